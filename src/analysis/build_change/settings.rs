@@ -1,0 +1,59 @@
+//! Named values on one side of a change, and how they differ from the other side's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::BuildChange;
+
+/// A rule that reports a setting whose value differs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rule {
+    pub id: &'static str,
+    /// Why the setting matters; follows a comma.
+    pub effect: &'static str,
+    pub reports_removal: bool,
+}
+
+#[derive(Default)]
+pub struct Settings(BTreeMap<(Rule, String), Setting>);
+
+struct Setting {
+    value: String,
+    path: String,
+}
+
+impl Settings {
+    /// A later value replaces an earlier one, as a nearer file overrides a farther one.
+    pub fn set(&mut self, rule: Rule, name: String, value: String, path: &str) {
+        self.0.insert((rule, name), Setting { value, path: path.to_owned() });
+    }
+
+    pub fn changes_to(&self, after: &Settings) -> Vec<BuildChange> {
+        let keys: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
+        let change = |key @ (rule, name): &(Rule, String)| {
+            let (what, place) = match (self.0.get(key), after.0.get(key)) {
+                (Some(old), Some(now)) if old.value != now.value => {
+                    (format!("changed from {} to {}", quoted(&old.value), quoted(&now.value)), now)
+                }
+                (None, Some(now)) => (format!("is now {}", quoted(&now.value)), now),
+                (Some(old), None) if rule.reports_removal => {
+                    (format!("is no longer {}", quoted(&old.value)), old)
+                }
+                _ => return None,
+            };
+            let message = format!("`{name}` {what}, {}", rule.effect);
+            Some(BuildChange { rule: rule.id, path: place.path.clone(), message })
+        };
+        keys.into_iter().filter_map(change).collect()
+    }
+}
+
+/// One line of bounded length, since a value can be anything.
+fn quoted(value: &str) -> String {
+    const SHOWN: usize = 120;
+    let mut shown: String =
+        value.chars().take(SHOWN).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if value.chars().nth(SHOWN).is_some() {
+        shown.push_str("...");
+    }
+    if shown.is_empty() { "empty".to_owned() } else { format!("`{shown}`") }
+}

@@ -1,0 +1,33 @@
+//! What `#[cfg(...)]` says about one option, whatever the others are.
+
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Meta, Token};
+
+/// Whether the attributes remove their item when `option` is `on` (or off), and only then.
+pub fn is_removed(attrs: &[Attribute], option: &str, on: bool) -> bool {
+    attrs
+        .iter()
+        .filter(|attr| attr.path().is_ident("cfg"))
+        .filter_map(|attr| attr.parse_args::<Meta>().ok())
+        .any(|cfg| {
+            holds(&cfg, option, on) == Some(false) && holds(&cfg, option, !on) != Some(false)
+        })
+}
+
+/// `None` when the answer depends on other options.
+fn holds(cfg: &Meta, option: &str, on: bool) -> Option<bool> {
+    let Meta::List(list) = cfg else {
+        return cfg.path().is_ident(option).then_some(on);
+    };
+    let parts = list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()?;
+    let parts: Vec<_> = parts.iter().map(|part| holds(part, option, on)).collect();
+    if list.path.is_ident("not") {
+        return parts.first().copied().flatten().map(|inner| !inner);
+    }
+    let decisive = list.path.is_ident("any");
+    if parts.contains(&Some(decisive)) {
+        Some(decisive)
+    } else {
+        (!parts.contains(&None)).then_some(!decisive)
+    }
+}

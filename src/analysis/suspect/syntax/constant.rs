@@ -1,0 +1,285 @@
+//! What a name stands for, and the literals that a constant expression is made of.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use syn::visit::{self, Visit};
+use syn::{BinOp, Block, Expr, Lit, Pat, Stmt, UnOp};
+
+use super::{Words, bindings, last_name, macro_args, macro_name, peel, words};
+
+/// A literal without its spelling: `0x10`, `16u8` and `16.0` are one value, as are `'a'` and `"a"`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Value {
+    Whole(i128),
+    Fraction(String),
+    Text(String),
+}
+
+impl Value {
+    /// `None` for `true` and `false`, which identify nothing.
+    pub fn of(literal: &Lit) -> Option<Value> {
+        Some(match literal {
+            Lit::Int(number) => Value::Whole(number.base10_parse().ok()?),
+            Lit::Float(number) => {
+                let digits = number.base10_parse::<f64>().ok()?.to_string();
+                digits.parse().map_or(Value::Fraction(digits), Value::Whole)
+            }
+            Lit::Str(text) => Value::Text(text.value()),
+            Lit::ByteStr(text) => Value::Text(text.value().into_iter().map(char::from).collect()),
+            Lit::Char(letter) => Value::Text(letter.value().into()),
+            Lit::Byte(byte) => Value::Text(char::from(byte.value()).into()),
+            _ => return None,
+        })
+    }
+
+    pub fn negated(self) -> Option<Value> {
+        match self {
+            Value::Whole(number) => number.checked_neg().map(Value::Whole),
+            Value::Fraction(digits) => Some(Value::Fraction(format!("-{digits}"))),
+            Value::Text(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const SHOWN: usize = 40;
+        match self {
+            Value::Whole(number) => write!(f, "{number}"),
+            Value::Fraction(digits) => f.write_str(digits),
+            Value::Text(text) => match text.char_indices().nth(SHOWN) {
+                Some((end, _)) => write!(f, "{:?}...", &text[..end]),
+                None => write!(f, "{text:?}"),
+            },
+        }
+    }
+}
+
+/// How many names one evaluation may follow, since definitions can be circular.
+const MAX_LOOKUPS: usize = 64;
+
+/// Definitions by name. Blocks and modules are not told apart, so a name with two definitions has
+/// no known value.
+#[derive(Default)]
+pub struct Scope<'a> {
+    outer: Option<&'a Scope<'a>>,
+    names: HashMap<String, Vec<Definition>>,
+}
+
+struct Definition {
+    source: Expr,
+    /// False when the name holds only a part of `source`, or can be assigned to later.
+    is_exact: bool,
+}
+
+impl<'a> Scope<'a> {
+    /// An empty scope that falls back on this one.
+    pub fn child(&'a self) -> Scope<'a> {
+        Scope { outer: Some(self), names: HashMap::new() }
+    }
+
+    /// This scope with the variables and constants of a function body.
+    pub fn inside(&'a self, body: &Block) -> Scope<'a> {
+        let mut scope = self.child();
+        scope.visit_block(body);
+        scope
+    }
+
+    pub fn define(&mut self, name: String, source: &Expr) {
+        self.add(name, source, true);
+    }
+
+    /// Defines a function without parameters as its result, if it is a single expression.
+    pub fn define_function(&mut self, name: &str, body: &Block) {
+        if let [Stmt::Expr(result, None)] = body.stmts.as_slice() {
+            self.define(format!("{name}()"), result);
+        }
+    }
+
+    fn add(&mut self, name: String, source: &Expr, is_exact: bool) {
+        let source = source.clone();
+        self.names.entry(name).or_default().push(Definition { source, is_exact });
+    }
+
+    fn bind(&mut self, pattern: &Pat, source: &Expr) {
+        match (pattern, source) {
+            (Pat::Type(typed), _) => self.bind(&typed.pat, source),
+            (Pat::Ident(name), _) => {
+                self.add(name.ident.to_string(), source, name.mutability.is_none());
+            }
+            (Pat::Tuple(names), Expr::Tuple(parts)) if names.elems.len() == parts.elems.len() => {
+                for (name, part) in names.elems.iter().zip(&parts.elems) {
+                    self.bind(name, part);
+                }
+            }
+            _ => self.bind_parts(pattern, source),
+        }
+    }
+
+    fn bind_parts(&mut self, pattern: &Pat, source: &Expr) {
+        for name in bindings(pattern) {
+            self.add(name, source, false);
+        }
+    }
+
+    fn definitions(&self, name: &str) -> &[Definition] {
+        match (self.names.get(name), self.outer) {
+            (Some(found), _) => found,
+            (None, Some(outer)) => outer.definitions(name),
+            (None, None) => &[],
+        }
+    }
+
+    fn named_by(&self, expr: &Expr) -> &[Definition] {
+        match expr {
+            Expr::Path(name) => self.definitions(&last_name(&name.path)),
+            Expr::Call(call) if call.args.is_empty() => match &*call.func {
+                Expr::Path(name) => self.definitions(&format!("{}()", last_name(&name.path))),
+                _ => &[],
+            },
+            _ => &[],
+        }
+    }
+
+    /// The expression that `expr` names, if it is sure to equal it.
+    pub fn lookup(&self, expr: &Expr) -> Option<&Expr> {
+        match self.named_by(expr) {
+            [only] if only.is_exact => Some(&only.source),
+            _ => None,
+        }
+    }
+
+    /// Where a value first came from, following variables even if they were changed since.
+    pub fn origin<'e>(&'e self, expr: &'e Expr) -> &'e Expr {
+        let mut expr = peel(expr);
+        for _ in 0..MAX_LOOKUPS {
+            match self.named_by(expr).first() {
+                Some(first) => expr = peel(&first.source),
+                None => break,
+            }
+        }
+        expr
+    }
+
+    /// The words of `expr` and of everything that flows into it.
+    pub fn sources(&self, expr: &Expr) -> Words {
+        let mut found = Words::new();
+        let mut pending = Vec::from_iter(words(expr));
+        while let Some(word) = pending.pop() {
+            if found.insert(word.clone()) {
+                let function = self.definitions(&format!("{word}()"));
+                for definition in self.definitions(&word).iter().chain(function) {
+                    pending.extend(words(&definition.source));
+                }
+            }
+        }
+        found
+    }
+
+    /// The literals in `expr`, if it is built from nothing but constants and constructors.
+    pub fn constant(&self, expr: &Expr) -> Option<Vec<Value>> {
+        self.evaluate(expr, &mut { MAX_LOOKUPS })
+    }
+
+    fn evaluate(&self, expr: &Expr, lookups: &mut usize) -> Option<Vec<Value>> {
+        let expr = peel(expr);
+        if let Some(source) = self.lookup(expr) {
+            *lookups = lookups.checked_sub(1)?;
+            return self.evaluate(source, lookups);
+        }
+        let mut all = |parts: Vec<&Expr>| -> Option<Vec<Value>> {
+            let each = parts.into_iter().map(|part| self.evaluate(part, lookups));
+            Some(each.collect::<Option<Vec<_>>>()?.concat())
+        };
+        match expr {
+            Expr::Lit(literal) => Some(Vec::from_iter(Value::of(&literal.lit))),
+            Expr::Path(name) => {
+                last_name(&name.path).starts_with(char::is_uppercase).then(Vec::new)
+            }
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
+                all(vec![&unary.expr])?.into_iter().map(Value::negated).collect()
+            }
+            Expr::Unary(unary) => all(vec![&unary.expr]).map(|_| Vec::new()),
+            Expr::Binary(both) => match all(vec![&both.left, &both.right])?.as_slice() {
+                [Value::Whole(a), Value::Whole(b)] => {
+                    Some(Vec::from_iter(fold(*a, both.op, *b).map(Value::Whole)))
+                }
+                _ => Some(Vec::new()),
+            },
+            Expr::Tuple(tuple) => all(tuple.elems.iter().collect()),
+            Expr::Array(array) => all(array.elems.iter().collect()),
+            Expr::Repeat(repeat) => all(vec![&repeat.expr]),
+            Expr::Struct(built) if built.rest.is_none() => {
+                all(built.fields.iter().map(|field| &field.expr).collect())
+            }
+            Expr::Call(call) if is_constructor(&call.func) => all(call.args.iter().collect()),
+            Expr::Macro(call) if ["vec", "format"].contains(&&*macro_name(&call.mac)) => {
+                let values = all(macro_args(&call.mac).iter().collect())?;
+                let is_template =
+                    |value: &Value| matches!(value, Value::Text(t) if t.contains('{'));
+                (call.mac.path.is_ident("vec") || !values.iter().any(is_template)).then_some(values)
+            }
+            Expr::Block(inner) => match inner.block.stmts.as_slice() {
+                [Stmt::Expr(only, None)] => all(vec![only]),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+fn is_constructor(function: &Expr) -> bool {
+    let Expr::Path(function) = function else {
+        return false;
+    };
+    let is_type = |part: &syn::PathSegment| part.ident.to_string().starts_with(char::is_uppercase);
+    let name = last_name(&function.path);
+    let builds = ["new", "from", "default", "from_secs", "from_millis"].contains(&name.as_str());
+    name.starts_with(char::is_uppercase) || (builds && function.path.segments.iter().any(is_type))
+}
+
+fn fold(a: i128, op: BinOp, b: i128) -> Option<i128> {
+    match op {
+        BinOp::Add(_) => a.checked_add(b),
+        BinOp::Sub(_) => a.checked_sub(b),
+        BinOp::Mul(_) => a.checked_mul(b),
+        BinOp::Div(_) => a.checked_div(b),
+        BinOp::Shl(_) => a.checked_shl(b.try_into().ok()?),
+        BinOp::BitOr(_) => Some(a | b),
+        BinOp::BitXor(_) => Some(a ^ b),
+        _ => None,
+    }
+}
+
+impl Visit<'_> for Scope<'_> {
+    fn visit_local(&mut self, local: &syn::Local) {
+        if let Some(init) = &local.init {
+            self.bind(&local.pat, &init.expr);
+        }
+        visit::visit_local(self, local);
+    }
+
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Let(test) => self.bind_parts(&test.pat, &test.expr),
+            Expr::ForLoop(each) => self.bind_parts(&each.pat, &each.expr),
+            Expr::Match(choice) => {
+                for arm in &choice.arms {
+                    self.bind_parts(&arm.pat, &choice.expr);
+                }
+            }
+            _ => {}
+        }
+        visit::visit_expr(self, expr);
+    }
+
+    fn visit_item_const(&mut self, item: &syn::ItemConst) {
+        self.define(item.ident.to_string(), &item.expr);
+    }
+
+    fn visit_item_static(&mut self, item: &syn::ItemStatic) {
+        let is_fixed = matches!(item.mutability, syn::StaticMutability::None);
+        self.add(item.ident.to_string(), &item.expr, is_fixed);
+    }
+}
