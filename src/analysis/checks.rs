@@ -1,0 +1,202 @@
+//! Where a test file checks things, so that a run can tell which of those places it reached.
+
+use std::ops::Range;
+
+use syn::spanned::Spanned;
+use syn::visit::{self, Visit};
+use syn::{Expr, Stmt};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Check {
+    pub line: usize,
+    pub place: Place,
+}
+
+/// In bytes of the source.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Place {
+    /// A statement may be put here. It is where the one before ends, so that columns seldom move.
+    Statement(usize),
+    /// This may be wrapped in a block.
+    Expression(Range<usize>),
+}
+
+#[derive(Default)]
+pub struct Checks {
+    pub found: Vec<Check>,
+    /// `#[test]` in this file is not the compiler's own, and may not take a plain function.
+    pub has_own_test_attribute: bool,
+}
+
+pub fn checks(source: &str) -> Checks {
+    let mut finder = Finder { source, checks: Checks::default(), repeats: false };
+    // A shebang shifts the offsets that syn gives.
+    if let Some(file) = syn::parse_file(source).ok().filter(|file| file.shebang.is_none()) {
+        finder.visit_file(&file);
+    }
+    finder.checks
+}
+
+struct Finder<'a> {
+    source: &'a str,
+    checks: Checks,
+    /// Inside a loop or a closure, which may run no times at all.
+    repeats: bool,
+}
+
+impl Finder<'_> {
+    fn is_check(&self, call: &syn::Macro) -> bool {
+        let name =
+            call.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
+        let first =
+            call.tokens.clone().into_iter().next().map(|tree| tree.to_string()).unwrap_or_default();
+        // A fix is meant to avoid `assert!(false)`, and may well empty a list of things that must not occur.
+        let is_avoidable =
+            first == "false" || self.repeats && (first == "!" || name.ends_with("_ne"));
+        (name.starts_with("assert") || name.starts_with("debug_assert")) && !is_avoidable
+    }
+
+    fn add(&mut self, node: &dyn Spanned, place: Place) {
+        self.checks.found.push(Check { line: node.span().start().line, place });
+    }
+
+    fn add_wrapped(&mut self, call: &syn::Macro) {
+        let range =
+            call.path.span().byte_range().start..call.delimiter.span().close().byte_range().end;
+        self.add(&call.path, Place::Expression(range));
+    }
+
+    fn repeating(&mut self, visit: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.repeats, true);
+        visit(self);
+        self.repeats = outer;
+    }
+}
+
+impl<'ast> Visit<'ast> for Finder<'_> {
+    fn visit_block(&mut self, block: &'ast syn::Block) {
+        let mut before = block.brace_token.span.open().byte_range().end;
+        for statement in &block.stmts {
+            let span = statement.span().byte_range();
+            // Inner attributes and their comments must stay first in the block.
+            let gap = self.source.get(before..span.start).unwrap_or_default();
+            let place = Place::Statement(if gap.contains('!') { span.start } else { before });
+            match statement {
+                Stmt::Macro(syn::StmtMacro { attrs, mac, .. })
+                | Stmt::Expr(Expr::Macro(syn::ExprMacro { attrs, mac }), _) => {
+                    match (self.is_check(mac), attrs.is_empty()) {
+                        (true, true) => self.add(&mac.path, place),
+                        (true, false) => self.add_wrapped(mac),
+                        (false, _) => {}
+                    }
+                }
+                // In a loop, the checking is often left to a helper.
+                Stmt::Expr(Expr::Call(call), _)
+                    if self.repeats && call.attrs.is_empty() && sounds_like_a_check(&call.func) =>
+                {
+                    self.add(call, place);
+                }
+                other => self.visit_stmt(other),
+            }
+            before = span.end;
+        }
+    }
+
+    fn visit_expr(&mut self, expression: &'ast Expr) {
+        match expression {
+            Expr::Macro(call) if self.is_check(&call.mac) && call.attrs.is_empty() => {
+                self.add_wrapped(&call.mac)
+            }
+            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) | Expr::Closure(_) => {
+                self.repeating(|finder| visit::visit_expr(finder, expression));
+            }
+            // Nothing can be called while a constant is evaluated.
+            Expr::Const(_) | Expr::Repeat(_) => {}
+            _ => visit::visit_expr(self, expression),
+        }
+    }
+
+    fn visit_item_fn(&mut self, function: &'ast syn::ItemFn) {
+        let is_test = function.attrs.iter().any(|attribute| attribute.path().is_ident("test"));
+        self.checks.has_own_test_attribute |=
+            is_test && (function.sig.asyncness.is_some() || !function.sig.inputs.is_empty());
+        if function.sig.constness.is_none() {
+            self.visit_block(&function.block);
+        }
+    }
+
+    fn visit_impl_item(&mut self, item: &'ast syn::ImplItem) {
+        if let syn::ImplItem::Fn(function) = item
+            && function.sig.constness.is_none()
+        {
+            self.visit_block(&function.block);
+        }
+    }
+
+    fn visit_use_tree(&mut self, tree: &'ast syn::UseTree) {
+        self.checks.has_own_test_attribute |= match tree {
+            syn::UseTree::Name(name) => name.ident == "test",
+            syn::UseTree::Rename(rename) => rename.rename == "test",
+            _ => false,
+        };
+        visit::visit_use_tree(self, tree);
+    }
+
+    fn visit_item(&mut self, item: &'ast syn::Item) {
+        if matches!(
+            item,
+            syn::Item::Fn(_) | syn::Item::Impl(_) | syn::Item::Mod(_) | syn::Item::Use(_)
+        ) {
+            visit::visit_item(self, item);
+        }
+    }
+
+    fn visit_type(&mut self, _: &'ast syn::Type) {}
+    fn visit_generic_argument(&mut self, _: &'ast syn::GenericArgument) {}
+    fn visit_attribute(&mut self, _: &'ast syn::Attribute) {}
+}
+
+fn sounds_like_a_check(callee: &Expr) -> bool {
+    let Expr::Path(callee) = callee else { return false };
+    let name =
+        callee.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
+    name.split('_').any(|word| {
+        matches!(word, "assert" | "check" | "verify" | "expect" | "eq" | "same" | "test")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `^` marks a statement's place, and `<` and `>` an expression's.
+    fn check(marked: &str) {
+        let mut shown = marked.replace(['^', '«', '»'], "");
+        for check in checks(&shown.clone()).found.iter().rev() {
+            match &check.place {
+                Place::Statement(at) => shown.insert(*at, '^'),
+                Place::Expression(range) => {
+                    shown.insert(range.end, '»');
+                    shown.insert(range.start, '«');
+                }
+            }
+        }
+        assert_eq!(shown, marked);
+    }
+
+    #[test]
+    fn a_check_is_marked_where_code_may_be_added() {
+        check("fn t() {^\n assert!(é); let x = 1;^\n assert_eq!(x, 1) }");
+        check("fn t() { #![allow(unused)] ^assert!(a); }");
+        check("fn t() { #[cfg(unix)] «assert!(a)»; match a { _ => «assert!(a)», } }");
+        check("fn t() { for x in all() {^ common::check(x); log(x); } }");
+    }
+
+    #[test]
+    fn constants_and_checks_that_a_fix_should_avoid_are_not() {
+        check(
+            "const _: () = assert!(a); const fn f() { assert!(a) } fn t() { const { assert!(a) } }",
+        );
+        check("fn t() { if a { assert!(false); } for w in warnings() { assert!(!w.bad()); } }");
+    }
+}

@@ -1,0 +1,17 @@
+use super::{Context, Reply, reply};
+
+/// Say that a kept test is wrong, for a reviewer to settle; no verdict changes
+#[derive(clap::Args)]
+pub struct Dispute {
+    /// The kept test
+    id: String,
+    /// Why it is wrong
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: String,
+}
+
+impl Dispute {
+    pub(super) fn run(self, context: &Context<'_>) -> Reply {
+        reply(context.keep()?.dispute(&self.id, &self.reason)?)
+    }
+}

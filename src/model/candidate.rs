@@ -1,0 +1,166 @@
+//! A test that waits in the inbox, and what was decided about it.
+
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::id::Id;
+use super::path::RelPath;
+use super::pin::{Bundle, Placement};
+use super::record::{Author, Witness};
+use super::verdict::{Failure, FileResult, Status};
+
+/// How often a candidate is run.
+pub const TRIAL_RUNS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    Confirmed,
+    Flaky,
+    Passes,
+    NoBuild,
+    /// Its `--platform` is not this one, so it was not run.
+    NotApplicable,
+}
+
+impl Standing {
+    pub fn of(result: &FileResult) -> Self {
+        let always_fails = |name: &String| {
+            result
+                .cases
+                .iter()
+                .filter(|case| case.name == *name)
+                .all(|case| case.status.shows_a_bug())
+        };
+        match result.obstacle() {
+            Some(case) if case.status == Status::NotApplicable => Self::NotApplicable,
+            Some(_) => Self::NoBuild,
+            None if result.names().iter().any(always_fails) => Self::Confirmed,
+            None if result.is_red() => Self::Flaky,
+            None => Self::Passes,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Confirmed => "confirmed",
+            Self::Flaky => "flaky",
+            Self::Passes => "passes",
+            Self::NoBuild => "no-build",
+            Self::NotApplicable => "not-applicable",
+        }
+    }
+}
+
+/// How the run on `--base` compares with the run here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnBase {
+    Regression,
+    AlreadyFailing,
+    NewCode,
+    Fixed,
+    Passes,
+}
+
+impl OnBase {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Regression => "regression: it passes on the base",
+            Self::AlreadyFailing => "already failing on the base",
+            Self::NewCode => "new code: it does not build on the base",
+            Self::Fixed => "fixed: it fails on the base",
+            Self::Passes => "it passes on the base too",
+        }
+    }
+}
+
+/// What running a candidate showed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trial {
+    /// The bytes and placement that were run.
+    pub of: Digest,
+    pub status: Standing,
+    pub base: Option<OnBase>,
+    pub tests: Vec<String>,
+    pub failures: Vec<Failure>,
+    pub writable: Vec<RelPath>,
+    pub witness: Option<Witness>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mark {
+    Real,
+    Intended,
+    Noise,
+    Rewrite,
+}
+
+impl Mark {
+    pub const ALL: [Self; 4] = [Self::Real, Self::Intended, Self::Noise, Self::Rewrite];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Real => "real",
+            Self::Intended => "intended",
+            Self::Noise => "noise",
+            Self::Rewrite => "rewrite",
+        }
+    }
+}
+
+/// A mark that someone chose. It lapses when the candidate changes, so that none is kept unseen.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Marking {
+    pub of: Digest,
+    pub mark: Mark,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub note: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub id: Id,
+    pub bundle: Bundle,
+    pub placement: Placement,
+    pub finding: String,
+    pub trial: Option<Trial>,
+    pub marking: Option<Marking>,
+}
+
+impl Candidate {
+    pub fn digest(&self) -> Digest {
+        self.bundle.digest(&self.placement)
+    }
+
+    /// The chosen mark, else the default: real, for a test that was seen to show a bug.
+    pub fn mark(&self) -> Option<Mark> {
+        let shows_a_bug = |trial: &Trial| {
+            trial.status == Standing::Confirmed || trial.base == Some(OnBase::Fixed)
+        };
+        let default = self.trial.as_ref().is_some_and(shows_a_bug).then_some(Mark::Real);
+        self.marking.as_ref().map(|marking| marking.mark).or(default)
+    }
+
+    pub fn note(&self) -> &str {
+        self.marking.as_ref().map_or("", |marking| &marking.note)
+    }
+}
+
+/// A finding that is settled and not to be raised again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    pub id: Id,
+    /// Of the test's source.
+    pub sha256: Digest,
+    pub mark: Mark,
+    pub finding: String,
+    pub note: String,
+    /// What the test observed, which for `intended` is the behaviour that must stay.
+    pub failures: Vec<Failure>,
+    pub by: Author,
+}

@@ -1,0 +1,28 @@
+//! Progress, as the work reports it while it goes on.
+
+use super::verdict::Environment;
+
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// Another `cargo keep` holds this.
+    Waiting(&'a str),
+    PinsChecked(usize),
+    Fetching,
+    /// A step of pulling or building an image.
+    Preparing(&'a str),
+    Starting {
+        files: usize,
+        environment: &'a Environment,
+    },
+    Compiled(&'a str),
+    Tested {
+        done: usize,
+        of: usize,
+    },
+    /// Worth showing only with `--verbose`.
+    Detail(&'a str),
+}
+
+pub trait Observer: Sync {
+    fn notify(&self, event: Event<'_>);
+}

@@ -1,0 +1,119 @@
+//! `.keep/accepted-tests.json`: every kept test, as a chain of records.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::id::Id;
+use super::record::{Author, Record, Signature};
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub schema_version: u32,
+    pub tests: BTreeMap<Id, Entry>,
+    /// Approved changes to `.keep/allowed_signers`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signers: Vec<SignersChange>,
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self { schema_version: SCHEMA_VERSION, tests: BTreeMap::new(), signers: Vec::new() }
+    }
+}
+
+impl Manifest {
+    pub fn records(&self) -> impl Iterator<Item = (&Id, &Record)> {
+        self.tests.iter().flat_map(|(id, entry)| entry.0.iter().map(move |record| (id, record)))
+    }
+
+    /// The records that are as they were made. Only these are worth keeping, or count as held.
+    pub fn intact_records(&self) -> impl Iterator<Item = (&Id, &Record)> {
+        self.records().filter(|(id, record)| record.is_intact(id))
+    }
+
+    pub fn hashes(&self) -> BTreeSet<Digest> {
+        self.intact_records().map(|(_, record)| record.hash.clone()).collect()
+    }
+
+    pub fn insert(&mut self, id: &Id, record: Record) {
+        self.tests.entry(id.clone()).or_default().insert(id, record);
+    }
+
+    /// Adds what `other` has and this one lacks. Records are never dropped, so this cannot conflict.
+    pub fn merge(&mut self, other: &Manifest) {
+        for (id, record) in other.records() {
+            self.insert(id, record.clone());
+        }
+        for change in &other.signers {
+            if !self.signers.contains(change) {
+                self.signers.push(change.clone());
+            }
+        }
+    }
+}
+
+/// The records of one test, each after those that it follows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry(pub Vec<Record>);
+
+impl Entry {
+    pub fn get(&self, hash: &Digest) -> Option<&Record> {
+        self.0.iter().find(|record| record.hash == *hash)
+    }
+
+    /// The records that no other follows. There is one, unless a merge brought two together.
+    pub fn heads(&self) -> Vec<&Record> {
+        let followed: BTreeSet<&Digest> = self.0.iter().flat_map(|r| &r.record.after).collect();
+        self.0.iter().filter(|record| !followed.contains(&record.hash)).collect()
+    }
+
+    /// Every record that `record` follows, directly or not.
+    pub fn ancestors<'a>(&'a self, record: &'a Record) -> BTreeSet<&'a Digest> {
+        let mut found = BTreeSet::new();
+        let mut pending: Vec<&Digest> = record.record.after.iter().collect();
+        while let Some(hash) = pending.pop() {
+            if found.insert(hash) {
+                pending.extend(self.get(hash).into_iter().flat_map(|r| &r.record.after));
+            }
+        }
+        found
+    }
+
+    /// The records in an order that is the same on every machine: by depth, then time, then hash.
+    pub fn ordered(&self) -> Vec<&Record> {
+        let mut records: Vec<&Record> = self.0.iter().collect();
+        records.sort_by_cached_key(|r| (self.ancestors(r).len(), &r.record.by.at, &r.hash));
+        records
+    }
+
+    fn insert(&mut self, id: &Id, record: Record) {
+        match self.0.iter_mut().find(|held| held.hash == record.hash) {
+            Some(held) if !held.is_intact(id) => *held = record,
+            Some(held) => held.signature = held.signature.take().or(record.signature),
+            None => self.0.push(record),
+        }
+        self.0 = self.ordered().into_iter().cloned().collect();
+    }
+}
+
+/// The approval of one version of `allowed_signers` in place of another. `None` is no file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignersChange {
+    pub from: Option<Digest>,
+    pub to: Option<Digest>,
+    pub by: Author,
+    pub reason: String,
+    pub signature: Option<Signature>,
+}
+
+impl SignersChange {
+    pub fn hash(&self) -> Digest {
+        Digest::of_json(&("allowed_signers", &self.from, &self.to, &self.by, &self.reason))
+    }
+}

@@ -1,0 +1,14 @@
+//! The nouns that every other part shares. Nothing here does I/O.
+
+pub mod candidate;
+pub mod digest;
+pub mod event;
+pub mod id;
+pub mod manifest;
+pub mod notice;
+pub mod path;
+pub mod pin;
+pub mod problem;
+pub mod record;
+pub mod report;
+pub mod verdict;

@@ -1,0 +1,69 @@
+//! What a check has to say besides the results of tests.
+
+use serde::{Deserialize, Serialize};
+
+use super::id::Id;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoticeKind {
+    BuildChanged,
+    SuspectFix,
+    UnverifiedApproval,
+    /// A record made on this branch is now held only by another branch, a remote or a stash.
+    PinElsewhere,
+}
+
+impl NoticeKind {
+    pub const ALL: [Self; 4] =
+        [Self::BuildChanged, Self::SuspectFix, Self::UnverifiedApproval, Self::PinElsewhere];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BuildChanged => "build-changed",
+            Self::SuspectFix => "suspect-fix",
+            Self::UnverifiedApproval => "unverified-approval",
+            Self::PinElsewhere => "pin-elsewhere",
+        }
+    }
+}
+
+/// Something that cannot be prevented but should be seen.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Notice {
+    pub kind: NoticeKind,
+    pub rule: String,
+    /// From the workspace root.
+    pub path: String,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChangeKind {
+    Edited,
+    Deleted,
+    /// A link or a folder stands where the file was.
+    NotAFile,
+    RecordAltered,
+    RecordDropped,
+    /// The newest record is an approval that does not count.
+    Unapproved,
+    /// A merge left two newest records.
+    Diverged,
+    SignersChanged,
+}
+
+/// A kept test or its pin is not as it was approved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// Absent for a change to `allowed_signers`.
+    pub id: Option<Id>,
+    pub path: String,
+    pub kind: ChangeKind,
+    pub message: String,
+    pub diff: Option<String>,
+    /// Only formatting or comments differ.
+    pub cosmetic: bool,
+}

@@ -1,0 +1,162 @@
+//! What is accepted: the bytes of a test, the names in it, and where it runs.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::id::Id;
+use super::path::{self, RelPath};
+
+/// Where a test goes in the copy, and how it is built there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Placement {
+    pub package: String,
+    pub path: RelPath,
+    /// The name of its test target or, with `module`, of its module.
+    pub target: String,
+    /// The source file whose child module the test is, so that it reaches private items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module: Option<RelPath>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
+    /// A `cfg(...)` expression or target triple, outside of which the test does not apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    pub sha256: Digest,
+    /// Helpers, fixtures and snapshots.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<RelPath, Digest>,
+    /// Those of `files` that the test itself writes to. A run that alters any other one fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writable: Vec<RelPath>,
+    /// The tests that ran at accept. One that was ignored then stays out.
+    pub tests: Vec<String>,
+    pub placement: Placement,
+}
+
+impl Pin {
+    /// Each pinned file, the test first.
+    pub fn parts(&self) -> impl Iterator<Item = (Part<'_>, &Digest)> {
+        let support = self.files.iter().map(|(path, digest)| (Part::Support(path), digest));
+        std::iter::once((Part::Test, &self.sha256)).chain(support)
+    }
+}
+
+/// One file of a test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part<'a> {
+    Test,
+    Support(&'a RelPath),
+}
+
+/// The two folders of `.keep/` that hold tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shelf {
+    Kept,
+    Inbox,
+}
+
+impl Shelf {
+    pub fn folder(self) -> &'static str {
+        match self {
+            Shelf::Kept => ".keep/tests",
+            Shelf::Inbox => ".keep/inbox",
+        }
+    }
+
+    /// The file's path from the workspace root.
+    pub fn path(self, id: &Id, part: Part<'_>) -> String {
+        match part {
+            Part::Test => format!("{}/{id}.rs", self.folder()),
+            Part::Support(path) => format!("{}/{id}/{path}", self.folder()),
+        }
+    }
+}
+
+/// The bytes of a test and of what it needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Bundle {
+    pub test: Vec<u8>,
+    pub support: BTreeMap<RelPath, Vec<u8>>,
+}
+
+impl Bundle {
+    pub fn insert(&mut self, part: Part<'_>, bytes: Vec<u8>) {
+        let bytes = as_stored(part, bytes);
+        match part {
+            Part::Test => self.test = bytes,
+            Part::Support(path) => drop(self.support.insert(path.clone(), bytes)),
+        }
+    }
+
+    pub fn get(&self, part: Part<'_>) -> Option<&[u8]> {
+        match part {
+            Part::Test => Some(&self.test),
+            Part::Support(path) => self.support.get(path).map(Vec::as_slice),
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = (Part<'_>, &[u8])> {
+        let support = self.support.iter().map(|(path, bytes)| (Part::Support(path), &bytes[..]));
+        std::iter::once((Part::Test, &self.test[..])).chain(support)
+    }
+
+    pub fn source(&self) -> String {
+        String::from_utf8_lossy(&self.test).into_owned()
+    }
+
+    /// The test's source, then that of each helper written in Rust.
+    pub fn sources(&self) -> Vec<String> {
+        let helpers = self.support.iter().filter(|(path, _)| path::is_rust(path.as_str()));
+        let helpers = helpers.map(|(_, bytes)| String::from_utf8_lossy(bytes).into_owned());
+        std::iter::once(self.source()).chain(helpers).collect()
+    }
+
+    pub fn pin(&self, placement: Placement, tests: Vec<String>, writable: Vec<RelPath>) -> Pin {
+        let files = self.support.iter().map(|(path, bytes)| (path.clone(), Digest::of(bytes)));
+        Pin { sha256: Digest::of(&self.test), files: files.collect(), writable, tests, placement }
+    }
+
+    /// One digest for these bytes in that place.
+    pub fn digest(&self, placement: &Placement) -> Digest {
+        Digest::of_json(&self.pin(placement.clone(), Vec::new(), Vec::new()))
+    }
+}
+
+/// Rust sources are stored and hashed as rustc reads them: with LF line ends and no byte-order mark.
+pub fn as_stored(part: Part<'_>, bytes: Vec<u8>) -> Vec<u8> {
+    if matches!(part, Part::Support(path) if !path::is_rust(path.as_str())) {
+        return bytes;
+    }
+    let mut text = &bytes[..];
+    while let Some(rest) = text.strip_prefix(b"\xEF\xBB\xBF") {
+        text = rest;
+    }
+    let mut stored = Vec::with_capacity(text.len());
+    for &byte in text {
+        while byte == b'\n' && stored.last() == Some(&b'\r') {
+            stored.pop();
+        }
+        stored.push(byte);
+    }
+    stored
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_rust_sources_lose_their_carriage_returns() {
+        let fixture = RelPath::try_from("tests/want.txt".to_owned()).unwrap();
+        assert_eq!(as_stored(Part::Test, b"\xEF\xBB\xBFa\r\nb\r".to_vec()), b"a\nb\r");
+        assert_eq!(as_stored(Part::Support(&fixture), b"a\r\n".to_vec()), b"a\r\n");
+    }
+}

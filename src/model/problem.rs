@@ -1,0 +1,55 @@
+//! Foreseeable errors, each with the step that gets the user past it.
+
+/// An error whose cause is known well enough to say what to do next.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub message: String,
+    pub help: String,
+}
+
+pub fn problem(message: impl Into<String>, help: impl Into<String>) -> anyhow::Error {
+    Problem { message: message.into(), help: help.into() }.into()
+}
+
+/// No container engine answered. It is a type of its own because a person may answer it by choosing
+/// the local sandbox.
+#[derive(Debug, thiserror::Error)]
+#[error("no container engine answered:\n  {}", tried.join("\n  "))]
+pub struct NoEngine {
+    /// Each endpoint, with what was wrong with it.
+    pub tried: Vec<String>,
+}
+
+/// The next step for `error`, if a cause in its chain knows one.
+pub fn help_for(error: &anyhow::Error) -> Option<String> {
+    error.chain().find_map(|cause| {
+        if cause.is::<NoEngine>() {
+            let help = "start Docker, or run without a container: pass `--sandbox local` or set CARGO_KEEP_SANDBOX=local";
+            return Some(help.to_owned());
+        }
+        if let Some(io) = cause.downcast_ref::<std::io::Error>() {
+            return (io.kind() == std::io::ErrorKind::StorageFull).then(|| DISK_FULL.to_owned());
+        }
+        cause.downcast_ref::<Problem>().map(|problem| problem.help.clone())
+    })
+}
+
+pub const DISK_FULL: &str =
+    "free some disk space; `cargo keep clean` removes this project's build cache";
+
+/// The one of `known` that `typed` is most likely a slip for.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name))
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}
+
+/// "1 test", "2 tests".
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}

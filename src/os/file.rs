@@ -1,0 +1,143 @@
+//! Reading, writing and removing files, with errors that name them and no writes through links.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use crate::model::problem::problem;
+
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if is_absent(&error) => Ok(None),
+        other => other.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Someone's work: it is on the disk before it takes the old file's place.
+    Durable,
+    Script,
+    /// Can be made again, so it is not worth waiting for the disk.
+    Cache,
+}
+
+/// Replaces `path` in one step, so that a reader or a crash sees the old bytes or the new.
+pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> Result<()> {
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    make_folder(folder)?;
+    let mode = if kind == Kind::Script { 0o777 } else { 0o666 };
+    let replace = || -> io::Result<()> {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(TEMPORARY).permissions(fs::Permissions::from_mode(mode));
+        let mut file = builder.tempfile_in(folder)?;
+        file.as_file_mut().write_all(bytes)?;
+        if kind != Kind::Cache {
+            file.as_file().sync_data()?;
+        }
+        file.persist(path)?;
+        Ok(())
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// How the name of a half-written file starts. One is left behind if we are killed.
+pub const TEMPORARY: &str = ".keep-tmp";
+
+/// The first folder between `root` and `relative` that is a link.
+pub fn link_on_the_way(root: &Path, relative: &str) -> Option<PathBuf> {
+    let folders = relative.match_indices('/').map(|(end, _)| root.join(&relative[..end]));
+    folders.into_iter().find(|folder| folder.is_symlink())
+}
+
+/// `relative` below `root`, provided that no link would send a write somewhere else.
+pub fn beneath(root: &Path, relative: &str) -> Result<PathBuf> {
+    match link_on_the_way(root, relative) {
+        None => Ok(root.join(relative)),
+        Some(link) => Err(problem(
+            format!("{} is a link, and nothing is written through a link", link.display()),
+            "replace it with a real folder",
+        )),
+    }
+}
+
+/// Removes a file, a link or a whole folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let attempt = || match fs::symlink_metadata(path) {
+        Err(error) if is_absent(&error) => Ok(()),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        _ => fs::remove_file(path),
+    };
+    attempt()
+        .or_else(|_| {
+            open_up(path);
+            attempt()
+        })
+        .with_context(|| format!("cannot remove {}", path.display()))
+}
+
+/// A test may leave folders that even their owner cannot enter.
+fn open_up(path: &Path) {
+    if fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+        fs::read_dir(path).into_iter().flatten().flatten().for_each(|entry| open_up(&entry.path()));
+    }
+}
+
+/// Lets every user read all that is below `root`.
+pub fn share(root: &Path) -> Result<()> {
+    for entry in WalkDir::new(root).into_iter().flatten().filter(|entry| !entry.path_is_symlink()) {
+        let mode = fs::metadata(entry.path())?.permissions().mode();
+        let shared = mode | if mode & 0o100 == 0 { 0o044 } else { 0o055 };
+        if shared != mode {
+            let changed = fs::set_permissions(entry.path(), fs::Permissions::from_mode(shared));
+            changed.with_context(|| format!("cannot share {}", entry.path().display()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the disk that holds `path` has next to no room left.
+pub fn disk_is_full(path: &Path) -> bool {
+    rustix::fs::statvfs(path)
+        .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 8 << 20)
+}
+
+/// The path from `root` of everything below it that is not a folder, sorted.
+pub fn list(root: &Path) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    if !fs::symlink_metadata(root).is_ok_and(|root| root.is_dir()) {
+        return Ok(found);
+    }
+    for entry in WalkDir::new(root).min_depth(1) {
+        let entry = entry.with_context(|| format!("cannot list {}", root.display()))?;
+        let relative = entry.path().strip_prefix(root).ok().and_then(Path::to_str);
+        found.extend(relative.filter(|_| !entry.file_type().is_dir()).map(str::to_owned));
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// The bytes that the files below `root` take up.
+pub fn size_of(root: &Path) -> u64 {
+    let files =
+        WalkDir::new(root).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    files.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum()
+}

@@ -1,0 +1,88 @@
+//! Our folders outside the repository.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use etcetera::BaseStrategy;
+
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::problem::problem;
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    /// The ledger and the records of runs.
+    pub state: PathBuf,
+    /// Mirrors and builds. Losing it costs time only.
+    pub cache: PathBuf,
+    /// The user's own settings.
+    pub config: PathBuf,
+}
+
+impl Home {
+    pub fn locate() -> Result<Self> {
+        if let Some(folder) =
+            std::env::var_os("CARGO_KEEP_HOME").filter(|folder| !folder.is_empty())
+        {
+            return Ok(Self::at(&std::path::absolute(folder)?));
+        }
+        let base = etcetera::choose_base_strategy().map_err(|_| {
+            problem(
+                "cannot find your home folder",
+                "set CARGO_KEEP_HOME to a folder for the ledger and caches",
+            )
+        })?;
+        Ok(Self {
+            state: base.state_dir().unwrap_or_else(|| base.data_dir()).join("cargo-keep"),
+            cache: base.cache_dir().join("cargo-keep"),
+            config: base.config_dir().join("cargo-keep/config.toml"),
+        })
+    }
+
+    pub fn at(folder: &Path) -> Self {
+        Self {
+            state: folder.join("state"),
+            cache: folder.join("cache"),
+            config: folder.join("config.toml"),
+        }
+    }
+
+    /// The folders that are private to the workspace at `root`.
+    pub fn checkout(&self, root: &Path) -> Checkout {
+        let name = Id::slug(&root.file_name().unwrap_or_default().to_string_lossy());
+        let digest = Digest::of(root.as_os_str().as_encoded_bytes());
+        self.checkout_named(&format!("{name}-{}", digest.short()))
+    }
+
+    pub fn checkout_named(&self, name: &str) -> Checkout {
+        let cache = self.checkouts().join(name);
+        Checkout {
+            label: Digest::of(cache.as_os_str().as_encoded_bytes()).short().to_owned(),
+            cache,
+            runs: self.state.join("runs").join(name),
+            cache_lock: self.state.join(format!("locks/{name}.cache")),
+            store_lock: self.state.join(format!("locks/{name}.store")),
+        }
+    }
+
+    /// Holds the cache of each checkout.
+    pub fn checkouts(&self) -> PathBuf {
+        self.cache.join("checkouts")
+    }
+
+    /// Holds what all checkouts share, such as the compiled supervisor.
+    pub fn tools(&self) -> PathBuf {
+        self.cache.join("tools")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Checkout {
+    /// Marks the containers, volumes and images that belong to this cache.
+    pub label: String,
+    pub cache: PathBuf,
+    /// Apart from the cache, so that a CI job which restores the cache does not restore passes.
+    pub runs: PathBuf,
+    pub cache_lock: PathBuf,
+    pub store_lock: PathBuf,
+}

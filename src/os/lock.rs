@@ -1,0 +1,43 @@
+//! Locks between processes. The system releases one when its holder dies.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::file;
+use crate::model::event::{Event, Observer};
+
+pub struct Lock {
+    _held: File,
+}
+
+impl Lock {
+    /// Waits for the lock, saying so if it has to.
+    pub fn take(path: &Path, what: &str, observer: &dyn Observer) -> Result<Self> {
+        if let Some(lock) = Self::try_take(path)? {
+            return Ok(lock);
+        }
+        observer.notify(Event::Waiting(what));
+        let held = open(path)?;
+        held.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self { _held: held })
+    }
+
+    pub fn try_take(path: &Path) -> Result<Option<Self>> {
+        let held = open(path)?;
+        match held.try_lock() {
+            Ok(()) => Ok(Some(Self { _held: held })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {}", path.display()))
+            }
+        }
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    path.parent().map(file::make_folder).transpose()?;
+    let opened = File::options().create(true).append(true).open(path);
+    opened.with_context(|| format!("cannot open {}", path.display()))
+}

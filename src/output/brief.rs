@@ -1,0 +1,129 @@
+//! The Markdown brief for whoever fixes the code.
+
+use anyhow::Result;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::terminal::Terminal;
+use super::{Report, check, fields, text, wire};
+use crate::model::candidate::Decision;
+use crate::model::pin::{Part, Shelf};
+use crate::model::problem::problem;
+use crate::model::report::{Brief, BriefTest};
+use crate::model::verdict::{Case, Status, shorten};
+
+/// What a template can use. `docs/commands.md` lists it, and users' templates depend on it.
+#[derive(Serialize)]
+struct Variables<'a> {
+    tests: Vec<Test<'a>>,
+    intended: Vec<Intended<'a>>,
+}
+
+#[derive(Serialize)]
+struct Test<'a> {
+    id: &'a str,
+    path: String,
+    package: &'a str,
+    finding: &'a str,
+    source: &'a str,
+    failures: Vec<Failure<'a>>,
+}
+
+#[derive(Serialize)]
+struct Failure<'a> {
+    name: &'a str,
+    status: &'static str,
+    message: String,
+}
+
+#[derive(Serialize)]
+struct Intended<'a> {
+    id: &'a str,
+    text: String,
+}
+
+pub struct Prompt(String);
+
+pub fn render(brief: &Brief) -> Result<Prompt> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.add_filter("fenced", |value: &str, language: Option<&str>| {
+        text::fenced(value, language.unwrap_or("text"))
+    });
+    environment.add_filter("inline", |value: &str| {
+        format!("`{}`", text::first_line(value).replace('`', "'"))
+    });
+    let variables = Variables {
+        tests: brief.red.iter().map(test).collect(),
+        intended: brief.intended.iter().map(intended).collect(),
+    };
+    let template = brief.template.as_deref().unwrap_or(include_str!("../../templates/prompt.md"));
+    let rendered = environment.render_named_str("the prompt template", template, Serde(&variables));
+    let rendered = rendered.map_err(|error| {
+        problem(
+            format!("cannot fill in the template: {error}"),
+            "`cargo keep prompt --print-template` shows one that works",
+        )
+    })?;
+    Ok(Prompt(format!("{}\n", text::plain(&rendered).trim_end())))
+}
+
+impl Prompt {
+    pub fn built_in_template() -> Self {
+        Self(include_str!("../../templates/prompt.md").to_owned())
+    }
+}
+
+fn test(test: &BriefTest) -> Test<'_> {
+    let message = |case: &Case| {
+        if case.status == Status::NoBuild && !case.output.is_empty() {
+            shorten(&case.output, 4000)
+        } else {
+            check::placed_message(case)
+        }
+    };
+    Test {
+        id: test.id.as_str(),
+        path: Shelf::Kept.path(&test.id, Part::Test),
+        package: &test.package,
+        finding: &test.finding,
+        source: &test.source,
+        failures: test
+            .cases
+            .iter()
+            .map(|case| Failure {
+                name: &case.name,
+                status: case.status.words(),
+                message: message(case),
+            })
+            .collect(),
+    }
+}
+
+fn intended(decision: &Decision) -> Intended<'_> {
+    let observed = decision
+        .failures
+        .iter()
+        .map(|failure| format!("The rejected test `{}` said: {}", failure.test, failure.message));
+    let note = Some(&decision.note)
+        .filter(|note| !note.is_empty())
+        .map(|note| format!("Why it is right: {note}"));
+    let lines: Vec<String> = [format!("{}: {}", decision.id, decision.finding)]
+        .into_iter()
+        .chain(observed)
+        .chain(note)
+        .collect();
+    Intended { id: decision.id.as_str(), text: lines.join("\n") }
+}
+
+impl Report for Prompt {
+    fn show(&self, terminal: &Terminal) {
+        terminal.verbatim(&self.0);
+    }
+
+    fn json(&self) -> Value {
+        fields(wire::Prompt { prompt: &self.0 })
+    }
+}

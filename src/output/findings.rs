@@ -1,0 +1,238 @@
+//! The results of `add`, `triage` and `accept`, in words.
+
+use serde_json::Value;
+
+use super::terminal::{Terminal, Tone};
+use super::{Report, check, fields, text, wire};
+use crate::model::candidate::{Candidate, Standing, TRIAL_RUNS};
+use crate::model::problem::count;
+use crate::model::report::{AcceptReport, AddReport, Dispute, Finding, InboxReport};
+
+pub(super) fn show_standing(candidate: &Candidate, terminal: &Terminal) {
+    let trial = candidate.trial.as_ref();
+    let (verb, tone, meaning) = match trial.map(|trial| trial.status) {
+        Some(Standing::Confirmed) => {
+            ("Confirmed", Tone::Good, format!("failed {TRIAL_RUNS} times out of {TRIAL_RUNS}"))
+        }
+        Some(Standing::Flaky) => {
+            ("Flaky", Tone::Warning, format!("failed in some of {TRIAL_RUNS} runs, but not in all"))
+        }
+        Some(Standing::Passes) => ("Passes", Tone::Warning, "shows no bug here".into()),
+        Some(Standing::NoBuild) => ("No-build", Tone::Bad, "could not be run".into()),
+        Some(Standing::NotApplicable) => {
+            ("Not run", Tone::Warning, "is for another platform".into())
+        }
+        None => ("Untried", Tone::Neutral, "has not been run as it is now".into()),
+    };
+    let base = trial
+        .and_then(|trial| trial.base)
+        .map(|base| format!("; {}", base.words()))
+        .unwrap_or_default();
+    terminal.status(verb, tone, &format!("{} {meaning}{base}", candidate.id));
+}
+
+pub(super) fn mark_in_words(candidate: &Candidate) -> String {
+    match (candidate.mark(), &candidate.marking) {
+        (None, _) => "no mark".into(),
+        (Some(mark), None) => format!("{} (only the default; nobody has looked)", mark.name()),
+        (Some(mark), Some(marking)) if marking.note.is_empty() => mark.name().into(),
+        (Some(mark), Some(marking)) => format!("{}: {}", mark.name(), marking.note),
+    }
+}
+
+pub(super) fn show_failures(candidate: &Candidate, terminal: &Terminal) {
+    for failure in candidate.trial.iter().flat_map(|trial| &trial.failures) {
+        let line =
+            failure.line.map(|line| format!(", at or after line {line}")).unwrap_or_default();
+        terminal.status(
+            &failure.status.words().to_uppercase(),
+            Tone::Bad,
+            &format!("{}{line}\n{}", failure.test, failure.message),
+        );
+    }
+}
+
+/// All that a person needs in order to mark it.
+pub(super) fn show_whole(Finding { candidate, hints, .. }: &Finding, terminal: &Terminal) {
+    show_standing(candidate, terminal);
+    terminal.detail(if candidate.finding.is_empty() {
+        "(it has no `//!` comment that says what it is about)"
+    } else {
+        &candidate.finding
+    });
+    terminal.blank();
+    terminal.source(
+        &candidate.bundle.source(),
+        &hints.iter().map(|hint| (hint.line, hint.message.as_str())).collect::<Vec<_>>(),
+    );
+    terminal.blank();
+    show_support(candidate, terminal);
+    show_failures(candidate, terminal);
+    terminal.status("Mark", Tone::Neutral, &mark_in_words(candidate));
+}
+
+fn show_support(candidate: &Candidate, terminal: &Terminal) {
+    let mut names: Vec<String> =
+        candidate.bundle.support.keys().take(8).map(|path| path.below("")).collect();
+    let more = candidate.bundle.support.len() - names.len();
+    names.extend((more > 0).then(|| format!("{more} more")));
+    if !names.is_empty() {
+        terminal.status("With", Tone::Neutral, &names.join(", "));
+    }
+}
+
+pub(super) fn show_disputes(disputes: &[Dispute], terminal: &Terminal) {
+    for dispute in disputes {
+        let by = dispute.by.agent.as_ref().unwrap_or(&dispute.by.name);
+        terminal.status(
+            "Disputed",
+            Tone::Warning,
+            &format!("{}, by {by}: {}", dispute.id, dispute.reason),
+        );
+    }
+}
+
+impl Report for AddReport {
+    fn show(&self, terminal: &Terminal) {
+        self.already_kept.iter().for_each(|id| {
+            terminal.status("Unchanged", Tone::Neutral, &format!("{id} is kept already"))
+        });
+        let Some(environment) = &self.environment else { return };
+        terminal.status(
+            "Ran",
+            Tone::Good,
+            &format!("{} {environment}", count(self.findings.len(), "candidate")),
+        );
+        for Finding { candidate, result, .. } in &self.findings {
+            show_standing(candidate, terminal);
+            result
+                .iter()
+                .flat_map(|result| &result.cases)
+                .find(|case| case.status.is_red())
+                .inspect(|case| check::explain_case(case, terminal));
+            show_support(candidate, terminal);
+            if candidate.marking.is_some() {
+                terminal.status(
+                    "Mark",
+                    Tone::Neutral,
+                    &format!("{}, as decided before", mark_in_words(candidate)),
+                );
+            }
+        }
+        self.hints.iter().for_each(|hint| terminal.help(hint));
+        let any = |wanted| {
+            self.findings.iter().any(|finding| {
+                finding.candidate.mark().is_none()
+                    && finding.candidate.trial.as_ref().is_some_and(|t| t.status == wanted)
+            })
+        };
+        let advice = [
+            (
+                Standing::NoBuild,
+                "correct it and add it again; `-p` and `--features` choose how it is built, and `--module` reaches private items",
+            ),
+            (
+                Standing::Passes,
+                "for a bug that is fixed already, add it again with `--base REV`, a commit that has the bug",
+            ),
+            (
+                Standing::Flaky,
+                "a test that fails only sometimes guards little; make it fail every time, and add it again",
+            ),
+        ];
+        advice
+            .iter()
+            .filter(|(standing, _)| any(*standing))
+            .for_each(|(_, help)| terminal.help(help));
+        if self.findings.iter().any(|finding| finding.candidate.mark().is_some()) {
+            terminal.help("a test that fails may still be wrong; read it with `cargo keep triage`, then `cargo keep accept`");
+        }
+    }
+
+    fn json(&self) -> Value {
+        let sandbox = self.environment.as_ref().map(|environment| environment.kind);
+        fields(wire::Added {
+            candidates: wire::Waiting::all(&self.findings),
+            already_kept: &self.already_kept,
+            sandbox,
+            hints: &self.hints,
+        })
+    }
+}
+
+impl Report for InboxReport {
+    fn show(&self, terminal: &Terminal) {
+        super::triage::show_asides(self, terminal);
+        if self.findings.is_empty() {
+            return terminal.status(
+                "Empty",
+                Tone::Neutral,
+                "no candidate is in the inbox; `cargo keep add FILE` brings one",
+            );
+        }
+        for Finding { candidate, hints, .. } in &self.findings {
+            show_standing(candidate, terminal);
+            terminal.detail(text::first_line(&candidate.finding));
+            candidate.trial.iter().flat_map(|trial| &trial.failures).for_each(|failure| {
+                terminal.detail(&format!("{}: {}", failure.test, failure.message))
+            });
+            hints.iter().for_each(|hint| {
+                terminal.detail(&format!("hint, line {}: {}", hint.line, hint.message))
+            });
+            terminal.detail(&format!("mark: {}", mark_in_words(candidate)));
+        }
+        terminal.help(
+            "read one with `cargo keep show ID`, and mark it real, intended, noise or rewrite:\n\
+             cargo keep triage --mark ID=MARK [--note TEXT]",
+        );
+    }
+
+    fn json(&self) -> Value {
+        fields(wire::Inbox {
+            candidates: wire::Waiting::all(&self.findings),
+            disputes: wire::Dispute::all(&self.disputes),
+            refused: &self.refused,
+        })
+    }
+}
+
+impl Report for AcceptReport {
+    fn show(&self, terminal: &Terminal) {
+        self.kept.iter().for_each(|id| {
+            terminal.status("Kept", Tone::Good, &format!("{id}, pinned as .keep/tests/{id}.rs"))
+        });
+        self.decided.iter().for_each(|id| {
+            terminal.status("Decided", Tone::Good, &format!("{id}, noted in .keep/decisions.json"))
+        });
+        self.waiting.iter().for_each(|(id, why)| {
+            terminal.status("Waiting", Tone::Neutral, &format!("{id} stays in the inbox: {why}"))
+        });
+        if self.unseen > 0 {
+            let fact = format!(
+                "{} of {} kept had only the default mark, and {} never looked at in triage",
+                self.unseen,
+                self.kept.len(),
+                if self.unseen == 1 { "was" } else { "were" }
+            );
+            terminal.status("Unseen", Tone::Warning, &fact);
+        }
+        if self.kept.is_empty() && self.decided.is_empty() {
+            terminal.status("Unchanged", Tone::Neutral, "no candidate is ready to accept");
+            terminal.help(if self.waiting.is_empty() {
+                "`cargo keep add FILE` brings one"
+            } else {
+                "`cargo keep triage` marks them"
+            });
+        }
+    }
+
+    fn json(&self) -> Value {
+        let waiting = self.waiting.iter().map(|(id, reason)| wire::Reason { id, reason }).collect();
+        fields(wire::Accepted {
+            kept: &self.kept,
+            unseen: self.unseen,
+            decided: &self.decided,
+            waiting,
+        })
+    }
+}

@@ -1,0 +1,271 @@
+//! Lines in cargo's manner: a right-aligned verb, then the fact. Results go to stdout; errors, and progress
+//! on a terminal, go to stderr. All text passes through [`text::plain`] on its way.
+
+use std::io::{IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use console::Style;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::text;
+use crate::model::event::{Event, Observer};
+use crate::model::problem::count;
+use crate::os::variable;
+
+const VERB_WIDTH: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Bad,
+    Warning,
+    Neutral,
+}
+
+impl Tone {
+    fn style(self) -> Style {
+        match self {
+            Tone::Good => Style::new().green(),
+            Tone::Bad => Style::new().red(),
+            Tone::Warning => Style::new().yellow(),
+            Tone::Neutral => Style::new().cyan(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+pub struct Terminal {
+    json: bool,
+    verbosity: Verbosity,
+    in_actions: bool,
+    progress: Mutex<Option<ProgressBar>>,
+}
+
+impl Terminal {
+    /// `colour` is the user's choice, if they made one.
+    pub fn new(json: bool, verbosity: Verbosity, colour: Option<bool>) -> Self {
+        if let Some(colour) = colour.or(variable("NO_COLOR").map(|_| false)) {
+            console::set_colors_enabled(colour);
+            console::set_colors_enabled_stderr(colour);
+        }
+        Self {
+            json,
+            verbosity,
+            in_actions: variable("GITHUB_ACTIONS").is_some(),
+            progress: Mutex::new(None),
+        }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.verbosity == Verbosity::Verbose
+    }
+
+    /// Whether good news is printed.
+    pub fn is_chatty(&self) -> bool {
+        !self.json && self.verbosity != Verbosity::Quiet
+    }
+
+    pub fn is_in_actions(&self) -> bool {
+        self.in_actions
+    }
+
+    /// Whether a person can be asked. With `--json` nothing is.
+    pub fn is_interactive(&self) -> bool {
+        !self.json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+    }
+
+    /// Good news is what `--quiet` leaves out.
+    pub fn status(&self, verb: &str, tone: Tone, fact: &str) {
+        if self.verbosity != Verbosity::Quiet || matches!(tone, Tone::Bad | Tone::Warning) {
+            self.out(&self.labelled(&format!("{verb:>VERB_WIDTH$}"), tone.style().bold(), fact));
+        }
+    }
+
+    /// More about the line before, under its fact.
+    pub fn detail(&self, text: &str) {
+        self.styled(text, Style::new());
+    }
+
+    pub fn faint(&self, text: &str) {
+        self.styled(text, Style::new().dim());
+    }
+
+    fn styled(&self, text: &str, style: Style) {
+        let lines: String = self
+            .lines(text)
+            .iter()
+            .map(|line| format!("{:VERB_WIDTH$} {}\n", "", style.apply_to(line)))
+            .collect();
+        self.out(&lines);
+    }
+
+    pub fn diff(&self, diff: &str) {
+        for line in diff.lines() {
+            let style = match line.as_bytes() {
+                [b'-', b'-', b'-', ..] | [b'+', b'+', b'+', ..] | [b'@', ..] => Style::new().dim(),
+                [b'-', ..] => Tone::Bad.style(),
+                [b'+', ..] => Tone::Good.style(),
+                _ => Style::new(),
+            };
+            self.styled(line, style);
+        }
+    }
+
+    /// Source with line numbers, and each of `notes` under its line.
+    pub fn source(&self, source: &str, notes: &[(usize, &str)]) {
+        for (number, line) in (1..).zip(source.lines()) {
+            let gutter =
+                Style::new().dim().apply_to(format!("{number:>width$} |", width = VERB_WIDTH - 2));
+            self.out(&format!("{gutter} {}\n", self.lines(line).concat()));
+            for (_, note) in notes.iter().filter(|(at, _)| *at == number) {
+                self.styled(&format!("^ hint: {note}"), Tone::Warning.style());
+            }
+        }
+    }
+
+    /// A step of a walk-through, and its command.
+    pub fn heading(&self, story: &str, command: &str) {
+        if self.is_chatty() {
+            self.out(&format!("\n{}\n$ {command}\n", Style::new().bold().apply_to(story)));
+        }
+    }
+
+    pub fn blank(&self) {
+        self.out("\n");
+    }
+
+    pub fn help(&self, help: &str) {
+        if self.verbosity != Verbosity::Quiet {
+            self.out(&self.labelled("help:", Tone::Neutral.style().bold(), help));
+        }
+    }
+
+    pub fn error(&self, message: &str, help: Option<&str>) {
+        self.err(&self.labelled("error:", Tone::Bad.style().bold().for_stderr(), message));
+        help.inspect(|help| {
+            self.err(&self.labelled("help:", Tone::Neutral.style().bold().for_stderr(), help))
+        });
+    }
+
+    /// A line about the work, not its result.
+    pub fn aside(&self, verb: &str, fact: &str) {
+        if self.verbosity != Verbosity::Quiet {
+            self.err(&self.labelled(
+                &format!("{verb:>VERB_WIDTH$}"),
+                Tone::Neutral.style().bold().for_stderr(),
+                fact,
+            ));
+        }
+    }
+
+    /// A document that has been made safe for its own format.
+    pub fn verbatim(&self, document: &str) {
+        self.end_progress();
+        let lines = document
+            .split_inclusive('\n')
+            .map(|line| if self.in_actions { text::disarm(line) } else { line.to_owned() });
+        write_ignoring_a_closed_pipe(std::io::stdout(), &lines.collect::<String>());
+    }
+
+    /// A command for GitHub's runner, which reads both streams.
+    pub(super) fn workflow_command(&self, line: &str) {
+        if self.json { self.err(&format!("{line}\n")) } else { self.out(&format!("{line}\n")) }
+    }
+
+    fn lines(&self, text: &str) -> Vec<String> {
+        text::plain(text)
+            .lines()
+            .map(|line| if self.in_actions { text::disarm(line) } else { line.to_owned() })
+            .collect()
+    }
+
+    fn labelled(&self, label: &str, style: Style, text: &str) -> String {
+        let indent = format!("\n{:width$} ", "", width = label.len());
+        format!("{} {}\n", style.apply_to(label), self.lines(text).join(&indent))
+    }
+
+    fn out(&self, text: &str) {
+        self.end_progress();
+        if !self.json {
+            write_ignoring_a_closed_pipe(std::io::stdout(), text);
+        }
+    }
+
+    fn err(&self, text: &str) {
+        self.end_progress();
+        write_ignoring_a_closed_pipe(std::io::stderr(), text);
+    }
+
+    pub fn end_progress(&self) {
+        if let Some(bar) = self.progress.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            bar.finish_and_clear();
+        }
+    }
+
+    fn progress(&self, verb: &'static str, fact: &str) {
+        if self.verbosity == Verbosity::Quiet || !std::io::stderr().is_terminal() {
+            return;
+        }
+        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let bar = progress.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} {spinner} {wide_msg}");
+            let bar = ProgressBar::new_spinner()
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            bar.enable_steady_tick(Duration::from_millis(100));
+            bar
+        });
+        bar.set_prefix(verb);
+        bar.set_message(text::plain(text::first_line(fact)));
+    }
+}
+
+/// A reader that has seen enough, such as `head`, must not change the exit code.
+fn write_ignoring_a_closed_pipe(mut stream: impl Write, text: &str) {
+    let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+}
+
+impl Observer for Terminal {
+    fn notify(&self, event: Event<'_>) {
+        match event {
+            Event::Waiting(what) => self.aside(
+                "Blocking",
+                &format!("waiting for another cargo keep to finish with {what}"),
+            ),
+            Event::PinsChecked(pins) => self.progress("Checked", &count(pins, "pin")),
+            Event::Fetching => self.progress("Resolving", "dependencies"),
+            Event::Preparing(step) => self.progress("Preparing", step),
+            Event::Starting { files, environment } => {
+                self.progress("Starting", &format!("{} {environment}", count(files, "test file")))
+            }
+            Event::Compiled(name) => self.progress("Compiling", &format!("finished {name}")),
+            Event::Tested { done, of } => {
+                self.progress("Running", &format!("{done} of {} done", count(of, "test")))
+            }
+            Event::Detail(detail) if self.is_verbose() => self.aside("Detail", detail),
+            Event::Detail(_) => {}
+        }
+    }
+}
+
+/// For the signal handler, which has no [`Terminal`].
+pub fn announce_interruption(signal: &str) {
+    let term = console::Term::stderr();
+    if term.is_term() {
+        let _ = term.clear_line().and_then(|()| term.show_cursor());
+    }
+    write_ignoring_a_closed_pipe(
+        std::io::stderr(),
+        &format!("error: interrupted by {signal}, so there is no verdict\n"),
+    );
+}

@@ -1,0 +1,103 @@
+//! Keeping users' text as text, wherever it is written.
+
+/// `text` with nothing left in it that a terminal would obey, or that would reorder what a reviewer reads.
+pub fn plain(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    for c in without_colours(text).replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => plain.push(c),
+            _ if c.is_control() || is_directional(c) => plain.extend(c.escape_default()),
+            _ => plain.push(c),
+        }
+    }
+    plain
+}
+
+fn is_directional(c: char) -> bool {
+    matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{FFFE}' | '\u{FFFF}')
+}
+
+/// Colours are dropped, since test output is often coloured. Any other escape is shown, so nothing can hide in one.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |all, piece| {
+        match piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m') {
+            Some(rest) => all + rest,
+            None => all + "\x1b[" + piece,
+        }
+    })
+}
+
+pub fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}
+
+/// A line in which GitHub's runner finds no workflow command. It obeys `::` after any indent, and `##[` anywhere.
+pub fn disarm(line: &str) -> String {
+    let line = line.replace("##[", "# #[");
+    if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line }
+}
+
+/// The same JSON, with nothing in its strings that a CI runner or a terminal would obey.
+pub fn disarm_json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for c in json.replace("##[", "#\\u0023[").chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => safe += &format!("\\u{:04x}", u32::from(c)),
+            _ => safe.push(c),
+        }
+    }
+    safe
+}
+
+/// A Markdown code block that nothing inside can close.
+pub fn fenced(text: &str, language: &str) -> String {
+    let text = plain(text);
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
+/// One line of Markdown that reads as `text`, also in a table's cell.
+pub fn inline_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in plain(text).chars() {
+        match c {
+            '\n' => escaped.push(' '),
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '!' | '$' | '@' => {
+                escaped.extend(['\\', c])
+            }
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_dropped_or_shown_but_never_obeyed() {
+        assert_eq!(plain("\x1b[1;31mred\x1b[0m\r\n"), "red\n");
+        assert_eq!(plain("a\x1b[2J\rb\u{202e}"), "a\\u{1b}[2J\\rb\\u{202e}");
+    }
+
+    #[test]
+    fn a_fence_is_longer_than_any_inside_it() {
+        assert_eq!(fenced("a\n````\nb", "text"), "`````text\na\n````\nb\n`````");
+    }
+
+    #[test]
+    fn disarmed_json_means_the_same() {
+        let json = serde_json::to_string("###[error]\u{9b}").unwrap();
+        assert!(!disarm_json(&json).contains("##["));
+        assert_eq!(
+            serde_json::from_str::<String>(&disarm_json(&json)).unwrap(),
+            "###[error]\u{9b}"
+        );
+    }
+}

@@ -1,0 +1,63 @@
+//! Triage at a terminal: one finding, one keystroke.
+
+use anyhow::{Context, Result};
+use console::{Key, Term};
+
+use super::terminal::{Terminal, Tone};
+use super::{ask, findings};
+use crate::model::candidate::Mark;
+use crate::model::report::{Finding, InboxReport};
+
+const LEGEND: &str = "r  real      a bug; keep the test
+i  intended  the code is right, and must stay as it is
+n  noise     not worth keeping
+w  rewrite   the finding may be right, but the test is not
+s  skip      leave it as it is          q  quit";
+
+pub enum Choice {
+    Mark(Mark, String),
+    Skip,
+    Quit,
+}
+
+pub fn show_asides(inbox: &InboxReport, terminal: &Terminal) {
+    findings::show_disputes(&inbox.disputes, terminal);
+    inbox.refused.iter().for_each(|why| terminal.status("Skipped", Tone::Warning, why));
+}
+
+pub fn present(finding: &Finding, position: usize, total: usize, terminal: &Terminal) {
+    terminal.blank();
+    terminal.status(
+        "Finding",
+        Tone::Neutral,
+        &format!("{position} of {total}, in package {}", finding.candidate.placement.package),
+    );
+    findings::show_whole(finding, terminal);
+    terminal.blank();
+    terminal.detail(LEGEND);
+}
+
+/// Waits for a key of the legend. Enter is none of them.
+pub fn choose(terminal: &Terminal) -> Result<Choice> {
+    loop {
+        let key = match Term::stderr().read_key().context("cannot read a key from the terminal")? {
+            Key::Char(key) => key.to_ascii_lowercase(),
+            Key::Escape | Key::CtrlC => 'q',
+            _ => continue,
+        };
+        return Ok(match key {
+            'r' => Choice::Mark(Mark::Real, String::new()),
+            'i' => Choice::Mark(
+                Mark::Intended,
+                ask::line(terminal, "Why is it right? (optional)", true)?,
+            ),
+            'n' => Choice::Mark(Mark::Noise, String::new()),
+            'w' => {
+                Choice::Mark(Mark::Rewrite, ask::line(terminal, "What should it check?", false)?)
+            }
+            's' => Choice::Skip,
+            'q' => Choice::Quit,
+            _ => continue,
+        });
+    }
+}

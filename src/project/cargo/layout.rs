@@ -1,0 +1,328 @@
+//! The local packages of a tree and where their sources are.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use toml::{Table, Value};
+
+use super::{entries, lookup, strings};
+use crate::model::path;
+use crate::project::tree::Files;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Target {
+    pub name: String,
+    /// Its root source file, in the tree.
+    pub path: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Package {
+    pub name: String,
+    pub folder: String,
+    pub edition: String,
+    pub is_member: bool,
+    pub lib: Option<Target>,
+    pub bins: Vec<Target>,
+    pub build_script: Option<String>,
+    /// By the names that source code uses.
+    pub dependencies: BTreeSet<String>,
+    pub dev_dependencies: BTreeSet<String>,
+    /// The manifest's `[[test]]` tables, with the features that each requires.
+    pub tests: Vec<(Target, Vec<String>)>,
+}
+
+impl Package {
+    pub fn manifest(&self) -> String {
+        path::join(&self.folder, "Cargo.toml")
+    }
+
+    /// The library, then the binaries.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.lib.iter().chain(&self.bins)
+    }
+
+    /// Whether `file` is among the sources of a target.
+    pub fn has_source(&self, file: &str) -> bool {
+        let holds = |target: &Target| match path::parent(&target.path) {
+            // Sources that lie beside the manifest share their folder with everything else.
+            folder if folder == self.folder => {
+                path::is_rust(file)
+                    && path::is_within(file, folder)
+                    && !path::is_for_tests(&path::relative(folder, file))
+            }
+            folder if path::is_for_tests(&path::relative(&self.folder, folder)) => {
+                file == target.path
+            }
+            folder => path::is_within(file, folder),
+        };
+        self.targets().any(holds) || self.build_script.as_deref() == Some(file)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Layout {
+    pub workspace: String,
+    pub packages: Vec<Package>,
+    /// Every manifest that was reached, virtual ones included.
+    pub manifests: BTreeSet<String>,
+    /// A manifest that cannot be read, with the reason.
+    pub broken: Option<(String, String)>,
+}
+
+/// Brings a folder from outside the tree into `Files`.
+pub type Reach<'a> = &'a mut dyn FnMut(&mut Files, &str) -> Result<()>;
+
+impl Layout {
+    /// Follows members, path dependencies and `patched` folders from the workspace's root.
+    pub fn read(
+        files: &mut Files,
+        workspace: &str,
+        patched: &[String],
+        reach: Reach<'_>,
+    ) -> Result<Self> {
+        let mut layout = Self { workspace: workspace.to_owned(), ..Self::default() };
+        let root = files.toml(&path::join(workspace, "Cargo.toml")).unwrap_or_default();
+        let members = members(files, workspace, &root);
+        let is_member = |folder: &str| {
+            let mut excluded = strings(lookup(&root, &["workspace", "exclude"]));
+            let implied = root.contains_key("workspace")
+                && path::is_within(folder, workspace)
+                && !excluded
+                    .any(|excluded| path::is_within(folder, &path::join(workspace, excluded)));
+            implied || members.iter().any(|member| member == folder)
+        };
+        let patches = entries(root.get("patch")).flat_map(|(_, source)| entries(Some(source)));
+        let replaced = patches
+            .chain(entries(root.get("replace")))
+            .filter_map(|(_, spec)| spec.get("path")?.as_str());
+        let mut pending: Vec<String> =
+            replaced.map(|written| files.locate(workspace, written)).collect();
+        pending.extend(patched.iter().chain(&members).cloned());
+
+        while let Some(folder) = pending.pop() {
+            let manifest = path::join(&folder, "Cargo.toml");
+            if !layout.manifests.insert(manifest.clone()) {
+                continue;
+            }
+            let real = files.real(&folder);
+            if path::is_outside(&real) {
+                reach(files, &real)?;
+            }
+            let table = match files.text(&manifest).map(|text| text.parse::<Table>()) {
+                Some(Ok(table)) => table,
+                Some(Err(error)) => {
+                    layout.broken = Some((manifest, error.to_string()));
+                    continue;
+                }
+                None => continue,
+            };
+            let inherited = inherited_from(files, &folder, &table);
+            layout.manifests.extend(
+                inherited
+                    .iter()
+                    .map(|(root, _)| path::join(root, "Cargo.toml"))
+                    .filter(|m| path::is_outside(m)),
+            );
+            let reader =
+                Reader { files, folder: &folder, table: &table, inherited: inherited.as_ref() };
+            pending.extend(reader.path_dependencies(is_member(&folder)));
+            layout.packages.extend(reader.package(is_member(&folder)));
+        }
+        layout.packages.sort_by(|a, b| a.folder.cmp(&b.folder));
+        Ok(layout)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Package> {
+        self.packages.iter().filter(|package| package.is_member)
+    }
+
+    pub fn member(&self, name: &str) -> Option<&Package> {
+        self.members().find(|package| package.name == name)
+    }
+
+    /// The package with the deepest folder that holds `file`.
+    pub fn owner(&self, file: &str) -> Option<&Package> {
+        let holding = self.packages.iter().filter(|package| path::is_within(file, &package.folder));
+        holding.max_by_key(|package| package.folder.len())
+    }
+
+    /// Whether `file` is code under test or says how that is built. Such a file is never pinned: a pinned
+    /// copy would stand in for the code that the check is about.
+    pub fn is_product(&self, file: &str) -> bool {
+        self.manifests.contains(file)
+            || file == path::join(&self.workspace, "Cargo.lock")
+            || self.packages.iter().any(|package| package.has_source(file))
+    }
+}
+
+/// The root folder itself, and each folder that `workspace.members` names.
+fn members(files: &Files, workspace: &str, root: &Table) -> Vec<String> {
+    let mut members = vec![workspace.to_owned()];
+    let excluded: Vec<String> = strings(lookup(root, &["workspace", "exclude"]))
+        .map(|at| path::join(workspace, at))
+        .collect();
+    for pattern in strings(lookup(root, &["workspace", "members"])) {
+        if !pattern.contains(['*', '?', '[']) {
+            members.push(files.locate(workspace, pattern));
+        } else if let Ok(glob) =
+            globset::GlobBuilder::new(&path::join("", pattern)).literal_separator(true).build()
+        {
+            let glob = glob.compile_matcher();
+            let packages = files
+                .iter()
+                .filter(|(path, _)| path::file_name(path) == "Cargo.toml")
+                .map(|(at, _)| path::parent(at));
+            let matching = packages
+                .chain(files.links())
+                .filter(|folder| glob.is_match(path::relative(workspace, folder)));
+            members.extend(
+                matching
+                    .filter(|folder| !excluded.iter().any(|at| path::is_within(folder, at)))
+                    .map(str::to_owned),
+            );
+        }
+    }
+    members
+}
+
+/// The folder and `[workspace]` table from which a package's `workspace = true` takes its values.
+fn inherited_from(files: &Files, folder: &str, table: &Table) -> Option<(String, Table)> {
+    let named = lookup(table, &["package", "workspace"])
+        .and_then(Value::as_str)
+        .map(|to| files.locate(folder, to));
+    let rooted = files.rooted(folder);
+    let mut candidates =
+        named.into_iter().chain(path::ancestors(&rooted).map(|at| files.unrooted(at)));
+    candidates.find_map(|root| {
+        match files.toml(&path::join(&root, "Cargo.toml"))?.remove("workspace")? {
+            Value::Table(workspace) => Some((root, workspace)),
+            _ => None,
+        }
+    })
+}
+
+struct Reader<'a> {
+    files: &'a Files,
+    folder: &'a str,
+    table: &'a Table,
+    inherited: Option<&'a (String, Table)>,
+}
+
+const NORMAL: &[&str] = &["dependencies"];
+const BUILD: &[&str] = &["build-dependencies", "build_dependencies"];
+const DEV: &[&str] = &["dev-dependencies", "dev_dependencies"];
+
+impl Reader<'_> {
+    fn dependencies(&self, kinds: &'static [&str]) -> impl Iterator<Item = (&String, &Value)> {
+        let platforms =
+            entries(self.table.get("target")).filter_map(|(_, platform)| platform.as_table());
+        let tables = std::iter::once(self.table).chain(platforms);
+        tables.flat_map(move |table| kinds.iter().flat_map(|kind| entries(table.get(*kind))))
+    }
+
+    fn path_dependencies(&self, with_dev: bool) -> Vec<String> {
+        let dev = self.dependencies(DEV).filter(|_| with_dev);
+        let folder_of = |(name, spec): (&String, &Value)| {
+            let (from, spec) = match self.inherited.filter(|_| spec.get("workspace").is_some()) {
+                Some((root, workspace)) => {
+                    (root.as_str(), lookup(workspace, &["dependencies", name])?)
+                }
+                None => (self.folder, spec),
+            };
+            Some(self.files.locate(from, spec.get("path")?.as_str()?))
+        };
+        self.dependencies(NORMAL)
+            .chain(self.dependencies(BUILD))
+            .chain(dev)
+            .filter_map(folder_of)
+            .collect()
+    }
+
+    fn setting(&self, key: &str) -> Option<&Value> {
+        let own = lookup(self.table, &["package", key])?;
+        if own.get("workspace").is_some() {
+            lookup(&self.inherited?.1, &["package", key])
+        } else {
+            Some(own)
+        }
+    }
+
+    /// The path that `table` gives, else the first of `usual` that exists.
+    fn source(&self, written: Option<&Value>, usual: &[String]) -> Option<String> {
+        let written =
+            written.and_then(Value::as_str).map(|path| self.files.locate(self.folder, path));
+        written.or_else(|| {
+            usual.iter().map(|at| path::join(self.folder, at)).find(|at| self.files.is_file(at))
+        })
+    }
+
+    fn declared(&self, kind: &str) -> impl Iterator<Item = (&str, &Value)> {
+        let tables = self.table.get(kind).and_then(Value::as_array).into_iter().flatten();
+        tables.filter_map(|table| Some((table.get("name")?.as_str()?, table)))
+    }
+
+    fn package(&self, is_member: bool) -> Option<Package> {
+        let name = self.setting("name")?.as_str()?;
+        let lib_name = lookup(self.table, &["lib", "name"]).and_then(Value::as_str).unwrap_or(name);
+        let lib = self.source(
+            lookup(self.table, &["lib", "path"]),
+            &["src/lib.rs".into(), format!("src/{lib_name}.rs")],
+        );
+        let build = self.setting("build");
+        let names =
+            |kinds| self.dependencies(kinds).map(|(name, _)| name.replace('-', "_")).collect();
+        let test = |(name, table): (&str, &Value)| {
+            let path = self.source(
+                table.get("path"),
+                &[format!("tests/{name}.rs"), format!("tests/{name}/main.rs")],
+            )?;
+            let features = strings(table.get("required-features")).map(str::to_owned).collect();
+            Some((Target { name: name.to_owned(), path }, features))
+        };
+        Some(Package {
+            name: name.to_owned(),
+            folder: self.folder.to_owned(),
+            edition: self.setting("edition").and_then(Value::as_str).unwrap_or("2015").to_owned(),
+            is_member,
+            lib: lib.map(|path| Target { name: lib_name.replace('-', "_"), path }),
+            bins: self.bins(name),
+            build_script: self
+                .source(build, &["build.rs".into()])
+                .filter(|_| build != Some(&Value::Boolean(false))),
+            dependencies: names(NORMAL),
+            dev_dependencies: names(DEV),
+            tests: self.declared("test").filter_map(test).collect(),
+        })
+    }
+
+    fn bins(&self, package: &str) -> Vec<Target> {
+        let declared = self.declared("bin").filter_map(|(name, table)| {
+            let usual = [
+                format!("src/bin/{name}.rs"),
+                format!("src/bin/{name}/main.rs"),
+                "src/main.rs".into(),
+            ];
+            Some(Target { name: name.to_owned(), path: self.source(table.get("path"), &usual)? })
+        });
+        let mut bins: Vec<Target> = declared.collect();
+        let folder = path::join(self.folder, "src/bin");
+        let main = self
+            .source(None, &["src/main.rs".into()])
+            .map(|path| Target { name: package.to_owned(), path });
+        let found = self.files.below(&folder).filter_map(|file| {
+            let rest = path::relative(&folder, file);
+            let name = rest
+                .strip_suffix("/main.rs")
+                .or(rest.strip_suffix(".rs"))
+                .filter(|name| !name.contains('/'))?;
+            Some(Target { name: name.to_owned(), path: file.to_owned() })
+        });
+        for bin in main.into_iter().chain(found) {
+            if !bins.iter().any(|held| held.path == bin.path || held.name == bin.name) {
+                bins.push(bin);
+            }
+        }
+        bins
+    }
+}

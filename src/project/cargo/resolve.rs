@@ -1,0 +1,184 @@
+//! Resolving and fetching dependencies: the one step that needs the network and the user's
+//! credentials, and so runs on the host. It runs in a copy, because cargo may write a lock file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use cargo_metadata::{Metadata, PackageId};
+use serde::{Deserialize, Serialize};
+
+use super::toolchain::Toolchain;
+use crate::model::problem::problem;
+use crate::os::file;
+use crate::project::git::REPOSITORY_VARIABLES;
+
+#[derive(Serialize, Deserialize)]
+pub struct Resolution {
+    pub lock: Vec<u8>,
+    /// The local packages, by name.
+    pub packages: BTreeMap<String, Resolved>,
+    /// Where cargo unpacked the others.
+    pub sources: Vec<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Resolved {
+    /// The `CARGO_PKG_*` variables that cargo gives its tests.
+    pub variables: Vec<(String, String)>,
+    /// Whether a proc macro is within its reach. One may read files that cargo does not track.
+    pub uses_macros: bool,
+}
+
+/// A workspace in a copy.
+pub struct Resolver<'a> {
+    pub toolchain: &'a Toolchain,
+    /// The root of the copy, which holds its `.cargo/config.toml`.
+    pub copy: &'a Path,
+    pub workspace: PathBuf,
+}
+
+/// How cargo's complaint starts when the manifests are at fault, and not the network or the disk.
+const MANIFEST_FAULTS: &[&str] = &[
+    "failed to parse manifest",
+    "failed to load manifest",
+    "failed to parse lock file",
+    "failed to select a version",
+    "no matching package",
+    "cyclic package dependency",
+    "believes it's in a workspace",
+    "Cargo.toml`",
+    "Cargo.toml:",
+];
+
+impl Resolver<'_> {
+    /// The inner error is cargo's own words on a fault in the project.
+    pub fn resolve(&self, platforms: &[&str]) -> Result<Result<Resolution, String>> {
+        let mut args = vec!["metadata", "--format-version=1", "--all-features"];
+        args.extend(platforms.iter().flat_map(|platform| ["--filter-platform", platform]));
+        let stdout = match self.run(&args)? {
+            Ok(stdout) => stdout,
+            Err(complaint) if MANIFEST_FAULTS.iter().any(|fault| complaint.contains(fault)) => {
+                return Ok(Err(complaint));
+            }
+            // Without a network, what is already downloaded may do, at least for the default features.
+            Err(complaint) => {
+                args.push("--offline");
+                let all = self.run(&args)?;
+                args.retain(|arg| *arg != "--all-features");
+                all.or(self.run(&args)?).map_err(|_| fetch_failed(&complaint))?
+            }
+        };
+        let metadata: Metadata = serde_json::from_slice(&stdout)
+            .context("cannot read the output of `cargo metadata`")?;
+        let local = metadata.packages.iter().filter(|package| package.source.is_none());
+        let resolved = |package: &cargo_metadata::Package| {
+            (
+                package.name.to_string(),
+                Resolved {
+                    variables: variables(package),
+                    uses_macros: uses_macros(&metadata, &package.id),
+                },
+            )
+        };
+        let fetched = metadata.packages.iter().filter(|package| package.source.is_some());
+        let folders = fetched
+            .filter_map(|package| Some(package.manifest_path.parent()?.as_std_path().to_owned()));
+        Ok(Ok(Resolution {
+            lock: file::read(&self.workspace.join("Cargo.lock"))?,
+            packages: local.map(resolved).collect(),
+            sources: folders.filter(|folder| !folder.starts_with(self.copy)).collect(),
+        }))
+    }
+
+    /// Adds the dependencies to `folder`, and gives the config that makes cargo use them there.
+    pub fn vendor(&self, folder: &Path) -> Result<String> {
+        let args = [
+            "vendor",
+            "--respect-source-config",
+            "--versioned-dirs",
+            "--no-delete",
+            crate::project::as_text(folder)?,
+        ];
+        let config = self.run(&args)?.map_err(|complaint| fetch_failed(&complaint))?;
+        Ok(String::from_utf8_lossy(&config).into_owned())
+    }
+
+    fn run(&self, args: &[&str]) -> Result<Result<Vec<u8>, String>> {
+        let mut cargo = Command::new(&self.toolchain.cargo);
+        cargo
+            .args(args)
+            .arg("--manifest-path")
+            .arg(self.workspace.join("Cargo.toml"))
+            .arg("--color=never");
+        for name in REPOSITORY_VARIABLES.iter().chain(&[
+            "RUSTFLAGS",
+            "CARGO_ENCODED_RUSTFLAGS",
+            "CARGO_BUILD_TARGET",
+        ]) {
+            cargo.env_remove(name);
+        }
+        cargo
+            .env("RUSTC", &self.toolchain.rustc)
+            .env("RUSTC_WRAPPER", "")
+            .env("RUSTC_WORKSPACE_WRAPPER", "");
+        // Cargo notes what rustc told it in the target folder, which must not be the user's.
+        let scratch = self.copy.join(".cargo/target");
+        cargo.env("CARGO_TARGET_DIR", &scratch).env("CARGO_BUILD_BUILD_DIR", &scratch);
+        let output = cargo.current_dir(self.copy).stdin(Stdio::null()).output();
+        let output =
+            output.with_context(|| format!("cannot run {}", self.toolchain.cargo.display()))?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let complaint = stderr.find("error").map_or(&*stderr, |start| &stderr[start..]);
+        let complaint = complaint.trim().replace(&*self.copy.to_string_lossy(), "");
+        Ok(if output.status.success() { Ok(output.stdout) } else { Err(complaint) })
+    }
+}
+
+fn fetch_failed(complaint: &str) -> anyhow::Error {
+    let help = match complaint.contains("No space left") {
+        true => crate::model::problem::DISK_FULL,
+        false => "make `cargo fetch` work in the project, then try again",
+    };
+    problem(format!("cargo could not fetch the dependencies:\n{complaint}"), help)
+}
+
+fn uses_macros(metadata: &Metadata, start: &PackageId) -> bool {
+    let nodes: BTreeMap<_, _> =
+        metadata.resolve.iter().flat_map(|r| &r.nodes).map(|node| (&node.id, node)).collect();
+    let (mut reached, mut pending) = (BTreeSet::new(), vec![start]);
+    while let Some(id) = pending.pop() {
+        if reached.insert(id) {
+            pending.extend(nodes.get(id).into_iter().flat_map(|node| &node.dependencies));
+        }
+    }
+    let reached = metadata.packages.iter().filter(|package| reached.contains(&package.id));
+    reached.flat_map(|package| &package.targets).any(|target| target.is_proc_macro())
+}
+
+fn variables(package: &cargo_metadata::Package) -> Vec<(String, String)> {
+    fn text(value: Option<&impl ToString>) -> String {
+        value.map(ToString::to_string).unwrap_or_default()
+    }
+    let version = &package.version;
+    // Metadata fills in a missing patch number, and cargo's variable is as it was written.
+    let rust_version = text(package.rust_version.as_ref());
+    let values = [
+        ("NAME", package.name.to_string()),
+        ("VERSION", version.to_string()),
+        ("VERSION_MAJOR", version.major.to_string()),
+        ("VERSION_MINOR", version.minor.to_string()),
+        ("VERSION_PATCH", version.patch.to_string()),
+        ("VERSION_PRE", version.pre.to_string()),
+        ("AUTHORS", package.authors.join(":")),
+        ("DESCRIPTION", text(package.description.as_ref())),
+        ("HOMEPAGE", text(package.homepage.as_ref())),
+        ("REPOSITORY", text(package.repository.as_ref())),
+        ("LICENSE", text(package.license.as_ref())),
+        ("LICENSE_FILE", text(package.license_file.as_ref())),
+        ("README", text(package.readme.as_ref())),
+        ("RUST_VERSION", rust_version.strip_suffix(".0").unwrap_or(&rust_version).to_owned()),
+    ];
+    values.into_iter().map(|(name, value)| (format!("CARGO_PKG_{name}"), value)).collect()
+}

@@ -1,0 +1,191 @@
+//! The one way in which git is run.
+
+mod objects;
+mod queries;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+use crate::model::problem::problem;
+pub use objects::{Listed, Mode, ObjectFormat};
+pub use queries::Ref;
+
+pub const UNSHALLOW: &str = "run `git fetch --unshallow`; in GitHub Actions set `fetch-depth: 0`, and in GitLab `GIT_DEPTH: 0`";
+
+/// A hook inherits these, and they would point a git that runs elsewhere at the hook's repository.
+pub const REPOSITORY_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+#[derive(Clone)]
+pub struct Git(Arc<Repository>);
+
+struct Repository {
+    root: PathBuf,
+    folder: PathBuf,
+    common: PathBuf,
+    shallow: bool,
+    format: ObjectFormat,
+    reader: Mutex<Option<objects::Reader>>,
+}
+
+impl Git {
+    /// The repository that holds `folder`. One that git refuses to read is an error, since treating
+    /// it as no repository would switch off every rule about history.
+    pub fn discover(folder: &Path) -> Result<Option<Self>> {
+        let Some(top) = folder.ancestors().find(|folder| folder.join(".git").exists()) else {
+            return Ok(None);
+        };
+        let facts = [
+            "--show-toplevel",
+            "--absolute-git-dir",
+            "--git-common-dir",
+            "--is-shallow-repository",
+        ];
+        let output =
+            finish(command(top).arg("rev-parse").args(facts).arg("--show-object-format"), None)?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let [root, own, common, shallow, format] = text.lines().collect::<Vec<_>>()[..] else {
+            return Err(problem(
+                format!(
+                    "git cannot read the repository in {}: {}",
+                    top.display(),
+                    complaint(&output)
+                ),
+                "make `git status` work there",
+            ));
+        };
+        Ok(Some(Self(Arc::new(Repository {
+            root: root.into(),
+            folder: own.into(),
+            common: top.join(common),
+            shallow: shallow == "true",
+            format: if format == "sha256" { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 },
+            reader: Mutex::new(None),
+        }))))
+    }
+
+    /// Makes `folder` a repository and commits what is in it, whatever the user's settings are.
+    pub fn create(folder: &Path, message: &str) -> Result<()> {
+        let identity =
+            ["-c", "user.name=cargo keep", "-c", "user.email=cargo-keep@example.invalid"];
+        let settings = ["-c", "commit.gpgSign=false", "-c", "core.hooksPath=/dev/null"];
+        for step in [&["init", "-q"][..], &["add", "-A"], &["commit", "-q", "-m", message]] {
+            succeeded(
+                finish(command(folder).args(identity).args(settings).args(step), None)?,
+                step,
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn version() -> Result<String> {
+        let output = finish(command(Path::new("/")).arg("--version"), None)?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// The top of the working tree.
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// The git folder of this worktree.
+    pub fn folder(&self) -> &Path {
+        &self.0.folder
+    }
+
+    /// The git folder that all worktrees share.
+    pub fn common_folder(&self) -> &Path {
+        &self.0.common
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.0.shallow
+    }
+
+    pub fn format(&self) -> ObjectFormat {
+        self.0.format
+    }
+
+    fn bytes(&self, args: &[&str], input: Option<&[u8]>) -> Result<Vec<u8>> {
+        succeeded(finish(command(self.root()).args(args), input)?, args)
+    }
+
+    fn text(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(args, None)?).trim_end().to_owned())
+    }
+
+    /// The output of a command for which failure is an answer.
+    fn answer(&self, args: &[&str]) -> Result<Option<String>> {
+        let output = finish(command(self.root()).args(args), None)?;
+        Ok(output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).trim_end().to_owned()))
+    }
+
+    /// The fields of output in which each ends with a zero byte. Names that are not UTF-8 are left out.
+    fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
+        let bytes = self.bytes(args, None)?;
+        let fields = bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty());
+        Ok(fields.filter_map(|field| std::str::from_utf8(field).ok()).map(str::to_owned).collect())
+    }
+}
+
+fn command(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    for name in REPOSITORY_VARIABLES {
+        git.env_remove(name);
+    }
+    // Replacements and grafts would let a local setting rewrite the history that is judged.
+    git.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_GRAFT_FILE", "/dev/null/none");
+    git.env("GIT_OPTIONAL_LOCKS", "0").env_remove("GIT_LITERAL_PATHSPECS").env("LC_ALL", "C");
+    git.current_dir(folder).args(["-c", "core.fsmonitor=false"]);
+    git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    git
+}
+
+fn spawn(git: &mut Command) -> Result<std::process::Child> {
+    git.spawn().map_err(|error| {
+        problem(format!("cannot run git: {error}"), "install git and put it on PATH")
+    })
+}
+
+fn finish(git: &mut Command, input: Option<&[u8]>) -> Result<Output> {
+    if input.is_some() {
+        git.stdin(Stdio::piped());
+    }
+    let mut child = spawn(git)?;
+    std::thread::scope(|scope| {
+        if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
+            scope.spawn(move || stdin.write_all(input));
+        }
+        child.wait_with_output().context("cannot read from git")
+    })
+}
+
+fn succeeded(output: Output, args: &[&str]) -> Result<Vec<u8>> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let message = format!("`git {}` failed: {}", args.join(" "), complaint(&output));
+    Err(problem(message, "`git status` and `git fsck` show what is wrong with the repository"))
+}
+
+fn complaint(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).trim().to_owned()
+}

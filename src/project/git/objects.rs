@@ -1,0 +1,174 @@
+//! Commits as raw trees and blobs. `git archive` and a checkout would apply attributes to them.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::sync::PoisonError;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use sha2::Digest;
+
+use super::Git;
+use crate::model::digest::hex;
+use crate::model::record::CommitId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    File = 0o100644,
+    Executable = 0o100755,
+    Link = 0o120000,
+}
+
+impl Mode {
+    /// From a mode as git or `stat` gives it. A folder, a submodule or a device has none.
+    pub fn from_bits(bits: u32) -> Option<Self> {
+        match bits & 0o170000 {
+            0o120000 => Some(Self::Link),
+            0o100000 if bits & 0o100 != 0 => Some(Self::Executable),
+            0o100000 => Some(Self::File),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ObjectFormat {
+    #[default]
+    Sha1,
+    Sha256,
+}
+
+impl ObjectFormat {
+    /// The id that git gives these bytes. Naming content this way lets a file on disk be compared with
+    /// one in a commit without reading the commit's.
+    pub fn blob_id(self, size: u64, content: impl Read) -> io::Result<String> {
+        fn hash<D: Digest>(size: u64, content: impl Read) -> io::Result<String> {
+            let mut hasher = D::new_with_prefix(format!("blob {size}\0"));
+            let mut content = BufReader::new(content);
+            loop {
+                let chunk = content.fill_buf()?;
+                let length = chunk.len();
+                if length == 0 {
+                    return Ok(hex(&hasher.finalize()));
+                }
+                hasher.update(chunk);
+                content.consume(length);
+            }
+        }
+        match self {
+            Self::Sha1 => hash::<sha1::Sha1>(size, content),
+            Self::Sha256 => hash::<sha2::Sha256>(size, content),
+        }
+    }
+
+    pub fn id_of(self, bytes: &[u8]) -> String {
+        self.blob_id(bytes.len() as u64, bytes).expect("reading from memory cannot fail")
+    }
+}
+
+/// One entry of a commit.
+pub struct Listed {
+    pub path: String,
+    /// `None` for a submodule, whose `id` is a commit.
+    pub mode: Option<Mode>,
+    pub id: String,
+}
+
+/// A `git cat-file --batch` that stays open, since a process for each blob would be slow.
+pub(super) struct Reader {
+    child: Child,
+    requests: ChildStdin,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Reader {
+    fn start(git: &Git) -> Result<Self> {
+        let mut command = super::command(git.root());
+        let mut child = super::spawn(
+            command.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stderr(Stdio::null()),
+        )?;
+        let (requests, replies) =
+            child.stdin.take().zip(child.stdout.take()).context("git has no pipes")?;
+        Ok(Self { child, requests, replies: BufReader::new(replies) })
+    }
+
+    fn copy(&mut self, name: &str, to: &mut dyn Write) -> io::Result<bool> {
+        self.requests.write_all(format!("{name}\n").as_bytes())?;
+        let mut header = String::new();
+        if self.replies.read_line(&mut header)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let Some(size) = header.trim_end().rsplit(' ').next().and_then(|size| size.parse().ok())
+        else {
+            return Ok(false);
+        };
+        let is_blob = header.contains(" blob ");
+        let mut body = (&mut self.replies).take(size);
+        if is_blob { io::copy(&mut body, to) } else { io::copy(&mut body, &mut io::sink()) }?;
+        self.replies.read_exact(&mut [0])?;
+        Ok(is_blob)
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+impl Git {
+    /// Writes out the blob `name`, which is an id or `COMMIT:PATH`. False if there is none.
+    pub fn copy_blob(&self, name: &str, to: &mut dyn Write) -> Result<bool> {
+        if name.contains('\n') {
+            return Ok(false);
+        }
+        let mut slot = self.0.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        // After an error the reader is out of step with git, so it is put back only on success.
+        let mut reader = slot.take().map_or_else(|| Reader::start(self), Ok)?;
+        let found =
+            reader.copy(name, to).with_context(|| format!("cannot copy {name} out of git"))?;
+        *slot = Some(reader);
+        Ok(found)
+    }
+
+    pub fn blob(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::new();
+        Ok(self.copy_blob(name, &mut bytes)?.then_some(bytes))
+    }
+
+    pub fn file_at(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+        self.blob(&format!("{}:{path}", commit.as_str()))
+    }
+
+    /// Everything in `commit` at or below `folder`.
+    pub fn list_commit(&self, commit: &CommitId, folder: &str) -> Result<Vec<Listed>> {
+        let mut args = vec!["--literal-pathspecs", "ls-tree", "-r", "-z", commit.as_str()];
+        if !folder.is_empty() {
+            args.extend(["--", folder]);
+        }
+        let parse = |field: String| {
+            let (facts, path) = field.split_once('\t')?;
+            let (bits, id) = facts
+                .split_once(' ')
+                .and_then(|(bits, rest)| Some((bits, rest.split_once(' ')?.1)))?;
+            let mode = Mode::from_bits(u32::from_str_radix(bits, 8).ok()?);
+            // A tree object can be made by hand with names that git would refuse to check out.
+            let plain = path
+                .split('/')
+                .all(|part| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git"));
+            plain.then(|| Listed { path: path.to_owned(), mode, id: id.to_owned() })
+        };
+        Ok(self.fields(&args)?.into_iter().filter_map(parse).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_empty_blob_has_the_id_that_git_gives_it() {
+        assert_eq!(ObjectFormat::Sha1.id_of(b""), "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391");
+    }
+}

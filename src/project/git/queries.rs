@@ -1,0 +1,235 @@
+//! The questions that we ask git about refs, history and the working tree.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Git;
+use crate::model::problem::problem;
+use crate::model::record::CommitId;
+
+pub struct Ref {
+    /// In full, such as `refs/remotes/origin/main`.
+    pub name: String,
+    pub commit: CommitId,
+    /// What a symbolic ref points to.
+    pub target: Option<String>,
+}
+
+fn commit_id(text: &str) -> Option<CommitId> {
+    text.to_owned().try_into().ok()
+}
+
+impl Git {
+    /// The commit that `revision` names, if this clone has it.
+    pub fn find_commit(&self, revision: &str) -> Result<Option<CommitId>> {
+        if revision.starts_with('-') {
+            return Ok(None);
+        }
+        let found =
+            self.answer(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")])?;
+        Ok(found.as_deref().and_then(commit_id))
+    }
+
+    pub fn commit(&self, revision: &str) -> Result<CommitId> {
+        self.find_commit(revision)?.ok_or_else(|| {
+            let help = if self.is_shallow() {
+                super::UNSHALLOW
+            } else {
+                "check its spelling, or fetch it"
+            };
+            problem(format!("`{revision}` is not a commit in this clone"), help)
+        })
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<CommitId>> {
+        self.find_commit("HEAD")
+    }
+
+    /// The full name of the current branch. `None` on a detached HEAD.
+    pub fn branch(&self) -> Result<Option<String>> {
+        self.answer(&["symbolic-ref", "--quiet", "HEAD"])
+    }
+
+    pub fn refs(&self, prefixes: &[&str]) -> Result<Vec<Ref>> {
+        let args =
+            [&["for-each-ref", "--format=%(objectname) %(refname) %(symref)"], prefixes].concat();
+        let parse = |line: &str| {
+            let mut words = line.split_whitespace();
+            let commit = commit_id(words.next()?)?;
+            Some(Ref {
+                commit,
+                name: words.next()?.to_owned(),
+                target: words.next().map(str::to_owned),
+            })
+        };
+        Ok(self.text(&args)?.lines().filter_map(parse).collect())
+    }
+
+    pub fn remotes(&self) -> Result<Vec<String>> {
+        Ok(self.text(&["remote"])?.lines().map(str::to_owned).collect())
+    }
+
+    /// Every stash, and the commit of untracked files that hangs on it.
+    pub fn stashes(&self) -> Result<Vec<CommitId>> {
+        let listed =
+            self.answer(&["rev-list", "--walk-reflogs", "--parents", "refs/stash", "--"])?;
+        let of_line = |line: &str| {
+            let words: Vec<&str> = line.split(' ').collect();
+            [words.first(), words.get(3)]
+                .into_iter()
+                .flatten()
+                .filter_map(|word| commit_id(word))
+                .collect::<Vec<_>>()
+        };
+        Ok(listed.unwrap_or_default().lines().flat_map(of_line).collect())
+    }
+
+    /// The newest commit that `commit` shares with any of `others`.
+    pub fn merge_base(&self, commit: &CommitId, others: &[CommitId]) -> Result<Option<CommitId>> {
+        if others.contains(commit) {
+            return Ok(Some(commit.clone()));
+        }
+        let args =
+            ["merge-base", commit.as_str()].into_iter().chain(others.iter().map(CommitId::as_str));
+        Ok(self.answer(&args.collect::<Vec<_>>())?.as_deref().and_then(commit_id))
+    }
+
+    pub fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> Result<bool> {
+        Ok(self.answer(&["merge-base", "--is-ancestor", older.as_str(), newer.as_str()])?.is_some())
+    }
+
+    /// Whether a shallow clone lacks some of the commits between `base` and `tip`.
+    pub fn is_cut_between(&self, base: &CommitId, tip: &CommitId) -> Result<bool> {
+        let cuts =
+            std::fs::read_to_string(self.common_folder().join("shallow")).unwrap_or_default();
+        let between = self.text(&["rev-list", tip.as_str(), "--not", base.as_str(), "--"])?;
+        Ok(between.lines().any(|commit| cuts.contains(commit)))
+    }
+
+    /// The id of each version of `path` in `tip` and its ancestors, leaving out those of `known`.
+    pub fn versions_of(
+        &self,
+        path: &str,
+        tip: &CommitId,
+        known: Option<&CommitId>,
+    ) -> Result<BTreeSet<String>> {
+        // Without `--full-history`, git skips a side of a merge whose changes the merge threw away.
+        let mut args = vec!["--literal-pathspecs", "rev-list", "--full-history", tip.as_str()];
+        args.extend(known.into_iter().flat_map(|known| ["--not", known.as_str()]));
+        args.extend(["--", path]);
+        let names: Vec<String> =
+            self.text(&args)?.lines().map(|commit| format!("{commit}:{path}\n")).collect();
+        if names.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let found = self.bytes(
+            &["cat-file", "--batch-check=%(objectname) %(objecttype)"],
+            Some(names.concat().as_bytes()),
+        )?;
+        Ok(String::from_utf8_lossy(&found)
+            .lines()
+            .filter_map(|line| line.strip_suffix(" blob"))
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// The newest commit up to `tip` that changed `path`.
+    pub fn last_change(&self, path: &str, tip: &CommitId) -> Result<Option<CommitId>> {
+        Ok(commit_id(&self.text(&[
+            "--literal-pathspecs",
+            "rev-list",
+            "-1",
+            tip.as_str(),
+            "--",
+            path,
+        ])?))
+    }
+
+    pub fn changed_between(&self, a: &CommitId, b: &CommitId) -> Result<Vec<String>> {
+        self.fields(&["diff-tree", "-r", "-z", "--name-only", a.as_str(), b.as_str(), "--"])
+    }
+
+    /// The files at or below `folder` that are tracked, or untracked and not ignored. Untracked files
+    /// in `skipped` are left out. A submodule or nested repository is one entry.
+    pub fn list_working(&self, folder: &str, skipped: &str) -> Result<Vec<String>> {
+        let escaped: String = skipped
+            .chars()
+            .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]))
+            .collect();
+        let exclude = format!("--exclude=/{escaped}");
+        let folder = if folder.is_empty() { "." } else { folder };
+        self.fields(&[
+            "--literal-pathspecs",
+            "ls-files",
+            "-z",
+            "-co",
+            "--exclude-standard",
+            &exclude,
+            "--",
+            folder,
+        ])
+    }
+
+    /// What git ignores, with a folder that is ignored whole as one entry.
+    pub fn list_ignored(&self) -> Result<Vec<String>> {
+        self.fields(&["ls-files", "-z", "-oi", "--exclude-standard", "--directory"])
+    }
+
+    pub fn is_ignored(&self, path: &str) -> Result<bool> {
+        Ok(self.answer(&["check-ignore", "--quiet", "--", path])?.is_some())
+    }
+
+    /// The folders in the working tree that have `file` in them.
+    pub fn folders_holding(&self, file: &str) -> Result<Vec<PathBuf>> {
+        let found = self.fields(&[
+            "ls-files",
+            "-z",
+            "-co",
+            "--exclude-standard",
+            "--",
+            &format!(":(glob)**/{file}"),
+        ])?;
+        let folders = found.iter().filter_map(|path| path.strip_suffix(file));
+        Ok(folders.map(|folder| self.root().join(folder).components().collect()).collect())
+    }
+
+    /// The index that a fresh checkout of `commit` would have, written to `to`.
+    pub fn write_index(&self, commit: &CommitId, to: &Path) -> Result<()> {
+        let args =
+            ["-c", "core.splitIndex=false", "read-tree", "--no-sparse-checkout", commit.as_str()];
+        let output =
+            super::finish(super::command(self.root()).env("GIT_INDEX_FILE", to).args(args), None)?;
+        super::succeeded(output, &args).map(drop)
+    }
+
+    /// A pack, with its index, of every commit and tag that leads to `commit` or has a tag, and of the
+    /// files of `commit` alone.
+    pub fn write_pack(&self, commit: &CommitId, to: &Path) -> Result<()> {
+        let mut objects = self.bytes(&["rev-list", commit.as_str(), "--tags", "--"], None)?;
+        objects.extend(self.bytes(
+            &["rev-list", "--objects", "--missing=allow-any", "-1", commit.as_str(), "--"],
+            None,
+        )?);
+        objects.extend(self.bytes(&["for-each-ref", "--format=%(objectname)", "refs/tags"], None)?);
+        let pack =
+            std::fs::File::create(to).with_context(|| format!("cannot write {}", to.display()))?;
+        let args = ["pack-objects", "--stdout", "--quiet", "--window=0", "--compression=1"];
+        super::succeeded(
+            super::finish(super::command(self.root()).args(args).stdout(pack), Some(&objects))?,
+            &args,
+        )?;
+        self.bytes(&["index-pack", crate::project::as_text(to)?], None).map(drop)
+    }
+
+    pub fn setting(&self, key: &str) -> Result<Option<String>> {
+        self.answer(&["config", "--get", key])
+    }
+
+    /// Where git looks for hooks, which `core.hooksPath` may have moved.
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        Ok(self.root().join(self.text(&["rev-parse", "--git-path", "hooks"])?))
+    }
+}

@@ -1,0 +1,109 @@
+//! The user's project: its Cargo workspace, its git repository and the trees in it.
+//! It knows nothing of pins.
+
+pub mod cargo;
+pub mod git;
+pub mod tree;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::model::digest::Digest;
+use crate::model::path;
+use crate::model::problem::problem;
+use git::Git;
+
+#[derive(Clone)]
+pub struct Project {
+    /// The root of every tree: the top of the repository or, without one, the workspace.
+    pub root: PathBuf,
+    /// The folder of the workspace's root manifest, from `root`.
+    pub workspace: String,
+    pub git: Option<Git>,
+}
+
+impl Project {
+    /// The workspace that holds `start`, which is a folder or a `Cargo.toml`.
+    pub fn locate(start: &Path) -> Result<Self> {
+        let start = start.canonicalize().map_err(|error| {
+            problem(
+                format!("cannot open {}: {error}", start.display()),
+                "name an existing Cargo.toml",
+            )
+        })?;
+        let folder = if start.is_dir() { &start } else { start.parent().unwrap_or(&start) };
+        let workspace = match cargo::workspace_root(folder) {
+            Some(root) => root,
+            None => only_workspace_below(folder)?,
+        };
+        let git = Git::discover(&workspace)?;
+        let root = git.as_ref().map_or(workspace.as_path(), Git::root).to_owned();
+        let workspace = path::relative(as_text(&root)?, as_text(&workspace)?);
+        Ok(Self { root, workspace, git })
+    }
+
+    /// A workspace of the repository, whether or not the working tree has it.
+    pub fn within(git: Git, workspace: &str) -> Self {
+        Self { root: git.root().to_owned(), workspace: workspace.to_owned(), git: Some(git) }
+    }
+
+    pub fn workspace_root(&self) -> PathBuf {
+        self.root.join(&self.workspace).components().collect()
+    }
+
+    /// The path in the tree of one that is given from the workspace root.
+    pub fn in_tree(&self, from_workspace: &str) -> String {
+        path::join(&self.workspace, from_workspace)
+    }
+
+    /// The path in the tree of a file on disk. A link in the last place is not followed.
+    pub fn path_of(&self, file: &Path) -> Result<String> {
+        let file = std::path::absolute(file)?;
+        let real = match (file.parent(), file.file_name()) {
+            (Some(folder), Some(name)) => folder.canonicalize().map(|folder| folder.join(name)),
+            _ => file.canonicalize(),
+        };
+        let real = real.with_context(|| format!("cannot open {}", file.display()))?;
+        Ok(path::relative(as_text(&self.root)?, as_text(&real)?))
+    }
+
+    /// Tells this worktree from every other, also from a new clone at the same path.
+    pub fn worktree_identity(&self) -> Digest {
+        let folder = self.git.as_ref().map_or(self.root.as_path(), Git::folder);
+        let found = std::fs::metadata(folder).ok();
+        let born = found.as_ref().and_then(|found| found.created().ok());
+        // With a birth time the folder is known wherever it is moved to. Inodes alone are reused.
+        let place = born.is_none().then(|| folder.to_string_lossy());
+        Digest::of_json(&(
+            found.map(|found| found.ino()),
+            format!("{born:?}"),
+            place,
+            &self.workspace,
+        ))
+    }
+}
+
+pub fn as_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| {
+        problem(
+            format!("the path {} is not UTF-8", path.display()),
+            "rename it; cargo needs that too",
+        )
+    })
+}
+
+/// At the top of a repository whose Rust lives in a subfolder, the one workspace that keeps tests.
+fn only_workspace_below(folder: &Path) -> Result<PathBuf> {
+    let found = Git::discover(folder)?
+        .map(|git| git.folders_holding(".keep/.gitattributes"))
+        .transpose()?;
+    match found.as_deref() {
+        Some([only]) => Ok(only.clone()),
+        _ => Err(problem(
+            format!("there is no Cargo.toml in {} or above it", folder.display()),
+            "run this inside a Cargo project, or pass `--manifest-path`",
+        )),
+    }
+}

@@ -1,0 +1,70 @@
+//! The files of a commit.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::files::{Entry, Files, Source};
+use crate::model::digest::Digest;
+use crate::model::path;
+use crate::model::problem::problem;
+use crate::model::record::CommitId;
+use crate::project::Project;
+use crate::project::git::Git;
+
+pub(super) fn add(files: &mut Files, project: &Project, commit: &CommitId) -> Result<()> {
+    let git = project.git.as_ref().ok_or_else(|| {
+        problem(
+            format!("{} is not in a git repository", project.root.display()),
+            "leave out the revision",
+        )
+    })?;
+    add_from(files, git, commit, "")
+}
+
+fn add_from(files: &mut Files, git: &Git, commit: &CommitId, folder: &str) -> Result<()> {
+    let uses_lfs = git.common_folder().join("lfs/objects").is_dir();
+    for listed in git.list_commit(commit, "")? {
+        let path = if folder.is_empty() { listed.path } else { path::join(folder, &listed.path) };
+        let Some(mode) = listed.mode else {
+            add_submodule(files, &listed.id, &path)?;
+            continue;
+        };
+        let stored = if uses_lfs { lfs_object(git, &listed.id) } else { None };
+        files.insert(
+            path,
+            Entry { mode, id: listed.id, source: stored.unwrap_or(Source::Blob(git.clone())) },
+        );
+    }
+    Ok(())
+}
+
+/// A submodule that is not checked out stays empty, as it is in the working tree.
+fn add_submodule(files: &mut Files, commit: &str, folder: &str) -> Result<()> {
+    let on_disk = files.on_disk(folder);
+    let Some(git) = Git::discover(&on_disk)?.filter(|git| git.root() == on_disk) else {
+        return Ok(());
+    };
+    let commit = git.find_commit(commit)?.ok_or_else(|| {
+        problem(
+            format!("the submodule {folder} lacks commit {commit}"),
+            "run `git submodule foreach git fetch`",
+        )
+    })?;
+    add_from(files, &git, &commit, folder)
+}
+
+/// The downloaded content behind a git-lfs pointer.
+fn lfs_object(git: &Git, blob: &str) -> Option<Source> {
+    let pointer = String::from_utf8(git.blob(blob).ok()??).ok()?;
+    let rest = pointer.strip_prefix("version https://git-lfs")?;
+    let id: Digest = rest
+        .lines()
+        .find_map(|line| line.strip_prefix("oid sha256:"))?
+        .to_owned()
+        .try_into()
+        .ok()?;
+    let id = id.as_str();
+    let object = git.common_folder().join(format!("lfs/objects/{}/{}/{id}", &id[..2], &id[2..4]));
+    object.is_file().then(|| Source::Elsewhere(Arc::new(object)))
+}

@@ -1,0 +1,241 @@
+//! The files on disk. Each is looked at, whatever git's index claims, and read only if its stamp is new.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use walkdir::{DirEntry, WalkDir};
+
+use super::files::{Entry, Files, Source};
+use crate::model::path;
+use crate::os::home::Checkout;
+use crate::os::stamp::Stamp;
+use crate::os::{cache, file};
+use crate::project::git::{Git, Mode};
+use crate::project::{Project, as_text, cargo};
+
+struct Known {
+    stamp: Stamp,
+    id: String,
+    in_use: bool,
+}
+
+pub(super) struct Scanner {
+    path: PathBuf,
+    /// Loaded on first use: a commit may need nothing from the disk.
+    known: Option<HashMap<String, Known>>,
+    learned: bool,
+    started: SystemTime,
+}
+
+impl Scanner {
+    pub(super) fn new(checkout: &Checkout) -> Self {
+        Self {
+            path: checkout.cache.join("stamps"),
+            known: None,
+            learned: false,
+            started: SystemTime::now(),
+        }
+    }
+
+    /// With `complete`, whatever was not asked about is gone and is forgotten.
+    pub(super) fn save(self, complete: bool) -> Result<()> {
+        let Some(known) = self.known.filter(|_| self.learned) else {
+            return Ok(());
+        };
+        let wanted = known.iter().filter(|(_, known)| known.in_use || !complete);
+        cache::save(
+            &self.path,
+            &wanted.map(|(path, known)| (path, known.stamp, &known.id)).collect::<Vec<_>>(),
+        )
+    }
+
+    pub(super) fn add_working_tree(&mut self, files: &mut Files, project: &Project) -> Result<()> {
+        if let Some(git) = &project.git {
+            self.add_listed(files, git, "", &project.in_tree("target"))?;
+        }
+        // A workspace that its repository ignores whole, as under a dotfiles repository, is not in it.
+        if files.get(&project.in_tree("Cargo.toml")).is_none() {
+            self.add_walked(files, &project.workspace, |entry| !is_build_output(entry))?;
+        }
+        files.drop_what_lies_behind_links();
+        Ok(())
+    }
+
+    fn add_listed(
+        &mut self,
+        files: &mut Files,
+        git: &Git,
+        folder: &str,
+        skipped: &str,
+    ) -> Result<()> {
+        let top = files.locate("", as_text(git.root())?);
+        let listed = git.list_working(folder, skipped)?;
+        // Build output that nobody told git to ignore.
+        let tagged: Vec<&str> =
+            listed.iter().filter_map(|path| path.strip_suffix("/CACHEDIR.TAG")).collect();
+        let is_output = |folder: &&str| git.root().join(folder).join(".rustc_info.json").exists();
+        let output: Vec<&str> = tagged.into_iter().filter(is_output).collect();
+        for name in
+            listed.iter().filter(|name| !output.iter().any(|folder| path::is_within(name, folder)))
+        {
+            let path = if top.is_empty() {
+                name.trim_end_matches('/').to_owned()
+            } else {
+                files.locate(&top, name)
+            };
+            if self.add_file(files, &path)? || !files.on_disk(&path).join(".git").exists() {
+                continue;
+            }
+            if let Some(nested) =
+                Git::discover(&files.on_disk(&path))?.filter(|nested| nested.root() != git.root())
+            {
+                self.add_listed(files, &nested, "", "target")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_walked(
+        &mut self,
+        files: &mut Files,
+        folder: &str,
+        wanted: impl Fn(&DirEntry) -> bool,
+    ) -> Result<()> {
+        let root = files.on_disk(folder);
+        if !root.is_dir() {
+            return Ok(());
+        }
+        let enter = |entry: &DirEntry| entry.file_name() != ".git" && wanted(entry);
+        for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(enter) {
+            let entry = entry.with_context(|| format!("cannot list {}", root.display()))?;
+            if let Some(full) = entry.path().to_str().filter(|_| !entry.file_type().is_dir()) {
+                self.add_file(files, &files.locate("", full))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_everything(&mut self, files: &mut Files, folder: &str) -> Result<()> {
+        self.add_walked(files, &files.real(folder), |_| true)
+    }
+
+    /// Adds what `pattern` names below `folder`: a file, a folder or a glob.
+    pub(super) fn add_matching(
+        &mut self,
+        files: &mut Files,
+        folder: &str,
+        pattern: &str,
+    ) -> Result<()> {
+        let fixed: Vec<&str> =
+            pattern.split('/').take_while(|part| !part.contains(['*', '?', '[', '{'])).collect();
+        let start = path::join(folder, &fixed.join("/"));
+        // A link must not lead a repository's config to the rest of the machine.
+        file::beneath(&files.on_disk(""), &start)?;
+        if self.add_file(files, &start)? {
+            return Ok(());
+        }
+        let glob =
+            globset::GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher();
+        let base = files.on_disk(folder);
+        let matches = |full: &Path| {
+            full.strip_prefix(&base).is_ok_and(|rest| rest.ancestors().any(|at| glob.is_match(at)))
+        };
+        self.add_walked(files, &start, |entry| {
+            matches(entry.path()) || entry.file_type().is_dir() && !is_build_output(entry)
+        })
+    }
+
+    /// Adds Rust sources that links reach outside the tree. A link to anything else there dangles in the
+    /// copy, so that a repository cannot hand its tests the user's other files.
+    pub(super) fn add_linked_sources(&mut self, files: &mut Files) -> Result<()> {
+        let targets: Vec<String> =
+            files.links().map(|link| files.real(link)).filter(|to| path::is_outside(to)).collect();
+        for target in targets {
+            if path::is_rust(&target) {
+                self.add_file(files, &target)?;
+            } else if files.on_disk(&target).join("mod.rs").is_file() {
+                let is_source =
+                    |entry: &DirEntry| entry.path().extension().is_some_and(|kind| kind == "rs");
+                self.add_walked(files, &target, |entry| {
+                    entry.file_type().is_dir() || is_source(entry)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a path dependency from outside the tree, with the workspace that it may inherit from.
+    pub(super) fn add_outside_package(&mut self, files: &mut Files, folder: &str) -> Result<()> {
+        let on_disk = files.on_disk(folder);
+        if !on_disk.join("Cargo.toml").is_file() || !files.wants(&path::join(folder, "Cargo.toml"))
+        {
+            return Ok(());
+        }
+        let top = cargo::workspace_root(&on_disk).unwrap_or(on_disk);
+        let is_real = top.canonicalize().is_ok_and(|real| real == top);
+        if let Some(git) = Git::discover(&top)?.filter(|_| is_real) {
+            let inside = path::relative(as_text(git.root())?, as_text(&top)?);
+            self.add_listed(files, &git, &inside, &path::join(&inside, "target"))?;
+        }
+        if files.wants(&path::join(folder, "Cargo.toml")) {
+            self.add_walked(files, &files.locate("", as_text(&top)?), |entry| {
+                !is_build_output(entry)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// False if `path` is a folder or is not there.
+    pub(super) fn add_file(&mut self, files: &mut Files, path: &str) -> Result<bool> {
+        if !files.wants(path) {
+            return Ok(true);
+        }
+        let full = files.on_disk(path);
+        let context = || format!("cannot read {}", full.display());
+        let found = match fs::symlink_metadata(&full) {
+            Err(error) if file::is_absent(&error) => return Ok(false),
+            found => found.with_context(context)?,
+        };
+        let Some(mode) = Mode::from_bits(found.mode()) else {
+            return Ok(false);
+        };
+        let stamp = Stamp::new(&found);
+        let known = self.known.get_or_insert_with(|| load(&self.path));
+        let id = if let Some(known) = known.get_mut(path).filter(|known| known.stamp == stamp) {
+            known.in_use = true;
+            known.id.clone()
+        } else {
+            let id = match mode {
+                Mode::Link => fs::read_link(&full)
+                    .map(|to| files.format.id_of(to.as_os_str().as_encoded_bytes())),
+                _ => fs::File::open(&full)
+                    .and_then(|opened| files.format.blob_id(found.len(), opened)),
+            };
+            let id = id.with_context(context)?;
+            if stamp.is_settled(self.started) {
+                known.insert(path.to_owned(), Known { stamp, id: id.clone(), in_use: true });
+                self.learned = true;
+            }
+            id
+        };
+        files.insert(path.to_owned(), Entry { mode, id, source: Source::Disk });
+        Ok(true)
+    }
+}
+
+fn load(path: &Path) -> HashMap<String, Known> {
+    let saved: Vec<(String, Stamp, String)> = cache::load(path).unwrap_or_default();
+    saved.into_iter().map(|(path, stamp, id)| (path, Known { stamp, id, in_use: false })).collect()
+}
+
+/// A `target` beside a manifest, or any folder that is tagged as a cache. `src/target/` is neither.
+fn is_build_output(entry: &DirEntry) -> bool {
+    let folder = entry.path();
+    let beside_manifest =
+        entry.file_name() == "target" && folder.with_file_name("Cargo.toml").exists();
+    beside_manifest || entry.file_type().is_dir() && folder.join("CACHEDIR.TAG").exists()
+}

@@ -1,0 +1,91 @@
+//! Trees: the code that a run is about.
+
+mod commit;
+mod disk;
+mod files;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::Project;
+use super::cargo::config::CargoConfig;
+use super::cargo::layout::Layout;
+use super::git::Mode;
+use crate::model::path;
+use crate::model::record::CommitId;
+use crate::os::home::Checkout;
+use disk::Scanner;
+pub use files::{Entry, Files};
+
+/// Files by their paths in the tree, with `None` for one that is gone.
+pub type Changes = BTreeMap<String, Option<(Mode, Vec<u8>)>>;
+
+pub enum Tree {
+    Working,
+    Commit(CommitId),
+    /// A working tree as it once was.
+    Patched(Option<CommitId>, Changes),
+}
+
+/// A tree's content at one moment, with all that cargo needs from outside it.
+pub struct Snapshot {
+    pub files: Files,
+    pub layout: Layout,
+    pub cargo_config: CargoConfig,
+    /// The commit that it is, or that it stands on.
+    pub head: Option<CommitId>,
+}
+
+impl Snapshot {
+    /// `include` names ignored files to take as well, from the workspace root. No commit has those, nor
+    /// path dependencies outside the repository, so they come from the disk for every kind of tree.
+    pub fn take(
+        project: &Project,
+        checkout: &Checkout,
+        tree: &Tree,
+        include: &[&str],
+    ) -> Result<Self> {
+        let mut files = Files::new(project)?;
+        let mut scanner = Scanner::new(checkout);
+        let head = match tree {
+            Tree::Working => {
+                scanner.add_working_tree(&mut files, project)?;
+                project.git.as_ref().map(|git| git.head()).transpose()?.flatten()
+            }
+            Tree::Commit(commit) | Tree::Patched(Some(commit), _) => {
+                commit::add(&mut files, project, commit)?;
+                Some(commit.clone())
+            }
+            Tree::Patched(None, _) => None,
+        };
+        if let Tree::Patched(_, changes) = tree {
+            files.apply(changes);
+        }
+        // An ignored lock file still says which versions the user builds with.
+        scanner.add_file(&mut files, &project.in_tree("Cargo.lock"))?;
+        for pattern in include {
+            scanner.add_matching(&mut files, &project.workspace, pattern)?;
+        }
+        scanner.add_linked_sources(&mut files)?;
+
+        let cargo_config = CargoConfig::read(&files, &project.workspace)?;
+        for folder in &cargo_config.vendored {
+            // A vendored crate's own ignore file may hide files that its checksum list demands.
+            scanner.add_everything(&mut files, folder)?;
+        }
+        let mut reach =
+            |files: &mut Files, folder: &str| scanner.add_outside_package(files, folder);
+        let layout =
+            Layout::read(&mut files, &project.workspace, &cargo_config.patched, &mut reach)?;
+        scanner.save(matches!(tree, Tree::Working))?;
+        Ok(Self { files, layout, cargo_config, head })
+    }
+
+    /// The paths in the repository at which the two differ, in order.
+    pub fn differences(&self, other: &Snapshot) -> Vec<String> {
+        let mut paths = self.files.differences(&other.files);
+        paths.retain(|path| !path::is_outside(path));
+        paths
+    }
+}

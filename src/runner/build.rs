@@ -1,0 +1,245 @@
+//! One call of cargo in the sandbox, and what came of it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel, DiagnosticSpan};
+use cargo_metadata::{Artifact, BuildScript, Message, Target};
+
+use super::Context;
+use super::overlay::CARGO_HOME;
+use super::plan::{Binary, Build, Root};
+use crate::model::event::Event;
+use crate::model::problem::{DISK_FULL, problem};
+use crate::model::verdict::Location;
+use crate::sandbox::supervisor::{End, Process, Supervisor};
+
+/// The Rust 1.x in which `--keep-going` became stable.
+const KEEP_GOING: u32 = 74;
+const ERRORS_KEPT: usize = 20;
+
+pub struct CompileError {
+    pub headline: String,
+    pub rendered: String,
+    /// As rustc names it: from the workspace root, or absolute.
+    pub location: Option<Location>,
+    /// Every file that it points into.
+    pub files: Vec<String>,
+}
+
+/// Only executables that this build's messages name are ever run. After a failure an old one is still there.
+#[derive(Default)]
+pub struct Built {
+    pub artifacts: BTreeMap<String, Artifact>,
+    /// The errors in each of our targets.
+    pub errors: BTreeMap<String, Vec<CompileError>>,
+    /// The errors in what all of them depend on.
+    pub common_errors: Vec<CompileError>,
+    /// The package's own programs, by name.
+    pub programs: Vec<(String, String)>,
+    pub scripts: Vec<BuildScript>,
+    /// What cargo itself said.
+    pub stderr: String,
+}
+
+pub fn build(context: &Context<'_>, builder: &mut Supervisor, build: &Build<'_>) -> Result<Built> {
+    let mut built = Built::default();
+    let all: Vec<&Binary<'_>> = build.binaries.iter().collect();
+    call_cargo(context, builder, build, &all, &mut built)?;
+    if context.sandbox.facts().compiler.minor() < KEEP_GOING && built.common_errors.is_empty() {
+        for binary in all {
+            if !built.artifacts.contains_key(&binary.target)
+                && !built.errors.contains_key(&binary.target)
+            {
+                call_cargo(context, builder, build, &[binary], &mut built)?;
+            }
+        }
+    }
+    Ok(built)
+}
+
+fn call_cargo(
+    context: &Context<'_>,
+    builder: &mut Supervisor,
+    build: &Build<'_>,
+    binaries: &[&Binary<'_>],
+    built: &mut Built,
+) -> Result<()> {
+    let (facts, manifest) =
+        (context.sandbox.facts(), context.in_sandbox(&build.package.manifest()));
+    let mut command = vec![facts.paths.cargo.clone()];
+    let mut add = |words: &[&str]| command.extend(words.iter().map(|word| (*word).to_owned()));
+    match &binaries[0].root {
+        Root::Product(host) if host.is_lib => add(&["test", "--no-run", "--lib"]),
+        Root::Product(host) => add(&["test", "--no-run", &format!("--bin={}", host.target.name)]),
+        Root::Own | Root::Shared(_) => {
+            add(&["build", "--profile=test"]);
+            add(if facts.compiler.minor() >= KEEP_GOING { &["--keep-going"] } else { &[] });
+            binaries.iter().for_each(|binary| add(&[&format!("--test={}", binary.target)]));
+        }
+    }
+    add(&["--frozen", "--message-format=json", "--color=never", "--manifest-path", &manifest]);
+    build.features.iter().for_each(|feature| add(&[&format!("--features={feature}")]));
+
+    let mut variables = common_variables(context);
+    let own = [
+        ("CARGO_TARGET_DIR", facts.paths.target.as_str()),
+        ("RUSTC", &facts.paths.rustc),
+        // A panic says where it happened without debug info, and linking is much quicker with none.
+        ("CARGO_PROFILE_DEV_DEBUG", "0"),
+        ("CARGO_PROFILE_TEST_DEBUG", "0"),
+    ];
+    variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    let timeout = Duration::from_secs(context.limits.build_timeout.into());
+    // Cargo reads config from the folder that it starts in and from every one above. Here there are none.
+    let process = Process { command, folder: "/".into(), variables, timeout, lanes: 1 };
+    context.observer.notify(Event::Detail(&process.command.join(" ")));
+
+    let ours = |target: &Target| {
+        let is_ours = |binary: &&&Binary<'_>| match binary.root {
+            Root::Product(host) => target.src_path == context.in_sandbox(&host.target.path),
+            _ => target.is_test() && target.name == binary.target,
+        };
+        binaries.iter().find(is_ours).map(|binary| binary.target.clone())
+    };
+    let finished = builder.stream(&process, |line| match serde_json::from_slice(line) {
+        Ok(Message::CompilerArtifact(artifact)) => {
+            if !artifact.fresh {
+                context.observer.notify(Event::Compiled(&artifact.target.name));
+            }
+            let Some(executable) =
+                artifact.executable.as_ref().filter(|_| artifact.manifest_path == manifest)
+            else {
+                return;
+            };
+            match ours(&artifact.target).filter(|_| artifact.profile.test) {
+                Some(target) => drop(built.artifacts.insert(target, artifact)),
+                None if artifact.target.is_bin() => {
+                    built.programs.push((artifact.target.name.clone(), executable.to_string()))
+                }
+                None => {}
+            }
+        }
+        Ok(Message::CompilerMessage(said))
+            if matches!(said.message.level, DiagnosticLevel::Error | DiagnosticLevel::Ice) =>
+        {
+            let errors = match ours(&said.target) {
+                Some(target) => built.errors.entry(target).or_default(),
+                None => &mut built.common_errors,
+            };
+            let error = compile_error(said.message);
+            // Many files in one binary may be broken at once, and each must still be named.
+            let is_new_file = errors.iter().all(|held| held.files != error.files);
+            if (errors.len() < ERRORS_KEPT || is_new_file)
+                && !error.headline.starts_with("aborting due to")
+            {
+                errors.push(error);
+            }
+        }
+        Ok(Message::BuildScriptExecuted(script)) => built.scripts.push(script),
+        _ => {}
+    })?;
+    built.stderr = finished.stderr;
+    refuse_faults_of_the_machine(context, built, &finished.end)
+}
+
+/// A build that fails for want of room says nothing about the code, so it gives no verdict.
+fn refuse_faults_of_the_machine(context: &Context<'_>, built: &Built, end: &End) -> Result<()> {
+    match end {
+        End::Exit(0) => Ok(()),
+        End::Unstarted(why) => Err(problem(
+            format!("cannot run cargo in the sandbox: {why}"),
+            "`cargo keep doctor` checks the toolchain",
+        )),
+        End::Timeout => Err(problem(
+            format!("the build did not finish in {} s", context.limits.build_timeout),
+            "raise `build-timeout` in .keep/config.toml",
+        )),
+        _ if built.mentions(&["No space left on device", "Disk quota exceeded"])
+            || crate::os::file::disk_is_full(&context.checkout.cache) =>
+        {
+            Err(problem("the disk filled up during the build", DISK_FULL))
+        }
+        _ if built.mentions(&["(signal: 9, SIGKILL"]) || matches!(end, End::Signal(_)) => {
+            Err(problem(
+                "the build was killed, most likely for want of memory",
+                "give the engine more memory, or raise `memory` in .keep/config.toml",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Built {
+    fn mentions(&self, signs: &[&str]) -> bool {
+        let errors = self.errors.values().flatten().chain(&self.common_errors);
+        // Only what a tool said of itself: an error that has a place quotes the user's source.
+        let texts = errors
+            .filter(|error| error.location.is_none())
+            .map(|error| &error.rendered)
+            .chain([&self.stderr]);
+        texts.into_iter().any(|text| signs.iter().any(|sign| text.contains(sign)))
+    }
+
+    /// Whether the failure reads as if files in the build cache were not what cargo left there.
+    pub fn suggests_damage(&self) -> bool {
+        const SIGNS: &[&str] = &[
+            "invalid metadata",
+            "corrupt",
+            "memory map",
+            "mmap",
+            "Exec format error",
+            "(never executed)",
+            "failed to parse",
+            "can't find crate",
+            "extern location",
+            "internal compiler error",
+            "unknown file type",
+            "file too short",
+            "invalid ELF header",
+            "truncated",
+            "could not parse/generate dep info",
+            "failed to open",
+        ];
+        let mut errors = self.errors.values().flatten().chain(&self.common_errors);
+        self.mentions(SIGNS)
+            || errors.any(|error| SIGNS.iter().any(|sign| error.headline.contains(sign)))
+    }
+}
+
+/// For both the build and the tests.
+pub fn common_variables(context: &Context<'_>) -> Vec<(String, String)> {
+    let cargo_home = format!("{}/{CARGO_HOME}", context.sandbox.facts().paths.copy);
+    let variables = [
+        ("CARGO_HOME", cargo_home.as_str()),
+        ("CARGO_NET_OFFLINE", "true"),
+        // The copy may belong to another user than the one who asks git about it.
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "safe.directory"),
+        ("GIT_CONFIG_VALUE_0", "*"),
+    ];
+    variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+}
+
+fn compile_error(diagnostic: Diagnostic) -> CompileError {
+    let callers = |span| {
+        std::iter::successors(Some(span), |span: &&DiagnosticSpan| {
+            Some(&span.expansion.as_ref()?.span)
+        })
+    };
+    let primary =
+        diagnostic.spans.iter().find(|span| span.is_primary).and_then(|span| callers(span).last());
+    CompileError {
+        location: primary
+            .map(|span| Location { path: span.file_name.clone(), line: span.line_start }),
+        files: diagnostic
+            .spans
+            .iter()
+            .flat_map(callers)
+            .map(|span| span.file_name.clone())
+            .collect(),
+        rendered: diagnostic.rendered.unwrap_or_default(),
+        headline: diagnostic.message,
+    }
+}

@@ -1,0 +1,95 @@
+//! A tree's dependencies, resolved once for each state of its manifests, lock file and config.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use super::mirror::Mirror;
+use crate::model::digest::Digest;
+use crate::model::event::Event;
+use crate::model::path;
+use crate::os::{cache, file};
+use crate::project::cargo::resolve::{Resolution, Resolver};
+
+#[derive(Serialize, Deserialize)]
+pub struct Dependencies {
+    pub resolution: Resolution,
+    /// For a sandbox that cannot read cargo's downloads: their copy's name in the vendor folder, and the
+    /// `[source]` table that cargo asks for.
+    vendored: Option<(String, String)>,
+}
+
+fn saved_path(context: &Context<'_>) -> PathBuf {
+    let (snapshot, facts) = (context.snapshot, context.sandbox.facts());
+    let (files, layout) = (&snapshot.files, &snapshot.layout);
+    let lock = path::join(&layout.workspace, "Cargo.lock");
+    let inputs = layout
+        .manifests
+        .iter()
+        .chain([&lock])
+        .map(|file| (file, files.get(&files.real(file)).map(|entry| &entry.id)));
+    let targets =
+        layout.packages.iter().flat_map(|package| package.targets()).map(|target| &target.path);
+    let config = snapshot.cargo_config.for_host(&facts.compiler.host).to_string();
+    let key = (
+        inputs.collect::<Vec<_>>(),
+        targets.collect::<Vec<_>>(),
+        config,
+        &facts.compiler.version,
+        &facts.build_name,
+    );
+    context.checkout.cache.join("resolved").join(Digest::of_json(&key).short())
+}
+
+impl Dependencies {
+    pub fn saved(context: &Context<'_>) -> Option<Self> {
+        cache::load(&saved_path(context))
+    }
+
+    /// Cargo, or the user, may have cleaned out the downloads since.
+    pub fn are_present(&self, vendor: &Path) -> bool {
+        match &self.vendored {
+            Some((name, _)) => vendor.join(name).is_dir(),
+            None => self.resolution.sources.iter().all(|folder| folder.join("Cargo.toml").exists()),
+        }
+    }
+
+    /// Resolves in the copy as it stands. The inner error is cargo's words on a fault in the project.
+    pub fn fetch(context: &Context<'_>) -> Result<Result<Self, String>> {
+        context.observer.notify(Event::Fetching);
+        let (snapshot, copy) = (context.snapshot, Mirror::root_of(context.checkout));
+        let workspace = copy.join(snapshot.files.rooted(&snapshot.layout.workspace));
+        let resolver = Resolver { toolchain: &context.toolchain, copy: &copy, workspace };
+        let host = &context.sandbox.facts().compiler.host;
+        let config = snapshot.cargo_config.for_host(host);
+        let target = config.get("build").and_then(|build| build.get("target")?.as_str());
+        let resolution = match resolver
+            .resolve(&[host.as_str()].into_iter().chain(target).collect::<Vec<_>>())?
+        {
+            Ok(resolution) => resolution,
+            Err(complaint) => return Ok(Err(complaint)),
+        };
+        let mut vendored = None;
+        if !resolution.sources.is_empty() && !context.sandbox.can_read(&resolution.sources) {
+            // One folder serves every lock file, so that a crate keeps its path and is not built again.
+            let folder = context.vendor().join("crates");
+            vendored = Some(("crates".to_owned(), resolver.vendor(&folder)?));
+            file::share(&folder)?;
+        }
+        let dependencies = Self { resolution, vendored };
+        cache::save(&saved_path(context), &dependencies)?;
+        Ok(Ok(dependencies))
+    }
+
+    /// Points `config` at the vendored copy, if there is one.
+    pub fn redirect(&self, config: &mut toml::Table, vendor: &str) {
+        let Some((name, sources)) = &self.vendored else { return };
+        let mut sources: toml::Table = sources.parse().unwrap_or_default();
+        let store =
+            crate::project::cargo::config::table_at(&mut sources, &["source", "vendored-sources"]);
+        store.insert("directory".into(), format!("{vendor}/{name}").into());
+        config.extend(sources);
+    }
+}

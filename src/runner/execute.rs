@@ -1,0 +1,221 @@
+//! Running the binaries of one build: one process for each test, so that none depends on a sibling.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::build::Built;
+use super::plan::{Binary, Build, Member, Root};
+use super::proof::SENTINEL;
+use super::session::Ran;
+use super::{Context, environment, explain, judge};
+use crate::analysis::libtest;
+use crate::model::event::Event;
+use crate::model::verdict::{Case, Status};
+use crate::os::random_token;
+use crate::project::cargo::resolve::Resolution;
+use crate::sandbox::supervisor::{End, Process, Supervisor};
+
+/// A test that is in its binary, and so can be run.
+struct Pending {
+    /// Of `Execution::ran`, and of the cases there.
+    file: usize,
+    case: usize,
+    binary: usize,
+    /// What comes before its name in the binary.
+    prefix: String,
+}
+
+pub struct Execution<'c, 'a> {
+    context: &'c Context<'c>,
+    /// How each binary is started.
+    commands: Vec<Process>,
+    ran: Vec<Ran<'a>>,
+    pending: Vec<Pending>,
+    /// A binary that cargo took from its cache cannot even list its tests.
+    pub suggests_damage: bool,
+}
+
+impl<'c, 'a> Execution<'c, 'a> {
+    /// Asks each binary that was built which tests it has.
+    pub fn list(
+        context: &'c Context<'c>,
+        tester: &mut Supervisor,
+        build: &Build<'a>,
+        built: &Built,
+        resolution: &Resolution,
+    ) -> Result<Self> {
+        let mut execution = Self {
+            context,
+            commands: Vec::new(),
+            ran: Vec::new(),
+            pending: Vec::new(),
+            suggests_damage: false,
+        };
+        for binary in &build.binaries {
+            let Some(artifact) = built.artifacts.get(&binary.target) else { continue };
+            let Some(executable) = &artifact.executable else { continue };
+            let command = Process {
+                command: vec![executable.to_string()],
+                folder: context.in_sandbox(&build.package.folder),
+                variables: environment::for_test(
+                    context,
+                    build.package,
+                    resolution,
+                    built,
+                    artifact,
+                ),
+                timeout: Duration::from_secs(context.limits.timeout.into()),
+                lanes: 1,
+            };
+            let mut list = |flags: &[&str]| -> Result<Vec<String>> {
+                let (mut process, mut names) = (command.clone(), Vec::new());
+                process.command.extend(
+                    ["--list", "--format=terse"].iter().chain(flags).map(|word| (*word).to_owned()),
+                );
+                let finished = tester.stream(&process, |line| {
+                    names.extend(libtest::listed(&String::from_utf8_lossy(line)).map(str::to_owned))
+                })?;
+                execution.suggests_damage |=
+                    artifact.fresh && names.is_empty() && finished.end != End::Exit(0);
+                Ok(names)
+            };
+            let is_trial = binary.members.iter().any(|member| member.test.job.tests.is_none());
+            let listed = list(&[])?;
+            let ignored = if is_trial { list(&["--ignored"])? } else { Vec::new() };
+            let first = execution.ran.len();
+            binary
+                .members
+                .iter()
+                .for_each(|member| execution.admit(binary, *member, &listed, &ignored));
+            execution.commands.push(command);
+            if is_trial && matches!(binary.root, Root::Own) {
+                let dep_info = tester.read(&[executable.with_extension("d").to_string()])?.concat();
+                let read = files_read(&String::from_utf8_lossy(&dep_info));
+                execution.ran[first].result.read =
+                    read.iter().map(|file| explain::in_tree(context, file)).collect();
+            }
+        }
+        Ok(execution)
+    }
+
+    fn admit(
+        &mut self,
+        binary: &Binary<'a>,
+        member: Member<'a>,
+        listed: &[String],
+        ignored: &[String],
+    ) {
+        let (job, module) = (member.test.job, format!("{}::", member.test.module_name()));
+        let is_its_sentinel = |name: &String| match (name.strip_suffix(SENTINEL), &binary.root) {
+            (Some(prefix), Root::Own) => prefix.is_empty(),
+            (Some(prefix), _) => prefix
+                .strip_suffix(&module)
+                .is_some_and(|above| above.is_empty() || above.ends_with("::")),
+            (None, _) => false,
+        };
+        let sentinel = listed.iter().position(is_its_sentinel);
+        let prefix = sentinel.and_then(|at| listed[at].strip_suffix(SENTINEL)).unwrap_or(&module);
+        let ignored: BTreeSet<&String> = ignored.iter().collect();
+        let found = || {
+            listed
+                .iter()
+                .filter(|name| !ignored.contains(name))
+                .filter_map(|name| name.strip_prefix(prefix))
+                .map(str::to_owned)
+                .collect()
+        };
+        let names: Vec<String> = job.tests.clone().unwrap_or_else(found);
+
+        let mut cases = Vec::new();
+        for name in &names {
+            let position =
+                listed.iter().position(|listed| listed.strip_prefix(prefix) == Some(name));
+            cases.push(match position.zip(sentinel) {
+                Some((position, sentinel)) if position < sentinel => {
+                    self.pending.push(Pending {
+                        file: self.ran.len(),
+                        case: cases.len(),
+                        binary: self.commands.len(),
+                        prefix: prefix.to_owned(),
+                    });
+                    Case::unrun(name, Status::NotRun, "it did not report")
+                }
+                Some(_) => Case::unrun(
+                    name,
+                    Status::NotRun,
+                    "its name sorts after the sentinel's, so its end cannot be proven; rename it",
+                ),
+                None => Case::unrun(
+                    name,
+                    Status::Missing,
+                    "the test binary does not list it; a cfg or a feature may have switched it off",
+                ),
+            });
+        }
+        if cases.is_empty() {
+            cases.push(Case::unrun(
+                "",
+                Status::Missing,
+                "no test in it runs: each is ignored, or switched off by a cfg or a feature",
+            ));
+        }
+        self.ran.push(Ran {
+            member,
+            result: job.result(cases),
+            in_company: binary.members.len() > 1,
+        });
+    }
+
+    pub fn run(&mut self, tester: &mut Supervisor) -> Result<Vec<Ran<'a>>> {
+        let (context, token, mut ran) =
+            (self.context, random_token()?, std::mem::take(&mut self.ran));
+        // What failed last time goes first. What must run by itself goes last, so that it holds nothing up.
+        let order = |pending: &Pending| {
+            let member = ran[pending.file].member;
+            (!context.failed_last.contains(&member.test.digest), member.exclusive)
+        };
+        self.pending.sort_by_key(order);
+        let process = |pending: &Pending| {
+            let (file, mut process) = (&ran[pending.file], self.commands[pending.binary].clone());
+            let flags = [
+                "--exact",
+                "--include-ignored",
+                "--test-threads=1",
+                "--nocapture",
+                "--color=never",
+            ];
+            process.command.extend(flags.map(str::to_owned));
+            let names = [&file.result.cases[pending.case].name, SENTINEL]
+                .map(|name| format!("{}{name}", pending.prefix));
+            // The token is a filter that matches nothing. Unlike a variable, a test cannot clear it.
+            process.command.extend(names.into_iter().chain([token.clone()]));
+            process.lanes = if file.member.exclusive { 1 } else { context.limits.jobs };
+            process
+        };
+        let mut judged = Vec::new();
+        tester.run_all(self.pending.iter().map(process), |index, finished| {
+            let pending = &self.pending[index];
+            let name = &ran[pending.file].result.cases[pending.case].name;
+            judged.push((
+                pending,
+                judge::judge(name, &format!("{}{name}", pending.prefix), &token, &finished),
+            ));
+            context.observer.notify(Event::Tested { done: judged.len(), of: self.pending.len() });
+        })?;
+        for (pending, case) in judged {
+            let file = &mut ran[pending.file];
+            file.in_company |=
+                !file.member.exclusive && context.limits.jobs > 1 && self.pending.len() > 1;
+            file.result.cases[pending.case] = case;
+        }
+        Ok(ran)
+    }
+}
+
+/// The files in rustc's dep-info, where each stands once on a line of its own.
+fn files_read(dep_info: &str) -> Vec<String> {
+    let lines = dep_info.lines().filter(|line| !line.starts_with('#'));
+    lines.filter_map(|line| line.strip_suffix(':')).map(|file| file.replace("\\ ", " ")).collect()
+}

@@ -1,0 +1,90 @@
+//! Turning what was said inside the copy into words about the user's own files.
+
+use super::build::CompileError;
+use super::job::Prepared;
+use super::{Context, proof};
+use crate::model::path;
+use crate::model::pin::Part;
+use crate::model::verdict::{Case, Location, Status, shorten};
+
+const LONGEST_OUTPUT: usize = 64 << 10;
+
+/// The verdict on a file that was not built.
+pub fn not_built(errors: &[&CompileError], stderr: &str) -> Case {
+    let from_cargo = stderr.find("error").map_or(stderr, |start| &stderr[start..]).trim();
+    let Some(first) = errors.first() else {
+        let headline = from_cargo
+            .lines()
+            .next()
+            .unwrap_or("cargo did not build it")
+            .trim_start_matches("error: ");
+        return Case {
+            output: from_cargo.to_owned(),
+            ..Case::unrun("", Status::NoBuild, headline)
+        };
+    };
+    let rendered: String = errors.iter().map(|error| error.rendered.as_str()).collect();
+    let output = shorten(proof::without_marks(&rendered).trim_end(), LONGEST_OUTPUT);
+    Case {
+        location: first.location.clone(),
+        output,
+        ..Case::unrun("", Status::NoBuild, &first.headline)
+    }
+}
+
+/// The path in the tree of a file that rustc named.
+pub fn in_tree(context: &Context<'_>, named: &str) -> String {
+    let (files, copy) = (&context.snapshot.files, &context.sandbox.facts().paths.copy);
+    match named.strip_prefix(copy).filter(|rooted| rooted.starts_with('/')) {
+        Some(rooted) => files.locate("", rooted),
+        None => files.locate(&context.snapshot.layout.workspace, named),
+    }
+}
+
+/// Rewrites every path in `case`, and gives it a place in the kept file if it can.
+pub fn localise(context: &Context<'_>, test: &Prepared<'_>, case: &mut Case) {
+    if !case.status.is_red() {
+        return;
+    }
+    let (workspace, job) = (&context.snapshot.layout.workspace, test.job);
+    let support = test.support.iter().map(|(path, (stored, _))| (path, Part::Support(stored)));
+    let pinned: Vec<(String, String)> = support
+        .chain([(&test.path, Part::Test)])
+        .map(|(path, part)| (path::relative(workspace, path), job.shelf.path(&job.id, part)))
+        .collect();
+    let rewrite = |text: &str| {
+        let text = text.replace(&format!("{}/", context.in_sandbox(workspace)), "");
+        let text = text.replace(&context.sandbox.facts().paths.copy, "");
+        pinned.iter().fold(text, |text, (placed, kept)| replace_path(&text, placed, kept))
+    };
+    case.message = rewrite(&case.message);
+    case.output = rewrite(&case.output);
+    let last_check = case
+        .reached
+        .last()
+        .map(|&line| Location { path: job.shelf.path(&job.id, Part::Test), line });
+    // A panic in a dependency or in std has a path that means nothing outside the sandbox.
+    let in_project = case.location.take().filter(|at| {
+        context.snapshot.files.get(&in_tree(context, &at.path)).is_some()
+            || test.paths().any(|p| *p == in_tree(context, &at.path))
+    });
+    let own = in_project.map(|at| Location {
+        path: rewrite(&path::relative(workspace, &in_tree(context, &at.path))),
+        line: at.line,
+    });
+    case.location = own.or(last_check);
+}
+
+/// Replaces `old` where it stands as a whole path and is followed by a line number.
+fn replace_path(text: &str, old: &str, new: &str) -> String {
+    let mut replaced = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (at, _) in text.match_indices(&format!("{old}:")) {
+        if !text[..at].ends_with(|c: char| c.is_alphanumeric() || "/._-".contains(c)) {
+            replaced += &text[copied..at];
+            replaced += new;
+            copied = at + old.len();
+        }
+    }
+    replaced + &text[copied..]
+}

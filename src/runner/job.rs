@@ -1,0 +1,252 @@
+//! A test file to run, and what has to be known about it before it is planned.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
+
+use cargo_platform::{Cfg, Platform};
+
+use super::proof;
+use crate::analysis::source::Tokens;
+use crate::analysis::{needs, sharing};
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::path::{self, RelPath};
+use crate::model::pin::{Bundle, Pin, Placement, Shelf};
+use crate::model::verdict::{Case, FileResult, Status};
+use crate::project::cargo::layout::{Package, Target};
+use crate::project::tree::{Files, Snapshot};
+use crate::sandbox::Compiler;
+
+#[derive(Clone)]
+pub struct Job {
+    pub id: Id,
+    /// Where its files are said to be in messages.
+    pub shelf: Shelf,
+    pub placement: Placement,
+    pub bundle: Bundle,
+    /// The names that must pass. Without them, every test that is not ignored is run.
+    pub tests: Option<Vec<String>>,
+    pub writable: Vec<RelPath>,
+}
+
+impl Job {
+    pub fn kept(id: &Id, pin: &Pin, bundle: Bundle) -> Self {
+        let Pin { placement, tests, writable, .. } = pin.clone();
+        Self { id: id.clone(), shelf: Shelf::Kept, placement, bundle, tests: Some(tests), writable }
+    }
+
+    pub fn unpinned(id: &Id, shelf: Shelf, placement: &Placement, bundle: &Bundle) -> Self {
+        Self {
+            id: id.clone(),
+            shelf,
+            placement: placement.clone(),
+            bundle: bundle.clone(),
+            tests: None,
+            writable: Vec::new(),
+        }
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.bundle.digest(&self.placement)
+    }
+
+    /// The same verdict for each of its tests, none of which was run.
+    pub(super) fn unrun(&self, verdict: &Case) -> FileResult {
+        let names = self
+            .tests
+            .clone()
+            .filter(|names| !names.is_empty())
+            .unwrap_or_else(|| vec![String::new()]);
+        self.result(names.into_iter().map(|name| Case { name, ..verdict.clone() }).collect())
+    }
+
+    pub(super) fn result(&self, cases: Vec<Case>) -> FileResult {
+        FileResult { id: self.id.clone(), cases, read: Vec::new(), altered: Vec::new() }
+    }
+}
+
+/// The target that a test is compiled into as a child module.
+#[derive(Clone, Copy)]
+pub(super) struct Host<'a> {
+    pub target: &'a Target,
+    pub is_lib: bool,
+}
+
+/// A job that has a place in the tree.
+pub(super) struct Prepared<'a> {
+    pub job: &'a Job,
+    pub digest: Digest,
+    pub package: &'a Package,
+    /// The test's path in the tree.
+    pub path: String,
+    /// Its source as it is compiled.
+    pub source: String,
+    /// Its other files, by their paths in the tree.
+    pub support: BTreeMap<String, (&'a RelPath, &'a [u8])>,
+    /// For a child module: the file that is its parent, and the target that holds that.
+    pub parent: Option<(String, Host<'a>)>,
+    /// Why it cannot share a binary.
+    pub obstacle: Option<String>,
+    /// The crates that it names. Only files that link the same ones share a binary.
+    pub links: BTreeSet<&'a str>,
+    pub exclusive: bool,
+}
+
+impl<'a> Prepared<'a> {
+    /// The error is the verdict on a job that cannot be run in this tree.
+    pub fn new(
+        job: &'a Job,
+        snapshot: &'a Snapshot,
+        compiler: &Compiler,
+    ) -> Result<Self, Box<Case>> {
+        let verdict = |status, message: String| Box::new(Case::unrun("", status, message));
+        let (Job { placement, id, .. }, Snapshot { files, layout, .. }) = (job, snapshot);
+        if let Some(platform) =
+            placement.platform.as_ref().filter(|platform| excludes(platform, compiler))
+        {
+            return Err(verdict(Status::NotApplicable, format!("it is kept for {platform} only")));
+        }
+        if let Some((file, why)) = layout.broken.as_ref().or(snapshot.cargo_config.broken.as_ref())
+        {
+            return Err(verdict(
+                Status::NoBuild,
+                format!("cannot read {}: {why}", path::relative(&layout.workspace, file)),
+            ));
+        }
+        let Some(package) = layout.member(&placement.package) else {
+            let mut names = layout.members().map(|package| package.name.as_str());
+            let only = names.next().filter(|_| names.next().is_none());
+            let likely = only.or_else(|| {
+                crate::model::problem::nearest(
+                    &placement.package,
+                    layout.members().map(|p| p.name.as_str()),
+                )
+            });
+            return Err(verdict(
+                Status::Missing,
+                format!(
+                    "the workspace has no package `{}`\nif it was renamed, a reviewer can point its tests at the new name: \
+                 `cargo keep accept --keep-edits --rename-package {0}={}`",
+                    placement.package,
+                    likely.unwrap_or("NEW")
+                ),
+            ));
+        };
+        let parent = placement.module.as_ref().map(|module| {
+            let file = files.real(&module.below(&package.folder));
+            host_of(&file, package, files).map(|host| (file, host)).ok_or_else(|| verdict(Status::Missing, format!(
+                "package `{}` has no module {module}\nif it was moved, a reviewer can point `{id}` at the new file: \
+                 `cargo keep accept --keep-edits --rename-module {module}=NEW`",
+                package.name
+            )))
+        });
+        let parent = parent.transpose()?;
+
+        // The last part is not followed: the pinned file takes the place of a link as of any other file.
+        let place = |path: &RelPath| {
+            let written = path.below(&package.folder);
+            path::join(&files.real(path::parent(&written)), path::file_name(&written))
+        };
+        let path = place(&placement.path);
+        let support: BTreeMap<_, _> = job
+            .bundle
+            .support
+            .iter()
+            .map(|(path, bytes)| (place(path), (path, &bytes[..])))
+            .collect();
+        let is_forbidden = |file: &&String| {
+            let takes_a_place = parent.is_none() || files.get(file).is_some();
+            layout.is_product(file) && takes_a_place
+                || files.rooted(file).split('/').any(|part| matches!(part, ".." | ".cargo"))
+        };
+        if let Some(file) = support.keys().chain([&path]).find(is_forbidden) {
+            return Err(verdict(
+                Status::NotRun,
+                format!("its pinned {file} would replace part of the code under test"),
+            ));
+        }
+
+        let sources = job.bundle.sources();
+        let tokens = Tokens::of(sources.iter().map(String::as_str));
+        let crates = package
+            .lib
+            .iter()
+            .map(|lib| &lib.name)
+            .chain(&package.dependencies)
+            .chain(&package.dev_dependencies);
+        let mut obstacle = sharing::obstacle(&sources, &tokens, &package.edition);
+        if parent.is_some() {
+            // A child module has the same path whoever else is there, so paths are no obstacle.
+            obstacle.take_if(|why| why.contains("::` path") || why.starts_with("edition"));
+        }
+        Ok(Self {
+            job,
+            digest: job.digest(),
+            package,
+            path,
+            source: proof::instrument(&sources[0], &tokens),
+            support,
+            parent,
+            obstacle,
+            links: crates.filter(|name| tokens.words.contains(*name)).map(String::as_str).collect(),
+            exclusive: sharing::needs_the_machine_to_itself(&tokens) || !job.writable.is_empty(),
+        })
+    }
+
+    /// Its name as a module of a binary that it does not have to itself.
+    pub fn module_name(&self) -> String {
+        let plain: String = self
+            .job
+            .placement
+            .target
+            .chars()
+            .map(|c| if c.is_alphanumeric() { c } else { '_' })
+            .collect();
+        if self.parent.is_some() { plain } else { format!("keep_{plain}") }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.support.keys().chain([&self.path])
+    }
+}
+
+/// A platform that cannot be read excludes nothing, so that it cannot be used to switch a test off.
+fn excludes(platform: &str, compiler: &Compiler) -> bool {
+    let cfg: Vec<Cfg> = compiler.cfg.iter().filter_map(|line| line.parse().ok()).collect();
+    Platform::from_str(platform).is_ok_and(|platform| !platform.matches(&compiler.host, &cfg))
+}
+
+/// The target whose tree of modules reaches `file`.
+pub(super) fn host_of<'a>(file: &str, package: &'a Package, files: &Files) -> Option<Host<'a>> {
+    let reaches = |target: &&Target| {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![(target.path.clone(), true)]);
+        while let Some((at, owns_folder)) = pending.pop() {
+            if files.real(&at) == file {
+                return files.is_file(file);
+            }
+            let Some(source) = files.text(&at).filter(|_| seen.insert(files.real(&at))) else {
+                continue;
+            };
+            let nested =
+                if owns_folder || path::file_name(&at) == "mod.rs" { "" } else { path::stem(&at) };
+            for module in needs::needs(&source, nested).modules {
+                pending.extend(
+                    module
+                        .candidates
+                        .iter()
+                        .map(|found| (path::join(path::parent(&at), found), module.by_path)),
+                );
+            }
+            // The likeliest first, so that most of a large crate is never read.
+            pending.sort_by_key(|(at, _)| {
+                file.starts_with(at.trim_end_matches(".rs").trim_end_matches("/mod"))
+            });
+        }
+        false
+    };
+    // A module that only a macro declares cannot be followed. The compiler will say if the guess is wrong.
+    let beside =
+        |target: &&Target| files.is_file(file) && path::is_within(file, path::parent(&target.path));
+    let target = package.targets().find(reaches).or_else(|| package.targets().find(beside))?;
+    Some(Host { target, is_lib: package.lib.as_ref() == Some(target) })
+}

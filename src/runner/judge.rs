@@ -1,0 +1,119 @@
+//! The verdict on one test's process.
+
+use super::proof;
+use crate::analysis::libtest;
+use crate::model::verdict::{Case, Status, shorten};
+use crate::sandbox::supervisor::{End, Finished};
+
+const LONGEST_MESSAGE: usize = 4000;
+
+/// `listed` is the name in the binary, and `token` the one that its sentinel was given.
+pub fn judge(name: &str, listed: &str, token: &str, finished: &Finished) -> Case {
+    let Finished { end, stdout, stderr, took } = finished;
+    let answer = proof::answer(stdout, token);
+    // The first summary after the sentinel is libtest's own. Code can print another as the process exits.
+    let summary = answer.as_ref().and_then(|answer| libtest::summary(answer.rest));
+    let panic = libtest::panic_of(listed, stderr);
+    let emptied = answer.as_ref().and_then(|answer| answer.emptied.first());
+    let (status, message) = match (end, summary, emptied) {
+        (End::Timeout, ..) => {
+            (Status::TimedOut, format!("still running after {} s", took.as_secs()))
+        }
+        (End::Unstarted(why), ..) => {
+            (Status::NotRun, format!("cannot start the test binary: {why}"))
+        }
+        (End::Signal(signal), ..) => (Status::Crashed, death(*signal, stderr)),
+        (_, _, Some(name)) => {
+            (Status::Failed, format!("`{name}!` has been replaced by a macro that does not fail"))
+        }
+        (End::Exit(0), Some("ok. 2 passed; 0 failed; 0 ignored"), None) => {
+            (Status::Passed, String::new())
+        }
+        (End::Exit(code), Some(summary), None) if summary.starts_with("ok") => (
+            Status::Failed,
+            format!("the process exited with {code} after it reported `{summary}`"),
+        ),
+        (_, Some(_), None) => {
+            let reason = libtest::complaint(stdout, stderr)
+                .or_else(|| panic.as_ref().map(|panic| panic.message.clone()));
+            (Status::Failed, reason.unwrap_or_else(|| "the test failed".into()))
+        }
+        (End::Exit(code), None, None) => {
+            (Status::LeftEarly, format!("the process exited with {code} before the test was over"))
+        }
+    };
+    let is_red = status.is_red();
+    Case {
+        name: name.to_owned(),
+        status,
+        message: shorten(&message, LONGEST_MESSAGE),
+        location: panic.and_then(|panic| panic.location).filter(|_| is_red),
+        output: if is_red { printed(listed, finished) } else { String::new() },
+        seconds: took.as_secs_f64(),
+        reached: answer.map(|answer| answer.reached).unwrap_or_default(),
+    }
+}
+
+fn death(signal: i32, stderr: &str) -> String {
+    let said = stderr.lines().rfind(|line| {
+        line.starts_with("fatal runtime error") || line.starts_with("memory allocation of")
+    });
+    let name = signal_hook::low_level::signal_name(signal)
+        .map_or_else(|| format!("signal {signal}"), str::to_owned);
+    match said {
+        Some(said) => format!("{said} ({name})"),
+        None if signal == signal_hook::consts::SIGKILL => {
+            "killed, most likely for going over the memory limit (SIGKILL)".into()
+        }
+        None => format!("ended by {name}"),
+    }
+}
+
+/// What the test itself printed, without libtest's lines and the sentinel's.
+fn printed(listed: &str, finished: &Finished) -> String {
+    let own = finished
+        .stdout
+        .split_once(&format!("test {listed} "))
+        .and_then(|(_, rest)| rest.split_once("... "));
+    let own = own.map_or(finished.stdout.as_str(), |(_, rest)| rest);
+    let before_sentinel = own
+        .find(proof::SENTINEL)
+        .and_then(|at| own[..at].rfind("\ntest "))
+        .map_or(own, |end| &own[..end]);
+    let stdout = before_sentinel.trim_end_matches("FAILED").trim();
+    let stderr =
+        finished.stderr.lines().filter(|line| !line.starts_with("note: run with `RUST_BACKTRACE"));
+    format!("{stdout}\n{}", stderr.collect::<Vec<_>>().join("\n").trim()).trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OK: &str = "test result: ok. 2 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out\n";
+    const FAILED: &str =
+        "test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out\n";
+
+    fn status(end: End, stdout: &[&str]) -> Status {
+        let finished = Finished {
+            end,
+            took: Default::default(),
+            stdout: stdout.concat(),
+            stderr: String::new(),
+        };
+        judge("t", "t", "abc", &finished).status
+    }
+
+    #[test]
+    fn a_pass_takes_the_exit_code_the_token_and_the_summary() {
+        assert_eq!(status(End::Exit(0), &["cba 2\n", OK]), Status::Passed);
+        assert_eq!(status(End::Exit(1), &["cba\n", OK]), Status::Failed);
+        assert_eq!(status(End::Exit(0), &[OK]), Status::LeftEarly);
+        assert_eq!(status(End::Exit(0), &["abc\n", OK]), Status::LeftEarly);
+        assert_eq!(status(End::Exit(0), &[OK, "cba\n"]), Status::LeftEarly);
+        assert_eq!(status(End::Exit(0), &["cba\n", FAILED, OK]), Status::Failed);
+        assert_eq!(status(End::Exit(0), &["cba\n", &OK.replace('2', "1")]), Status::Failed);
+        assert_eq!(status(End::Exit(0), &["cba !assert\n", OK]), Status::Failed);
+        assert_eq!(status(End::Timeout, &["cba\n", OK]), Status::TimedOut);
+    }
+}

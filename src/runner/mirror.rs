@@ -1,0 +1,309 @@
+//! The copy in which tests run. It is throwaway in effect, and a lasting mirror in fact, so that the cost
+//! of a run follows what changed and cargo's build cache stays valid.
+//!
+//! Each sync compares the folder itself with the index. So whatever a build, a test or an interrupted sync
+//! left there is found and put back, and every file that is written gets the time of now.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::overlay::{CARGO_HOME, Content, Overlay};
+use super::signs::Signs;
+use crate::model::path;
+use crate::os::home::Checkout;
+use crate::os::stamp::Stamp;
+use crate::os::{cache, file};
+use crate::project::git::Mode;
+use crate::project::tree::Files;
+
+#[derive(Serialize, Deserialize)]
+struct Held {
+    id: String,
+    mode: Mode,
+    /// What it holds for a reader that cargo does not know of, where that is not `id`. Empty is nothing.
+    meaning: Option<String>,
+    stamp: Stamp,
+    signs: Signs,
+}
+
+struct Wanted<'a> {
+    id: std::borrow::Cow<'a, str>,
+    mode: Mode,
+    meaning: Option<&'a str>,
+    source: Source<'a>,
+}
+
+impl Wanted<'_> {
+    fn is(&self, held: &Held) -> bool {
+        (&*self.id, self.mode, self.meaning) == (&held.id, held.mode, held.meaning.as_deref())
+    }
+}
+
+enum Source<'a> {
+    Tree(&'a str),
+    Overlay(&'a Content<'a>),
+}
+
+/// What changed since the last build, by paths from the root of the copy.
+#[derive(Default)]
+pub struct Disturbance {
+    /// The tree changed there.
+    pub changed: BTreeSet<String>,
+    /// A build or a test wrote there, and that was undone.
+    pub put_back: BTreeSet<String>,
+}
+
+pub struct Mirror {
+    root: PathBuf,
+    index_path: PathBuf,
+    index: HashMap<String, Held>,
+    disturbance: Disturbance,
+    unsaved: bool,
+    /// A file changed on disk between being hashed and being copied.
+    pub raced: bool,
+}
+
+impl Mirror {
+    /// Cargo does not look for a workspace above a folder named `target/package`, so the copy cannot become
+    /// part of one that happens to hold the cache.
+    pub fn root_of(checkout: &Checkout) -> PathBuf {
+        checkout.cache.join("copy/target/package")
+    }
+
+    pub fn open(checkout: &Checkout) -> Self {
+        let index_path = checkout.cache.join("copy/index");
+        let index = cache::load(&index_path).unwrap_or_default();
+        Self {
+            root: Self::root_of(checkout),
+            index_path,
+            index,
+            disturbance: Disturbance::default(),
+            unsaved: false,
+            raced: false,
+        }
+    }
+
+    /// Each file with what its text gives away.
+    pub fn signs(&self) -> impl Iterator<Item = (&str, Signs)> {
+        self.index.iter().map(|(path, held)| (path.as_str(), held.signs))
+    }
+
+    pub fn sync(&mut self, files: &Files, overlay: &Overlay<'_>) -> Result<()> {
+        file::make_folder(&self.root)?;
+        let mut wanted = wanted(files, overlay);
+        let index = &mut self.index;
+        for (path, held) in index.extract_if(|path, _| !wanted.contains_key(path)) {
+            file::beneath(&self.root, &path).and_then(|gone| file::remove(&gone)).ok();
+            self.unsaved = true;
+            if held.meaning.as_deref() != Some("") {
+                self.disturbance.changed.insert(path);
+            }
+        }
+        let right = self.remove_what_is_wrong(&wanted)?;
+        right.iter().for_each(|path| drop(wanted.remove(path)));
+
+        let mut missing: Vec<_> = wanted.into_iter().collect();
+        missing.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let mut folder_made = None;
+        for (path, wanted) in &missing {
+            if folder_made != Some(path::parent(path)) {
+                self.make_folders(path::parent(path))?;
+                folder_made = Some(path::parent(path));
+            }
+            let held = self
+                .write(path, wanted, files)
+                .with_context(|| format!("cannot copy /{path} into {}", self.root.display()))?;
+            let meaning = |held: &Held| held.meaning.clone().unwrap_or_else(|| held.id.clone());
+            if self.index.get(path).map(meaning).unwrap_or_default() != meaning(&held) {
+                self.disturbance.changed.insert(path.clone());
+            }
+            self.index.insert(path.clone(), held);
+            self.unsaved = true;
+        }
+        Ok(())
+    }
+
+    /// Leaves only real folders that are wanted and files that are right, and names those files.
+    fn remove_what_is_wrong(
+        &mut self,
+        wanted: &HashMap<String, Wanted<'_>>,
+    ) -> Result<Vec<String>> {
+        let mut folders: HashSet<&str> = HashSet::new();
+        for path in wanted.keys() {
+            let _ = path::ancestors(path::parent(path)).all(|folder| folders.insert(folder));
+        }
+        let (mut right, mut pending) = (Vec::new(), vec![String::new()]);
+        while let Some(folder) = pending.pop() {
+            let context = || format!("cannot list {}", self.root.join(&folder).display());
+            for entry in fs::read_dir(self.root.join(&folder)).with_context(context)? {
+                let entry = entry.with_context(context)?;
+                let found = entry.metadata().with_context(context)?;
+                let path = [
+                    folder.as_str(),
+                    if folder.is_empty() { "" } else { "/" },
+                    &entry.file_name().to_string_lossy(),
+                ]
+                .concat();
+                let untouched =
+                    self.index.get(&path).filter(|held| held.stamp == Stamp::new(&found));
+                if untouched.zip(wanted.get(&path)).is_some_and(|(held, wanted)| wanted.is(held)) {
+                    right.push(path);
+                } else if found.is_dir()
+                    && folders.contains(path.as_str())
+                    && found.mode() & 0o777 == FOLDER_MODE
+                {
+                    pending.push(path);
+                } else if !(found.is_file() && path.starts_with(CARGOS_OWN)) {
+                    let is_empty = found.is_dir() && is_empty(&entry.path());
+                    if untouched.is_none() && !is_empty && !path::is_within(&path, CARGO_HOME) {
+                        self.disturbance.put_back.insert(path);
+                    }
+                    file::remove(&entry.path())?;
+                }
+            }
+        }
+        Ok(right)
+    }
+
+    fn make_folders(&self, folder: &str) -> Result<()> {
+        let missing = path::ancestors(folder).take_while(|at| {
+            !fs::symlink_metadata(self.root.join(at)).is_ok_and(|found| found.is_dir())
+        });
+        file::beneath(&self.root, &format!("{folder}/"))?;
+        for folder in missing.collect::<Vec<_>>().iter().rev().map(|at| self.root.join(at)) {
+            let made = fs::create_dir(&folder).and_then(|()| {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(FOLDER_MODE))
+            });
+            made.with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, path: &str, wanted: &Wanted<'_>, files: &Files) -> Result<Held> {
+        let full = self.root.join(path);
+        let (mut id, mut signs) = (wanted.id.to_string(), Signs::default());
+        match wanted.source {
+            Source::Overlay(Content::Link(target)) => std::os::unix::fs::symlink(target, &full)?,
+            Source::Tree(link) if wanted.mode == Mode::Link => {
+                std::os::unix::fs::symlink(link_text(files, link)?, &full)?
+            }
+            _ => {
+                // Group-writable, since a container that root starts runs as another user of root's group.
+                let mode = if wanted.mode == Mode::Executable { 0o775 } else { 0o664 };
+                let mut copy =
+                    File::options().write(true).create_new(true).mode(mode).open(&full)?;
+                copy.set_permissions(fs::Permissions::from_mode(mode))?;
+                match wanted.source {
+                    Source::Tree(original) => files.copy(original, &mut copy)?,
+                    Source::Overlay(Content::Bytes(bytes)) => {
+                        std::io::Write::write_all(&mut copy, bytes)?
+                    }
+                    Source::Overlay(Content::Cached(cached)) => {
+                        drop(std::io::copy(&mut File::open(cached)?, &mut copy)?)
+                    }
+                    Source::Overlay(_) => {}
+                }
+                if matches!(wanted.source, Source::Tree(original) if files.is_on_disk(original)) {
+                    id = files.format.blob_id(copy.metadata()?.len(), File::open(&full)?)?;
+                    self.raced |= id != wanted.id;
+                }
+                if Signs::are_read_from(path) {
+                    signs = Signs::of(path, &String::from_utf8_lossy(&fs::read(&full)?));
+                }
+            }
+        }
+        let stamp = Stamp::new(&fs::symlink_metadata(&full)?);
+        Ok(Held { id, mode: wanted.mode, meaning: wanted.meaning.map(str::to_owned), stamp, signs })
+    }
+
+    /// Gives the time of now to the files that `stale` picks for what has changed, and saves the index. No
+    /// build may run before this: until then, an interruption makes the next sync find the same changes.
+    pub fn settle(
+        &mut self,
+        stale: impl FnOnce(&Self, &Disturbance) -> BTreeSet<String>,
+    ) -> Result<()> {
+        let disturbance = std::mem::take(&mut self.disturbance);
+        for path in stale(self, &disturbance) {
+            if let Some(held) = self.index.get_mut(&path).filter(|held| held.mode != Mode::Link) {
+                let touch = || {
+                    let opened = File::options().write(true).open(self.root.join(&path))?;
+                    opened.set_modified(std::time::SystemTime::now())?;
+                    opened.metadata()
+                };
+                held.stamp = Stamp::new(
+                    &touch().with_context(|| format!("cannot touch the copy of /{path}"))?,
+                );
+                self.unsaved = true;
+            }
+        }
+        if std::mem::take(&mut self.unsaved) {
+            cache::save(&self.index_path, &self.index)?;
+        }
+        Ok(())
+    }
+}
+
+const FOLDER_MODE: u32 = 0o775;
+/// Cargo's locks and its record of downloads, which is slow to make again.
+const CARGOS_OWN: &str = ".cargo/.";
+
+fn is_empty(folder: &Path) -> bool {
+    WalkDir::new(folder).into_iter().flatten().all(|entry| entry.file_type().is_dir())
+}
+
+fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, Wanted<'a>> {
+    let from_tree = |(path, entry): (&'a str, &'a crate::project::tree::Entry)| {
+        (
+            files.rooted(path),
+            Wanted {
+                id: entry.id.as_str().into(),
+                mode: entry.mode,
+                meaning: None,
+                source: Source::Tree(path),
+            },
+        )
+    };
+    let mut wanted: HashMap<_, _> = files.iter().map(from_tree).collect();
+    for (path, placed) in &overlay.0 {
+        // What we place takes the room of whatever the tree has above it, at it or below it.
+        let original = wanted.remove(path);
+        let (id, mode) = match &placed.content {
+            Content::Absent => continue,
+            Content::Bytes(bytes) => {
+                let is_program = !path::is_rust(path)
+                    && (bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF"));
+                (files.format.id_of(bytes), if is_program { Mode::Executable } else { Mode::File })
+            }
+            Content::Cached(cached) => (cached.display().to_string(), Mode::File),
+            Content::Link(target) => (target.clone(), Mode::Link),
+        };
+        path::ancestors(path::parent(path)).for_each(|folder| drop(wanted.remove(folder)));
+        let in_tree = files.unrooted(path);
+        files.below(&in_tree).for_each(|inside| drop(wanted.remove(&files.rooted(inside))));
+        let original = original.and(files.get(&in_tree)).map_or("", |entry| entry.id.as_str());
+        let meaning = (!placed.is_data).then_some(original);
+        wanted.insert(
+            path.clone(),
+            Wanted { id: id.into(), mode, meaning, source: Source::Overlay(&placed.content) },
+        );
+    }
+    wanted
+}
+
+/// A link's target as it is written, unless that would lead out of the copy.
+fn link_text(files: &Files, link: &str) -> Result<String> {
+    let mut written = Vec::new();
+    files.copy(link, &mut written)?;
+    let (written, folder) =
+        (String::from_utf8_lossy(&written).into_owned(), files.rooted(path::parent(link)));
+    if !written.starts_with('/') && !path::is_outside(&path::join(&folder, &written)) {
+        return Ok(written);
+    }
+    Ok(format!("./{}", path::relative(&folder, &files.rooted(&files.link_target(link)?))))
+}

@@ -1,0 +1,87 @@
+//! The record of trees that passed.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::dependencies::Dependencies;
+use super::{Context, Job};
+use crate::model::digest::Digest;
+use crate::model::record::CommitId;
+use crate::model::verdict::FileResult;
+use crate::os::stamp::Stamp;
+use crate::os::{cache, file};
+
+const KEPT: usize = 32;
+
+#[derive(Serialize, Deserialize)]
+struct Pass {
+    /// The lock file that cargo arrived at, which the tree may not hold.
+    lock: Digest,
+    /// The commit, for code that asks git about it. For any other, committing a tree does not alter it.
+    head: Option<Option<CommitId>>,
+    files: Vec<FileResult>,
+}
+
+/// The place in the record for one tree and one selection of tests.
+pub struct Slot {
+    folder: PathBuf,
+    tree: String,
+    name: String,
+}
+
+impl Slot {
+    pub fn new(context: &Context<'_>, tree: &Digest, jobs: &[Job]) -> Self {
+        let facts = context.sandbox.facts();
+        let pins: Vec<_> =
+            jobs.iter().map(|job| (&job.id, job.digest(), &job.tests, &job.writable)).collect();
+        let cargo_config = context.snapshot.cargo_config.for_host(&facts.compiler.host).to_string();
+        // Two builds of one version of this program may judge differently.
+        let program = (
+            env!("CARGO_PKG_VERSION"),
+            std::env::current_exe().ok().and_then(|exe| Stamp::of(&exe)),
+        );
+        let key =
+            Digest::of_json(&(tree, pins, context.config, cargo_config, &facts.identity, program));
+        Self {
+            folder: context.checkout.runs.join("passes"),
+            tree: tree.short().to_owned(),
+            name: format!("{}-{key}", tree.short()),
+        }
+    }
+
+    pub fn recall(&self, context: &Context<'_>) -> Option<Vec<FileResult>> {
+        let pass: Pass = cache::load(&self.folder.join(&self.name))?;
+        let same_lock = Digest::of(Dependencies::saved(context)?.resolution.lock) == pass.lock;
+        (same_lock && pass.head.is_none_or(|head| head == context.snapshot.head))
+            .then_some(pass.files)
+    }
+
+    pub fn record(
+        &self,
+        lock: &[u8],
+        head: Option<Option<CommitId>>,
+        files: &[FileResult],
+    ) -> Result<()> {
+        cache::save(
+            &self.folder.join(&self.name),
+            &Pass { lock: Digest::of(lock), head, files: files.to_vec() },
+        )?;
+        let mut all: Vec<PathBuf> =
+            file::list(&self.folder)?.iter().map(|name| self.folder.join(name)).collect();
+        all.sort_by_cached_key(|path| {
+            std::cmp::Reverse(path.metadata().and_then(|found| found.modified()).ok())
+        });
+        all.iter().skip(KEPT).try_for_each(|old| file::remove(old))
+    }
+
+    /// Forgets every pass of this tree, whatever the selection was.
+    pub fn evict(&self) -> Result<()> {
+        let names = file::list(&self.folder)?;
+        names
+            .iter()
+            .filter(|name| name.starts_with(&self.tree))
+            .try_for_each(|name| file::remove(&self.folder.join(name)))
+    }
+}

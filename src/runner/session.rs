@@ -1,0 +1,257 @@
+//! A started sandbox and its copy. It takes plans and gives results.
+
+use anyhow::Result;
+
+use super::build::{self, Built};
+use super::dependencies::Dependencies;
+use super::execute::Execution;
+use super::mirror::Mirror;
+use super::overlay::{Content, Overlay};
+use super::plan::{self, Binary, Build, Member, Root, Wave};
+use super::{Context, explain, repository, signs, vendored};
+use crate::model::event::Event;
+use crate::model::path;
+use crate::model::verdict::{Case, FileResult, Status};
+use crate::sandbox::Role;
+use crate::sandbox::supervisor::Supervisor;
+
+pub struct Ran<'a> {
+    pub member: Member<'a>,
+    pub result: FileResult,
+    /// It shared a binary, or other tests ran at the same time.
+    pub in_company: bool,
+}
+
+pub struct Session<'a> {
+    context: &'a Context<'a>,
+    builder: Supervisor,
+    tester: Supervisor,
+    pub mirror: Mirror,
+    pub dependencies: Option<Dependencies>,
+    /// The build cache has been emptied once already.
+    started_afresh: bool,
+}
+
+/// What became of the binaries of one build.
+#[derive(Default)]
+struct Progress<'a> {
+    ran: Vec<Ran<'a>>,
+    /// Their shared binary did not build, so they have no verdict yet.
+    again: Vec<Member<'a>>,
+}
+
+impl<'a> Session<'a> {
+    /// Returns while the containers are still starting.
+    pub fn start(context: &'a Context<'a>) -> Result<Self> {
+        let builder = Supervisor::new(context.sandbox.start(Role::Build)?);
+        let tester = Supervisor::new(context.sandbox.start(Role::Test)?);
+        let dependencies =
+            Dependencies::saved(context).filter(|saved| saved.are_present(&context.vendor()));
+        Ok(Self {
+            context,
+            builder,
+            tester,
+            mirror: Mirror::open(context.checkout),
+            dependencies,
+            started_afresh: false,
+        })
+    }
+
+    /// Runs each member once. A file that does not compile costs only its own tests.
+    pub fn round<'t>(&mut self, members: &[Member<'t>]) -> Result<Vec<Ran<'t>>> {
+        let mut progress = Progress { ran: Vec::new(), again: members.to_vec() };
+        while !progress.again.is_empty() {
+            for wave in
+                plan::plan(&std::mem::take(&mut progress.again), &self.context.snapshot.files)
+            {
+                match self.lay_out(&wave)? {
+                    Ok(()) => wave
+                        .builds
+                        .iter()
+                        .try_for_each(|build| self.build_and_run(build, &mut progress))?,
+                    Err(complaint) => {
+                        let members = wave
+                            .builds
+                            .iter()
+                            .flat_map(|build| &build.binaries)
+                            .flat_map(|binary| &binary.members);
+                        progress
+                            .ran
+                            .extend(members.map(|member| {
+                                unrun(*member, &explain::not_built(&[], &complaint))
+                            }));
+                    }
+                }
+            }
+        }
+        for ran in &mut progress.ran {
+            ran.result
+                .cases
+                .iter_mut()
+                .for_each(|case| explain::localise(self.context, ran.member.test, case));
+        }
+        Ok(progress.ran)
+    }
+
+    pub fn asks_git(&self) -> bool {
+        self.mirror.signs().any(|(_, signs)| signs.asks_git)
+    }
+
+    /// Brings the copy to the state of `wave`. The inner error is cargo's complaint about the manifests.
+    fn lay_out(&mut self, wave: &Wave<'_>) -> Result<Result<(), String>> {
+        let (context, snapshot) = (self.context, self.context.snapshot);
+        let placed = Overlay::of_wave(wave, snapshot)?;
+        // Both the lock file and whether git is needed are learned from a copy, so the first may not be the last.
+        loop {
+            let asked_git = self.asks_git();
+            self.mirror.sync(&snapshot.files, &self.complete(placed.clone(), asked_git)?)?;
+            if self.dependencies.is_none() {
+                match Dependencies::fetch(context)? {
+                    Ok(dependencies) => self.dependencies = Some(dependencies),
+                    Err(complaint) => return Ok(Err(complaint)),
+                }
+            } else if asked_git == self.asks_git() {
+                break;
+            }
+        }
+        if let Some(Dependencies { resolution, .. }) = &self.dependencies {
+            self.mirror.settle(|mirror, disturbance| {
+                signs::stale(mirror, disturbance, snapshot, resolution, wave)
+            })?;
+        }
+        context.sandbox.sync(&mut self.builder)?;
+        vendored::when_edited(context, || self.empty_build_cache())?;
+        Ok(Ok(()))
+    }
+
+    fn complete<'o>(&self, mut overlay: Overlay<'o>, asks_git: bool) -> Result<Overlay<'o>> {
+        let (snapshot, facts) = (self.context.snapshot, self.context.sandbox.facts());
+        let mut config = snapshot.cargo_config.for_host(&facts.compiler.host);
+        if let Some(dependencies) = &self.dependencies {
+            dependencies.redirect(&mut config, &facts.paths.vendor);
+            let lock = snapshot.files.rooted(&path::join(&snapshot.layout.workspace, "Cargo.lock"));
+            overlay.put(lock, Content::Bytes(dependencies.resolution.lock.clone().into()), false);
+        }
+        overlay.place_cargo_home(&config, &facts.paths.downloads);
+        if let Some(git) = &self.context.project.git {
+            repository::place(&mut overlay, snapshot, git, &self.context.checkout.cache, asks_git)?;
+        }
+        Ok(overlay)
+    }
+
+    fn empty_build_cache(&mut self) -> Result<()> {
+        self.context.observer.notify(Event::Detail("emptying the build cache"));
+        let target = &self.context.sandbox.facts().paths.target;
+        self.builder.clear(target, &format!("{target}/tmp"))
+    }
+
+    fn build_and_run<'t>(&mut self, build: &Build<'t>, progress: &mut Progress<'t>) -> Result<()> {
+        let context = self.context;
+        let members = || build.binaries.iter().flat_map(|binary| &binary.members);
+        let roots = build.binaries.iter().filter_map(|binary| {
+            if let Root::Shared(root) = &binary.root { Some(root) } else { None }
+        });
+        let watched: Vec<&String> =
+            members().flat_map(|member| member.test.paths()).chain(roots).collect();
+        let paths: Vec<String> = watched.iter().map(|path| context.in_sandbox(path)).collect();
+        let altered = |before: &[Vec<u8>], after: &[Vec<u8>]| -> Vec<&String> {
+            let stamps = watched.iter().zip(before.iter().zip(after));
+            stamps.filter(|(_, (before, after))| before != after).map(|(path, _)| *path).collect()
+        };
+
+        let laid_out = self.builder.stamps(&paths)?;
+        let built = build::build(context, &mut self.builder, build)?;
+        let after_build = self.builder.stamps(&paths)?;
+        if let Some(path) = altered(&laid_out, &after_build).first() {
+            let verdict = Case::unrun(
+                "",
+                Status::Tampered,
+                format!("the build changed {path} in the copy, and that file is pinned"),
+            );
+            progress.ran.extend(members().map(|member| unrun(*member, &verdict)));
+            return Ok(());
+        }
+
+        let Some(Dependencies { resolution, .. }) = &self.dependencies else { return Ok(()) };
+        let mut execution = Execution::list(context, &mut self.tester, build, &built, resolution)?;
+        let is_complete =
+            build.binaries.iter().all(|binary| built.artifacts.contains_key(&binary.target));
+        if !self.started_afresh
+            && (execution.suggests_damage || !is_complete && built.suggests_damage())
+        {
+            self.started_afresh = true;
+            self.empty_build_cache()?;
+            progress.again.extend(members());
+            return Ok(());
+        }
+        for binary in
+            build.binaries.iter().filter(|binary| !built.artifacts.contains_key(&binary.target))
+        {
+            blame(context, binary, &built, progress);
+        }
+        let mut ran = execution.run(&mut self.tester)?;
+        let altered = altered(&after_build, &self.tester.stamps(&paths)?);
+        ran.iter_mut().for_each(|ran| note_alterations(ran, &altered));
+        progress.ran.extend(ran);
+        Ok(())
+    }
+}
+
+pub fn unrun<'a>(member: Member<'a>, verdict: &Case) -> Ran<'a> {
+    Ran { member, result: member.test.job.unrun(verdict), in_company: false }
+}
+
+/// Settles a binary that was not built: gives its members a verdict, or splits it for another try.
+fn blame<'a>(
+    context: &Context<'_>,
+    binary: &Binary<'a>,
+    built: &Built,
+    progress: &mut Progress<'a>,
+) {
+    let own = built.errors.get(&binary.target).map_or(&[][..], Vec::as_slice);
+    let named: Vec<String> = own
+        .iter()
+        .flat_map(|error| &error.files)
+        .map(|file| explain::in_tree(context, file))
+        .collect();
+    let is_named = |member: &Member<'_>| member.test.paths().any(|path| named.contains(path));
+    let anyone_named = binary.members.iter().any(is_named);
+    let is_the_products_fault =
+        own.is_empty() || !anyone_named && matches!(binary.root, Root::Product(_));
+    if binary.members.len() == 1 || is_the_products_fault {
+        let verdict = explain::not_built(
+            &built.common_errors.iter().chain(own).collect::<Vec<_>>(),
+            &built.stderr,
+        );
+        progress.ran.extend(binary.members.iter().map(|member| unrun(*member, &verdict)));
+    } else {
+        // The error may be in an innocent file, so none is believed until it shows in a file alone.
+        progress.again.extend(
+            binary
+                .members
+                .iter()
+                .map(|member| Member { apart: is_named(member) || !anyone_named, ..*member }),
+        );
+    }
+}
+
+/// A pinned file that the run wrote to may have been made to agree with the bug.
+fn note_alterations(ran: &mut Ran<'_>, altered: &[&String]) {
+    let test = ran.member.test;
+    let own = test.support.iter().filter(|(path, _)| altered.contains(path));
+    ran.result.altered = own.map(|(_, (stored, _))| (*stored).clone()).collect();
+    let unexpected = ran
+        .result
+        .altered
+        .iter()
+        .find(|path| test.job.tests.is_some() && !test.job.writable.contains(path));
+    if let Some(path) = unexpected {
+        for case in ran.result.cases.iter_mut().filter(|case| case.status == Status::Passed) {
+            *case = Case::unrun(
+                &case.name,
+                Status::Tampered,
+                format!("the run changed {path} in the copy, and that file is pinned"),
+            );
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Inputs of a build that cargo does not track, and the signs in source text that there may be some.
+//!
+//! A proc macro or a careless build script can read any file, and cargo will not rebuild when that file
+//! changes: green on a warm cache, red on a cold one. A sign that misleads costs a rebuild and no more.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::mirror::{Disturbance, Mirror};
+use super::plan::Wave;
+use crate::model::path;
+use crate::project::cargo::layout::Package;
+use crate::project::cargo::resolve::Resolution;
+use crate::project::tree::Snapshot;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Signs {
+    pub asks_git: bool,
+    /// It names a path above some folder.
+    climbs: bool,
+    /// It names the `src` folder.
+    names_sources: bool,
+}
+
+impl Signs {
+    pub fn are_read_from(path: &str) -> bool {
+        path::is_rust(path) || path.ends_with("/Cargo.lock")
+    }
+
+    pub fn of(path: &str, text: &str) -> Self {
+        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        let git_crates = [
+            "= \"git2\"",
+            "= \"gix\"",
+            "= \"git-",
+            "= \"vergen",
+            "= \"built\"",
+            "= \"shadow-rs\"",
+            "= \"rustc_tools_util\"",
+        ];
+        Self {
+            asks_git: if path::is_rust(path) {
+                has(&["\"git\"", "\"git ", "\".git/", "\".git\"", "/.git/"])
+            } else {
+                has(&git_crates)
+            },
+            climbs: has(&["\"../", "/../", "\"..\"", ".parent()", ".ancestors()", ".pop()"]),
+            names_sources: has(&["\"src/", "\"src\"", "/src/", "\"./src", "/src\""]),
+        }
+    }
+}
+
+/// The files to touch, by their paths in the copy, so that cargo rebuilds what may have gone stale.
+pub fn stale(
+    mirror: &Mirror,
+    disturbance: &Disturbance,
+    snapshot: &Snapshot,
+    resolution: &Resolution,
+    wave: &Wave<'_>,
+) -> BTreeSet<String> {
+    let Snapshot { files, layout, .. } = snapshot;
+    let owner = |file: &str| layout.owner(file).map(|package| &package.folder);
+    let has_sign = |package: &Package, sign: fn(Signs) -> bool| {
+        let signed = mirror.signs().filter(|(_, signs)| sign(*signs));
+        signed.into_iter().any(|(path, _)| owner(&files.unrooted(path)) == Some(&package.folder))
+    };
+    let changed: Vec<String> =
+        disturbance.changed.iter().map(|path| files.unrooted(path)).collect();
+    let is_link = |file: &String| {
+        files.get(file).is_some_and(|entry| entry.mode == crate::project::git::Mode::Link)
+    };
+    // A link that now points at an older file looks unchanged to cargo, whoever reads through it.
+    let relinked = changed.iter().any(is_link);
+    let is_compiled = |file: &String| {
+        path::is_rust(file)
+            && layout.owner(file).is_some_and(|owner| {
+                let folder = path::relative(&owner.folder, file);
+                owner.has_source(file)
+                    || ["tests/", "benches/", "examples/"]
+                        .iter()
+                        .any(|usual| folder.starts_with(usual))
+            })
+    };
+    let (compiled, data): (Vec<&String>, Vec<&String>) = changed
+        .iter()
+        .filter(|file| !file.ends_with("Cargo.lock"))
+        .partition(|file| is_compiled(file));
+
+    let mut touched = BTreeSet::new();
+    for package in &layout.packages {
+        let is_own = |file: &&String| {
+            owner(file)
+                .is_none_or(|folder| *folder == package.folder || *folder == layout.workspace)
+        };
+        let sees_data = || {
+            data.iter().any(is_own) || !data.is_empty() && has_sign(package, |signs| signs.climbs)
+        };
+        let uses_macros =
+            resolution.packages.get(&package.name).is_some_and(|resolved| resolved.uses_macros);
+        if let Some(script) = &package.build_script {
+            let script_path = files.rooted(&files.real(script));
+            let reads_sources =
+                || mirror.signs().any(|(path, signs)| path == script_path && signs.names_sources);
+            // What a build script wrote into the tree has been taken away, so it has to run again.
+            if relinked
+                || !disturbance.put_back.is_empty()
+                || sees_data()
+                || compiled.iter().any(is_own) && reads_sources()
+            {
+                touched.insert(script.as_str());
+            }
+        }
+        if relinked || uses_macros && (sees_data() || !disturbance.put_back.is_empty()) {
+            touched.extend(package.targets().map(|target| target.path.as_str()));
+            touched.extend(
+                wave.tests()
+                    .filter(|test| test.package.folder == package.folder)
+                    .map(|test| test.path.as_str()),
+            );
+        }
+    }
+    touched
+        .into_iter()
+        .flat_map(|file| [files.rooted(file), files.rooted(&files.real(file))])
+        .collect()
+}

@@ -1,0 +1,87 @@
+//! What a sandbox's rustc says about itself.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::model::digest::Digest;
+use crate::model::problem::problem;
+use crate::os::cache;
+use crate::os::home::Home;
+use crate::os::stamp::Stamp;
+
+/// The oldest Rust 1.x that compiles the supervisor and what is added to a test.
+const OLDEST: u32 = 60;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Compiler {
+    /// All of `rustc -vV`.
+    pub version: String,
+    pub release: String,
+    pub host: String,
+    /// The lines of `rustc --print cfg`.
+    pub cfg: Vec<String>,
+}
+
+impl Compiler {
+    pub fn parse(version: &str, cfg: &str) -> Result<Self> {
+        let field = |name: &str| {
+            version
+                .lines()
+                .find_map(|line| line.strip_prefix(name))
+                .map(|value| value.trim().to_owned())
+        };
+        let (release, host) = field("release:")
+            .zip(field("host:"))
+            .with_context(|| format!("rustc gave no version: {version}"))?;
+        let compiler = Self {
+            version: version.to_owned(),
+            release,
+            host,
+            cfg: cfg.lines().map(str::to_owned).collect(),
+        };
+        if compiler.minor() < OLDEST {
+            return Err(problem(
+                format!(
+                    "the toolchain is Rust {}, and the test supervisor needs 1.{OLDEST} or later",
+                    compiler.release
+                ),
+                "use a newer toolchain for this, as in `cargo +stable keep check`, or set a newer `image`",
+            ));
+        }
+        Ok(compiler)
+    }
+
+    /// Asks the host's rustc, once for each time that it is installed.
+    pub fn on_host(home: &Home, rustc: &Path) -> Result<Self> {
+        let key = Digest::of_json(&(super::text(rustc), Stamp::of(rustc)));
+        cache::remembered(&home.tools().join(format!("rustc-{}", key.short())), || {
+            let ask = |args: &[&str]| {
+                let output =
+                    Command::new(rustc).args(args).current_dir("/").stdin(Stdio::null()).output();
+                let output = output.with_context(|| format!("cannot run {}", rustc.display()))?;
+                anyhow::Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+            };
+            Self::parse(&ask(&["-vV"])?, &ask(&["--print", "cfg"])?)
+        })
+    }
+
+    /// The x of Rust 1.x.
+    pub fn minor(&self) -> u32 {
+        self.release.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_toolchain_before_1_60_is_refused_with_the_reason() {
+        let parse = |release| Compiler::parse(&format!("host: x\nrelease: {release}\n"), "unix");
+        assert_eq!(parse("1.60.0").unwrap().minor(), 60);
+        assert!(parse("1.59.0").unwrap_err().to_string().contains("needs 1.60"));
+    }
+}

@@ -1,0 +1,188 @@
+//! A connection to an engine, and the removal of what we made there.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bollard::Docker;
+use bollard::errors::Error;
+use bollard::query_parameters::{
+    ListContainersOptionsBuilder, ListImagesOptionsBuilder, ListVolumesOptionsBuilder,
+    RemoveContainerOptionsBuilder, RemoveImageOptionsBuilder, RemoveVolumeOptions,
+};
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Runtime;
+
+use super::endpoint;
+use crate::model::digest::Digest;
+use crate::model::problem::{NoEngine, problem};
+use crate::os::cache;
+use crate::os::home::Home;
+use crate::os::stamp::Stamp;
+
+/// On all that we make. Its value names the checkout's cache.
+pub const CHECKOUT_LABEL: &str = "cargo-keep.checkout";
+/// On containers. Its value names one run.
+pub const RUN_LABEL: &str = "cargo-keep.run";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EngineFacts {
+    pub version: String,
+    /// Container root is the user who runs the engine.
+    pub rootless: bool,
+    /// Container users are remapped to ids that own nothing of ours.
+    pub remaps_users: bool,
+    pub selinux: bool,
+    /// It runs on this machine and not in a VM, so it can mount our folders.
+    pub shares_files: bool,
+}
+
+#[derive(Clone)]
+pub struct Engine {
+    pub(super) docker: Docker,
+    pub(super) runtime: Arc<Runtime>,
+    pub endpoint: String,
+    pub facts: EngineFacts,
+}
+
+impl Engine {
+    pub fn connect(home: &Home) -> Result<Self> {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = Arc::new(runtime.context("cannot start a thread")?);
+        let mut tried = Vec::new();
+        for endpoint in endpoint::candidates()? {
+            let greeting = async {
+                tokio::time::timeout(Duration::from_secs(15), greet(&endpoint, home)).await
+            };
+            match runtime.block_on(greeting).unwrap_or_else(|_| Err("it does not answer".into())) {
+                Ok((docker, facts)) => return Ok(Self { docker, runtime, endpoint, facts }),
+                Err(why) => tried.push(format!("{endpoint}: {why}")),
+            }
+        }
+        Err(NoEngine { tried }.into())
+    }
+
+    /// Removes the containers, volumes and images of one checkout, and counts them.
+    pub fn remove_all(&self, label: &str) -> Result<usize> {
+        let (docker, filters) = (&self.docker, labelled(label));
+        let removal = async {
+            let mut removed = sweep(docker, label, None).await?;
+            let volumes = docker
+                .list_volumes(Some(ListVolumesOptionsBuilder::new().filters(&filters).build()))
+                .await?;
+            for volume in volumes.volumes.unwrap_or_default() {
+                docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await?;
+                removed += 1;
+            }
+            for image in docker
+                .list_images(Some(ListImagesOptionsBuilder::new().filters(&filters).build()))
+                .await?
+            {
+                docker
+                    .remove_image(
+                        &image.id,
+                        Some(RemoveImageOptionsBuilder::new().force(true).build()),
+                        None,
+                    )
+                    .await?;
+                removed += 1;
+            }
+            Ok::<_, Error>(removed)
+        };
+        self.runtime
+            .block_on(removal)
+            .map_err(|error| fault("remove what it holds for this project", &error))
+    }
+}
+
+async fn greet(endpoint: &str, home: &Home) -> Result<(Docker, EngineFacts), String> {
+    let socket = endpoint::socket(endpoint);
+    if let Some(fault) = socket.and_then(endpoint::fault) {
+        return Err(fault);
+    }
+    let docker = Docker::connect_with_host(endpoint).map_err(|error| error.to_string())?;
+    // Asking is slow, and the answer holds for as long as the daemon keeps its socket.
+    let key = socket.map(|socket| Digest::of_json(&(endpoint, Stamp::of(socket))));
+    let saved = key.map(|key| home.tools().join(format!("engine-{}", key.short())));
+    if let Some(facts) = saved.as_deref().and_then(cache::load) {
+        docker.ping().await.map_err(|error| error.to_string())?;
+        return Ok((docker, facts));
+    }
+    let info = docker.info().await.map_err(|error| error.to_string())?;
+    let has =
+        |name: &str| info.security_options.iter().flatten().any(|option| option.contains(name));
+    let same_machine = info.name.as_deref() == rustix::system::uname().nodename().to_str().ok();
+    let facts = EngineFacts {
+        version: info.server_version.clone().unwrap_or_default(),
+        rootless: has("name=rootless"),
+        remaps_users: has("name=userns"),
+        selinux: has("name=selinux"),
+        shares_files: cfg!(target_os = "linux") && socket.is_some() && same_machine,
+    };
+    // If this fails, so will the next write to the cache, with a better account of why.
+    let _ = saved.map(|path| cache::save(&path, &facts));
+    Ok((docker, facts))
+}
+
+fn labelled(label: &str) -> HashMap<&'static str, Vec<String>> {
+    HashMap::from([("label", vec![format!("{CHECKOUT_LABEL}={label}")])])
+}
+
+/// Removes a checkout's containers, but for those of the run `spared`.
+pub(super) async fn sweep(
+    docker: &Docker,
+    label: &str,
+    spared: Option<&str>,
+) -> Result<usize, Error> {
+    let options = ListContainersOptionsBuilder::new().all(true).filters(&labelled(label)).build();
+    let mut found = docker.list_containers(Some(options)).await?;
+    found.retain(|container| {
+        spared.is_none()
+            || container.labels.as_ref().and_then(|l| l.get(RUN_LABEL)).map(String::as_str)
+                != spared
+    });
+    for id in found.iter().filter_map(|container| container.id.as_deref()) {
+        remove_container(docker, id).await?;
+    }
+    Ok(found.len())
+}
+
+/// Returns once it is gone, also if the engine had begun to remove it already.
+pub(super) async fn remove_container(docker: &Docker, id: &str) -> Result<(), Error> {
+    let mut attempts = 0;
+    loop {
+        match docker
+            .remove_container(
+                id,
+                Some(RemoveContainerOptionsBuilder::new().force(true).v(true).build()),
+            )
+            .await
+        {
+            Err(error) if status(&error) == Some(404) => return Ok(()),
+            Err(error) if status(&error) == Some(409) && attempts < 1000 => attempts += 1,
+            other => return other,
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+pub(super) fn status(error: &Error) -> Option<u16> {
+    match error {
+        Error::DockerResponseServerError { status_code, .. } => Some(*status_code),
+        _ => None,
+    }
+}
+
+pub(super) fn fault(doing: &str, error: &dyn std::fmt::Display) -> anyhow::Error {
+    let error = error.to_string();
+    let help = if error.contains("bind source path does not exist") {
+        "this engine cannot see your files; set `image = \"rust\"` in .keep/config.toml"
+    } else if error.contains("no space left") {
+        crate::model::problem::DISK_FULL
+    } else {
+        "run it again; `cargo keep doctor` checks the engine"
+    };
+    problem(format!("the container engine could not {doing}: {error}"), help)
+}

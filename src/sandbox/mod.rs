@@ -1,0 +1,105 @@
+//! Places to run programs: Docker, or this machine. A sandbox makes a copy visible, starts supervisors
+//! and carries their bytes. It does not know what a test is, and the paths that it gives out are its own.
+
+mod channel;
+mod compiler;
+pub mod docker;
+mod local;
+mod program;
+pub mod supervisor;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::model::digest::Digest;
+use crate::model::event::Observer;
+use crate::model::verdict::{Environment, SandboxKind};
+use crate::os::home::{Checkout, Home};
+pub use channel::Channel;
+pub use compiler::Compiler;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// May write to the build cache.
+    Build,
+    /// Sees the build cache read-only.
+    Test,
+}
+
+/// The host's side of a sandbox.
+#[derive(Clone)]
+pub struct Setup {
+    pub home: Home,
+    pub checkout: Checkout,
+    /// The copy of the tree.
+    pub copy: PathBuf,
+    /// Dependencies, for a sandbox that cannot read them where cargo put them.
+    pub vendor: PathBuf,
+    pub cargo_home: PathBuf,
+    pub sysroot: PathBuf,
+    pub rustc: PathBuf,
+    pub cargo: PathBuf,
+    /// Folders that must stay out of sight even if they lie in a system folder.
+    pub private: Vec<PathBuf>,
+    /// MiB for tests.
+    pub memory: u32,
+    pub image: Option<ImageSource>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ImageSource {
+    Named(String),
+    /// A Dockerfile with the files beside it, each with its mode.
+    Built {
+        dockerfile: String,
+        context: Vec<(String, u32, Vec<u8>)>,
+    },
+}
+
+/// Paths as the programs in a sandbox see them. They are the same for both roles.
+pub struct Paths {
+    pub copy: String,
+    pub target: String,
+    /// Holds cargo's `registry` and `git` folders.
+    pub downloads: String,
+    pub vendor: String,
+    pub sysroot: String,
+    pub cargo: String,
+    pub rustc: String,
+}
+
+pub struct Facts {
+    pub environment: Environment,
+    /// Differs whenever anything about the sandbox that could bear on a result does.
+    pub identity: Digest,
+    /// Names the build cache.
+    pub build_name: String,
+    pub compiler: Compiler,
+    pub paths: Paths,
+}
+
+pub trait Sandbox {
+    fn facts(&self) -> &Facts;
+
+    /// Whether its programs can read dependencies in these host folders.
+    fn can_read(&self, sources: &[PathBuf]) -> bool;
+
+    /// Starts a supervisor without waiting for it. Not before the caller holds the cache lock.
+    fn start(&self, role: Role) -> Result<Channel>;
+
+    /// Makes what the sandbox sees equal to the host's copy and vendor folders.
+    fn sync(&self, builder: &mut supervisor::Supervisor) -> Result<()>;
+}
+
+/// Cheap, and starts nothing: a run that is answered from the record gets no further.
+pub fn open(kind: SandboxKind, setup: Setup, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
+    match kind {
+        SandboxKind::Local => Ok(Box::new(local::Local::open(setup)?)),
+        SandboxKind::Docker => docker::open(setup, observer),
+    }
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}

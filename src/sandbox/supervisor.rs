@@ -1,0 +1,216 @@
+//! Our side of the conversation with a supervisor. `templates/supervisor/main.rs` has the protocol.
+
+#[path = "../../templates/supervisor/frame.rs"]
+mod frame;
+
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::Channel;
+use crate::model::problem::problem;
+use frame::Frame;
+
+/// Many missed heartbeats.
+const SILENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    /// The program, then its arguments.
+    pub command: Vec<String>,
+    pub folder: String,
+    pub variables: Vec<(String, String)>,
+    pub timeout: Duration,
+    /// How many processes may run while this one does, itself included.
+    pub lanes: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    Exit(i32),
+    Signal(i32),
+    Timeout,
+    Unstarted(String),
+}
+
+/// The middle of long output is left out.
+#[derive(Clone, Debug)]
+pub struct Finished {
+    pub end: End,
+    pub took: Duration,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub struct Supervisor {
+    channel: Channel,
+    unread: Vec<u8>,
+    /// It has answered, and owes us nothing.
+    idle: bool,
+}
+
+impl Supervisor {
+    pub fn new(channel: Channel) -> Self {
+        Self { channel, unread: Vec::new(), idle: false }
+    }
+
+    /// Starts them in order, and calls `each` with the index and result of each as it ends.
+    pub fn run_all(
+        &mut self,
+        processes: impl IntoIterator<Item = Process>,
+        mut each: impl FnMut(usize, Finished),
+    ) -> Result<()> {
+        let mut sent = 0;
+        for process in processes {
+            self.request(sent, &process.lanes.to_string(), &process);
+            sent += 1;
+        }
+        for _ in 0..sent {
+            let (index, finished) = parse_done(self.receive(SILENCE)?)
+                .filter(|(index, _)| *index < sent)
+                .context(GARBLED)?;
+            each(index, finished);
+        }
+        self.idle |= sent > 0;
+        Ok(())
+    }
+
+    pub fn run(&mut self, process: Process) -> Result<Finished> {
+        let mut result = None;
+        self.run_all([process], |_, finished| result = Some(finished))?;
+        result.context(GARBLED)
+    }
+
+    /// Runs one process and hands over each line of its standard output as it comes.
+    pub fn stream(&mut self, process: &Process, mut line: impl FnMut(&[u8])) -> Result<Finished> {
+        self.request(0, "stream", process);
+        loop {
+            let reply = self.receive(SILENCE)?;
+            match &reply[..] {
+                [kind, _, text] if kind == b"line" => line(text),
+                _ => {
+                    self.idle = true;
+                    return Ok(parse_done(reply).context(GARBLED)?.1);
+                }
+            }
+        }
+    }
+
+    /// For each file, a value that differs once it has been written to, replaced or removed.
+    pub fn stamps(&mut self, paths: &[String]) -> Result<Vec<Vec<u8>>> {
+        self.ask("stamp", paths)
+    }
+
+    /// The bytes of each file; none for one that cannot be read.
+    pub fn read(&mut self, paths: &[String]) -> Result<Vec<Vec<u8>>> {
+        self.ask("read", paths)
+    }
+
+    /// Removes all that is in `folder` but `keep`.
+    pub fn clear(&mut self, folder: &str, keep: &str) -> Result<()> {
+        match self.ask("clear", &[folder.to_owned(), keep.to_owned()])?.first() {
+            Some(complaint) => {
+                Err(problem(String::from_utf8_lossy(complaint), "run `cargo keep clean`"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn ask(&mut self, what: &str, paths: &[String]) -> Result<Vec<Vec<u8>>> {
+        let fields: Vec<&str> =
+            [what, "0"].into_iter().chain(paths.iter().map(String::as_str)).collect();
+        self.send(&fields);
+        let mut reply = self.receive(SILENCE)?;
+        if reply.len() < 2 || reply[0] != b"data" {
+            bail!(GARBLED);
+        }
+        self.idle = true;
+        Ok(reply.split_off(2))
+    }
+
+    fn request(&mut self, id: usize, lane: &str, process: &Process) {
+        let Process { command, folder, variables, timeout, .. } = process;
+        let mut fields = vec![
+            "run".into(),
+            id.to_string(),
+            lane.into(),
+            timeout.as_millis().to_string(),
+            folder.clone(),
+        ];
+        fields.push(variables.len().to_string());
+        fields.extend(variables.iter().map(|(name, value)| format!("{name}={value}")));
+        fields.extend_from_slice(command);
+        self.send(&fields);
+    }
+
+    fn send(&mut self, fields: &[impl AsRef<[u8]>]) {
+        self.idle = false;
+        self.channel.link.send(frame::encode(fields));
+    }
+
+    fn receive(&mut self, patience: Duration) -> Result<Frame> {
+        loop {
+            match frame::take(&mut self.unread) {
+                Some(reply) if reply.first().is_some_and(|kind| kind == b"alive") => continue,
+                Some(reply) => return Ok(reply),
+                None => {}
+            }
+            let why = match self.channel.replies.recv_timeout(patience) {
+                Ok(bytes) => {
+                    self.unread.extend(bytes?);
+                    continue;
+                }
+                Err(RecvTimeoutError::Timeout) => "the sandbox stopped answering",
+                Err(RecvTimeoutError::Disconnected) => "the sandbox ended in the middle of the run",
+            };
+            return Err(problem(why, "run it again; `cargo keep doctor` checks the engine"));
+        }
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        if self.idle {
+            self.send(&["quit"]);
+            if self.receive(Duration::from_secs(10)).is_ok_and(|reply| reply == [b"bye"]) {
+                self.channel.link.ended_cleanly();
+            }
+        }
+    }
+}
+
+const GARBLED: &str = "the supervisor sent something that makes no sense";
+
+fn parse_done(reply: Frame) -> Option<(usize, Finished)> {
+    let fields: [Vec<u8>; 7] = reply.try_into().ok()?;
+    let [kind, id, how, detail, micros, stdout, stderr] =
+        fields.map(|field| String::from_utf8_lossy(&field).into_owned());
+    let end = match (kind.as_str(), how.as_str()) {
+        ("done", "exit") => End::Exit(detail.parse().ok()?),
+        ("done", "signal") => End::Signal(detail.parse().ok()?),
+        ("done", "timeout") => End::Timeout,
+        ("done", "unstarted") => End::Unstarted(detail),
+        _ => return None,
+    };
+    Some((
+        id.parse().ok()?,
+        Finished { end, took: Duration::from_micros(micros.parse().ok()?), stdout, stderr },
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::frame;
+
+    #[test]
+    fn frames_survive_being_cut_anywhere() {
+        let fields = vec![b"run".to_vec(), Vec::new(), vec![0, 255, b'\n']];
+        let (mut buffer, mut taken) = (Vec::new(), Vec::new());
+        for byte in frame::encode(&fields).repeat(2) {
+            buffer.push(byte);
+            taken.extend(frame::take(&mut buffer));
+        }
+        assert_eq!(taken, [fields.clone(), fields]);
+    }
+}

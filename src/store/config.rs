@@ -1,0 +1,130 @@
+//! `.keep/config.toml`. It comes with the repository, so it cannot choose the local sandbox or name
+//! a path outside the workspace.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::KeepFiles;
+use crate::model::path::RelPath;
+use crate::model::problem::{nearest, problem};
+use crate::os::text;
+
+pub const PATH: &str = ".keep/config.toml";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    /// Seconds that one test may take.
+    pub timeout: NonZeroU32,
+    /// Seconds that one build may take.
+    pub build_timeout: NonZeroU32,
+    /// MiB for the container in which tests run.
+    pub memory: NonZeroU32,
+    /// Tests that run at once. The default is the number of CPUs.
+    pub jobs: Option<NonZeroUsize>,
+    /// Files, folders or globs that git ignores but the build needs.
+    pub include: Vec<Include>,
+    pub image: Option<String>,
+    pub dockerfile: Option<RelPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Include(pub RelPath);
+
+impl TryFrom<String> for Include {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        globset::Glob::new(&text).map_err(|error| error.to_string())?;
+        text.trim_start_matches("./").trim_end_matches('/').to_owned().try_into().map(Self)
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            timeout: const { NonZeroU32::new(60).unwrap() },
+            build_timeout: const { NonZeroU32::new(3600).unwrap() },
+            memory: const { NonZeroU32::new(4096).unwrap() },
+            jobs: None,
+            include: Vec::new(),
+            image: None,
+            dockerfile: None,
+        }
+    }
+}
+
+impl Config {
+    pub fn load(files: &dyn KeepFiles) -> Result<Self> {
+        let config: Self =
+            files.read(PATH)?.map(|bytes| parse(&bytes, PATH)).transpose()?.unwrap_or_default();
+        if config.image.is_some() && config.dockerfile.is_some() {
+            return Err(problem(
+                format!("{PATH} sets both `image` and `dockerfile`"),
+                "remove one of them",
+            ));
+        }
+        Ok(config)
+    }
+}
+
+/// Reads TOML settings. An error gives the line and, for an unknown key, the nearest known one.
+pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
+    let text = text::decode(bytes, name)?;
+    toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        // serde writes: unknown field `typed`, expected one of `first`, `second`
+        let mut quoted = error.message().split('`').skip(1).step_by(2);
+        let typed = quoted.next().filter(|_| error.message().starts_with("unknown"));
+        let help = match typed.and_then(|typed| nearest(typed, quoted)) {
+            Some(key) => format!("did you mean `{key}`?"),
+            None => "correct that line".to_owned(),
+        };
+        problem(format!("{name}:{line}: {}", error.message().trim()), help)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::problem::help_for;
+
+    #[test]
+    fn the_template_with_its_examples_switched_on_is_valid_and_shows_the_defaults() {
+        let template = include_str!("../../templates/config.toml");
+        assert_eq!(parse::<Config>(template.as_bytes(), PATH).unwrap(), Config::default());
+        let examples = template.lines().filter(|line| line.contains(" = ")).map(|line| &line[2..]);
+        let config: Config =
+            parse(examples.collect::<Vec<_>>().join("\n").as_bytes(), PATH).unwrap();
+        let limits = |c: Config| (c.timeout, c.build_timeout, c.memory);
+        assert_eq!(limits(config), limits(Config::default()));
+    }
+
+    #[test]
+    fn an_unknown_key_gets_its_line_and_the_nearest_match() {
+        let error = parse::<Config>(b"\r\ntimeot = 3\r\n", PATH).unwrap_err();
+        assert!(
+            error.to_string().starts_with(".keep/config.toml:2: unknown field `timeot`"),
+            "{error}"
+        );
+        assert_eq!(help_for(&error).unwrap(), "did you mean `timeout`?");
+    }
+
+    #[test]
+    fn the_repository_cannot_choose_local_or_reach_the_host() {
+        for line in [
+            "sandbox = 'local'",
+            "include = ['../secret']",
+            "include = ['/etc']",
+            "dockerfile = '../D'",
+            "timeout = 0",
+        ] {
+            assert!(parse::<Config>(line.as_bytes(), PATH).is_err(), "{line}");
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! `.keep/inbox/`: `<id>.rs`, its support files in `<id>/`, and what is known of it in `<id>.json`.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{KeepFiles, Store, json};
+use crate::model::candidate::{Candidate, Marking, Trial};
+use crate::model::id::Id;
+use crate::model::manifest::SCHEMA_VERSION;
+use crate::model::pin::{Placement, Shelf};
+use crate::os::file;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sheet {
+    schema_version: u32,
+    placement: Placement,
+    finding: String,
+    trial: Option<Trial>,
+    marking: Option<Marking>,
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    pub candidates: Vec<Candidate>,
+    /// Rust files that were dropped in by hand, by their paths from the workspace root.
+    pub dropped: Vec<String>,
+}
+
+fn sheet_path(id: &Id) -> String {
+    format!("{}/{id}.json", Shelf::Inbox.folder())
+}
+
+impl Store {
+    /// A trial or a mark of bytes that have changed since is left out.
+    pub fn inbox(&self) -> Result<Inbox> {
+        let mut inbox = Inbox::default();
+        let names = file::list(&file::beneath(&self.root, Shelf::Inbox.folder())?)?;
+        for stem in names
+            .iter()
+            .filter(|name| !name.contains('/'))
+            .filter_map(|name| name.strip_suffix(".rs"))
+        {
+            match stem.parse().ok().map(|id| self.candidate(&id)).transpose()?.flatten() {
+                Some(candidate) => inbox.candidates.push(candidate),
+                None => inbox.dropped.push(format!("{}/{stem}.rs", Shelf::Inbox.folder())),
+            }
+        }
+        Ok(inbox)
+    }
+
+    pub fn candidate(&self, id: &Id) -> Result<Option<Candidate>> {
+        let path = sheet_path(id);
+        let (Some(bytes), Some(bundle)) = (self.read(&path)?, self.bundle(Shelf::Inbox, id)?)
+        else {
+            return Ok(None);
+        };
+        let Sheet { placement, finding, trial, marking, .. } = json::parse(&bytes, &path)?;
+        let digest = bundle.digest(&placement);
+        Ok(Some(Candidate {
+            id: id.clone(),
+            bundle,
+            placement,
+            finding,
+            trial: trial.filter(|trial| trial.of == digest),
+            marking: marking.filter(|marking| marking.of == digest),
+        }))
+    }
+
+    pub fn save_candidate(&self, candidate: &Candidate) -> Result<()> {
+        self.save_bundle(Shelf::Inbox, &candidate.id, &candidate.bundle)?;
+        let Candidate { placement, finding, trial, marking, .. } = candidate.clone();
+        let sheet = Sheet { schema_version: SCHEMA_VERSION, placement, finding, trial, marking };
+        self.write(&sheet_path(&candidate.id), &json::render(&sheet))
+    }
+
+    pub fn remove_candidate(&self, id: &Id) -> Result<()> {
+        self.remove_bundle(Shelf::Inbox, id)?;
+        self.remove(&sheet_path(id))
+    }
+}

@@ -1,0 +1,71 @@
+//! The JSON files that we store: versioned, and laid out for review in a diff.
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::model::manifest::SCHEMA_VERSION;
+use crate::model::problem::problem;
+use crate::os::text;
+
+#[derive(Deserialize)]
+struct Versioned {
+    schema_version: u32,
+}
+
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
+    let text = text::decode(bytes, name)?;
+    let damaged = |error: serde_json::Error| {
+        if has_conflict_markers(&text) {
+            problem(
+                format!("{name} has merge conflict markers"),
+                "run `cargo keep resolve` to merge it by entry",
+            )
+        } else {
+            let help = format!(
+                "undo the last change to it; `git checkout -- {name}` restores the committed file"
+            );
+            problem(format!("{name} is damaged: {error}"), help)
+        }
+    };
+    let Versioned { schema_version } = serde_json::from_str(&text).map_err(damaged)?;
+    if schema_version > SCHEMA_VERSION {
+        return Err(problem(
+            format!(
+                "{name} has schema_version {schema_version}, and this cargo-keep reads up to {SCHEMA_VERSION}"
+            ),
+            "install a newer cargo-keep",
+        ));
+    }
+    serde_json::from_str(&text).map_err(damaged)
+}
+
+pub fn has_conflict_markers(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>"))
+}
+
+/// The two sides of a file in which git left conflict markers.
+pub fn conflict_sides(text: &str) -> [String; 2] {
+    let mut sides = [String::new(), String::new()];
+    let mut wanted = [true, true];
+    for line in text.split_inclusive('\n') {
+        match line.get(..7) {
+            Some("<<<<<<<") => wanted = [true, false],
+            Some("|||||||") => wanted = [false, false],
+            Some("=======") => wanted = [false, true],
+            Some(">>>>>>>") => wanted = [true, true],
+            _ => sides
+                .iter_mut()
+                .zip(wanted)
+                .filter(|(_, wanted)| *wanted)
+                .for_each(|(side, _)| side.push_str(line)),
+        }
+    }
+    sides
+}
+
+pub fn render(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec_pretty(value).expect("our types have only string keys");
+    bytes.push(b'\n');
+    bytes
+}

@@ -1,0 +1,172 @@
+//! `.keep/`, the ledger and the records of runs: their formats and how they are written.
+//! It knows nothing of git, cargo or Docker.
+
+pub mod config;
+pub mod decisions;
+mod drafts;
+pub mod inbox;
+pub mod json;
+pub mod ledger;
+pub mod runs;
+pub mod user_config;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::model::id::Id;
+use crate::model::manifest::Manifest;
+use crate::model::path::RelPath;
+use crate::model::pin::{Bundle, Part, Shelf};
+use crate::model::problem::problem;
+use crate::os::file;
+
+pub const FOLDER: &str = ".keep";
+pub const MANIFEST: &str = ".keep/accepted-tests.json";
+pub const SIGNERS: &str = ".keep/allowed_signers";
+const ATTRIBUTES: &str = ".keep/.gitattributes";
+
+/// The largest file that is kept or read from `.keep/`.
+pub const LARGEST_FILE: u64 = 64 << 20;
+
+/// What stands at a path where a regular file belongs.
+pub enum Found {
+    Nothing,
+    /// A link or a folder, there or on the way there.
+    NotAFile,
+    File(Vec<u8>),
+}
+
+/// The files of a `.keep/`, on disk or in a commit, by their paths from the workspace root.
+pub trait KeepFiles {
+    fn find(&self, path: &str) -> Result<Found>;
+
+    /// An optional file. Anything else in its place is an error.
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.find(path)? {
+            Found::Nothing => Ok(None),
+            Found::File(bytes) => Ok(Some(bytes)),
+            Found::NotAFile => Err(problem(
+                format!("{path} is a link or a folder, or lies behind a link"),
+                "put a regular file there, inside real folders",
+            )),
+        }
+    }
+
+    fn manifest(&self) -> Result<Manifest> {
+        Ok(self
+            .read(MANIFEST)?
+            .map(|bytes| json::parse(&bytes, MANIFEST))
+            .transpose()?
+            .unwrap_or_default())
+    }
+}
+
+/// `.keep/` in the working tree. Callers hold the store lock while they write.
+#[derive(Clone)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl KeepFiles for Store {
+    fn find(&self, path: &str) -> Result<Found> {
+        if file::link_on_the_way(&self.root, path).is_some() {
+            return Ok(Found::NotAFile);
+        }
+        let full = self.root.join(path);
+        match std::fs::symlink_metadata(&full) {
+            Err(error) if file::is_absent(&error) => Ok(Found::Nothing),
+            Err(error) => Err(error).with_context(|| format!("cannot read {path}")),
+            Ok(found) if !found.is_file() => Ok(Found::NotAFile),
+            Ok(found) if found.len() > LARGEST_FILE => Err(too_large(path)),
+            Ok(_) => file::read(&full).map(Found::File),
+        }
+    }
+}
+
+pub fn too_large(path: &str) -> anyhow::Error {
+    problem(
+        format!("{path} is larger than {} MiB, the limit for one file", LARGEST_FILE >> 20),
+        "cut it down to what the test needs",
+    )
+}
+
+impl Store {
+    pub fn new(workspace: &Path) -> Self {
+        Self { root: workspace.to_owned() }
+    }
+
+    /// Writes a file in `.keep/`, which is made on first use.
+    pub fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        if matches!(self.find(ATTRIBUTES)?, Found::Nothing) {
+            let attributes = include_bytes!("../../templates/gitattributes");
+            file::write(&self.root.join(ATTRIBUTES), attributes, file::Kind::Durable)?;
+        }
+        let full = file::beneath(&self.root, path)?;
+        if !full.is_symlink() && full.is_dir() {
+            // Only an empty folder gives way: what a full one holds may be someone's work.
+            std::fs::remove_dir(&full)
+                .with_context(|| format!("cannot write {path}, which is a folder"))?;
+        }
+        file::write(&full, bytes, file::Kind::Durable)
+    }
+
+    pub fn remove(&self, path: &str) -> Result<()> {
+        file::remove(&file::beneath(&self.root, path)?)
+    }
+
+    pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
+        self.write(MANIFEST, &json::render(manifest))
+    }
+
+    /// Every regular file that stands under `id`, listed by a pin or not. `None` without the test.
+    pub fn bundle(&self, shelf: Shelf, id: &Id) -> Result<Option<Bundle>> {
+        let path = shelf.path(id, Part::Test);
+        let Found::File(test) = self.find(&path)? else {
+            return Ok(None);
+        };
+        let mut bundle = Bundle::default();
+        bundle.insert(Part::Test, crate::os::text::decode(&test, &path)?.into_bytes());
+        for path in self.support_paths(shelf, id)? {
+            if let Found::File(bytes) = self.find(&shelf.path(id, Part::Support(&path)))? {
+                bundle.insert(Part::Support(&path), bytes);
+            }
+        }
+        Ok(Some(bundle))
+    }
+
+    fn support_paths(&self, shelf: Shelf, id: &Id) -> Result<Vec<RelPath>> {
+        let listed = file::list(&self.root.join(shelf.folder()).join(id.as_str()))?;
+        let litter = |path: &String| path.contains(file::TEMPORARY) || path.ends_with(".DS_Store");
+        Ok(listed
+            .into_iter()
+            .filter(|path| !litter(path))
+            .filter_map(|path| path.try_into().ok())
+            .collect())
+    }
+
+    /// Makes the files under `id` exactly those of `bundle`.
+    pub fn save_bundle(&self, shelf: Shelf, id: &Id, bundle: &Bundle) -> Result<()> {
+        for (part, bytes) in bundle.parts() {
+            let path = shelf.path(id, part);
+            let link = file::link_on_the_way(&self.root, &path);
+            if let Some(link) = link.filter(|link| *link != self.root.join(FOLDER)) {
+                file::remove(&link)?;
+            }
+            if !matches!(self.find(&path), Ok(Found::File(held)) if held == bytes) {
+                self.write(&path, bytes)?;
+            }
+        }
+        for path in self.support_paths(shelf, id)? {
+            if !bundle.support.contains_key(&path) {
+                self.remove(&shelf.path(id, Part::Support(&path)))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn remove_bundle(&self, shelf: Shelf, id: &Id) -> Result<()> {
+        self.remove(&shelf.path(id, Part::Test))?;
+        self.remove(&format!("{}/{id}", shelf.folder()))
+    }
+}

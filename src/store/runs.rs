@@ -1,0 +1,63 @@
+//! What earlier runs in this checkout showed. Callers hold the cache lock while they write.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::record::CommitId;
+use crate::model::verdict::FileResult;
+use crate::os::cache;
+use crate::os::home::Checkout;
+
+/// The latest result of a kept test in the working tree.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Latest {
+    /// The bytes and placement that were run.
+    pub of: Digest,
+    /// The content of the tree that they were run in.
+    pub tree: Digest,
+    pub result: FileResult,
+}
+
+/// A test that was seen failing here, and whose fix has not reached the trunk.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct SeenRed {
+    pub of: Digest,
+    pub result: FileResult,
+    /// The merge base when it was first seen green. The fix is in the change until that moves.
+    pub green_since: Option<CommitId>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    pub latest: BTreeMap<Id, Latest>,
+    pub red: BTreeMap<Id, SeenRed>,
+}
+
+pub struct Runs {
+    path: PathBuf,
+}
+
+impl Runs {
+    pub fn new(checkout: &Checkout) -> Self {
+        Self { path: checkout.runs.join("seen") }
+    }
+
+    pub fn load(&self) -> Seen {
+        cache::load(&self.path).unwrap_or_default()
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut Seen)) -> Result<Seen> {
+        let before = self.load();
+        let mut seen = before.clone();
+        change(&mut seen);
+        if seen != before {
+            cache::save(&self.path, &seen)?;
+        }
+        Ok(seen)
+    }
+}

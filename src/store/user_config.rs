@@ -1,0 +1,42 @@
+//! The user's own settings, which no repository can alter.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::os::{file, text};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct UserConfig {
+    /// Whether to run locally when no engine answers. Unset until the user has been asked.
+    pub local_without_engine: Option<bool>,
+    /// MiB for the caches of all checkouts together.
+    pub cache_limit: NonZeroU32,
+}
+
+impl Default for UserConfig {
+    fn default() -> Self {
+        Self {
+            local_without_engine: None,
+            cache_limit: const { NonZeroU32::new(20 << 10).unwrap() },
+        }
+    }
+}
+
+impl UserConfig {
+    pub fn load(path: &Path) -> Result<Self> {
+        let parse = |bytes: Vec<u8>| super::config::parse(&bytes, &path.display().to_string());
+        Ok(file::read_if_present(path)?.map(parse).transpose()?.unwrap_or_default())
+    }
+
+    pub fn save_local_without_engine(path: &Path, answer: bool) -> Result<()> {
+        let bytes = file::read_if_present(path)?.unwrap_or_default();
+        let mut document: toml_edit::DocumentMut =
+            text::decode(&bytes, &path.display().to_string())?.parse()?;
+        document["local-without-engine"] = toml_edit::value(answer);
+        file::write(path, document.to_string().as_bytes(), file::Kind::Durable)
+    }
+}

@@ -1,0 +1,121 @@
+//! Signing and verifying with `ssh-keygen -Y`.
+//!
+//! What is signed is a list of record hashes. Each hash covers the test's id, its whole pin and its
+//! predecessors, so a signature fits no other test, and not the same test in another state.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::model::digest::Digest;
+use crate::model::problem::problem;
+use crate::model::record::Signature;
+use crate::os::file;
+use crate::project::Project;
+
+const NAMESPACE: &str = "cargo-keep";
+
+fn message(covers: &[Digest]) -> String {
+    covers
+        .iter()
+        .fold("cargo keep approval 1\n".to_owned(), |message, hash| format!("{message}{hash}\n"))
+}
+
+/// A key file's path, or a public key whose private half is in ssh-agent.
+pub struct Key(String);
+
+impl Key {
+    /// The one that was named, else git's signing key if that is an SSH key.
+    pub fn choose(named: Option<&Path>, project: &Project) -> Result<Option<Self>> {
+        if let Some(path) = named {
+            return Ok(Some(Self(std::path::absolute(path)?.to_string_lossy().into_owned())));
+        }
+        let Some(git) = &project.git else {
+            return Ok(None);
+        };
+        let is_ssh = git.setting("gpg.format")?.as_deref() == Some("ssh");
+        let key = git.setting("user.signingKey")?.map(Self);
+        Ok(key.filter(|key| is_ssh || key.literal().is_some() || key.path(&project.root).is_file()))
+    }
+
+    fn literal(&self) -> Option<&str> {
+        self.0.strip_prefix("key::").or(self.0.starts_with("ssh-").then_some(&self.0))
+    }
+
+    fn path(&self, root: &Path) -> PathBuf {
+        let in_home =
+            self.0.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        in_home.unwrap_or_else(|| root.join(&self.0))
+    }
+
+    pub fn sign(&self, project: &Project, covers: Vec<Digest>) -> Result<Signature> {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let mut path = self.path(&project.root);
+        if let Some(public) = self.literal() {
+            path = scratch.path().join("key.pub");
+            file::write(&path, public.as_bytes(), file::Kind::Cache)?;
+        }
+        let output = ssh_keygen(
+            Command::new("ssh-keygen").args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(&path),
+            &message(&covers),
+        )?;
+        let armoured = String::from_utf8_lossy(&output.stdout);
+        let sshsig: String = armoured.lines().filter(|line| !line.starts_with("-----")).collect();
+        if !output.status.success() || sshsig.is_empty() {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            return Err(problem(
+                format!("cannot sign with {}: {}", path.display(), complaint.trim()),
+                "name your SSH key with `--key`",
+            ));
+        }
+        Ok(Signature { covers, sshsig })
+    }
+}
+
+/// Whether a key in `allowed`, the text of an allowed_signers file, made `signature`.
+pub fn verify(signature: &Signature, allowed: &str) -> Result<bool> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let armoured = format!(
+        "-----BEGIN SSH SIGNATURE-----\n{}\n-----END SSH SIGNATURE-----\n",
+        signature.sshsig
+    );
+    file::write(&scratch.path().join("signature"), armoured.as_bytes(), file::Kind::Cache)?;
+    file::write(&scratch.path().join("allowed"), allowed.as_bytes(), file::Kind::Cache)?;
+    let run = |args: &[&str], input: &str| {
+        ssh_keygen(
+            Command::new("ssh-keygen").current_dir(&scratch).arg("-Y").args(args).args([
+                "-f",
+                "allowed",
+                "-s",
+                "signature",
+            ]),
+            input,
+        )
+    };
+    // The first call names the signer without looking at the message, so it proves nothing by itself.
+    let principals = run(&["find-principals"], "")?.stdout;
+    for principal in String::from_utf8_lossy(&principals).lines().flat_map(|line| line.split(',')) {
+        if run(&["verify", "-n", NAMESPACE, "-I", principal], &message(&signature.covers))?
+            .status
+            .success()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn ssh_keygen(command: &mut Command, input: &str) -> Result<Output> {
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = child.map_err(|error| {
+        problem(
+            format!("cannot run ssh-keygen: {error}"),
+            "install OpenSSH 8.2 or later; this project signs its approvals",
+        )
+    })?;
+    // It reads all of its input before it writes. If it stops reading, its exit status says why.
+    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+    child.wait_with_output().context("cannot read from ssh-keygen")
+}

@@ -1,0 +1,65 @@
+//! The facts for whoever is to fix the code.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Keep;
+use super::check::CheckRequest;
+use super::status::latest;
+use crate::model::candidate::Mark;
+use crate::model::report::{Brief, BriefTest, CheckReport};
+use crate::model::verdict::Outcome;
+use crate::os::{file, text};
+use crate::store::KeepFiles;
+use crate::store::runs::Runs;
+
+const TEMPLATE: &str = ".keep/prompt.md";
+
+impl Keep<'_> {
+    /// From the latest run, which is made now if a test has had none. The inner error is a check that did not
+    /// get as far as running anything.
+    pub fn brief(&self, template: Option<&Path>) -> Result<Result<Brief, CheckReport>> {
+        let (audit, _) = self.audit(&self.trunk()?)?;
+        let mut seen = Runs::new(&self.checkout).load();
+        if !audit.changes.is_empty()
+            || audit.kept.is_empty()
+            || audit.kept.keys().any(|id| latest(&audit, &seen, id).is_none())
+        {
+            let report = self.check(&CheckRequest::default())?;
+            if matches!(report.outcome(), Outcome::TestsChanged | Outcome::NothingAccepted) {
+                return Ok(Err(report));
+            }
+            seen = Runs::new(&self.checkout).load();
+        }
+        let red = audit.kept.iter().filter(|(_, kept)| !kept.head.record.deferred).filter_map(
+            |(id, kept)| {
+                let result =
+                    &latest(&audit, &seen, id).filter(|latest| latest.result.is_red())?.result;
+                Some(BriefTest {
+                    id: id.clone(),
+                    finding: kept.head.record.finding.clone(),
+                    package: kept.head.record.pin.placement.package.clone(),
+                    source: kept.bundle.source(),
+                    cases: result
+                        .cases
+                        .iter()
+                        .filter(|case| case.status.is_red())
+                        .cloned()
+                        .collect(),
+                })
+            },
+        );
+        let template = match template {
+            Some(path) => Some(text::decode(&file::read(path)?, &path.display().to_string())?),
+            None => self
+                .store
+                .read(TEMPLATE)?
+                .map(|bytes| text::decode(&bytes, TEMPLATE))
+                .transpose()?,
+        };
+        let intended =
+            self.store.decisions()?.into_iter().filter(|decision| decision.mark == Mark::Intended);
+        Ok(Ok(Brief { red: red.collect(), intended: intended.collect(), template }))
+    }
+}

@@ -1,0 +1,131 @@
+//! The demo: a small crate with a real bug, and the commands that take it from candidate to green.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::model::problem::NoEngine;
+use crate::model::verdict::{Outcome, SandboxKind};
+use crate::os::home::Home;
+use crate::os::{file, interrupt};
+use crate::project::git::Git;
+use crate::sandbox::docker::Engine;
+
+const TEST: &str = include_str!("../../templates/demo/test.rs");
+const ID: &str = "discount_over_100";
+
+pub struct Step {
+    pub story: &'static str,
+    /// A file that is written first.
+    edit: Option<(String, String)>,
+    pub args: Vec<String>,
+    pub expected: Outcome,
+}
+
+pub fn steps() -> Vec<Step> {
+    let step = |story, edit: Option<(&str, String)>, args: &str, expected| Step {
+        story,
+        edit: edit.map(|(path, text)| (path.replace("ID", ID), text)),
+        args: args.replace("ID", ID).split(' ').map(str::to_owned).collect(),
+        expected,
+    };
+    let fixed = include_str!("../../templates/demo/fixed.rs").to_owned();
+    vec![
+        step(
+            "A reviewer suspects a bug in a small checkout crate, and writes a test. Does it show one?",
+            Some(("tests/ID.rs", TEST.into())),
+            "add tests/ID.rs --move",
+            Outcome::Pass,
+        ),
+        step("It does. Keep it, pinned by its SHA-256.", None, "accept --no-check", Outcome::Pass),
+        step("The bug is still there, so the check is red.", None, "check", Outcome::Fail),
+        step(
+            "Someone in a hurry makes the test agree with the bug. Nothing runs.",
+            Some((".keep/tests/ID.rs", TEST.replace("), 0)", "), -500)"))),
+            "check",
+            Outcome::TestsChanged,
+        ),
+        step("Put back what was accepted.", None, "accept --again ID --no-check", Outcome::Pass),
+        step(
+            "Now fix the code, by capping the discount at 100%.",
+            Some(("src/lib.rs", fixed)),
+            "check",
+            Outcome::Pass,
+        ),
+    ]
+}
+
+/// The crate, with a ledger and caches of its own, in a folder that is removed afterwards.
+pub struct Stage {
+    folder: TempDir,
+    pub sandbox: SandboxKind,
+    _guard: interrupt::Guard,
+}
+
+impl Stage {
+    pub fn new(chosen: Option<SandboxKind>) -> Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix("cargo-keep-demo")
+            .tempdir()
+            .context("cannot make a temporary folder")?;
+        let sandbox = match (chosen != Some(SandboxKind::Local))
+            .then(|| Engine::connect(&Home::at(&folder.path().join("home"))))
+        {
+            Some(Ok(_)) => SandboxKind::Docker,
+            Some(Err(error)) if !error.is::<NoEngine>() => return Err(error),
+            _ => SandboxKind::Local,
+        };
+        let path = folder.path().to_owned();
+        let stage = Self {
+            folder,
+            sandbox,
+            _guard: interrupt::Guard::new(move || drop(file::remove(&path))),
+        };
+        stage.write("Cargo.toml", include_str!("../../templates/demo/manifest.toml"))?;
+        stage.write("src/lib.rs", include_str!("../../templates/demo/buggy.rs"))?;
+        if Git::version().is_ok() {
+            Git::create(&stage.folder.path().join("checkout"), "Add the checkout")?;
+        }
+        Ok(stage)
+    }
+
+    fn write(&self, path: &str, text: &str) -> Result<()> {
+        file::write(
+            &self.folder.path().join("checkout").join(path),
+            text.as_bytes(),
+            file::Kind::Cache,
+        )
+    }
+
+    /// Makes the step's edit, and gives its command, which is this program.
+    pub fn prepare(&self, step: &Step) -> Result<Command> {
+        step.edit.iter().try_for_each(|(path, text)| self.write(path, text))?;
+        self.command(&step.args)
+    }
+
+    fn command(&self, args: &[String]) -> Result<Command> {
+        let mut command =
+            Command::new(std::env::current_exe().context("cannot tell where cargo-keep is")?);
+        command.args(args).current_dir(self.folder.path().join("checkout")).stdin(Stdio::null());
+        command.env("CARGO_KEEP_HOME", self.folder.path().join("home"));
+        command.env(
+            "CARGO_KEEP_SANDBOX",
+            if self.sandbox == SandboxKind::Local { "local" } else { "docker" },
+        );
+        // In CI these describe the job's repository, not the demo's.
+        let about_the_job = |name: &std::ffi::OsString| {
+            name.to_str().is_some_and(|name| name.starts_with("GITHUB_") || name.starts_with("CI_"))
+        };
+        for name in std::env::vars_os().map(|(name, _)| name).filter(about_the_job) {
+            command.env_remove(name);
+        }
+        Ok(command)
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        let _ = self.command(&["clean".into()]).map(|mut clean| clean.output());
+    }
+}

@@ -1,0 +1,214 @@
+//! Drafts: copies of kept tests in their package's `tests/`, where an editor, `cargo test` and an agent can
+//! work on them while the pins stay as they are.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::check::CheckRequest;
+use super::{Keep, choose_all};
+use crate::model::id::Id;
+use crate::model::path::{self, RelPath};
+use crate::model::pin::{Bundle, Part, Pin, Placement};
+use crate::model::problem::problem;
+use crate::model::report::Done;
+use crate::model::verdict::Status;
+use crate::os::{file, text};
+use crate::project::cargo::layout::Layout;
+use crate::project::tree::Tree;
+use crate::store::config::Config;
+use crate::trust::Audit;
+
+/// Where a draft's files are, in the tree.
+struct Draft {
+    test: String,
+    /// A test with support files gets a folder, since two tests may hold different versions of one helper.
+    folder: Option<String>,
+    /// The folder that the test runs from, from its package.
+    home: String,
+}
+
+impl Draft {
+    fn of(id: &Id, pin: &Pin, placement: &Placement, layout: &Layout) -> Option<Self> {
+        let name =
+            path::join(&layout.member(&placement.package)?.folder, &format!("tests/keep_{id}"));
+        let (test, folder) = match &placement.module {
+            // Cargo would find a `main.rs`, and a child module does not compile as a crate of its own.
+            Some(_) => (format!("{name}/child.rs"), Some(name)),
+            None if pin.files.is_empty() => (format!("{name}.rs"), None),
+            None => (format!("{name}/main.rs"), Some(name)),
+        };
+        Some(Self { test, folder, home: path::parent(pin.placement.path.as_str()).to_owned() })
+    }
+
+    fn top(&self) -> &str {
+        self.folder.as_ref().unwrap_or(&self.test)
+    }
+
+    /// Support files keep their places relative to the test, so that `mod` and `include_str!` find them.
+    fn path(&self, part: Part<'_>) -> Option<String> {
+        match part {
+            Part::Test => Some(self.test.clone()),
+            Part::Support(stored) => Some(path::join(
+                self.folder.as_ref()?,
+                RelPath::between(&self.home, &stored.below("")).ok()?.as_str(),
+            )),
+        }
+    }
+}
+
+impl Keep<'_> {
+    /// The kept tests that do not compile in the working tree.
+    pub fn broken(&self) -> Result<Vec<String>> {
+        let report = self.check(&CheckRequest::default())?;
+        if !report.changes.is_empty() {
+            return Err(problem(
+                "a kept test has changed since it was approved",
+                "`cargo keep check` shows the ways out",
+            ));
+        }
+        let is_broken = |result: &&crate::model::verdict::FileResult| {
+            let in_the_test = |case: &crate::model::verdict::Case| {
+                case.location.as_ref().is_some_and(|at| at.path.starts_with(".keep/"))
+            };
+            result
+                .obstacle()
+                .is_some_and(|case| case.status == Status::NoBuild && in_the_test(case))
+        };
+        Ok(report
+            .files
+            .iter()
+            .map(|file| &file.result)
+            .filter(is_broken)
+            .map(|result| result.id.to_string())
+            .collect())
+    }
+
+    pub fn write_drafts(&self, ids: &[String]) -> Result<Done> {
+        let layout = self.layout()?;
+        let (audit, _lock) = self.audit(&self.trunk()?)?;
+        let (mut drafted, mut done, mut planned) =
+            (self.store.drafts()?, Done::default(), Vec::new());
+        for id in choose_all(ids, audit.ids(), "kept test")? {
+            let kept = audit.kept.get(&id).ok_or_else(|| {
+                problem(
+                    format!("`{id}` is retired, or has changed since it was approved"),
+                    "`cargo keep status` says which",
+                )
+            })?;
+            let pin = &kept.head.record.pin;
+            let draft = Draft::of(&id, pin, &pin.placement, &layout).ok_or_else(|| {
+                problem(
+                    format!("the workspace has no package `{}`", pin.placement.package),
+                    "`cargo keep check` gives the command that points its tests elsewhere",
+                )
+            })?;
+            let shown = path::relative(&self.project.workspace, &draft.test);
+            match (
+                file::beneath(&self.project.root, draft.top())?.symlink_metadata().is_ok(),
+                drafted.insert(id.clone()),
+            ) {
+                (true, false) => {
+                    done.step("Unchanged", format!("{shown}, which is a draft already"))
+                }
+                (true, true) => {
+                    return Err(problem(
+                        format!("{} is in the way of the draft of `{id}`", draft.top()),
+                        "move it",
+                    ));
+                }
+                (false, _) => {
+                    done.step("Drafted", shown);
+                    planned.push((draft, &kept.bundle));
+                }
+            }
+        }
+        self.store.save_drafts(drafted)?;
+        for (draft, bundle) in planned {
+            for (path, bytes) in
+                bundle.parts().filter_map(|(part, bytes)| Some((draft.path(part)?, bytes)))
+            {
+                file::write(
+                    &file::beneath(&self.project.root, &path)?,
+                    bytes,
+                    file::Kind::Durable,
+                )?;
+            }
+        }
+        done.help
+            .push("edit the drafts; then a reviewer runs `cargo keep accept --keep-edits`".into());
+        Ok(done)
+    }
+
+    /// `None` if it has been deleted.
+    pub(super) fn read_draft(
+        &self,
+        id: &Id,
+        pin: &Pin,
+        placement: &Placement,
+        layout: &Layout,
+    ) -> Result<Option<Bundle>> {
+        let Some(draft) = Draft::of(id, pin, placement, layout) else {
+            return Ok(None);
+        };
+        let Some(test) = file::read_if_present(&file::beneath(&self.project.root, &draft.test)?)?
+        else {
+            return Ok(None);
+        };
+        let mut bundle = Bundle::default();
+        bundle.insert(Part::Test, text::decode(&test, &draft.test)?.into_bytes());
+        if let Some(folder) = &draft.folder {
+            for name in file::list(&self.project.root.join(folder))?
+                .into_iter()
+                .filter(|name| path::join(folder, name) != draft.test)
+            {
+                let full = self.project.root.join(folder).join(&name);
+                let stored = RelPath::try_from(name)
+                    .and_then(|name| RelPath::between("", &name.below(&draft.home)));
+                if let Some(stored) = stored.ok().filter(|_| !full.is_symlink()) {
+                    bundle.insert(Part::Support(&stored), file::read(&full)?);
+                }
+            }
+        }
+        Ok(Some(bundle))
+    }
+
+    /// Removes the drafts of `ids`. The ledger keeps their bytes.
+    pub(super) fn discard_drafts(
+        &self,
+        audit: &Audit,
+        ids: &BTreeSet<Id>,
+        done: &mut Done,
+    ) -> Result<()> {
+        let drafted = self.store.drafts()?;
+        if drafted.is_disjoint(ids) {
+            return Ok(());
+        }
+        let layout = self.layout()?;
+        let renamed = crate::store::KeepFiles::manifest(&self.store)?;
+        for id in drafted.intersection(ids) {
+            let Some(pin) = audit.baseline(id).map(|record| &record.record.pin) else { continue };
+            let now = renamed
+                .tests
+                .get(id)
+                .and_then(|entry| entry.heads().pop())
+                .map_or(pin, |head| &head.record.pin);
+            if let Some((bundle, draft)) = self
+                .read_draft(id, pin, &now.placement, &layout)?
+                .zip(Draft::of(id, pin, &now.placement, &layout))
+            {
+                self.ledger.add_bundle(&bundle)?;
+                file::remove(&file::beneath(&self.project.root, draft.top())?)?;
+                done.step(
+                    "Removed",
+                    format!("the draft {}", path::relative(&self.project.workspace, draft.top())),
+                );
+            }
+        }
+        self.store.save_drafts(&drafted - ids)
+    }
+
+    pub(super) fn layout(&self) -> Result<Layout> {
+        Ok(self.snapshot(&Tree::Working, &Config::load(&self.store)?)?.layout)
+    }
+}

@@ -1,0 +1,211 @@
+//! The steps that a user names: add, triage, accept, check, prove. It knows nothing of the terminal.
+
+mod accept;
+pub mod add;
+pub mod approve;
+mod arnx;
+mod brief;
+pub mod check;
+pub mod clean;
+pub mod demo;
+pub mod doctor;
+mod drafts;
+pub mod edits;
+mod gather;
+mod ignored;
+pub mod init;
+mod notices;
+mod promote;
+pub mod push;
+mod resolve;
+mod status;
+mod teeth;
+pub mod triage;
+mod trial;
+
+use std::cell::Cell;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::model::event::Observer;
+use crate::model::id::Id;
+use crate::model::manifest::Manifest;
+use crate::model::problem::NoEngine;
+use crate::model::record::{Author, Record};
+use crate::model::verdict::SandboxKind;
+use crate::os::home::{Checkout, Home};
+use crate::os::lock::Lock;
+use crate::project::Project;
+use crate::project::tree::{Snapshot, Tree};
+use crate::runner::{Job, Purpose, Run, Runner};
+use crate::sandbox::docker::Engine;
+use crate::store::Store;
+use crate::store::config::Config;
+use crate::store::ledger::{Ledger, Made};
+use crate::store::user_config::UserConfig;
+use crate::trust::trunk::Trunk;
+use crate::trust::{self, Audit, Scope};
+
+/// Whoever drives a workflow.
+pub trait Frontend: Observer {
+    /// Whether a person is there to be asked.
+    fn is_interactive(&self) -> bool;
+
+    /// Asks that person whether tests may run without a container.
+    fn may_run_locally(&self, why: &NoEngine) -> Result<bool>;
+}
+
+/// What every step is given, whatever the project.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub frontend: &'a dyn Frontend,
+    /// The user's explicit choice.
+    pub sandbox: Option<SandboxKind>,
+}
+
+/// One workspace, with its `.keep/` and this machine's records of it.
+///
+/// There are two locks. The cache lock is long, and is held by a [`Runner`]. The store lock is short, and
+/// nothing waits for the cache lock while it holds the store lock.
+pub struct Keep<'a> {
+    project: Project,
+    home: Home,
+    checkout: Checkout,
+    store: Store,
+    ledger: Ledger,
+    frontend: &'a dyn Frontend,
+    sandbox: Cell<Option<SandboxKind>>,
+}
+
+impl<'a> Keep<'a> {
+    /// For the workspace that holds `start`.
+    pub fn open(start: &Path, settings: Settings<'a>) -> Result<Self> {
+        Self::of(Project::locate(start)?, settings)
+    }
+
+    fn of(project: Project, settings: Settings<'a>) -> Result<Self> {
+        let (home, workspace) = (Home::locate()?, project.workspace_root());
+        Ok(Self {
+            checkout: home.checkout(&workspace),
+            store: Store::new(&workspace),
+            ledger: Ledger::new(&home),
+            home,
+            project,
+            frontend: settings.frontend,
+            sandbox: Cell::new(settings.sandbox),
+        })
+    }
+
+    fn lock_store(&self) -> Result<Lock> {
+        Lock::take(&self.checkout.store_lock, ".keep/", self.frontend)
+    }
+
+    fn runner(&self) -> Result<Runner<'_>> {
+        Runner::open(&self.project, &self.home, &self.checkout, self.frontend)
+    }
+
+    fn snapshot(&self, tree: &Tree, config: &Config) -> Result<Snapshot> {
+        let include: Vec<&str> = config.include.iter().map(|pattern| pattern.0.as_str()).collect();
+        Snapshot::take(&self.project, &self.checkout, tree, &include)
+    }
+
+    /// Runs in the sandbox that the user chose, else in Docker, else locally if the user has agreed to that.
+    fn run(
+        &self,
+        runner: &Runner<'_>,
+        snapshot: &Snapshot,
+        config: &Config,
+        jobs: &[Job],
+        purpose: Purpose,
+    ) -> Result<Run> {
+        let user = UserConfig::load(&self.home.config)?;
+        let run = match runner.run(
+            self.sandbox.get().unwrap_or(SandboxKind::Docker),
+            snapshot,
+            config,
+            jobs,
+            purpose,
+        ) {
+            Err(error) if self.sandbox.get().is_none() && self.falls_back(&error, &user)? => {
+                self.sandbox.set(Some(SandboxKind::Local));
+                runner.run(SandboxKind::Local, snapshot, config, jobs, purpose)
+            }
+            other => other,
+        }?;
+        if !run.cached {
+            for pruned in runner.prune(u64::from(user.cache_limit.get()) << 20)? {
+                // What an engine holds for it goes too. If none answers, `clean` can see to that later.
+                let _ =
+                    Engine::connect(&self.home).and_then(|engine| engine.remove_all(&pruned.label));
+            }
+        }
+        Ok(run)
+    }
+
+    fn falls_back(&self, error: &anyhow::Error, user: &UserConfig) -> Result<bool> {
+        match (error.downcast_ref::<NoEngine>(), user.local_without_engine) {
+            (Some(_), Some(answer)) => Ok(answer),
+            (Some(why), None) if self.frontend.is_interactive() => {
+                let answer = self.frontend.may_run_locally(why)?;
+                UserConfig::save_local_without_engine(&self.home.config, answer)?;
+                Ok(answer)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn trunk(&self) -> Result<Trunk> {
+        Trunk::find(&self.project, None, None)
+    }
+
+    fn scope<'s>(&'s self, trunk: &'s Trunk) -> Scope<'s> {
+        Scope {
+            project: &self.project,
+            checkout: &self.checkout,
+            ledger: &self.ledger,
+            files: &self.store,
+            trunk,
+            is_working_tree: true,
+        }
+    }
+
+    /// The working tree's pins. They stay as they are for as long as the lock is held.
+    fn audit(&self, trunk: &Trunk) -> Result<(Audit, Lock)> {
+        let lock = self.lock_store()?;
+        Ok((trust::audit(&self.scope(trunk))?, lock))
+    }
+
+    fn author(&self) -> Result<Author> {
+        trust::person::author(&self.project, self.frontend.is_interactive())
+    }
+
+    /// Adds records, whose files are in place already. The order means that wherever this is cut short, the
+    /// manifest holds no approval that the ledger lacks, and the ledger demands no record that it lacks.
+    fn record(&self, mut manifest: Manifest, records: &[(Id, Record)]) -> Result<()> {
+        for (id, record) in records {
+            self.ledger.add_record(record)?;
+            manifest.insert(id, record.clone());
+        }
+        self.store.save_manifest(&manifest)?;
+        let branch = trust::branch_of(&self.project)?;
+        let made = records.iter().map(|(id, record)| Made {
+            id: id.clone(),
+            hash: record.hash.clone(),
+            branch: branch.clone(),
+        });
+        self.ledger.add_made(&self.project.worktree_identity(), made)
+    }
+}
+
+/// The ids that a person meant, or all of `known` if none was typed.
+fn choose_all<'a>(
+    typed: &[String],
+    known: impl IntoIterator<Item = &'a Id> + Clone,
+    noun: &str,
+) -> Result<std::collections::BTreeSet<Id>> {
+    if typed.is_empty() {
+        return Ok(known.into_iter().cloned().collect());
+    }
+    typed.iter().map(|typed| Id::choose(typed, known.clone(), noun)).collect()
+}

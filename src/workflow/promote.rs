@@ -1,0 +1,135 @@
+//! Copying a kept test into the project's own suite.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
+
+use super::Keep;
+use crate::model::id::Id;
+use crate::model::path;
+use crate::model::pin::{Part, Placement, as_stored};
+use crate::model::problem::problem;
+use crate::model::report::Done;
+use crate::os::{file, text};
+use crate::project::cargo::layout::Package;
+
+impl Keep<'_> {
+    /// The pin stays, and no file of the project is replaced.
+    pub fn promote(&self, id: &str) -> Result<Done> {
+        let layout = self.layout()?;
+        let (audit, _lock) = self.audit(&self.trunk()?)?;
+        let id = Id::choose(id, audit.ids(), "kept test")?;
+        let kept = audit.kept.get(&id).ok_or_else(|| {
+            problem(
+                format!("`{id}` is retired, or has changed since it was approved"),
+                "`cargo keep status` says which",
+            )
+        })?;
+        let placement = &kept.head.record.pin.placement;
+        let package = layout.member(&placement.package).ok_or_else(|| {
+            problem(
+                format!("the workspace has no package `{}`", placement.package),
+                "`cargo keep check` gives the command that points its tests elsewhere",
+            )
+        })?;
+        let read = |file: &str| file::read_if_present(&file::beneath(&self.project.root, file)?);
+        let read_text = |file: &str| {
+            text::decode(&read(file)?.with_context(|| format!("there is no {file}"))?, file)
+        };
+
+        // The pinned child module keeps its name in the copy, so the project's own needs another.
+        let module_name = format!("test_{}", id.as_str().replace('-', "_"));
+        let mut test = placement.path.below(&package.folder);
+        let mut writes: BTreeMap<String, Vec<u8>> = BTreeMap::new();
+        if let Some(module) = placement.module.as_ref().map(|module| module.below(&package.folder))
+        {
+            test = path::join(path::parent(&module), &format!("{module_name}.rs"));
+            let source = read_text(&module)?;
+            if !source.contains(&format!("mod {module_name};")) {
+                let declaration =
+                    format!("\n#[cfg(test)]\n#[path = \"{module_name}.rs\"]\nmod {module_name};\n");
+                writes.insert(module, format!("{}\n{declaration}", source.trim_end()).into_bytes());
+            }
+        } else if let Some(manifest) =
+            declared(&read_text(&package.manifest())?, package, placement)?
+        {
+            writes.insert(package.manifest(), manifest.into_bytes());
+        }
+        for (part, bytes) in kept.bundle.parts() {
+            let file = if let Part::Support(stored) = part {
+                stored.below(&package.folder)
+            } else {
+                test.clone()
+            };
+            match read(&file)?.map(|present| as_stored(part, present)) {
+                _ if path::is_outside(&file) => {
+                    return Err(problem(
+                        format!("{file} lies outside the project"),
+                        "copy the test by hand",
+                    ));
+                }
+                Some(present) if present == bytes => {}
+                Some(_) => {
+                    return Err(problem(
+                        format!("{file} exists and differs from the one kept with `{id}`"),
+                        "move it away, or merge the two by hand",
+                    ));
+                }
+                None => drop(writes.insert(file, bytes.to_vec())),
+            }
+        }
+
+        let mut done = Done::default();
+        for (file, bytes) in &writes {
+            // With the slash, the file itself must not be a link either.
+            file::beneath(&self.project.root, &format!("{file}/"))?;
+            file::write(&self.project.root.join(file), bytes, file::Kind::Durable)?;
+            done.step("Wrote", path::relative(&self.project.workspace, file));
+        }
+        done.step("Promoted", format!("`{id}` into the suite of {}; its pin stays", package.name));
+        Ok(done)
+    }
+}
+
+/// The manifest with a `[[test]]` table, if cargo would not find the file or would lack its features.
+fn declared(manifest: &str, package: &Package, placement: &Placement) -> Result<Option<String>> {
+    let mut document: DocumentMut = manifest.parse()?;
+    let usual =
+        [format!("tests/{}.rs", placement.target), format!("tests/{}/main.rs", placement.target)];
+    let by_default = package.edition != "2015" || package.tests.is_empty();
+    let discovers = document
+        .get("package")
+        .and_then(|table| table.get("autotests")?.as_bool())
+        .unwrap_or(by_default);
+    let is_found = discovers
+        && usual.iter().any(|path| path == placement.path.as_str())
+        && placement.features.is_empty();
+    if is_found
+        || package
+            .tests
+            .iter()
+            .any(|(target, _)| target.path == placement.path.below(&package.folder))
+    {
+        return Ok(None);
+    }
+    let mut table = Table::from_iter([
+        ("name", placement.target.as_str()),
+        ("path", &placement.path.below("")),
+    ]);
+    if !placement.features.is_empty() {
+        table["required-features"] = value(Array::from_iter(&placement.features));
+    }
+    if discovers && package.edition == "2015" {
+        // In that edition the first `[[test]]` would switch off the search for the others.
+        document["package"]["autotests"] = value(true);
+    }
+    match document.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new())) {
+        Item::ArrayOfTables(tests) => tests.push(table),
+        inline => inline
+            .as_array_mut()
+            .context("`test` in the manifest is not a list")?
+            .push(table.into_inline_table()),
+    }
+    Ok(Some(document.to_string()))
+}

@@ -1,0 +1,118 @@
+//! Where things stand, without running anything.
+
+use anyhow::Result;
+
+use super::{Keep, triage};
+use crate::model::candidate::Mark;
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::pin::Shelf;
+use crate::model::report::{ShowReport, State, StatusReport};
+use crate::project::tree::Tree;
+use crate::store::config::Config;
+use crate::store::runs::{Latest, Runs, Seen};
+use crate::trust::Audit;
+
+/// The latest result of the test as it is pinned now.
+pub(super) fn latest<'a>(audit: &Audit, seen: &'a Seen, id: &Id) -> Option<&'a Latest> {
+    let kept = audit.kept.get(id)?;
+    seen.latest
+        .get(id)
+        .filter(|latest| latest.of == kept.bundle.digest(&kept.head.record.pin.placement))
+}
+
+fn state(audit: &Audit, seen: &Seen, tree: &Digest, id: &Id) -> State {
+    match (audit.kept.get(id), latest(audit, seen, id).filter(|latest| latest.tree == *tree)) {
+        (None, _) if audit.changes.iter().any(|change| change.id.as_ref() == Some(id)) => {
+            State::Changed
+        }
+        (None, _) => State::Retired,
+        (Some(kept), _) if kept.head.record.deferred => State::Deferred,
+        (_, None) => State::Unchecked,
+        (_, Some(latest)) if latest.result.is_red() => State::Red,
+        (_, Some(_)) => State::Green,
+    }
+}
+
+impl Keep<'_> {
+    pub fn status(&self) -> Result<StatusReport> {
+        let (audit, _lock) = self.audit(&self.trunk()?)?;
+        let (inbox, seen, drafts) =
+            (self.store.inbox()?, Runs::new(&self.checkout).load(), self.store.drafts()?);
+        let tree = self.snapshot(&Tree::Working, &Config::load(&self.store)?)?.files.digest();
+        let describe = |id: &Id| {
+            (
+                id.clone(),
+                state(&audit, &seen, &tree, id),
+                audit.baseline(id).map(|record| record.record.finding.clone()).unwrap_or_default(),
+            )
+        };
+        let tests: Vec<_> = audit.ids().into_iter().map(describe).collect();
+        let disputes = self.disputes()?;
+
+        let any = |wanted: State| tests.iter().any(|(_, state, _)| *state == wanted);
+        let candidates = &inbox.candidates;
+        let rewrite = candidates.iter().find(|candidate| candidate.mark() == Some(Mark::Rewrite));
+        let (command, why) = if !audit.changes.is_empty() {
+            ("check".into(), "a pin has changed; this shows the diff and the ways out")
+        } else if !inbox.dropped.is_empty()
+            || candidates.iter().any(|candidate| candidate.marking.is_none())
+        {
+            ("triage".into(), "the inbox has findings that nobody has looked at")
+        } else if candidates.iter().any(|candidate| candidate.mark() != Some(Mark::Rewrite)) {
+            ("accept".into(), "the marks are made")
+        } else if !drafts.is_empty() {
+            ("accept --keep-edits".into(), "once the drafts are ready")
+        } else if let Some(dispute) = disputes.first() {
+            (
+                format!("show {}", dispute.id),
+                "it is disputed; edit, defer or retire it, or fix the code",
+            )
+        } else if any(State::Unchecked) {
+            ("check".into(), "not every test has run on the code as it is now")
+        } else if any(State::Red) {
+            ("prompt".into(), "it prints the brief for whoever fixes the code")
+        } else if let Some(candidate) = rewrite {
+            (format!("show {}", candidate.id), "it waits to be rewritten")
+        } else if audit.kept.is_empty() {
+            ("add FILE".into(), "with a test that fails on a bug")
+        } else {
+            ("add FILE".into(), "for the next bug; commit .keep/ with each fix")
+        };
+        Ok(StatusReport {
+            tests,
+            dropped_in: inbox.dropped.len(),
+            inbox: inbox.candidates,
+            drafts: drafts.into_iter().collect(),
+            disputes,
+            next: (format!("cargo keep {command}"), why),
+        })
+    }
+
+    pub fn show(&self, typed: &str) -> Result<ShowReport> {
+        let (audit, _lock) = self.audit(&self.trunk()?)?;
+        let candidates = self.store.inbox()?.candidates;
+        let mut known = audit.ids();
+        known.extend(candidates.iter().map(|candidate| &candidate.id));
+        let id = Id::choose(typed, known, "kept test or candidate")?;
+        let snapshot = self.snapshot(&Tree::Working, &Config::load(&self.store)?)?;
+        if let Some(candidate) = candidates
+            .into_iter()
+            .find(|candidate| candidate.id == id && !audit.ids().contains(&id))
+        {
+            return Ok(ShowReport::Candidate(Box::new(triage::finding(
+                candidate,
+                None,
+                &snapshot.layout,
+            ))));
+        }
+        let seen = Runs::new(&self.checkout).load();
+        Ok(ShowReport::Kept {
+            state: state(&audit, &seen, &snapshot.files.digest(), &id),
+            records: audit.whole.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default(),
+            source: self.store.bundle(Shelf::Kept, &id)?.map(|bundle| bundle.source()),
+            latest: latest(&audit, &seen, &id).map(|latest| latest.result.clone()),
+            id,
+        })
+    }
+}

@@ -1,0 +1,250 @@
+//! Running candidates, and finding the witness of each bug that they show.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::Keep;
+use super::gather::Gatherer;
+use crate::analysis::source::Tokens;
+use crate::model::candidate::{Candidate, OnBase, Standing, TRIAL_RUNS, Trial};
+use crate::model::path::{self, RelPath};
+use crate::model::pin::{Bundle, Placement, Shelf};
+use crate::model::record::{CommitId, Witness};
+use crate::model::verdict::{Failure, FileResult};
+use crate::project::tree::{Snapshot, Tree};
+use crate::runner::{Job, Purpose, Run, Runner};
+use crate::store::config::Config;
+use crate::store::ledger::{Patch, PatchedFile};
+
+/// Uncommitted changes larger than this are not copied into the ledger, and give no witness.
+const LARGEST_PATCH: usize = 64 << 20;
+
+fn job(candidate: &Candidate) -> Job {
+    Job::unpinned(&candidate.id, Shelf::Inbox, &candidate.placement, &candidate.bundle)
+}
+
+impl Keep<'_> {
+    /// Gives each candidate its trial. `origins` are the files that they were read from.
+    pub(super) fn try_out(
+        &self,
+        runner: &Runner<'_>,
+        snapshot: &Snapshot,
+        config: &Config,
+        candidates: &mut [Candidate],
+        base: Option<&CommitId>,
+        origins: &[&str],
+    ) -> Result<Option<Run>> {
+        if candidates.is_empty() {
+            return Ok(None);
+        }
+        let run = self.run(
+            runner,
+            snapshot,
+            config,
+            &candidates.iter().map(job).collect::<Vec<_>>(),
+            Purpose::Trial(TRIAL_RUNS),
+        )?;
+        let mut trials = Vec::new();
+        for (candidate, result) in candidates.iter_mut().zip(&run.files) {
+            let writable = absorb(snapshot, &candidate.placement, &mut candidate.bundle, result)?;
+            let status = Standing::of(result);
+            let (tests, failures) = match result.obstacle() {
+                Some(obstacle) => (Vec::new(), vec![obstacle.failure()]),
+                None => (result.names(), result.failures()),
+            };
+            trials.push(Trial {
+                of: candidate.digest(),
+                status,
+                base: None,
+                tests,
+                failures,
+                writable,
+                witness: None,
+            });
+        }
+
+        let on_commit = |commit: &CommitId, chosen: &[usize]| -> Result<Vec<FileResult>> {
+            if chosen.is_empty() {
+                return Ok(Vec::new());
+            }
+            let jobs: Vec<Job> = chosen.iter().map(|&index| job(&candidates[index])).collect();
+            Ok(self
+                .run(
+                    runner,
+                    &self.snapshot(&Tree::Commit(commit.clone()), config)?,
+                    config,
+                    &jobs,
+                    Purpose::Trial(1),
+                )?
+                .files)
+        };
+        let those = |trials: &[Trial], wanted: fn(&Trial) -> bool| {
+            (0..trials.len()).filter(|&index| wanted(&trials[index])).collect::<Vec<_>>()
+        };
+        let witness = |commit: &CommitId, failures| {
+            Some(Witness { commit: Some(commit.clone()), changes: None, failures })
+        };
+        if let Some(base) = base {
+            let chosen = those(&trials, |trial| !trial.tests.is_empty());
+            for (&index, there) in chosen.iter().zip(on_commit(base, &chosen)?) {
+                let trial = &mut trials[index];
+                trial.base = Some(compare(trial.status, &there));
+                if trial.base == Some(OnBase::Fixed) {
+                    trial.witness = witness(base, there.failures());
+                }
+            }
+        }
+
+        let lacks_witness: fn(&Trial) -> bool =
+            |trial| trial.status == Standing::Confirmed && trial.witness.is_none();
+        if trials.iter().any(lacks_witness) {
+            let uncommitted = self.uncommitted(snapshot, config, candidates, origins)?;
+            // A commit of the trunk is best, since a branch's commits get squashed; then any commit.
+            let mut commits: Vec<CommitId> =
+                self.trunk()?.merge_base.into_iter().chain(snapshot.head.clone()).collect();
+            commits.dedup();
+            commits
+                .retain(|commit| !uncommitted.is_empty() || Some(commit) != snapshot.head.as_ref());
+            for commit in &commits {
+                let chosen = those(&trials, lacks_witness);
+                // An old commit that cannot be run, say for a toolchain that is gone, is just no witness.
+                for (&index, there) in
+                    chosen.iter().zip(on_commit(commit, &chosen).unwrap_or_default())
+                {
+                    if fail_alike(&trials[index].failures, &there.failures()) {
+                        trials[index].witness = witness(commit, there.failures());
+                    }
+                }
+            }
+            if trials.iter().any(lacks_witness)
+                && let Some(here) = self.witness_here(snapshot, &uncommitted)?
+            {
+                let lacking = trials.iter_mut().filter(|trial| lacks_witness(trial));
+                lacking.for_each(|trial| {
+                    trial.witness =
+                        Some(Witness { failures: trial.failures.clone(), ..here.clone() })
+                });
+            }
+        }
+        for (candidate, trial) in candidates.iter_mut().zip(trials) {
+            self.ledger.add_trial(&trial)?;
+            candidate.trial = Some(trial);
+        }
+        Ok(Some(run))
+    }
+
+    /// The paths at which the working tree differs from HEAD, but for the candidates' own files.
+    fn uncommitted(
+        &self,
+        snapshot: &Snapshot,
+        config: &Config,
+        candidates: &[Candidate],
+        origins: &[&str],
+    ) -> Result<Vec<String>> {
+        let Some(head) = &snapshot.head else {
+            return Ok(snapshot.files.below("").map(str::to_owned).collect());
+        };
+        let placed = |candidate: &Candidate| {
+            let folder = snapshot
+                .layout
+                .member(&candidate.placement.package)
+                .map_or("", |package| &package.folder);
+            candidate
+                .bundle
+                .support
+                .keys()
+                .chain([&candidate.placement.path])
+                .map(|path| path.below(folder))
+                .collect::<Vec<_>>()
+        };
+        let own: BTreeSet<String> = candidates.iter().flat_map(placed).collect();
+        let mut paths = snapshot.differences(&self.snapshot(&Tree::Commit(head.clone()), config)?);
+        // Each candidate's files are pinned and placed, so only another candidate could tell that they are missing.
+        paths.retain(|path| {
+            !own.contains(path)
+                && (!origins.contains(&path.as_str()) || snapshot.layout.is_product(path))
+        });
+        Ok(paths)
+    }
+
+    /// The working tree as a witness. What no commit holds goes into the ledger.
+    fn witness_here(&self, snapshot: &Snapshot, uncommitted: &[String]) -> Result<Option<Witness>> {
+        let (mut patch, mut size) = (Patch::new(), 0);
+        for path in uncommitted {
+            let Some(entry) = snapshot.files.get(path) else {
+                patch.insert(path.clone(), None);
+                continue;
+            };
+            let mut bytes = Vec::new();
+            snapshot.files.copy(path, &mut bytes)?;
+            size += bytes.len();
+            if size > LARGEST_PATCH {
+                return Ok(None);
+            }
+            patch.insert(
+                path.clone(),
+                Some(PatchedFile {
+                    mode: entry.mode as u32,
+                    sha256: self.ledger.add_bytes(&bytes)?,
+                }),
+            );
+        }
+        let changes = (!patch.is_empty()).then(|| self.ledger.add_patch(&patch)).transpose()?;
+        Ok(Some(Witness { commit: snapshot.head.clone(), changes, failures: Vec::new() }))
+    }
+}
+
+/// Pins what the compiler turned out to read, and gives the files that the test may write to.
+pub(super) fn absorb(
+    snapshot: &Snapshot,
+    placement: &Placement,
+    bundle: &mut Bundle,
+    result: &FileResult,
+) -> Result<Vec<RelPath>> {
+    if let Some(package) = snapshot.layout.member(&placement.package) {
+        let for_tests: Vec<String> = result
+            .read
+            .iter()
+            .filter(|file| path::is_for_tests(&path::relative(&package.folder, file)))
+            .cloned()
+            .collect();
+        Gatherer { snapshot, package, placement, origin: None }
+            .add_from_tree(bundle, &for_tests)?;
+    }
+    // A test that fails early may write only once the bug is fixed, so its source is asked too.
+    let tokens = Tokens::of(bundle.sources().iter().map(String::as_str));
+    let may_write =
+        tokens.writes_files() && !tokens.has_any(&["tempfile", "tempdir", "temp_dir", "TempDir"]);
+    let is_writable = |file: &&RelPath| {
+        result.altered.contains(file) || may_write && !path::is_rust(file.as_str())
+    };
+    Ok(bundle.support.keys().filter(is_writable).cloned().collect())
+}
+
+fn compare(here: Standing, there: &FileResult) -> OnBase {
+    match (here == Standing::Passes, there.is_red()) {
+        _ if there.obstacle().is_some() => OnBase::NewCode,
+        (false, false) => OnBase::Regression,
+        (false, true) => OnBase::AlreadyFailing,
+        (true, true) => OnBase::Fixed,
+        (true, false) => OnBase::Passes,
+    }
+}
+
+/// A test may fail on an older commit for another reason, such as a function that was still `todo!()`.
+fn fail_alike(here: &[Failure], there: &[Failure]) -> bool {
+    let shape = |failure: &Failure| {
+        let opening: String = failure
+            .message
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .filter(|c| !c.is_numeric())
+            .take(40)
+            .collect();
+        (failure.test.clone(), failure.status, failure.line, opening)
+    };
+    here.iter().map(shape).eq(there.iter().map(shape))
+}

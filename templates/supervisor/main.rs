@@ -1,0 +1,136 @@
+//! The supervisor: runs processes inside a sandbox on behalf of `cargo keep`.
+//!
+//! It is compiled by the sandbox's own rustc, so it uses only std and must build on Rust 1.60. It has one
+//! thread, so it keeps working when a test has used up every process slot. It ends, and takes all that
+//! it started with it, when its input closes.
+//!
+//! | Request | Reply |
+//! |---|---|
+//! | `run ID LANE MILLIS FOLDER N NAME=VALUE{N} PROGRAM ARG...` | `line ID TEXT` for each line of a `stream`, then `done ID HOW DETAIL MICROS STDOUT STDERR` |
+//! | `stamp`, `read` or `clear`, then `ID PATH...` | `data ID ITEM...`; see `files.rs` |
+//! | `quit` | `bye`, once nothing is left running |
+//!
+//! LANE is how many processes may run while this one does, or `stream`, which is one. HOW is `exit`,
+//! `signal`, `timeout` or `unstarted`. `alive` is sent every few seconds.
+
+mod files;
+mod frame;
+mod process;
+mod system;
+
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
+use std::time::{Duration, Instant};
+
+use frame::Frame;
+use process::{Job, Process};
+
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+struct Supervisor {
+    input: std::fs::File,
+    output: std::fs::File,
+    unread: Vec<u8>,
+    waiting: VecDeque<Job>,
+    running: Vec<Process>,
+    last_sent: Instant,
+}
+
+fn main() {
+    system::prepare();
+    let mut supervisor = Supervisor {
+        input: system::standard_stream(0),
+        output: system::standard_stream(1),
+        unread: Vec::new(),
+        waiting: VecDeque::new(),
+        running: Vec::new(),
+        last_sent: Instant::now(),
+    };
+    // An error means that `cargo keep` is gone, which is one more way to be told to stop.
+    let _ = supervisor.serve();
+    supervisor.running.iter().for_each(Process::kill);
+    system::end_all_descendants();
+    let _ = supervisor.send(&[b"bye"]);
+}
+
+impl Supervisor {
+    fn serve(&mut self) -> io::Result<()> {
+        loop {
+            self.start_what_fits()?;
+            let patience = self.running.iter().map(Process::patience).min().unwrap_or(HEARTBEAT);
+            let mut pipes = vec![0];
+            pipes.extend(self.running.iter().flat_map(Process::pipes));
+            let ready = system::wait_for_input(&pipes, patience.min(HEARTBEAT));
+            if ready.contains(&0) && !self.take_requests()? {
+                return Ok(());
+            }
+            self.tend(&ready)?;
+            if self.last_sent.elapsed() >= HEARTBEAT {
+                self.send(&[b"alive"])?;
+            }
+        }
+    }
+
+    /// False once there will be no more.
+    fn take_requests(&mut self) -> io::Result<bool> {
+        let mut chunk = [0; 1 << 16];
+        let length = self.input.read(&mut chunk)?;
+        self.unread.extend_from_slice(&chunk[..length]);
+        while let Some(request) = frame::take(&mut self.unread) {
+            match request.first().map(Vec::as_slice) {
+                Some(b"run") => {
+                    self.waiting.push_back(Job::parse(request).ok_or(io::ErrorKind::InvalidData)?)
+                }
+                Some(b"quit") => return Ok(false),
+                _ => self.send(&files::answer(request).ok_or(io::ErrorKind::InvalidData)?)?,
+            }
+        }
+        Ok(length > 0)
+    }
+
+    fn start_what_fits(&mut self) -> io::Result<()> {
+        while let Some(job) = self.waiting.pop_front() {
+            let lanes =
+                self.running.iter().map(|process| process.job.lanes).fold(job.lanes, usize::min);
+            if self.running.len() >= lanes {
+                self.waiting.push_front(job);
+                break;
+            }
+            match Process::start(job) {
+                Ok(process) => self.running.push(process),
+                // Another test may be holding every process slot. They come free when it is ended.
+                Err((job, error))
+                    if error.kind() == io::ErrorKind::WouldBlock && !self.running.is_empty() =>
+                {
+                    self.waiting.push_front(job);
+                    break;
+                }
+                Err((job, error)) => self.send(&job.unstarted(&error))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn tend(&mut self, ready: &[i32]) -> io::Result<()> {
+        while let Some((pid, status)) = system::reap() {
+            self.running.iter_mut().for_each(|process| process.note_end(pid, status));
+        }
+        let mut replies: Vec<Frame> = Vec::new();
+        for mut process in std::mem::take(&mut self.running) {
+            process.read(ready, &mut replies);
+            match process.result() {
+                Some(result) => replies.push(result),
+                None => self.running.push(process),
+            }
+        }
+        if self.running.is_empty() && !replies.is_empty() {
+            system::end_all_descendants();
+        }
+        replies.iter().try_for_each(|reply| self.send(reply))
+    }
+
+    fn send<F: AsRef<[u8]>>(&mut self, fields: &[F]) -> io::Result<()> {
+        self.last_sent = Instant::now();
+        self.output.write_all(&frame::encode(fields))
+    }
+}

@@ -1,0 +1,132 @@
+//! The few system calls that std does not offer.
+
+use std::fs::File;
+use std::os::raw::{c_int, c_short};
+use std::os::unix::io::FromRawFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+#[repr(C)]
+struct PollFd {
+    fd: c_int,
+    events: c_short,
+    revents: c_short,
+}
+
+mod c {
+    use super::{c_int, PollFd};
+
+    #[cfg(target_os = "linux")]
+    pub type Count = std::os::raw::c_ulong;
+    #[cfg(not(target_os = "linux"))]
+    pub type Count = std::os::raw::c_uint;
+
+    extern "C" {
+        pub fn kill(pid: c_int, signal: c_int) -> c_int;
+        pub fn poll(fds: *mut PollFd, count: Count, millis: c_int) -> c_int;
+        pub fn setsid() -> c_int;
+        pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
+        #[cfg(target_os = "linux")]
+        pub fn prctl(option: c_int, ...) -> c_int;
+    }
+}
+
+const POLLIN: c_short = 1;
+const SIGKILL: c_int = 9;
+const WNOHANG: c_int = 1;
+
+/// Has orphans handed to us, so that they can be found and ended, and keeps tests from opening our pipes
+/// through `/proc`.
+pub fn prepare() {
+    #[cfg(target_os = "linux")]
+    {
+        const PR_SET_DUMPABLE: c_int = 4;
+        const PR_SET_CHILD_SUBREAPER: c_int = 36;
+        // SAFETY: both options take one integer and touch no memory.
+        unsafe {
+            c::prctl(PR_SET_CHILD_SUBREAPER, 1usize);
+            c::prctl(PR_SET_DUMPABLE, 0usize);
+        }
+    }
+}
+
+/// Standard input or output with no buffer, since one would hide bytes from `poll`.
+pub fn standard_stream(fd: c_int) -> File {
+    // SAFETY: each is taken once, and nothing else in the program uses them.
+    unsafe { File::from_raw_fd(fd) }
+}
+
+pub fn in_own_group(command: &mut Command) {
+    // SAFETY: `setsid` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            c::setsid();
+            Ok(())
+        });
+    }
+}
+
+/// A negative `pid` names a group.
+pub fn kill(pid: c_int) {
+    // SAFETY: it takes only integers.
+    unsafe { c::kill(pid, SIGKILL) };
+}
+
+/// Those of `pipes` that can be read without blocking.
+pub fn wait_for_input(pipes: &[c_int], patience: Duration) -> Vec<c_int> {
+    if patience.is_zero() {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    let mut fds: Vec<PollFd> =
+        pipes.iter().map(|&fd| PollFd { fd, events: POLLIN, revents: 0 }).collect();
+    // SAFETY: the pointer and the count describe `fds`.
+    unsafe { c::poll(fds.as_mut_ptr(), fds.len() as c::Count, patience.as_millis() as c_int) };
+    fds.iter().filter(|fd| fd.revents != 0).map(|fd| fd.fd).collect()
+}
+
+/// A child that has ended, if there is one.
+pub fn reap() -> Option<(c_int, ExitStatus)> {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    let pid = unsafe { c::waitpid(-1, &mut status, WNOHANG) };
+    if pid > 0 {
+        Some((pid, ExitStatus::from_raw(status)))
+    } else {
+        None
+    }
+}
+
+fn has_children() -> bool {
+    while reap().is_some() {}
+    // SAFETY: the status may be null.
+    unsafe { c::waitpid(-1, std::ptr::null_mut(), WNOHANG) >= 0 }
+}
+
+/// Ends what tests left behind, including processes that moved to a group of their own.
+pub fn end_all_descendants() {
+    let (me, start) = (std::process::id(), Instant::now());
+    while has_children() && start.elapsed() < Duration::from_secs(5) {
+        if me == 1 {
+            // In a container, this reaches every other process at once, however fast they fork.
+            kill(-1);
+        } else {
+            children_of(me).for_each(kill);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn children_of(parent: u32) -> impl Iterator<Item = c_int> {
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
+        // The name in brackets may hold anything. The state and the parent follow it.
+        let found: u32 = stat.rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok()?;
+        if found == parent {
+            Some(pid)
+        } else {
+            None
+        }
+    })
+}
