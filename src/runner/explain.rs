@@ -63,16 +63,18 @@ pub fn localise(context: &Context<'_>, test: &Prepared<'_>, case: &mut Case) {
         .reached
         .last()
         .map(|&line| Location { path: job.shelf.path(&job.id, Part::Test), line });
-    // A panic in a dependency or in std has a path that means nothing outside the sandbox.
-    let in_project = case.location.take().filter(|at| {
-        context.snapshot.files.get(&in_tree(context, &at.path)).is_some()
-            || test.paths().any(|p| *p == in_tree(context, &at.path))
-    });
-    let own = in_project.map(|at| Location {
-        path: rewrite(&path::relative(workspace, &in_tree(context, &at.path))),
-        line: at.line,
-    });
-    case.location = own.or(last_check);
+    let in_project = |at: Location| {
+        let file = in_tree(context, &at.path);
+        let from_workspace = path::relative(workspace, &file);
+        let kept = pinned
+            .iter()
+            .find(|(placed, _)| *placed == from_workspace)
+            .map(|(_, kept)| kept.clone());
+        // A panic in a dependency or in std has a path that means nothing outside the sandbox.
+        let path = kept.or(context.snapshot.files.is_file(&file).then_some(from_workspace))?;
+        Some(Location { path, line: at.line })
+    };
+    case.location = case.location.take().and_then(in_project).or(last_check);
 }
 
 /// Replaces `old` where it stands as a whole path and is followed by a line number.
