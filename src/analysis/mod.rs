@@ -3,6 +3,7 @@
 pub mod build_change;
 pub mod checks;
 pub mod diff;
+pub mod dockerfile;
 pub mod hints;
 pub mod libtest;
 pub mod needs;

@@ -222,6 +222,12 @@ impl Mirror {
         Ok(Held { id, mode: wanted.mode, meaning: wanted.meaning.map(str::to_owned), stamp, signs })
     }
 
+    /// Takes note of writes that a sandbox found in a copy of its own, and is about to undo.
+    pub fn note_put_back(&mut self, mut paths: Vec<String>) {
+        paths.retain(|path| !path::is_within(path, CARGO_HOME));
+        self.disturbance.put_back.extend(paths);
+    }
+
     /// Gives the time of now to the files that `stale` picks for what has changed, and saves the index. No
     /// build may run before this: until then, an interruption makes the next sync find the same changes.
     pub fn settle(

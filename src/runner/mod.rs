@@ -7,6 +7,7 @@ mod dependencies;
 mod environment;
 mod execute;
 mod explain;
+mod image;
 mod job;
 mod judge;
 mod mirror;
@@ -28,7 +29,6 @@ use anyhow::{Context as _, Result};
 
 use crate::model::digest::Digest;
 use crate::model::event::{Event, Observer};
-use crate::model::path;
 use crate::model::problem::problem;
 use crate::model::verdict::{Environment, FileResult, SandboxKind};
 use crate::os::file;
@@ -38,7 +38,7 @@ use crate::project::Project;
 use crate::project::cargo::cargo_home;
 use crate::project::cargo::toolchain::Toolchain;
 use crate::project::tree::Snapshot;
-use crate::sandbox::{self, ImageSource, Sandbox, Setup};
+use crate::sandbox::{self, Sandbox, Setup};
 use crate::store::config::Config;
 use confirm::Lessons;
 pub use job::Job;
@@ -212,7 +212,7 @@ impl<'a> Runner<'a> {
             rustc: toolchain.rustc.clone(),
             cargo: toolchain.cargo.clone(),
             memory: config.memory.get(),
-            image: image_source(snapshot, config)?,
+            image: image::source(snapshot, config, self.checkout)?,
         };
         let jobs = config
             .jobs
@@ -234,15 +234,4 @@ impl<'a> Runner<'a> {
             failed_last: lessons.failed_last(),
         })
     }
-}
-
-fn image_source(snapshot: &Snapshot, config: &Config) -> Result<Option<ImageSource>> {
-    let Some(dockerfile) = &config.dockerfile else {
-        return Ok(config.image.clone().map(ImageSource::Named));
-    };
-    let file = path::join(&snapshot.layout.workspace, dockerfile.as_str());
-    let dockerfile = snapshot.files.text(&file).ok_or_else(|| {
-        problem(format!("cannot read {file}"), "correct `dockerfile` in .keep/config.toml")
-    })?;
-    Ok(Some(ImageSource::Built { dockerfile, context: Vec::new() }))
 }

@@ -114,6 +114,7 @@ impl<'a> Session<'a> {
                 break;
             }
         }
+        self.mirror.note_put_back(context.sandbox.written(&mut self.builder)?);
         if let Some(Dependencies { resolution, .. }) = &self.dependencies {
             self.mirror.settle(|mirror, disturbance| {
                 signs::stale(mirror, disturbance, snapshot, resolution, wave)

@@ -50,11 +50,18 @@ pub struct Setup {
 #[derive(Clone, Debug)]
 pub enum ImageSource {
     Named(String),
-    /// A Dockerfile with the files beside it, each with its mode.
-    Built {
-        dockerfile: String,
-        context: Vec<(String, u32, Vec<u8>)>,
-    },
+    Built(Recipe),
+}
+
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    /// The Dockerfile's path, as the config gives it.
+    pub name: String,
+    pub text: String,
+    /// A tar file of the Dockerfile and the files that it reads.
+    pub archive: PathBuf,
+    /// Of all that is in the archive.
+    pub digest: Digest,
 }
 
 /// Paths as the programs in a sandbox see them. They are the same for both roles.
@@ -88,11 +95,17 @@ pub trait Sandbox {
     /// Starts a supervisor without waiting for it. Not before the caller holds the cache lock.
     fn start(&self, role: Role) -> Result<Channel>;
 
+    /// The files that builds and tests have written, by their paths from the root of the copy, where the
+    /// host's copy does not show them. The next `sync` undoes those writes.
+    fn written(&self, _builder: &mut supervisor::Supervisor) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Makes what the sandbox sees equal to the host's copy and vendor folders.
     fn sync(&self, builder: &mut supervisor::Supervisor) -> Result<()>;
 }
 
-/// Cheap, and starts nothing: a run that is answered from the record gets no further.
+/// Cheap, and starts nothing once an image is known: a run that is answered from the record gets no further.
 pub fn open(kind: SandboxKind, setup: Setup, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
     match kind {
         SandboxKind::Local => Ok(Box::new(local::Local::open(setup)?)),

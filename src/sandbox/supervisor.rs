@@ -3,13 +3,15 @@
 #[path = "../../templates/supervisor/frame.rs"]
 mod frame;
 
+use std::collections::BTreeMap;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
 use super::Channel;
-use crate::model::problem::problem;
+use crate::model::problem::{DISK_FULL, problem};
+pub use frame::FOLDER_STAMP;
 use frame::Frame;
 
 /// Many missed heartbeats.
@@ -41,6 +43,41 @@ pub struct Finished {
     pub took: Duration,
     pub stdout: String,
     pub stderr: String,
+}
+
+/// The stamp of each file and folder below some root, by its path from there.
+pub type Listing = BTreeMap<Vec<u8>, Vec<u8>>;
+
+/// One step in writing a tree. Those that create something fail if the path is taken.
+pub enum Edit {
+    Remove,
+    Folder,
+    Link(Vec<u8>),
+    File(Vec<u8>),
+    Program(Vec<u8>),
+    Append(Vec<u8>),
+}
+
+impl Edit {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Remove | Self::Folder => &[],
+            Self::Link(bytes) | Self::File(bytes) | Self::Program(bytes) | Self::Append(bytes) => {
+                bytes
+            }
+        }
+    }
+
+    fn verb(&self) -> &'static str {
+        match self {
+            Self::Remove => "remove",
+            Self::Folder => "folder",
+            Self::Link(_) => "link",
+            Self::File(_) => "file",
+            Self::Program(_) => "program",
+            Self::Append(_) => "append",
+        }
+    }
 }
 
 pub struct Supervisor {
@@ -109,19 +146,48 @@ impl Supervisor {
 
     /// Removes all that is in `folder` but `keep`.
     pub fn clear(&mut self, folder: &str, keep: &str) -> Result<()> {
-        match self.ask("clear", &[folder.to_owned(), keep.to_owned()])?.first() {
-            Some(complaint) => {
-                Err(problem(String::from_utf8_lossy(complaint), "run `cargo keep clean`"))
-            }
-            None => Ok(()),
-        }
+        self.ask("clear", &[folder, keep]).map(drop)
     }
 
-    pub(super) fn ask(&mut self, what: &str, paths: &[String]) -> Result<Vec<Vec<u8>>> {
-        let fields: Vec<&str> =
-            [what, "0"].into_iter().chain(paths.iter().map(String::as_str)).collect();
+    /// Makes each folder if it is missing, and lets every user write there.
+    pub(super) fn share_folders(&mut self, folders: &[&str]) -> Result<()> {
+        self.ask("share", folders).map(drop)
+    }
+
+    /// What is below `root`, but for paths that start with `spared`. Nothing, if it is as `expected`.
+    pub(super) fn survey<'a>(
+        &mut self,
+        root: &str,
+        spared: &str,
+        expected: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+    ) -> Result<Option<Listing>> {
+        let mut items = self.ask("survey", &[root, spared, &frame::tally(expected)])?.into_iter();
+        let differs = items.next().is_some();
+        Ok(differs.then(|| std::iter::from_fn(|| items.next().zip(items.next())).collect()))
+    }
+
+    /// Applies them in order below `root`, and gives the stamp that each left.
+    pub(super) fn edit(&mut self, root: &str, edits: &[(Vec<u8>, Edit)]) -> Result<Vec<Vec<u8>>> {
+        let steps =
+            edits.iter().flat_map(|(path, edit)| [edit.verb().as_bytes(), path, edit.bytes()]);
+        self.ask("edit", &[root.as_bytes()].into_iter().chain(steps).collect::<Vec<_>>())
+    }
+
+    fn ask(&mut self, what: &str, items: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>> {
+        let fields: Vec<&[u8]> =
+            [what.as_bytes(), b"0"].into_iter().chain(items.iter().map(AsRef::as_ref)).collect();
         self.send(&fields);
         let mut reply = self.receive(SILENCE)?;
+        if let [kind, _, complaint] = &reply[..]
+            && kind == b"failed"
+        {
+            let complaint = String::from_utf8_lossy(complaint);
+            let is_full = complaint.contains("No space left");
+            return Err(problem(
+                complaint,
+                if is_full { DISK_FULL } else { "run `cargo keep clean`" },
+            ));
+        }
         if reply.len() < 2 || reply[0] != b"data" {
             bail!(GARBLED);
         }

@@ -1,49 +1,130 @@
-//! Questions about files, for a `cargo keep` that cannot see the sandbox's file system.
+//! Reading and writing files, for a `cargo keep` that cannot see the sandbox's file system.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, Metadata, OpenOptions, Permissions};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use crate::frame::Frame;
+use crate::frame::{self, Frame};
 
 /// - `stamp PATH...`: for each, text that differs once the file has been written to or replaced.
 /// - `read PATH...`: the bytes of each; none for one that cannot be read.
-/// - `clear FOLDER KEEP...`: removes all else in the folder. The items are what went wrong.
+/// - `clear FOLDER KEEP`: removes all else in the folder.
+/// - `share FOLDER...`: makes each if it is missing, and lets every user write there.
+/// - `survey ROOT SPARED TALLY`: nothing if the tally holds; else `differs`, then each `PATH STAMP`.
+/// - `edit ROOT`, then each `VERB PATH BYTES`: the stamp that each leaves.
 pub fn answer(request: Frame) -> Option<Frame> {
-    let paths: Vec<&Path> =
-        request.get(2..)?.iter().map(|path| Path::new(OsStr::from_bytes(path))).collect();
-    let mut reply = vec!["data".into(), request[1].clone()];
-    match &request[0][..] {
-        b"stamp" => reply.extend(paths.iter().map(|path| stamp(path).into_bytes())),
-        b"read" => reply.extend(paths.iter().map(|path| fs::read(path).unwrap_or_default())),
-        b"clear" => {
-            let (folder, keep) = paths.split_first()?;
-            let inside =
-                fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-            reply.extend(
-                inside
-                    .filter(|path| !keep.contains(&path.as_path()))
-                    .filter_map(|path| remove(&path)),
-            );
-        }
+    let items = request.get(2..)?;
+    let paths = items.iter().map(|item| as_path(item));
+    let outcome = match (&request[0][..], items) {
+        (b"stamp", _) => Ok(paths.map(stamp_at).collect()),
+        (b"read", _) => Ok(paths.map(|path| fs::read(path).unwrap_or_default()).collect()),
+        (b"clear", [folder, keep]) => clear(as_path(folder), as_path(keep)),
+        (b"share", _) => paths.map(|path| writing(path, share(path))).collect(),
+        (b"survey", [root, spared, tally]) => Ok(survey(as_path(root), spared, tally)),
+        (b"edit", [root, steps @ ..]) => (steps.chunks_exact(3))
+            .map(|step| (step, as_path(root).join(as_path(&step[1]))))
+            .map(|(step, path)| writing(&path, edit(&step[0], &path, &step[2])))
+            .collect(),
         _ => return None,
-    }
-    Some(reply)
+    };
+    let (kind, items) = match outcome {
+        Ok(items) => ("data", items),
+        Err(why) => ("failed", vec![why.into_bytes()]),
+    };
+    Some(vec![kind.into(), request[1].clone()].into_iter().chain(items).collect())
 }
 
-fn stamp(path: &Path) -> String {
-    match fs::symlink_metadata(path) {
-        Ok(found) => {
-            format!("{} {} {}.{}", found.ino(), found.size(), found.ctime(), found.ctime_nsec())
+fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// The stamp that a write left, or why it failed.
+fn writing(path: &Path, outcome: io::Result<()>) -> Result<Vec<u8>, String> {
+    match outcome {
+        Ok(()) => Ok(stamp_at(path)),
+        Err(error) => Err(format!("cannot write {} in the sandbox: {}", path.display(), error)),
+    }
+}
+
+fn stamp_at(path: &Path) -> Vec<u8> {
+    fs::symlink_metadata(path).map(|found| stamp(&found)).unwrap_or_default()
+}
+
+fn stamp(found: &Metadata) -> Vec<u8> {
+    if found.is_dir() {
+        return [frame::FOLDER_STAMP, found.mode().to_string().as_bytes()].concat();
+    }
+    format!("{} {} {}.{}", found.ino(), found.size(), found.ctime(), found.ctime_nsec()).into()
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn clear(folder: &Path, keep: &Path) -> Result<Frame, String> {
+    let unwanted = entries(folder).map(|entry| entry.path()).filter(|path| path != keep);
+    unwanted.map(|path| writing(&path, remove(&path))).collect()
+}
+
+fn share(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    fs::set_permissions(folder, Permissions::from_mode(0o777))
+}
+
+fn survey(root: &Path, spared: &[u8], tally: &[u8]) -> Frame {
+    let (mut listing, mut pending) = (Vec::new(), vec![Vec::new()]);
+    while let Some(folder) = pending.pop() {
+        for entry in entries(&root.join(as_path(&folder))) {
+            let path = [&folder[..], entry.file_name().as_bytes()].concat();
+            if let (Ok(found), false) = (entry.metadata(), path.starts_with(spared)) {
+                if found.is_dir() {
+                    pending.push([&path[..], b"/"].concat());
+                }
+                listing.push(path);
+                listing.push(stamp(&found));
+            }
         }
-        Err(_) => String::new(),
+    }
+    let pairs = listing.chunks_exact(2).map(|pair| (&pair[0][..], &pair[1][..]));
+    if frame::tally(pairs).as_bytes() == tally {
+        return Vec::new();
+    }
+    listing.insert(0, "differs".into());
+    listing
+}
+
+fn edit(verb: &[u8], path: &Path, bytes: &[u8]) -> io::Result<()> {
+    match verb {
+        b"remove" => remove(path),
+        b"folder" => fs::create_dir(path),
+        b"link" => std::os::unix::fs::symlink(as_path(bytes), path),
+        b"append" => OpenOptions::new().append(true).open(path)?.write_all(bytes),
+        _ => {
+            let mut file = OpenOptions::new().write(true).create_new(true).open(path)?;
+            let mode = if verb == b"program" { 0o755 } else { 0o644 };
+            file.set_permissions(Permissions::from_mode(mode))?;
+            file.write_all(bytes)
+        }
     }
 }
 
-fn remove(path: &Path) -> Option<Vec<u8>> {
-    let is_folder = fs::symlink_metadata(path).ok()?.is_dir();
-    let removed = if is_folder { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    removed.err().map(|error| format!("cannot remove {}: {}", path.display(), error).into_bytes())
+fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            open_up(path);
+            fs::remove_dir_all(path)
+        }),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// A test may have taken away its own right to a folder.
+fn open_up(folder: &Path) {
+    let _ = fs::set_permissions(folder, Permissions::from_mode(0o755));
+    let inside = entries(folder).filter(|entry| matches!(entry.file_type(), Ok(it) if it.is_dir()));
+    inside.for_each(|entry| open_up(&entry.path()));
 }

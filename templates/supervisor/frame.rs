@@ -5,6 +5,24 @@
 
 pub type Frame = Vec<Vec<u8>>;
 
+/// How the stamp of a folder starts.
+pub const FOLDER_STAMP: &[u8] = b"folder ";
+
+/// A sum of paths with their stamps, in any order, so that two listings can be compared without being sent.
+pub fn tally<'a>(listing: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> String {
+    let mut sum = 0u64;
+    for (path, stamp) in listing {
+        // FNV-1a with the high bits folded down, since std's hasher may differ between the two compilers.
+        let mut hash = 0xcbf2_9ce4_8422_2325u64;
+        for byte in &[stamp, b"/", path].concat() {
+            hash = (hash ^ *byte as u64).wrapping_mul(0x0100_0000_01b3);
+            hash ^= hash >> 29;
+        }
+        sum = sum.wrapping_add(hash);
+    }
+    sum.to_string()
+}
+
 pub fn encode<F: AsRef<[u8]>>(fields: &[F]) -> Vec<u8> {
     let length: usize = fields.iter().map(|field| 4 + field.as_ref().len()).sum();
     let mut bytes = Vec::with_capacity(4 + length);

@@ -7,7 +7,7 @@
 //! | Request | Reply |
 //! |---|---|
 //! | `run ID LANE MILLIS FOLDER N NAME=VALUE{N} PROGRAM ARG...` | `line ID TEXT` for each line of a `stream`, then `done ID HOW DETAIL MICROS STDOUT STDERR` |
-//! | `stamp`, `read` or `clear`, then `ID PATH...` | `data ID ITEM...`; see `files.rs` |
+//! | a word from `files.rs`, then `ID ITEM...` | `data ID ITEM...`, or `failed ID WHY` |
 //! | `quit` | `bye`, once nothing is left running |
 //!
 //! LANE is how many processes may run while this one does, or `stream`, which is one. HOW is `exit`,

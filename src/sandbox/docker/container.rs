@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use bollard::Docker;
 use bollard::container::LogOutput;
-use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, Mount};
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
+};
 use bollard::query_parameters::{AttachContainerOptionsBuilder, CreateContainerOptionsBuilder};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
@@ -77,7 +79,7 @@ impl Launcher {
             runtime.spawn(async move { drop(engine::sweep(&docker, &label, Some(&run)).await) })
         });
 
-        let name = format!("cargo-keep-{}-{}", self.label, &random_token()?[..8]);
+        let name = self.new_name()?;
         let (requests, unsent) = unbounded_channel();
         let (received, replies) = mpsc::sync_channel(1024);
         let (body, docker, named) = (self.body(spec), docker.clone(), name.clone());
@@ -90,11 +92,7 @@ impl Launcher {
                 let _ = received.send(Err(error));
             }
         });
-        let container = Container {
-            engine: self.engine.clone(),
-            name,
-            starting: Arc::new(Mutex::new(Some(starting))),
-        };
+        let container = Container::new(&self.engine, &name, starting);
         let on_signal = container.clone();
         let guard = interrupt::Guard::new(move || on_signal.remove());
         Ok(Channel {
@@ -103,8 +101,13 @@ impl Launcher {
         })
     }
 
-    fn body(&self, spec: Spec) -> ContainerCreateBody {
+    pub fn new_name(&self) -> Result<String> {
+        Ok(format!("cargo-keep-{}-{}", self.label, &random_token()?[..8]))
+    }
+
+    pub fn body(&self, spec: Spec) -> ContainerCreateBody {
         let facts = &self.engine.facts;
+        let mounts_host = spec.mounts.iter().any(|mount| mount.typ == Some(MountType::BIND));
         let memory = match spec.role {
             Role::Build => spec.memory.max(LEAST_BUILD_MEMORY_MIB),
             Role::Test => spec.memory,
@@ -115,8 +118,9 @@ impl Launcher {
         let scratch = scratch.into_iter().map(|folder| (folder, "rw,exec,mode=1777".to_owned()));
         let hidden = spec.hidden.into_iter().map(|folder| (folder, "ro".to_owned()));
         // Relabelling would alter the host's own folders, and fails on those that the user does not own.
-        let security =
-            ["no-new-privileges"].into_iter().chain(facts.selinux.then_some("label=disable"));
+        let security = ["no-new-privileges"]
+            .into_iter()
+            .chain((mounts_host && facts.selinux).then_some("label=disable"));
         let mut variables = vec![format!("HOME={HOME}"), "LANG=C.UTF-8".into()];
         variables.extend(spec.variables);
         ContainerCreateBody {
@@ -138,14 +142,16 @@ impl Launcher {
             attach_stdout: Some(true),
             attach_stderr: Some(true),
             // Loopback is still there. Skipping the engine's network set-up halves the time to start.
-            network_disabled: Some(true),
+            // It also leaves /etc/hosts empty, and only our own image can find `localhost` without that.
+            network_disabled: Some(mounts_host),
+            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..<_>::default() }),
             host_config: Some(HostConfig {
                 network_mode: Some("none".into()),
                 auto_remove: Some(true),
                 readonly_rootfs: Some(true),
                 cap_drop: Some(vec!["ALL".into()]),
                 security_opt: Some(security.map(str::to_owned).collect()),
-                userns_mode: facts.remaps_users.then(|| "host".into()),
+                userns_mode: (mounts_host && facts.remaps_users).then(|| "host".into()),
                 memory: Some(i64::from(memory) << 20),
                 memory_swap: Some(i64::from(memory) << 20),
                 pids_limit: Some(PROCESS_LIMIT),
@@ -234,14 +240,19 @@ async fn start(
 }
 
 #[derive(Clone)]
-struct Container {
+pub struct Container {
     engine: Engine,
     name: String,
     starting: Arc<Mutex<Option<JoinHandle<()>>>>,
 }
 
 impl Container {
-    fn remove(&self) {
+    pub fn new(engine: &Engine, name: &str, starting: JoinHandle<()>) -> Self {
+        let starting = Arc::new(Mutex::new(Some(starting)));
+        Self { engine: engine.clone(), name: name.to_owned(), starting }
+    }
+
+    pub fn remove(&self) {
         let mut starting = self.starting.lock().unwrap_or_else(PoisonError::into_inner);
         let removal = async {
             // One that is still being made would appear after it was removed.

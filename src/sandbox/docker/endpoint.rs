@@ -14,13 +14,10 @@ use crate::os::variable;
 /// The endpoint that the user chose, as the docker CLI finds it; else the usual sockets, in order.
 pub fn candidates() -> Result<Vec<String>> {
     if let Some(host) = variable("DOCKER_HOST") {
-        return Ok(vec![host]);
+        let wants_tls = variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).is_some();
+        return Ok(vec![address(&host, wants_tls)]);
     }
-    let current = || {
-        read_json(&config_folder()?.join("config.json"))?["currentContext"]
-            .as_str()
-            .map(str::to_owned)
-    };
+    let current = || user_config()["currentContext"].as_str().map(str::to_owned);
     if let Some(context) = variable("DOCKER_CONTEXT")
         .or_else(current)
         .filter(|name| !matches!(name.as_str(), "" | "default"))
@@ -39,39 +36,75 @@ pub fn candidates() -> Result<Vec<String>> {
         .unwrap_or_else(|| format!("/run/user/{}", rustix::process::getuid().as_raw()));
     let in_home =
         [".docker/run/docker.sock", ".docker/desktop/docker.sock", ".colima/default/docker.sock"];
+    let podman_machine = [
+        below(variable("TMPDIR").map(PathBuf::from), &["podman/podman-machine-default-api.sock"]),
+        below(std::env::home_dir(), &[".local/share/containers/podman/machine/podman.sock"]),
+    ];
     let sockets = [
         vec!["/var/run/docker.sock".into()],
         below(Some(runtime.clone().into()), &["docker.sock"]),
         below(std::env::home_dir(), &in_home),
         below(Some(runtime.into()), &["podman/podman.sock"]),
         vec!["/run/podman/podman.sock".into()],
+        // Elsewhere the temporary folder is shared, and anyone could listen there.
+        if cfg!(target_os = "macos") { podman_machine.concat() } else { Vec::new() },
     ];
     Ok(sockets.concat().iter().map(|socket| format!("unix://{}", socket.display())).collect())
 }
 
-pub fn config_folder() -> Option<PathBuf> {
+/// The docker CLI's `config.json`; null if there is none.
+pub fn user_config() -> Value {
+    config_folder().and_then(|folder| read_json(&folder.join("config.json"))).unwrap_or_default()
+}
+
+fn config_folder() -> Option<PathBuf> {
     variable("DOCKER_CONFIG")
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".docker")))
 }
 
-pub fn read_json(path: &Path) -> Option<Value> {
+fn read_json(path: &Path) -> Option<Value> {
     serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
 
 fn context_host(name: &str) -> Option<String> {
-    let meta =
-        read_json(&config_folder()?.join(format!("contexts/meta/{}/meta.json", Digest::of(name))))?;
-    meta["Endpoints"]["docker"]["Host"].as_str().map(str::to_owned)
+    let (contexts, id) = (config_folder()?.join("contexts"), Digest::of(name));
+    let meta = read_json(&contexts.join(format!("meta/{id}/meta.json")))?;
+    let endpoint = &meta["Endpoints"]["docker"];
+    let wants_tls =
+        endpoint["SkipTLSVerify"] == true || contexts.join(format!("tls/{id}/docker")).exists();
+    Some(address(endpoint["Host"].as_str()?, wants_tls))
+}
+
+/// A host as the docker CLI takes it, with a scheme that says how it must be spoken to.
+fn address(host: &str, wants_tls: bool) -> String {
+    match host.split_once("://").unwrap_or(("tcp", host)) {
+        ("tcp" | "http", rest) if wants_tls => format!("https://{rest}"),
+        ("tcp", rest) if !rest.contains(':') => {
+            format!("tcp://{}:2375", rest.trim_end_matches('/'))
+        }
+        (scheme, rest) => format!("{scheme}://{rest}"),
+    }
 }
 
 pub fn socket(endpoint: &str) -> Option<&Path> {
     endpoint.strip_prefix("unix://").map(Path::new)
 }
 
-/// Why a socket cannot be used, in words that tell a stopped daemon from a denied one.
-pub fn fault(socket: &Path) -> Option<String> {
-    let error = UnixStream::connect(socket).err()?;
+/// Why an endpoint cannot be used, in words that tell a stopped daemon from a denied one.
+pub fn fault(endpoint: &str) -> Option<String> {
+    let tunnel = |what: &str, host: &str| {
+        format!(
+            "{what} is not supported; forward the engine's socket with `ssh -NL ~/engine.sock:/var/run/docker.sock {host}` and set DOCKER_HOST=unix://$HOME/engine.sock"
+        )
+    };
+    if endpoint.starts_with("https://") {
+        return Some(tunnel("TLS", "HOST"));
+    }
+    if endpoint.starts_with("ssh://") {
+        return Some(tunnel("ssh://", endpoint));
+    }
+    let error = UnixStream::connect(socket(endpoint)?).err()?;
     Some(match error.kind() {
         ErrorKind::NotFound => "there is no socket, so no daemon is running there".into(),
         ErrorKind::ConnectionRefused => "the socket is there, but the daemon is stopped".into(),

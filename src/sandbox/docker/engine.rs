@@ -1,6 +1,6 @@
 //! A connection to an engine, and the removal of what we made there.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,13 +9,14 @@ use bollard::Docker;
 use bollard::errors::Error;
 use bollard::query_parameters::{
     ListContainersOptionsBuilder, ListImagesOptionsBuilder, ListVolumesOptionsBuilder,
-    RemoveContainerOptionsBuilder, RemoveImageOptionsBuilder, RemoveVolumeOptions,
+    RemoveContainerOptionsBuilder, RemoveImageOptions, RemoveVolumeOptions,
 };
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
 use super::endpoint;
 use crate::model::digest::Digest;
+use crate::model::path;
 use crate::model::problem::{NoEngine, problem};
 use crate::os::cache;
 use crate::os::home::Home;
@@ -66,30 +67,10 @@ impl Engine {
 
     /// Removes the containers, volumes and images of one checkout, and counts them.
     pub fn remove_all(&self, label: &str) -> Result<usize> {
-        let (docker, filters) = (&self.docker, labelled(label));
+        let docker = &self.docker;
         let removal = async {
-            let mut removed = sweep(docker, label, None).await?;
-            let volumes = docker
-                .list_volumes(Some(ListVolumesOptionsBuilder::new().filters(&filters).build()))
-                .await?;
-            for volume in volumes.volumes.unwrap_or_default() {
-                docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await?;
-                removed += 1;
-            }
-            for image in docker
-                .list_images(Some(ListImagesOptionsBuilder::new().filters(&filters).build()))
-                .await?
-            {
-                docker
-                    .remove_image(
-                        &image.id,
-                        Some(RemoveImageOptionsBuilder::new().force(true).build()),
-                        None,
-                    )
-                    .await?;
-                removed += 1;
-            }
-            Ok::<_, Error>(removed)
+            let removed = sweep(docker, label, None).await? + remove_volumes(docker, label).await?;
+            Ok::<_, Error>(removed + remove_images(docker, label, None).await?)
         };
         self.runtime
             .block_on(removal)
@@ -99,7 +80,7 @@ impl Engine {
 
 async fn greet(endpoint: &str, home: &Home) -> Result<(Docker, EngineFacts), String> {
     let socket = endpoint::socket(endpoint);
-    if let Some(fault) = socket.and_then(endpoint::fault) {
+    if let Some(fault) = endpoint::fault(endpoint) {
         return Err(fault);
     }
     let docker = Docker::connect_with_host(endpoint).map_err(|error| error.to_string())?;
@@ -130,6 +111,41 @@ fn labelled(label: &str) -> HashMap<&'static str, Vec<String>> {
     HashMap::from([("label", vec![format!("{CHECKOUT_LABEL}={label}")])])
 }
 
+pub(super) async fn volumes(docker: &Docker, label: &str) -> Result<Vec<String>, Error> {
+    let options = ListVolumesOptionsBuilder::new().filters(&labelled(label)).build();
+    let found = docker.list_volumes(Some(options)).await?.volumes.unwrap_or_default();
+    Ok(found.into_iter().map(|volume| volume.name).collect())
+}
+
+pub(super) async fn remove_volumes(docker: &Docker, label: &str) -> Result<usize, Error> {
+    let names = volumes(docker, label).await?;
+    for name in &names {
+        until_gone(|| docker.remove_volume(name, None::<RemoveVolumeOptions>)).await?;
+    }
+    Ok(names.len())
+}
+
+/// Removes the tags that we gave, but for `spared`, and with them each image that has no other. The label
+/// alone proves nothing: it stays on an image that the user tags, or builds upon.
+pub(super) async fn remove_images(
+    docker: &Docker,
+    label: &str,
+    spared: Option<&str>,
+) -> Result<usize, Error> {
+    let options = ListImagesOptionsBuilder::new().filters(&labelled(label)).build();
+    let images = docker.list_images(Some(options)).await?;
+    let is_ours = |tag: &&String| {
+        // Podman puts a registry in front.
+        let tag = path::file_name(tag);
+        tag.starts_with("cargo-keep-") && tag.contains(&format!(":{label}-")) && Some(tag) != spared
+    };
+    let tags: BTreeSet<_> = images.iter().flat_map(|it| &it.repo_tags).filter(is_ours).collect();
+    for tag in &tags {
+        docker.remove_image(tag, None::<RemoveImageOptions>, None).await?;
+    }
+    Ok(tags.len())
+}
+
 /// Removes a checkout's containers, but for those of the run `spared`.
 pub(super) async fn sweep(
     docker: &Docker,
@@ -151,15 +167,17 @@ pub(super) async fn sweep(
 
 /// Returns once it is gone, also if the engine had begun to remove it already.
 pub(super) async fn remove_container(docker: &Docker, id: &str) -> Result<(), Error> {
+    let options = || RemoveContainerOptionsBuilder::new().force(true).v(true).build();
+    until_gone(|| docker.remove_container(id, Some(options()))).await
+}
+
+/// A conflict means that a container is on its way out, and passes.
+async fn until_gone<F: Future<Output = Result<(), Error>>>(
+    remove: impl Fn() -> F,
+) -> Result<(), Error> {
     let mut attempts = 0;
     loop {
-        match docker
-            .remove_container(
-                id,
-                Some(RemoveContainerOptionsBuilder::new().force(true).v(true).build()),
-            )
-            .await
-        {
+        match remove().await {
             Err(error) if status(&error) == Some(404) => return Ok(()),
             Err(error) if status(&error) == Some(409) && attempts < 1000 => attempts += 1,
             other => return other,

@@ -3,7 +3,9 @@
 mod container;
 mod endpoint;
 mod engine;
+mod errand;
 mod host;
+mod image;
 
 use anyhow::Result;
 
@@ -11,7 +13,10 @@ use super::{Sandbox, Setup};
 use crate::model::event::Observer;
 pub use engine::Engine;
 
-pub(super) fn open(setup: Setup, _observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
+pub(super) fn open(setup: Setup, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
     let engine = Engine::connect(&setup.home)?;
+    if setup.image.is_some() || !engine.facts.shares_files {
+        return Ok(Box::new(image::InImage::open(engine, setup, observer)?));
+    }
     Ok(Box::new(host::HostToolchain::open(engine, setup)?))
 }

@@ -1,0 +1,114 @@
+//! The image that the config asks for, as a sandbox takes it.
+
+use std::collections::BTreeSet;
+use std::io::{BufWriter, Seek};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::analysis::dockerfile::Inputs;
+use crate::model::digest::Digest;
+use crate::model::path;
+use crate::model::problem::problem;
+use crate::os::file;
+use crate::os::home::Checkout;
+use crate::project::git::Mode;
+use crate::project::tree::{Files, Snapshot};
+use crate::sandbox::{ImageSource, Recipe};
+use crate::store::config::Config;
+
+pub fn source(
+    snapshot: &Snapshot,
+    config: &Config,
+    checkout: &Checkout,
+) -> Result<Option<ImageSource>> {
+    let Some(name) = &config.dockerfile else {
+        return Ok(config.image.clone().map(ImageSource::Named));
+    };
+    let (files, file) = (&snapshot.files, path::join(&snapshot.layout.workspace, name.as_str()));
+    let text = files.text(&file).ok_or_else(|| {
+        problem(
+            format!("cannot read {file}"),
+            "set `dockerfile` in .keep/config.toml to a file outside .keep/ that git does not ignore",
+        )
+    })?;
+    let folder = path::parent(&file);
+    let context = context(files, &file, &text);
+    let describe = |path| files.get(path).map(|entry| (entry.mode as u32, &entry.id));
+    let listing: Vec<_> = context.iter().map(|path| (path, describe(path))).collect();
+    let digest = Digest::of_json(&(&file, &text, listing));
+
+    let archives = checkout.cache.join("context");
+    let archive = archives.join(format!("{}.tar", digest.short()));
+    if !archive.exists() {
+        file::remove(&archives)?;
+        file::make_folder(&archives)?;
+        pack(files, &file, &text, &context, &archive)
+            .with_context(|| format!("cannot pack the files in /{folder} for {name}"))?;
+    }
+    Ok(Some(ImageSource::Built(Recipe { name: name.to_string(), text, archive, digest })))
+}
+
+/// The files beside and below the Dockerfile that it reads, and those that links among them lead to.
+fn context(files: &Files, dockerfile: &str, text: &str) -> BTreeSet<String> {
+    let folder = path::parent(dockerfile);
+    let ignored = files
+        .text(&format!("{dockerfile}.dockerignore"))
+        .or_else(|| files.text(&path::join(folder, ".dockerignore")));
+    let inputs = Inputs::of(text, &ignored.unwrap_or_default());
+    let mut context = BTreeSet::new();
+    for file in files.below(folder) {
+        let inside = path::relative(folder, file);
+        let is_link = files.get(file).is_some_and(|entry| entry.mode == Mode::Link);
+        if inputs.reads(&inside) || is_link && inputs.reads_through(&inside) {
+            let real = files.real(file);
+            context.extend(files.below(&real).map(str::to_owned));
+            context.extend([file.to_owned(), real]);
+        }
+    }
+    context.retain(|file| {
+        let inside = path::relative(folder, file);
+        let is_offered = !path::is_outside(&inside) && !inputs.ignores(&inside);
+        is_offered && file != dockerfile && files.get(file).is_some()
+    });
+    context
+}
+
+fn pack(
+    files: &Files,
+    dockerfile: &str,
+    text: &str,
+    context: &BTreeSet<String>,
+    to: &Path,
+) -> Result<()> {
+    let unfinished = to.with_extension("part");
+    let mut archive = tar::Builder::new(BufWriter::new(std::fs::File::create(&unfinished)?));
+    let header = |kind, mode, size| {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_mode(mode);
+        header.set_size(size);
+        header.set_uid(0);
+        header.set_gid(0);
+        header
+    };
+    let mut own = header(tar::EntryType::Regular, 0o644, text.len() as u64);
+    archive.append_data(&mut own, path::file_name(dockerfile), text.as_bytes())?;
+    for (file, entry) in context.iter().filter_map(|file| Some((file, files.get(file)?))) {
+        let name = path::relative(path::parent(dockerfile), file);
+        // The size comes before the bytes, and a file may be too large to hold in memory.
+        let mut content = tempfile::spooled_tempfile(1 << 20);
+        files.copy(file, &mut content)?;
+        let size = content.stream_position()?;
+        content.rewind()?;
+        if entry.mode == Mode::Link {
+            let target = std::io::read_to_string(content)?;
+            archive.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), name, target)?;
+        } else {
+            let mode = if entry.mode == Mode::Executable { 0o755 } else { 0o644 };
+            archive.append_data(&mut header(tar::EntryType::Regular, mode, size), name, content)?;
+        }
+    }
+    archive.into_inner()?.into_inner()?;
+    Ok(std::fs::rename(unfinished, to)?)
+}
