@@ -1,5 +1,6 @@
 //! A tree's dependencies, resolved once for each state of its manifests, lock file and config.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -43,6 +44,14 @@ fn saved_path(context: &Context<'_>) -> PathBuf {
     context.checkout.cache.join("resolved").join(Digest::of_json(&key).short())
 }
 
+/// Lock files share a folder, so that a crate keeps its path and is not built again; but only if they have
+/// the same sources, since cargo gives two git revisions of one version the same place in it.
+fn vendor_name(lock: &[u8]) -> String {
+    let lock = String::from_utf8_lossy(lock);
+    let sources: BTreeSet<_> = lock.lines().filter(|line| line.starts_with("source = ")).collect();
+    format!("crates-{}", &Digest::of_json(&sources).short()[..8])
+}
+
 impl Dependencies {
     pub fn saved(context: &Context<'_>) -> Option<Self> {
         cache::load(&saved_path(context))
@@ -73,9 +82,9 @@ impl Dependencies {
         };
         let mut vendored = None;
         if !resolution.sources.is_empty() && !context.sandbox.can_read(&resolution.sources) {
-            // One folder serves every lock file, so that a crate keeps its path and is not built again.
-            let folder = context.vendor().join("crates");
-            vendored = Some(("crates".to_owned(), resolver.vendor(&folder)?));
+            let name = vendor_name(&resolution.lock);
+            let folder = context.vendor().join(&name);
+            vendored = Some((name, resolver.vendor(&folder)?));
             file::share(&folder)?;
         }
         let dependencies = Self { resolution, vendored };

@@ -113,12 +113,6 @@ impl Supervisor {
         Ok(())
     }
 
-    pub fn run(&mut self, process: Process) -> Result<Finished> {
-        let mut result = None;
-        self.run_all([process], |_, finished| result = Some(finished))?;
-        result.context(GARBLED)
-    }
-
     /// Runs one process and hands over each line of its standard output as it comes.
     pub fn stream(&mut self, process: &Process, mut line: impl FnMut(&[u8])) -> Result<Finished> {
         self.request(0, "stream", process);

@@ -40,8 +40,11 @@ pub fn run(
     if let Some(upload) = &upload {
         body.working_dir = Some(upload.work_in.clone());
     }
+    let host = body.host_config.get_or_insert_default();
     // Its exit code would be removed with it.
-    body.host_config.get_or_insert_default().auto_remove = None;
+    host.auto_remove = None;
+    // Rustup fails if it cannot make its own folders. Nothing of the project's runs here.
+    host.readonly_rootfs = None;
 
     let (engine, name) = (&launcher.engine, launcher.new_name()?);
     let (docker, named) = (engine.docker.clone(), name.clone());
