@@ -44,9 +44,12 @@ impl Manifest {
         self.tests.entry(id.clone()).or_default().insert(id, record);
     }
 
-    /// Adds what `other` has and this one lacks. Records are never dropped, so this cannot conflict.
-    pub fn merge(&mut self, other: &Manifest) {
-        for (id, record) in other.records() {
+    /// Adds the entries that `other` has changed since `base`. Records are never dropped, so this cannot
+    /// conflict. The rest of `other` stays out: a cherry-pick does not bring the files of those entries.
+    pub fn merge(&mut self, other: &Manifest, base: &Manifest) {
+        for (id, record) in
+            other.records().filter(|(id, _)| other.tests.get(id) != base.tests.get(id))
+        {
             self.insert(id, record.clone());
         }
         for change in &other.signers {

@@ -61,7 +61,7 @@ impl Lessons {
         };
         match ran.result.obstacle() {
             Some(case) if case.status == Status::NoBuild && is_own_error(case) => {
-                drop(self.unbuilt.insert(test.clone()))
+                self.unbuilt.insert(test.clone());
             }
             None if ran.result.is_red() => {
                 drop(self.red.insert(test.clone(), signature(&ran.result)))

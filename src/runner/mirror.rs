@@ -205,7 +205,7 @@ impl Mirror {
                         std::io::Write::write_all(&mut copy, bytes)?
                     }
                     Source::Overlay(Content::Cached(cached)) => {
-                        drop(std::io::copy(&mut File::open(cached)?, &mut copy)?)
+                        std::io::copy(&mut File::open(cached)?, &mut copy)?;
                     }
                     Source::Overlay(_) => {}
                 }

@@ -9,14 +9,22 @@ use crate::model::report::Done;
 use crate::os::text;
 use crate::store::{KeepFiles, MANIFEST, decisions, json};
 
+/// The versions of a file that is in conflict.
+struct Sides {
+    base: Option<Vec<u8>>,
+    ours: Option<Vec<u8>>,
+    theirs: Option<Vec<u8>>,
+}
+
 impl Keep<'_> {
     pub fn resolve(&self) -> Result<Done> {
         let (_lock, mut done, mut merged) = (self.lock_store()?, Done::default(), Vec::new());
-        if let Some(sides) = self.sides(MANIFEST)? {
-            let mut manifest = Manifest::default();
-            for side in &sides {
-                manifest.merge(&json::parse(side, MANIFEST)?);
-            }
+        if let Some(Sides { base, ours, theirs }) = self.sides(MANIFEST)? {
+            let parse = |side: Option<Vec<u8>>| {
+                side.map_or(Ok(Manifest::default()), |bytes| json::parse(&bytes, MANIFEST))
+            };
+            let mut manifest = parse(ours)?;
+            manifest.merge(&parse(theirs)?, &parse(base)?);
             self.store.save_manifest(&manifest)?;
             done.step(
                 "Merged",
@@ -27,9 +35,12 @@ impl Keep<'_> {
             }
             merged.push(MANIFEST);
         }
-        if let Some(sides) = self.sides(decisions::PATH)? {
-            let all: Vec<_> =
-                sides.iter().map(|side| decisions::parse(side)).collect::<Result<_>>()?;
+        if let Some(Sides { ours, theirs, .. }) = self.sides(decisions::PATH)? {
+            let all: Vec<_> = ours
+                .iter()
+                .chain(&theirs)
+                .map(|side| decisions::parse(side))
+                .collect::<Result<_>>()?;
             self.store.save_decisions(all.concat())?;
             done.step("Merged", decisions::PATH);
             merged.push(decisions::PATH);
@@ -42,22 +53,20 @@ impl Keep<'_> {
         Ok(done)
     }
 
-    /// The versions of a file that is in conflict.
-    fn sides(&self, path: &str) -> Result<Option<Vec<Vec<u8>>>> {
+    fn sides(&self, path: &str) -> Result<Option<Sides>> {
         // git's index has each side whole. The markers alone may not: git merges the lines around them.
-        let mut sides = Vec::new();
-        for stage in [2, 3] {
-            let name = format!(":{stage}:{}", self.project.in_tree(path));
-            sides.extend(
-                self.project.git.as_ref().map(|git| git.blob(&name)).transpose()?.flatten(),
-            );
-        }
-        if !sides.is_empty() {
+        let stage = |number: u8| {
+            let name = format!(":{number}:{}", self.project.in_tree(path));
+            anyhow::Ok(self.project.git.as_ref().map(|git| git.blob(&name)).transpose()?.flatten())
+        };
+        let sides = Sides { base: stage(1)?, ours: stage(2)?, theirs: stage(3)? };
+        if sides.ours.is_some() || sides.theirs.is_some() {
             return Ok(Some(sides));
         }
         let text = self.store.read(path)?.map(|bytes| text::decode(&bytes, path)).transpose()?;
-        Ok(text
-            .filter(|text| json::has_conflict_markers(text))
-            .map(|text| json::conflict_sides(&text).map(String::into_bytes).into()))
+        Ok(text.filter(|text| json::has_conflict_markers(text)).map(|text| {
+            let [ours, theirs] = json::conflict_sides(&text).map(|side| Some(side.into_bytes()));
+            Sides { base: None, ours, theirs }
+        }))
     }
 }

@@ -1,0 +1,131 @@
+//! The pre-push hook, through real pushes.
+
+use crate::support::*;
+
+fn hooked(world: &World) -> Repo {
+    let repo = world.published(&[]);
+    repo.keep("init --hook").exits(0);
+    repo
+}
+
+#[test]
+fn the_hook_judges_the_commit_and_not_the_working_tree() {
+    let world = World::either();
+    let repo = hooked(&world);
+    repo.commit().run("git", "push").exits(0).omits("Pushing");
+    repo.pin("tests/twice.rs").commit().put("src/lib.rs", FIX);
+    repo.run("git", "push").exits(1).says("left: 49").says("commit the fix");
+    repo.commit()
+        .put("src/lib.rs", "half done")
+        .put("Cargo.toml", "[pack")
+        .run("git", "push")
+        .exits(0)
+        .says("Passed");
+}
+
+#[test]
+fn a_tree_that_has_just_passed_is_not_run_again() {
+    let world = World::either();
+    let repo = hooked(&world);
+    repo.pin("tests/twice.rs").put("src/lib.rs", FIX).keep("check").exits(0).omits("cached");
+    repo.commit().run("git", "push").exits(0).says("cached");
+}
+
+#[test]
+fn new_red_tests_may_go_to_a_branch_but_not_to_the_trunk_and_old_ones_may_not_break() {
+    let world = World::local();
+    let repo = hooked(&world);
+    repo.git("switch -qc topic");
+    repo.pin("tests/twice.rs")
+        .commit()
+        .run("git", "push origin topic")
+        .exits(0)
+        .says("work in progress");
+    repo.run("git", "push origin topic:main").exits(1);
+    repo.put("src/lib.rs", FIX).commit().run("git", "push origin topic:main").exits(0);
+    repo.put("src/lib.rs", BUG).commit().run("git", "push origin topic").exits(1);
+    repo.run("git", "push origin :topic").exits(0);
+}
+
+#[test]
+fn a_push_cannot_drop_pins_but_may_retire_the_last_one() {
+    let world = World::local();
+    let repo = world.green();
+    repo.keep("init --hook").exits(0);
+    repo.run("git", "push --force origin HEAD~2:main").exits(1).says("lacks: twice");
+    repo.remove(".keep")
+        .commit()
+        .run("git", "push origin HEAD:refs/heads/new")
+        .exits(1)
+        .says("was dropped");
+    repo.keep("retire twice --yes --reason gone").exits(0);
+    repo.commit().run("git", "push").exits(0);
+}
+
+#[test]
+fn an_existing_hook_keeps_its_name_its_input_and_its_say() {
+    let world = World::local();
+    let repo = world.green();
+    repo.git("config core.hooksPath '../my hooks'");
+    repo.put(
+        "../my hooks/pre-push",
+        "#!/bin/sh\necho \"$(basename \"$0\") $1 $(cut -d' ' -f1)\"\n[ ! -e veto ]\n",
+    );
+    repo.keep("init --hook").exits(0).says("still runs");
+    repo.keep("init --hook").exits(0).omits("Wrote");
+    repo.keep("doctor").says("checks what is pushed");
+    repo.commit().put("veto", "").run("git", "push").exits(1).omits("Pushing");
+    repo.remove("veto")
+        .run("git", "push")
+        .exits(0)
+        .says("pre-push origin refs/heads/main")
+        .says("Passed");
+}
+
+#[test]
+fn from_a_linked_worktree_with_a_short_path_the_real_repository_is_safe() {
+    let world = World::local();
+    let runs_git = r#"#[test] fn t() {
+        assert!(std::process::Command::new("git").arg("init").current_dir(std::env::temp_dir()).output().unwrap().status.success());
+        assert_eq!(maths::double(7), 14);
+    }"#;
+    let repo = world.red(&[("tests/twice.rs", runs_git)]);
+    repo.keep("init --hook").exits(0);
+    repo.git("worktree add -q ../linked -b topic");
+    let linked =
+        world.folder("linked", &[("src/lib.rs", FIX)]).with("PATH", "/usr/local/bin:/usr/bin:/bin");
+    linked.commit().run("git", "push origin topic").exits(0).says("Passed");
+    assert_eq!(repo.git("config core.bare"), "false");
+}
+
+#[test]
+fn each_workspace_of_a_repository_is_checked() {
+    let world = World::local();
+    let repo = hooked(&world);
+    let second = repo.within("tools");
+    second.write(CRATE).pin("tests/twice.rs");
+    repo.pin("tests/twice.rs")
+        .put("src/lib.rs", FIX)
+        .commit()
+        .run("git", "push")
+        .exits(1)
+        .says(" in tools");
+    second.put("src/lib.rs", FIX).commit().run("git", "push").exits(0);
+}
+
+#[test]
+fn the_documented_entry_works_with_the_real_pre_commit() {
+    if !has_tool("pre-commit") {
+        return;
+    }
+    let manual = include_str!("../../docs/ci.md");
+    let config = manual
+        .split("```yaml\n")
+        .find(|block| block.starts_with("# .pre-commit-config.yaml"))
+        .and_then(|block| block.split("```").next());
+    let world = World::local();
+    let repo = world.published(&[(".pre-commit-config.yaml", config.unwrap())]);
+    repo.run("pre-commit", "install -t pre-push").exits(0);
+    repo.pin("tests/twice.rs").commit().run("git", "push").exits(1).says("left: 49");
+    repo.put("src/lib.rs", FIX).commit().run("git", "push").exits(0);
+}

@@ -1,0 +1,28 @@
+//! Scratch projects, and the calls that drive the program in them.
+
+mod reply;
+mod repo;
+mod tools;
+mod world;
+
+pub use reply::Reply;
+pub use repo::Repo;
+pub use tools::{containers_of, engine, has_tool, skip, wait_until};
+pub use world::World;
+
+pub const BIN: &str = env!("CARGO_BIN_EXE_cargo-keep");
+
+/// The crate that most tests start from: its `double` squares.
+pub const MANIFEST: &str = "[package]\nname = \"maths\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+pub const BUG: &str = "pub fn double(n: u32) -> u32 { n * n }\n";
+pub const FIX: &str = "pub fn double(n: u32) -> u32 { n + n }\n";
+pub const TEST: &str =
+    "//! Doubling squares.\n#[test]\nfn seven() {\n    assert_eq!(maths::double(7), 14);\n}\n";
+pub const CRATE: Files = &[("Cargo.toml", MANIFEST), ("src/lib.rs", BUG), ("tests/twice.rs", TEST)];
+
+pub const KEPT: &str = ".keep/tests/twice.rs";
+pub const PINS: &str = ".keep/accepted-tests.json";
+pub const APPROVE: &str = "accept --keep-edits --yes --reason reviewed";
+
+/// Paths with their text. `@ROOT@` in the text is the project's folder.
+pub type Files<'a> = &'a [(&'a str, &'a str)];

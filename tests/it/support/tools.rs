@@ -1,0 +1,72 @@
+//! What a test may need from the machine.
+
+use std::io::Write;
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use super::{BIN, Repo};
+
+/// Says that the running test is skipped, past libtest's capture, so that a pass is not taken for a run.
+pub fn skip(why: &str) {
+    assert!(std::env::var_os("CARGO_KEEP_TEST_REQUIRE_ALL").is_none(), "this test needs {why}");
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    writeln!(std::io::stderr(), "skipped {test}: it needs {why}").unwrap();
+}
+
+pub fn has_tool(name: &str) -> bool {
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .any(|folder| folder.join(name).is_file());
+    if !found {
+        skip(name);
+    }
+    found
+}
+
+/// The endpoint of an engine that can mount this machine's toolchain.
+pub fn engine() -> Option<&'static str> {
+    static FOUND: OnceLock<Option<String>> = OnceLock::new();
+    let find = || {
+        let folder = tempfile::tempdir().unwrap();
+        let doctor = Command::new(BIN)
+            .args(["doctor", "--json"])
+            .current_dir(&folder)
+            .env("CARGO_KEEP_HOME", folder.path())
+            .output()
+            .unwrap();
+        let json: serde_json::Value = serde_json::from_slice(&doctor.stdout).unwrap();
+        let message = json["checks"][0]["message"]
+            .as_str()
+            .filter(|message| message.contains("can mount the host toolchain"))?;
+        Some(message.split(" at ").nth(1)?.split([';', ',']).next()?.to_owned())
+    };
+    FOUND.get_or_init(find).as_deref()
+}
+
+/// The ids of the containers that mount something of `repo`'s cache.
+pub fn containers_of(repo: &Repo) -> Vec<String> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let options = bollard::query_parameters::ListContainersOptionsBuilder::new().all(true).build();
+    let listed = runtime.block_on(async {
+        bollard::Docker::connect_with_host(engine().unwrap())?.list_containers(Some(options)).await
+    });
+    let home = repo.keep_home.to_str().unwrap();
+    let is_ours = |container: &bollard::models::ContainerSummary| {
+        container
+            .mounts
+            .iter()
+            .flatten()
+            .any(|mount| mount.source.as_ref().is_some_and(|source| source.starts_with(home)))
+    };
+    listed.unwrap().into_iter().filter(is_ours).filter_map(|container| container.id).collect()
+}
+
+/// The deadline only turns a hang into a failure.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(180);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

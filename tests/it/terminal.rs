@@ -1,0 +1,101 @@
+//! What is asked at a real terminal.
+
+use rexpect::session::{PtySession, spawn_command};
+
+use crate::support::*;
+
+fn at_terminal(repo: &Repo, args: &str) -> PtySession {
+    spawn_command(
+        repo.with("NO_COLOR", "1").with("TERM", "xterm").command(BIN, args),
+        Some(180_000),
+    )
+    .unwrap()
+}
+
+/// Keys are sent only once the terminal is raw. Before that, it would hold them back until a line ends.
+fn press(session: &mut PtySession, keys: &str) {
+    let terminal = session.process().get_file_handle().unwrap();
+    wait_until("a key is awaited", || {
+        !rustix::termios::tcgetattr(&terminal)
+            .unwrap()
+            .local_modes
+            .contains(rustix::termios::LocalModes::ICANON)
+    });
+    session.send(keys).unwrap();
+    session.flush().unwrap();
+}
+
+#[test]
+fn triage_shows_each_finding_and_saves_each_mark_as_it_is_made() {
+    let world = World::local();
+    let sleepy = "#[test]\nfn t() {\n    std::thread::sleep(std::time::Duration::ZERO);\n    assert!(maths::double(3) == 6); // \x1b[2J\n}";
+    let repo =
+        world.committed(&[("tests/u.rs", sleepy), ("tests/v.rs", TEST), ("tests/w.rs", TEST)]);
+    repo.keep("add tests/twice.rs tests/u.rs tests/v.rs tests/w.rs").exits(0);
+    let marks = || repo.keep("triage --json").each("candidates", "mark_is_default");
+
+    let mut session = at_terminal(&repo, "triage");
+    for shown in [
+        "1 of 4",
+        "Doubling squares.",
+        "4 |     assert_eq!(maths::double(7), 14);",
+        "left: 49",
+        "only the default",
+        "q  quit",
+    ] {
+        session.exp_string(shown).unwrap();
+    }
+    press(&mut session, "r");
+    for shown in ["2 of 4", "^ hint:", "\\u{1b}[2J", "q  quit"] {
+        session.exp_string(shown).unwrap();
+    }
+    assert_eq!(marks(), ["false", "true", "true", "true"]);
+    press(&mut session, "w");
+    session.exp_string("What should it check?").unwrap();
+    session.send_line("no sleep").unwrap();
+    session.exp_string("3 of 4").unwrap();
+    press(&mut session, "\rs");
+    session.exp_string("4 of 4").unwrap();
+    press(&mut session, "q");
+    session.exp_string("2 of 4 marked").unwrap();
+    session.exp_eof().unwrap();
+
+    assert_eq!(marks(), ["false", "false", "true", "true"]);
+    assert_eq!(repo.keep("triage --json").each("candidates", "note"), ["", "no sleep", "", ""]);
+}
+
+#[test]
+fn an_approval_is_asked_for_and_enter_does_not_give_it() {
+    let world = World::local();
+    // An editor may set this in a person's terminal.
+    let repo = world.green().with("CLAUDECODE", "1");
+    repo.put(KEPT, &format!("{TEST}// Seven and seven.\n"));
+    for (answer, then, code) in [("\r", "not approved", 4), ("y", "Why?", 0)] {
+        let mut session = at_terminal(&repo, "accept --keep-edits --yes");
+        for shown in ["+// Seven and seven.", "keeps its teeth", "Approve 1 edit?"] {
+            session.exp_string(shown).unwrap();
+        }
+        press(&mut session, answer);
+        session.exp_string(then).unwrap();
+        if answer == "y" {
+            session.send_line("a comment").unwrap();
+        }
+        session.exp_eof().unwrap();
+        repo.keep("check --pins-only").exits(code);
+    }
+    repo.keep("show twice").says("a comment").omits("in the shell of");
+}
+
+#[test]
+fn with_no_engine_a_terminal_is_asked_once_about_running_locally() {
+    let world = World::local();
+    let repo = world.green().with("CARGO_KEEP_SANDBOX", "");
+    repo.keep("check").exits(2).says("no.sock");
+    let mut session = at_terminal(&repo, "check");
+    session.exp_string("asked only once").unwrap();
+    press(&mut session, "y");
+    session.exp_string("local sandbox").unwrap();
+    session.exp_eof().unwrap();
+    repo.keep("check").exits(0).says("local sandbox");
+    repo.keep("check --sandbox docker").exits(2);
+}
