@@ -1,0 +1,182 @@
+//! `cargo bench`: `check` in Docker beside host `cargo test --tests` on the same files.
+//!
+//! Each figure is a median, and the commands of one row take turns, so that whatever else the machine is
+//! doing weighs on all of them. Words after `--` choose rows. `docs/speed.md` has the latest figures.
+
+#[expect(dead_code, unused_imports, reason = "the tests use more of it")]
+#[path = "../tests/it/support/mod.rs"]
+mod support;
+
+use std::cell::Cell;
+use std::process::Stdio;
+use std::time::Instant;
+
+use support::{BIN, MANIFEST, Repo, World};
+
+const RUNS: usize = 7;
+
+type Work<'a> = &'a dyn Fn();
+
+struct Project {
+    repo: Repo,
+    edits: Cell<u32>,
+}
+
+impl Project {
+    /// A small library with two dependencies, and `tests` kept files that were red and are now green.
+    fn new(world: &World, tests: usize, other_files: usize) -> Self {
+        let manifest = format!("{MANIFEST}[dependencies]\nserde_json = '1'\nregex-lite = '0.1'\n");
+        let name = format!("{tests}-tests-{other_files}-others");
+        let repo = world.folder(&name, &[("Cargo.toml", &manifest), (".gitignore", "/target")]);
+        let files: Vec<String> = (0..tests).map(|n| format!("tests/case{n}.rs")).collect();
+        for (n, file) in files.iter().enumerate() {
+            repo.put(file, &format!("#[test]\nfn t() {{ assert_eq!(maths::label({n}), \"<{n}>\"); }}\n"));
+        }
+        for n in 0..other_files {
+            repo.put(&format!("pages/{}/{n}.md", n / 100), &format!("line {n}\n").repeat(100));
+        }
+        let project = Self { repo, edits: Cell::new(0) };
+        project.write_library("n + 1");
+        project.repo.run("cargo", "generate-lockfile").exits(0);
+        project.repo.git("init -q");
+        project.repo.commit().pin(&files.join(" "));
+        project.edit();
+        project.repo.commit();
+        project
+    }
+
+    fn write_library(&self, value: &str) {
+        let source = format!(
+            "pub fn label(n: u32) -> String {{
+                let json = serde_json::json!([{value}]).to_string();
+                regex_lite::Regex::new(r\"\\[(.*)\\]\").unwrap().replace(&json, \"<$1>\").into()
+            }}
+            pub const EDITS: u32 = {};\n",
+            self.edits.replace(self.edits.get() + 1)
+        );
+        self.repo.put("src/lib.rs", &source);
+    }
+
+    fn edit(&self) {
+        self.write_library("n");
+    }
+
+    fn check(&self) {
+        self.repo.keep("check").exits(0);
+    }
+
+    fn cargo_test(&self) {
+        self.repo.run("cargo", "test --tests -q").exits(0);
+    }
+
+    /// The most memory that our own process held during one check, in MB. Children are not counted.
+    fn peak_memory(&self) -> f64 {
+        let mut child = self.repo.command(BIN, "check").stdout(Stdio::null()).spawn().unwrap();
+        let mut peak: f64 = 0.0;
+        while child.try_wait().unwrap().is_none() {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+            let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+            peak = peak.max(kib.unwrap_or(0.0) * 1024.0 / 1e6);
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        peak
+    }
+}
+
+/// Seconds for each of `commands`, with `before` done ahead of every run. A first round only warms up.
+fn medians<const N: usize>(runs: usize, before: Work<'_>, commands: [Work<'_>; N]) -> [f64; N] {
+    let mut times = [(); N].map(|()| Vec::new());
+    for round in 0..=runs {
+        for (command, times) in commands.iter().zip(&mut times) {
+            before();
+            let start = Instant::now();
+            command();
+            times.extend((round > 0).then(|| start.elapsed().as_secs_f64()));
+        }
+    }
+    times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2]
+    })
+}
+
+fn row(work: &str, ours: f64, (name, other): (&str, f64), target: f64) {
+    let verdict = if ours <= target { "met" } else { "MISSED" };
+    println!("| {work} | {ours:.3} s | {name}: {other:.3} s | {:.2} | {target:.3} s, {verdict} |", ours / other);
+}
+
+/// `docker run --rm` of `true`, in an empty image with `/usr` mounted.
+struct BareContainer(Repo, String);
+
+impl BareContainer {
+    fn new(world: &World) -> Self {
+        let root = world.folder("bare", &[]);
+        for name in ["bin", "lib", "lib64"] {
+            root.link(name, &format!("usr/{name}"));
+        }
+        let image = root.run("sh", "-c 'tar c . | docker import -'").exits(0).out.trim().to_owned();
+        Self(root, image)
+    }
+
+    fn run(&self) {
+        self.0.run("docker", &format!("run --rm --network none -v /usr:/usr:ro {} /usr/bin/true", self.1)).exits(0);
+    }
+}
+
+impl Drop for BareContainer {
+    fn drop(&mut self) {
+        self.0.run("docker", &format!("rmi {}", self.1));
+    }
+}
+
+fn main() {
+    let Some(world) = World::docker() else { return };
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wants = |name: &str| words.is_empty() || words.iter().any(|word| word == name);
+    let (bare, fifty) = (BareContainer::new(&world), Project::new(&world, 50, 0));
+    let (check, cargo_test, edit): (Work<'_>, Work<'_>, Work<'_>) = (&|| fifty.check(), &|| fifty.cargo_test(), &|| fifty.edit());
+    let mut peak = fifty.peak_memory();
+    println!("| Work | `check` | Beside it | Ratio | Target |\n|---|---|---|---|---|");
+
+    if wants("edit") {
+        let [ours, cargo, container] = medians(RUNS, edit, [check, cargo_test, &|| bare.run()]);
+        row("50 files, after a one-line change", ours, ("`cargo test`", cargo), 0.15 * cargo + container);
+        println!("| The same | | a bare container: {container:.3} s | | |");
+        if fifty.repo.run("cargo", "nextest --version").code == Some(0) {
+            let [ours, nextest] = medians(RUNS, edit, [check, &|| drop(fifty.repo.run("cargo", "nextest run --tests").exits(0))]);
+            println!("| The same | {ours:.3} s | `cargo nextest run`: {nextest:.3} s | {:.2} | |", ours / nextest);
+        }
+    }
+    if wants("one") {
+        let one = Project::new(&world, 1, 0);
+        let [ours, cargo, container] = medians(RUNS, &|| one.edit(), [&|| one.check(), &|| one.cargo_test(), &|| bare.run()]);
+        row("1 file, after the change", ours, ("`cargo test`", cargo), cargo + 2.0 * container);
+    }
+    if wants("unchanged") {
+        let [ours, cargo] = medians(RUNS, &|| {}, [check, cargo_test]);
+        row("50 files, nothing changed", ours, ("`cargo test`", cargo), cargo);
+        fifty.repo.put(".keep/tests/case7.rs", "");
+        let [ours, cargo] = medians(RUNS, &|| {}, [&|| drop(fifty.repo.keep("check").exits(4)), cargo_test]);
+        row("50 files, one edited (exit 4)", ours, ("`cargo test`", cargo), cargo);
+        fifty.repo.keep("accept --again case7 --no-check").exits(0);
+    }
+    if wants("cold") {
+        let forget = || drop(fifty.repo.remove("target").keep("clean").exits(0));
+        let [ours, cargo] = medians(3, &forget, [check, cargo_test]);
+        row("50 files, no build cache", ours, ("`cargo test`", cargo), 0.7 * cargo);
+    }
+    for (name, work, tests, others, factor) in
+        [("many", "500 files, after the change", 500, 0, 4.0), ("large", "50 files among 20,000, after the change", 50, 20_000, 1.5)]
+    {
+        if wants(name) {
+            let large = Project::new(&world, tests, others);
+            let [small, ours] = medians(RUNS, &|| [&fifty, &large].iter().for_each(|project| project.edit()), [check, &|| large.check()]);
+            row(work, ours, ("`check` of the 50", small), factor * small);
+            large.edit();
+            peak = peak.max(large.peak_memory());
+            large.repo.keep("clean").exits(0);
+            peak = peak.max(large.peak_memory());
+        }
+    }
+    println!("\nOur own peak memory was {peak:.0} MB; the target is under 60.");
+}
