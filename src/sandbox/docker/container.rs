@@ -142,7 +142,7 @@ impl Launcher {
             attach_stdout: Some(true),
             attach_stderr: Some(true),
             // Loopback is still there. Skipping the engine's network set-up halves the time to start.
-            // It also leaves /etc/hosts empty, and only our own image can find `localhost` without that.
+            // It also leaves /etc/hosts empty, which only a mount from the host can make up for.
             network_disabled: Some(mounts_host),
             healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..<_>::default() }),
             host_config: Some(HostConfig {

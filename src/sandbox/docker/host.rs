@@ -28,6 +28,7 @@ const SUPERVISOR: &str = "/keep/supervisor";
 const SYSTEM_FOLDERS: &[&str] =
     &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
 const SYSTEM_SETTINGS: &[&str] = &["/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs"];
+const HOSTS: &[u8] = b"127.0.0.1 localhost\n::1 localhost\n";
 const NOBODY: u32 = 65534;
 
 pub struct HostToolchain {
@@ -91,6 +92,7 @@ impl HostToolchain {
             bind(&target, TARGET, role == Role::Build),
             bind(&setup.vendor, VENDOR, false),
             bind(&program::on_host(setup, &self.facts.compiler)?, SUPERVISOR, false),
+            bind(&self.hosts_file()?, "/etc/hosts", false),
         ];
         if self.facts.paths.sysroot == TOOLCHAIN {
             mounts.push(bind(&setup.sysroot, TOOLCHAIN, false));
@@ -107,6 +109,16 @@ impl HostToolchain {
         let present = folders.chain(SYSTEM_SETTINGS).filter(|path| Path::new(path).exists());
         mounts.extend(present.map(|path| bind(Path::new(path), path, false)));
         Ok(mounts)
+    }
+
+    /// It is mounted, because the engine covers an image's own with an empty one.
+    fn hosts_file(&self) -> Result<PathBuf> {
+        let path = self.setup.checkout.cache.join("hosts");
+        if !std::fs::read(&path).is_ok_and(|held| held == HOSTS) {
+            file::write(&path, HOSTS, file::Kind::Cache)?;
+        }
+        file::share(&path)?;
+        Ok(path)
     }
 
     /// Private folders that a system mount would show, such as a cargo home in `/usr/local`.
@@ -198,7 +210,7 @@ fn bind(host: &Path, inside: &str, writable: bool) -> Mount {
     }
 }
 
-/// The image's files: the host's top-level links, and names for the user and for loopback.
+/// The image's files: the host's top-level links, and a name for the user.
 fn skeleton((uid, gid): (u32, u32)) -> std::io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     let header = |kind, mode, size| {
@@ -228,8 +240,7 @@ fn skeleton((uid, gid): (u32, u32)) -> std::io::Result<Vec<u8>> {
     let files = [
         ("etc/passwd", format!("keep:x:{uid}:{gid}::{HOME}:/bin/sh\n")),
         ("etc/group", format!("keep:x:{gid}:\n")),
-        ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files myhostname\n".to_owned()),
-        ("etc/hosts", "127.0.0.1 localhost\n::1 localhost\n".to_owned()),
+        ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".to_owned()),
     ];
     for (path, text) in files {
         archive.append_data(
