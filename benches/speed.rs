@@ -30,7 +30,10 @@ impl Project {
         let repo = world.folder(&name, &[("Cargo.toml", &manifest), (".gitignore", "/target")]);
         let files: Vec<String> = (0..tests).map(|n| format!("tests/case{n}.rs")).collect();
         for (n, file) in files.iter().enumerate() {
-            repo.put(file, &format!("#[test]\nfn t() {{ assert_eq!(maths::label({n}), \"<{n}>\"); }}\n"));
+            repo.put(
+                file,
+                &format!("#[test]\nfn t() {{ assert_eq!(maths::label({n}), \"<{n}>\"); }}\n"),
+            );
         }
         for n in 0..other_files {
             repo.put(&format!("pages/{}/{n}.md", n / 100), &format!("line {n}\n").repeat(100));
@@ -74,8 +77,11 @@ impl Project {
         let mut child = self.repo.command(BIN, "check").stdout(Stdio::null()).spawn().unwrap();
         let mut peak: f64 = 0.0;
         while child.try_wait().unwrap().is_none() {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-            let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+            let status =
+                std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+            let kib = status.lines().find_map(|line| {
+                line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok()
+            });
             peak = peak.max(kib.unwrap_or(0.0) * 1024.0 / 1e6);
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
@@ -102,7 +108,10 @@ fn medians<const N: usize>(runs: usize, before: Work<'_>, commands: [Work<'_>; N
 
 fn row(work: &str, ours: f64, (name, other): (&str, f64), target: f64) {
     let verdict = if ours <= target { "met" } else { "MISSED" };
-    println!("| {work} | {ours:.3} s | {name}: {other:.3} s | {:.2} | {target:.3} s, {verdict} |", ours / other);
+    println!(
+        "| {work} | {ours:.3} s | {name}: {other:.3} s | {:.2} | {target:.3} s, {verdict} |",
+        ours / other
+    );
 }
 
 /// `docker run --rm` of `true`, in an empty image with `/usr` mounted.
@@ -119,7 +128,12 @@ impl BareContainer {
     }
 
     fn run(&self) {
-        self.0.run("docker", &format!("run --rm --network none -v /usr:/usr:ro {} /usr/bin/true", self.1)).exits(0);
+        self.0
+            .run(
+                "docker",
+                &format!("run --rm --network none -v /usr:/usr:ro {} /usr/bin/true", self.1),
+            )
+            .exits(0);
     }
 }
 
@@ -131,32 +145,48 @@ impl Drop for BareContainer {
 
 fn main() {
     let Some(world) = World::docker() else { return };
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let words: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wants = |name: &str| words.is_empty() || words.iter().any(|word| word == name);
     let (bare, fifty) = (BareContainer::new(&world), Project::new(&world, 50, 0));
-    let (check, cargo_test, edit): (Work<'_>, Work<'_>, Work<'_>) = (&|| fifty.check(), &|| fifty.cargo_test(), &|| fifty.edit());
+    let (check, cargo_test, edit): (Work<'_>, Work<'_>, Work<'_>) =
+        (&|| fifty.check(), &|| fifty.cargo_test(), &|| fifty.edit());
     let mut peak = fifty.peak_memory();
     println!("| Work | `check` | Beside it | Ratio | Target |\n|---|---|---|---|---|");
 
     if wants("edit") {
         let [ours, cargo, container] = medians(RUNS, edit, [check, cargo_test, &|| bare.run()]);
-        row("50 files, after a one-line change", ours, ("`cargo test`", cargo), 0.15 * cargo + container);
+        row(
+            "50 files, after a one-line change",
+            ours,
+            ("`cargo test`", cargo),
+            0.15 * cargo + container,
+        );
         println!("| The same | | a bare container: {container:.3} s | | |");
         if fifty.repo.run("cargo", "nextest --version").code == Some(0) {
-            let [ours, nextest] = medians(RUNS, edit, [check, &|| drop(fifty.repo.run("cargo", "nextest run --tests").exits(0))]);
-            println!("| The same | {ours:.3} s | `cargo nextest run`: {nextest:.3} s | {:.2} | |", ours / nextest);
+            let [ours, nextest] = medians(
+                RUNS,
+                edit,
+                [check, &|| drop(fifty.repo.run("cargo", "nextest run --tests").exits(0))],
+            );
+            println!(
+                "| The same | {ours:.3} s | `cargo nextest run`: {nextest:.3} s | {:.2} | |",
+                ours / nextest
+            );
         }
     }
     if wants("one") {
         let one = Project::new(&world, 1, 0);
-        let [ours, cargo, container] = medians(RUNS, &|| one.edit(), [&|| one.check(), &|| one.cargo_test(), &|| bare.run()]);
+        let [ours, cargo, container] =
+            medians(RUNS, &|| one.edit(), [&|| one.check(), &|| one.cargo_test(), &|| bare.run()]);
         row("1 file, after the change", ours, ("`cargo test`", cargo), cargo + 2.0 * container);
     }
     if wants("unchanged") {
         let [ours, cargo] = medians(RUNS, &|| {}, [check, cargo_test]);
         row("50 files, nothing changed", ours, ("`cargo test`", cargo), cargo);
         fifty.repo.put(".keep/tests/case7.rs", "");
-        let [ours, cargo] = medians(RUNS, &|| {}, [&|| drop(fifty.repo.keep("check").exits(4)), cargo_test]);
+        let [ours, cargo] =
+            medians(RUNS, &|| {}, [&|| drop(fifty.repo.keep("check").exits(4)), cargo_test]);
         row("50 files, one edited (exit 4)", ours, ("`cargo test`", cargo), cargo);
         fifty.repo.keep("accept --again case7 --no-check").exits(0);
     }
@@ -165,12 +195,17 @@ fn main() {
         let [ours, cargo] = medians(3, &forget, [check, cargo_test]);
         row("50 files, no build cache", ours, ("`cargo test`", cargo), 0.7 * cargo);
     }
-    for (name, work, tests, others, factor) in
-        [("many", "500 files, after the change", 500, 0, 4.0), ("large", "50 files among 20,000, after the change", 50, 20_000, 1.5)]
-    {
+    for (name, work, tests, others, factor) in [
+        ("many", "500 files, after the change", 500, 0, 4.0),
+        ("large", "50 files among 20,000, after the change", 50, 20_000, 1.5),
+    ] {
         if wants(name) {
             let large = Project::new(&world, tests, others);
-            let [small, ours] = medians(RUNS, &|| [&fifty, &large].iter().for_each(|project| project.edit()), [check, &|| large.check()]);
+            let [small, ours] = medians(
+                RUNS,
+                &|| [&fifty, &large].iter().for_each(|project| project.edit()),
+                [check, &|| large.check()],
+            );
             row(work, ours, ("`check` of the 50", small), factor * small);
             large.edit();
             peak = peak.max(large.peak_memory());

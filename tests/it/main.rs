@@ -8,6 +8,7 @@ mod support;
 mod add;
 mod basics;
 mod edits;
+mod engines;
 mod faults;
 mod greens;
 mod history;
