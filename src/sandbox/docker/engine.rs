@@ -153,7 +153,15 @@ pub(super) async fn sweep(
     spared: Option<&str>,
 ) -> Result<usize, Error> {
     let options = ListContainersOptionsBuilder::new().all(true).filters(&labelled(label)).build();
-    let mut found = docker.list_containers(Some(options)).await?;
+    let mut attempts = 0;
+    let mut found = loop {
+        match docker.list_containers(Some(options.clone())).await {
+            // A container that ends under Podman passes through a state that bollard cannot read.
+            Err(Error::JsonDataError { .. }) if attempts < 200 => attempts += 1,
+            other => break other?,
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    };
     found.retain(|container| {
         spared.is_none()
             || container.labels.as_ref().and_then(|l| l.get(RUN_LABEL)).map(String::as_str)

@@ -100,7 +100,8 @@ impl Volumes {
             }),
             ..Mount::default()
         };
-        FOLDERS.map(mount).into()
+        // Podman gives a volume to the first user who mounts it, and the others must go to the loader.
+        if access == Access::Compile { vec![mount(TOOLS)] } else { FOLDERS.map(mount).into() }
     }
 
     fn name(&self, folder: &str) -> String {
