@@ -33,16 +33,16 @@ impl Home {
             )
         })?;
         Ok(Self {
-            state: base.state_dir().unwrap_or_else(|| base.data_dir()).join("cargo-keep"),
-            cache: base.cache_dir().join("cargo-keep"),
+            state: real(&base.state_dir().unwrap_or_else(|| base.data_dir()).join("cargo-keep")),
+            cache: real(&base.cache_dir().join("cargo-keep")),
             config: base.config_dir().join("cargo-keep/config.toml"),
         })
     }
 
     pub fn at(folder: &Path) -> Self {
         Self {
-            state: folder.join("state"),
-            cache: folder.join("cache"),
+            state: real(&folder.join("state")),
+            cache: real(&folder.join("cache")),
             config: folder.join("config.toml"),
         }
     }
@@ -74,6 +74,16 @@ impl Home {
     pub fn tools(&self) -> PathBuf {
         self.cache.join("tools")
     }
+}
+
+/// `path` with no link or `..` in it, whether or not it exists yet. Cargo reports paths in that form, and
+/// ours are compared with those.
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real(parent).join(name),
+        (Some(parent), None) => real(parent).parent().map_or_else(|| real(parent), Path::to_owned),
+        (None, _) => path.to_owned(),
+    })
 }
 
 #[derive(Clone, Debug)]

@@ -39,16 +39,26 @@ pub struct Built {
     /// The package's own programs, by name.
     pub programs: Vec<(String, String)>,
     pub scripts: Vec<BuildScript>,
+    /// Some target is a library that a test could load at run time.
+    pub has_shared_library: bool,
     /// What cargo itself said.
     pub stderr: String,
 }
 
 pub fn build(context: &Context<'_>, builder: &mut Supervisor, build: &Build<'_>) -> Result<Built> {
     let mut built = Built::default();
-    let all: Vec<&Binary<'_>> = build.binaries.iter().collect();
-    call_cargo(context, builder, build, &all, &mut built)?;
-    if context.sandbox.facts().compiler.minor() < KEEP_GOING && built.common_errors.is_empty() {
-        for binary in all {
+    let (shared, others): (Vec<_>, Vec<_>) =
+        build.binaries.iter().partition(|binary| matches!(binary.root, Root::Shared(_)));
+    for binaries in shared.chunks(1).chain([&others[..]]).filter(|binaries| !binaries.is_empty()) {
+        if built.common_errors.is_empty() {
+            call_cargo(context, builder, build, binaries, &mut built)?;
+        }
+    }
+    if context.sandbox.facts().compiler.minor() < KEEP_GOING
+        && built.common_errors.is_empty()
+        && others.len() > 1
+    {
+        for binary in others {
             if !built.artifacts.contains_key(&binary.target)
                 && !built.errors.contains_key(&binary.target)
             {
@@ -73,7 +83,10 @@ fn call_cargo(
     match &binaries[0].root {
         Root::Product(host) if host.is_lib => add(&["test", "--no-run", "--lib"]),
         Root::Product(host) => add(&["test", "--no-run", &format!("--bin={}", host.target.name)]),
-        Root::Own | Root::Shared(_) => {
+        Root::Shared(_) => {
+            add(&["rustc", "--profile=test", &format!("--test={}", binaries[0].target)])
+        }
+        Root::Own => {
             add(&["build", "--profile=test"]);
             add(if facts.compiler.minor() >= KEEP_GOING { &["--keep-going"] } else { &[] });
             binaries.iter().for_each(|binary| add(&[&format!("--test={}", binary.target)]));
@@ -81,6 +94,11 @@ fn call_cargo(
     }
     add(&["--frozen", "--message-format=json", "--color=never", "--manifest-path", &manifest]);
     build.features.iter().for_each(|feature| add(&[&format!("--features={feature}")]));
+
+    if matches!(binaries[0].root, Root::Shared(_)) {
+        // rustc would make two object files of each module, and the linker's time follows their number.
+        add(&["--", "-Ccodegen-units=4"]);
+    }
 
     let mut variables = common_variables(context);
     let own = [
@@ -108,6 +126,7 @@ fn call_cargo(
             if !artifact.fresh {
                 context.observer.notify(Event::Compiled(&artifact.target.name));
             }
+            built.has_shared_library |= artifact.target.is_dylib() || artifact.target.is_cdylib();
             let Some(executable) =
                 artifact.executable.as_ref().filter(|_| artifact.manifest_path == manifest)
             else {
@@ -140,7 +159,7 @@ fn call_cargo(
         Ok(Message::BuildScriptExecuted(script)) => built.scripts.push(script),
         _ => {}
     })?;
-    built.stderr = finished.stderr;
+    built.stderr += &finished.stderr;
     refuse_faults_of_the_machine(context, built, &finished.end)
 }
 

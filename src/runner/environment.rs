@@ -70,26 +70,39 @@ pub fn for_test(
     // Without it insta runs `cargo metadata` in every test.
     set("INSTA_WORKSPACE_ROOT", &context.in_sandbox(&context.snapshot.layout.workspace));
 
+    FIXED.iter().for_each(|(name, value)| set(name, value));
+    variables
+}
+
+/// Where the loader is to look for libraries. It tries some twenty paths in each folder at every start, so
+/// unless `thorough`, only folders that the build has put a library in are named.
+pub fn library_path(
+    context: &Context<'_>,
+    built: &Built,
+    artifact: &Artifact,
+    thorough: bool,
+) -> (String, String) {
+    let facts = context.sandbox.facts();
     let linked = built.scripts.iter().flat_map(|script| &script.linked_paths);
     let linked =
         linked.map(|path| path.as_str().split_once('=').map_or(path.as_str(), |(_, path)| path));
-    let mut libraries: Vec<String> =
+    let mut folders: Vec<String> =
         linked.filter(|path| path.starts_with(&facts.paths.target)).map(str::to_owned).collect();
-    libraries.extend(
-        artifact
-            .executable
-            .iter()
-            .flat_map(|file| file.ancestors().skip(1).take(2))
-            .map(ToString::to_string),
-    );
-    libraries.push(format!("{}/lib/rustlib/{}/lib", facts.paths.sysroot, facts.compiler.host));
-    libraries.push(format!("{}/lib", facts.paths.sysroot));
-    let is_apple = facts.compiler.host.contains("apple");
-    set(
-        if is_apple { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" },
-        &libraries.join(":"),
-    );
-
-    FIXED.iter().for_each(|(name, value)| set(name, value));
-    variables
+    if thorough || built.has_shared_library {
+        folders.extend(
+            artifact
+                .executable
+                .iter()
+                .flat_map(|file| file.ancestors().skip(1).take(2))
+                .map(ToString::to_string),
+        );
+        folders.push(format!("{}/lib/rustlib/{}/lib", facts.paths.sysroot, facts.compiler.host));
+        folders.push(format!("{}/lib", facts.paths.sysroot));
+    }
+    let name = if facts.compiler.host.contains("apple") {
+        "DYLD_FALLBACK_LIBRARY_PATH"
+    } else {
+        "LD_LIBRARY_PATH"
+    };
+    (name.to_owned(), folders.join(":"))
 }

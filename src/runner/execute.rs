@@ -56,7 +56,7 @@ impl<'c, 'a> Execution<'c, 'a> {
         for binary in &build.binaries {
             let Some(artifact) = built.artifacts.get(&binary.target) else { continue };
             let Some(executable) = &artifact.executable else { continue };
-            let command = Process {
+            let mut command = Process {
                 command: vec![executable.to_string()],
                 folder: context.in_sandbox(&build.package.folder),
                 variables: environment::for_test(
@@ -69,21 +69,21 @@ impl<'c, 'a> Execution<'c, 'a> {
                 timeout: Duration::from_secs(context.limits.timeout.into()),
                 lanes: 1,
             };
-            let mut list = |flags: &[&str]| -> Result<Vec<String>> {
-                let (mut process, mut names) = (command.clone(), Vec::new());
-                process.command.extend(
-                    ["--list", "--format=terse"].iter().chain(flags).map(|word| (*word).to_owned()),
-                );
-                let finished = tester.stream(&process, |line| {
-                    names.extend(libtest::listed(&String::from_utf8_lossy(line)).map(str::to_owned))
-                })?;
-                execution.suggests_damage |=
-                    artifact.fresh && names.is_empty() && finished.end != End::Exit(0);
-                Ok(names)
-            };
+            command.variables.push(environment::library_path(context, built, artifact, false));
+            let mut listed = list(tester, &command, &[])?;
+            if listed.is_none() {
+                // It may be linked to std dynamically, as the tests of a proc macro are.
+                command.variables.push(environment::library_path(context, built, artifact, true));
+                listed = list(tester, &command, &[])?;
+            }
+            execution.suggests_damage |= artifact.fresh && listed.is_none();
             let is_trial = binary.members.iter().any(|member| member.test.job.tests.is_none());
-            let listed = list(&[])?;
-            let ignored = if is_trial { list(&["--ignored"])? } else { Vec::new() };
+            let ignored = if is_trial && listed.is_some() {
+                list(tester, &command, &["--ignored"])?
+            } else {
+                None
+            };
+            let (listed, ignored) = (listed.unwrap_or_default(), ignored.unwrap_or_default());
             let first = execution.ran.len();
             binary
                 .members
@@ -212,6 +212,18 @@ impl<'c, 'a> Execution<'c, 'a> {
         }
         Ok(ran)
     }
+}
+
+/// The names of a binary's tests, or `None` if it fails to give them.
+fn list(tester: &mut Supervisor, binary: &Process, flags: &[&str]) -> Result<Option<Vec<String>>> {
+    let (mut process, mut names) = (binary.clone(), Vec::new());
+    process
+        .command
+        .extend(["--list", "--format=terse"].iter().chain(flags).map(|word| (*word).to_owned()));
+    let collect = |line: &[u8]| {
+        names.extend(libtest::listed(&String::from_utf8_lossy(line)).map(str::to_owned))
+    };
+    Ok((tester.stream(&process, collect)?.end == End::Exit(0)).then_some(names))
 }
 
 /// The files in rustc's dep-info, where each stands once on a line of its own.

@@ -173,6 +173,10 @@ impl Change {
                 seen_red.map(|red| red.result.failures()).or_else(witnessed).unwrap_or_default();
 
             let mut found: Vec<Notice> = unreached(result, &failures).collect();
+            let is_in_question = !found.is_empty() || !added.is_plain();
+            if !is_in_question || seen_red.is_none() && !reds.was_red_at_base(&result.id, kept)? {
+                continue;
+            }
             if !added.is_plain() {
                 let test = WasRed {
                     id: result.id.to_string(),
@@ -192,11 +196,7 @@ impl Change {
                     ),
                 }));
             }
-            if !found.is_empty()
-                && (seen_red.is_some() || reds.was_red_at_base(&result.id, kept)?)
-            {
-                notices.extend(found);
-            }
+            notices.extend(found);
         }
         Ok(notices)
     }

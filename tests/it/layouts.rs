@@ -310,7 +310,7 @@ fn links_of_every_kind_and_build_output_under_any_name() {
     repo.run("mkfifo", "pipe").exits(0);
     repo.git("init -q");
     red_then_green(repo.commit(), "../twice.rs", &[("src/target/mod.rs", FIX)]);
-    repo.commit().keep("check --rev HEAD --no-cache --sandbox local").exits(0);
+    repo.remove("fuzz").commit().keep("check --rev HEAD --no-cache --sandbox local").exits(0);
     assert_eq!(repo.read("../real-tests/twice.rs"), "the user's own");
 }
 

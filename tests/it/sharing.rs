@@ -56,9 +56,9 @@ fn every_unsafe_form_gives_the_verdict_that_cargo_gives_it_alone() {
     ];
     keep_all(&repo, &sources);
     let check = repo.keep("check --json --verbose").exits(1);
-    assert_eq!(builds(&check).len(), 1, "{}", check.err);
+    assert_eq!(builds(&check).len(), 3, "{}", check.err);
     assert_eq!(
-        builds(&check)[0].iter().filter(|target| target.starts_with("keep_shared")).count(),
+        builds(&check).concat().iter().filter(|target| target.starts_with("keep_shared")).count(),
         2,
         "{}",
         check.err
@@ -105,7 +105,7 @@ fn a_file_that_does_not_compile_costs_only_its_own_tests() {
     let repo = world.committed(&[("src/lib.rs", &format!("{FIX}pub fn old() {{}}"))]);
     keep_all(&repo, &[("a", TEST), ("b", "#[test] fn t() { maths::old() }"), ("c", TEST)]);
     repo.put("src/lib.rs", FIX);
-    for calls in [2, 1] {
+    for calls in [3, 2] {
         let check = repo.keep("check --json -v").exits(1);
         assert_eq!(
             (check.each("tests", "status"), builds(&check).len()),

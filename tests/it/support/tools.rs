@@ -1,11 +1,14 @@
 //! What a test may need from the machine.
 
+use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use super::{BIN, Repo};
+use super::{BIN, CRATE, Repo};
 
 /// Says that the running test is skipped, past libtest's capture, so that a pass is not taken for a run.
 pub fn skip(why: &str) {
@@ -41,6 +44,29 @@ pub fn engine() -> Option<&'static str> {
         Some(message.split(" at ").nth(1)?.split([';', ',']).next()?.to_owned())
     };
     FOUND.get_or_init(find).as_deref()
+}
+
+/// Gives a new machine the compiled supervisor, which would otherwise take a second of every test.
+pub(super) fn seed_tools(keep_home: &Path) {
+    static SEED: OnceLock<Vec<(OsString, Vec<u8>)>> = OnceLock::new();
+    let compile = || {
+        let folder = tempfile::tempdir().unwrap();
+        let repo = Repo::new(folder.path(), "seed", "seed-machine", "local");
+        repo.write(CRATE).keep("add tests/twice.rs").exits(0);
+        let tools =
+            std::fs::read_dir(repo.keep_home.join("cache/tools")).unwrap().map(Result::unwrap);
+        let supervisor =
+            tools.filter(|tool| tool.file_name().to_string_lossy().starts_with("supervisor"));
+        supervisor.map(|tool| (tool.file_name(), std::fs::read(tool.path()).unwrap())).collect()
+    };
+    let tools = keep_home.join("cache/tools");
+    std::fs::create_dir_all(&tools).unwrap();
+    for (name, bytes) in
+        SEED.get_or_init(compile).iter().filter(|(name, _)| !tools.join(name).exists())
+    {
+        std::fs::write(tools.join(name), bytes).unwrap();
+        std::fs::set_permissions(tools.join(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
 }
 
 /// The ids of the containers that mount something of `repo`'s cache.

@@ -46,6 +46,7 @@ impl World {
     /// A folder on the machine whose ledger and caches are called `machine`.
     pub fn folder_on(&self, machine: &str, name: &str, files: Files) -> Repo {
         let repo = Repo::new(&self.root, name, machine, self.sandbox);
+        super::tools::seed_tools(&repo.keep_home);
         repo.write(files);
         self.repos.borrow_mut().push(repo.clone());
         repo
