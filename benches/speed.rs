@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use support::{BIN, MANIFEST, Repo, World};
 
-const RUNS: usize = 7;
+const RUNS: usize = 5;
 
 type Work<'a> = &'a dyn Fn();
 
@@ -23,7 +23,7 @@ struct Project {
 }
 
 impl Project {
-    /// A small library with two dependencies, and `tests` kept files that were red and are now green.
+    /// A small library with two dependencies, and `tests` kept files that are green.
     fn new(world: &World, tests: usize, other_files: usize) -> Self {
         let manifest = format!("{MANIFEST}[dependencies]\nserde_json = '1'\nregex-lite = '0.1'\n");
         let name = format!("{tests}-tests-{other_files}-others");
@@ -39,29 +39,27 @@ impl Project {
             repo.put(&format!("pages/{}/{n}.md", n / 100), &format!("line {n}\n").repeat(100));
         }
         let project = Self { repo, edits: Cell::new(0) };
-        project.write_library("n + 1");
+        project.edit();
         project.repo.run("cargo", "generate-lockfile").exits(0);
         project.repo.git("init -q");
-        project.repo.commit().pin(&files.join(" "));
-        project.edit();
+        project.repo.commit().keep(&format!("add {}", files.join(" "))).exits(0);
+        let marks: String = (0..tests).map(|n| format!(" --mark case{n}=real")).collect();
+        project.repo.keep(&format!("triage{marks}")).exits(0);
+        project.repo.keep("accept --no-check").exits(0);
         project.repo.commit();
         project
     }
 
-    fn write_library(&self, value: &str) {
+    fn edit(&self) {
         let source = format!(
             "pub fn label(n: u32) -> String {{
-                let json = serde_json::json!([{value}]).to_string();
+                let json = serde_json::json!([n]).to_string();
                 regex_lite::Regex::new(r\"\\[(.*)\\]\").unwrap().replace(&json, \"<$1>\").into()
             }}
             pub const EDITS: u32 = {};\n",
             self.edits.replace(self.edits.get() + 1)
         );
         self.repo.put("src/lib.rs", &source);
-    }
-
-    fn edit(&self) {
-        self.write_library("n");
     }
 
     fn check(&self) {

@@ -14,6 +14,8 @@ use crate::model::verdict::{FileResult, Status};
 use crate::os::cache;
 use crate::os::home::Checkout;
 
+const FEW: usize = 16;
+
 /// What earlier runs taught, by the digest of each test.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lessons {
@@ -79,14 +81,28 @@ fn alone<'a>(test: &'a Prepared<'a>) -> Member<'a> {
     Member { test, apart: true, exclusive: true }
 }
 
-/// Runs each test by itself `times` times, on a copy that is put back in between.
+/// Runs each test `times` times, one at a time, on a copy that is put back in between.
 pub fn repeat(
     session: &mut Session<'_>,
     tests: &[Prepared<'_>],
     times: usize,
     lessons: &mut Lessons,
 ) -> Result<Vec<FileResult>> {
-    let mut all = session.round(&tests.iter().map(alone).collect::<Vec<_>>())?;
+    // A few candidates are expected to fail, and a failure counts only in a binary of its own. Many at
+    // once are an import or a mass edit, and mostly pass.
+    let member = |test| {
+        if tests.len() <= FEW {
+            alone(test)
+        } else {
+            Member { exclusive: true, ..lessons.member(test) }
+        }
+    };
+    let first = session.round(&tests.iter().map(member).collect::<Vec<_>>())?;
+    let (doubtful, mut all): (Vec<_>, Vec<_>) =
+        first.into_iter().partition(|ran| ran.in_company && ran.result.is_red());
+    all.extend(
+        session.round(&doubtful.iter().map(|ran| alone(ran.member.test)).collect::<Vec<_>>())?,
+    );
     all.iter().for_each(|ran| lessons.learn(ran));
     for _ in 1..times {
         let runnable: Vec<Member<'_>> = all

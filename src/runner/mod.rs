@@ -50,7 +50,7 @@ use session::Session;
 pub enum Purpose {
     /// A verdict, as quickly as it can be had. With `recall`, a tree that has passed is not run again.
     Verdict { recall: bool },
-    /// Each file by itself, this many times.
+    /// One test at a time, this many times, with no second look and no record.
     Trial(usize),
 }
 

@@ -249,3 +249,25 @@ fn arnx_tests_are_imported_only_with_the_right_hashes() {
         ["arnx_1_new", "arnx_2_old"]
     );
 }
+
+#[test]
+fn many_candidates_share_a_binary_and_a_failure_among_them_is_confirmed_alone() {
+    let world = World::local();
+    let repo = world.committed(&[(
+        "src/lib.rs",
+        &format!(
+            "{BUG}pub fn name() -> String {{ std::thread::current().name().unwrap().into() }}"
+        ),
+    )]);
+    let files: Vec<String> = (0..20).map(|n| format!("tests/t{n}.rs")).collect();
+    for file in &files {
+        repo.put(file, "#[test] fn t() { maths::double(1); }");
+    }
+    repo.put("tests/t0.rs", "#[test] fn t() { assert_eq!(maths::name(), \"t\"); }");
+    let added = repo
+        .keep(&format!("add tests/twice.rs {} --json -v", files.join(" ")))
+        .exits(0)
+        .says("--test=keep_shared")
+        .omits("--test=t1 ");
+    assert_eq!(added.each("candidates", "status"), [&["confirmed"][..], &["passes"; 20]].concat());
+}

@@ -110,7 +110,7 @@ fn a_test_gets_the_variables_that_cargo_gives_it() {
             .split("<[")
             .nth(1)
             .and_then(|rest| rest.split("]>").next())
-            .expect(&reply.text())
+            .unwrap_or_else(|| panic!("{}", reply.text()))
             .to_owned()
     };
     assert_eq!(

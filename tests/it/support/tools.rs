@@ -14,7 +14,7 @@ use super::{BIN, CRATE, Repo};
 pub fn skip(why: &str) {
     assert!(std::env::var_os("CARGO_KEEP_TEST_REQUIRE_ALL").is_none(), "this test needs {why}");
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "skipped {test}: it needs {why}").unwrap();
+    std::io::stderr().write_all(format!("skipped {test}: it needs {why}\n").as_bytes()).unwrap();
 }
 
 pub fn has_tool(name: &str) -> bool {
