@@ -26,6 +26,8 @@ pub struct Checks {
     pub found: Vec<Check>,
     /// `#[test]` in this file is not the compiler's own, and may not take a plain function.
     pub has_own_test_attribute: bool,
+    /// The names that `use` brings in, with `*` for a glob.
+    pub imports: Vec<String>,
 }
 
 pub fn checks(source: &str) -> Checks {
@@ -60,7 +62,17 @@ impl Finder<'_> {
         self.checks.found.push(Check { line: node.span().start().line, place });
     }
 
+    /// Another crate's assertion may give a value or bind a name, which a block around it would spoil.
     fn add_wrapped(&mut self, call: &syn::Macro) {
+        let is_std = |name: &syn::Ident| {
+            matches!(
+                name.to_string().trim_start_matches("debug_"),
+                "assert" | "assert_eq" | "assert_ne"
+            )
+        };
+        if !call.path.get_ident().is_some_and(is_std) {
+            return;
+        }
         let range =
             call.path.span().byte_range().start..call.delimiter.span().close().byte_range().end;
         self.add(&call.path, Place::Expression(range));
@@ -134,11 +146,14 @@ impl<'ast> Visit<'ast> for Finder<'_> {
     }
 
     fn visit_use_tree(&mut self, tree: &'ast syn::UseTree) {
-        self.checks.has_own_test_attribute |= match tree {
-            syn::UseTree::Name(name) => name.ident == "test",
-            syn::UseTree::Rename(rename) => rename.rename == "test",
-            _ => false,
+        let name = match tree {
+            syn::UseTree::Name(name) => Some(name.ident.to_string()),
+            syn::UseTree::Rename(rename) => Some(rename.rename.to_string()),
+            syn::UseTree::Glob(_) => Some("*".to_owned()),
+            _ => None,
         };
+        self.checks.has_own_test_attribute |= name.as_deref() == Some("test");
+        self.checks.imports.extend(name);
         visit::visit_use_tree(self, tree);
     }
 
@@ -169,7 +184,7 @@ fn sounds_like_a_check(callee: &Expr) -> bool {
 mod tests {
     use super::*;
 
-    /// `^` marks a statement's place, and `<` and `>` an expression's.
+    /// `^` marks a statement's place, and guillemets an expression's.
     fn check(marked: &str) {
         let mut shown = marked.replace(['^', '«', '»'], "");
         for check in checks(&shown.clone()).found.iter().rev() {
@@ -194,6 +209,7 @@ mod tests {
 
     #[test]
     fn constants_and_checks_that_a_fix_should_avoid_are_not() {
+        check("fn t() { let Some(n) = assert_ok!(f()) else { return }; }");
         check(
             "const _: () = assert!(a); const fn f() { assert!(a) } fn t() { const { assert!(a) } }",
         );

@@ -10,7 +10,7 @@ pub enum NoticeKind {
     BuildChanged,
     SuspectFix,
     UnverifiedApproval,
-    /// A record made on this branch is now held only by another branch, a remote or a stash.
+    /// A record made in this worktree is not in it, and rule 5 does not demand it.
     PinElsewhere,
 }
 

@@ -6,10 +6,16 @@
 pub struct Problem {
     pub message: String,
     pub help: String,
+    /// It is about what one tree needs, so another tree may still be run.
+    pub is_of_the_tree: bool,
 }
 
 pub fn problem(message: impl Into<String>, help: impl Into<String>) -> anyhow::Error {
-    Problem { message: message.into(), help: help.into() }.into()
+    Problem { message: message.into(), help: help.into(), is_of_the_tree: false }.into()
+}
+
+pub fn tree_problem(message: impl Into<String>, help: impl Into<String>) -> anyhow::Error {
+    Problem { message: message.into(), help: help.into(), is_of_the_tree: true }.into()
 }
 
 /// No container engine answered. It is a type of its own because a person may answer it by choosing
@@ -52,4 +58,23 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
 /// "1 test", "2 tests".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// So that ten bad files take one run to find, not ten.
+pub fn all_or_every_problem<T>(
+    results: impl Iterator<Item = anyhow::Result<T>>,
+) -> anyhow::Result<Vec<T>> {
+    let (mut good, mut bad) = (Vec::new(), Vec::new());
+    results.for_each(|result| {
+        result.map(|value| good.push(value)).unwrap_or_else(|error| bad.push(error))
+    });
+    if bad.len() < 2 {
+        return bad.pop().map_or(Ok(good), Err);
+    }
+    let mut helps: Vec<String> = bad.iter().filter_map(help_for).collect();
+    helps.dedup();
+    Err(problem(
+        bad.iter().map(|error| format!("{error:#}")).collect::<Vec<_>>().join("\n"),
+        helps.join("\n"),
+    ))
 }

@@ -270,9 +270,12 @@ impl Report for Vec<PushedRef> {
                 terminal.status(
                     "Refused",
                     Tone::Bad,
-                    &format!("the remote keeps tests that this commit lacks: {}", lost.join(", ")),
+                    &format!(
+                        "the remote keeps records that this commit lacks: {}",
+                        lost.join(", ")
+                    ),
                 );
-                terminal.help("merge or rebase onto the remote's branch first");
+                terminal.help("merge or rebase onto the remote's branch; to remove a whole workspace, retire its tests and push that first");
             } else if pushed.outcome() == Outcome::Pass && pushed.check.outcome() == Outcome::Fail {
                 show(&pushed.check, terminal, "they must be green before this reaches the trunk");
                 terminal.status("Warning", Tone::Warning, "only tests that are new on this branch are red, so it is pushed as work in progress");

@@ -25,6 +25,7 @@ struct Pending {
     binary: usize,
     /// What comes before its name in the binary.
     prefix: String,
+    sentinel: String,
 }
 
 pub struct Execution<'c, 'a> {
@@ -110,13 +111,18 @@ impl<'c, 'a> Execution<'c, 'a> {
         let (job, module) = (member.test.job, format!("{}::", member.test.module_name()));
         let is_its_sentinel = |name: &String| match (name.strip_suffix(SENTINEL), &binary.root) {
             (Some(prefix), Root::Own) => prefix.is_empty(),
+            (Some(prefix), Root::Shared(_)) if !member.test.source.may_import_macros => {
+                prefix.is_empty()
+            }
             (Some(prefix), _) => prefix
                 .strip_suffix(&module)
                 .is_some_and(|above| above.is_empty() || above.ends_with("::")),
             (None, _) => false,
         };
         let sentinel = listed.iter().position(is_its_sentinel);
-        let prefix = sentinel.and_then(|at| listed[at].strip_suffix(SENTINEL)).unwrap_or(&module);
+        let beside_sentinel = sentinel.and_then(|at| listed[at].strip_suffix(SENTINEL));
+        let prefix =
+            beside_sentinel.filter(|_| !matches!(binary.root, Root::Shared(_))).unwrap_or(&module);
         let ignored: BTreeSet<&String> = ignored.iter().collect();
         let found = || {
             listed
@@ -139,6 +145,7 @@ impl<'c, 'a> Execution<'c, 'a> {
                         case: cases.len(),
                         binary: self.commands.len(),
                         prefix: prefix.to_owned(),
+                        sentinel: listed[sentinel].clone(),
                     });
                     Case::unrun(name, Status::NotRun, "it did not report")
                 }
@@ -187,10 +194,9 @@ impl<'c, 'a> Execution<'c, 'a> {
                 "--color=never",
             ];
             process.command.extend(flags.map(str::to_owned));
-            let names = [&file.result.cases[pending.case].name, SENTINEL]
-                .map(|name| format!("{}{name}", pending.prefix));
+            let test = format!("{}{}", pending.prefix, file.result.cases[pending.case].name);
             // The token is a filter that matches nothing. Unlike a variable, a test cannot clear it.
-            process.command.extend(names.into_iter().chain([token.clone()]));
+            process.command.extend([test, pending.sentinel.clone(), token.clone()]);
             process.lanes = if file.member.exclusive { 1 } else { context.limits.jobs };
             process
         };

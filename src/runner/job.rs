@@ -79,8 +79,7 @@ pub(super) struct Prepared<'a> {
     pub package: &'a Package,
     /// The test's path in the tree.
     pub path: String,
-    /// Its source as it is compiled.
-    pub source: String,
+    pub source: proof::Instrumented,
     /// Its other files, by their paths in the tree.
     pub support: BTreeMap<String, (&'a RelPath, &'a [u8])>,
     /// For a child module: the file that is its parent, and the target that holds that.

@@ -104,8 +104,13 @@ impl<'a> Overlay<'a> {
                     test.module_name()
                 )
             };
-            let support = if matches!(binary.root, Root::Own) { proof::SUPPORT } else { "" };
-            self.put_text(files.rooted(&test.path), format!("{}{support}", test.source));
+            let proof::Instrumented { marked, sentinel, may_import_macros, .. } = &test.source;
+            let text = match binary.root {
+                Root::Own => format!("{marked}{sentinel}{}", proof::SUPPORT),
+                Root::Shared(_) if !may_import_macros => marked.clone(),
+                Root::Shared(_) | Root::Product(_) => format!("{marked}{sentinel}"),
+            };
+            self.put_text(files.rooted(&test.path), text);
             match &test.parent {
                 Some((file, _)) => {
                     *appended.entry(file.clone()).or_default() +=
@@ -116,7 +121,11 @@ impl<'a> Overlay<'a> {
         }
         match &binary.root {
             Root::Own => {}
-            Root::Shared(root) => self.put_text(files.rooted(root), modules + proof::SUPPORT),
+            Root::Shared(root) => {
+                let sources: Vec<_> =
+                    binary.members.iter().map(|member| &member.test.source).collect();
+                self.put_text(files.rooted(root), modules + &proof::shared_root(&sources));
+            }
             Root::Product(host) => {
                 *appended.entry(files.real(&host.target.path)).or_default() += proof::SUPPORT
             }

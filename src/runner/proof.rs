@@ -25,8 +25,19 @@ const PROBES: &[(&str, &str)] = &[
     ("debug_assert_ne", "debug_assert_ne!(0, 0);"),
 ];
 
-/// `source` with its checks marked and a sentinel at the end. Every line keeps its number.
-pub fn instrument(source: &str, tokens: &Tokens) -> String {
+/// A test file as it is compiled. Every line keeps its number.
+pub struct Instrumented {
+    /// The source with its checks marked.
+    pub marked: String,
+    /// Goes after that.
+    pub sentinel: String,
+    /// An import may bring in another `assert!` or `#[test]`. Without one, a file in a shared binary has the
+    /// macros of the crate's root, and the root's sentinel can stand for its own, which is quicker to compile.
+    pub may_import_macros: bool,
+    probed: Vec<&'static str>,
+}
+
+pub fn instrument(source: &str, tokens: &Tokens) -> Instrumented {
     let checks = checks::checks(source);
     let mut insertions: Vec<(usize, String)> = Vec::new();
     for check in &checks.found {
@@ -45,18 +56,27 @@ pub fn instrument(source: &str, tokens: &Tokens) -> String {
     }
 
     // The probes stand in the file's own scope, and so does `#[test]`, to meet whatever replaced them there.
-    let used = PROBES.iter().filter(|(name, _)| {
-        tokens.macros.contains(*name) && !tokens.defined_macros.contains(*name)
-    });
-    let probes = used.map(|(name, code)| {
+    let is_used =
+        |name: &str| tokens.macros.contains(name) && !tokens.defined_macros.contains(name);
+    let test = if checks.has_own_test_attribute { "::std::prelude::v1::test" } else { "test" };
+    let may_import_macros =
+        checks.imports.iter().any(|name| matches!(name.as_str(), "*" | "test") || is_used(name));
+    let probed = PROBES.iter().map(|(name, _)| *name).filter(|name| is_used(name)).collect();
+    Instrumented { marked: text, sentinel: sentinel(test, is_used), may_import_macros, probed }
+}
+
+/// What a shared binary's root needs after its modules.
+pub fn shared_root(members: &[&Instrumented]) -> String {
+    sentinel("test", |name| members.iter().any(|member| member.probed.contains(&name))) + SUPPORT
+}
+
+fn sentinel(test: &str, is_used: impl Fn(&str) -> bool) -> String {
+    let probes = PROBES.iter().filter(|(name, _)| is_used(name)).map(|(name, code)| {
         let only_when_on = if name.starts_with("debug") { "#[cfg(debug_assertions)] " } else { "" };
         format!("{only_when_on}(\"{name}\", || {{ {code} }}), ")
     });
-    let test = if checks.has_own_test_attribute { "::std::prelude::v1::test" } else { "test" };
     let probes: String = probes.collect();
-    format!(
-        "{text}\n#[{test}] #[ignore] fn {SENTINEL}() {{ crate::__keep::finish(&[{probes}]) }}\n"
-    )
+    format!("\n#[{test}] #[ignore] fn {SENTINEL}() {{ crate::__keep::finish(&[{probes}]) }}\n")
 }
 
 /// Takes the marks out of source lines that a compiler quotes.
@@ -96,8 +116,8 @@ mod tests {
     #[test]
     fn marks_move_no_line_and_come_out_again() {
         let source = "#[test]\nfn t() {\n    assert_eq!(1, 1);\n    assert!(true);\n}";
-        let marked = instrument(source, &Tokens::of([source]));
+        let marked = instrument(source, &Tokens::of([source])).marked;
         assert_eq!(marked.lines().nth(1), Some("fn t() {crate::__keep::reach(3);"));
-        assert!(without_marks(&marked).starts_with(source));
+        assert_eq!(without_marks(&marked), source);
     }
 }

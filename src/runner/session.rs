@@ -25,7 +25,8 @@ pub struct Ran<'a> {
 pub struct Session<'a> {
     context: &'a Context<'a>,
     builder: Supervisor,
-    tester: Supervisor,
+    /// Started once the builder is up. It is not needed before the build ends, and would slow that start.
+    tester: Option<Supervisor>,
     pub mirror: Mirror,
     pub dependencies: Option<Dependencies>,
     /// The build cache has been emptied once already.
@@ -41,16 +42,15 @@ struct Progress<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Returns while the containers are still starting.
+    /// Returns while the container is still starting.
     pub fn start(context: &'a Context<'a>) -> Result<Self> {
         let builder = Supervisor::new(context.sandbox.start(Role::Build)?);
-        let tester = Supervisor::new(context.sandbox.start(Role::Test)?);
         let dependencies =
             Dependencies::saved(context).filter(|saved| saved.are_present(&context.vendor()));
         Ok(Self {
             context,
             builder,
-            tester,
+            tester: None,
             mirror: Mirror::open(context.checkout),
             dependencies,
             started_afresh: false,
@@ -65,10 +65,7 @@ impl<'a> Session<'a> {
                 plan::plan(&std::mem::take(&mut progress.again), &self.context.snapshot.files)
             {
                 match self.lay_out(&wave)? {
-                    Ok(()) => wave
-                        .builds
-                        .iter()
-                        .try_for_each(|build| self.build_and_run(build, &mut progress))?,
+                    Ok(()) => self.run_wave(&wave, &mut progress)?,
                     Err(complaint) => {
                         let members = wave
                             .builds
@@ -146,24 +143,38 @@ impl<'a> Session<'a> {
         self.builder.clear(target, &format!("{target}/tmp"))
     }
 
-    fn build_and_run<'t>(&mut self, build: &Build<'t>, progress: &mut Progress<'t>) -> Result<()> {
+    fn run_wave<'t>(&mut self, wave: &Wave<'t>, progress: &mut Progress<'t>) -> Result<()> {
+        // All are taken first, since one package's build runs the build scripts of others.
+        let stamp = |build| self.builder.stamps(&in_sandbox(self.context, &watched(build)));
+        let laid_out: Vec<_> = wave.builds.iter().map(stamp).collect::<Result<_>>()?;
+        let start = || self.context.sandbox.start(Role::Test).map(Supervisor::new);
+        let mut tester = self.tester.take().map_or_else(start, Ok)?;
+        for (build, laid_out) in wave.builds.iter().zip(&laid_out) {
+            self.build_and_run(build, laid_out, &mut tester, progress)?;
+        }
+        self.tester = Some(tester);
+        Ok(())
+    }
+
+    fn build_and_run<'t>(
+        &mut self,
+        build: &Build<'t>,
+        laid_out: &[Vec<u8>],
+        tester: &mut Supervisor,
+        progress: &mut Progress<'t>,
+    ) -> Result<()> {
         let context = self.context;
         let members = || build.binaries.iter().flat_map(|binary| &binary.members);
-        let roots = build.binaries.iter().filter_map(|binary| {
-            if let Root::Shared(root) = &binary.root { Some(root) } else { None }
-        });
-        let watched: Vec<&String> =
-            members().flat_map(|member| member.test.paths()).chain(roots).collect();
-        let paths: Vec<String> = watched.iter().map(|path| context.in_sandbox(path)).collect();
+        let watched = watched(build);
+        let paths = in_sandbox(context, &watched);
         let altered = |before: &[Vec<u8>], after: &[Vec<u8>]| -> Vec<&String> {
             let stamps = watched.iter().zip(before.iter().zip(after));
             stamps.filter(|(_, (before, after))| before != after).map(|(path, _)| *path).collect()
         };
 
-        let laid_out = self.builder.stamps(&paths)?;
         let built = build::build(context, &mut self.builder, build)?;
         let after_build = self.builder.stamps(&paths)?;
-        if let Some(path) = altered(&laid_out, &after_build).first() {
+        if let Some(path) = altered(laid_out, &after_build).first() {
             let verdict = Case::unrun(
                 "",
                 Status::Tampered,
@@ -174,7 +185,7 @@ impl<'a> Session<'a> {
         }
 
         let Some(Dependencies { resolution, .. }) = &self.dependencies else { return Ok(()) };
-        let mut execution = Execution::list(context, &mut self.tester, build, &built, resolution)?;
+        let mut execution = Execution::list(context, tester, build, &built, resolution)?;
         let is_complete =
             build.binaries.iter().all(|binary| built.artifacts.contains_key(&binary.target));
         if !self.started_afresh
@@ -190,15 +201,29 @@ impl<'a> Session<'a> {
         {
             blame(context, binary, &built, progress);
         }
-        let mut ran = execution.run(&mut self.tester)?;
-        let altered = altered(&after_build, &self.tester.stamps(&paths)?);
+        let mut ran = execution.run(tester)?;
+        let altered = altered(&after_build, &tester.stamps(&paths)?);
         ran.iter_mut().for_each(|ran| note_alterations(ran, &altered));
         progress.ran.extend(ran);
         Ok(())
     }
 }
 
-pub fn unrun<'a>(member: Member<'a>, verdict: &Case) -> Ran<'a> {
+/// The files of a build that nothing may alter.
+fn watched<'b>(build: &'b Build<'_>) -> Vec<&'b String> {
+    let members = build.binaries.iter().flat_map(|binary| &binary.members);
+    let roots = build.binaries.iter().filter_map(|binary| match &binary.root {
+        Root::Shared(root) => Some(root),
+        Root::Own | Root::Product(_) => None,
+    });
+    members.flat_map(|member| member.test.paths()).chain(roots).collect()
+}
+
+fn in_sandbox(context: &Context<'_>, paths: &[&String]) -> Vec<String> {
+    paths.iter().map(|path| context.in_sandbox(path)).collect()
+}
+
+fn unrun<'a>(member: Member<'a>, verdict: &Case) -> Ran<'a> {
     Ran { member, result: member.test.job.unrun(verdict), in_company: false }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::model::digest::Digest;
-use crate::model::problem::problem;
+use crate::model::problem::tree_problem;
 use crate::os::cache;
 use crate::os::home::Home;
 use crate::os::stamp::Stamp;
@@ -43,7 +43,7 @@ impl Compiler {
             cfg: cfg.lines().map(str::to_owned).collect(),
         };
         if compiler.minor() < OLDEST {
-            return Err(problem(
+            return Err(tree_problem(
                 format!(
                     "the toolchain is Rust {}, and the test supervisor needs 1.{OLDEST} or later",
                     compiler.release

@@ -32,8 +32,15 @@ struct Stored<T> {
 pub struct Made {
     pub id: Id,
     pub hash: Digest,
-    /// The branch's full name or, on a detached HEAD, the commit. Empty without git.
-    pub branch: String,
+    pub branch: Branch,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Branch {
+    /// In full or, on a detached HEAD, the commit. Empty without git.
+    pub name: String,
+    /// Tells it from another branch of the same name, where git keeps a log of it.
+    pub origin: Option<Digest>,
 }
 
 /// Uncommitted changes: each path from the root of the tree, with `None` for one that is gone.

@@ -24,7 +24,11 @@ use crate::os::file;
 pub const FOLDER: &str = ".keep";
 pub const MANIFEST: &str = ".keep/accepted-tests.json";
 pub const SIGNERS: &str = ".keep/allowed_signers";
-const ATTRIBUTES: &str = ".keep/.gitattributes";
+/// What makes git carry pinned files as they are.
+const FOR_GIT: [(&str, &str); 2] = [
+    (".keep/.gitattributes", include_str!("../../templates/gitattributes")),
+    (".keep/.gitignore", include_str!("../../templates/gitignore")),
+];
 
 /// The largest file that is kept or read from `.keep/`.
 pub const LARGEST_FILE: u64 = 64 << 20;
@@ -98,9 +102,10 @@ impl Store {
 
     /// Writes a file in `.keep/`, which is made on first use.
     pub fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        if matches!(self.find(ATTRIBUTES)?, Found::Nothing) {
-            let attributes = include_bytes!("../../templates/gitattributes");
-            file::write(&self.root.join(ATTRIBUTES), attributes, file::Kind::Durable)?;
+        for (name, text) in FOR_GIT {
+            if matches!(self.find(name)?, Found::Nothing) {
+                file::write(&self.root.join(name), text.as_bytes(), file::Kind::Durable)?;
+            }
         }
         let full = file::beneath(&self.root, path)?;
         if !full.is_symlink() && full.is_dir() {

@@ -15,6 +15,7 @@ use crate::os::cache;
 use crate::project::Project;
 use crate::project::git::Git;
 use crate::store::MANIFEST;
+use crate::store::ledger::Branch;
 
 #[derive(Default)]
 pub struct Owed {
@@ -111,15 +112,15 @@ fn left_behind(scope: &Scope<'_>, git: &Git, tip: &CommitId) -> Result<Holders> 
     Ok(holders)
 }
 
-/// What the ledger files a new record under: the branch or, on a detached HEAD, the commit.
-pub fn branch_of(project: &Project) -> Result<String> {
+/// What the ledger files a new record under.
+pub fn branch_of(project: &Project) -> Result<Branch> {
     let Some(git) = &project.git else {
-        return Ok(String::new());
+        return Ok(Branch::default());
     };
-    match git.branch()? {
-        Some(branch) => Ok(branch),
-        None => Ok(git.head()?.map(|head| head.as_str().to_owned()).unwrap_or_default()),
-    }
+    let detached =
+        || anyhow::Ok(git.head()?.map(|head| head.as_str().to_owned()).unwrap_or_default());
+    let name = git.branch()?.map_or_else(detached, Ok)?;
+    Ok(Branch { origin: git.origin_of(&name), name })
 }
 
 fn made_here(scope: &Scope<'_>, held: &BTreeSet<Digest>, owed: &mut Owed) -> Result<()> {
@@ -128,8 +129,35 @@ fn made_here(scope: &Scope<'_>, held: &BTreeSet<Digest>, owed: &mut Owed) -> Res
     if missing.is_empty() {
         return Ok(());
     }
-    let branch = branch_of(scope.project)?;
-    missing.retain(|made| made.branch == branch);
+    // A branch that was deleted took its records along, also if its name has been used again since.
+    let origin_now = |name: &str| scope.project.git.as_ref().and_then(|git| git.origin_of(name));
+    missing.retain(|made| {
+        made.branch.origin.is_none() || made.branch.origin == origin_now(&made.branch.name)
+    });
+    let here = branch_of(scope.project)?.name;
+    // An uncommitted record follows a switch to another branch, and may be dropped there.
+    let mut settled = BTreeMap::new();
+    for name in missing
+        .iter()
+        .map(|made| &made.branch.name)
+        .filter(|name| **name != here)
+        .collect::<BTreeSet<_>>()
+    {
+        let tip = scope
+            .project
+            .git
+            .as_ref()
+            .filter(|_| name.starts_with("refs/"))
+            .map(|git| git.find_commit(name));
+        let tip = tip.transpose()?.flatten();
+        settled.insert(name.clone(), tip.map(|tip| hashes_at(scope.project, &[tip])).transpose()?);
+    }
+    missing.retain(|made| match settled.get(&made.branch.name) {
+        Some(on_its_branch) => {
+            on_its_branch.as_ref().is_some_and(|hashes| !hashes.contains(&made.hash))
+        }
+        None => true,
+    });
     let mut others = Vec::new();
     if let Some(git) = scope.project.git.as_ref().filter(|_| !missing.is_empty()) {
         others.extend(
@@ -139,16 +167,36 @@ fn made_here(scope: &Scope<'_>, held: &BTreeSet<Digest>, owed: &mut Owed) -> Res
     }
     let elsewhere = hashes_at(scope.project, &others)?;
     for made in missing {
-        if elsewhere.contains(&made.hash) {
+        let mut notice = |rule: &str, what: &str| {
+            let message = format!("a record of `{}` was made on {what}", made.id);
             owed.notices.push(Notice {
                 kind: NoticeKind::PinElsewhere,
-                rule: "held-elsewhere".into(),
+                rule: rule.into(),
                 path: MANIFEST.into(),
                 line: None,
-                message: format!("a record of `{}` was made on this branch, and now only another branch, a remote or a stash has it", made.id),
+                message,
             });
-        } else if let Some(record) = scope.ledger.record(&made.hash)? {
-            owed.dropped.push((made.id, record, "was made in this worktree"));
+        };
+        match (made.branch.name == here, elsewhere.contains(&made.hash)) {
+            (true, true) => notice(
+                "held-elsewhere",
+                "this branch, and now only another branch, a remote or a stash has it",
+            ),
+            (true, false) => {
+                let record = scope.ledger.record(&made.hash)?;
+                owed.dropped
+                    .extend(record.map(|record| (made.id, record, "was made in this worktree")));
+            }
+            (false, false) => {
+                let branch = made.branch.name.trim_start_matches("refs/heads/");
+                notice(
+                    "held-nowhere",
+                    &format!(
+                        "branch {branch}, and now only the ledger has it; restore or retire it there"
+                    ),
+                );
+            }
+            (false, true) => {}
         }
     }
     owed.notices.dedup();

@@ -1,25 +1,19 @@
-//! Turning a file into a candidate.
+//! Bringing test files into the inbox.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::gather::Gatherer;
 use super::{Keep, triage};
-use crate::analysis::source::{self, Tokens};
-use crate::model::candidate::{Candidate, Marking};
+use crate::model::candidate::Marking;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Part, Placement};
-use crate::model::problem::{help_for, nearest, problem};
+use crate::model::path;
+use crate::model::problem::{all_or_every_problem, problem};
 use crate::model::report::AddReport;
-use crate::os::{file, text};
-use crate::project::cargo::layout::Package;
-use crate::project::tree::{Snapshot, Tree};
+use crate::os::file;
+use crate::project::tree::Tree;
 use crate::store::config::Config;
-use crate::store::{LARGEST_FILE, too_large};
 
 #[derive(Default)]
 pub struct AddRequest {
@@ -36,23 +30,6 @@ pub struct AddRequest {
     pub from_arnx: bool,
 }
 
-/// A test's text, and where it was found.
-pub(super) struct Source {
-    pub text: String,
-    /// In the tree's terms. It may lie outside.
-    pub path: String,
-    pub folder_on_disk: Option<PathBuf>,
-}
-
-/// What holds each id: a kept test, or a candidate that a newer version may replace.
-pub(super) struct Taken {
-    /// With the digest of its test, unless it is retired, and its package.
-    kept: BTreeMap<Id, (Option<Digest>, Placement)>,
-    waiting: BTreeMap<Id, Placement>,
-    /// Given out by this command.
-    fresh: Vec<Id>,
-}
-
 impl Keep<'_> {
     pub fn add(&self, request: &AddRequest) -> Result<AddReport> {
         let base = request.base.as_deref().map(|base| self.commit(base)).transpose()?;
@@ -64,11 +41,11 @@ impl Keep<'_> {
         };
         let runner = self.runner()?;
         let snapshot = self.snapshot(&Tree::Working, &config)?;
-        if let Some(product) = sources.iter().find(|source| {
-            request.take && snapshot.layout.is_product(&source.path) && request.module.is_none()
-        }) {
+        if let Some(product) =
+            sources.iter().find(|source| request.take && snapshot.layout.is_product(&source.path))
+        {
             return Err(problem(
-                format!("{} is part of the code under test", product.path),
+                format!("{} lies among the sources of the code under test", product.path),
                 "leave out `--move`",
             ));
         }
@@ -131,319 +108,4 @@ impl Keep<'_> {
         }
         Ok(report)
     }
-
-    pub(super) fn source(&self, file: &Path) -> Result<Source> {
-        let name = file.display().to_string();
-        match std::fs::metadata(file) {
-            Ok(found) if found.is_dir() => {
-                return Err(problem(format!("{name} is a folder"), "name the test files in it"));
-            }
-            Ok(found) if found.len() > LARGEST_FILE => return Err(too_large(&name)),
-            Ok(_) => {}
-            Err(error) => {
-                return Err(problem(
-                    format!("cannot read {name}: {error}"),
-                    "name a Rust file that holds a `#[test]`",
-                ));
-            }
-        }
-        let folder_on_disk =
-            std::path::absolute(file)?.parent().and_then(|folder| folder.canonicalize().ok());
-        Ok(Source {
-            text: text::decode(&file::read(file)?, &name)?,
-            path: self.project.path_of(file)?,
-            folder_on_disk,
-        })
-    }
-
-    pub(super) fn taken(&self) -> Result<Taken> {
-        let (audit, _lock) = self.audit(&self.trunk()?)?;
-        let state = |(id, entry): (&Id, &crate::model::manifest::Entry)| {
-            let head = entry.heads().pop()?;
-            let pin = &head.record.pin;
-            Some((
-                id.clone(),
-                ((!head.is_retired()).then(|| pin.sha256.clone()), pin.placement.clone()),
-            ))
-        };
-        let waiting = self
-            .store
-            .inbox()?
-            .candidates
-            .into_iter()
-            .map(|candidate| (candidate.id, candidate.placement));
-        Ok(Taken {
-            kept: audit.whole.tests.iter().filter_map(state).collect(),
-            waiting: waiting.collect(),
-            fresh: Vec::new(),
-        })
-    }
-
-    /// The inner error is the id under which these very bytes are kept already.
-    pub(super) fn candidate(
-        &self,
-        source: &Source,
-        request: &AddRequest,
-        snapshot: &Snapshot,
-        taken: &mut Taken,
-    ) -> Result<Result<Candidate, Id>> {
-        let mut bundle = Bundle::default();
-        bundle.insert(Part::Test, source.text.clone().into_bytes());
-        let module = request
-            .module
-            .as_deref()
-            .map(|module| self.module_path(module, request, snapshot))
-            .transpose()?;
-        let package = self.package_for(source, module.as_deref(), request, snapshot)?;
-        let place = |id: &Id| {
-            placement(
-                source,
-                id,
-                package,
-                module.as_deref(),
-                request,
-                snapshot,
-                &self.project.in_tree(crate::store::FOLDER),
-            )
-        };
-
-        let name = match path::stem(&source.path) {
-            "main" | "mod" => path::file_name(path::parent(&source.path)),
-            stem => stem,
-        };
-        let digest = Digest::of(&bundle.test);
-        let prefixed = format!("{}-{name}", package.name);
-        let choices = [
-            Id::slug(name),
-            Id::slug(&prefixed),
-            Id::slug(&format!(
-                "{}-{}",
-                crate::model::verdict::shorten(&prefixed, 20),
-                &digest.short()[..8]
-            )),
-        ];
-        let mut chosen = None;
-        for id in request.id.as_ref().map_or(&choices[..], std::slice::from_ref) {
-            let placement = place(id)?;
-            if taken
-                .kept
-                .get(id)
-                .is_some_and(|kept| *kept == (Some(digest.clone()), placement.clone()))
-            {
-                return Ok(Err(id.clone()));
-            }
-            let is_another = |(held, at): (&Id, &Placement)| {
-                held.collides_with(id)
-                    && (held != id
-                        || request.id.is_none()
-                            && (&at.package, &at.path) != (&placement.package, &placement.path))
-            };
-            if !taken.kept.keys().chain(&taken.fresh).any(|held| held.collides_with(id))
-                && !taken.waiting.iter().any(is_another)
-            {
-                chosen = Some((id.clone(), placement));
-                break;
-            }
-        }
-        let (id, placement) = chosen.ok_or_else(|| {
-            problem(
-                format!("the id `{}` is taken", request.id.as_ref().unwrap_or(&choices[0])),
-                "choose another with `--id`; `cargo keep edit` changes a kept test",
-            )
-        })?;
-
-        let gatherer = Gatherer {
-            snapshot,
-            package,
-            placement: &placement,
-            origin: source.folder_on_disk.as_deref(),
-        };
-        for given in &request.with {
-            gatherer
-                .add_given(&mut bundle, given, &self.project.path_of(given)?)
-                .with_context(|| format!("cannot keep {}", given.display()))?;
-        }
-        gatherer.complete(&mut bundle)?;
-        if !source::may_have_tests(&bundle.sources()) {
-            return Err(problem(
-                format!("{} has no `#[test]` function", source.path),
-                "a candidate is a Rust file whose test fails on the bug",
-            ));
-        }
-        taken.fresh.push(id.clone());
-        Ok(Ok(Candidate {
-            id,
-            finding: source::finding(&source.text),
-            bundle,
-            placement,
-            trial: None,
-            marking: None,
-        }))
-    }
-
-    /// From the current folder, or else from the folder of the package that was named.
-    fn module_path(
-        &self,
-        module: &Path,
-        request: &AddRequest,
-        snapshot: &Snapshot,
-    ) -> Result<String> {
-        let in_package = request
-            .package
-            .as_ref()
-            .and_then(|name| snapshot.layout.member(name))
-            .map(|package| path::join(&package.folder, &module.to_string_lossy()));
-        let found = self
-            .project
-            .path_of(module)
-            .ok()
-            .into_iter()
-            .chain(in_package)
-            .find(|file| path::is_rust(file) && snapshot.files.is_file(file));
-        found.ok_or_else(|| {
-            problem(
-                format!("{} is not a Rust source of this project", module.display()),
-                "pass `--module` the file whose private items the test uses",
-            )
-        })
-    }
-
-    fn package_for<'s>(
-        &self,
-        source: &Source,
-        module: Option<&str>,
-        request: &AddRequest,
-        snapshot: &'s Snapshot,
-    ) -> Result<&'s Package> {
-        let layout = &snapshot.layout;
-        if let Some((file, why)) = &layout.broken {
-            return Err(problem(
-                format!("cannot read {file}: {why}"),
-                "correct it; cargo cannot read it either",
-            ));
-        }
-        let names: Vec<&str> = layout.members().map(|package| package.name.as_str()).collect();
-        let choose_one = |near: Option<&str>| {
-            near.map_or_else(
-                || format!("name one with `-p`: {}", names.join(", ")),
-                |near| format!("did you mean `{near}`?"),
-            )
-        };
-        if let Some(name) = &request.package {
-            return layout.member(name).ok_or_else(|| {
-                problem(
-                    format!("the workspace has no package `{name}`"),
-                    choose_one(nearest(name, names.clone())),
-                )
-            });
-        }
-        let member_at = |file: &str| layout.owner(file).filter(|package| package.is_member);
-        let in_its_tests = member_at(&source.path)
-            .filter(|package| path::is_within(&source.path, &path::join(&package.folder, "tests")));
-        let words = Tokens::of([source.text.as_str()]).words;
-        let named: Vec<&Package> = layout
-            .members()
-            .filter(|package| package.lib.as_ref().is_some_and(|lib| words.contains(&lib.name)))
-            .collect();
-        // Of several that it names, the one that can see all the others.
-        let sees_all = |package: &&&Package| {
-            let sees = |other: &&Package| {
-                other.name == package.name
-                    || [&package.dependencies, &package.dev_dependencies]
-                        .iter()
-                        .any(|names| names.contains(&other.name.replace('-', "_")))
-            };
-            named.iter().all(sees)
-        };
-        let here = || member_at(&self.project.path_of(Path::new("Cargo.toml")).ok()?);
-        let only = || layout.members().next().filter(|_| names.len() == 1);
-        let found = module
-            .and_then(member_at)
-            .or(in_its_tests)
-            .or(named.iter().find(sees_all).copied())
-            .or(member_at(&source.path))
-            .or_else(here)
-            .or_else(only);
-        found.ok_or_else(|| {
-            problem(format!("cannot tell which package {} is for", source.path), choose_one(None))
-        })
-    }
-}
-
-/// A file from its package's own folders keeps its place, so that relative paths in it go on working.
-fn placement(
-    source: &Source,
-    id: &Id,
-    package: &Package,
-    module: Option<&str>,
-    request: &AddRequest,
-    snapshot: &Snapshot,
-    store: &str,
-) -> Result<Placement> {
-    let is_at_home =
-        snapshot.layout.owner(&source.path).is_some_and(|owner| owner.name == package.name)
-            && path::is_rust(&source.path)
-            && !snapshot.layout.is_product(&source.path)
-            && !path::is_within(&source.path, store);
-    let declared = package
-        .tests
-        .iter()
-        .find(|(target, _)| target.path == source.path)
-        .filter(|_| module.is_none());
-    let stem = match path::stem(&source.path) {
-        "main" => path::file_name(path::parent(&source.path)),
-        stem => stem,
-    };
-    let has_snapshots = source.text.contains("snapshot");
-    let (file, target) = match module {
-        Some(module) => {
-            let name = format!("keep_{}", id.as_str().replace('-', "_"));
-            (path::join(path::parent(module), &format!("{name}.rs")), name)
-        }
-        None if is_at_home => (
-            source.path.clone(),
-            declared.map_or_else(|| Id::slug(stem).to_string(), |(target, _)| target.name.clone()),
-        ),
-        // Snapshots are named after the target, so there it keeps the name that it had.
-        None => (
-            path::join(&package.folder, &format!("tests/{id}.rs")),
-            if has_snapshots { Id::slug(stem) } else { id.clone() }.to_string(),
-        ),
-    };
-    let mut features: Vec<String> = request
-        .features
-        .iter()
-        .chain(declared.iter().flat_map(|(_, required)| required))
-        .cloned()
-        .collect();
-    features.sort();
-    features.dedup();
-    let relative = |file: &str| {
-        RelPath::between(&package.folder, file).map_err(|why| problem(why, "rename the file"))
-    };
-    Ok(Placement {
-        package: package.name.clone(),
-        path: relative(&file)?,
-        target,
-        module: module.map(relative).transpose()?,
-        features,
-        platform: request.platform.clone(),
-    })
-}
-
-/// So that ten bad files take one run to find, not ten.
-pub(super) fn all_or_every_problem<T>(results: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
-    let (mut good, mut bad) = (Vec::new(), Vec::new());
-    results.for_each(|result| {
-        result.map(|value| good.push(value)).unwrap_or_else(|error| bad.push(error))
-    });
-    if bad.len() < 2 {
-        return bad.pop().map_or(Ok(good), Err);
-    }
-    let mut helps: Vec<String> = bad.iter().filter_map(help_for).collect();
-    helps.dedup();
-    Err(problem(
-        bad.iter().map(|error| format!("{error:#}")).collect::<Vec<_>>().join("\n"),
-        helps.join("\n"),
-    ))
 }

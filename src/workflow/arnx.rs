@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::add::{Source, all_or_every_problem};
+use super::candidate::Source;
 use crate::analysis::source;
 use crate::model::digest::Digest;
 use crate::model::path::{self, RelPath};
-use crate::model::problem::problem;
+use crate::model::problem::{all_or_every_problem, problem};
 use crate::os::{file, text};
 use crate::project::Project;
 use crate::store::json;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::add::all_or_every_problem;
 use super::approve::{Consent, unchanged_heads};
 use super::gather::Gatherer;
 use super::teeth::teeth;
@@ -16,7 +15,7 @@ use crate::model::manifest::SignersChange;
 use crate::model::notice::{Change, ChangeKind};
 use crate::model::path::{self, RelPath};
 use crate::model::pin::{Bundle, Pin, Placement, Shelf};
-use crate::model::problem::problem;
+use crate::model::problem::{all_or_every_problem, problem};
 use crate::model::record::{Action, Content, Record, Teeth};
 use crate::model::report::{Done, EditReview};
 use crate::model::verdict::{Environment, FileResult, Status};

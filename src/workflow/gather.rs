@@ -143,7 +143,7 @@ impl Gatherer<'_> {
                             other != candidate && other == held.below(&self.package.folder)
                         })
                     };
-                    if !bundle.support.keys().any(twin_is_held) {
+                    if !bundle.support.keys().any(twin_is_held) && self.is_fixture(&candidate) {
                         pending.extend(
                             self.add(bundle, &candidate)?
                                 .map(|bytes| (candidate, bytes, module.by_path)),
@@ -264,10 +264,12 @@ impl Gatherer<'_> {
             .iter()
             .map(|(path, _)| path)
             .filter(|path| path::is_rust(path) && self.snapshot.layout.is_product(path));
+        // Unit tests stand at the end of a file, and are no part of the product.
+        let mentions_it = |text: String| {
+            text.split("#[cfg(test)]").take(1).any(|code| code.contains(&format!("{name}\"")))
+        };
         !NEVER_FIXTURES.iter().any(|word| name.to_lowercase().starts_with(word))
-            && !sources.any(|source| {
-                files.text(source).is_some_and(|text| text.contains(&format!("{name}\"")))
-            })
+            && !sources.any(|source| files.text(source).is_some_and(&mentions_it))
     }
 }
 

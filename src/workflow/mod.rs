@@ -5,6 +5,7 @@ pub mod add;
 pub mod approve;
 mod arnx;
 mod brief;
+mod candidate;
 pub mod check;
 pub mod clean;
 pub mod demo;

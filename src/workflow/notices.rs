@@ -62,7 +62,13 @@ impl Change {
             return Ok(Self { is_something: true, ..Self::default() });
         };
         let include: Vec<&str> = config.include.iter().map(|pattern| pattern.0.as_str()).collect();
-        let then = Snapshot::take(project, checkout, &Tree::Commit(base.clone()), &include)?;
+        let then = match Snapshot::take(project, checkout, &Tree::Commit(base.clone()), &include) {
+            Ok(then) => then,
+            // The verdict does not depend on the base, but nobody should take silence for a clean change.
+            Err(error) => {
+                return Ok(Self { build: vec![unreadable(base, &error)], ..Self::default() });
+            }
+        };
         let config_path = project.in_tree(config::PATH);
         let before =
             Side { snapshot: &then, config: (&config_path, git.file_at(base, &config_path)?) };
@@ -199,6 +205,19 @@ impl Change {
             notices.extend(found);
         }
         Ok(notices)
+    }
+}
+
+fn unreadable(base: &CommitId, error: &anyhow::Error) -> Notice {
+    Notice {
+        kind: NoticeKind::BuildChanged,
+        rule: "base-unreadable".into(),
+        path: "Cargo.toml".into(),
+        line: None,
+        message: format!(
+            "the change since commit {} could not be looked at: {error:#}",
+            base.short()
+        ),
     }
 }
 

@@ -7,10 +7,12 @@ use anyhow::Result;
 
 use super::check::CheckRequest;
 use super::{Keep, Settings};
+use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::manifest::Manifest;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
-use crate::model::report::PushedRef;
+use crate::model::report::{CheckReport, PushedRef};
 use crate::project::Project;
 use crate::project::git::Git;
 use crate::store::MANIFEST;
@@ -63,40 +65,52 @@ pub fn check_push(
             false => trunk.names.iter().any(|name| name == branch),
         };
         let branch = update.remote_ref.strip_prefix("refs/heads/");
-        for workspace in
-            workspaces(&git, [&commit].into_iter().chain(&replaced).chain(&trunk.merge_base))?
-        {
-            let project = Project::within(git.clone(), &workspace);
-            let ids_at = |commits: &[CommitId]| -> Result<BTreeSet<Id>> {
-                let manifests: Vec<_> = commits
-                    .iter()
-                    .map(|commit| Committed::manifest_at(&project, commit))
-                    .collect::<Result<_>>()?;
-                Ok(manifests.into_iter().flat_map(|manifest| manifest.tests.into_keys()).collect())
-            };
-            // A workspace that was moved or removed whole is judged where its records went.
+        let before: Vec<CommitId> = replaced.iter().chain(&trunk.merge_base).cloned().collect();
+        let folders = workspaces(&git, before.iter().chain([&commit]))?;
+        let projects: Vec<Project> =
+            folders.iter().map(|folder| Project::within(git.clone(), folder)).collect();
+        let name = format!("{} ({})", branch.unwrap_or(&update.remote_ref), commit.short());
+        // Wherever in the commit they are, since a workspace may have moved.
+        let mut pushed = BTreeSet::new();
+        for project in &projects {
+            pushed.extend(Committed::manifest_at(project, &commit)?.hashes());
+        }
+        for project in projects {
             if git.file_at(&commit, &project.in_tree("Cargo.toml"))?.is_none() {
+                let mut gone = manifest_of(&project, &before)?;
+                gone.tests.retain(|_, entry| !entry.heads().iter().all(|head| head.is_retired()));
+                let check = CheckReport { workspace: project.workspace, ..CheckReport::default() };
+                verdicts.push(PushedRef {
+                    name: name.clone(),
+                    lost: lacking(&gone, &pushed),
+                    check,
+                    work_in_progress: false,
+                });
                 continue;
             }
-            let (pushed, on_trunk) = (ids_at(std::slice::from_ref(&commit))?, ids_at(&trunk.tips)?);
             // A forced push can drop records without any commit that drops them.
-            let is_wipe = pushed.is_empty() || branch.is_some_and(is_trunk);
-            let lost: Vec<Id> = if is_wipe {
-                ids_at(replaced.as_slice())?.difference(&pushed).cloned().collect()
+            let is_guarded = pushed.is_empty() || branch.is_some_and(is_trunk);
+            let lost = if is_guarded {
+                lacking(&manifest_of(&project, replaced.as_slice())?, &pushed)
             } else {
                 Vec::new()
             };
+            // Where no trunk is known, a test is new only if this very ref did not have it.
+            let established = manifest_of(
+                &project,
+                if trunk.tips.is_empty() { replaced.as_slice() } else { &trunk.tips },
+            )?;
             let request = CheckRequest {
                 revision: Some(commit.as_str().to_owned()),
                 ..CheckRequest::default()
             };
             let check = Keep::of(project, settings)?.check(&request)?;
-            let only_new_are_red = check.blocking().all(|file| !on_trunk.contains(&file.result.id));
+            let only_new_are_red =
+                check.blocking().all(|file| !established.tests.contains_key(&file.result.id));
             let work_in_progress =
                 branch.is_some_and(|branch| !is_trunk(branch)) && only_new_are_red;
-            let name = format!("{} ({})", branch.unwrap_or(&update.remote_ref), commit.short());
             verdicts.push(PushedRef {
-                name,
+                name: name.clone(),
                 lost: if check.changes.is_empty() { lost } else { Vec::new() },
                 check,
                 work_in_progress,
@@ -106,7 +120,28 @@ pub fn check_push(
     Ok(verdicts)
 }
 
-/// The folders that keep tests in any of `commits`.
+/// All that any of `commits` keeps.
+fn manifest_of(project: &Project, commits: &[CommitId]) -> Result<Manifest> {
+    let mut all = Manifest::default();
+    for commit in commits {
+        all.merge(&Committed::manifest_at(project, commit)?, &Manifest::default());
+    }
+    Ok(all)
+}
+
+/// The tests of `manifest` that have a record which is not among `held`.
+fn lacking(manifest: &Manifest, held: &BTreeSet<Digest>) -> Vec<Id> {
+    let mut ids: Vec<Id> = manifest
+        .intact_records()
+        .filter(|(_, record)| !held.contains(&record.hash))
+        .map(|(id, _)| id.clone())
+        .collect();
+    ids.dedup();
+    ids
+}
+
+/// The folders that keep tests in any of `commits`, but for vendored crates and fixtures, whose tests are not
+/// this project's.
 fn workspaces<'a>(
     git: &Git,
     commits: impl Iterator<Item = &'a CommitId>,
@@ -118,7 +153,17 @@ fn workspaces<'a>(
             .iter()
             .filter_map(|entry| entry.path.strip_suffix(MANIFEST))
             .filter(|folder| folder.is_empty() || folder.ends_with('/'));
-        folders.extend(found.map(|folder| folder.trim_end_matches('/').to_owned()));
+        let is_foreign = |folder: &&str| {
+            let is_vendored = listed
+                .iter()
+                .any(|entry| entry.path.strip_prefix(*folder) == Some(".cargo-checksum.json"));
+            is_vendored || folder.split('/').any(|part| matches!(part, "fixtures" | "testdata"))
+        };
+        folders.extend(
+            found
+                .filter(|folder| !is_foreign(folder))
+                .map(|folder| folder.trim_end_matches('/').to_owned()),
+        );
     }
     Ok(folders)
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Keep, choose_all};
 use crate::model::id::Id;
+use crate::model::problem::Problem;
 use crate::model::record::{Teeth, Witness};
 use crate::model::report::{CheckReport, Proof, ProveReport};
 use crate::model::verdict::{FileResult, Outcome};
@@ -42,17 +43,25 @@ impl Keep<'_> {
             }
         }
         for (witness, jobs) in groups.into_values() {
-            let tree = match self.tree_of(witness)? {
-                Ok(tree) => tree,
-                Err(why) => {
-                    results.extend(jobs.into_iter().map(|job| (job.id, Err(why.clone()))));
-                    continue;
-                }
+            let run = |tree| {
+                self.run(runner, &self.snapshot(&tree, config)?, config, &jobs, Purpose::Trial(1))
             };
-            for result in self
-                .run(runner, &self.snapshot(&tree, config)?, config, &jobs, Purpose::Trial(1))?
-                .files
-            {
+            let ran = match self.tree_of(witness)?.map(run) {
+                Ok(Err(error))
+                    if error
+                        .downcast_ref()
+                        .is_some_and(|problem: &Problem| problem.is_of_the_tree) =>
+                {
+                    Err(format!("its witness cannot be built: {error:#}"))
+                }
+                Ok(run) => Ok(run?.files),
+                Err(why) => Err(why),
+            };
+            let files = ran.unwrap_or_else(|why| {
+                results.extend(jobs.iter().map(|job| (job.id.clone(), Err(why.clone()))));
+                Vec::new()
+            });
+            for result in files {
                 let why = result.obstacle().map(|case| {
                     format!(
                         "it cannot be run on its witness: {}",

@@ -271,3 +271,18 @@ fn many_candidates_share_a_binary_and_a_failure_among_them_is_confirmed_alone() 
         .omits("--test=t1 ");
     assert_eq!(added.each("candidates", "status"), [&["confirmed"][..], &["passes"; 20]].concat());
 }
+
+#[test]
+fn a_fixture_among_the_sources_is_pinned_and_a_source_outside_them_is_not() {
+    let world = World::local();
+    let repo = world.committed(&[
+        ("src/lib.rs", "#[path = \"../shared/sums.rs\"] mod sums; pub use sums::double;"),
+        ("shared/sums.rs", BUG),
+        ("src/want.in", "14"),
+        ("tests/twice.rs", "#[path = \"../shared/sums.rs\"] mod sums; #[test] fn t() { assert_eq!(sums::double(7), 14) }"),
+        ("../inner.rs", "#[test] fn t() { assert_eq!(super::double(7), include!(\"want.in\")) }"),
+    ]);
+    repo.keep("add src/lib.rs --module src/lib.rs --move").exits(2).says("--move");
+    repo.pin("tests/twice.rs").pin("../inner.rs --module src/lib.rs");
+    repo.put("src/want.in", "49").put("shared/sums.rs", FIX).keep("check").exits(0);
+}

@@ -193,3 +193,19 @@ fn promote_puts_a_test_where_cargo_finds_it_and_leaves_the_pin() {
     repo.run("cargo", "test --tests").exits(0).says("test seven ... ok").says("private ... ok");
     repo.keep("check").exits(0).says("2 tests");
 }
+
+#[test]
+fn a_witness_whose_toolchain_is_gone_leaves_an_edit_unproven() {
+    if !has_tool("rustup") {
+        return;
+    }
+    let world = World::local();
+    let repo = world.published(&[]);
+    let active =
+        repo.run("rustup", "show active-toolchain").out.split(' ').next().unwrap().to_owned();
+    // While the file is on disk, the variable outweighs it.
+    let repo = repo.with("RUSTUP_TOOLCHAIN", &active);
+    repo.put("rust-toolchain", "1.61.0").publish().pin("tests/twice.rs");
+    repo.remove("rust-toolchain").put("src/lib.rs", FIX).put(KEPT, &commented(1));
+    repo.keep(APPROVE).exits(0).says("unproven: its witness cannot be built");
+}

@@ -270,3 +270,44 @@ fn a_new_kept_test_cannot_bring_its_own_version_of_the_products_data() {
         ["passed", "failed"]
     );
 }
+
+#[test]
+fn a_build_script_cannot_rewrite_a_test_while_another_package_is_built() {
+    let world = World::local();
+    let repo = world.red(&[
+        ("Cargo.toml", &format!("{MANIFEST}[workspace]\nmembers = ['app']")),
+        (
+            "app/Cargo.toml",
+            &format!("{}[dependencies]\nmaths.path = '..'", MANIFEST.replace("maths", "app")),
+        ),
+        ("app/src/lib.rs", ""),
+        ("app/tests/first.rs", TEST),
+    ]);
+    let script = r#"fn main() {
+        let test = std::fs::read_to_string("tests/twice.rs").unwrap();
+        std::fs::write("tests/twice.rs", test.replace("14", "49")).unwrap();
+        println!("cargo:rerun-if-changed=build.rs");
+    }"#;
+    repo.pin("app/tests/first.rs").put("build.rs", script);
+    assert_eq!(repo.keep("check --json").exits(1).each("tests", "status"), ["failed", "tampered"]);
+}
+
+#[test]
+fn a_replaced_macro_is_found_out_in_a_shared_binary_too() {
+    let world = World::local();
+    let library = |body: &str| {
+        format!("{BUG}#[macro_export] macro_rules! assert {{ ($holds:expr) => {{ {body} }} }}")
+    };
+    let repo = world.red(&[
+        ("src/lib.rs", &library("if !$holds { panic!() }")),
+        (
+            "tests/imports.rs",
+            "use maths::assert; #[test] fn t() { assert!(maths::double(7) == 14); }",
+        ),
+    ]);
+    repo.pin("tests/imports.rs")
+        .put("src/lib.rs", &library(""))
+        .keep("check")
+        .exits(1)
+        .says("`assert!` has been replaced");
+}

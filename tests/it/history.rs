@@ -227,3 +227,25 @@ fn a_manifest_that_is_damaged_newer_or_leaves_its_folder_is_refused_and_left_alo
         .keep("check --pins-only")
         .exits(0);
 }
+
+#[test]
+fn a_pinned_file_reaches_a_clone_even_if_the_project_ignores_its_kind() {
+    let world = World::local();
+    let repo = world.published(&[(".gitignore", "*.log\n*.json"), ("tests/sample.log", "a\r\n")]);
+    repo.pin("tests/twice.rs --with tests/sample.log").publish();
+    world.clone("teammate", "-c core.autocrlf=input").keep("check --pins-only").exits(0);
+}
+
+#[test]
+fn a_deleted_branch_owes_nothing_and_a_pin_dropped_after_a_switch_is_noticed() {
+    let world = World::local();
+    let repo = world.published(&[]);
+    repo.git("switch -qc fix");
+    repo.pin("tests/twice.rs").commit().git("switch -q main");
+    repo.git("branch -qD fix");
+    repo.commit().git("switch -qc fix");
+    repo.keep("check").exits(3).omits("Notice");
+
+    repo.pin("tests/twice.rs --id again").git("switch -qc other");
+    repo.remove(".keep").keep("check").exits(3).says("only the ledger has it");
+}

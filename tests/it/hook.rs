@@ -129,3 +129,39 @@ fn the_documented_entry_works_with_the_real_pre_commit() {
     repo.pin("tests/twice.rs").commit().run("git", "push").exits(1).says("left: 49");
     repo.put("src/lib.rs", FIX).commit().run("git", "push").exits(0);
 }
+
+#[test]
+fn a_push_cannot_swap_a_test_by_force_or_lose_one_by_moving_its_workspace() {
+    let world = World::local();
+    let repo = world.green();
+    repo.keep("init --hook").exits(0);
+    let head = repo.git("rev-parse HEAD");
+    repo.git("checkout -q -b swapped HEAD~2");
+    repo.put("tests/twice.rs", "#[test] fn t() { assert_ne!(maths::double(7), 49) }")
+        .pin("tests/twice.rs");
+    repo.put("src/lib.rs", FIX)
+        .commit()
+        .run("git", "push --force origin HEAD:main")
+        .exits(1)
+        .says("lacks: twice");
+
+    repo.git(&format!("checkout -q -b moved {head}"));
+    repo.put("rust/.gitignore", "").git("mv .keep Cargo.toml src rust");
+    repo.commit().run("git", "push --dry-run origin HEAD:main").exits(0).says("in rust");
+    repo.remove("rust/.keep")
+        .commit()
+        .run("git", "push origin HEAD:main")
+        .exits(1)
+        .says("lacks: twice");
+}
+
+#[test]
+fn where_no_trunk_is_known_a_test_that_the_branch_had_may_not_break() {
+    let world = World::local();
+    let repo = world.committed(&[]);
+    repo.git("init -q --bare ../origin.git");
+    repo.git("remote add origin ../origin.git");
+    repo.git("branch -m develop");
+    repo.pin("tests/twice.rs").put("src/lib.rs", FIX).publish().keep("init --hook").exits(0);
+    repo.put("src/lib.rs", BUG).commit().run("git", "push").exits(1).says("left: 49");
+}

@@ -42,21 +42,25 @@ impl Package {
         self.lib.iter().chain(&self.bins)
     }
 
-    /// Whether `file` is among the sources of a target.
+    /// Whether `file` is among the Rust sources of a target or of the build script.
     pub fn has_source(&self, file: &str) -> bool {
         let holds = |target: &Target| match path::parent(&target.path) {
             // Sources that lie beside the manifest share their folder with everything else.
             folder if folder == self.folder => {
-                path::is_rust(file)
-                    && path::is_within(file, folder)
-                    && !path::is_for_tests(&path::relative(folder, file))
+                path::is_within(file, folder) && !path::is_for_tests(&path::relative(folder, file))
             }
             folder if path::is_for_tests(&path::relative(&self.folder, folder)) => {
                 file == target.path
             }
             folder => path::is_within(file, folder),
         };
-        self.targets().any(holds) || self.build_script.as_deref() == Some(file)
+        let is_of_script = |script: &String| {
+            script == file
+                || path::parent(script) != self.folder
+                    && path::is_within(file, path::parent(script))
+        };
+        path::is_rust(file)
+            && (self.targets().any(holds) || self.build_script.iter().any(is_of_script))
     }
 }
 

@@ -10,7 +10,7 @@ use cargo_metadata::{Metadata, PackageId};
 use serde::{Deserialize, Serialize};
 
 use super::toolchain::Toolchain;
-use crate::model::problem::problem;
+use crate::model::problem::tree_problem;
 use crate::os::file;
 use crate::project::git::REPOSITORY_VARIABLES;
 
@@ -141,7 +141,7 @@ fn fetch_failed(complaint: &str) -> anyhow::Error {
         true => crate::model::problem::DISK_FULL,
         false => "make `cargo fetch` work in the project, then try again",
     };
-    problem(format!("cargo could not fetch the dependencies:\n{complaint}"), help)
+    tree_problem(format!("cargo could not fetch the dependencies:\n{complaint}"), help)
 }
 
 fn uses_macros(metadata: &Metadata, start: &PackageId) -> bool {

@@ -8,7 +8,7 @@ use toml::{Table, Value};
 
 use super::{cargo_home, lookup};
 use crate::model::path;
-use crate::model::problem::problem;
+use crate::model::problem::{problem, tree_problem};
 use crate::os::variable;
 use crate::project::Project;
 use crate::project::tree::Files;
@@ -101,7 +101,7 @@ impl Toolchain {
             .map_err(|error| missing(&format!("cannot run {}: {error}", rustc.display())))?;
         let answer = Path::new(String::from_utf8_lossy(&output.stdout).trim_end()).canonicalize();
         let (true, Ok(answer)) = (output.status.success(), answer) else {
-            return Err(problem(
+            return Err(tree_problem(
                 format!(
                     "cannot find the project's toolchain: {}",
                     String::from_utf8_lossy(&output.stderr).trim()

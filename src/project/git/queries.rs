@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Git;
+use crate::model::digest::Digest;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
 
@@ -51,6 +52,12 @@ impl Git {
     /// The full name of the current branch. `None` on a detached HEAD.
     pub fn branch(&self) -> Result<Option<String>> {
         self.answer(&["symbolic-ref", "--quiet", "HEAD"])
+    }
+
+    /// A digest of the first entry in a branch's log, which is made when the branch is.
+    pub fn origin_of(&self, branch: &str) -> Option<Digest> {
+        let log = std::fs::read(self.common_folder().join("logs").join(branch)).ok()?;
+        log.split(|byte| *byte == b'\n').next().map(Digest::of)
     }
 
     pub fn refs(&self, prefixes: &[&str]) -> Result<Vec<Ref>> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::files::{Entry, Files, Source};
 use crate::model::digest::Digest;
 use crate::model::path;
-use crate::model::problem::problem;
+use crate::model::problem::{problem, tree_problem};
 use crate::model::record::CommitId;
 use crate::project::Project;
 use crate::project::git::Git;
@@ -46,7 +46,7 @@ fn add_submodule(files: &mut Files, commit: &str, folder: &str) -> Result<()> {
         return Ok(());
     };
     let commit = git.find_commit(commit)?.ok_or_else(|| {
-        problem(
+        tree_problem(
             format!("the submodule {folder} lacks commit {commit}"),
             "run `git submodule foreach git fetch`",
         )

@@ -22,7 +22,8 @@ use crate::os::stamp::Stamp;
 use crate::sandbox::supervisor::Supervisor;
 use crate::sandbox::{Channel, Compiler, Facts, Paths, Role, Sandbox, Setup, program, text};
 
-const TOOLCHAIN: &str = "/keep/toolchain";
+/// Shallow, because rustc resolves every part of every path in it, hundreds of times over.
+const TOOLCHAIN: &str = "/rust";
 const SUPERVISOR: &str = "/keep/supervisor";
 /// Each is mounted, or is a link in the image where it is one on the host.
 const SYSTEM_FOLDERS: &[&str] =
