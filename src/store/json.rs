@@ -22,9 +22,14 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
                 "run `cargo keep resolve` to merge it by entry",
             )
         } else {
-            let help = format!(
-                "undo the last change to it; `git checkout -- {name}` restores the committed file"
-            );
+            let help = match name.starts_with('/') {
+                true => {
+                    "restore it from a backup, or move it away and lose what it says".to_owned()
+                }
+                false => format!(
+                    "undo the last change to it; `git checkout -- {name}` restores the committed file"
+                ),
+            };
             problem(format!("{name} is damaged: {error}"), help)
         }
     };

@@ -28,6 +28,9 @@ const SUPERVISOR: &str = "/keep/supervisor";
 /// Each is mounted, or is a link in the image where it is one on the host.
 const SYSTEM_FOLDERS: &[&str] =
     &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
+/// Mounted even where they are links. Every program that starts opens several files in them, and on some
+/// storage drivers each reading of a link in the image is a call to a daemon.
+const LIBRARY_FOLDERS: &[&str] = &["/lib", "/lib64"];
 const SYSTEM_SETTINGS: &[&str] = &["/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs"];
 const HOSTS: &[u8] = b"127.0.0.1 localhost\n::1 localhost\n";
 const NOBODY: u32 = 65534;
@@ -106,7 +109,7 @@ impl HostToolchain {
         {
             mounts.push(bind(&setup.cargo_home.join(name), &format!("{DOWNLOADS}/{name}"), false));
         }
-        let folders = SYSTEM_FOLDERS.iter().filter(|folder| !Path::new(folder).is_symlink());
+        let folders = SYSTEM_FOLDERS.iter().filter(|folder| link_in_image(folder).is_none());
         let present = folders.chain(SYSTEM_SETTINGS).filter(|path| Path::new(path).exists());
         mounts.extend(present.map(|path| bind(Path::new(path), path, false)));
         Ok(mounts)
@@ -201,6 +204,10 @@ fn readable_by_nobody(found: &std::fs::Metadata) -> bool {
     found.mode() & if in_our_group { 0o040 } else { 0o004 } != 0
 }
 
+fn link_in_image(folder: &str) -> Option<PathBuf> {
+    std::fs::read_link(folder).ok().filter(|_| !LIBRARY_FOLDERS.contains(&folder))
+}
+
 fn bind(host: &Path, inside: &str, writable: bool) -> Mount {
     Mount {
         typ: Some(MountType::BIND),
@@ -222,13 +229,21 @@ fn skeleton((uid, gid): (u32, u32)) -> std::io::Result<Vec<u8>> {
         header
     };
     for folder in SYSTEM_FOLDERS {
-        if let Ok(target) = std::fs::read_link(folder) {
+        if let Some(target) = link_in_image(folder) {
             archive.append_link(
                 &mut header(tar::EntryType::Symlink, 0o777, 0),
                 &folder[1..],
                 target,
             )?;
         }
+    }
+    // What `/lib/..` leads to on a host where `/lib` is a link into `/usr`.
+    for name in ["include", "libexec", "share"] {
+        archive.append_link(
+            &mut header(tar::EntryType::Symlink, 0o777, 0),
+            name,
+            format!("usr/{name}"),
+        )?;
     }
     for folder in ["etc", "var", "keep"] {
         archive.append_data(
