@@ -11,4 +11,5 @@ pub mod pin;
 pub mod problem;
 pub mod record;
 pub mod report;
+pub mod suite;
 pub mod verdict;
