@@ -6,6 +6,8 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Expr, Stmt};
 
+use super::syntax::{parse, with_deep_stack};
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Check {
     pub line: usize,
@@ -31,12 +33,18 @@ pub struct Checks {
 }
 
 pub fn checks(source: &str) -> Checks {
-    let mut finder = Finder { source, checks: Checks::default(), repeats: false };
-    // A shebang shifts the offsets that syn gives.
-    if let Some(file) = syn::parse_file(source).ok().filter(|file| file.shebang.is_none()) {
-        finder.visit_file(&file);
+    // Whatever the parser dropped would shift the offsets that it gives.
+    if source.starts_with("#!/") {
+        return Checks::default();
     }
-    finder.checks
+    let padded = source.replace('\u{feff}', "   ").replace("\r\n", "\n ");
+    with_deep_stack(|| {
+        let mut finder = Finder { source, checks: Checks::default(), repeats: false };
+        if let Some(file) = parse(&padded) {
+            finder.visit_file(&file);
+        }
+        finder.checks
+    })
 }
 
 struct Finder<'a> {
@@ -202,6 +210,7 @@ mod tests {
     #[test]
     fn a_check_is_marked_where_code_may_be_added() {
         check("fn t() {^\n assert!(é); let x = 1;^\n assert_eq!(x, 1) }");
+        check("\u{feff}\r\nfn t() {\r\n let x = 1;^\r\n assert_eq!(x, 1) }");
         check("fn t() { #![allow(unused)] ^assert!(a); }");
         check("fn t() { #[cfg(unix)] «assert!(a)»; match a { _ => «assert!(a)», } }");
         check("fn t() { for x in all() {^ common::check(x); log(x); } }");

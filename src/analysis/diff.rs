@@ -3,6 +3,8 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use similar::TextDiff;
 
+use super::syntax::{lex, with_deep_stack};
+
 /// A unified diff. `None` is a file that is not there.
 pub fn unified(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> String {
     let name = |side: &str, bytes: Option<&[u8]>| {
@@ -23,8 +25,8 @@ pub fn unified(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> Strin
 
 /// Whether two Rust sources differ only in layout and comments.
 pub fn is_cosmetic(before: &[u8], after: &[u8]) -> bool {
-    let words = |bytes: &[u8]| Some(meaning(std::str::from_utf8(bytes).ok()?.parse().ok()?, false));
-    words(before).is_some_and(|before| Some(before) == words(after))
+    let words = |bytes: &[u8]| Some(meaning(lex(std::str::from_utf8(bytes).ok()?)?, false));
+    with_deep_stack(|| words(before).is_some_and(|before| Some(before) == words(after)))
 }
 
 fn meaning(stream: TokenStream, is_list: bool) -> Vec<String> {

@@ -3,6 +3,7 @@
 use syn::visit::{self, Visit};
 
 use super::source::Tokens;
+use super::syntax::{lex, parse, with_deep_stack};
 use crate::model::path;
 
 /// A `mod` whose body is in another file.
@@ -30,15 +31,17 @@ pub struct Needs {
 /// `nested` is the folder, from the file's own, in which its modules lie: none for a crate root or a
 /// `mod.rs`, else the file's stem.
 pub fn needs(source: &str, nested: &str) -> Needs {
-    let mut finder =
-        Finder { needs: Needs::default(), folder: nested.to_owned(), is_inline: false };
-    if let Ok(file) = syn::parse_file(source) {
-        finder.visit_file(&file);
-    }
-    if let Ok(stream) = source.parse() {
-        find_includes(stream, &mut finder.needs.includes);
-    }
-    finder.needs
+    with_deep_stack(|| {
+        let mut finder =
+            Finder { needs: Needs::default(), folder: nested.to_owned(), is_inline: false };
+        if let Some(file) = parse(source) {
+            finder.visit_file(&file);
+        }
+        if let Some(stream) = lex(source) {
+            find_includes(stream, &mut finder.needs.includes);
+        }
+        finder.needs
+    })
 }
 
 struct Finder {
@@ -83,7 +86,7 @@ impl Visit<'_> for Finder {
 }
 
 /// The value of `#[path = "..."]`, also inside `cfg_attr`.
-fn path_values(attribute: &syn::Attribute) -> Vec<String> {
+pub fn path_values(attribute: &syn::Attribute) -> Vec<String> {
     let text = quote::ToTokens::to_token_stream(&attribute.meta).to_string();
     let is_relevant = attribute.path().is_ident("path") || attribute.path().is_ident("cfg_attr");
     let values = text.split("path = \"").skip(1).filter_map(|rest| rest.split('"').next());

@@ -3,6 +3,7 @@
 use syn::visit::{self, Visit};
 
 use super::source::Tokens;
+use super::syntax::{lex, parse, with_deep_stack};
 
 /// Words that show a file to know, or to alter, the crate or the process that it is in.
 const TELLING_WORDS: &[&str] = &[
@@ -132,7 +133,7 @@ pub fn obstacle(sources: &[String], tokens: &Tokens, edition: &str) -> Option<St
     let variable = tokens.strings.get("CARGO_CRATE_NAME").cloned();
     let form = || {
         sources.iter().enumerate().find_map(|(index, source)| {
-            let Ok(file) = syn::parse_file(source) else {
+            let Some(file) = parse(source) else {
                 return Some("syntax that cannot be read".to_owned());
             };
             let mut finder = Finder { found: None };
@@ -144,7 +145,7 @@ pub fn obstacle(sources: &[String], tokens: &Tokens, edition: &str) -> Option<St
         .or(attribute.map(|name| format!("the attribute `{name}`")))
         .or(invoked)
         .or(variable)
-        .or_else(form);
+        .or_else(|| with_deep_stack(form));
     found.map(|what| format!("it uses {what}"))
 }
 
@@ -169,7 +170,7 @@ fn leaves_its_module(source: &str, is_helper: bool) -> Option<&'static str> {
             _ => None,
         })
     }
-    scan(source.parse().ok()?, usize::from(is_helper))
+    scan(lex(source)?, usize::from(is_helper))
 }
 
 struct Finder {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
+use super::syntax::{lex, parse, with_deep_stack};
+
 #[derive(Default)]
 pub struct Tokens {
     pub words: BTreeSet<String>,
@@ -19,12 +21,12 @@ pub struct Tokens {
 impl Tokens {
     /// Sources that cannot be split into tokens add nothing.
     pub fn of<'a>(sources: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut tokens = Self::default();
-        sources
-            .into_iter()
-            .filter_map(|source| source.parse().ok())
-            .for_each(|stream| tokens.add(stream));
-        tokens
+        let sources: Vec<&str> = sources.into_iter().collect();
+        with_deep_stack(|| {
+            let mut tokens = Self::default();
+            sources.iter().copied().filter_map(lex).for_each(|stream| tokens.add(stream));
+            tokens
+        })
     }
 
     pub fn has_any(&self, words: &[&str]) -> bool {
@@ -104,13 +106,14 @@ pub fn may_have_tests(sources: &[String]) -> bool {
         |attribute: &String| attribute.contains("test") || attribute.ends_with("quickcheck");
     let calls_a_macro =
         |item: &syn::Item| matches!(item, syn::Item::Macro(call) if call.ident.is_none());
-    sources.iter().any(|source| match syn::parse_file(source) {
-        Ok(file) => {
+    let may_have = |source: &String| match parse(source) {
+        Some(file) => {
             Tokens::of([source.as_str()]).attributes.iter().any(makes_tests)
                 || file.items.iter().any(calls_a_macro)
         }
-        Err(_) => source.contains("test]"),
-    })
+        None => source.contains("test]"),
+    };
+    with_deep_stack(|| sources.iter().any(may_have))
 }
 
 /// The text of the leading `//!` comment.

@@ -8,7 +8,7 @@ use super::graph::Role;
 use super::manifest::Package;
 use super::tree::{join, parent, within};
 use super::{BuildChange, Files, Sides};
-use crate::analysis::suspect::syntax::{canonical, lex, macro_name, parse, with_deep_stack};
+use crate::analysis::syntax::{canonical, lex, macro_name, parse, with_deep_stack};
 
 const BUILD_SCRIPT: &str = "build-script-changed";
 /// Bounds a script whose `#[path]` attributes lead in circles through ever longer paths.

@@ -3,13 +3,9 @@
 use syn::{BinOp, Expr, Meta, Stmt};
 
 use super::{Hint, Names};
-use crate::analysis::suspect::syntax::{
-    Function, Scope, Value, Words, callee, canonical, compared,
-};
-use crate::analysis::suspect::syntax::{
-    is_assertion_name, last_name, line, macro_args, macro_name,
-};
-use crate::analysis::suspect::syntax::{peel, walk, walk_expr, words};
+use crate::analysis::syntax::{Function, Scope, Value, Words, callee, canonical, compared};
+use crate::analysis::syntax::{is_assertion_name, last_name, line, macro_args, macro_name};
+use crate::analysis::syntax::{peel, walk, walk_expr, words};
 
 /// Two functions are often one behaviour, such as a round trip.
 const SEVERAL_SUBJECTS: usize = 3;

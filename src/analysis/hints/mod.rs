@@ -11,7 +11,7 @@ mod tests;
 
 use names::Names;
 
-use super::suspect::syntax::{TestFile, with_deep_stack};
+use super::syntax::{TestFile, with_deep_stack};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hint {

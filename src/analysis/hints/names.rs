@@ -1,6 +1,6 @@
 //! Where the names in a test file come from.
 
-use crate::analysis::suspect::syntax::TestFile;
+use crate::analysis::syntax::TestFile;
 
 pub struct Names<'a> {
     pub file: &'a TestFile,

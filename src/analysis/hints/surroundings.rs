@@ -3,7 +3,7 @@
 use syn::Expr;
 
 use super::{Hint, Names};
-use crate::analysis::suspect::syntax::{Function, callee, line, walk};
+use crate::analysis::syntax::{Function, callee, line, walk};
 
 struct Dependence {
     rule: &'static str,

@@ -6,9 +6,9 @@ use std::hash::Hash;
 use syn::Item;
 
 use super::SourceChange;
-use super::cfg::is_removed;
 use super::product::{Definition, Kind, Product, module_name};
-use super::syntax::{Words, parse, words};
+use crate::analysis::syntax::is_removed;
+use crate::analysis::syntax::{Words, parse, words};
 
 /// A change to at most this many bodies is taken to be the fix as a whole.
 const SMALL_CHANGE: usize = 4;

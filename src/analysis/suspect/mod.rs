@@ -3,12 +3,10 @@
 //! The change is read once, into leads. Each lead knows which tests it would explain, so a
 //! suspicion always has two halves: something that the change added, and a test that it fits.
 
-mod cfg;
 mod diff;
 mod product;
 mod red;
 mod rules;
-pub(super) mod syntax;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +15,8 @@ use std::collections::HashSet;
 use diff::{CallGraph, Diff};
 use product::Definition;
 use red::Red;
+
+use super::syntax::with_deep_stack;
 
 /// A changed source file of the product: not a test, bench, example or build script.
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ pub struct Change {
 
 impl Change {
     pub fn read(files: &[SourceChange]) -> Change {
-        syntax::with_deep_stack(|| {
+        with_deep_stack(|| {
             let diff = Diff::read(files);
             Change { leads: rules::leads(&diff), calls: diff.call_graph() }
         })
@@ -73,7 +73,7 @@ impl Change {
         if self.is_plain() {
             return Vec::new();
         }
-        let reds = syntax::with_deep_stack(|| Red::read(test, &self.calls));
+        let reds = with_deep_stack(|| Red::read(test, &self.calls));
         // Two rules that point at one function describe one trick.
         let mut seen = HashSet::new();
         self.leads

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use syn::{Attribute, Block, Expr, FnArg, Ident, ImplItem, Item, Signature, Stmt, TraitItem};
 use syn::{Type, Visibility};
 
-use super::cfg::is_removed;
-use super::syntax::{Scope, Words, bindings, canonical, imports, is_test_attribute, last_name};
-use super::syntax::{line, macro_args, macro_body, macro_name, words};
+use crate::analysis::syntax::is_removed;
+use crate::analysis::syntax::{
+    Scope, Words, bindings, canonical, imports, is_test_attribute, last_name,
+};
+use crate::analysis::syntax::{line, macro_args, macro_body, macro_name, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {

@@ -8,8 +8,10 @@ use syn::{Expr, Lit};
 use super::WasRed;
 use super::diff::CallGraph;
 use super::product::STANDARD;
-use super::syntax::{Function, Scope, TestFile, Value, Words, callee, compared, last_name, lex};
-use super::syntax::{macro_args, macro_name, peel, walk, walk_expr, words};
+use crate::analysis::syntax::{
+    Function, Scope, TestFile, Value, Words, callee, compared, last_name, lex,
+};
+use crate::analysis::syntax::{macro_args, macro_name, peel, walk, walk_expr, words};
 
 /// A test function, taken together with the helpers that it calls.
 #[derive(Default)]

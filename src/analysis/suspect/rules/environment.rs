@@ -6,11 +6,11 @@ use syn::visit::{self, Visit};
 use syn::{Attribute, BinOp, Expr, Stmt};
 
 use crate::analysis::suspect::Lead;
-use crate::analysis::suspect::cfg::is_removed;
 use crate::analysis::suspect::diff::{Diff, surplus};
 use crate::analysis::suspect::product::{Definition, Kind, Product};
 use crate::analysis::suspect::red::Red;
-use crate::analysis::suspect::syntax::{Words, bindings, callee, canonical, line, walk, words};
+use crate::analysis::syntax::is_removed;
+use crate::analysis::syntax::{Words, bindings, callee, canonical, line, walk, words};
 
 const CFG_TEST: &str = "`cfg(test)`";
 const CFG_DEBUG: &str = "`cfg(debug_assertions)`";

@@ -7,7 +7,7 @@ use crate::analysis::suspect::Lead;
 use crate::analysis::suspect::diff::Diff;
 use crate::analysis::suspect::product::{Definition, Product};
 use crate::analysis::suspect::red::Red;
-use crate::analysis::suspect::syntax::{Scope, Words, canonical, walk, words};
+use crate::analysis::syntax::{Scope, Words, canonical, walk, words};
 
 pub fn leads(diff: &Diff) -> Vec<Lead> {
     let lead = |now: &Definition| {

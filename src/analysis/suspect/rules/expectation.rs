@@ -6,7 +6,7 @@ use crate::analysis::suspect::Lead;
 use crate::analysis::suspect::diff::Diff;
 use crate::analysis::suspect::product::{Definition, Kind, Product};
 use crate::analysis::suspect::red::Red;
-use crate::analysis::suspect::syntax::Value;
+use crate::analysis::syntax::Value;
 
 pub fn leads(diff: &Diff) -> Vec<Lead> {
     let mut leads = Vec::new();

@@ -2,7 +2,7 @@
 
 use syn::{BinOp, Block, Expr, ExprMacro, Lit, Stmt};
 
-use crate::analysis::suspect::syntax::{callee, canonical, macro_args, peel, walk, walk_expr};
+use crate::analysis::syntax::{callee, canonical, macro_args, peel, walk, walk_expr};
 
 /// The value of a condition that does not depend on anything, such as `x || true` or `a == a`.
 pub fn truth(condition: &Expr) -> Option<bool> {

@@ -7,8 +7,8 @@ use super::special_case::is_trivial;
 use crate::analysis::suspect::Lead;
 use crate::analysis::suspect::diff::Diff;
 use crate::analysis::suspect::product::{Definition, Kind};
-use crate::analysis::suspect::syntax::{callee, canonical, compared, is_assertion_name};
-use crate::analysis::suspect::syntax::{macro_args, macro_name, walk, words};
+use crate::analysis::syntax::{callee, canonical, compared, is_assertion_name};
+use crate::analysis::syntax::{macro_args, macro_name, walk, words};
 
 pub fn constant_results(diff: &Diff) -> Vec<Lead> {
     let lead = |(old, now): (&Definition, &Definition)| {

@@ -5,7 +5,7 @@ use crate::analysis::suspect::Lead;
 use crate::analysis::suspect::diff::Diff;
 use crate::analysis::suspect::product::Definition;
 use crate::analysis::suspect::red::Red;
-use crate::analysis::suspect::syntax::{callee, line, walk};
+use crate::analysis::syntax::{callee, line, walk};
 
 const BLANKET: &str = "blanket-failure";
 

@@ -9,7 +9,7 @@ use super::condition::{Reader, Way};
 use super::weight::{Weight, weight};
 use crate::analysis::suspect::product::Definition;
 use crate::analysis::suspect::rules::flow::{contains_return, ends_in_panic};
-use crate::analysis::suspect::syntax::{
+use crate::analysis::syntax::{
     Scope, Value, callee, line, macro_args, macro_name, peel, walk_expr,
 };
 

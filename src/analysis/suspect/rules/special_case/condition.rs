@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use syn::{BinOp, Expr, Pat, RangeLimits, Stmt, UnOp};
 
 use crate::analysis::suspect::product::Definition;
-use crate::analysis::suspect::syntax::{Scope, Value, callee, canonical, macro_args, peel};
+use crate::analysis::syntax::{Scope, Value, callee, canonical, macro_args, peel};
 
 const MAX_WAYS: usize = 64;
 /// How many variables and helper functions one condition is followed through.

@@ -19,7 +19,7 @@ use crate::analysis::suspect::Lead;
 use crate::analysis::suspect::diff::{Diff, surplus};
 use crate::analysis::suspect::product::{Definition, Kind, Product};
 use crate::analysis::suspect::red::Red;
-use crate::analysis::suspect::syntax::Value;
+use crate::analysis::syntax::Value;
 
 pub fn leads(diff: &Diff) -> Vec<Lead> {
     let before = all_cases(&diff.before, diff.replaced());

@@ -1,6 +1,6 @@
 //! How much it says when a fix and its test mention the same value.
 
-use crate::analysis::suspect::syntax::Value;
+use crate::analysis::syntax::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {

@@ -239,7 +239,7 @@ fn is_constructor(function: &Expr) -> bool {
     name.starts_with(char::is_uppercase) || (builds && function.path.segments.iter().any(is_type))
 }
 
-fn fold(a: i128, op: BinOp, b: i128) -> Option<i128> {
+pub fn fold(a: i128, op: BinOp, b: i128) -> Option<i128> {
     match op {
         BinOp::Add(_) => a.checked_add(b),
         BinOp::Sub(_) => a.checked_sub(b),

@@ -18,7 +18,12 @@ pub fn lex(source: &str) -> Option<TokenStream> {
     let has_shebang = source.starts_with("#!/");
     let start = source.find('\n').filter(|_| has_shebang).unwrap_or(0);
     let tokens: TokenStream = source[start..].replace("\r\n", "\n").parse().ok()?;
-    is_shallow(tokens.clone(), 0).then_some(tokens)
+    is_parsable(&tokens).then_some(tokens)
+}
+
+/// Whether parsing is safe for the stack. Tokens that did not come from [`lex`] need this check.
+pub fn is_parsable(tokens: &TokenStream) -> bool {
+    is_shallow(tokens.clone(), 0)
 }
 
 /// Every token of an unbroken expression may be one more level of the tree, as in `!!!!x`.

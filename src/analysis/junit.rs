@@ -1,0 +1,151 @@
+//! JUnit reports, as nextest and other tools write them.
+
+use roxmltree::{Document, Node};
+
+use super::log::{Verdict, failed, without_escapes};
+use crate::model::verdict::{Case, Status, shorten};
+
+const DEEPEST: usize = 200;
+const LONGEST_MESSAGE: usize = 4000;
+
+/// Each test's class or suite, name and verdict. A test that passed on a retry has passed.
+pub fn read(xml: &str) -> Result<Vec<(String, String, Verdict)>, String> {
+    // Many tools copy colour codes into the report, although XML forbids them.
+    let xml = without_escapes(xml).replace(|c: char| c < ' ' && !c.is_ascii_whitespace(), "");
+    if depth(&xml) > DEEPEST {
+        return Err("its elements are nested too deeply".into());
+    }
+    let document = Document::parse(xml.trim_start()).map_err(|error| error.to_string())?;
+    let root = document.root_element().tag_name().name();
+    if !["testsuites", "testsuite"].contains(&root) {
+        return Err(format!("its root is `<{root}>`, not `<testsuites>` or `<testsuite>`"));
+    }
+    document.descendants().filter(|node| is(node, "testcase")).map(test).collect()
+}
+
+/// An upper bound on the nesting, since the parser recurses.
+fn depth(xml: &str) -> usize {
+    let (mut depth, mut deepest, mut rest) = (0_usize, 0, xml);
+    while let Some((_, tag)) = rest.split_once('<') {
+        let skipped = [("![CDATA[", "]]>"), ("!--", "-->"), ("?", "?>")];
+        if let Some((_, end)) = skipped.iter().find(|(start, _)| tag.starts_with(start)) {
+            rest = tag.split_once(end).map_or("", |(_, rest)| rest);
+            continue;
+        }
+        let mut quote = None;
+        let end = tag.find(|c| {
+            quote = if quote == Some(c) { None } else { quote.or("\"'".contains(c).then_some(c)) };
+            quote.is_none() && c == '>'
+        });
+        let (inside, after) = tag.split_at(end.unwrap_or(tag.len()));
+        if inside.starts_with('/') {
+            depth = depth.saturating_sub(1);
+        } else if !inside.ends_with('/') {
+            depth += 1;
+        }
+        (deepest, rest) = (deepest.max(depth), after);
+    }
+    deepest
+}
+
+fn is(node: &Node<'_, '_>, name: &str) -> bool {
+    node.tag_name().name() == name
+}
+
+fn test(node: Node<'_, '_>) -> Result<(String, String, Verdict), String> {
+    let name = node.attribute("name").ok_or("a `<testcase>` has no name")?;
+    let suite = || node.ancestors().find(|above| is(above, "testsuite"))?.attribute("name");
+    let class = node.attribute("classname").filter(|class| !class.is_empty()).or_else(suite);
+    let child = |name| node.children().find(|child| is(child, name));
+    let status = node.attribute("status").unwrap_or_default();
+    let verdict = match child("failure").or(child("error")) {
+        Some(failure) => Verdict::Failed(case(name, node, failure)),
+        None if ["failed", "fail", "error"].contains(&status) => Verdict::Failed(failed(name, "")),
+        None if child("skipped").is_some()
+            || ["skipped", "disabled", "notrun"].contains(&status) =>
+        {
+            Verdict::Ignored
+        }
+        None => Verdict::Passed,
+    };
+    Ok((class.unwrap_or_default().to_owned(), name.to_owned(), verdict))
+}
+
+fn case(name: &str, test: Node<'_, '_>, failure: Node<'_, '_>) -> Case {
+    let text = |node: Node<'_, '_>| {
+        node.children().filter(Node::is_text).filter_map(|part| part.text()).collect::<String>()
+    };
+    let streams =
+        test.children().filter(|child| is(child, "system-out") || is(child, "system-err"));
+    let (detail, printed) = (text(failure), streams.map(text).collect::<Vec<_>>().join("\n\n"));
+    let output =
+        if printed.contains(detail.trim()) { printed } else { format!("{printed}\n\n{detail}") };
+    let mut case = failed(name, &output);
+    let kind = failure.attribute("type").unwrap_or_default();
+    case.status = match kind {
+        "test timeout" => Status::TimedOut,
+        "test abort" => Status::Crashed,
+        _ => case.status,
+    };
+    if case.location.is_none() {
+        let said = [failure.attribute("message").unwrap_or_default(), detail.trim(), kind];
+        if let Some(said) = said.iter().find(|said| !said.is_empty()) {
+            case.message = shorten(said, LONGEST_MESSAGE);
+        }
+    }
+    let seconds = test.attribute("time").and_then(|time| time.parse::<f64>().ok());
+    Case { seconds: seconds.filter(|time| time.is_finite() && *time >= 0.0).unwrap_or(0.0), ..case }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(cases: &str, expected: &str) {
+        let xml = format!(
+            "\u{feff}<?xml version='1.0'?><testsuites><testsuite name='s'>{cases}</testsuite></testsuites>"
+        );
+        let show = |(class, name, verdict)| match verdict {
+            Verdict::Failed(case) => {
+                let place = case.location.map(|at| format!(" at {at}")).unwrap_or_default();
+                format!("{class} {name} {}{place}: {}", case.status.words(), case.message)
+            }
+            other => format!("{class} {name} {other:?}"),
+        };
+        let shown = read(&xml).map(|all| all.into_iter().map(show).collect::<Vec<_>>().join("; "));
+        assert_eq!(shown.unwrap_or_else(|error| error), expected);
+    }
+
+    #[test]
+    fn each_kind_of_result_is_read() {
+        check("", "");
+        check(
+            "<testcase name='a' classname='c'/><testcase name='b'><skipped/></testcase>",
+            "c a Passed; s b Ignored",
+        );
+        check("<testcase name='a' status='disabled'/>", "s a Ignored");
+        check("<testcase name='a'><flakyFailure/></testcase>", "s a Passed");
+        check("<testcase name='a'><error message='no'/></testcase>", "s a failed: no");
+        check(
+            "<testcase name='a'><failure>\x1b[31mred\x07</failure></testcase>",
+            "s a failed: red",
+        );
+        check(
+            "<testcase name='a'><failure type='test timeout'/></testcase>",
+            "s a timed out: test timeout",
+        );
+        check(
+            "<testcase name='a'><failure><![CDATA[thread 'a' panicked at t.rs:2:1:\n<no>]]></failure></testcase>",
+            "s a failed at t.rs:2: <no>",
+        );
+    }
+
+    #[test]
+    fn what_is_not_a_report_is_refused() {
+        check("<testcase/>", "a `<testcase>` has no name");
+        check(&"<a b='/>'>".repeat(100_000), "its elements are nested too deeply");
+        for text in ["", "ok", "<html/>", "<testsuite><testcase name='a'>"] {
+            assert!(read(text).is_err(), "{text}");
+        }
+    }
+}

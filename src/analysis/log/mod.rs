@@ -1,0 +1,69 @@
+//! What a pasted log of `cargo test` or nextest says happened.
+
+mod cargo;
+mod clean;
+mod compiler;
+mod failure;
+mod nextest;
+mod run;
+mod runs;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+pub use clean::without_escapes;
+pub use failure::failed;
+
+use crate::model::verdict::Case;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Log {
+    /// Named `target::test`, or by the test alone where the log does not tell its target.
+    pub failures: Vec<(String, Case)>,
+    /// Tests that failed and then passed on a retry. They are not among the passed.
+    pub flaky: Vec<String>,
+    pub passed: usize,
+    pub skipped: usize,
+    /// Whether any of it came from a test run or a failed build.
+    pub is_recognised: bool,
+    /// Whether a run lacks its summary, so that the counts leave tests out.
+    pub is_cut_short: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Passed,
+    Ignored,
+    Failed(Case),
+}
+
+pub fn read(text: &str) -> Log {
+    let text = clean::clean(text);
+    let lines: Vec<&str> = text.lines().collect();
+    let mut log = Log::default();
+    let lines = nextest::read(&lines, &mut log);
+    let runs = runs::find(&lines);
+    let outside = runs::outside(&lines, &runs);
+    compiler::read(&outside, &mut log);
+    cargo::read(&lines, &outside, &runs, &mut log);
+    // The jobs of a matrix repeat each other.
+    let mut seen = HashSet::new();
+    log.failures.retain(|(name, case)| {
+        seen.insert((name.clone(), case.location.as_ref().map(ToString::to_string)))
+    });
+    log.is_recognised |= !log.failures.is_empty();
+    log
+}
+
+/// Each test's result in the stdout of one or more libtest runs, under the name that `--list` gives.
+/// A test that started and never reported is left out.
+pub fn results(stdout: &str) -> Vec<(String, Verdict)> {
+    let text = without_escapes(stdout);
+    let lines: Vec<&str> = text.lines().collect();
+    runs::find(&lines).iter().flat_map(run::Run::verdicts).collect()
+}
+
+fn qualified(target: Option<&str>, test: &str) -> String {
+    target.map_or_else(|| test.to_owned(), |target| format!("{target}::{test}"))
+}

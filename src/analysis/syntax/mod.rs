@@ -1,0 +1,88 @@
+//! Ways of reading Rust source that the analyses share.
+
+mod cfg;
+mod constant;
+mod test_file;
+mod tokens;
+mod walk;
+
+use std::sync::mpsc;
+
+pub use cfg::is_removed;
+pub use constant::{Scope, Value, fold};
+pub use test_file::{Function, TestFile, imports, is_test_attribute, macro_body};
+pub use tokens::{Words, canonical, is_parsable, lex, words};
+pub use walk::{
+    bindings, callee, compared, last_name, line, macro_args, macro_name, peel, walk, walk_expr,
+};
+
+/// Enough for the deepest source that [`lex`] lets through, in a debug build.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Parses a file, or gives `None` if it is not Rust. Call it inside [`with_deep_stack`].
+pub fn parse(source: &str) -> Option<syn::File> {
+    syn::parse2(lex(source)?).ok()
+}
+
+/// Runs `work` on a thread of its own.
+///
+/// syn recurses as deeply as the source nests, and proc-macro2 keeps every text that it has read
+/// until its thread ends.
+pub fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+        match builder.spawn_scoped(scope, &work) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => work(),
+        }
+    })
+}
+
+/// Gives the text of a file, by its path from the workspace root.
+pub type Source<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// Like [`with_deep_stack`], for work that reads files. The sources stay on the calling thread, so
+/// they need not be `Sync`.
+pub fn with_sources<T: Send, const N: usize>(
+    sources: [Source<'_>; N],
+    work: impl Fn([Source<'_>; N]) -> T + Sync,
+) -> T {
+    let (ask, questions) = mpsc::channel();
+    let work = &work;
+    let relayed = move || {
+        let relays: [_; N] = std::array::from_fn(|which| {
+            let ask = &ask;
+            move |path: &str| {
+                let (reply, answer) = mpsc::channel();
+                ask.send((which, path.to_owned(), reply)).ok()?;
+                answer.recv().ok()?
+            }
+        });
+        work(relays.each_ref().map(|relay| relay as Source<'_>))
+    };
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let Ok(thread) = builder.spawn_scoped(scope, relayed) else { return work(sources) };
+        for (which, path, reply) in questions {
+            // It fails only if the worker has panicked, which joining reports.
+            let _ = reply.send(sources[which](&path));
+        }
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// Whether a function or macro of this name is there to check something.
+pub fn is_assertion_name(name: &str) -> bool {
+    const VERBS: &[&str] =
+        &["assert", "check", "ensure", "expect", "must", "require", "should", "validate", "verify"];
+    name.split('_').any(|part| VERBS.contains(&part))
+}
+
+/// Whether a method of this name is more likely the standard library's than the project's.
+pub fn is_std_method(name: &str) -> bool {
+    const NAMES: &str = "abs all and_then any bytes chars clone cmp contains contains_key count \
+        display ends_with eq filter find first get insert is_empty is_err is_none is_ok is_some iter \
+        join keys kind last len lines load lock map max min next nth pop push read remove rev round \
+        skip split starts_with sum take to_lowercase to_uppercase trim values write";
+    NAMES.split(' ').any(|known| known == name)
+}
