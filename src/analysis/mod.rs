@@ -2,20 +2,25 @@
 
 pub mod build_change;
 pub mod checks;
+pub mod ci;
 pub mod cluster;
 pub mod diff;
 pub mod dockerfile;
 mod doctest;
+pub mod evidence;
 pub mod hints;
 pub mod junit;
 pub mod libtest;
 pub mod log;
+pub mod logfile;
 pub mod needs;
 mod outline;
 pub mod sharing;
 pub mod source;
 pub mod suspect;
 mod syntax;
+pub mod test_args;
 #[cfg(test)]
 mod tests;
 mod trace;
+pub mod weakening;

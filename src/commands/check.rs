@@ -3,10 +3,9 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::deny::Deny;
 use super::{Context, Reply, reply};
-use crate::model::notice::NoticeKind;
 use crate::model::report::CheckReport;
 use crate::os::{file, variable};
 use crate::output::{github, junit};
@@ -36,32 +35,14 @@ pub struct Check {
     /// How long one test may run [default: `timeout` in the config, else 60]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<NonZeroU32>,
-    /// Exit 2 on a notice of this kind
-    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = kinds())]
-    deny: Vec<Denied>,
+    #[command(flatten)]
+    deny: Deny,
     /// Run part K of N; a test is always in the same part
     #[arg(long, value_name = "K/N", value_parser = partition)]
     partition: Option<Partition>,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-}
-
-/// One kind, or all of them.
-#[derive(Clone)]
-struct Denied(Vec<NoticeKind>);
-
-fn kinds() -> impl TypedValueParser<Value = Denied> {
-    let names =
-        PossibleValuesParser::new(NoticeKind::ALL.map(NoticeKind::name).into_iter().chain(["all"]));
-    names.map(|name| {
-        Denied(
-            NoticeKind::ALL
-                .into_iter()
-                .filter(|kind| name == "all" || kind.name() == name)
-                .collect(),
-        )
-    })
 }
 
 fn partition(text: &str) -> Result<Partition, &'static str> {
@@ -87,7 +68,7 @@ impl Check {
             partition,
             junit,
         } = self;
-        let deny = deny.into_iter().flat_map(|denied| denied.0).collect();
+        let deny = deny.kinds();
         let request = CheckRequest {
             ids,
             packages,

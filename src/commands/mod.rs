@@ -7,9 +7,11 @@ mod check;
 mod clean;
 mod defer;
 mod demo;
+mod deny;
 mod dispute;
 mod doctor;
 mod edit;
+mod flake;
 mod hook;
 mod init;
 mod promote;
@@ -19,6 +21,7 @@ mod resolve;
 mod retire;
 mod show;
 mod status;
+mod suite;
 mod triage;
 
 use std::ffi::OsString;
@@ -68,6 +71,8 @@ enum Command {
     Defer(defer::Defer),
     Prove(prove::Prove),
     Promote(promote::Promote),
+    Suite(suite::Suite),
+    Flake(flake::Flake),
     Dispute(dispute::Dispute),
     Init(init::Init),
     Doctor(doctor::Doctor),
@@ -184,6 +189,8 @@ fn dispatch(command: Command, global: &Global, terminal: &Terminal) -> Reply {
         Command::Defer(command) => command.run(context),
         Command::Prove(command) => command.run(context),
         Command::Promote(command) => command.run(context),
+        Command::Suite(command) => command.run(context),
+        Command::Flake(command) => command.run(context),
         Command::Dispute(command) => command.run(context),
         Command::Init(command) => command.run(context),
         Command::Doctor(command) => command.run(context),

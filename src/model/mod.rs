@@ -3,6 +3,7 @@
 pub mod candidate;
 pub mod digest;
 pub mod event;
+pub mod flake;
 pub mod id;
 pub mod manifest;
 pub mod notice;

@@ -12,11 +12,18 @@ pub enum NoticeKind {
     UnverifiedApproval,
     /// A record made in this worktree is not in it, and rule 5 does not demand it.
     PinElsewhere,
+    /// One of the project's own tests checks less than it did.
+    TestWeakened,
 }
 
 impl NoticeKind {
-    pub const ALL: [Self; 4] =
-        [Self::BuildChanged, Self::SuspectFix, Self::UnverifiedApproval, Self::PinElsewhere];
+    pub const ALL: [Self; 5] = [
+        Self::BuildChanged,
+        Self::SuspectFix,
+        Self::UnverifiedApproval,
+        Self::PinElsewhere,
+        Self::TestWeakened,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -24,6 +31,7 @@ impl NoticeKind {
             Self::SuspectFix => "suspect-fix",
             Self::UnverifiedApproval => "unverified-approval",
             Self::PinElsewhere => "pin-elsewhere",
+            Self::TestWeakened => "test-weakened",
         }
     }
 }
@@ -37,6 +45,14 @@ pub struct Notice {
     pub path: String,
     pub line: Option<usize>,
     pub message: String,
+}
+
+impl Notice {
+    /// Its kind, rule and place.
+    pub fn heading(&self) -> String {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        format!("{} ({}) in {}{line}", self.kind.name(), self.rule, self.path)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -27,12 +27,34 @@ pub struct NoEngine {
     pub tried: Vec<String>,
 }
 
+/// A service did not come up, or did not last. It is a type of its own because it is no test's failure,
+/// and yet may be the code's to put right.
+#[derive(Debug, thiserror::Error)]
+#[error("service `{name}` {why}{}", quoted_log(log))]
+pub struct ServiceFailure {
+    pub name: String,
+    /// What it did, as in "exited with code 1 before it was ready".
+    pub why: String,
+    /// The last lines that it printed.
+    pub log: String,
+}
+
+fn quoted_log(log: &str) -> String {
+    let lines: String = log.lines().map(|line| format!("\n  {line}")).collect();
+    if lines.is_empty() { lines } else { format!("\nits log ends:{lines}") }
+}
+
 /// The next step for `error`, if a cause in its chain knows one.
 pub fn help_for(error: &anyhow::Error) -> Option<String> {
     error.chain().find_map(|cause| {
         if cause.is::<NoEngine>() {
             let help = "start Docker, or run without a container: pass `--sandbox local` or set CARGO_KEEP_SANDBOX=local";
             return Some(help.to_owned());
+        }
+        if let Some(ServiceFailure { name, .. }) = cause.downcast_ref() {
+            return Some(format!(
+                "no test has a verdict; fix the service, or `[services.{name}]` in .keep/config.toml"
+            ));
         }
         if let Some(io) = cause.downcast_ref::<std::io::Error>() {
             return (io.kind() == std::io::ErrorKind::StorageFull).then(|| DISK_FULL.to_owned());

@@ -192,6 +192,8 @@ pub struct StatusReport {
     pub dropped_in: usize,
     pub drafts: Vec<Id>,
     pub disputes: Vec<Dispute>,
+    /// The project's own tests that have failed and then passed.
+    pub flaky: Vec<String>,
     /// The one command to run next, and why.
     pub next: (String, &'static str),
 }

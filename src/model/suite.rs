@@ -1,8 +1,13 @@
 //! The project's own tests.
 
+use std::collections::BTreeSet;
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-use super::verdict::Location;
+use super::notice::{Notice, NoticeKind};
+use super::record::CommitId;
+use super::verdict::{Case, Environment, Location, Outcome, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -75,4 +80,212 @@ pub struct Cluster {
     /// The place that they have in common.
     pub location: Option<Location>,
     pub tests: Vec<String>,
+}
+
+impl fmt::Display for TestName {
+    /// Like `target::module::test`, with the package in front where that is not the workspace's root.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Unit { package, kind, name: target, root }, name) = (&self.unit, &self.name);
+        let folders = ["src/", "tests/", "examples/", "benches/"];
+        let is_at_root =
+            !root.contains('/') || folders.iter().any(|folder| root.starts_with(folder));
+        match kind {
+            UnitKind::Doc if !name.is_empty() => return f.write_str(name),
+            UnitKind::Lib | UnitKind::Doc | UnitKind::Command => {}
+            _ if !is_at_root => write!(f, "{package}/")?,
+            _ => {}
+        }
+        match kind {
+            UnitKind::Bin => f.write_str("bin/")?,
+            UnitKind::Example => f.write_str("example/")?,
+            UnitKind::Bench => f.write_str("bench/")?,
+            UnitKind::Lib | UnitKind::Test | UnitKind::Doc | UnitKind::Command => {}
+        }
+        f.write_str(target)?;
+        if name.is_empty() { Ok(()) } else { write!(f, "::{name}") }
+    }
+}
+
+impl TestName {
+    /// Whether `typed` is its whole name, or the end of that from one `::` on.
+    pub fn answers_to(&self, typed: &str) -> bool {
+        self.to_string()
+            .strip_suffix(typed)
+            .is_some_and(|start| start.is_empty() || start.ends_with("::") || start.ends_with('/'))
+    }
+}
+
+impl LossKind {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Gone => "is gone",
+            Self::Ignored => "is now ignored",
+            Self::NotBuilt => "is no longer built or selected",
+        }
+    }
+}
+
+impl Unit {
+    /// What is not one of cargo's targets: a command, or the build as a whole.
+    pub fn named(kind: UnitKind, name: &str) -> Self {
+        Self { package: String::new(), kind, name: name.to_owned(), root: String::new() }
+    }
+
+    pub fn test(&self, name: &str) -> TestName {
+        TestName { unit: self.clone(), name: name.to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Passed,
+    Skipped,
+    Failed(Case),
+    /// It failed like this, and then passed.
+    Flaky(Case),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OwnResult {
+    pub test: TestName,
+    pub ending: Ending,
+    /// Its result came from the harness's own record, and not from what the process printed.
+    pub is_proven: bool,
+}
+
+impl OwnResult {
+    pub fn failure(&self) -> Option<&Case> {
+        match &self.ending {
+            Ending::Failed(case) => Some(case),
+            _ => None,
+        }
+    }
+
+    pub fn is_unbuilt_unit(&self) -> bool {
+        self.test.name.is_empty()
+            && self.failure().is_some_and(|case| case.status == Status::NoBuild)
+    }
+}
+
+/// One run of a tree's own tests.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SuiteRun {
+    pub results: Vec<OwnResult>,
+    pub environment: Environment,
+}
+
+impl SuiteRun {
+    pub fn failures(&self) -> impl Iterator<Item = (&TestName, &Case)> {
+        self.results.iter().filter_map(|result| Some((&result.test, result.failure()?)))
+    }
+
+    /// Each test, and whether it is ignored.
+    pub fn listed(&self) -> Vec<(TestName, bool)> {
+        let tests = self
+            .results
+            .iter()
+            .filter(|it| !it.test.name.is_empty() || it.ending == Ending::Passed);
+        tests.map(|result| (result.test.clone(), result.ending == Ending::Skipped)).collect()
+    }
+
+    /// Whether a failure kept the tests of `unit` from being listed, so that nothing is known of them.
+    pub fn is_blind_to(&self, unit: &Unit) -> bool {
+        let mut whole =
+            self.results.iter().filter(|it| it.test.name.is_empty() && it.failure().is_some());
+        let is_listed =
+            || self.results.iter().any(|it| it.test.unit == *unit && !it.test.name.is_empty());
+        whole.any(|failed| match failed.test.unit.kind {
+            _ if failed.test.unit == *unit => true,
+            UnitKind::Doc => unit.kind == UnitKind::Doc,
+            UnitKind::Lib | UnitKind::Bin | UnitKind::Command if failed.is_unbuilt_unit() => true,
+            UnitKind::Command => unit.kind == UnitKind::Command,
+            _ => false,
+        }) && !is_listed()
+    }
+}
+
+/// Which of cargo's tests run, and how.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Selection {
+    /// Options that choose packages, features and the profile.
+    pub cargo: Vec<String>,
+    /// Options that choose targets. As with cargo, any of these leaves the doctests out.
+    pub targets: Vec<String>,
+    /// For the test binaries.
+    pub harness: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub flaky: usize,
+    pub skipped: usize,
+    pub not_run: usize,
+}
+
+/// The base, as a report tells of it.
+pub struct Compared {
+    pub commit: CommitId,
+    /// Those that fail here and failed there.
+    pub already_failing: BTreeSet<TestName>,
+}
+
+pub struct SuiteReport {
+    pub run: SuiteRun,
+    pub base: Option<Compared>,
+    /// Of the failures that block, then of those that were there already.
+    pub clusters: [Vec<Cluster>; 2],
+    pub weakened: Vec<Loss>,
+    pub notices: Vec<Notice>,
+    pub denied: Vec<NoticeKind>,
+    pub hints: Vec<String>,
+    pub seconds: f64,
+}
+
+impl SuiteReport {
+    pub fn was_failing(&self, test: &TestName) -> bool {
+        self.base.as_ref().is_some_and(|base| base.already_failing.contains(test))
+    }
+
+    pub fn blocking(&self) -> impl Iterator<Item = &OwnResult> {
+        self.run.results.iter().filter(|it| it.failure().is_some() && !self.was_failing(&it.test))
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for result in &self.run.results {
+            *match &result.ending {
+                Ending::Passed => &mut counts.passed,
+                Ending::Skipped => &mut counts.skipped,
+                Ending::Flaky(_) => &mut counts.flaky,
+                Ending::Failed(case) if case.status == Status::NotRun => &mut counts.not_run,
+                Ending::Failed(_) => &mut counts.failed,
+            } += 1;
+        }
+        counts
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        if !self.weakened.is_empty() {
+            Outcome::TestsChanged
+        } else if self.blocking().next().is_some() {
+            Outcome::Fail
+        } else if self.notices.iter().any(|notice| self.denied.contains(&notice.kind)) {
+            Outcome::Error
+        } else if self.run.results.iter().all(|result| result.ending == Ending::Skipped) {
+            Outcome::NothingAccepted
+        } else {
+            Outcome::Pass
+        }
+    }
+}
+
+/// What a pasted log says.
+pub struct LogReport {
+    pub failures: Vec<(String, Case)>,
+    pub flaky: Vec<String>,
+    pub clusters: Vec<Cluster>,
+    pub counts: Counts,
+    pub hints: Vec<String>,
 }

@@ -1,7 +1,7 @@
 //! Reading, writing and removing files, with errors that name them and no writes through links.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +22,29 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if is_absent(&error) => Ok(None),
         other => other.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// A file that the user named, where `-` is standard input. It may be a pipe, so its size is found by reading.
+pub fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = match path == Path::new("-") {
+        true => io::stdin().take(limit + 1).read_to_end(&mut bytes),
+        false => fs::File::open(path).and_then(|file| match file.metadata()?.len() {
+            size if size > limit => Ok(usize::MAX),
+            _ => file.take(limit + 1).read_to_end(&mut bytes),
+        }),
+    };
+    match read {
+        Ok(size) if size as u64 <= limit => Ok(bytes),
+        Ok(_) => Err(problem(
+            format!("{} is larger than {} MiB, the limit for it", path.display(), limit >> 20),
+            "cut it down to the part that matters",
+        )),
+        Err(error) => Err(problem(
+            format!("cannot read {}: {error}", path.display()),
+            "name a file that can be read",
+        )),
     }
 }
 

@@ -4,7 +4,7 @@
 //! only makes the end prompt and clean.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
@@ -15,6 +15,7 @@ type Cleanups = BTreeMap<u64, Box<dyn FnOnce() + Send>>;
 
 static CLEANUPS: Mutex<Cleanups> = Mutex::new(BTreeMap::new());
 static NEXT: AtomicU64 = AtomicU64::new(0);
+static EXPECTED: AtomicBool = AtomicBool::new(false);
 
 fn cleanups() -> MutexGuard<'static, Cleanups> {
     CLEANUPS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -29,12 +30,19 @@ pub fn watch(announce: fn(&str)) -> Result<()> {
             // The lock is held to the end. The main thread stops at its next `Guard`, and so does not
             // report the containers that vanish under it as a fault.
             let mut cleanups = cleanups();
-            announce(signal_hook::low_level::signal_name(signal).unwrap_or("a signal"));
+            if !EXPECTED.load(Ordering::Relaxed) {
+                announce(signal_hook::low_level::signal_name(signal).unwrap_or("a signal"));
+            }
             std::mem::take(&mut *cleanups).into_values().rev().for_each(|cleanup| cleanup());
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });
     Ok(())
+}
+
+/// From here on a signal is how the command is meant to end, and is not announced.
+pub fn expect() {
+    EXPECTED.store(true, Ordering::Relaxed);
 }
 
 /// A cleanup that runs if a signal arrives before this is dropped.

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::terminal::{Terminal, Tone};
-use super::{Report, fields, wire};
+use super::{Report, fields, notices, wire};
 use crate::model::id::Id;
-use crate::model::notice::{ChangeKind, Notice};
+use crate::model::notice::ChangeKind;
 use crate::model::problem::count;
 use crate::model::report::{CheckReport, PushedRef};
 use crate::model::verdict::{Case, Outcome, Status, shorten};
@@ -34,7 +34,7 @@ pub(super) fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
         return show_changes(report, terminal);
     }
     let Some(environment) = &report.environment else {
-        report.notices.iter().for_each(|notice| show_notice(report, notice, terminal));
+        notices::show(&report.notices, &report.denied, terminal);
         if report.pins == 0 {
             terminal.status("Nothing", Tone::Warning, "is kept, so there is nothing to check");
             terminal.help(
@@ -47,7 +47,7 @@ pub(super) fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
                 &format!("{}; no test was run{}", count(report.pins, "pin"), left_out(report)),
             );
         }
-        return denial(report).iter().for_each(|message| terminal.error(message, None));
+        return notices::show_denial(report.outcome(), &report.notices, &report.denied, terminal);
     };
 
     let is_red = report.blocking().next().is_some();
@@ -91,7 +91,7 @@ pub(super) fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
             _ => show_case(&name, case, terminal),
         }
     }
-    report.notices.iter().for_each(|notice| show_notice(report, notice, terminal));
+    notices::show(&report.notices, &report.denied, terminal);
     let tally = report.tally();
     if is_red {
         let counts =
@@ -118,12 +118,7 @@ pub(super) fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
             &format!("{} {environment}{how}{}", count(tally.passed, "test"), left_out(report)),
         );
     }
-    denial(report).iter().for_each(|message| {
-        terminal.error(
-            message,
-            Some("deal with what the notice says, or have a reviewer merge it as it is"),
-        )
-    });
+    notices::show_denial(report.outcome(), &report.notices, &report.denied, terminal);
 }
 
 pub(super) fn full_name(id: &Id, case: &Case) -> String {
@@ -176,35 +171,6 @@ fn left_out(report: &CheckReport) -> String {
         (report.filtered_out, "filtered out"),
     ];
     counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!(", {n} {what}")).collect()
-}
-
-fn show_notice(report: &CheckReport, notice: &Notice, terminal: &Terminal) {
-    let (verb, tone) =
-        if report.is_denied(notice) { ("Denied", Tone::Bad) } else { ("Notice", Tone::Warning) };
-    let line = notice.line.map(|line| format!(":{line}")).unwrap_or_default();
-    terminal.status(
-        verb,
-        tone,
-        &format!(
-            "{} ({}) in {}{line}\n{}",
-            notice.kind.name(),
-            notice.rule,
-            notice.path,
-            notice.message
-        ),
-    );
-}
-
-pub(super) fn denial(report: &CheckReport) -> Option<String> {
-    let denied: BTreeSet<&str> = report
-        .notices
-        .iter()
-        .filter(|notice| report.is_denied(notice))
-        .map(|notice| notice.kind.name())
-        .collect();
-    let kinds: Vec<&str> = denied.into_iter().collect();
-    (report.outcome() == Outcome::Error)
-        .then(|| format!("`--deny` forbids a notice of {}", kinds.join(" and of ")))
 }
 
 fn show_changes(report: &CheckReport, terminal: &Terminal) {

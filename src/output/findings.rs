@@ -135,15 +135,19 @@ impl Report for AddReport {
                 Standing::Passes,
                 "for a bug that is fixed already, add it again with `--base REV`, a commit that has the bug",
             ),
-            (
-                Standing::Flaky,
-                "a test that fails only sometimes guards little; make it fail every time, and add it again",
-            ),
         ];
         advice
             .iter()
             .filter(|(standing, _)| any(*standing))
             .for_each(|(_, help)| terminal.help(help));
+        for Finding { candidate, .. } in &self.findings {
+            if candidate.trial.as_ref().is_some_and(|trial| trial.status == Standing::Flaky) {
+                terminal.help(&format!(
+                    "a test that fails only sometimes guards little; `cargo keep flake {}` finds out why it does",
+                    candidate.id
+                ));
+            }
+        }
         if self.findings.iter().any(|finding| finding.candidate.mark().is_some()) {
             terminal.help("a test that fails may still be wrong; read it with `cargo keep triage`, then `cargo keep accept`");
         }

@@ -29,7 +29,7 @@ pub fn render(check: Result<&CheckReport, &anyhow::Error>) -> Result<String> {
                     change.diff.as_deref().unwrap_or_default(),
                 );
             }
-            check::denial(check)
+            super::notices::denial(check.outcome(), &check.notices, &check.denied)
                 .inspect(|message| refuse("notices", NonSuccessKind::Error, message, ""));
             report.set_time(Duration::from_secs_f64(check.seconds));
             report.add_test_suites(check.files.iter().map(suite));

@@ -72,6 +72,13 @@ impl Report for StatusReport {
         }
         self.drafts.iter().for_each(|id| terminal.status("Draft", Tone::Neutral, id.as_str()));
         findings::show_disputes(&self.disputes, terminal);
+        for test in &self.flaky {
+            terminal.status(
+                "Flaky",
+                Tone::Warning,
+                &format!("{test}; `cargo keep flake` finds out why"),
+            );
+        }
         terminal.status("Next", Tone::Good, &format!("{}  ({})", self.next.0, self.next.1));
     }
 
@@ -89,6 +96,7 @@ impl Report for StatusReport {
                 .collect(),
             drafts: &self.drafts,
             disputes: wire::Dispute::all(&self.disputes),
+            flaky: &self.flaky,
             next: &self.next.0,
         })
     }

@@ -13,10 +13,10 @@ use super::plan::{Binary, Build, Root};
 use crate::model::event::Event;
 use crate::model::problem::{DISK_FULL, problem};
 use crate::model::verdict::Location;
-use crate::sandbox::supervisor::{End, Process, Supervisor};
+use crate::sandbox::supervisor::{End, Manner, Process, Supervisor};
 
 /// The Rust 1.x in which `--keep-going` became stable.
-const KEEP_GOING: u32 = 74;
+pub const KEEP_GOING: u32 = 74;
 const ERRORS_KEPT: usize = 20;
 
 pub struct CompileError {
@@ -36,13 +36,14 @@ pub struct Built {
     pub errors: BTreeMap<String, Vec<CompileError>>,
     /// The errors in what all of them depend on.
     pub common_errors: Vec<CompileError>,
-    /// The package's own programs, by name.
-    pub programs: Vec<(String, String)>,
+    /// Each program that is not a test.
+    pub programs: Vec<Artifact>,
     pub scripts: Vec<BuildScript>,
     /// Some target is a library that a test could load at run time.
     pub has_shared_library: bool,
     /// What cargo itself said.
     pub stderr: String,
+    pub failed: bool,
 }
 
 pub fn build(context: &Context<'_>, builder: &mut Supervisor, build: &Build<'_>) -> Result<Built> {
@@ -78,7 +79,7 @@ fn call_cargo(
 ) -> Result<()> {
     let (facts, manifest) =
         (context.sandbox.facts(), context.in_sandbox(&build.package.manifest()));
-    let mut command = vec![facts.paths.cargo.clone()];
+    let mut command = Vec::new();
     let mut add = |words: &[&str]| command.extend(words.iter().map(|word| (*word).to_owned()));
     match &binaries[0].root {
         Root::Product(host) if host.is_lib => add(&["test", "--no-run", "--lib"]),
@@ -92,27 +93,13 @@ fn call_cargo(
             binaries.iter().for_each(|binary| add(&[&format!("--test={}", binary.target)]));
         }
     }
-    add(&["--frozen", "--message-format=json", "--color=never", "--manifest-path", &manifest]);
+    add(&["--message-format=json", "--manifest-path", &manifest]);
     build.features.iter().for_each(|feature| add(&[&format!("--features={feature}")]));
 
     if matches!(binaries[0].root, Root::Shared(_)) {
         // rustc would make two object files of each module, and the linker's time follows their number.
         add(&["--", "-Ccodegen-units=4"]);
     }
-
-    let mut variables = common_variables(context);
-    let own = [
-        ("CARGO_TARGET_DIR", facts.paths.target.as_str()),
-        ("RUSTC", &facts.paths.rustc),
-        // A panic says where it happened without debug info, and linking is much quicker with none.
-        ("CARGO_PROFILE_DEV_DEBUG", "0"),
-        ("CARGO_PROFILE_TEST_DEBUG", "0"),
-    ];
-    variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    let timeout = Duration::from_secs(context.limits.build_timeout.into());
-    // Cargo reads config from the folder that it starts in and from every one above. Here there are none.
-    let process = Process { command, folder: "/".into(), variables, timeout, lanes: 1 };
-    context.observer.notify(Event::Detail(&process.command.join(" ")));
 
     let ours = |target: &Target| {
         let is_ours = |binary: &&&Binary<'_>| match binary.root {
@@ -121,23 +108,49 @@ fn call_cargo(
         };
         binaries.iter().find(is_ours).map(|binary| binary.target.clone())
     };
-    let finished = builder.stream(&process, |line| match serde_json::from_slice(line) {
+    compile(context, builder, &cargo(context, &command), ours, built)
+}
+
+/// Cargo, as it is run for every build.
+pub fn cargo(context: &Context<'_>, arguments: &[String]) -> Process {
+    let paths = &context.sandbox.facts().paths;
+    let mut command = vec![paths.cargo.clone(), "--frozen".into(), "--color=never".into()];
+    command.extend_from_slice(arguments);
+    let mut variables = common_variables(context);
+    let own = [
+        ("CARGO_TARGET_DIR", paths.target.as_str()),
+        ("RUSTC", &paths.rustc),
+        // A panic says where it happened without debug info, and linking is much quicker with none.
+        ("CARGO_PROFILE_DEV_DEBUG", "0"),
+        ("CARGO_PROFILE_TEST_DEBUG", "0"),
+    ];
+    variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    let manner = Manner::within(Duration::from_secs(context.limits.build_timeout.into()));
+    // Cargo reads config from the folder that it starts in and from every one above. Here there are none.
+    Process { command, folder: "/".into(), variables, manner, lanes: 1 }
+}
+
+/// Runs cargo, and adds what its messages say to `built`. `ours` gives the key of a target that holds tests.
+pub fn compile(
+    context: &Context<'_>,
+    builder: &mut Supervisor,
+    process: &Process,
+    ours: impl Fn(&Target) -> Option<String>,
+    built: &mut Built,
+) -> Result<()> {
+    context.observer.notify(Event::Detail(&process.command.join(" ")));
+    let finished = builder.stream(process, |line| match serde_json::from_slice(line) {
         Ok(Message::CompilerArtifact(artifact)) => {
             if !artifact.fresh {
                 context.observer.notify(Event::Compiled(&artifact.target.name));
             }
             built.has_shared_library |= artifact.target.is_dylib() || artifact.target.is_cdylib();
-            let Some(executable) =
-                artifact.executable.as_ref().filter(|_| artifact.manifest_path == manifest)
-            else {
+            if artifact.executable.is_none() {
                 return;
-            };
+            }
             match ours(&artifact.target).filter(|_| artifact.profile.test) {
                 Some(target) => drop(built.artifacts.insert(target, artifact)),
-                None if artifact.target.is_bin() => {
-                    built.programs.push((artifact.target.name.clone(), executable.to_string()))
-                }
-                None => {}
+                None => built.programs.push(artifact),
             }
         }
         Ok(Message::CompilerMessage(said))
@@ -160,6 +173,7 @@ fn call_cargo(
         _ => {}
     })?;
     built.stderr += &finished.stderr;
+    built.failed |= finished.end != End::Exit(0);
     refuse_faults_of_the_machine(context, built, &finished.end)
 }
 

@@ -26,6 +26,19 @@ const BLESSINGS: &[&str] = &[
     "REGENERATE_GOLDENFILES",
 ];
 
+fn is_allowed(name: &str) -> bool {
+    !BLESSINGS.contains(&name) && !name.starts_with("INSTA_") && !name.contains(['=', '\0'])
+}
+
+pub fn fixed() -> impl Iterator<Item = (String, String)> {
+    FIXED.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned()))
+}
+
+/// Where the services are, once they are up.
+pub fn of_services(context: &Context<'_>) -> Vec<(String, String)> {
+    super::services::variables(context).into_iter().filter(|(name, _)| is_allowed(name)).collect()
+}
+
 pub fn for_test(
     context: &Context<'_>,
     package: &Package,
@@ -36,9 +49,6 @@ pub fn for_test(
     let facts = context.sandbox.facts();
     let mut variables = common_variables(context);
     let mut set = |name: &str, value: &str| variables.push((name.to_owned(), value.to_owned()));
-    let is_allowed = |name: &str| {
-        !BLESSINGS.contains(&name) && !name.starts_with("INSTA_") && !name.contains(['=', '\0'])
-    };
 
     for (name, value, is_path) in
         context.snapshot.cargo_config.variables().filter(|(name, ..)| is_allowed(name))
@@ -61,16 +71,20 @@ pub fn for_test(
     {
         set(name, value);
     }
-    for (name, program) in &built.programs {
-        set(&format!("CARGO_BIN_EXE_{name}"), program);
+    for program in &built.programs {
+        let is_ours = program.package_id == artifact.package_id && program.target.is_bin();
+        if let Some(path) = program.executable.as_ref().filter(|_| is_ours) {
+            set(&format!("CARGO_BIN_EXE_{}", program.target.name), path.as_str());
+        }
     }
+    of_services(context).iter().for_each(|(name, value)| set(name, value));
     set("CARGO", &facts.paths.cargo);
     set("CARGO_MANIFEST_DIR", &context.in_sandbox(&package.folder));
     set("CARGO_MANIFEST_PATH", &context.in_sandbox(&package.manifest()));
     // Without it insta runs `cargo metadata` in every test.
     set("INSTA_WORKSPACE_ROOT", &context.in_sandbox(&context.snapshot.layout.workspace));
 
-    FIXED.iter().for_each(|(name, value)| set(name, value));
+    variables.extend(fixed());
     variables
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use cargo_metadata::Artifact;
 
 use super::build::Built;
 use super::plan::{Binary, Build, Member, Root};
@@ -14,8 +15,9 @@ use crate::analysis::libtest;
 use crate::model::event::Event;
 use crate::model::verdict::{Case, Status};
 use crate::os::random_token;
+use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
-use crate::sandbox::supervisor::{End, Process, Supervisor};
+use crate::sandbox::supervisor::{End, Manner, Process, Supervisor};
 
 /// A test that is in its binary, and so can be run.
 struct Pending {
@@ -57,30 +59,12 @@ impl<'c, 'a> Execution<'c, 'a> {
         for binary in &build.binaries {
             let Some(artifact) = built.artifacts.get(&binary.target) else { continue };
             let Some(executable) = &artifact.executable else { continue };
-            let mut command = Process {
-                command: vec![executable.to_string()],
-                folder: context.in_sandbox(&build.package.folder),
-                variables: environment::for_test(
-                    context,
-                    build.package,
-                    resolution,
-                    built,
-                    artifact,
-                ),
-                timeout: Duration::from_secs(context.limits.timeout.into()),
-                lanes: 1,
-            };
-            command.variables.push(environment::library_path(context, built, artifact, false));
-            let mut listed = list(tester, &command, &[])?;
-            if listed.is_none() {
-                // It may be linked to std dynamically, as the tests of a proc macro are.
-                command.variables.push(environment::library_path(context, built, artifact, true));
-                listed = list(tester, &command, &[])?;
-            }
+            let mut command = process(context, build.package, resolution, built, artifact);
+            let listed = first_list(context, tester, &mut command, built, artifact, &[])?;
             execution.suggests_damage |= artifact.fresh && listed.is_none();
             let is_trial = binary.members.iter().any(|member| member.test.job.tests.is_none());
             let ignored = if is_trial && listed.is_some() {
-                list(tester, &command, &["--ignored"])?
+                list(tester, &command, &["--ignored".into()])?
             } else {
                 None
             };
@@ -220,12 +204,51 @@ impl<'c, 'a> Execution<'c, 'a> {
     }
 }
 
+/// How cargo would start a test binary, with no arguments yet.
+pub fn process(
+    context: &Context<'_>,
+    package: &Package,
+    resolution: &Resolution,
+    built: &Built,
+    artifact: &Artifact,
+) -> Process {
+    let mut variables = environment::for_test(context, package, resolution, built, artifact);
+    variables.push(environment::library_path(context, built, artifact, false));
+    Process {
+        command: artifact.executable.iter().map(ToString::to_string).collect(),
+        folder: context.in_sandbox(&package.folder),
+        variables,
+        manner: Manner::within(Duration::from_secs(context.limits.timeout.into())),
+        lanes: 1,
+    }
+}
+
+/// As [`list`], and gives `binary` a longer library path if it cannot start without one.
+pub fn first_list(
+    context: &Context<'_>,
+    tester: &mut Supervisor,
+    binary: &mut Process,
+    built: &Built,
+    artifact: &Artifact,
+    flags: &[String],
+) -> Result<Option<Vec<String>>> {
+    if let Some(listed) = list(tester, binary, flags)? {
+        return Ok(Some(listed));
+    }
+    // It may be linked to std dynamically, as the tests of a proc macro are.
+    binary.variables.push(environment::library_path(context, built, artifact, true));
+    list(tester, binary, flags)
+}
+
 /// The names of a binary's tests, or `None` if it fails to give them.
-fn list(tester: &mut Supervisor, binary: &Process, flags: &[&str]) -> Result<Option<Vec<String>>> {
+pub fn list(
+    tester: &mut Supervisor,
+    binary: &Process,
+    flags: &[String],
+) -> Result<Option<Vec<String>>> {
     let (mut process, mut names) = (binary.clone(), Vec::new());
-    process
-        .command
-        .extend(["--list", "--format=terse"].iter().chain(flags).map(|word| (*word).to_owned()));
+    process.command.extend(["--list".into(), "--format=terse".into()]);
+    process.command.extend_from_slice(flags);
     let collect = |line: &[u8]| {
         names.extend(libtest::listed(&String::from_utf8_lossy(line)).map(str::to_owned))
     };

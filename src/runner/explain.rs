@@ -53,8 +53,7 @@ pub fn localise(context: &Context<'_>, test: &Prepared<'_>, case: &mut Case) {
         .map(|(path, part)| (path::relative(workspace, path), job.shelf.path(&job.id, part)))
         .collect();
     let rewrite = |text: &str| {
-        let text = text.replace(&format!("{}/", context.in_sandbox(workspace)), "");
-        let text = text.replace(&context.sandbox.facts().paths.copy, "");
+        let text = without_the_copy(context, text);
         pinned.iter().fold(text, |text, (placed, kept)| replace_path(&text, placed, kept))
     };
     case.message = rewrite(&case.message);
@@ -75,6 +74,23 @@ pub fn localise(context: &Context<'_>, test: &Prepared<'_>, case: &mut Case) {
         Some(Location { path, line: at.line })
     };
     case.location = case.location.take().and_then(in_project).or(last_check);
+}
+
+/// Rewrites every path in a case of the project's own.
+pub fn localise_own(context: &Context<'_>, case: &mut Case) {
+    case.message = without_the_copy(context, &case.message);
+    case.output = without_the_copy(context, &case.output);
+    if let Some(at) = &mut case.location {
+        let file = in_tree(context, &at.path);
+        if context.snapshot.files.is_file(&file) {
+            at.path = path::relative(&context.snapshot.layout.workspace, &file);
+        }
+    }
+}
+
+fn without_the_copy(context: &Context<'_>, text: &str) -> String {
+    let workspace = context.in_sandbox(&context.snapshot.layout.workspace);
+    text.replace(&format!("{workspace}/"), "").replace(&context.sandbox.facts().paths.copy, "")
 }
 
 /// Replaces `old` where it stands as a whole path and is followed by a line number.

@@ -9,48 +9,68 @@ const LONGEST_MESSAGE: usize = 4000;
 
 /// `listed` is the name in the binary, and `token` the one that its sentinel was given.
 pub fn judge(name: &str, listed: &str, token: &str, finished: &Finished) -> Case {
-    let Finished { end, stdout, stderr, took } = finished;
-    let answer = proof::answer(stdout, token);
+    let answer = proof::answer(&finished.stdout, token);
     // The first summary after the sentinel is libtest's own. Code can print another as the process exits.
     let summary = answer.as_ref().and_then(|answer| libtest::summary(answer.rest));
+    let report = match (summary, answer.as_ref().and_then(|answer| answer.emptied.first())) {
+        (_, Some(name)) => {
+            Report::Void(format!("`{name}!` has been replaced by a macro that does not fail"))
+        }
+        (Some("ok. 2 passed; 0 failed; 0 ignored"), None) => Report::Passed,
+        (Some(summary), None) if summary.starts_with("ok") => {
+            Report::Void(format!("the process reported `{summary}`"))
+        }
+        (Some(_), None) => Report::Failed,
+        (None, None) => Report::Nothing,
+    };
+    let reached = answer.map(|answer| answer.reached).unwrap_or_default();
+    Case { name: name.to_owned(), reached, ..conclude(listed, report, finished) }
+}
+
+/// What a process is known to have said of its one test.
+pub enum Report {
+    Passed,
+    Failed,
+    /// Whatever it said does not count, for this reason.
+    Void(String),
+    Nothing,
+}
+
+/// A pass takes both the report and a clean end.
+pub fn conclude(listed: &str, report: Report, finished: &Finished) -> Case {
+    let Finished { end, stdout, stderr, took } = finished;
     let panic = libtest::panic_of(listed, stderr);
-    let emptied = answer.as_ref().and_then(|answer| answer.emptied.first());
-    let (status, message) = match (end, summary, emptied) {
-        (End::Timeout, ..) => {
+    let (status, message) = match (end, report) {
+        (End::Timeout, _) => {
             (Status::TimedOut, format!("still running after {} s", took.as_secs()))
         }
-        (End::Unstarted(why), ..) => {
+        (End::Unstarted(why), _) => {
             (Status::NotRun, format!("cannot start the test binary: {why}"))
         }
-        (End::Signal(signal), ..) => (Status::Crashed, death(*signal, stderr)),
-        (_, _, Some(name)) => {
-            (Status::Failed, format!("`{name}!` has been replaced by a macro that does not fail"))
+        (End::Signal(signal), _) => (Status::Crashed, death(*signal, stderr)),
+        (_, Report::Void(why)) => (Status::Failed, why),
+        (End::Exit(0), Report::Passed) => (Status::Passed, String::new()),
+        (End::Exit(code), Report::Passed) => {
+            (Status::Failed, format!("the process exited with {code} after it reported a pass"))
         }
-        (End::Exit(0), Some("ok. 2 passed; 0 failed; 0 ignored"), None) => {
-            (Status::Passed, String::new())
-        }
-        (End::Exit(code), Some(summary), None) if summary.starts_with("ok") => (
-            Status::Failed,
-            format!("the process exited with {code} after it reported `{summary}`"),
-        ),
-        (_, Some(_), None) => {
+        (_, Report::Failed) => {
             let reason = libtest::complaint(stdout, stderr)
                 .or_else(|| panic.as_ref().map(|panic| panic.message.clone()));
             (Status::Failed, reason.unwrap_or_else(|| "the test failed".into()))
         }
-        (End::Exit(code), None, None) => {
+        (End::Exit(code), Report::Nothing) => {
             (Status::LeftEarly, format!("the process exited with {code} before the test was over"))
         }
     };
     let is_red = status.is_red();
     Case {
-        name: name.to_owned(),
+        name: listed.to_owned(),
         status,
         message: shorten(&message, LONGEST_MESSAGE),
         location: panic.and_then(|panic| panic.location).filter(|_| is_red),
         output: if is_red { printed(listed, finished) } else { String::new() },
         seconds: took.as_secs_f64(),
-        reached: answer.map(|answer| answer.reached).unwrap_or_default(),
+        reached: Vec::new(),
     }
 }
 
@@ -76,13 +96,15 @@ fn printed(listed: &str, finished: &Finished) -> String {
         .split_once(&format!("test {listed} "))
         .and_then(|(_, rest)| rest.split_once("... "));
     let own = own.map_or(finished.stdout.as_str(), |(_, rest)| rest);
+    let own = own.split("\n\nfailures:\n").next().unwrap_or(own);
     let before_sentinel = own
         .find(proof::SENTINEL)
         .and_then(|at| own[..at].rfind("\ntest "))
         .map_or(own, |end| &own[..end]);
     let stdout = before_sentinel.trim_end_matches("FAILED").trim();
+    let noise = ["note: run with `RUST_BACKTRACE", "warning: `--logfile` is deprecated"];
     let stderr =
-        finished.stderr.lines().filter(|line| !line.starts_with("note: run with `RUST_BACKTRACE"));
+        finished.stderr.lines().filter(|line| !noise.iter().any(|start| line.starts_with(start)));
     format!("{stdout}\n{}", stderr.collect::<Vec<_>>().join("\n").trim()).trim().to_owned()
 }
 

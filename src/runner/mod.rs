@@ -12,11 +12,13 @@ mod job;
 mod judge;
 mod mirror;
 mod overlay;
+mod own;
 mod passes;
 mod plan;
 mod proof;
 mod prune;
 mod repository;
+mod services;
 mod session;
 mod signs;
 mod vendored;
@@ -30,7 +32,7 @@ use anyhow::{Context as _, Result};
 use crate::model::digest::Digest;
 use crate::model::event::{Event, Observer};
 use crate::model::problem::problem;
-use crate::model::verdict::{Environment, FileResult, SandboxKind};
+use crate::model::verdict::{Case, Environment, FileResult, SandboxKind};
 use crate::os::file;
 use crate::os::home::{Checkout, Home};
 use crate::os::lock::Lock;
@@ -44,6 +46,8 @@ use confirm::Lessons;
 pub use job::Job;
 use job::Prepared;
 use mirror::Mirror;
+pub use own::{Lab, Observation, Subject, Suite};
+pub use services::Held;
 use session::Session;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,6 +65,12 @@ pub struct Run {
     pub cached: bool,
     /// Of the tree's content.
     pub tree: Digest,
+}
+
+impl Run {
+    pub fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.files.iter().flat_map(|file| &file.cases)
+    }
 }
 
 /// Holds a checkout's copy and build cache, which one run at a time may use.
@@ -88,6 +98,7 @@ struct Context<'a> {
     limits: Limits,
     toolchain: Toolchain,
     sandbox: Box<dyn Sandbox>,
+    services: services::Roster,
     failed_last: BTreeSet<Digest>,
 }
 
@@ -132,7 +143,8 @@ impl<'a> Runner<'a> {
         purpose: Purpose,
     ) -> Result<Run> {
         let mut lessons = Lessons::load(self.checkout);
-        let context = self.context(kind, snapshot, config, &lessons)?;
+        let failed_last = lessons.failed_last();
+        let context = Context { failed_last, ..self.context(kind, snapshot, config, false)? };
         let (environment, tree) =
             (context.sandbox.facts().environment.clone(), snapshot.files.digest());
         let slot = passes::Slot::new(&context, &tree, jobs);
@@ -193,7 +205,7 @@ impl<'a> Runner<'a> {
         kind: SandboxKind,
         snapshot: &'a Snapshot,
         config: &'a Config,
-        lessons: &Lessons,
+        with_tools: bool,
     ) -> Result<Context<'a>> {
         let toolchain = Toolchain::find(self.project, &snapshot.files)?;
         let cargo_home = cargo_home()
@@ -213,11 +225,13 @@ impl<'a> Runner<'a> {
             cargo: toolchain.cargo.clone(),
             memory: config.memory.get(),
             image: image::source(snapshot, config, self.checkout)?,
+            with_tools,
         };
         let jobs = config
             .jobs
             .or_else(|| std::thread::available_parallelism().ok())
             .map_or(1, usize::from);
+        let sandbox = sandbox::open(kind, setup, self.observer)?;
         Ok(Context {
             project: self.project,
             checkout: self.checkout,
@@ -230,8 +244,9 @@ impl<'a> Runner<'a> {
                 jobs,
             },
             toolchain,
-            sandbox: sandbox::open(kind, setup, self.observer)?,
-            failed_last: lessons.failed_last(),
+            services: services::Roster::new(config, &*sandbox, self.observer)?,
+            sandbox,
+            failed_last: BTreeSet::new(),
         })
     }
 }

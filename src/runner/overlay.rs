@@ -83,10 +83,15 @@ impl<'a> Overlay<'a> {
             let source = files.text(&file).with_context(|| format!("cannot read {file}"))?;
             overlay.put_text(files.rooted(&file), source + &tail);
         }
-        for (file, document) in manifests.finish() {
-            overlay.put_text(files.rooted(&file), document.to_string());
-        }
+        manifests.finish(&mut overlay);
         Ok(overlay)
+    }
+
+    /// For the project's own tests, which are built as they are.
+    pub fn of_tree(snapshot: &Snapshot) -> Self {
+        let mut overlay = Self::default();
+        Manifests { snapshot, edited: BTreeMap::new() }.finish(&mut overlay);
+        overlay
     }
 
     fn place_sources(
@@ -187,10 +192,9 @@ impl Manifests<'_> {
         self.snapshot.files.text(manifest)?.parse().ok()
     }
 
-    /// Every manifest that differs in the copy, by its real path.
-    fn finish(mut self) -> Vec<(String, DocumentMut)> {
-        let files = &self.snapshot.files;
-        let mut finished = Vec::new();
+    /// Places every manifest that differs in the copy.
+    fn finish(mut self, overlay: &mut Overlay<'_>) {
+        let (files, has_our_targets) = (&self.snapshot.files, !self.edited.is_empty());
         for manifest in &self.snapshot.layout.manifests {
             let may_differ = |text: String| {
                 ["\"/", "'/", "default-members"].iter().any(|sign| text.contains(sign))
@@ -206,6 +210,7 @@ impl Manifests<'_> {
             };
             // Without this, the package whose manifest is named is the only one that cargo selects.
             if let Some(workspace) = document.get_mut("workspace").and_then(Item::as_table_like_mut)
+                && has_our_targets
             {
                 workspace.remove("default-members");
             }
@@ -218,9 +223,8 @@ impl Manifests<'_> {
                 }
             };
             EditKeys(make_relative).visit_document_mut(&mut document);
-            finished.push((files.real(manifest), document));
+            overlay.put_text(files.rooted(&files.real(manifest)), document.to_string());
         }
-        finished
     }
 }
 

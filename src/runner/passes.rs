@@ -1,19 +1,21 @@
-//! The record of trees that passed.
+//! The records of earlier runs: trees that passed, and suites to compare with.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::dependencies::Dependencies;
-use super::{Context, Job};
+use super::{Context, Job, Suite};
 use crate::model::digest::Digest;
 use crate::model::record::CommitId;
+use crate::model::suite::SuiteRun;
 use crate::model::verdict::FileResult;
 use crate::os::stamp::Stamp;
 use crate::os::{cache, file};
 
 const KEPT: usize = 32;
+const SUITES_KEPT: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 struct Pass {
@@ -31,19 +33,42 @@ pub struct Slot {
     name: String,
 }
 
+/// Of `subject`, with all else that bears on a run.
+fn key(context: &Context<'_>, subject: &impl Serialize) -> Digest {
+    let facts = context.sandbox.facts();
+    let cargo_config = context.snapshot.cargo_config.for_host(&facts.compiler.host).to_string();
+    // Two builds of one version of this program may judge differently.
+    let program =
+        (env!("CARGO_PKG_VERSION"), std::env::current_exe().ok().and_then(|exe| Stamp::of(&exe)));
+    let sandbox = (&facts.identity, &context.services.images);
+    Digest::of_json(&(subject, context.config, cargo_config, sandbox, program))
+}
+
+fn keep_newest(folder: &Path, kept: usize) -> Result<()> {
+    let mut all: Vec<PathBuf> = file::list(folder)?.iter().map(|name| folder.join(name)).collect();
+    all.sort_by_cached_key(|path| {
+        std::cmp::Reverse(path.metadata().and_then(|found| found.modified()).ok())
+    });
+    all.iter().skip(kept).try_for_each(|old| file::remove(old))
+}
+
+/// Where a run of the project's own tests is kept, to be compared with later ones. It never stands in for
+/// a verdict on the tree that is asked about.
+pub fn place_of_suite(context: &Context<'_>, suite: &Suite) -> PathBuf {
+    let key = key(context, &(context.snapshot.files.digest(), &context.snapshot.head, suite));
+    context.checkout.runs.join("suites").join(key.short())
+}
+
+pub fn record_suite(place: &Path, run: &SuiteRun) -> Result<()> {
+    cache::save(place, run)?;
+    place.parent().map_or(Ok(()), |folder| keep_newest(folder, SUITES_KEPT))
+}
+
 impl Slot {
     pub fn new(context: &Context<'_>, tree: &Digest, jobs: &[Job]) -> Self {
-        let facts = context.sandbox.facts();
         let pins: Vec<_> =
             jobs.iter().map(|job| (&job.id, job.digest(), &job.tests, &job.writable)).collect();
-        let cargo_config = context.snapshot.cargo_config.for_host(&facts.compiler.host).to_string();
-        // Two builds of one version of this program may judge differently.
-        let program = (
-            env!("CARGO_PKG_VERSION"),
-            std::env::current_exe().ok().and_then(|exe| Stamp::of(&exe)),
-        );
-        let key =
-            Digest::of_json(&(tree, pins, context.config, cargo_config, &facts.identity, program));
+        let key = key(context, &(tree, pins));
         Self {
             folder: context.checkout.runs.join("passes"),
             tree: tree.short().to_owned(),
@@ -68,12 +93,7 @@ impl Slot {
             &self.folder.join(&self.name),
             &Pass { lock: Digest::of(lock), head, files: files.to_vec() },
         )?;
-        let mut all: Vec<PathBuf> =
-            file::list(&self.folder)?.iter().map(|name| self.folder.join(name)).collect();
-        all.sort_by_cached_key(|path| {
-            std::cmp::Reverse(path.metadata().and_then(|found| found.modified()).ok())
-        });
-        all.iter().skip(KEPT).try_for_each(|old| file::remove(old))
+        keep_newest(&self.folder, KEPT)
     }
 
     /// Forgets every pass of this tree, whatever the selection was.

@@ -8,10 +8,12 @@ use super::execute::Execution;
 use super::mirror::Mirror;
 use super::overlay::{Content, Overlay};
 use super::plan::{self, Binary, Build, Member, Root, Wave};
+use super::services::Services;
 use super::{Context, explain, repository, signs, vendored};
 use crate::model::event::Event;
 use crate::model::path;
 use crate::model::verdict::{Case, FileResult, Status};
+use crate::project::cargo::resolve::Resolution;
 use crate::sandbox::Role;
 use crate::sandbox::supervisor::Supervisor;
 
@@ -23,14 +25,25 @@ pub struct Ran<'a> {
 }
 
 pub struct Session<'a> {
-    context: &'a Context<'a>,
-    builder: Supervisor,
+    pub context: &'a Context<'a>,
+    pub builder: Supervisor,
     /// Started once the builder is up. It is not needed before the build ends, and would slow that start.
     tester: Option<Supervisor>,
+    /// `check` on them must follow any tests whose results are to count.
+    pub services: Services<'a>,
     pub mirror: Mirror,
     pub dependencies: Option<Dependencies>,
     /// The build cache has been emptied once already.
     started_afresh: bool,
+}
+
+/// Whose cargo config a copy is built with.
+#[derive(Clone, Copy)]
+pub enum CargoSettings {
+    /// The project's, less all that names a program.
+    Ours,
+    /// For a cargo that starts inside the copy, and so finds the project's own files.
+    AsWritten,
 }
 
 /// What became of the binaries of one build.
@@ -44,6 +57,7 @@ struct Progress<'a> {
 impl<'a> Session<'a> {
     /// Returns while the container is still starting.
     pub fn start(context: &'a Context<'a>) -> Result<Self> {
+        let services = Services::open(context)?;
         let builder = Supervisor::new(context.sandbox.start(Role::Build)?);
         let dependencies =
             Dependencies::saved(context).filter(|saved| saved.are_present(&context.vendor()));
@@ -51,6 +65,7 @@ impl<'a> Session<'a> {
             context,
             builder,
             tester: None,
+            services,
             mirror: Mirror::open(context.checkout),
             dependencies,
             started_afresh: false,
@@ -90,18 +105,59 @@ impl<'a> Session<'a> {
         Ok(progress.ran)
     }
 
+    /// A supervisor for tests, on the services' network: the one that was put back, or else a new one.
+    pub fn tester(&mut self) -> Result<Supervisor> {
+        let start = || self.context.sandbox.start(Role::Test).map(Supervisor::new);
+        self.tester.take().map_or_else(start, Ok)
+    }
+
+    /// Has the services up, once the copy is laid out. The inner error is the tests' verdict when a
+    /// service does not compile.
+    pub fn start_services(&mut self) -> Result<Result<(), Box<Case>>> {
+        let Some(Dependencies { resolution, .. }) = &self.dependencies else { return Ok(Ok(())) };
+        self.services.up(&mut self.builder, resolution)
+    }
+
     pub fn asks_git(&self) -> bool {
         self.mirror.signs().any(|(_, signs)| signs.asks_git)
     }
 
     /// Brings the copy to the state of `wave`. The inner error is cargo's complaint about the manifests.
-    fn lay_out(&mut self, wave: &Wave<'_>) -> Result<Result<(), String>> {
+    pub fn lay_out(&mut self, wave: &Wave<'_>) -> Result<Result<(), String>> {
+        let tests: Vec<&str> = wave.tests().map(|test| test.path.as_str()).collect();
+        self.place(&Overlay::of_wave(wave, self.context.snapshot)?, &tests, CargoSettings::Ours)
+    }
+
+    /// Brings the copy to the tree as it is. The inner error is the verdict on manifests that cargo refuses.
+    pub fn lay_out_tree(&mut self, settings: CargoSettings) -> Result<Result<(), Box<Case>>> {
+        let placed = self.place(&Overlay::of_tree(self.context.snapshot), &[], settings)?;
+        Ok(placed.map_err(|complaint| explain::not_built(&[], &complaint).into()))
+    }
+
+    pub fn resolution(&self) -> Option<&Resolution> {
+        self.dependencies.as_ref().map(|dependencies| &dependencies.resolution)
+    }
+
+    /// Empties a build cache that seems damaged. False if that has been tried.
+    pub fn start_afresh(&mut self) -> Result<bool> {
+        if std::mem::replace(&mut self.started_afresh, true) {
+            return Ok(false);
+        }
+        self.empty_build_cache().map(|()| true)
+    }
+
+    fn place(
+        &mut self,
+        placed: &Overlay<'_>,
+        tests: &[&str],
+        settings: CargoSettings,
+    ) -> Result<Result<(), String>> {
         let (context, snapshot) = (self.context, self.context.snapshot);
-        let placed = Overlay::of_wave(wave, snapshot)?;
         // Both the lock file and whether git is needed are learned from a copy, so the first may not be the last.
         loop {
             let asked_git = self.asks_git();
-            self.mirror.sync(&snapshot.files, &self.complete(placed.clone(), asked_git)?)?;
+            self.mirror
+                .sync(&snapshot.files, &self.complete(placed.clone(), asked_git, settings)?)?;
             if self.dependencies.is_none() {
                 match Dependencies::fetch(context)? {
                     Ok(dependencies) => self.dependencies = Some(dependencies),
@@ -114,7 +170,7 @@ impl<'a> Session<'a> {
         self.mirror.note_put_back(context.sandbox.written(&mut self.builder)?);
         if let Some(Dependencies { resolution, .. }) = &self.dependencies {
             self.mirror.settle(|mirror, disturbance| {
-                signs::stale(mirror, disturbance, snapshot, resolution, wave)
+                signs::stale(mirror, disturbance, snapshot, resolution, tests)
             })?;
         }
         context.sandbox.sync(&mut self.builder)?;
@@ -122,9 +178,17 @@ impl<'a> Session<'a> {
         Ok(Ok(()))
     }
 
-    fn complete<'o>(&self, mut overlay: Overlay<'o>, asks_git: bool) -> Result<Overlay<'o>> {
+    fn complete<'o>(
+        &self,
+        mut overlay: Overlay<'o>,
+        asks_git: bool,
+        settings: CargoSettings,
+    ) -> Result<Overlay<'o>> {
         let (snapshot, facts) = (self.context.snapshot, self.context.sandbox.facts());
-        let mut config = snapshot.cargo_config.for_host(&facts.compiler.host);
+        let mut config = match settings {
+            CargoSettings::Ours => snapshot.cargo_config.for_host(&facts.compiler.host),
+            CargoSettings::AsWritten => snapshot.cargo_config.for_sources(),
+        };
         if let Some(dependencies) = &self.dependencies {
             dependencies.redirect(&mut config, &facts.paths.vendor);
             let lock = snapshot.files.rooted(&path::join(&snapshot.layout.workspace, "Cargo.lock"));
@@ -147,8 +211,7 @@ impl<'a> Session<'a> {
         // All are taken first, since one package's build runs the build scripts of others.
         let stamp = |build| self.builder.stamps(&in_sandbox(self.context, &watched(build)));
         let laid_out: Vec<_> = wave.builds.iter().map(stamp).collect::<Result<_>>()?;
-        let start = || self.context.sandbox.start(Role::Test).map(Supervisor::new);
-        let mut tester = self.tester.take().map_or_else(start, Ok)?;
+        let mut tester = self.tester()?;
         for (build, laid_out) in wave.builds.iter().zip(&laid_out) {
             self.build_and_run(build, laid_out, &mut tester, progress)?;
         }
@@ -184,15 +247,20 @@ impl<'a> Session<'a> {
             return Ok(());
         }
 
+        if !built.artifacts.is_empty()
+            && let Err(verdict) = self.start_services()?
+        {
+            progress.ran.extend(members().map(|member| unrun(*member, &verdict)));
+            return Ok(());
+        }
+
         let Some(Dependencies { resolution, .. }) = &self.dependencies else { return Ok(()) };
         let mut execution = Execution::list(context, tester, build, &built, resolution)?;
         let is_complete =
             build.binaries.iter().all(|binary| built.artifacts.contains_key(&binary.target));
-        if !self.started_afresh
-            && (execution.suggests_damage || !is_complete && built.suggests_damage())
+        if (execution.suggests_damage || !is_complete && built.suggests_damage())
+            && self.start_afresh()?
         {
-            self.started_afresh = true;
-            self.empty_build_cache()?;
             progress.again.extend(members());
             return Ok(());
         }
@@ -202,6 +270,7 @@ impl<'a> Session<'a> {
             blame(context, binary, &built, progress);
         }
         let mut ran = execution.run(tester)?;
+        self.services.check()?;
         let altered = altered(&after_build, &tester.stamps(&paths)?);
         ran.iter_mut().for_each(|ran| note_alterations(ran, &altered));
         progress.ran.extend(ran);

@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::mirror::{Disturbance, Mirror};
-use super::plan::Wave;
 use crate::model::path;
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
@@ -57,7 +56,7 @@ pub fn stale(
     disturbance: &Disturbance,
     snapshot: &Snapshot,
     resolution: &Resolution,
-    wave: &Wave<'_>,
+    placed_tests: &[&str],
 ) -> BTreeSet<String> {
     let Snapshot { files, layout, .. } = snapshot;
     let owner = |file: &str| layout.owner(file).map(|package| &package.folder);
@@ -113,11 +112,12 @@ pub fn stale(
         }
         if relinked || uses_macros && (sees_data() || !disturbance.put_back.is_empty()) {
             touched.extend(package.targets().map(|target| target.path.as_str()));
-            touched.extend(
-                wave.tests()
-                    .filter(|test| test.package.folder == package.folder)
-                    .map(|test| test.path.as_str()),
-            );
+            // Also the project's own tests, since the next run that builds them will not see this change.
+            let own = files
+                .below(&path::join(&package.folder, "tests"))
+                .filter(|file| path::is_rust(file));
+            touched.extend(own.chain(package.tests.iter().map(|(test, _)| test.path.as_str())));
+            touched.extend(placed_tests.iter().filter(|test| owner(test) == Some(&package.folder)));
         }
     }
     touched

@@ -5,7 +5,7 @@ use std::sync::mpsc::Receiver;
 use anyhow::Result;
 
 /// The sandbox's end of the stream. Dropping it ends the supervisor, and waits until it is gone.
-pub trait Link {
+pub trait Link: Send {
     /// Never blocks. A failure shows when the reply is awaited.
     fn send(&mut self, bytes: Vec<u8>);
 

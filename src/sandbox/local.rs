@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::channel::{Channel, Link};
 use super::supervisor::Supervisor;
-use super::{Compiler, Facts, Paths, Role, Sandbox, Setup, program, text};
+use super::{Compiler, Facts, Paths, Role, Sandbox, Scratch, Setup, program, text};
 use crate::model::digest::Digest;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::{file, interrupt};
@@ -67,7 +67,7 @@ impl Local {
         Ok(Self { setup, facts, variables, scratch: OnceCell::new() })
     }
 
-    fn scratch(&self) -> Result<&TempDir> {
+    fn folder(&self) -> Result<&TempDir> {
         if let Some((folder, _)) = self.scratch.get() {
             return Ok(folder);
         }
@@ -89,13 +89,18 @@ impl Sandbox for Local {
         &self.facts
     }
 
+    fn scratch(&self) -> Result<Scratch> {
+        let folder = self.folder()?.path();
+        Ok(Scratch { home: text(&folder.join("home")), temporary: text(&folder.join("tmp")) })
+    }
+
     fn can_read(&self, _: &[PathBuf]) -> bool {
         true
     }
 
     fn start(&self, _: Role) -> Result<Channel> {
         let (program, scratch) =
-            (program::on_host(&self.setup, &self.facts.compiler)?, self.scratch()?.path());
+            (program::on_host(&self.setup, &self.facts.compiler)?, self.folder()?.path());
         let mut command = Command::new(&program);
         command.env_clear().envs(self.variables.iter().cloned()).env("LANG", "C.UTF-8");
         command.env("HOME", scratch.join("home")).env("TMPDIR", scratch.join("tmp"));

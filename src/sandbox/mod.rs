@@ -6,6 +6,7 @@ mod compiler;
 pub mod docker;
 mod local;
 mod program;
+pub mod service;
 pub mod supervisor;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +26,8 @@ pub enum Role {
     Build,
     /// Sees the build cache read-only.
     Test,
+    /// Runs nothing. Every supervisor and service that is started after it shares its loopback.
+    Gateway,
 }
 
 /// The host's side of a sandbox.
@@ -45,6 +48,8 @@ pub struct Setup {
     /// MiB for tests.
     pub memory: u32,
     pub image: Option<ImageSource>,
+    /// A command may need what `cargo install` has put in cargo's home.
+    pub with_tools: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -86,14 +91,29 @@ pub struct Facts {
     pub paths: Paths,
 }
 
+/// Folders that start empty in each run, as the programs in a sandbox see them.
+pub struct Scratch {
+    pub home: String,
+    pub temporary: String,
+}
+
 pub trait Sandbox {
     fn facts(&self) -> &Facts;
+
+    fn scratch(&self) -> Result<Scratch> {
+        Ok(docker::scratch())
+    }
 
     /// Whether its programs can read dependencies in these host folders.
     fn can_read(&self, sources: &[PathBuf]) -> bool;
 
     /// Starts a supervisor without waiting for it. Not before the caller holds the cache lock.
     fn start(&self, role: Role) -> Result<Channel>;
+
+    /// None, where there is no engine to run an image.
+    fn images(&self) -> Option<Box<dyn service::Images + '_>> {
+        None
+    }
 
     /// The files that builds and tests have written, by their paths from the root of the copy, where the
     /// host's copy does not show them. The next `sync` undoes those writes.

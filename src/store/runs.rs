@@ -1,6 +1,6 @@
 //! What earlier runs in this checkout showed. Callers hold the cache lock while they write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::record::CommitId;
+use crate::model::suite::TestName;
 use crate::model::verdict::FileResult;
 use crate::os::cache;
 use crate::os::home::Checkout;
@@ -36,6 +37,18 @@ pub struct SeenRed {
 pub struct Seen {
     pub latest: BTreeMap<Id, Latest>,
     pub red: BTreeMap<Id, SeenRed>,
+    /// The project's own tests that have failed and then passed.
+    pub flaky: BTreeSet<String>,
+}
+
+/// The project's own tests, as they were in the latest green run of one selection.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct GreenSuite {
+    pub head: Option<CommitId>,
+    /// The sources and snapshots that differed from `head`, with `None` for one that was gone.
+    pub changed: BTreeMap<String, Option<Vec<u8>>>,
+    /// Each test, and whether it was ignored.
+    pub tests: Vec<(TestName, bool)>,
 }
 
 pub struct Runs {
@@ -49,6 +62,18 @@ impl Runs {
 
     pub fn load(&self) -> Seen {
         cache::load(&self.path).unwrap_or_default()
+    }
+
+    fn green_path(&self, selection: &Digest) -> PathBuf {
+        self.path.with_file_name("green").join(selection.short())
+    }
+
+    pub fn green(&self, selection: &Digest) -> Option<GreenSuite> {
+        cache::load(&self.green_path(selection))
+    }
+
+    pub fn save_green(&self, selection: &Digest, green: &GreenSuite) -> Result<()> {
+        cache::save(&self.green_path(selection), green)
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Seen)) -> Result<Seen> {

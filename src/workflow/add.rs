@@ -98,7 +98,7 @@ impl Keep<'_> {
             file::remove(original)?;
         }
         if let Some(run) = run {
-            report.hints = super::ignored::hints(&self.project, &snapshot, &run.files)?;
+            report.hints = super::ignored::hints(&self.project, &snapshot, run.cases())?;
             report.environment = Some(run.environment);
             report.findings = candidates
                 .into_iter()

@@ -141,7 +141,7 @@ impl Keep<'_> {
         let seen = Runs::new(&self.checkout)
             .update(|seen| remember(seen, &jobs, &run, &trunk, commit.is_none()))?;
         report.notices.extend(change?.notices(&self.project, &audit, &run.files, &seen)?);
-        report.hints = ignored::hints(&self.project, &snapshot, &run.files)?;
+        report.hints = ignored::hints(&self.project, &snapshot, run.cases())?;
         let checked = |result: crate::model::verdict::FileResult| CheckedFile {
             deferred: audit.kept[&result.id].head.record.deferred,
             result,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::model::path;
-use crate::model::verdict::FileResult;
+use crate::model::verdict::Case;
 use crate::project::Project;
 use crate::project::tree::Snapshot;
 
@@ -11,12 +11,12 @@ const SIGNS: &[&str] =
     &["No such file", "NotFound", "file not found", "couldn't read", "does not exist"];
 const MOST_NAMED: usize = 5;
 
-pub fn hints(
+pub fn hints<'a>(
     project: &Project,
     snapshot: &Snapshot,
-    results: &[FileResult],
+    cases: impl IntoIterator<Item = &'a Case>,
 ) -> Result<Vec<String>> {
-    let cases = results.iter().flat_map(|result| &result.cases).filter(|case| case.status.is_red());
+    let cases = cases.into_iter().filter(|case| case.status.is_red());
     let texts = cases.map(|case| format!("{}\n{}", case.message, case.output));
     let said: String = texts.filter(|text| SIGNS.iter().any(|sign| text.contains(sign))).collect();
     let Some(git) = project.git.as_ref().filter(|_| !said.is_empty()) else {

@@ -12,7 +12,9 @@ pub mod demo;
 pub mod doctor;
 mod drafts;
 pub mod edits;
+pub mod flake;
 mod gather;
+mod hold;
 mod ignored;
 pub mod init;
 mod notices;
@@ -20,6 +22,7 @@ mod promote;
 pub mod push;
 mod resolve;
 mod status;
+pub mod suite;
 mod teeth;
 pub mod triage;
 mod trial;
@@ -111,7 +114,6 @@ impl<'a> Keep<'a> {
         Snapshot::take(&self.project, &self.checkout, tree, &include)
     }
 
-    /// Runs in the sandbox that the user chose, else in Docker, else locally if the user has agreed to that.
     fn run(
         &self,
         runner: &Runner<'_>,
@@ -120,28 +122,32 @@ impl<'a> Keep<'a> {
         jobs: &[Job],
         purpose: Purpose,
     ) -> Result<Run> {
-        let user = UserConfig::load(&self.home.config)?;
-        let run = match runner.run(
-            self.sandbox.get().unwrap_or(SandboxKind::Docker),
-            snapshot,
-            config,
-            jobs,
-            purpose,
-        ) {
-            Err(error) if self.sandbox.get().is_none() && self.falls_back(&error, &user)? => {
-                self.sandbox.set(Some(SandboxKind::Local));
-                runner.run(SandboxKind::Local, snapshot, config, jobs, purpose)
-            }
-            other => other,
-        }?;
+        let run = self.in_sandbox(|kind| runner.run(kind, snapshot, config, jobs, purpose))?;
         if !run.cached {
-            for pruned in runner.prune(u64::from(user.cache_limit.get()) << 20)? {
-                // What an engine holds for it goes too. If none answers, `clean` can see to that later.
-                let _ =
-                    Engine::connect(&self.home).and_then(|engine| engine.remove_all(&pruned.label));
-            }
+            self.prune(runner)?;
         }
         Ok(run)
+    }
+
+    /// Works in the sandbox that the user chose, else in Docker, else locally if the user has agreed to that.
+    fn in_sandbox<T>(&self, work: impl Fn(SandboxKind) -> Result<T>) -> Result<T> {
+        let user = UserConfig::load(&self.home.config)?;
+        match work(self.sandbox.get().unwrap_or(SandboxKind::Docker)) {
+            Err(error) if self.sandbox.get().is_none() && self.falls_back(&error, &user)? => {
+                self.sandbox.set(Some(SandboxKind::Local));
+                work(SandboxKind::Local)
+            }
+            other => other,
+        }
+    }
+
+    fn prune(&self, runner: &Runner<'_>) -> Result<()> {
+        let limit = UserConfig::load(&self.home.config)?.cache_limit;
+        for pruned in runner.prune(u64::from(limit.get()) << 20)? {
+            // What an engine holds for it goes too. If none answers, `clean` can see to that later.
+            let _ = Engine::connect(&self.home).and_then(|engine| engine.remove_all(&pruned.label));
+        }
+        Ok(())
     }
 
     fn falls_back(&self, error: &anyhow::Error, user: &UserConfig) -> Result<bool> {

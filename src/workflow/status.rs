@@ -85,6 +85,7 @@ impl Keep<'_> {
             inbox: inbox.candidates,
             drafts: drafts.into_iter().collect(),
             disputes,
+            flaky: seen.flaky.into_iter().collect(),
             next: (format!("cargo keep {command}"), why),
         })
     }

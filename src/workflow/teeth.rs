@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Keep, choose_all};
 use crate::model::id::Id;
-use crate::model::problem::Problem;
+use crate::model::problem::{Problem, ServiceFailure};
 use crate::model::record::{Teeth, Witness};
 use crate::model::report::{CheckReport, Proof, ProveReport};
 use crate::model::verdict::{FileResult, Outcome};
@@ -53,6 +53,10 @@ impl Keep<'_> {
                         .is_some_and(|problem: &Problem| problem.is_of_the_tree) =>
                 {
                     Err(format!("its witness cannot be built: {error:#}"))
+                }
+                Ok(Err(error)) if error.is::<ServiceFailure>() => {
+                    let first = error.to_string().lines().next().map(str::to_owned);
+                    Err(format!("on its witness, {}", first.unwrap_or_default()))
                 }
                 Ok(run) => Ok(run?.files),
                 Err(why) => Err(why),

@@ -11,6 +11,7 @@ use crate::frame::{self, Frame};
 
 /// - `stamp PATH...`: for each, text that differs once the file has been written to or replaced.
 /// - `read PATH...`: the bytes of each; none for one that cannot be read.
+/// - `age PATH`: the milliseconds since it was modified; nothing for one that is missing.
 /// - `clear FOLDER KEEP`: removes all else in the folder.
 /// - `share FOLDER...`: makes each if it is missing, and lets every user write there.
 /// - `survey ROOT SPARED TALLY`: nothing if the tally holds; else `differs`, then each `PATH STAMP`.
@@ -21,6 +22,7 @@ pub fn answer(request: Frame) -> Option<Frame> {
     let outcome = match (&request[0][..], items) {
         (b"stamp", _) => Ok(paths.map(stamp_at).collect()),
         (b"read", _) => Ok(paths.map(|path| fs::read(path).unwrap_or_default()).collect()),
+        (b"age", [path]) => Ok(age(as_path(path)).into_iter().collect()),
         (b"clear", [folder, keep]) => clear(as_path(folder), as_path(keep)),
         (b"share", _) => paths.map(|path| writing(path, share(path))).collect(),
         (b"survey", [root, spared, tally]) => Ok(survey(as_path(root), spared, tally)),
@@ -58,6 +60,11 @@ fn stamp(found: &Metadata) -> Vec<u8> {
         return [frame::FOLDER_STAMP, found.mode().to_string().as_bytes()].concat();
     }
     format!("{} {} {}.{}", found.ino(), found.size(), found.ctime(), found.ctime_nsec()).into()
+}
+
+fn age(path: &Path) -> Option<Vec<u8>> {
+    let age = fs::metadata(path).ok()?.modified().ok()?.elapsed().unwrap_or_default();
+    Some(age.as_millis().to_string().into())
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {

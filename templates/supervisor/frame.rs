@@ -8,6 +8,9 @@ pub type Frame = Vec<Vec<u8>>;
 /// How the stamp of a folder starts.
 pub const FOLDER_STAMP: &[u8] = b"folder ";
 
+/// Why a connection to a port on which nothing listens fails.
+pub const REFUSED: &str = "connection refused";
+
 /// A sum of paths with their stamps, in any order, so that two listings can be compared without being sent.
 pub fn tally<'a>(listing: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> String {
     let mut sum = 0u64;

@@ -6,16 +6,22 @@
 //!
 //! | Request | Reply |
 //! |---|---|
-//! | `run ID LANE MILLIS FOLDER N NAME=VALUE{N} PROGRAM ARG...` | `line ID TEXT` for each line of a `stream`, then `done ID HOW DETAIL MICROS STDOUT STDERR` |
+//! | `run ID LANE MANNER FOLDER N NAME=VALUE{N} PROGRAM ARG...` | `line ID TEXT` for each line of a `stream`, then `done ID HOW DETAIL MICROS STDOUT STDERR` |
 //! | a word from `files.rs`, then `ID ITEM...` | `data ID ITEM...`, or `failed ID WHY` |
+//! | a word from `sockets.rs`, then `ID SOCKET BYTES` | `data ID BYTES`, or `failed ID WHY` |
+//! | `strays ID` | `data ID NAME...` for each process that lingers, all of which are then ended |
+//! | `stop` | The `done` of each running process, which it kills |
 //! | `quit` | `bye`, once nothing is left running |
 //!
-//! LANE is how many processes may run while this one does, or `stream`, which is one. HOW is `exit`,
-//! `signal`, `timeout` or `unstarted`. `alive` is sent every few seconds.
+//! LANE is how many processes may run while this one does, or `stream`, which is one; or `service`, which is
+//! any number, with all output in STDOUT. HOW is `exit`, `signal`, `timeout` or `unstarted`. MANNER is the
+//! fields of `manner::Manner` as numbers, times in milliseconds. `alive` is sent every few seconds.
 
 mod files;
 mod frame;
+mod manner;
 mod process;
+mod sockets;
 mod system;
 
 use std::collections::VecDeque;
@@ -24,6 +30,7 @@ use std::time::{Duration, Instant};
 
 use frame::Frame;
 use process::{Job, Process};
+use sockets::Sockets;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -33,6 +40,9 @@ struct Supervisor {
     unread: Vec<u8>,
     waiting: VecDeque<Job>,
     running: Vec<Process>,
+    /// The groups of processes that have ended, and whose children were left running on request.
+    lingering: Vec<i32>,
+    sockets: Sockets,
     last_sent: Instant,
 }
 
@@ -44,12 +54,14 @@ fn main() {
         unread: Vec::new(),
         waiting: VecDeque::new(),
         running: Vec::new(),
+        lingering: Vec::new(),
+        sockets: Sockets::default(),
         last_sent: Instant::now(),
     };
     // An error means that `cargo keep` is gone, which is one more way to be told to stop.
     let _ = supervisor.serve();
     supervisor.running.iter().for_each(Process::kill);
-    system::end_all_descendants();
+    supervisor.end_strays();
     let _ = supervisor.send(&[b"bye"]);
 }
 
@@ -60,11 +72,15 @@ impl Supervisor {
             let patience = self.running.iter().map(Process::patience).min().unwrap_or(HEARTBEAT);
             let mut pipes = vec![0];
             pipes.extend(self.running.iter().flat_map(Process::pipes));
-            let ready = system::wait_for_input(&pipes, patience.min(HEARTBEAT));
+            pipes.extend(self.sockets.awaited());
+            let most =
+                if self.sockets.have_unsent() { Duration::from_millis(1) } else { HEARTBEAT };
+            let ready = system::wait_for_input(&pipes, patience.min(most));
             if ready.contains(&0) && !self.take_requests()? {
                 return Ok(());
             }
             self.tend(&ready)?;
+            self.sockets.tend().iter().try_for_each(|reply| self.send(reply))?;
             if self.last_sent.elapsed() >= HEARTBEAT {
                 self.send(&[b"alive"])?;
             }
@@ -81,6 +97,16 @@ impl Supervisor {
                 Some(b"run") => {
                     self.waiting.push_back(Job::parse(request).ok_or(io::ErrorKind::InvalidData)?)
                 }
+                Some(b"strays") => {
+                    let mut reply = vec![b"data".to_vec(), b"0".to_vec()];
+                    reply.extend(system::names_of_children());
+                    self.end_strays();
+                    self.send(&reply)?
+                }
+                Some(b"connect" | b"send" | b"receive" | b"close") => {
+                    self.sockets.take(request).ok_or(io::ErrorKind::InvalidData)?
+                }
+                Some(b"stop") => self.running.iter().for_each(Process::kill),
                 Some(b"quit") => return Ok(false),
                 _ => self.send(&files::answer(request).ok_or(io::ErrorKind::InvalidData)?)?,
             }
@@ -116,17 +142,27 @@ impl Supervisor {
             self.running.iter_mut().for_each(|process| process.note_end(pid, status));
         }
         let mut replies: Vec<Frame> = Vec::new();
+        let mut spares = false;
         for mut process in std::mem::take(&mut self.running) {
             process.read(ready, &mut replies);
             match process.result() {
-                Some(result) => replies.push(result),
+                Some(result) => {
+                    spares = process.job.manner.lingers;
+                    self.lingering.extend(Some(process.pid).filter(|_| spares));
+                    replies.push(result)
+                }
                 None => self.running.push(process),
             }
         }
-        if self.running.is_empty() && !replies.is_empty() {
-            system::end_all_descendants();
+        if self.running.is_empty() && !replies.is_empty() && !spares {
+            self.end_strays();
         }
         replies.iter().try_for_each(|reply| self.send(reply))
+    }
+
+    fn end_strays(&mut self) {
+        self.lingering.drain(..).for_each(|group| system::kill(-group));
+        system::end_all_descendants();
     }
 
     fn send<F: AsRef<[u8]>>(&mut self, fields: &[F]) -> io::Result<()> {

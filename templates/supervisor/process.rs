@@ -10,6 +10,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::frame::Frame;
+use crate::manner::Manner;
 use crate::system;
 
 /// How much of the start, and again of the end, of each stream is kept.
@@ -22,7 +23,8 @@ pub struct Job {
     id: Vec<u8>,
     pub lanes: usize,
     streams: bool,
-    timeout: Duration,
+    is_service: bool,
+    pub manner: Manner,
     command: Command,
 }
 
@@ -44,12 +46,14 @@ impl Job {
             );
         }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        system::in_own_group(&mut command);
+        let (manner, is_service) = (parse_manner(&request[3])?, request[2] == b"service");
+        system::in_own_group(&mut command, is_service, manner.one_cpu);
         Some(Self {
             id: request[1].clone(),
-            lanes: number(2).unwrap_or(1).max(1),
+            lanes: if is_service { usize::MAX } else { number(2).unwrap_or(1).max(1) },
             streams: request[2] == b"stream",
-            timeout: Duration::from_millis(number(3)? as u64),
+            is_service,
+            manner,
             command,
         })
     }
@@ -78,10 +82,27 @@ impl Job {
     }
 }
 
+fn parse_manner(field: &[u8]) -> Option<Manner> {
+    let mut numbers = std::str::from_utf8(field).ok()?.split(' ').map(str::parse::<u64>);
+    let mut next = || numbers.next()?.ok();
+    Some(Manner {
+        timeout: Duration::from_millis(next()?),
+        silence: Duration::from_millis(next()?),
+        slice: Duration::from_millis(next()?),
+        pause: Duration::from_millis(next()?),
+        one_cpu: next()? == 1,
+        lingers: next()? == 1,
+    })
+}
+
 pub struct Process {
     pub job: Job,
-    pid: i32,
+    pub pid: i32,
     started: Instant,
+    last_heard: Instant,
+    /// For one that is starved: whether it is stopped, and when that next changes.
+    stopped: bool,
+    next_turn: Instant,
     timed_out: bool,
     ended: Option<(Instant, ExitStatus)>,
     outputs: [Output; 2],
@@ -95,10 +116,14 @@ impl Process {
             Err(error) => return Err((job, error)),
         };
         let outputs = [Output::new(child.stdout.take()), Output::new(child.stderr.take())];
+        let now = Instant::now();
         Ok(Self {
+            next_turn: now + job.manner.slice,
             job,
             pid: child.id() as i32,
-            started: Instant::now(),
+            started: now,
+            last_heard: now,
+            stopped: false,
             timed_out: false,
             ended: None,
             outputs,
@@ -113,19 +138,48 @@ impl Process {
         self.outputs.iter().filter_map(|output| output.pipe.as_ref()).map(File::as_raw_fd).collect()
     }
 
-    /// How long it can be left alone. Its pipes closing usually says that it is about to end.
+    /// How long it can be left alone. Unless it is a service, its pipes closing says that it is about to end.
     pub fn patience(&self) -> Duration {
-        Duration::from_millis(if self.pipes().is_empty() { 0 } else { 20 })
+        let is_ending = self.pipes().is_empty() && !self.job.is_service;
+        let usual = Duration::from_millis(if is_ending { 0 } else { 20 });
+        match self.is_starved() {
+            true => usual.min(self.next_turn.saturating_duration_since(Instant::now())),
+            false => usual,
+        }
+    }
+
+    fn is_starved(&self) -> bool {
+        self.ended.is_none() && !self.job.manner.pause.is_zero()
+    }
+
+    fn take_turns(&mut self) {
+        if self.is_starved() && Instant::now() >= self.next_turn {
+            self.stopped = !self.stopped;
+            system::stop_or_continue(-self.pid, self.stopped);
+            let Manner { slice, pause, .. } = self.job.manner;
+            self.next_turn = Instant::now() + if self.stopped { pause } else { slice };
+        }
+    }
+
+    fn is_overdue(&self) -> bool {
+        let Manner { timeout, silence, .. } = self.job.manner;
+        self.started.elapsed() > timeout
+            || !silence.is_zero() && self.last_heard.elapsed() > silence
     }
 
     pub fn note_end(&mut self, pid: i32, status: ExitStatus) {
         if pid == self.pid && self.ended.is_none() {
             self.ended = Some((Instant::now(), status));
-            self.kill();
+            if !self.job.manner.lingers {
+                self.kill();
+            }
         }
     }
 
     pub fn read(&mut self, ready: &[i32], replies: &mut Vec<Frame>) {
+        if self.pipes().iter().any(|pipe| ready.contains(pipe)) {
+            self.last_heard = Instant::now();
+        }
         let [stdout, stderr] = &mut self.outputs;
         stdout.read(ready);
         stderr.read(ready);
@@ -147,7 +201,8 @@ impl Process {
 
     /// Its `done` frame, once it is over.
     pub fn result(&mut self) -> Option<Frame> {
-        if self.ended.is_none() && self.started.elapsed() > self.job.timeout {
+        self.take_turns();
+        if self.ended.is_none() && self.is_overdue() {
             self.timed_out = true;
             self.kill();
             system::kill(self.pid);

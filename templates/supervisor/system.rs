@@ -23,17 +23,24 @@ mod c {
     pub type Count = std::os::raw::c_uint;
 
     extern "C" {
+        pub fn dup2(from: c_int, to: c_int) -> c_int;
         pub fn kill(pid: c_int, signal: c_int) -> c_int;
         pub fn poll(fds: *mut PollFd, count: Count, millis: c_int) -> c_int;
         pub fn setsid() -> c_int;
         pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
         #[cfg(target_os = "linux")]
         pub fn prctl(option: c_int, ...) -> c_int;
+        #[cfg(target_os = "linux")]
+        pub fn sched_getcpu() -> c_int;
+        #[cfg(target_os = "linux")]
+        pub fn sched_setaffinity(pid: c_int, bytes: usize, mask: *const Count) -> c_int;
     }
 }
 
 const POLLIN: c_short = 1;
 const SIGKILL: c_int = 9;
+const SIGSTOP: c_int = if cfg!(target_os = "linux") { 19 } else { 17 };
+const SIGCONT: c_int = if cfg!(target_os = "linux") { 18 } else { 19 };
 const WNOHANG: c_int = 1;
 
 /// Has orphans handed to us, so that they can be found and ended, and keeps tests from opening our pipes
@@ -57,14 +64,37 @@ pub fn standard_stream(fd: c_int) -> File {
     unsafe { File::from_raw_fd(fd) }
 }
 
-pub fn in_own_group(command: &mut Command) {
-    // SAFETY: `setsid` may be called between fork and exec.
+/// With `one_stream`, its errors go where its output does, and so keep their order.
+pub fn in_own_group(command: &mut Command, one_stream: bool, on_one_cpu: bool) {
+    // SAFETY: these calls neither allocate nor lock, so they may be made between fork and exec.
     unsafe {
-        command.pre_exec(|| {
+        command.pre_exec(move || {
             c::setsid();
+            if one_stream {
+                c::dup2(1, 2);
+            }
+            if on_one_cpu {
+                stay_on_this_cpu();
+            }
             Ok(())
         });
     }
+}
+
+fn stay_on_this_cpu() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the pointer and the size describe `mask`.
+    unsafe {
+        let (mut mask, bits) = ([0; 32], c::Count::BITS as usize);
+        let cpu = c::sched_getcpu() as usize % (mask.len() * bits);
+        mask[cpu / bits] = 1 << (cpu % bits);
+        c::sched_setaffinity(0, std::mem::size_of_val(&mask), mask.as_ptr());
+    }
+}
+
+pub fn stop_or_continue(pid: c_int, stop: bool) {
+    // SAFETY: it takes only integers.
+    unsafe { c::kill(pid, if stop { SIGSTOP } else { SIGCONT }) };
 }
 
 /// A negative `pid` names a group.
@@ -115,6 +145,13 @@ pub fn end_all_descendants() {
         }
         std::thread::sleep(Duration::from_millis(1));
     }
+}
+
+/// Only on Linux.
+pub fn names_of_children() -> Vec<Vec<u8>> {
+    while reap().is_some() {}
+    let name = |pid| std::fs::read(format!("/proc/{}/comm", pid)).ok();
+    children_of(std::process::id()).filter_map(name).collect()
 }
 
 fn children_of(parent: u32) -> impl Iterator<Item = c_int> {

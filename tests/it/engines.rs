@@ -1,18 +1,19 @@
 //! Finding an engine, and the image environment.
 
-mod images;
+pub mod images;
 mod servers;
 
 use base64::Engine as _;
 use sha2::Digest as _;
 
+use crate::services::fixtures;
 use crate::support::{BUG, FIX, Files, MANIFEST, Repo, World, has_tool, wait_until};
 use images::{Tag, docker, printed};
 use servers::{Mock, Proxy, Registry};
 
 const CONFIG: &str = ".keep/config.toml";
 
-fn world() -> Option<World> {
+pub fn world() -> Option<World> {
     World::docker().filter(|_| has_tool("docker"))
 }
 
@@ -24,14 +25,14 @@ fn remote(world: &World, setting: &str, files: Files) -> (Repo, Proxy) {
 }
 
 /// What `ps -a`, `volume ls` or `images` lists under the label of `repo`.
-fn held(repo: &Repo, listing: &str) -> String {
+pub fn held(repo: &Repo, listing: &str) -> String {
     let mut caches = std::fs::read_dir(repo.keep_home.join("cache/checkouts")).unwrap();
     let label = &sha256(caches.next().unwrap().unwrap().path().to_str().unwrap())[..16];
     printed(&mut docker(&format!("{listing} -q --filter label=cargo-keep.checkout={label}")))
 }
 
 /// The engine removes a run's containers after the run has returned.
-fn at_rest(repo: &Repo) -> &Repo {
+pub fn at_rest(repo: &Repo) -> &Repo {
     wait_until("the containers were gone", || held(repo, "ps -a").is_empty());
     repo
 }
@@ -134,6 +135,17 @@ fn each_revision_of_a_git_dependency_reaches_the_volume() {
     at_rest(&repo);
     docker(&format!("volume rm {}", held(&repo, "volume ls"))).output().unwrap();
     repo.put("Cargo.toml", &buggy).keep("check").exits(1).says("49");
+    repo.keep("clean").exits(0);
+}
+
+#[test]
+fn services_run_beside_an_image_on_an_engine_that_cannot_see_our_files() {
+    let Some(world) = world().filter(|_| has_tool(fixtures::REDIS)) else { return };
+    let (image, redis) = (images::rust(), fixtures::redis(&world, &[]));
+    let config = format!("image = '{}'\n{}{}", image.0, fixtures::cache(&redis), fixtures::API);
+    let (repo, _proxy) = remote(&world, &config, fixtures::WEB);
+    repo.put("tests/twice.rs", &format!("{}{}", fixtures::ASKS_API, fixtures::ASKS_REDIS));
+    repo.keep("add tests/twice.rs --json").exits(0).says("49").omits("refused");
     repo.keep("clean").exits(0);
 }
 

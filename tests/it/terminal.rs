@@ -4,7 +4,7 @@ use rexpect::session::{PtySession, spawn_command};
 
 use crate::support::*;
 
-fn at_terminal(repo: &Repo, args: &str) -> PtySession {
+pub fn at_terminal(repo: &Repo, args: &str) -> PtySession {
     spawn_command(
         repo.with("NO_COLOR", "1").with("TERM", "xterm").command(BIN, args),
         Some(180_000),
@@ -13,7 +13,7 @@ fn at_terminal(repo: &Repo, args: &str) -> PtySession {
 }
 
 /// Keys are sent only once the terminal is raw. Before that, it would hold them back until a line ends.
-fn press(session: &mut PtySession, keys: &str) {
+pub fn press(session: &mut PtySession, keys: &str) {
     let terminal = session.process().get_file_handle().unwrap();
     wait_until("a key is awaited", || {
         !rustix::termios::tcgetattr(&terminal)

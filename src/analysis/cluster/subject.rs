@@ -176,12 +176,8 @@ fn failing_check<'t>(
     trace.checks.iter().filter(is_there).min_by_key(misfit)
 }
 
-/// The last call that had a hand in `term`, apart from those of the standard library.
 fn subject(term: &Term, package: &str) -> Option<Subject> {
-    let is_own = |part: &&Term| {
-        part.callee().is_some_and(|name| !(part.spelling().is_method && is_std_method(name)))
-    };
-    let call = term.all().find(is_own)?;
+    let call = term.own_call()?;
     Some(Subject {
         name: call.callee()?.to_owned(),
         owner: call.spelling().owner.clone(),
@@ -204,7 +200,7 @@ fn is_in_test_folder(file: &str) -> bool {
 
 /// The crate roots that `file` may belong to, the likeliest first.
 fn roots(label: &str, file: &str) -> Vec<String> {
-    let target = label.split("::").next().unwrap_or(label);
+    let target = path::file_name(label.split("::").next().unwrap_or(label));
     let usual = if is_in_test_folder(file) {
         [format!("tests/{target}.rs"), format!("tests/{target}/main.rs")]
     } else {

@@ -19,8 +19,6 @@ use super::syntax::{Source, is_test_attribute};
 pub struct Outline {
     /// Each file that was asked for, whether or not it is there.
     pub files: HashSet<String>,
-    /// Files that are there and are not Rust as we know it.
-    pub unreadable: HashSet<String>,
     functions: Named<Function>,
     constants: Named<Expr>,
     macros: Named<Rules>,

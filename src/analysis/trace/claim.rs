@@ -45,6 +45,22 @@ impl Claim {
         Claim { subject: subject.clone(), relation, expected: expected.clone() }
     }
 
+    /// Whether someone wrote it as a check, and not just to get at a value.
+    pub fn is_assertion(&self) -> bool {
+        self.relation != Relation::Succeeds
+    }
+
+    /// Whether it asks for `Ok` or `Some` and no more.
+    pub fn is_success(&self) -> bool {
+        let is_open = self.expected.is_named(&["Ok", "Some"])
+            && self
+                .expected
+                .parts()
+                .iter()
+                .all(|it| *it.head() == Head::Any || *it == Term::unit());
+        !self.is_assertion() || self.relation == Relation::Is && is_open
+    }
+
     /// The claims that together say that `condition` is `wanted`.
     pub fn that(condition: &Term, wanted: bool) -> Vec<Claim> {
         let is = if wanted { Relation::Is } else { Relation::IsNot };

@@ -15,6 +15,7 @@ mod tracer;
 
 use std::rc::Rc;
 
+pub use attributes::cases;
 pub use claim::{Claim, Relation};
 pub use term::{Head, Term};
 
@@ -74,6 +75,8 @@ pub struct Trace {
     pub should_panic: Option<String>,
     /// The test was too long to follow to its end.
     pub is_partial: bool,
+    /// Its body has no statements.
+    pub is_empty: bool,
 }
 
 impl Trace {
@@ -86,11 +89,25 @@ impl Trace {
     ) -> Trace {
         let mut tracer = Tracer::new(outline, source, &test.home, test.item.line);
         tracer.test(&test.item, case);
-        tracer.trace
+        Trace { is_empty: test.item.body.stmts.is_empty(), ..tracer.trace }
     }
 
     /// The checks that someone wrote as checks.
     pub fn assertions(&self) -> impl Iterator<Item = &Check> {
-        self.checks.iter().filter(|check| check.claim.relation != Relation::Succeeds)
+        self.checks.iter().filter(|check| check.claim.is_assertion())
+    }
+
+    /// Both as one test.
+    pub fn followed_by(mut self, other: Trace) -> Trace {
+        self.checks.extend(other.checks);
+        self.calls.extend(other.calls);
+        self.swallowed.extend(other.swallowed);
+        self.timeouts.extend(other.timeouts);
+        self.sleeps.extend(other.sleeps);
+        self.retried.extend(other.retried);
+        self.should_panic = self.should_panic.or(other.should_panic);
+        self.is_partial |= other.is_partial;
+        self.is_empty &= other.is_empty;
+        self
     }
 }

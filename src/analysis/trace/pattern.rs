@@ -92,10 +92,7 @@ pub fn field(whole: &Term, name: &str) -> Term {
     let is_written = whole.is("tuple") || whole.is("list") || matches!(whole.head(), Head::Name(_));
     let known = match name.parse::<usize>() {
         Ok(position) => whole.parts().get(position),
-        Err(_) => {
-            let is_it = |part: &&Term| matches!(part.head(), Head::Label(label) if label == name);
-            whole.parts().iter().find(is_it).and_then(|part| part.parts().first())
-        }
+        Err(_) => whole.field(name),
     };
     let unknown = || Term::new(Head::Field(name.to_owned()), vec![whole.clone()]);
     known.filter(|_| is_written).cloned().unwrap_or_else(unknown)

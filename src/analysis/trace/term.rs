@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use crate::analysis::syntax::Value;
+use crate::analysis::syntax::{Value, is_std_method};
 use crate::model::verdict::shorten;
 
 /// Substitution can double a term at each `let`.
@@ -143,6 +143,19 @@ impl Term {
 
     pub fn contains(&self, other: &Term) -> bool {
         self.size() >= other.size() && self.all().any(|part| part == other)
+    }
+
+    /// The value of a field, if this is a struct that was written out.
+    pub fn field(&self, name: &str) -> Option<&Term> {
+        let is_it = |part: &&Term| matches!(part.head(), Head::Label(label) if label == name);
+        self.parts().iter().find(is_it)?.parts().first()
+    }
+
+    /// The last call that had a hand in it, apart from methods of the standard library.
+    pub fn own_call(&self) -> Option<&Term> {
+        self.all().find(|part| {
+            part.callee().is_some_and(|name| !(part.spelling().is_method && is_std_method(name)))
+        })
     }
 
     pub fn literals(&self) -> Vec<&Value> {

@@ -165,6 +165,13 @@ impl CargoConfig {
         table
     }
 
+    /// Only where dependencies come from, for a cargo that will read the tree's own config files.
+    pub fn for_sources(&self) -> Table {
+        let mut table = self.table.clone();
+        table.retain(|key, _| FROM_ANYWHERE.contains(&key));
+        table
+    }
+
     /// The `[env]` table: each name, its value, and whether that is a path from the root of a copy.
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str, bool)> {
         entries(self.table.get("env")).filter_map(|(name, variable)| {

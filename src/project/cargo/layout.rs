@@ -7,6 +7,7 @@ use toml::{Table, Value};
 
 use super::{entries, lookup, strings};
 use crate::model::path;
+use crate::model::suite::UnitKind;
 use crate::project::tree::Files;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +31,9 @@ pub struct Package {
     pub dev_dependencies: BTreeSet<String>,
     /// The manifest's `[[test]]` tables, with the features that each requires.
     pub tests: Vec<(Target, Vec<String>)>,
+    pub has_doctests: bool,
+    /// The kind and name of each target with `harness = false`.
+    pub custom_harnesses: Vec<(UnitKind, String)>,
 }
 
 impl Package {
@@ -72,6 +76,7 @@ pub struct Layout {
     pub manifests: BTreeSet<String>,
     /// A manifest that cannot be read, with the reason.
     pub broken: Option<(String, String)>,
+    pub has_default_members: bool,
 }
 
 /// Brings a folder from outside the tree into `Files`.
@@ -87,6 +92,7 @@ impl Layout {
     ) -> Result<Self> {
         let mut layout = Self { workspace: workspace.to_owned(), ..Self::default() };
         let root = files.toml(&path::join(workspace, "Cargo.toml")).unwrap_or_default();
+        layout.has_default_members = lookup(&root, &["workspace", "default-members"]).is_some();
         let members = members(files, workspace, &root);
         let is_member = |folder: &str| {
             let mut excluded = strings(lookup(&root, &["workspace", "exclude"]));
@@ -284,7 +290,25 @@ impl Reader<'_> {
             let features = strings(table.get("required-features")).map(str::to_owned).collect();
             Some((Target { name: name.to_owned(), path }, features))
         };
+        let is_off = |table: &Value, key| table.get(key) == Some(&Value::Boolean(false));
+        let kinds = [
+            ("bin", UnitKind::Bin),
+            ("test", UnitKind::Test),
+            ("example", UnitKind::Example),
+            ("bench", UnitKind::Bench),
+        ];
+        let declared = kinds.into_iter().flat_map(|(key, kind)| {
+            self.declared(key).map(move |(name, table)| (kind, name.to_owned(), table))
+        });
+        let own_lib = self.table.get("lib");
+        let targets =
+            declared.chain(own_lib.map(|table| (UnitKind::Lib, lib_name.replace('-', "_"), table)));
         Some(Package {
+            has_doctests: lib.is_some() && !own_lib.is_some_and(|table| is_off(table, "doctest")),
+            custom_harnesses: targets
+                .filter(|(.., table)| is_off(table, "harness"))
+                .map(|(kind, name, _)| (kind, name))
+                .collect(),
             name: name.to_owned(),
             folder: self.folder.to_owned(),
             edition: self.setting("edition").and_then(Value::as_str).unwrap_or("2015").to_owned(),

@@ -82,6 +82,11 @@ impl Snapshot {
         Ok(Self { files, layout, cargo_config, head })
     }
 
+    /// A file's text, by its path from the workspace root.
+    pub fn source(&self, from_workspace: &str) -> Option<String> {
+        self.files.text(&path::join(&self.layout.workspace, from_workspace))
+    }
+
     /// The paths in the repository at which the two differ, in order.
     pub fn differences(&self, other: &Snapshot) -> Vec<String> {
         let mut paths = self.files.differences(&other.files);

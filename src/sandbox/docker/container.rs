@@ -19,6 +19,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 
 use super::engine::{self, CHECKOUT_LABEL, Engine, RUN_LABEL, fault};
+use super::network::Network;
 use crate::model::problem::problem;
 use crate::os::{interrupt, random_token};
 use crate::sandbox::Role;
@@ -52,6 +53,7 @@ pub struct Spec {
 /// Starts the containers of one run, and sweeps up those that earlier runs left.
 pub struct Launcher {
     pub engine: Engine,
+    pub network: Network,
     label: String,
     run: String,
     sweeping: Mutex<Option<JoinHandle<()>>>,
@@ -61,6 +63,7 @@ impl Launcher {
     pub fn new(engine: Engine, label: &str) -> Result<Self> {
         Ok(Self {
             engine,
+            network: Network::default(),
             label: label.to_owned(),
             run: random_token()?,
             sweeping: Mutex::new(None),
@@ -82,9 +85,15 @@ impl Launcher {
         let name = self.new_name()?;
         let (requests, unsent) = unbounded_channel();
         let (received, replies) = mpsc::sync_channel(1024);
-        let (body, docker, named) = (self.body(spec), docker.clone(), name.clone());
+        let (role, mut body) = (spec.role, self.body(spec));
+        let turn = match role {
+            Role::Gateway => self.network.found(&name, &mut body),
+            _ => self.network.join(&mut body),
+        };
+        let (docker, named) = (docker.clone(), name.clone());
         let starting = runtime.spawn(async move {
             let started = async {
+                let _turn = turn.await;
                 image_ready.await?;
                 start(&docker, &named, body, unsent, received.clone()).await
             };
@@ -110,7 +119,7 @@ impl Launcher {
         let mounts_host = spec.mounts.iter().any(|mount| mount.typ == Some(MountType::BIND));
         let memory = match spec.role {
             Role::Build => spec.memory.max(LEAST_BUILD_MEMORY_MIB),
-            Role::Test => spec.memory,
+            Role::Test | Role::Gateway => spec.memory,
         };
         let mut scratch = vec!["/tmp".to_owned(), HOME.to_owned()];
         // Cargo compiles this path into tests as CARGO_TARGET_TMPDIR.
@@ -167,14 +176,18 @@ impl Launcher {
 
 impl Drop for Launcher {
     fn drop(&mut self) {
-        if let Some(sweeping) =
-            self.sweeping.get_mut().unwrap_or_else(PoisonError::into_inner).take()
-        {
-            let _ = self
-                .engine
-                .runtime
-                .block_on(async { tokio::time::timeout(PATIENCE, sweeping).await });
-        }
+        let sweeping = self.sweeping.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        let tidying = async {
+            if let Some(sweeping) = sweeping {
+                let _ = sweeping.await;
+            }
+            // An engine may have refused to remove the gateway while others were still on its network.
+            if self.network.mode().is_some() {
+                let _ = engine::sweep(&self.engine.docker, &self.label, None).await;
+            }
+        };
+        let _ =
+            self.engine.runtime.block_on(async { tokio::time::timeout(PATIENCE, tidying).await });
     }
 }
 

@@ -15,15 +15,18 @@ use walkdir::WalkDir;
 
 use super::container::{COPY, DOWNLOADS, HOME, Launcher, Spec, TARGET, VENDOR};
 use super::engine::{CHECKOUT_LABEL, Engine, fault};
+use super::service::Starter;
 use crate::model::digest::Digest;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::file;
 use crate::os::stamp::Stamp;
+use crate::sandbox::service::Images;
 use crate::sandbox::supervisor::Supervisor;
 use crate::sandbox::{Channel, Compiler, Facts, Paths, Role, Sandbox, Setup, program, text};
 
 /// Shallow, because rustc resolves every part of every path in it, hundreds of times over.
 const TOOLCHAIN: &str = "/rust";
+const TOOLS: &str = "/keep/tools";
 const SUPERVISOR: &str = "/keep/supervisor";
 /// Each is mounted, or is a link in the image where it is one on the host.
 const SYSTEM_FOLDERS: &[&str] =
@@ -109,6 +112,10 @@ impl HostToolchain {
         {
             mounts.push(bind(&setup.cargo_home.join(name), &format!("{DOWNLOADS}/{name}"), false));
         }
+        let tools = setup.cargo_home.join("bin");
+        if setup.with_tools && tools.is_dir() {
+            mounts.push(bind(&tools, TOOLS, false));
+        }
         let folders = SYSTEM_FOLDERS.iter().filter(|folder| link_in_image(folder).is_none());
         let present = folders.chain(SYSTEM_SETTINGS).filter(|path| Path::new(path).exists());
         mounts.extend(present.map(|path| bind(Path::new(path), path, false)));
@@ -167,7 +174,7 @@ impl Sandbox for HostToolchain {
             command: vec![SUPERVISOR.into()],
             user: format!("{}:{}", self.user.0, self.user.1),
             variables: vec![format!(
-                "PATH={}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+                "PATH={}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:{TOOLS}",
                 self.facts.paths.sysroot
             )],
             mounts: self.mounts(role)?,
@@ -179,6 +186,10 @@ impl Sandbox for HostToolchain {
             made.get_or_try_init(|| import(&docker, &image, &label, skeleton)).await.copied()
         };
         self.launcher.launch(spec, image_ready.boxed())
+    }
+
+    fn images(&self) -> Option<Box<dyn Images + '_>> {
+        Some(Box::new(Starter { launcher: &self.launcher, memory: self.setup.memory }))
     }
 
     fn sync(&self, _: &mut Supervisor) -> Result<()> {

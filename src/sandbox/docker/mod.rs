@@ -6,10 +6,12 @@ mod engine;
 mod errand;
 mod host;
 mod image;
+mod network;
+mod service;
 
 use anyhow::Result;
 
-use super::{Sandbox, Setup};
+use super::{Sandbox, Scratch, Setup};
 use crate::model::event::Observer;
 pub use engine::Engine;
 
@@ -19,4 +21,8 @@ pub(super) fn open(setup: Setup, observer: &dyn Observer) -> Result<Box<dyn Sand
         return Ok(Box::new(image::InImage::open(engine, setup, observer)?));
     }
     Ok(Box::new(host::HostToolchain::open(engine, setup)?))
+}
+
+pub(super) fn scratch() -> Scratch {
+    Scratch { home: container::HOME.into(), temporary: "/tmp".into() }
 }

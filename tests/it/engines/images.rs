@@ -83,6 +83,12 @@ pub fn rust() -> Arc<Tag> {
     image
 }
 
+/// The shared libraries that a program loads.
+pub fn libraries(program: &Path) -> Vec<PathBuf> {
+    let listed = printed(Command::new("ldd").arg(program));
+    listed.split_whitespace().map(PathBuf::from).filter(|path| path.is_absolute()).collect()
+}
+
 fn toolchain_files() -> Vec<(PathBuf, PathBuf)> {
     let ask = |program: &str, arg: &str| printed(Command::new(program).arg(arg));
     let sysroot = PathBuf::from(ask("rustc", "--print=sysroot"));
@@ -90,10 +96,7 @@ fn toolchain_files() -> Vec<(PathBuf, PathBuf)> {
     let mut files: BTreeSet<PathBuf> =
         ["/usr/bin/cc", "/usr/bin/ld", "/bin/sh"].map(Into::into).into();
     files.extend(["bin/cargo", "bin/rustc"].map(|tool| sysroot.join(tool)));
-    for program in files.clone() {
-        let libraries = ask("ldd", program.to_str().unwrap());
-        files.extend(libraries.split_whitespace().map(PathBuf::from));
-    }
+    files.extend(files.clone().iter().flat_map(|program| libraries(program)));
     let linked =
         LINKED.split_whitespace().map(|name| ask("cc", &format!("-print-file-name={name}")));
     for file in linked {

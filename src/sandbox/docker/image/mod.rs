@@ -17,12 +17,14 @@ use futures_util::FutureExt;
 
 use super::container::{COPY, DOWNLOADS, Launcher, Spec, TARGET, VENDOR};
 use super::engine::Engine;
+use super::service::Starter;
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
 use crate::model::problem::problem;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::cache;
 use crate::os::stamp::Stamp;
+use crate::sandbox::service::Images;
 use crate::sandbox::supervisor::Supervisor;
 use crate::sandbox::{Channel, Compiler, Facts, ImageSource, Paths, Role, Sandbox, Setup, program};
 use replica::Replica;
@@ -109,15 +111,15 @@ impl InImage {
         let volumes = Volumes::open(&self.launcher.engine, &self.setup.checkout, key, |new| {
             self.toolchain.compile_supervisor(&self.launcher, &self.image, new)?;
             let shared = [COPY, TARGET, &format!("{TARGET}/tmp")];
-            Supervisor::new(self.launch(new, Access::Load)?).share_folders(&shared)
+            Supervisor::new(self.launch(new, Role::Build, Access::Load)?).share_folders(&shared)
         })?;
         Ok(self.volumes.get_or_init(|| volumes))
     }
 
-    fn launch(&self, volumes: &Volumes, access: Access) -> Result<Channel> {
+    fn launch(&self, volumes: &Volumes, role: Role, access: Access) -> Result<Channel> {
         let user = if access == Access::Load { OWNER } else { &self.toolchain.user };
         let spec = Spec {
-            role: if access == Access::Test { Role::Test } else { Role::Build },
+            role,
             variables: vec![format!("PATH={}/bin:{}", self.toolchain.sysroot, self.image.path)],
             mounts: volumes.mounts(access),
             memory: self.setup.memory,
@@ -142,7 +144,7 @@ impl InImage {
         if stamps.is_empty() || cache::load(&loaded).as_ref() == Some(&state) {
             return Ok(());
         }
-        let mut loader = Supervisor::new(self.launch(volumes, Access::Load)?);
+        let mut loader = Supervisor::new(self.launch(volumes, Role::Build, Access::Load)?);
         Replica::survey(&mut loader, &self.setup.vendor, VENDOR, volumes.note("vendor"))?
             .put_right(&mut loader)?;
         cache::save(&loaded, &state)
@@ -159,7 +161,12 @@ impl Sandbox for InImage {
     }
 
     fn start(&self, role: Role) -> Result<Channel> {
-        self.launch(self.volumes()?, if role == Role::Test { Access::Test } else { Access::Build })
+        let access = if role == Role::Build { Access::Build } else { Access::Test };
+        self.launch(self.volumes()?, role, access)
+    }
+
+    fn images(&self) -> Option<Box<dyn Images + '_>> {
+        Some(Box::new(Starter { launcher: &self.launcher, memory: self.setup.memory }))
     }
 
     fn written(&self, builder: &mut Supervisor) -> Result<Vec<String>> {
@@ -170,6 +177,11 @@ impl Sandbox for InImage {
         self.sync_vendor()?;
         self.surveyed.take().map_or_else(|| self.survey_copy(builder), Ok)?.put_right(builder)
     }
+}
+
+/// The id of an image, which is pulled if the engine does not have it.
+pub(super) fn id_of(engine: &Engine, name: &str, observer: &dyn Observer) -> Result<String> {
+    pull::named(engine, name, observer).map(|image| image.id)
 }
 
 /// The official image of a release. Some other nightly is no stand-in for the user's, so none is guessed.

@@ -1,6 +1,10 @@
 //! `.keep/config.toml`. It comes with the repository, so it cannot choose the local sandbox or name
 //! a path outside the workspace.
 
+pub mod cargo_run;
+pub mod services;
+pub mod suite;
+
 use std::num::{NonZeroU32, NonZeroUsize};
 
 use anyhow::Result;
@@ -29,6 +33,8 @@ pub struct Config {
     pub include: Vec<Include>,
     pub image: Option<String>,
     pub dockerfile: Option<RelPath>,
+    pub services: services::Services,
+    pub suite: suite::SuiteConfig,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +60,8 @@ impl Default for Config {
             include: Vec::new(),
             image: None,
             dockerfile: None,
+            services: services::Services::new(),
+            suite: suite::SuiteConfig::default(),
         }
     }
 }
@@ -68,6 +76,7 @@ impl Config {
                 "remove one of them",
             ));
         }
+        services::check(&config.services)?;
         Ok(config)
     }
 }
@@ -96,9 +105,10 @@ mod tests {
 
     #[test]
     fn the_template_with_its_examples_switched_on_is_valid_and_shows_the_defaults() {
-        let template = include_str!("../../templates/config.toml");
+        let template = include_str!("../../../templates/config.toml");
         assert_eq!(parse::<Config>(template.as_bytes(), PATH).unwrap(), Config::default());
-        let examples = template.lines().filter(|line| line.contains(" = ")).map(|line| &line[2..]);
+        let is_example = |line: &&str| line.contains(" = ") || line.starts_with("# [");
+        let examples = template.lines().filter(is_example).map(|line| &line[2..]);
         let config: Config =
             parse(examples.collect::<Vec<_>>().join("\n").as_bytes(), PATH).unwrap();
         let limits = |c: Config| (c.timeout, c.build_timeout, c.memory);

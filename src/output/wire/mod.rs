@@ -1,11 +1,13 @@
 //! The shapes of `--json`. Programs depend on them, so they are apart from the types that we work with, and
 //! a field is never removed or given another meaning.
 
+pub mod own;
+
 use serde::Serialize;
 
 use crate::model::candidate::{Candidate, Mark, OnBase, Standing};
 use crate::model::id::Id;
-use crate::model::notice::{ChangeKind, NoticeKind};
+use crate::model::notice::{self, ChangeKind, NoticeKind};
 use crate::model::record::{Record, Teeth};
 use crate::model::report::{self, Health, State};
 use crate::model::verdict::{Case, SandboxKind, Status};
@@ -102,6 +104,20 @@ struct Notice<'a> {
     denied: bool,
 }
 
+impl<'a> Notice<'a> {
+    fn all(notices: &'a [notice::Notice], denied: &[NoticeKind]) -> Vec<Self> {
+        let wire = |notice: &'a notice::Notice| Self {
+            kind: notice.kind,
+            rule: &notice.rule,
+            path: &notice.path,
+            line: notice.line,
+            message: &notice.message,
+            denied: denied.contains(&notice.kind),
+        };
+        notices.iter().map(wire).collect()
+    }
+}
+
 #[derive(Serialize)]
 pub struct Approval<'a> {
     id: &'a Id,
@@ -140,16 +156,8 @@ impl<'a> From<&'a report::CheckReport> for Check<'a> {
             cosmetic: change.cosmetic,
             diff: change.diff.as_deref(),
         });
-        let notices = report.notices.iter().map(|notice| Notice {
-            kind: notice.kind,
-            rule: &notice.rule,
-            path: &notice.path,
-            line: notice.line,
-            message: &notice.message,
-            denied: report.is_denied(notice),
-        });
         Self {
-            error: super::check::denial(report),
+            error: super::notices::denial(report.outcome(), &report.notices, &report.denied),
             pins: report.pins,
             tests: report
                 .cases()
@@ -163,7 +171,7 @@ impl<'a> From<&'a report::CheckReport> for Check<'a> {
                 filtered_out: report.filtered_out,
             },
             changed: changed.collect(),
-            notices: notices.collect(),
+            notices: Notice::all(&report.notices, &report.denied),
             approvals: report
                 .approvals
                 .iter()
@@ -326,6 +334,7 @@ pub struct Overview<'a> {
     pub candidates: Vec<Waiting<'a>>,
     pub drafts: &'a [Id],
     pub disputes: Vec<Dispute<'a>>,
+    pub flaky: &'a [String],
     pub next: &'a str,
 }
 

@@ -1,7 +1,11 @@
 //! Our side of the conversation with a supervisor. `templates/supervisor/main.rs` has the protocol.
 
-#[path = "../../templates/supervisor/frame.rs"]
+#[path = "../../../templates/supervisor/frame.rs"]
 mod frame;
+mod gateway;
+#[path = "../../../templates/supervisor/manner.rs"]
+mod manner;
+mod service;
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::RecvTimeoutError;
@@ -13,6 +17,9 @@ use super::Channel;
 use crate::model::problem::{DISK_FULL, problem};
 pub use frame::FOLDER_STAMP;
 use frame::Frame;
+pub use gateway::{Connection, Gateway};
+pub use manner::Manner;
+pub use service::Supervised;
 
 /// Many missed heartbeats.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -23,9 +30,22 @@ pub struct Process {
     pub command: Vec<String>,
     pub folder: String,
     pub variables: Vec<(String, String)>,
-    pub timeout: Duration,
+    pub manner: Manner,
     /// How many processes may run while this one does, itself included.
     pub lanes: usize,
+}
+
+impl Manner {
+    pub fn within(timeout: Duration) -> Self {
+        Self { timeout, ..Self::default() }
+    }
+
+    fn field(&self) -> String {
+        let times =
+            [self.timeout, self.silence, self.slice, self.pause].map(|time| time.as_millis());
+        let numbers = times.into_iter().chain([self.one_cpu, self.lingers].map(u128::from));
+        numbers.map(|number| number.to_string()).collect::<Vec<_>>().join(" ")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,6 +133,12 @@ impl Supervisor {
         Ok(())
     }
 
+    pub fn run(&mut self, process: Process) -> Result<Finished> {
+        let mut ended = None;
+        self.run_all([process], |_, finished| ended = Some(finished))?;
+        ended.context(GARBLED)
+    }
+
     /// Runs one process and hands over each line of its standard output as it comes.
     pub fn stream(&mut self, process: &Process, mut line: impl FnMut(&[u8])) -> Result<Finished> {
         self.request(0, "stream", process);
@@ -136,6 +162,23 @@ impl Supervisor {
     /// The bytes of each file; none for one that cannot be read.
     pub fn read(&mut self, paths: &[String]) -> Result<Vec<Vec<u8>>> {
         self.ask("read", paths)
+    }
+
+    /// How long ago a file was modified, by the sandbox's clock.
+    pub fn age(&mut self, path: &str) -> Result<Option<Duration>> {
+        let millis = self.ask("age", &[path])?.concat();
+        Ok(String::from_utf8_lossy(&millis).parse().ok().map(Duration::from_millis))
+    }
+
+    /// What is below `root`, but for paths that start with `spared`.
+    pub fn list(&mut self, root: &str, spared: &str) -> Result<Listing> {
+        Ok(self.survey(root, spared, std::iter::empty())?.unwrap_or_default())
+    }
+
+    /// Ends the processes that linger, and gives their names.
+    pub fn end_strays(&mut self) -> Result<Vec<String>> {
+        let names = self.ask("strays", &[""; 0])?;
+        Ok(names.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect())
     }
 
     /// Removes all that is in `folder` but `keep`.
@@ -190,14 +233,9 @@ impl Supervisor {
     }
 
     fn request(&mut self, id: usize, lane: &str, process: &Process) {
-        let Process { command, folder, variables, timeout, .. } = process;
-        let mut fields = vec![
-            "run".into(),
-            id.to_string(),
-            lane.into(),
-            timeout.as_millis().to_string(),
-            folder.clone(),
-        ];
+        let Process { command, folder, variables, manner, .. } = process;
+        let mut fields =
+            vec!["run".into(), id.to_string(), lane.into(), manner.field(), folder.clone()];
         fields.push(variables.len().to_string());
         fields.extend(variables.iter().map(|(name, value)| format!("{name}={value}")));
         fields.extend_from_slice(command);

@@ -1,0 +1,235 @@
+//! Running a binary that has libtest's harness.
+//!
+//! All its tests run in one process, as with `cargo test` and as quickly. A result counts only if libtest
+//! wrote it to its own log. Any test that has none there, or that failed, then gets a process to itself.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::programs::Program;
+use super::{Progress, Suite};
+use crate::analysis::log::{self, Verdict};
+use crate::analysis::logfile::{self, Logged};
+use crate::model::suite::{Ending, OwnResult};
+use crate::model::verdict::{Case, Status};
+use crate::os::random_token;
+use crate::runner::Context;
+use crate::runner::judge::{self, Report};
+use crate::sandbox::supervisor::{End, Finished, Manner, Process, Supervisor};
+
+/// How the names of the logs start, in the sandbox's home folder.
+pub const LOGS: &str = ".keep-log-";
+/// After this many hangs in one binary, the rest of its tests are not waited for.
+const MOST_HANGS: usize = 4;
+
+pub struct Harness<'a> {
+    context: &'a Context<'a>,
+    tester: &'a mut Supervisor,
+    binary: &'a Process,
+    home: String,
+}
+
+/// A process that has ended, with what its harness logged.
+pub struct Record {
+    pub finished: Finished,
+    pub logged: Vec<(String, Logged)>,
+}
+
+impl Record {
+    /// For a process that had one test.
+    pub fn ending(&self, name: &str) -> Ending {
+        let report = match self.logged.first() {
+            Some((_, Logged::Ignored)) => return Ending::Skipped,
+            Some((_, Logged::Passed)) => Report::Passed,
+            Some((_, Logged::Failed)) => Report::Failed,
+            None => Report::Nothing,
+        };
+        let case = judge::conclude(name, report, &self.finished);
+        if case.status == Status::Passed { Ending::Passed } else { Ending::Failed(case) }
+    }
+
+    /// How each test failed, for a process that had many. The middle of its output may be lost.
+    pub fn failures(&self) -> BTreeMap<String, Case> {
+        let mut printed: BTreeMap<_, _> = log::results(&self.finished.stdout).into_iter().collect();
+        let failed = self.logged.iter().filter(|(_, logged)| *logged == Logged::Failed);
+        let explain = |(name, _): &(String, Logged)| match printed.remove(name) {
+            Some(Verdict::Failed(case)) => (name.clone(), case),
+            _ => (name.clone(), Case::unrun(name, Status::Failed, "the test failed")),
+        };
+        failed.map(explain).collect()
+    }
+
+    /// Whether the process ended as libtest ends it after `tests` results.
+    fn is_whole(&self, tests: usize) -> bool {
+        let any_failed = self.logged.iter().any(|(_, logged)| *logged == Logged::Failed);
+        self.logged.len() == tests
+            && self.finished.end == End::Exit(if any_failed { 101 } else { 0 })
+    }
+}
+
+impl<'a> Harness<'a> {
+    pub fn new(
+        context: &'a Context<'a>,
+        tester: &'a mut Supervisor,
+        binary: &'a Process,
+    ) -> Result<Self> {
+        Ok(Self { context, tester, binary, home: context.sandbox.scratch()?.home })
+    }
+
+    /// A process that runs only `name`, and prints as it goes.
+    pub fn only(&self, name: &str, with_ignored: bool) -> Process {
+        let mut process = self.binary.clone();
+        let flags = ["--exact", name, "--test-threads=1", "--nocapture"];
+        process.command.extend(
+            flags.into_iter().chain(with_ignored.then_some("--include-ignored")).map(str::to_owned),
+        );
+        process
+    }
+
+    /// Runs each process, which is expected to end the tests named beside it.
+    pub fn record(&mut self, processes: Vec<(Process, &[String])>) -> Result<Vec<Record>> {
+        let token = random_token()?;
+        let logs: Vec<String> = (0..processes.len())
+            .map(|index| format!("{}/{LOGS}{token}-{index}", self.home))
+            .collect();
+        let (processes, names): (Vec<_>, Vec<_>) = processes.into_iter().unzip();
+        let logging = processes.into_iter().zip(&logs).map(|(mut process, log)| {
+            process.command.extend(["--color=never".into(), format!("--logfile={log}")]);
+            process
+        });
+        let mut ended = BTreeMap::new();
+        self.tester.run_all(logging, |index, finished| drop(ended.insert(index, finished)))?;
+        let texts = self.tester.read(&logs)?;
+        let record = |(index, finished): (usize, Finished)| {
+            let logged = logfile::read(&String::from_utf8_lossy(&texts[index]), names[index]);
+            Record {
+                finished,
+                logged: logged.into_iter().map(|(name, it)| (name.to_owned(), it)).collect(),
+            }
+        };
+        Ok(ended.into_iter().map(record).collect())
+    }
+
+    pub(super) fn run(
+        mut self,
+        program: &Program,
+        suite: &Suite,
+        progress: &mut Progress<'_>,
+    ) -> Result<Vec<OwnResult>> {
+        let (names, flags) = (&program.names, &suite.selection.harness);
+        let together = (!suite.isolate && !names.is_empty())
+            .then(|| self.together(names, flags))
+            .transpose()?;
+        let mut endings: BTreeMap<String, Ending> = BTreeMap::new();
+        if let Some(record) = &together {
+            endings.extend(record.logged.iter().map(|(name, logged)| {
+                (
+                    name.clone(),
+                    if *logged == Logged::Ignored { Ending::Skipped } else { Ending::Passed },
+                )
+            }));
+            endings.extend(
+                record.failures().into_iter().map(|(name, case)| (name, Ending::Failed(case))),
+            );
+            progress.advance(endings.len());
+        }
+        let unreported: Vec<String> =
+            names.iter().filter(|name| !endings.contains_key(*name)).cloned().collect();
+        let threads =
+            flags.iter().find_map(|flag| flag.strip_prefix("--test-threads=")?.parse().ok());
+        let first =
+            self.apart(&unreported, flags, threads.unwrap_or(self.context.limits.jobs), |tests| {
+                progress.advance(tests)
+            })?;
+        let has_culprit = first
+            .values()
+            .any(|ending| matches!(ending, Ending::Failed(case) if case.status != Status::Failed));
+        endings.extend(first);
+
+        // One that hung in company and again alone has had its second run.
+        let gets_another = |case: &Case| {
+            case.status != Status::NotRun && (case.status != Status::TimedOut || together.is_none())
+        };
+        let failed = endings
+            .iter()
+            .filter(|(_, ending)| matches!(ending, Ending::Failed(case) if gets_another(case)));
+        let failed: Vec<String> = failed.map(|(name, _)| name.clone()).collect();
+        for (name, again) in self.apart(&failed, flags, 1, |_| {})? {
+            let settled = match (endings.remove(&name), again) {
+                (Some(Ending::Failed(first)), Ending::Passed) => Ending::Flaky(first),
+                (_, Ending::Failed(again)) if again.status != Status::NotRun => {
+                    Ending::Failed(again)
+                }
+                (first, again) => first.unwrap_or(again),
+            };
+            endings.insert(name, settled);
+        }
+        if let Some(record) =
+            together.filter(|record| !record.is_whole(names.len()) && !has_culprit)
+        {
+            let report =
+                if record.logged.len() == names.len() { Report::Passed } else { Report::Nothing };
+            let mut case = judge::conclude("", report, &record.finished);
+            case.message += "\nno test does this alone; `isolate = true` under [suite] gives each its own process";
+            let is_whole_now = self.together(names, flags)?.is_whole(names.len());
+            endings.insert(
+                String::new(),
+                if is_whole_now { Ending::Flaky(case) } else { Ending::Failed(case) },
+            );
+        }
+        let result = |(name, ending): (String, Ending)| OwnResult {
+            test: program.unit.test(&name),
+            ending,
+            is_proven: true,
+        };
+        Ok(endings.into_iter().map(result).collect())
+    }
+
+    fn together(&mut self, names: &[String], flags: &[String]) -> Result<Record> {
+        let (mut process, limits) = (self.binary.clone(), &self.context.limits);
+        process.command.extend_from_slice(flags);
+        let jobs =
+            self.context.config.jobs.map(|jobs| ("RUST_TEST_THREADS".into(), jobs.to_string()));
+        process.variables.extend(jobs);
+        // libtest prints a line as each test ends, so silence is a hang.
+        let silence = Duration::from_secs(limits.timeout.into());
+        process.manner = Manner {
+            silence,
+            ..Manner::within(silence.saturating_mul(names.len().try_into().unwrap_or(u32::MAX)))
+        };
+        Ok(self.record(vec![(process, names)])?.remove(0))
+    }
+
+    fn apart(
+        &mut self,
+        names: &[String],
+        flags: &[String],
+        lanes: usize,
+        mut done: impl FnMut(usize),
+    ) -> Result<BTreeMap<String, Ending>> {
+        let with_ignored =
+            flags.iter().any(|flag| flag == "--ignored" || flag == "--include-ignored");
+        let (mut endings, mut hangs) = (BTreeMap::new(), 0);
+        for some in names.chunks(lanes.max(1) * 8) {
+            if hangs >= MOST_HANGS {
+                let why = format!("it was given up after {hangs} tests of its binary hung");
+                endings.extend(some.iter().map(|name| {
+                    (name.clone(), Ending::Failed(Case::unrun(name, Status::NotRun, &why)))
+                }));
+                continue;
+            }
+            let processes = some
+                .chunks(1)
+                .map(|one| (Process { lanes, ..self.only(&one[0], with_ignored) }, one))
+                .collect();
+            for (name, record) in some.iter().zip(self.record(processes)?) {
+                hangs += usize::from(record.finished.end == End::Timeout);
+                endings.insert(name.clone(), record.ending(name));
+            }
+            done(some.len());
+        }
+        Ok(endings)
+    }
+}

@@ -1,0 +1,184 @@
+//! Tests whose results are known only from what a program prints: doctests, and custom harnesses.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::programs::{self, Program};
+use crate::analysis::log::{self, Verdict};
+use crate::model::path;
+use crate::model::suite::{Ending, OwnResult, Selection, TestName, Unit, UnitKind};
+use crate::model::verdict::{Case, Status, shorten};
+use crate::runner::judge::{self, Report};
+use crate::runner::session::Session;
+use crate::runner::{Context, build, environment, explain};
+use crate::sandbox::supervisor::{End, Finished, Manner, Process, Supervisor};
+
+const MOST_OUTPUT: usize = 16 << 20;
+/// These compile between their lines, so they get this many times a test's timeout to print the next.
+const PATIENCE: u32 = 5;
+
+pub fn custom_harness(
+    context: &Context<'_>,
+    tester: &mut Supervisor,
+    program: &Program,
+    selection: &Selection,
+) -> Result<Vec<OwnResult>> {
+    let mut process = Process { manner: manner(context), ..program.process.clone() };
+    process.command.extend_from_slice(&selection.harness);
+    twice(|| {
+        let finished = capture(tester, &process)?;
+        let mut results = results(log::results(&finished.stdout), |name| program.unit.test(name));
+        // A plain `main` is one test. One that imitates libtest may have had none to run.
+        let is_plain = results.is_empty() && !finished.stdout.contains("test result: ");
+        results.extend(whole(&program.unit, &finished, &results, is_plain));
+        Ok(results)
+    })
+}
+
+/// They run where builds do, since cargo must be able to write to its cache.
+pub fn doctests(
+    session: &mut Session<'_>,
+    selection: &Selection,
+    built: &[Program],
+) -> Result<Vec<OwnResult>> {
+    let (context, layout) = (session.context, &session.context.snapshot.layout);
+    if !layout.members().any(|package| package.has_doctests) {
+        return Ok(Vec::new());
+    }
+    let mut packages = programs::packages(context, selection);
+    // With `--doc`, cargo does not heed `doctest = false`.
+    let opted_out: Vec<_> =
+        layout.members().filter(|it| it.lib.is_some() && !it.has_doctests).collect();
+    if packages.iter().any(|arg| arg == "--workspace" || arg == "--all") {
+        packages.extend(opted_out.iter().map(|package| format!("--exclude={}", package.name)));
+    } else if !opted_out.is_empty() {
+        let chosen = layout.members().filter(|it| {
+            it.has_doctests && built.iter().any(|built| built.unit.package == it.name)
+        });
+        packages.retain(|arg| !arg.starts_with("--package="));
+        packages.extend(chosen.map(|package| format!("--package={}", package.name)));
+        if !packages.iter().any(|arg| arg.starts_with("--package=")) {
+            return Ok(Vec::new());
+        }
+    }
+    let words = ["test", "--doc", "--no-fail-fast"].map(str::to_owned).into_iter().chain(packages);
+    let arguments: Vec<String> =
+        words.chain(["--".into()]).chain(selection.harness.clone()).collect();
+    let mut process = Process { manner: manner(context), ..build::cargo(context, &arguments) };
+    let rustdoc = path::join(path::parent(&context.sandbox.facts().paths.rustc), "rustdoc");
+    process.variables.push(("RUSTDOC".into(), format!("/{}", rustdoc.trim_start_matches('/'))));
+    process.variables.extend(environment::of_services(context));
+
+    let all = Unit::named(UnitKind::Doc, "doctests");
+    let name = |name: &str| {
+        let file = explain::in_tree(context, name.split(" - ").next().unwrap_or(name));
+        let unit = layout.owner(&file).and_then(|package| {
+            let lib = package.lib.as_ref()?;
+            let root = path::relative(&layout.workspace, &lib.path);
+            Some(Unit {
+                package: package.name.clone(),
+                kind: UnitKind::Doc,
+                name: lib.name.clone(),
+                root,
+            })
+        });
+        unit.as_ref().unwrap_or(&all).test(name)
+    };
+    twice(|| {
+        let finished = capture(&mut session.builder, &process)?;
+        let mut results = results(log::results(&finished.stdout), name);
+        if !finished.stderr.contains("error: no library targets found") {
+            results.extend(whole(&all, &finished, &results, false));
+        }
+        Ok(results)
+    })
+}
+
+pub fn manner(context: &Context<'_>) -> Manner {
+    let seconds = |seconds: u32| Duration::from_secs(seconds.into());
+    Manner {
+        silence: seconds(context.limits.timeout) * PATIENCE,
+        ..Manner::within(seconds(context.limits.build_timeout))
+    }
+}
+
+/// Keeps far more of the output than the supervisor would.
+fn capture(supervisor: &mut Supervisor, process: &Process) -> Result<Finished> {
+    let mut stdout = Vec::new();
+    let finished = supervisor.stream(process, |line| {
+        if stdout.len() < MOST_OUTPUT {
+            stdout.extend_from_slice(line);
+        }
+    })?;
+    Ok(Finished {
+        stdout: String::from_utf8_lossy(&stdout).into_owned() + &finished.stdout,
+        ..finished
+    })
+}
+
+pub fn results(
+    verdicts: impl IntoIterator<Item = (String, Verdict)>,
+    name: impl Fn(&str) -> TestName,
+) -> Vec<OwnResult> {
+    let result = |(printed, verdict): (String, Verdict)| OwnResult {
+        test: name(&printed),
+        ending: match verdict {
+            Verdict::Passed => Ending::Passed,
+            Verdict::Ignored => Ending::Skipped,
+            Verdict::Failed(case) => Ending::Failed(case),
+        },
+        is_proven: false,
+    };
+    verdicts.into_iter().map(result).collect()
+}
+
+/// The result of the program itself: if it went wrong in a way that none of `results` accounts for, or if
+/// it `is_a_test` in its own right.
+pub fn whole(
+    unit: &Unit,
+    finished: &Finished,
+    results: &[OwnResult],
+    is_a_test: bool,
+) -> Option<OwnResult> {
+    let ending = match finished.end {
+        End::Exit(0) if is_a_test => Ending::Passed,
+        End::Exit(0) => return None,
+        End::Exit(_) if results.iter().any(|result| result.failure().is_some()) => return None,
+        End::Exit(code) => {
+            let case = judge::conclude("main", Report::Failed, finished);
+            let error = case.output.lines().find(|line| line.starts_with("error"));
+            let message = match case.location {
+                Some(_) => case.message.clone(),
+                None => error.map_or(format!("it exited with {code}"), |line| shorten(line, 300)),
+            };
+            Ending::Failed(Case { message, output: shorten(&case.output, 64 << 10), ..case })
+        }
+        _ => Ending::Failed(judge::conclude("main", Report::Nothing, finished)),
+    };
+    Some(OwnResult { test: unit.test(""), ending, is_proven: false })
+}
+
+/// Runs it all once more if anything failed that might not fail again.
+pub fn twice(mut run: impl FnMut() -> Result<Vec<OwnResult>>) -> Result<Vec<OwnResult>> {
+    let mut results = run()?;
+    if results.iter().filter_map(OwnResult::failure).all(|case| case.status == Status::NoBuild) {
+        return Ok(results);
+    }
+    let again = run()?;
+    for result in &mut results {
+        let mut second = again.iter().filter(|again| again.test == result.test).peekable();
+        // A program that ends well has no result of its own.
+        let has_run = second.peek().is_some() || result.test.name.is_empty();
+        if let Some(case) =
+            result.failure().filter(|_| has_run && second.all(|it| it.ending == Ending::Passed))
+        {
+            result.ending = Ending::Flaky(case.clone());
+        }
+    }
+    // The first run may have ended before it came to these.
+    let unseen: Vec<_> =
+        again.into_iter().filter(|again| results.iter().all(|it| it.test != again.test)).collect();
+    results.extend(unseen);
+    Ok(results)
+}

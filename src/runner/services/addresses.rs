@@ -1,0 +1,57 @@
+//! Where each service listens, and the variables and placeholders that say so.
+
+use std::collections::BTreeMap;
+use std::net::TcpListener;
+
+use anyhow::{Context as _, Result};
+
+use crate::model::verdict::SandboxKind;
+use crate::runner::Context;
+use crate::store::config::services::{Service, address_variable};
+
+pub const HOST: &str = "127.0.0.1";
+/// Below the ports that the kernel hands out, and above the well-known ones.
+const FIRST_CHOSEN: u16 = 21000;
+
+pub type Ports = BTreeMap<String, u16>;
+
+/// In a container the choice is the same each time, so that a failure reads the same each time.
+pub fn choose_ports(context: &Context<'_>) -> Result<Ports> {
+    let services = &context.config.services;
+    let is_local = context.sandbox.facts().environment.kind == SandboxKind::Local;
+    let mut unclaimed = (FIRST_CHOSEN..u16::MAX)
+        .filter(|port| services.values().all(|service| service.port != Some(*port)));
+    // Each is held until all are chosen, so that no two are the same.
+    let mut held = Vec::new();
+    let mut choose = || {
+        if !is_local {
+            return unclaimed.next().context("there are more services than ports");
+        }
+        let listener = TcpListener::bind((HOST, 0)).context("cannot find a free port")?;
+        let port = listener.local_addr()?.port();
+        held.push(listener);
+        Ok(port)
+    };
+    let with_port = |(name, service): (&String, &Service)| {
+        Ok((name.clone(), service.port.map_or_else(&mut choose, Ok)?))
+    };
+    services.iter().map(with_port).collect()
+}
+
+/// What tests are told of a service that is reached at `port`.
+pub fn variables(name: &str, service: &Service, port: u16) -> Vec<(String, String)> {
+    let address = (address_variable(name), format!("{HOST}:{port}"));
+    [address].into_iter().chain(fill_values(&service.provides, port)).collect()
+}
+
+fn fill(text: &str, port: u16) -> String {
+    text.replace("{host}", HOST).replace("{port}", &port.to_string())
+}
+
+pub fn fill_all(words: &[String], port: u16) -> Vec<String> {
+    words.iter().map(|word| fill(word, port)).collect()
+}
+
+pub fn fill_values(variables: &BTreeMap<String, String>, port: u16) -> Vec<(String, String)> {
+    variables.iter().map(|(name, value)| (name.clone(), fill(value, port))).collect()
+}

@@ -1,0 +1,51 @@
+//! The network of a run that has services: one container's loopback, which all the others join. The engine
+//! has no network to make or to leave behind, and there is no interface that could lead out.
+
+use std::sync::{Arc, OnceLock};
+
+use bollard::models::{ContainerCreateBody, Mount};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::container::{COPY, DOWNLOADS, TARGET, VENDOR};
+
+#[derive(Default)]
+pub struct Network {
+    /// The gateway, as the engine's `container:NAME`.
+    mode: OnceLock<String>,
+    /// Held while the gateway starts.
+    starting: Arc<Mutex<()>>,
+}
+
+/// Resolves once a container may be made. What it gives is held until that container has started.
+pub type Turn = BoxFuture<'static, Option<OwnedMutexGuard<()>>>;
+
+impl Network {
+    pub fn mode(&self) -> Option<&String> {
+        self.mode.get()
+    }
+
+    /// Makes the container `name` the gateway.
+    pub fn found(&self, name: &str, body: &mut ContainerCreateBody) -> Turn {
+        self.mode.get_or_init(|| format!("container:{name}"));
+        // Those who join are given its /etc/hosts, so that must be the engine's and not a file of the host's.
+        body.network_disabled = None;
+        let is_needed = |mount: &Mount| {
+            let target = mount.target.as_deref().unwrap_or_default();
+            ![COPY, TARGET, VENDOR, DOWNLOADS, "/etc/hosts"].iter().any(|it| target.starts_with(it))
+        };
+        body.host_config.get_or_insert_default().mounts.get_or_insert_default().retain(is_needed);
+        std::future::ready(self.starting.clone().try_lock_owned().ok()).boxed()
+    }
+
+    /// Puts a container on the network, if there is one.
+    pub fn join(&self, body: &mut ContainerCreateBody) -> Turn {
+        if let Some(mode) = self.mode() {
+            // With networking disabled, the engine would silently give it a loopback of its own.
+            (body.network_disabled, body.hostname) = (None, None);
+            body.host_config.get_or_insert_default().network_mode = Some(mode.clone());
+        }
+        self.starting.clone().lock_owned().map(|_| None).boxed()
+    }
+}

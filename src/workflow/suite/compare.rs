@@ -1,0 +1,86 @@
+//! Two runs of the project's own tests, side by side.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Examined;
+use crate::analysis::weakening::{self, Side};
+use crate::model::notice::{Notice, NoticeKind};
+use crate::model::path;
+use crate::model::suite::{Loss, LossKind, TestName, UnitKind};
+use crate::project::tree::Snapshot;
+
+#[derive(Default)]
+pub struct Difference {
+    pub lost: Vec<Loss>,
+    pub weaker: Vec<Notice>,
+    /// By their names now.
+    pub already_failing: BTreeSet<TestName>,
+    /// The name that each moved test had, by the one that it has.
+    pub was_called: BTreeMap<TestName, TestName>,
+}
+
+pub fn compare(before: &Examined, now: &Examined) -> Difference {
+    let mut difference = of_sources(&before.snapshot, &before.run.listed(), now);
+    let failed: BTreeSet<&TestName> = before.run.failures().map(|(test, _)| test).collect();
+    // A tree in which nothing can be run is not excused by a base in which nothing could.
+    let anything_ran = now.run.results.iter().any(|result| !result.is_unbuilt_unit());
+    let was_failing = |test: &&TestName| {
+        anything_ran && failed.contains(difference.was_called.get(test).unwrap_or(test))
+    };
+    difference.already_failing =
+        now.run.failures().map(|(test, _)| test).filter(was_failing).cloned().collect();
+    difference
+}
+
+/// All but what needs the earlier results.
+pub fn of_sources(then: &Snapshot, listed: &[(TestName, bool)], now: &Examined) -> Difference {
+    let workspace = &now.snapshot.layout.workspace;
+    let changed: Vec<String> =
+        now.snapshot.differences(then).iter().map(|file| path::relative(workspace, file)).collect();
+    let found = weakening::compare(
+        Side { tests: listed, source: &|file| then.source(file) },
+        Side { tests: &now.run.listed(), source: &|file| now.snapshot.source(file) },
+        &changed,
+    );
+    let notice = |weaker: weakening::Weaker| Notice {
+        kind: NoticeKind::TestWeakened,
+        rule: weaker.rule.into(),
+        path: weaker.path,
+        line: Some(weaker.line),
+        message: weaker.message,
+    };
+    // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
+    let is_red = |test: &TestName| {
+        now.run.is_blind_to(&test.unit) || now.run.failures().any(|(failed, _)| failed == test)
+    };
+    Difference {
+        lost: found.lost.into_iter().filter(|loss| !is_red(&loss.test)).collect(),
+        weaker: found.weaker.into_iter().map(notice).collect(),
+        already_failing: BTreeSet::new(),
+        was_called: found.moved.into_iter().map(|(old, new)| (new, old)).collect(),
+    }
+}
+
+/// `allowed` holds names of tests, or of the targets and modules that they are in.
+pub fn is_allowed(loss: &Loss, allowed: &[String]) -> bool {
+    let name = loss.test.to_string();
+    let separator = if loss.test.unit.kind == UnitKind::Doc { " " } else { "::" };
+    allowed.iter().any(|typed| {
+        loss.test.answers_to(typed) || name.starts_with(&format!("{typed}{separator}"))
+    })
+}
+
+pub fn as_notice(loss: &Loss) -> Notice {
+    let rule = match loss.kind {
+        LossKind::Gone => "test-gone",
+        LossKind::Ignored => "test-ignored",
+        LossKind::NotBuilt => "test-not-built",
+    };
+    Notice {
+        kind: NoticeKind::TestWeakened,
+        rule: rule.into(),
+        path: loss.location.as_ref().map_or(&loss.test.unit.root, |at| &at.path).clone(),
+        line: loss.location.as_ref().map(|at| at.line),
+        message: format!("`{}` {}", loss.test, loss.kind.words()),
+    }
+}
