@@ -16,6 +16,7 @@ pub mod logfile;
 pub mod needs;
 mod outline;
 pub mod sharing;
+pub mod shell;
 pub mod source;
 pub mod suspect;
 mod syntax;

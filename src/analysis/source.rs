@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-use super::syntax::{lex, parse, with_deep_stack};
+use super::syntax::{TestFile, lex, parse, with_deep_stack};
 
 #[derive(Default)]
 pub struct Tokens {
@@ -114,6 +114,15 @@ pub fn may_have_tests(sources: &[String]) -> bool {
         None => source.contains("test]"),
     };
     with_deep_stack(|| sources.iter().any(may_have))
+}
+
+/// The tests that a file spells out, by their paths within it, and whether each is ignored.
+pub fn test_names(source: &str) -> Vec<(String, bool)> {
+    with_deep_stack(|| {
+        let tests = TestFile::read([source]).functions.into_iter().filter(|it| it.is_test());
+        let is_ignored = |attr: &syn::Attribute| attr.path().is_ident("ignore");
+        tests.map(|test| (test.full_name, test.attrs.iter().any(is_ignored))).collect()
+    })
 }
 
 /// The text of the leading `//!` comment.

@@ -1,8 +1,7 @@
-use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::deny::Deny;
 use super::{Context, Reply, reply};
@@ -98,8 +97,5 @@ fn append_job_summary(report: &CheckReport) -> Result<()> {
     let Some(path) = variable("GITHUB_STEP_SUMMARY") else {
         return Ok(());
     };
-    let opened = std::fs::File::options().create(true).append(true).open(&path);
-    opened
-        .and_then(|mut summary| summary.write_all(github::summary(report).as_bytes()))
-        .with_context(|| format!("cannot write {path}"))
+    file::append(path.as_ref(), github::summary(report).as_bytes())
 }

@@ -12,6 +12,9 @@ use super::verdict::{Failure, FileResult, Status};
 /// How often a candidate is run.
 pub const TRIAL_RUNS: usize = 3;
 
+/// Starts the line of a finding that asks the reviewer something.
+pub const QUESTION: &str = "Question:";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Standing {
@@ -129,6 +132,8 @@ pub struct Candidate {
     pub finding: String,
     pub trial: Option<Trial>,
     pub marking: Option<Marking>,
+/// An agent wrote it in the course of an `accept`, so it has no default mark.
+pub must_be_seen: bool,
 }
 
 impl Candidate {
@@ -141,11 +146,22 @@ impl Candidate {
         let shows_a_bug = |trial: &Trial| {
             trial.status == Standing::Confirmed || trial.base == Some(OnBase::Fixed)
         };
-        let default = self.trial.as_ref().is_some_and(shows_a_bug).then_some(Mark::Real);
+        let has_default = !self.must_be_seen && self.trial.as_ref().is_some_and(shows_a_bug);
+let default = has_default.then_some(Mark::Real);
         self.marking.as_ref().map(|marking| marking.mark).or(default)
     }
 
-    pub fn note(&self) -> &str {
+    /// What follows `Question:` in the finding, to the end of that paragraph.
+pub fn question(&self) -> Option<String> {
+    let lines = self.finding.lines().map(str::trim);
+    let mut lines = lines.skip_while(|line| !line.starts_with(QUESTION));
+    let first = lines.next()?.strip_prefix(QUESTION)?;
+    let rest = lines.take_while(|line| !line.is_empty());
+    let words: Vec<&str> = [first].into_iter().chain(rest).flat_map(str::split_whitespace).collect();
+    (!words.is_empty()).then(|| words.join(" "))
+}
+
+pub fn note(&self) -> &str {
         self.marking.as_ref().map_or("", |marking| &marking.note)
     }
 }
@@ -163,4 +179,17 @@ pub struct Decision {
     /// What the test observed, which for `intended` is the behaviour that must stay.
     pub failures: Vec<Failure>,
     pub by: Author,
+}
+
+/// A person's answer to the question of a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Answer {
+    pub id: Id,
+    pub question: String,
+    pub answer: String,
+    pub by: Author,
+    /// No agent has been asked yet to turn it into a test.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pending: bool,
 }

@@ -1,5 +1,6 @@
 //! Progress, as the work reports it while it goes on.
 
+use super::repair::Cycle;
 use super::verdict::Environment;
 
 #[derive(Debug)]
@@ -19,7 +20,10 @@ pub enum Event<'a> {
         done: usize,
         of: usize,
     },
-    /// Worth showing only with `--verbose`.
+    /// An agent starts on this.
+Handed { agent: &'a str, task: &'a str },
+Cycled(&'a Cycle),
+/// Worth showing only with `--verbose`.
     Detail(&'a str),
 }
 

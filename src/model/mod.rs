@@ -1,5 +1,6 @@
 //! The nouns that every other part shares. Nothing here does I/O.
 
+pub mod assignment;
 pub mod candidate;
 pub mod digest;
 pub mod event;
@@ -11,6 +12,7 @@ pub mod path;
 pub mod pin;
 pub mod problem;
 pub mod record;
+pub mod repair;
 pub mod report;
 pub mod suite;
 pub mod verdict;

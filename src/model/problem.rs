@@ -77,6 +77,13 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         .map(|(_, name)| name)
 }
 
+/// What was probably meant, where serde says: unknown field `typed`, expected one of `first`, `second`.
+pub fn slip_in(message: &str) -> Option<String> {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let typed = quoted.next().filter(|_| message.starts_with("unknown"))?;
+    nearest(typed, quoted).map(|key| format!("did you mean `{key}`?"))
+}
+
 /// "1 test", "2 tests".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

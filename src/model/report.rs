@@ -102,6 +102,8 @@ pub struct Finding {
     pub hints: Vec<Hint>,
     /// From the run that has just been made, which says more than the inbox keeps.
     pub result: Option<FileResult>,
+/// To its question.
+pub answer: Option<String>,
 }
 
 #[derive(Default)]
@@ -111,6 +113,16 @@ pub struct AddReport {
     pub already_kept: Vec<Id>,
     pub environment: Option<Environment>,
     pub hints: Vec<String>,
+}
+
+/// What came back from an agent that was asked for tests.
+#[derive(Default)]
+pub struct ReviewReport {
+    pub added: AddReport,
+    /// The files that stayed behind, each with the reason.
+    pub dropped: Vec<(String, String)>,
+    /// The file with what the agent printed.
+    pub log: String,
 }
 
 /// An agent's, or anyone's, statement that a kept test is wrong. It changes no verdict.
@@ -139,6 +151,9 @@ pub struct AcceptReport {
     pub decided: Vec<Id>,
     /// Each with the reason why it stays in the inbox.
     pub waiting: Vec<(Id, String)>,
+/// The tests that an agent made of answers and rewrite notes.
+pub followed_up: Option<ReviewReport>,
+pub hints: Vec<String>,
 }
 
 /// An edit, with what a reviewer needs in order to judge it.

@@ -81,6 +81,13 @@ pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> Result<()> {
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Adds to the end of a file that others add to as well.
+pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
+    let opened = fs::File::options().create(true).append(true).open(path);
+    let written = opened.and_then(|mut file| file.write_all(bytes));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// How the name of a half-written file starts. One is left behind if we are killed.
 pub const TEMPORARY: &str = ".keep-tmp";
 

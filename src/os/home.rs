@@ -60,7 +60,9 @@ impl Home {
             label: Digest::of(cache.as_os_str().as_encoded_bytes()).short().to_owned(),
             cache,
             runs: self.state.join("runs").join(name),
-            cache_lock: self.state.join(format!("locks/{name}.cache")),
+            repairs: self.state.join("repairs").join(name),
+scratch_lock: self.state.join(format!("locks/{name}.scratch")),
+cache_lock: self.state.join(format!("locks/{name}.cache")),
             store_lock: self.state.join(format!("locks/{name}.store")),
         }
     }
@@ -93,6 +95,9 @@ pub struct Checkout {
     pub cache: PathBuf,
     /// Apart from the cache, so that a CI job which restores the cache does not restore passes.
     pub runs: PathBuf,
-    pub cache_lock: PathBuf,
+    /// The journals of repairs. They hold patches, so `clean` leaves them.
+pub repairs: PathBuf,
+pub scratch_lock: PathBuf,
+pub cache_lock: PathBuf,
     pub store_lock: PathBuf,
 }

@@ -45,6 +45,12 @@ pub fn expect() {
     EXPECTED.store(true, Ordering::Relaxed);
 }
 
+/// Lets `work` finish before a signal takes effect. It must not make or drop a [`Guard`].
+pub fn held_off<T>(work: impl FnOnce() -> T) -> T {
+    let _held = cleanups();
+    work()
+}
+
 /// A cleanup that runs if a signal arrives before this is dropped.
 pub struct Guard(u64);
 

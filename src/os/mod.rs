@@ -1,6 +1,7 @@
 //! The machine itself: files, locks, our folders, signals. It knows nothing of tests or cargo.
 
 pub mod cache;
+pub mod child;
 pub mod file;
 pub mod home;
 pub mod interrupt;

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::manifest::SCHEMA_VERSION;
-use crate::model::problem::problem;
+use crate::model::problem::{problem, slip_in};
 use crate::os::text;
 
 #[derive(Deserialize)]
@@ -13,27 +13,31 @@ struct Versioned {
     schema_version: u32,
 }
 
+/// A file that we wrote.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
-    let text = text::decode(bytes, name)?;
-    let damaged = |error: serde_json::Error| {
-        if has_conflict_markers(&text) {
-            problem(
-                format!("{name} has merge conflict markers"),
-                "run `cargo keep resolve` to merge it by entry",
-            )
-        } else {
-            let help = match name.starts_with('/') {
-                true => {
-                    "restore it from a backup, or move it away and lose what it says".to_owned()
-                }
-                false => format!(
-                    "undo the last change to it; `git checkout -- {name}` restores the committed file"
-                ),
-            };
-            problem(format!("{name} is damaged: {error}"), help)
-        }
+    let help = match name.starts_with('/') {
+        true => "restore it from a backup, or move it away and lose what it says".to_owned(),
+        false => format!("undo the last change to it; `git checkout -- {name}` restores the committed file"),
     };
-    let Versioned { schema_version } = serde_json::from_str(&text).map_err(damaged)?;
+    read(bytes, name, "is damaged", &help)
+}
+
+/// A file that a person or another tool wrote.
+pub fn parse_input<T: DeserializeOwned>(bytes: &[u8], name: &str, help: &str) -> Result<T> {
+    read(bytes, name, "is not valid", help)
+}
+
+fn read<T: DeserializeOwned>(bytes: &[u8], name: &str, fault: &str, help: &str) -> Result<T> {
+    let text = text::decode(bytes, name)?;
+    let refuse = |error: serde_json::Error| {
+        if has_conflict_markers(&text) {
+            let help = "run `cargo keep resolve` to merge it by entry";
+            return problem(format!("{name} has merge conflict markers"), help);
+        }
+        let help = slip_in(&error.to_string()).map_or(help.to_owned(), |slip| format!("{slip}\n{help}"));
+        problem(format!("{name} {fault}: {error}"), help)
+    };
+    let Versioned { schema_version } = serde_json::from_str(&text).map_err(refuse)?;
     if schema_version > SCHEMA_VERSION {
         return Err(problem(
             format!(
@@ -42,7 +46,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
             "install a newer cargo-keep",
         ));
     }
-    serde_json::from_str(&text).map_err(damaged)
+    serde_json::from_str(&text).map_err(refuse)
 }
 
 pub fn has_conflict_markers(text: &str) -> bool {

@@ -53,6 +53,23 @@ pub struct PatchedFile {
     pub sha256: Digest,
 }
 
+/// A folder of files that are named by their SHA-256.
+pub struct Blobs(pub(super) PathBuf);
+
+impl Blobs {
+    pub fn get(&self, digest: &Digest) -> Option<Vec<u8>> {
+        std::fs::read(self.0.join(digest.as_str())).ok().filter(|bytes| Digest::of(bytes) == *digest)
+    }
+
+    pub fn add(&self, bytes: &[u8]) -> Result<Digest> {
+        let digest = Digest::of(bytes);
+        if self.get(&digest).is_none() {
+            file::write(&self.0.join(digest.as_str()), bytes, file::Kind::Durable)?;
+        }
+        Ok(digest)
+    }
+}
+
 #[derive(Clone)]
 pub struct Ledger {
     root: PathBuf,
@@ -86,22 +103,12 @@ impl Ledger {
         self.save("records", &record.hash, record)
     }
 
-    pub fn bytes(&self, digest: &Digest) -> Option<Vec<u8>> {
-        std::fs::read(self.root.join(format!("bytes/{digest}")))
-            .ok()
-            .filter(|bytes| Digest::of(bytes) == *digest)
-    }
+    pub fn blobs(&self) -> Blobs {
+    Blobs(self.root.join("bytes"))
+}
 
-    pub fn add_bytes(&self, bytes: &[u8]) -> Result<Digest> {
-        let digest = Digest::of(bytes);
-        if self.bytes(&digest).is_none() {
-            file::write(&self.root.join(format!("bytes/{digest}")), bytes, file::Kind::Durable)?;
-        }
-        Ok(digest)
-    }
-
-    pub fn add_bundle(&self, bundle: &Bundle) -> Result<()> {
-        bundle.parts().try_for_each(|(_, bytes)| self.add_bytes(bytes).map(drop))
+pub fn add_bundle(&self, bundle: &Bundle) -> Result<()> {
+        bundle.parts().try_for_each(|(_, bytes)| self.blobs().add(bytes).map(drop))
     }
 
     pub fn made_in(&self, worktree: &Digest) -> Result<Vec<Made>> {

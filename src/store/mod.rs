@@ -4,7 +4,9 @@
 pub mod config;
 pub mod decisions;
 mod drafts;
+pub mod findings;
 pub mod inbox;
+pub mod journal;
 pub mod json;
 pub mod ledger;
 pub mod runs;

@@ -64,7 +64,7 @@ fn accepted_bytes(
         |bytes| Some(as_stored(part, bytes)).filter(|bytes| Digest::of(bytes) == *digest);
     let in_place =
         if let Found::File(bytes) = scope.files.find(&path)? { if_right(bytes) } else { None };
-    if let Some(bytes) = in_place.or_else(|| scope.ledger.bytes(digest)) {
+    if let Some(bytes) = in_place.or_else(|| scope.ledger.blobs().get(digest)) {
         return Ok(Some(bytes));
     }
     let Some(git) = &scope.project.git else {

@@ -24,13 +24,13 @@ impl Keep<'_> {
         candidates.retain(|candidate| chosen.contains(&candidate.id));
 
         let (by, mut report) = (self.author()?, AcceptReport::default());
-        let (mut records, mut decisions) = (Vec::new(), self.store.decisions()?);
+        let (mut records, mut settled) = (Vec::new(), self.store.settled()?);
         for candidate in &candidates {
             let Candidate { id, bundle, placement, finding, .. } = candidate;
             let trial = candidate.trial.as_ref().filter(|trial| self.ledger.saw(trial));
             match (candidate.mark(), trial) {
                 (Some(mark @ (Mark::Intended | Mark::Noise)), _) => {
-                    decisions.push(Decision {
+                    settled.decisions.push(Decision {
                         id: id.clone(),
                         sha256: Digest::of(&bundle.test),
                         mark,
@@ -73,14 +73,17 @@ impl Keep<'_> {
                 (Some(Mark::Rewrite), _) => report
                     .waiting
                     .push((id.clone(), format!("it is to be rewritten: {}", candidate.note()))),
-                _ => report.waiting.push((id.clone(), "it has no mark".into())),
+                _ if candidate.must_be_seen => {
+ report.waiting.push((id.clone(), "an agent wrote it, and nobody has looked".into()))
+}
+_ => report.waiting.push((id.clone(), "it has no mark".into())),
             }
         }
         if !records.is_empty() {
             self.record(audit.manifest, &records)?;
         }
         if !report.decided.is_empty() {
-            self.store.save_decisions(decisions)?;
+            self.store.save_settled(settled)?;
         }
         report
             .kept

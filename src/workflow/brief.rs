@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::Keep;
 use super::check::CheckRequest;
 use super::status::latest;
-use crate::model::candidate::Mark;
 use crate::model::report::{Brief, BriefTest, CheckReport};
 use crate::model::verdict::Outcome;
 use crate::os::{file, text};
@@ -58,8 +57,7 @@ impl Keep<'_> {
                 .map(|bytes| text::decode(&bytes, TEMPLATE))
                 .transpose()?,
         };
-        let intended =
-            self.store.decisions()?.into_iter().filter(|decision| decision.mark == Mark::Intended);
-        Ok(Ok(Brief { red: red.collect(), intended: intended.collect(), template }))
+        let intended = self.store.settled()?.intended();
+Ok(Ok(Brief { red: red.collect(), intended, template }))
     }
 }

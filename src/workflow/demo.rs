@@ -85,7 +85,7 @@ impl Stage {
         stage.write("Cargo.toml", include_str!("../../templates/demo/manifest.toml"))?;
         stage.write("src/lib.rs", include_str!("../../templates/demo/buggy.rs"))?;
         if Git::version().is_ok() {
-            Git::create(&stage.folder.path().join("checkout"), "Add the checkout")?;
+            Git::create(&stage.folder.path().join("checkout"), None, "Add the checkout")?;
         }
         Ok(stage)
     }

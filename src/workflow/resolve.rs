@@ -7,7 +7,8 @@ use crate::model::manifest::Manifest;
 use crate::model::problem::count;
 use crate::model::report::Done;
 use crate::os::text;
-use crate::store::{KeepFiles, MANIFEST, decisions, json};
+use crate::store::decisions::{self, Settled};
+use crate::store::{KeepFiles, MANIFEST, json};
 
 /// The versions of a file that is in conflict.
 struct Sides {
@@ -36,13 +37,14 @@ impl Keep<'_> {
             merged.push(MANIFEST);
         }
         if let Some(Sides { ours, theirs, .. }) = self.sides(decisions::PATH)? {
-            let all: Vec<_> = ours
-                .iter()
-                .chain(&theirs)
-                .map(|side| decisions::parse(side))
-                .collect::<Result<_>>()?;
-            self.store.save_decisions(all.concat())?;
-            done.step("Merged", decisions::PATH);
+            let mut all = Settled::default();
+for side in ours.iter().chain(&theirs) {
+    let side = Settled::parse(side)?;
+    all.decisions.extend(side.decisions);
+    all.answers.extend(side.answers);
+}
+self.store.save_settled(all)?;
+done.step("Merged", decisions::PATH);
             merged.push(decisions::PATH);
         }
         if merged.is_empty() {

@@ -98,16 +98,8 @@ impl Keep<'_> {
             .changes
             .as_ref()
             .map_or(Ok(Some(BTreeMap::new())), |key| self.ledger.patch(key))?;
-        let restore = |(path, file): (String, Option<crate::store::ledger::PatchedFile>)| match file
-        {
-            Some(file) => {
-                Some((path, Some((Mode::from_bits(file.mode)?, self.ledger.bytes(&file.sha256)?))))
-            }
-            None => Some((path, None)),
-        };
-        let changes: Option<Changes> =
-            patch.and_then(|patch| patch.into_iter().map(restore).collect());
-        let tree = changes.map(|changes| Tree::Patched(witness.commit.clone(), changes));
+        let changes = patch.and_then(|patch| super::patches::restore(patch, &self.ledger.blobs()));
+let tree = changes.map(|changes| Tree::Patched(witness.commit.clone(), changes));
         Ok(tree.ok_or_else(|| "its witness is uncommitted work on another machine".to_owned()))
     }
 

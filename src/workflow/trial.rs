@@ -12,10 +12,9 @@ use crate::model::path::{self, RelPath};
 use crate::model::pin::{Bundle, Placement, Shelf};
 use crate::model::record::{CommitId, Witness};
 use crate::model::verdict::{Failure, FileResult};
-use crate::project::tree::{Snapshot, Tree};
+use crate::project::tree::{Changes, Snapshot, Tree};
 use crate::runner::{Job, Purpose, Run, Runner};
 use crate::store::config::Config;
-use crate::store::ledger::{Patch, PatchedFile};
 
 /// Uncommitted changes larger than this are not copied into the ledger, and give no witness.
 const LARGEST_PATCH: usize = 64 << 20;
@@ -170,27 +169,17 @@ impl Keep<'_> {
 
     /// The working tree as a witness. What no commit holds goes into the ledger.
     fn witness_here(&self, snapshot: &Snapshot, uncommitted: &[String]) -> Result<Option<Witness>> {
-        let (mut patch, mut size) = (Patch::new(), 0);
-        for path in uncommitted {
-            let Some(entry) = snapshot.files.get(path) else {
-                patch.insert(path.clone(), None);
-                continue;
-            };
-            let mut bytes = Vec::new();
-            snapshot.files.copy(path, &mut bytes)?;
-            size += bytes.len();
-            if size > LARGEST_PATCH {
-                return Ok(None);
-            }
-            patch.insert(
-                path.clone(),
-                Some(PatchedFile {
-                    mode: entry.mode as u32,
-                    sha256: self.ledger.add_bytes(&bytes)?,
-                }),
-            );
-        }
-        let changes = (!patch.is_empty()).then(|| self.ledger.add_patch(&patch)).transpose()?;
+        let (mut changes, mut size) = (Changes::new(), 0);
+for path in uncommitted {
+    let version = snapshot.files.version(path)?;
+    size += version.as_ref().map_or(0, |(_, bytes)| bytes.len());
+    if size > LARGEST_PATCH {
+        return Ok(None);
+    }
+    changes.insert(path.clone(), version);
+}
+let patch = super::patches::store(&changes, &self.ledger.blobs())?;
+let changes = (!patch.is_empty()).then(|| self.ledger.add_patch(&patch)).transpose()?;
         Ok(Some(Witness { commit: snapshot.head.clone(), changes, failures: Vec::new() }))
     }
 }

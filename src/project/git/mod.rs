@@ -1,6 +1,7 @@
 //! The one way in which git is run.
 
 mod objects;
+mod patches;
 mod queries;
 
 use std::io::Write;
@@ -79,21 +80,20 @@ impl Git {
         }))))
     }
 
-    /// Makes `folder` a repository and commits what is in it, whatever the user's settings are.
-    pub fn create(folder: &Path, message: &str) -> Result<()> {
-        let identity =
-            ["-c", "user.name=cargo keep", "-c", "user.email=cargo-keep@example.invalid"];
-        let settings = ["-c", "commit.gpgSign=false", "-c", "core.hooksPath=/dev/null"];
-        for step in [&["init", "-q"][..], &["add", "-A"], &["commit", "-q", "-m", message]] {
-            succeeded(
-                finish(command(folder).args(identity).args(settings).args(step), None)?,
-                step,
-            )?;
-        }
-        Ok(())
+    /// Makes `folder` a repository and commits `files`, or all that is in it, whatever the user's settings are.
+pub fn create(folder: &Path, files: Option<&[&str]>, message: &str) -> Result<()> {
+    let identity = ["-c", "user.name=cargo keep", "-c", "user.email=cargo-keep@example.invalid"];
+    let listed = files.map(|files| files.iter().flat_map(|file| [file, "\0"]).collect::<String>());
+    let add = if files.is_some() { &["update-index", "--add", "-z", "--stdin"][..] } else { &["add", "-A"] };
+    let commit = ["commit", "-q", "--allow-empty", "-m", message];
+    for (step, input) in [(&["init", "-q"][..], None), (add, listed.as_deref()), (&commit, None)] {
+        let mut git = without_settings(folder);
+        succeeded(finish(git.args(identity).args(step), input.map(str::as_bytes))?, step)?;
     }
+    Ok(())
+}
 
-    pub fn version() -> Result<String> {
+pub fn version() -> Result<String> {
         let output = finish(command(Path::new("/")).arg("--version"), None)?;
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
@@ -156,6 +156,14 @@ fn command(folder: &Path) -> Command {
     git.env("GIT_OPTIONAL_LOCKS", "0").env_remove("GIT_LITERAL_PATHSPECS").env("LC_ALL", "C");
     git.current_dir(folder).args(["-c", "core.fsmonitor=false"]);
     git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    git
+}
+
+/// For folders of our own, where the user's hooks, filters, signing and diff tools have no place.
+fn without_settings(folder: &Path) -> Command {
+    let mut git = command(folder);
+    git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    git.args(["-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"]);
     git
 }
 

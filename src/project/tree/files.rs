@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::Changes;
+use super::{Changes, Version};
 use crate::model::digest::Digest;
 use crate::model::path;
 use crate::model::problem::problem;
@@ -175,7 +175,13 @@ impl Files {
         self.get(&real).map(|_| self.copy(&real, &mut bytes).map(|()| bytes)).transpose()
     }
 
-    pub fn text(&self, path: &str) -> Option<String> {
+    /// What stands at `path` itself, with no link followed.
+pub fn version(&self, path: &str) -> Result<Version> {
+    let mut bytes = Vec::new();
+    self.get(path).map(|entry| self.copy(path, &mut bytes).map(|()| (entry.mode, bytes))).transpose()
+}
+
+pub fn text(&self, path: &str) -> Option<String> {
         crate::os::text::decode(&self.read(path).ok()??, path).ok()
     }
 

@@ -1,8 +1,10 @@
 //! Trees: the code that a run is about.
 
+pub mod changes;
 mod commit;
 mod disk;
 mod files;
+mod scratch;
 
 use std::collections::BTreeMap;
 
@@ -17,9 +19,13 @@ use crate::model::record::CommitId;
 use crate::os::home::Checkout;
 use disk::Scanner;
 pub use files::{Entry, Files};
+pub use scratch::{Content, Scratch};
 
-/// Files by their paths in the tree, with `None` for one that is gone.
-pub type Changes = BTreeMap<String, Option<(Mode, Vec<u8>)>>;
+/// A file's bytes or a link's target, with `None` for one that is not there.
+pub type Version = Option<(Mode, Vec<u8>)>;
+
+/// Files by their paths in the tree.
+pub type Changes = BTreeMap<String, Version>;
 
 pub enum Tree {
     Working,
@@ -87,7 +93,13 @@ impl Snapshot {
         self.files.text(&path::join(&self.layout.workspace, from_workspace))
     }
 
-    /// The paths in the repository at which the two differ, in order.
+    /// What turns `other` into this.
+pub fn changes_from(&self, other: &Snapshot) -> Result<Changes> {
+    let with_version = |path: String| self.files.version(&path).map(|version| (path, version));
+    self.differences(other).into_iter().map(with_version).collect()
+}
+
+/// The paths in the repository at which the two differ, in order.
     pub fn differences(&self, other: &Snapshot) -> Vec<String> {
         let mut paths = self.files.differences(&other.files);
         paths.retain(|path| !path::is_outside(path));

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::KeepFiles;
 use crate::model::path::RelPath;
-use crate::model::problem::{nearest, problem};
+use crate::model::problem::{problem, slip_in};
 use crate::os::text;
 
 pub const PATH: &str = ".keep/config.toml";
@@ -87,14 +87,8 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> 
     toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        // serde writes: unknown field `typed`, expected one of `first`, `second`
-        let mut quoted = error.message().split('`').skip(1).step_by(2);
-        let typed = quoted.next().filter(|_| error.message().starts_with("unknown"));
-        let help = match typed.and_then(|typed| nearest(typed, quoted)) {
-            Some(key) => format!("did you mean `{key}`?"),
-            None => "correct that line".to_owned(),
-        };
-        problem(format!("{name}:{line}: {}", error.message().trim()), help)
+        let help = slip_in(error.message()).unwrap_or_else(|| "correct that line".to_owned());
+problem(format!("{name}:{line}: {}", error.message().trim()), help)
     })
 }
 

@@ -1,0 +1,228 @@
+//! A run of the repair loop: what was red, what an agent did about it, and what came of that.
+//!
+//! [`Journal`] and all that it holds are a stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::id::Id;
+use super::notice::Notice;
+use super::record::CommitId;
+use super::suite::{Cluster, Counts};
+use super::verdict::{Environment, Location, Outcome, Status};
+
+/// A test that is still red after this many cycles gets a brief that asks for another approach.
+pub const ESCALATE_AFTER: usize = 3;
+pub const USUAL_CYCLES: usize = 5;
+pub const MOST_CYCLES: usize = 30;
+
+/// What a run is to repair.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Goal {
+    /// The project's own failing tests, as well as the kept ones.
+    pub suite: bool,
+    /// What fails there too is left alone.
+    pub base: Option<CommitId>,
+    /// The failures that a log names. With any, the project's other failures are left alone.
+    pub logged: Vec<String>,
+    pub e2e: bool,
+    pub max_cycles: usize,
+}
+
+/// Who makes the edits, and so where they are made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Driver {
+    /// An agent that we start, in a scratch copy.
+    Fix,
+    /// An agent that calls us, in the working tree.
+    Mcp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunState {
+    Running,
+    Paused,
+    /// It was running, and whoever ran it is gone. This is never stored.
+    Interrupted,
+    /// One full run was green, and the change is in the working tree.
+    Fixed,
+    /// One full run was green, but a person has to look at the change.
+    Held,
+    /// It ran out of cycles, or all that is left is disputed.
+    Red,
+    Aborted,
+}
+
+impl RunState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Interrupted => "interrupted",
+            Self::Fixed => "fixed",
+            Self::Held => "held",
+            Self::Red => "red",
+            Self::Aborted => "aborted",
+        }
+    }
+
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Running | Self::Paused | Self::Interrupted)
+    }
+
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Fixed => Outcome::Pass,
+            Self::Red => Outcome::Fail,
+            _ => Outcome::Error,
+        }
+    }
+}
+
+/// A test, a command or a service that is not as it should be.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Red {
+    pub name: String,
+    /// Of a kept test.
+    pub id: Option<Id>,
+    pub status: Status,
+    pub message: String,
+    pub location: Option<Location>,
+    /// The file with all that it printed, from the run's folder.
+    pub log: String,
+}
+
+/// One full run of the kept tests and the suite.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub kept: Counts,
+    pub suite: Counts,
+    /// What stands between this tree and success.
+    pub red: Vec<Red>,
+    /// Of `red`, largest first.
+    pub clusters: Vec<Cluster>,
+    pub flaky: Vec<String>,
+    /// Failures that are no part of the goal, each with the reason.
+    pub left_alone: BTreeMap<String, String>,
+    pub notices: Vec<Notice>,
+    /// What a green here does not show.
+    pub unproven: Vec<String>,
+    pub environment: Option<Environment>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CycleOutcome {
+    Green,
+    /// The change stays, and some of what was red is not.
+    Progress,
+    /// The change stays, and has turned nothing green.
+    NoProgress,
+    NoChange,
+    /// The change broke a rule, and was taken back.
+    Undone,
+    /// The same, in the working tree, where only its author can take it back.
+    Refused,
+}
+
+impl CycleOutcome {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Green => "all is green",
+            Self::Progress => "some tests turned green",
+            Self::NoProgress => "no test turned green",
+            Self::NoChange => "nothing was changed",
+            Self::Undone => "the change was undone",
+            Self::Refused => "the change was refused",
+        }
+    }
+
+    pub fn is_rejected(self) -> bool {
+        matches!(self, Self::Undone | Self::Refused)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cycle {
+    pub number: usize,
+    /// The cause that was handed over, and its tests.
+    pub task: Cluster,
+    /// All that was red when it began.
+    pub red: Vec<String>,
+    /// In the agent's words. Everything else here was observed.
+    pub hypothesis: String,
+    pub files: Vec<String>,
+    /// Cut short if it is long.
+    pub diff: String,
+    pub outcome: CycleOutcome,
+    pub turned_green: Vec<String>,
+    /// Why it was rejected, and what went wrong with the agent.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Journal {
+    pub id: Id,
+    pub started: String,
+    pub driver: Driver,
+    pub agent: String,
+    pub goal: Goal,
+    pub state: RunState,
+    /// Why it ended as it did.
+    pub ending: String,
+    /// The commit that the working tree stood on.
+    pub head: Option<CommitId>,
+    pub before: Option<Reading>,
+    /// Of the newest change that was not rejected.
+    pub now: Option<Reading>,
+    pub cycles: Vec<Cycle>,
+    /// The reason for each, by the id of a kept test or the name of any other.
+    pub disputes: BTreeMap<String, String>,
+    /// The files that the change touches.
+    pub files: Vec<String>,
+}
+
+impl Journal {
+    pub fn red(&self) -> &[Red] {
+        self.now.as_ref().map_or(&[], |now| &now.red)
+    }
+
+    pub fn is_disputed(&self, red: &Red) -> bool {
+        self.disputes.contains_key(red.id.as_ref().map_or(&red.name, |id| id.as_str()))
+    }
+
+    /// The cycles in which any of `tests` was handed over.
+    pub fn tries<'a>(&'a self, tests: &'a [String]) -> impl Iterator<Item = &'a Cycle> {
+        self.cycles.iter().filter(|cycle| cycle.task.tests.iter().any(|it| tests.contains(it)))
+    }
+
+    /// The largest cluster that is not disputed. One that has had its escalation gives way to the others.
+    pub fn task(&self) -> Option<Cluster> {
+        let open: BTreeSet<&String> =
+            self.red().iter().filter(|red| !self.is_disputed(red)).map(|red| &red.name).collect();
+        let mut clusters = self.now.as_ref()?.clusters.clone();
+        clusters.iter_mut().for_each(|cluster| cluster.tests.retain(|test| open.contains(test)));
+        clusters.into_iter().filter(|cluster| !cluster.tests.is_empty()).min_by_key(|cluster| {
+            let rounds = self.tries(&cluster.tests).count() / (ESCALATE_AFTER + 1);
+            (rounds, std::cmp::Reverse(cluster.tests.len()))
+        })
+    }
+
+    /// The causes that were there at the start, and of whose tests none is red now.
+    pub fn causes_fixed(&self) -> impl Iterator<Item = &Cluster> {
+        let is_gone = |test: &String| self.red().iter().all(|red| red.name != *test);
+        let clusters = self.before.iter().flat_map(|before| &before.clusters);
+        clusters.filter(move |cluster| cluster.tests.iter().all(is_gone))
+    }
+}
+
+/// A run, with where its files are.
+pub struct RunReport {
+    pub journal: Journal,
+    pub folder: String,
+    /// The file that holds the change, if there is one.
+    pub patch: Option<String>,
+}

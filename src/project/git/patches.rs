@@ -1,0 +1,31 @@
+//! git as a tool for differences and merges, outside any repository.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Git, finish, succeeded, without_settings};
+use crate::os::file;
+
+impl Git {
+    /// A patch from one folder in `parent` to another, whose names stand in front of its paths.
+    pub fn diff_folders(parent: &Path, old: &str, new: &str) -> Result<Vec<u8>> {
+        let args = ["diff", "--no-index", "--no-prefix", "--no-renames", "--no-ext-diff", "--binary", "--", old, new];
+        let mut git = without_settings(parent);
+        // Were `parent` inside a repository, that one's settings would count.
+        git.env("GIT_CEILING_DIRECTORIES", parent.parent().unwrap_or(parent));
+        let output = finish(git.args(["-c", "core.quotePath=false"]).args(args), None)?;
+        if output.status.code() == Some(1) { Ok(output.stdout) } else { succeeded(output, &args) }
+    }
+
+    /// `None` if the two sides changed the same lines, or are not text.
+    pub fn merge_texts(ours: &[u8], base: &[u8], theirs: &[u8]) -> Result<Option<Vec<u8>>> {
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let names = ["ours", "base", "theirs"];
+        for (name, bytes) in names.iter().zip([ours, base, theirs]) {
+            file::write(&folder.path().join(name), bytes, file::Kind::Cache)?;
+        }
+        let output = finish(without_settings(folder.path()).args(["merge-file", "-p"]).args(names), None)?;
+        Ok(output.status.success().then_some(output.stdout))
+    }
+}

@@ -1,0 +1,92 @@
+//! Changes to a tree: on disk, as a patch, and merged with someone else's.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Changes, Files, Version};
+use crate::model::path;
+use crate::os::file;
+use crate::project::git::{Git, Mode};
+
+/// What stands at `path` below `root`. Behind a link there is nothing.
+pub fn read(root: &Path, path: &str) -> Result<Version> {
+    let full = root.join(path);
+    let found = fs::symlink_metadata(&full).ok().filter(|_| file::link_on_the_way(root, path).is_none());
+    let Some(mode) = found.and_then(|found| Mode::from_bits(found.mode())) else { return Ok(None) };
+    let bytes = match mode {
+        Mode::Link => fs::read_link(&full)?.into_os_string().into_encoded_bytes(),
+        _ => file::read(&full)?,
+    };
+    Ok(Some((mode, bytes)))
+}
+
+/// Removals come first, so that a file can take the place of a folder.
+pub fn write(root: &Path, changes: &Changes, kind: file::Kind) -> Result<()> {
+    for (path, _) in changes.iter().filter(|(_, version)| version.is_none()) {
+        if read(root, path)?.is_some() {
+            file::remove(&root.join(path))?;
+            let mut folders = path::ancestors(path::parent(path)).filter(|at| !at.is_empty());
+            let _ = folders.try_for_each(|folder| fs::remove_dir(root.join(folder)));
+        }
+    }
+    changes.iter().try_for_each(|(path, version)| match version {
+        Some((mode, bytes)) => write_one(&file::beneath(root, path)?, *mode, bytes, kind),
+        None => Ok(()),
+    })
+}
+
+fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::Kind) -> Result<()> {
+    let context = || format!("cannot write {}", full.display());
+    if mode == Mode::Link {
+        full.parent().map(file::make_folder).transpose()?;
+        let _ = fs::remove_file(full);
+        return std::os::unix::fs::symlink(OsStr::from_bytes(bytes), full).with_context(context);
+    }
+    let before = fs::symlink_metadata(full).ok().filter(|it| Mode::from_bits(it.mode()) == Some(mode));
+    file::write(full, bytes, if mode == Mode::Executable { file::Kind::Script } else { kind })?;
+    before.map_or(Ok(()), |before| fs::set_permissions(full, before.permissions())).with_context(context)
+}
+
+/// `changes` to `before`, as `git apply` takes them at the top of the tree.
+pub fn patch(before: &Files, changes: &Changes) -> Result<Vec<u8>> {
+    if changes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let old = changes.keys().map(|path| Ok((path.clone(), before.version(path)?)));
+    for (side, files) in [("a", &old.collect::<Result<Changes>>()?), ("b", changes)] {
+        file::make_folder(&folder.path().join(side))?;
+        write(&folder.path().join(side), files, file::Kind::Cache)?;
+    }
+    Git::diff_folders(folder.path(), "a", "b")
+}
+
+/// `changes` to `base`, carried over to `now`. The inner error has the files in which they clash with what
+/// has changed between the two.
+pub fn rebase(changes: &Changes, base: &Files, now: &Files) -> Result<Result<Changes, Vec<String>>> {
+    let (mut merged, mut clashes) = (Changes::new(), Vec::new());
+    for (path, theirs) in changes {
+        let (base, ours) = (base.version(path)?, now.version(path)?);
+        let version = match (&base, &ours, theirs) {
+            _ if ours == *theirs => continue,
+            _ if ours == base => Some(theirs.clone()),
+            (Some((was, base)), Some((is, ours)), Some((will_be, theirs)))
+                if ![was, is, will_be].contains(&&Mode::Link) =>
+            {
+                let mode = if will_be == was { *is } else { *will_be };
+                Git::merge_texts(ours, base, theirs)?.map(|bytes| Some((mode, bytes)))
+            }
+            _ => None,
+        };
+        match version {
+            Some(version) => drop(merged.insert(path.clone(), version)),
+            None => clashes.push(path.clone()),
+        }
+    }
+    Ok(if clashes.is_empty() { Ok(merged) } else { Err(clashes) })
+}

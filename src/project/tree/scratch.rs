@@ -1,0 +1,149 @@
+//! The copy in which an agent works. It is a repository of its own, so nothing that the agent does with git
+//! reaches the user's. It lasts from one turn to the next for the sake of its `target/`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Changes, Files, Version, changes};
+use crate::model::path;
+use crate::model::problem::problem;
+use crate::os::file;
+use crate::os::home::Checkout;
+use crate::os::lock::Lock;
+use crate::project::Project;
+use crate::project::git::Git;
+
+/// The folder in the copy for the prompt, the logs and disputes.
+const NOTES: &str = ".keep-agent";
+
+/// What tools leave behind, and which is no part of a change.
+const LITTER: &[&str] = &[".aider*", "**/.claude/settings.local.json", "*.snap.new", "*.pending-snap", ".DS_Store"];
+
+pub struct Scratch {
+    /// Stands for `/`, so that paths which leave the tree lead where they do outside.
+    top: PathBuf,
+    /// Of the tree, from `top`.
+    root: String,
+    workspace: String,
+    _lock: Lock,
+}
+
+/// A tree, and the files of `.keep/` that go with it.
+#[derive(Clone, Copy)]
+pub struct Content<'a> {
+    pub files: &'a Files,
+    pub store: &'a Changes,
+}
+
+impl Content<'_> {
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|(path, _)| path).chain(self.store.keys().map(String::as_str))
+    }
+
+    fn version(&self, path: &str) -> Result<Version> {
+        self.store.get(path).map_or_else(|| self.files.version(path), |held| Ok(held.clone()))
+    }
+
+    fn has(&self, path: &str, found: &Version) -> bool {
+        match (self.files.get(path), found) {
+            (Some(entry), Some((mode, bytes))) => {
+                entry.mode == *mode && entry.id == self.files.format.id_of(bytes)
+            }
+            (Some(_), None) => false,
+            (None, _) => self.store.get(path).unwrap_or(&None) == found,
+        }
+    }
+}
+
+impl Scratch {
+    pub fn open(project: &Project, checkout: &Checkout) -> Result<Self> {
+        let lock = Lock::try_take(&checkout.scratch_lock)?.ok_or_else(|| {
+            problem("an agent is at work on this checkout already", "wait for that command to end")
+        })?;
+        Ok(Self {
+            // Cargo does not look for a workspace above `target/package`.
+            top: checkout.cache.join("scratch/target/package"),
+            root: path::join("", crate::project::as_text(&project.root)?),
+            workspace: project.workspace.clone(),
+            _lock: lock,
+        })
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.top.join(&self.root)
+    }
+
+    pub fn workspace(&self) -> PathBuf {
+        self.root().join(&self.workspace).components().collect()
+    }
+
+    /// From the workspace.
+    pub fn notes(&self) -> &'static Path {
+        Path::new(NOTES)
+    }
+
+    /// Makes the copy hold `content` and nothing else but build output, as its one commit.
+    pub fn lay_out(&self, content: Content<'_>) -> Result<()> {
+        let wanted: BTreeSet<String> = content.paths().map(|at| content.files.rooted(at)).collect();
+        let folders: BTreeSet<&str> =
+            wanted.iter().flat_map(|file| path::ancestors(path::parent(file))).collect();
+        let target = content.files.rooted(&path::join(&self.workspace, "target"));
+        let mut pending = vec![String::new()];
+        while let Some(folder) = pending.pop() {
+            for entry in std::fs::read_dir(self.top.join(&folder)).into_iter().flatten().flatten() {
+                let at = path::join(&folder, &entry.file_name().to_string_lossy());
+                match entry.file_type()?.is_dir() {
+                    true if folders.contains(at.as_str()) => pending.push(at),
+                    true if at == target => {}
+                    false if wanted.contains(&at) => {}
+                    _ => file::remove(&entry.path())?,
+                }
+            }
+        }
+        for path in content.paths() {
+            let rooted = content.files.rooted(path);
+            if !content.has(path, &changes::read(&self.top, &rooted)?) {
+                let one = Changes::from([(rooted, content.version(path)?)]);
+                changes::write(&self.top, &one, file::Kind::Cache)?;
+            }
+        }
+        let tracked: Vec<&str> = content.paths().filter(|at| !path::is_outside(at)).collect();
+        Git::create(&self.root(), Some(&tracked), "The project as it stands")?;
+        self.hide_litter()
+    }
+
+    fn hide_litter(&self) -> Result<()> {
+        let lines = [&[NOTES, &format!("/{}", path::join(&self.workspace, "target"))], LITTER].concat().join("\n");
+        file::write(&self.root().join(".git/info/exclude"), lines.as_bytes(), file::Kind::Cache)
+    }
+
+    /// How the copy differs from `content`, whatever was staged or committed in it.
+    pub fn changes(&self, content: Content<'_>) -> Result<Changes> {
+        file::remove(&self.root().join(".git"))?;
+        file::make_folder(&self.root())?;
+        Git::create(&self.root(), Some(&[]), "Nothing")?;
+        self.hide_litter()?;
+        let target = path::join(&self.workspace, "target");
+        let listed = Git::discover(&self.root())?.map(|git| git.list_working("", &target));
+        let listed = listed.transpose()?.unwrap_or_default();
+        // Cargo writes a lock file wherever it is run, and a project that has none does not want one.
+        let is_new_work = |path: &&str| path::file_name(path) != "Cargo.lock" && !self.is_built(path);
+        let paths: BTreeSet<&str> =
+            content.paths().chain(listed.iter().map(String::as_str).filter(is_new_work)).collect();
+        let mut found = Changes::new();
+        for path in paths {
+            let version = changes::read(&self.top, &content.files.rooted(path))?;
+            if !content.has(path, &version) {
+                found.insert(path.to_owned(), version);
+            }
+        }
+        Ok(found)
+    }
+
+    fn is_built(&self, file: &str) -> bool {
+        let is_output = |folder| self.root().join(folder).join("CACHEDIR.TAG").exists();
+        path::ancestors(path::parent(file)).filter(|folder| !folder.is_empty()).any(is_output)
+    }
+}
