@@ -14,6 +14,8 @@ use super::verdict::{Environment, Location, Outcome, Status};
 
 /// A test that is still red after this many cycles gets a brief that asks for another approach.
 pub const ESCALATE_AFTER: usize = 3;
+/// In the folder of a run that is steered through MCP: the brief for the next cycle.
+pub const BRIEF: &str = "brief.md";
 pub const USUAL_CYCLES: usize = 5;
 pub const MOST_CYCLES: usize = 30;
 
@@ -225,4 +227,10 @@ pub struct RunReport {
     pub folder: String,
     /// The file that holds the change, if there is one.
     pub patch: Option<String>,
+}
+
+/// What `report` tells of.
+pub enum Account {
+    Run(Box<RunReport>),
+    Check { outcome: Outcome, ending: String, reading: Box<Reading> },
 }

@@ -179,6 +179,18 @@ impl SuiteRun {
         self.results.iter().filter_map(|result| Some((&result.test, result.failure()?)))
     }
 
+pub fn counts(&self) -> Counts { let mut counts = Counts::default(); for result in &self.results {
+            *match &result.ending {
+                Ending::Passed => &mut counts.passed,
+                Ending::Skipped => &mut counts.skipped,
+                Ending::Flaky(_) => &mut counts.flaky,
+                Ending::Failed(case) if case.status == Status::NotRun => &mut counts.not_run,
+                Ending::Failed(_) => &mut counts.failed,
+            } += 1;
+        }
+        counts
+    }
+
     /// Each test, and whether it is ignored.
     pub fn listed(&self) -> Vec<(TestName, bool)> {
         let tests = self
@@ -252,19 +264,7 @@ impl SuiteReport {
         self.run.results.iter().filter(|it| it.failure().is_some() && !self.was_failing(&it.test))
     }
 
-    pub fn counts(&self) -> Counts {
-        let mut counts = Counts::default();
-        for result in &self.run.results {
-            *match &result.ending {
-                Ending::Passed => &mut counts.passed,
-                Ending::Skipped => &mut counts.skipped,
-                Ending::Flaky(_) => &mut counts.flaky,
-                Ending::Failed(case) if case.status == Status::NotRun => &mut counts.not_run,
-                Ending::Failed(_) => &mut counts.failed,
-            } += 1;
-        }
-        counts
-    }
+    pub fn counts(&self) -> Counts { self.run.counts() }
 
     pub fn outcome(&self) -> Outcome {
         if !self.weakened.is_empty() {

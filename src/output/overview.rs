@@ -173,6 +173,9 @@ impl Report for ShowReport {
                 );
             }
             terminal.status("Witness", Tone::Neutral, &witness_in_words(record.witness.as_ref()));
+for failure in record.witness.iter().flat_map(|witness| &witness.failures) {
+    terminal.faint(&format!("{}: {}", failure.test, failure.message));
+}
         }
         records
             .iter()

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Keep, triage};
-use crate::model::candidate::Marking;
+use super::candidate::Source;
+use crate::model::candidate::{Candidate, Mark, Marking, QUESTION};
+use crate::model::record::CommitId;
+use crate::store::findings::{self, Reported};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path;
@@ -18,64 +21,138 @@ use crate::store::config::Config;
 #[derive(Default)]
 pub struct AddRequest {
     pub files: Vec<PathBuf>,
-    pub id: Option<Id>,
+    pub findings: Option<PathBuf>,
+    pub from_arnx: bool,
+    pub options: Options,
+    pub base: Option<String>,
+    /// Remove each original once it is in the inbox.
+    pub take: bool,
+}
+
+/// How one test is to be placed and built.
+#[derive(Clone, Default)]
+pub struct Options {
+pub id: Option<Id>,
     pub package: Option<String>,
     pub features: Vec<String>,
     pub with: Vec<PathBuf>,
     pub module: Option<PathBuf>,
     pub platform: Option<String>,
-    pub base: Option<String>,
-    /// Remove each original once it is in the inbox.
-    pub take: bool,
-    pub from_arnx: bool,
+}
+
+/// A test at the door of the inbox.
+pub(super) struct Offer {
+    pub source: Source,
+    pub options: Options,
+}
+
+/// What is the same for all the offers of one command.
+#[derive(Default)]
+pub(super) struct Terms {
+    pub base: Option<CommitId>,
+    pub are_accepted_elsewhere: bool,
+    pub must_be_seen: bool,
 }
 
 impl Keep<'_> {
     pub fn add(&self, request: &AddRequest) -> Result<AddReport> {
         let base = request.base.as_deref().map(|base| self.commit(base)).transpose()?;
-        let config = Config::load(&self.store)?;
-        let sources = if request.from_arnx {
-            super::arnx::sources(&self.project)?
-        } else {
-            all_or_every_problem(request.files.iter().map(|file| self.source(file)))?
+        let sources = match request.from_arnx {
+            true => super::arnx::sources(&self.project)?,
+            false => all_or_every_problem(request.files.iter().map(|file| self.source(file)))?,
         };
+        let (inbox, mut originals) = (self.project.in_tree(crate::store::FOLDER), Vec::new());
+        if request.take {
+            let layout = self.layout()?;
+            if let Some(product) = sources.iter().find(|source| layout.is_product(&source.path)) {
+                return Err(problem(
+                    format!("{} lies among the sources of the code under test", product.path),
+                    "leave out `--move`",
+                ));
+            }
+            let outside = request.files.iter().zip(&sources).filter(|(_, it)| !path::is_within(&it.path, &inbox));
+            originals.extend(outside.map(|(original, _)| original));
+        }
+        let offer = |source| Offer { source, options: request.options.clone() };
+        let mut offers: Vec<Offer> = sources.into_iter().map(offer).collect();
+        if let Some(path) = &request.findings {
+            let reported = findings::read(path)?.into_iter();
+            offers.extend(all_or_every_problem(reported.map(|it| self.offer_of(it, &request.options)))?);
+        }
+        let terms = Terms { base, are_accepted_elsewhere: request.from_arnx, must_be_seen: false };
+        let report = self.admit(&offers, &terms)?;
+        originals.into_iter().try_for_each(|original| file::remove(original))?;
+        Ok(report)
+    }
+
+    /// One finding from another tool.
+    pub fn submit(&self, reported: Reported, base: Option<&str>) -> Result<AddReport> {
+        let base = base.map(|base| self.commit(base)).transpose()?;
+        self.admit(&[self.offer_of(reported, &Options::default())?], &Terms { base, ..Terms::default() })
+    }
+
+    /// Its words become the test's leading comment, so that they go wherever the file goes.
+    fn offer_of(&self, reported: Reported, usual: &Options) -> Result<Offer> {
+        let Reported { id, finding, question, source, file, package, features, module } = reported;
+        let mut source = match file {
+            Some(file) => self.source(&file)?,
+            None => {
+                let words = finding.split_whitespace().take(5).collect::<Vec<_>>().join("_").to_lowercase();
+                let name = id.clone().unwrap_or_else(|| Id::slug(&words));
+                // Where no candidate of that name lies, so that it is placed as a file from elsewhere is.
+                let path = self.project.in_tree(&format!("{}/{name}.rs", crate::store::FOLDER));
+                Source { text: source.unwrap_or_default(), path, folder_on_disk: None }
+            }
+        };
+        let question = Some(question).filter(|it| !it.trim().is_empty()).map(|it| format!("{QUESTION} {it}"));
+        let said = crate::analysis::source::finding(&source.text);
+        let paragraphs = [finding].into_iter().chain(question).filter(|it| !said.contains(it.trim()));
+        let comment = |paragraph: String| {
+            let lines = paragraph.trim().lines().flat_map(|line| line.split('\r'));
+            lines.map(|line| format!("{}\n", format!("//! {line}").trim_end())).collect::<String>()
+        };
+        let mut blocks: Vec<String> = paragraphs.map(comment).collect();
+        blocks.extend((!blocks.is_empty() && !said.is_empty()).then(String::new));
+        source.text.insert_str(0, &blocks.join("//!\n"));
+        let options = Options {
+            id,
+            package: package.or(usual.package.clone()),
+            features: [features, usual.features.clone()].concat(),
+            module: module.map(|module| self.project.workspace_root().join(module)),
+            ..usual.clone()
+        };
+        Ok(Offer { source, options })
+    }
+
+    /// Runs each offer, and puts it in the inbox.
+    pub(super) fn admit(&self, offers: &[Offer], terms: &Terms) -> Result<AddReport> {
+        let config = Config::load(&self.store)?;
         let runner = self.runner()?;
         let snapshot = self.snapshot(&Tree::Working, &config)?;
-        if let Some(product) =
-            sources.iter().find(|source| request.take && snapshot.layout.is_product(&source.path))
-        {
-            return Err(problem(
-                format!("{} lies among the sources of the code under test", product.path),
-                "leave out `--move`",
-            ));
-        }
-
         let (mut taken, mut report) = (self.taken()?, AddReport::default());
         let made = all_or_every_problem(
-            sources.iter().map(|source| self.candidate(source, request, &snapshot, &mut taken)),
+            offers.iter().map(|it| self.candidate(&it.source, &it.options, &snapshot, &mut taken)),
         )?;
-        let mut candidates = Vec::new();
+let mut candidates = Vec::new();
         for made in made {
             match made {
-                Ok(candidate) => candidates.push(candidate),
+                Ok(candidate) => candidates.push(Candidate { must_be_seen: terms.must_be_seen, ..candidate }),
                 Err(kept) => report.already_kept.push(kept),
             }
         }
-        let origins: Vec<&str> = sources.iter().map(|source| source.path.as_str()).collect();
+        let origins: Vec<&str> = offers.iter().map(|offer| offer.source.path.as_str()).collect();
         let run =
-            self.try_out(&runner, &snapshot, &config, &mut candidates, base.as_ref(), &origins)?;
+            self.try_out(&runner, &snapshot, &config, &mut candidates, terms.base.as_ref(), &origins)?;
 
         let _lock = self.lock_store()?;
-        let decisions = self.store.decisions()?;
+        let settled = self.store.settled()?;
         for candidate in &mut candidates {
-            let earlier = decisions
+            let earlier = settled.decisions
                 .iter()
                 .find(|decision| decision.sha256 == Digest::of(&candidate.bundle.test));
             let mark = earlier.map(|decision| (decision.mark, decision.note.clone()));
             // Someone accepted an imported test already, and its bug is most likely fixed.
-            let mark = mark.or(request
-                .from_arnx
-                .then(|| (crate::model::candidate::Mark::Real, String::new())));
+            let mark = mark.or(terms.are_accepted_elsewhere.then(|| (Mark::Real, String::new())));
             let unchanged = self
                 .store
                 .candidate(&candidate.id)?
@@ -88,22 +165,13 @@ impl Keep<'_> {
             }));
             self.store.save_candidate(candidate)?;
         }
-        let inbox = self.project.in_tree(crate::store::FOLDER);
-        for (original, _) in request
-            .files
-            .iter()
-            .zip(&sources)
-            .filter(|(_, source)| request.take && !path::is_within(&source.path, &inbox))
-        {
-            file::remove(original)?;
-        }
         if let Some(run) = run {
             report.hints = super::ignored::hints(&self.project, &snapshot, run.cases())?;
             report.environment = Some(run.environment);
             report.findings = candidates
                 .into_iter()
                 .zip(run.files)
-                .map(|(c, result)| triage::finding(c, Some(result), &snapshot.layout))
+                .map(|(c, result)| triage::finding(c, Some(result), &snapshot.layout, &settled))
                 .collect();
         }
         Ok(report)

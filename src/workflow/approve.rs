@@ -11,10 +11,10 @@ use crate::model::manifest::{Manifest, SignersChange};
 use crate::model::pin::Shelf;
 use crate::model::problem::problem;
 use crate::model::record::{Action, Content, Record};
-use crate::model::report::{Dispute, Done};
+use crate::model::report::Done;
 use crate::trust::signature::Key;
 use crate::trust::trunk::Trunk;
-use crate::trust::{self, Audit, person, signers};
+use crate::trust::{Audit, person, signers};
 
 /// A person's yes.
 pub struct Consent {
@@ -172,41 +172,6 @@ impl Keep<'_> {
         records.iter_mut().for_each(|(_, record)| record.signature = signature.clone());
         manifest.signers.extend(signers_change.map(|change| SignersChange { signature, ..change }));
         Ok(manifest)
-    }
-
-    /// Notes that someone thinks a kept test is wrong.
-    pub fn dispute(&self, id: &str, reason: &str) -> Result<Done> {
-        let (audit, _lock) = self.audit(&self.trunk()?)?;
-        let standing = audit
-            .approved
-            .iter()
-            .filter_map(|(id, records)| Some((id, records.last().filter(|r| !r.is_retired())?)));
-        let standing: std::collections::BTreeMap<_, _> = standing.collect();
-        let id = Id::choose(id, standing.keys().copied(), "kept test")?;
-        let dispute = Dispute {
-            record: standing[&id].hash.clone(),
-            id: id.clone(),
-            reason: reason.to_owned(),
-            by: self.author()?,
-        };
-        self.ledger.add_dispute(&self.project.worktree_identity(), dispute)?;
-        let help = "leave this test and its code as they are; a reviewer sees the dispute in `cargo keep status`";
-        Ok(Done {
-            steps: vec![("Disputed", format!("`{id}`; its verdict does not change"))],
-            help: vec![help.into()],
-        })
-    }
-
-    /// The disputes that no later record has answered.
-    pub fn disputes(&self) -> Result<Vec<Dispute>> {
-        let mut disputes = self.ledger.disputes(&self.project.worktree_identity())?;
-        if !disputes.is_empty() {
-            let audit = trust::audit(&self.scope(&self.trunk()?))?;
-            disputes.retain(|dispute| {
-                audit.baseline(&dispute.id).is_some_and(|record| record.hash == dispute.record)
-            });
-        }
-        Ok(disputes)
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Keep;
-use super::add::AddRequest;
+use super::add::Options;
 use super::gather::Gatherer;
 use crate::analysis::source::{self, Tokens};
 use crate::model::candidate::Candidate;
@@ -89,25 +89,25 @@ impl Keep<'_> {
     pub(super) fn candidate(
         &self,
         source: &Source,
-        request: &AddRequest,
+        options: &Options,
         snapshot: &Snapshot,
         taken: &mut Taken,
     ) -> Result<Result<Candidate, Id>> {
         let mut bundle = Bundle::default();
         bundle.insert(Part::Test, source.text.clone().into_bytes());
-        let module = request
+        let module = options
             .module
             .as_deref()
-            .map(|module| self.module_path(module, request, snapshot))
+            .map(|module| self.module_path(module, options, snapshot))
             .transpose()?;
-        let package = self.package_for(source, module.as_deref(), request, snapshot)?;
+        let package = self.package_for(source, module.as_deref(), options, snapshot)?;
         let place = |id: &Id| {
             placement(
                 source,
                 id,
                 package,
                 module.as_deref(),
-                request,
+                options,
                 snapshot,
                 &self.project.in_tree(crate::store::FOLDER),
             )
@@ -129,7 +129,7 @@ impl Keep<'_> {
             )),
         ];
         let mut chosen = None;
-        for id in request.id.as_ref().map_or(&choices[..], std::slice::from_ref) {
+        for id in options.id.as_ref().map_or(&choices[..], std::slice::from_ref) {
             let placement = place(id)?;
             if taken
                 .kept
@@ -141,7 +141,7 @@ impl Keep<'_> {
             let is_another = |(held, at): (&Id, &Placement)| {
                 held.collides_with(id)
                     && (held != id
-                        || request.id.is_none()
+                        || options.id.is_none()
                             && (&at.package, &at.path) != (&placement.package, &placement.path))
             };
             if !taken.kept.keys().chain(&taken.fresh).any(|held| held.collides_with(id))
@@ -153,7 +153,7 @@ impl Keep<'_> {
         }
         let (id, placement) = chosen.ok_or_else(|| {
             problem(
-                format!("the id `{}` is taken", request.id.as_ref().unwrap_or(&choices[0])),
+                format!("the id `{}` is taken", options.id.as_ref().unwrap_or(&choices[0])),
                 "choose another with `--id`; `cargo keep edit` changes a kept test",
             )
         })?;
@@ -164,7 +164,7 @@ impl Keep<'_> {
             placement: &placement,
             origin: source.folder_on_disk.as_deref(),
         };
-        for given in &request.with {
+        for given in &options.with {
             gatherer
                 .add_given(&mut bundle, given, &self.project.path_of(given)?)
                 .with_context(|| format!("cannot keep {}", given.display()))?;
@@ -183,7 +183,7 @@ impl Keep<'_> {
             bundle,
             placement,
             trial: None,
-            marking: None,
+            marking: None, must_be_seen: false,
         }))
     }
 
@@ -191,10 +191,10 @@ impl Keep<'_> {
     fn module_path(
         &self,
         module: &Path,
-        request: &AddRequest,
+        options: &Options,
         snapshot: &Snapshot,
     ) -> Result<String> {
-        let in_package = request
+        let in_package = options
             .package
             .as_ref()
             .and_then(|name| snapshot.layout.member(name))
@@ -218,7 +218,7 @@ impl Keep<'_> {
         &self,
         source: &Source,
         module: Option<&str>,
-        request: &AddRequest,
+        options: &Options,
         snapshot: &'s Snapshot,
     ) -> Result<&'s Package> {
         let layout = &snapshot.layout;
@@ -235,7 +235,7 @@ impl Keep<'_> {
                 |near| format!("did you mean `{near}`?"),
             )
         };
-        if let Some(name) = &request.package {
+        if let Some(name) = &options.package {
             return layout.member(name).ok_or_else(|| {
                 problem(
                     format!("the workspace has no package `{name}`"),
@@ -282,7 +282,7 @@ fn placement(
     id: &Id,
     package: &Package,
     module: Option<&str>,
-    request: &AddRequest,
+    options: &Options,
     snapshot: &Snapshot,
     store: &str,
 ) -> Result<Placement> {
@@ -316,7 +316,7 @@ fn placement(
             if has_snapshots { Id::slug(stem) } else { id.clone() }.to_string(),
         ),
     };
-    let mut features: Vec<String> = request
+    let mut features: Vec<String> = options
         .features
         .iter()
         .chain(declared.iter().flat_map(|(_, required)| required))
@@ -333,6 +333,6 @@ fn placement(
         target,
         module: module.map(relative).transpose()?,
         features,
-        platform: request.platform.clone(),
+        platform: options.platform.clone(),
     })
 }

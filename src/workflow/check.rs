@@ -196,7 +196,7 @@ fn remember(seen: &mut Seen, jobs: &[Job], run: &Run, trunk: &Trunk, is_working_
         if !result.failures().is_empty() {
             seen.red.insert(
                 job.id.clone(),
-                SeenRed { of: of.clone(), result: result.clone(), green_since: None },
+                SeenRed { of: of.clone(), failures: result.failures(), green_since: None },
             );
         } else if let Some(red) =
             seen.red.get_mut(&job.id).filter(|_| !result.is_red() && is_working_tree)

@@ -1,4 +1,4 @@
-//! Writing the optional files: the config, the pre-push hook and the CI workflow.
+//! Writing the optional files: the config, the pre-push hook and the CI workflow. `equip` has those for agents.
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,7 @@ const WORKFLOW: &str = ".github/workflows/keep.yml";
 pub struct InitRequest {
     pub hook: bool,
     pub ci: bool,
+pub agents: bool,
     /// The git repository from which CI installs this program, in place of the registry.
     pub ci_git: Option<String>,
 }
@@ -44,7 +45,8 @@ impl Keep<'_> {
                 )
             })
         };
-        if request.hook {
+        if request.agents { self.equip(&mut done)?; }
+if request.hook {
             install_hook(git()?, &mut done)?;
         }
         if request.ci {

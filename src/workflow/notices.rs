@@ -69,11 +69,21 @@ impl Change {
                 return Ok(Self { build: vec![unreadable(base, &error)], ..Self::default() });
             }
         };
-        let config_path = project.in_tree(config::PATH);
-        let before =
-            Side { snapshot: &then, config: (&config_path, git.file_at(base, &config_path)?) };
-        let after = Side { snapshot: now, config: (&config_path, config_bytes) };
-        let mut changed = now.differences(&then);
+        let configs = [git.file_at(base, &project.in_tree(config::PATH))?, config_bytes];
+Ok(Self { base: Some(base.clone()), ..Self::between(project, [&then, now], configs, jobs) })
+}
+
+/// `configs` has the bytes of the config on each side.
+pub fn between(
+    project: &Project,
+    [then, now]: [&Snapshot; 2],
+    [old_config, new_config]: [Option<Vec<u8>>; 2],
+    jobs: &[Job],
+) -> Self {
+let config_path = project.in_tree(config::PATH);
+let before = Side { snapshot: then, config: (&config_path, old_config) };
+let after = Side { snapshot: now, config: (&config_path, new_config) };
+let mut changed = now.differences(then);
         // A link that was pointed elsewhere, or whose target changed, changes what is read through it.
         changed.extend(
             now.files
@@ -84,7 +94,7 @@ impl Change {
         );
         changed.extend((before.config != after.config).then(|| config_path.clone()));
         if changed.is_empty() {
-            return Ok(Self::default());
+            return Self::default();
         }
 
         let packages = |snapshot: &Snapshot| -> Vec<(String, String)> {
@@ -109,7 +119,7 @@ impl Change {
             after: &after,
             changed: &changed,
             workspace: &project.workspace,
-            packages_before: &packages(&then),
+            packages_before: &packages(then),
             packages_after: &packages(now),
             subjects: &subjects,
         };
@@ -141,7 +151,7 @@ impl Change {
             let owner = now.layout.owner(file);
             path::is_rust(file)
                 && (has_it(now)
-                    || has_it(&then)
+                    || has_it(then)
                     || is_stray() && owner.is_some_and(|owner| folders.contains(&owner.folder)))
         };
         let versions = |file: &String| SourceChange {
@@ -149,13 +159,15 @@ impl Change {
             before: then.files.text(file),
             after: now.files.text(file),
         };
-        Ok(Self {
-            base: Some(base.clone()),
-            is_something: true,
+        Self { base: None, is_something: true,
             build: build_change::build_changes(&comparison).into_iter().map(notice).collect(),
-            sources: changed.iter().filter(is_product).map(versions).collect(),
-        })
-    }
+            sources: changed.iter().filter(is_product).map(versions).collect(), } }
+
+/// What looks like a way around `tests`, which are the project's own.
+pub fn ways_around(&self, project: &Project, tests: &[WasRed]) -> Vec<Notice> {
+    let added = suspect::Change::read(&self.sources);
+    tests.iter().flat_map(|test| suspicions(project, &added, test)).collect()
+}
 
     pub fn notices(
         self,
@@ -176,7 +188,7 @@ impl Change {
             let witnessed =
                 || kept.head.record.witness.as_ref().map(|witness| witness.failures.clone());
             let failures =
-                seen_red.map(|red| red.result.failures()).or_else(witnessed).unwrap_or_default();
+                seen_red.map(|red| red.failures.clone()).or_else(witnessed).unwrap_or_default();
 
             let mut found: Vec<Notice> = unreached(result, &failures).collect();
             let is_in_question = !found.is_empty() || !added.is_plain();
@@ -191,21 +203,23 @@ impl Change {
                     failures: failures.iter().map(|failure| failure.message.clone()).collect(),
                     in_module: pin.placement.module.is_some(),
                 };
-                found.extend(added.suspicions(&test).into_iter().map(|suspicion| Notice {
-                    kind: NoticeKind::SuspectFix,
-                    rule: suspicion.rule.into(),
-                    path: path::relative(&project.workspace, &suspicion.path),
-                    line: Some(suspicion.line),
-                    message: format!(
-                        "`{}` turned green, but {}",
-                        suspicion.test, suspicion.message
-                    ),
-                }));
+                found.extend(suspicions(project, &added, &test));
             }
             notices.extend(found);
         }
         Ok(notices)
     }
+}
+
+fn suspicions(project: &Project, added: &suspect::Change<'_>, test: &WasRed) -> Vec<Notice> {
+    let notice = |suspicion: suspect::Suspicion| Notice {
+        kind: NoticeKind::SuspectFix,
+        rule: suspicion.rule.into(),
+        path: path::relative(&project.workspace, &suspicion.path),
+        line: Some(suspicion.line),
+        message: format!("`{}` turned green, but {}", suspicion.test, suspicion.message),
+    };
+    added.suspicions(test).into_iter().map(notice).collect()
 }
 
 fn unreadable(base: &CommitId, error: &anyhow::Error) -> Notice {

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::Keep;
-use super::add::AddRequest;
+use super::add::Options;
 use crate::analysis::{hints, source};
-use crate::model::candidate::{Candidate, Mark, Marking};
+use crate::model::candidate::{Answer, Candidate, Mark, Marking};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::pin::{Part, Shelf};
@@ -15,11 +15,12 @@ use crate::model::verdict::FileResult;
 use crate::project::cargo::layout::Layout;
 use crate::project::tree::Tree;
 use crate::store::config::Config;
+use crate::store::decisions::Settled;
 
 pub(super) fn finding(
     candidate: Candidate,
     result: Option<FileResult>,
-    layout: &Layout,
+    layout: &Layout, settled: &Settled,
 ) -> Finding {
     let crates: Vec<String> =
         layout.members().filter_map(|package| Some(package.lib.as_ref()?.name.clone())).collect();
@@ -28,7 +29,7 @@ pub(super) fn finding(
         .into_iter()
         .map(|hint| Hint { rule: hint.rule, line: hint.line, message: hint.message })
         .collect();
-    Finding { candidate, hints, result }
+    Finding { answer: settled.answer_to(&candidate), candidate, hints, result }
 }
 
 impl Keep<'_> {
@@ -60,7 +61,7 @@ impl Keep<'_> {
                     self.source(&file)
                 };
                 match source.and_then(|source| {
-                    self.candidate(&source, &AddRequest::default(), &snapshot, &mut taken)
+                    self.candidate(&source, &Options::default(), &snapshot, &mut taken)
                 }) {
                     Ok(Ok(candidate)) => {
                         picked_up.extend(
@@ -86,15 +87,28 @@ impl Keep<'_> {
             untried.iter().try_for_each(|candidate| self.store.save_candidate(candidate))?;
             picked_up.iter().try_for_each(|path| self.store.remove(path))?;
         }
-        report.findings = read()?
+        let settled = self.store.settled()?;
+report.findings = read()?
             .candidates
             .into_iter()
-            .map(|candidate| finding(candidate, None, &snapshot.layout))
+            .map(|candidate| finding(candidate, None, &snapshot.layout, &settled))
             .collect();
         Ok(report)
     }
 
-    /// Marks the candidate, provided that it is still the one that was `shown`.
+    /// Notes the answer to the question of `candidate`, which is then not asked again.
+pub fn answer(&self, candidate: &Candidate, answer: &str) -> Result<()> {
+    let question = candidate.question().ok_or_else(|| {
+        problem(format!("`{}` asks no question", candidate.id), "`--mark ID=rewrite --note TEXT` says what it should check")
+    })?;
+    let (id, answer, by) = (candidate.id.clone(), answer.to_owned(), self.author()?);
+    let _lock = self.lock_store()?;
+    let mut settled = self.store.settled()?;
+    settled.answers.push(Answer { id, question, answer, by, pending: true });
+    self.store.save_settled(settled)
+}
+
+/// Marks the candidate, provided that it is still the one that was `shown`.
     pub fn mark(&self, id: &Id, shown: &Digest, mark: Mark, note: &str) -> Result<()> {
         let _lock = self.lock_store()?;
         let candidate = self.store.candidate(id)?.filter(|candidate| candidate.digest() == *shown);

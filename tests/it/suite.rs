@@ -48,7 +48,7 @@ fn every_kind_of_test_is_counted_and_the_project_is_left_as_it_was() {
     );
     assert_eq!(reply.each("tests", "proven").iter().filter(|it| *it == "false").count(), 2);
     repo.keep("suite --no-doc -- --test twice seven").exits(0).says("1 passed").omits("proof");
-    repo.keep("suite -- no_such_test").exits(3);
+    repo.keep("suite -- --lib no_such_test").exits(3);
     repo.keep("suite -p other").exits(2).says("did not match");
     assert_eq!(repo.git("status --porcelain --ignored"), "");
 }
@@ -185,11 +185,10 @@ fn a_weaker_test_is_a_notice_with_a_base_or_since_the_last_green() {
         "assert_eq!(maths::double(7), 14)",
         "assert!(maths::double(7) > 0)",
     );
-    assert_eq!(
-        repo.keep("suite --base main --json").exits(0).each("notices", "kind"),
+    repo.keep("suite --deny test-weakened").exits(2).says("since the last green run");
+assert_eq!( repo.keep("suite --base main --json").exits(0).each("notices", "kind"),
         ["test-weakened"]
     );
-    repo.keep("suite --deny test-weakened").exits(2).says("since the last green run");
     repo.put("tests/twice.rs", NONE).keep("suite").exits(0).says("`twice::seven` is gone");
     repo.keep("suite").exits(0).omits("Notice");
 }

@@ -2,12 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Examined;
-use crate::analysis::weakening::{self, Side};
+use crate::analysis::source;
+use crate::analysis::weakening;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
-use crate::model::suite::{Loss, LossKind, TestName, UnitKind};
+use crate::model::suite::{Loss, LossKind, SuiteRun, TestName, Unit, UnitKind};
 use crate::project::tree::Snapshot;
+
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+pub snapshot: &'a Snapshot,
+pub run: &'a SuiteRun,
+}
 
 #[derive(Default)]
 pub struct Difference {
@@ -19,8 +25,8 @@ pub struct Difference {
     pub was_called: BTreeMap<TestName, TestName>,
 }
 
-pub fn compare(before: &Examined, now: &Examined) -> Difference {
-    let mut difference = of_sources(&before.snapshot, &before.run.listed(), now);
+pub fn compare(before: Side<'_>, now: Side<'_>) -> Difference {
+    let mut difference = of_sources(before.snapshot, &before.run.listed(), now);
     let failed: BTreeSet<&TestName> = before.run.failures().map(|(test, _)| test).collect();
     // A tree in which nothing can be run is not excused by a base in which nothing could.
     let anything_ran = now.run.results.iter().any(|result| !result.is_unbuilt_unit());
@@ -33,22 +39,13 @@ pub fn compare(before: &Examined, now: &Examined) -> Difference {
 }
 
 /// All but what needs the earlier results.
-pub fn of_sources(then: &Snapshot, listed: &[(TestName, bool)], now: &Examined) -> Difference {
-    let workspace = &now.snapshot.layout.workspace;
-    let changed: Vec<String> =
-        now.snapshot.differences(then).iter().map(|file| path::relative(workspace, file)).collect();
-    let found = weakening::compare(
-        Side { tests: listed, source: &|file| then.source(file) },
-        Side { tests: &now.run.listed(), source: &|file| now.snapshot.source(file) },
+pub fn of_sources(then: &Snapshot, listed: &[(TestName, bool)], now: Side<'_>) -> Difference {
+    let changed = changed_files(then, now.snapshot);
+let found = weakening::compare(
+        weakening::Side { tests: listed, source: &|file| then.source(file) },
+        weakening::Side { tests: &now.run.listed(), source: &|file| now.snapshot.source(file) },
         &changed,
     );
-    let notice = |weaker: weakening::Weaker| Notice {
-        kind: NoticeKind::TestWeakened,
-        rule: weaker.rule.into(),
-        path: weaker.path,
-        line: Some(weaker.line),
-        message: weaker.message,
-    };
     // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
     let is_red = |test: &TestName| {
         now.run.is_blind_to(&test.unit) || now.run.failures().any(|(failed, _)| failed == test)
@@ -82,5 +79,38 @@ pub fn as_notice(loss: &Loss) -> Notice {
         path: loss.location.as_ref().map_or(&loss.test.unit.root, |at| &at.path).clone(),
         line: loss.location.as_ref().map(|at| at.line),
         message: format!("`{}` {}", loss.test, loss.kind.words()),
+    }
+}
+
+/// For tests that no run could list, as when the code did not compile: what their sources alone show.
+pub fn of_spelled_out(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
+    let changed = changed_files(then, now);
+    let spelled_out = |snapshot: &Snapshot| {
+        let of_file = |file: &String| {
+            let unit = Unit { root: file.clone(), ..Unit::named(UnitKind::Test, path::stem(file)) };
+            let names = source::test_names(&snapshot.source(file).unwrap_or_default());
+            names.into_iter().map(move |(name, is_ignored)| (unit.test(&name), is_ignored))
+        };
+        changed.iter().filter(|file| path::is_rust(file)).flat_map(of_file).collect::<Vec<_>>()
+    };
+    let found = weakening::compare(
+        weakening::Side { tests: &spelled_out(then), source: &|file| then.source(file) },
+        weakening::Side { tests: &spelled_out(now), source: &|file| now.source(file) },
+        &changed,
+    );
+    found.lost.iter().map(as_notice).chain(found.weaker.into_iter().map(notice)).collect()
+}
+
+fn changed_files(then: &Snapshot, now: &Snapshot) -> Vec<String> {
+    now.differences(then).iter().map(|file| path::relative(&now.layout.workspace, file)).collect()
+}
+
+fn notice(weaker: weakening::Weaker) -> Notice {
+    Notice {
+        kind: NoticeKind::TestWeakened,
+        rule: weaker.rule.into(),
+        path: weaker.path,
+        line: Some(weaker.line),
+        message: weaker.message,
     }
 }

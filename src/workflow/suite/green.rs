@@ -38,7 +38,7 @@ impl Keep<'_> {
         let Ok(then) = self.snapshot(&Tree::Patched(green.head, changes.collect()), config) else {
             return Ok(Vec::new());
         };
-        let difference = compare::of_sources(&then, &green.tests, now);
+        let difference = compare::of_sources(&then, &green.tests, now.side());
         let notices = difference.lost.iter().map(compare::as_notice).chain(difference.weaker);
         Ok(notices
             .map(|notice| Notice {

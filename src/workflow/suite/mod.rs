@@ -42,6 +42,10 @@ pub(super) struct Examined {
     pub run: SuiteRun,
 }
 
+impl Examined {
+pub fn side(&self) -> compare::Side<'_> { compare::Side { snapshot: &self.snapshot, run: &self.run } }
+}
+
 impl Keep<'_> {
     pub fn suite(&self, request: &SuiteRequest) -> Result<SuiteReport> {
         let started = Instant::now();
@@ -63,7 +67,7 @@ impl Keep<'_> {
             ignored::hints(&self.project, &now.snapshot, now.run.failures().map(|it| it.1))?;
         let (mut weakened, mut compared, mut notices) = (Vec::new(), None, Vec::new());
         if let Some(((before, of_config), commit)) = before.zip(base) {
-            let difference = compare::compare(&before, &now);
+            let difference = compare::compare(before.side(), now.side());
             let is_allowed = |loss: &_| compare::is_allowed(loss, &request.allow);
             let allowed: Vec<_>;
             (allowed, weakened) = difference.lost.into_iter().partition(is_allowed);

@@ -1,0 +1,185 @@
+//! The user's own coding agent: which one it is, and one turn of it in the scratch copy.
+
+use std::fs::File;
+use std::num::NonZeroU32;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::Keep;
+use crate::model::assignment::{Assignment, DISPUTE, HYPOTHESIS};
+use crate::model::event::Event;
+use crate::model::pin::Shelf;
+use crate::model::problem::problem;
+use crate::model::verdict::shorten;
+use crate::os::child::{self, Ended};
+use crate::os::{file, text};
+use crate::project::git::REPOSITORY_VARIABLES;
+use crate::project::tree::{Changes, Scratch, changes};
+use crate::store::FOLDER;
+use crate::store::user_config::UserConfig;
+
+/// Names the file that holds the prompt, for an agent that does not read standard input.
+pub const PROMPT_VARIABLE: &str = "CARGO_KEEP_PROMPT";
+/// Names the file in which `cargo keep dispute` leaves word for the loop.
+pub const DISPUTES_VARIABLE: &str = "CARGO_KEEP_DISPUTES";
+
+/// Each may edit files, and run cargo where it has a setting for just that. `$@` is the files to look at.
+const PRESETS: [(&str, &str); 4] = [
+    ("claude", "claude -p --permission-mode acceptEdits --allowedTools 'Bash(cargo *)'"),
+    ("codex", "codex exec --sandbox workspace-write -"),
+    ("gemini", "gemini --approval-mode auto_edit --skip-trust -p 'Carry out the task above.'"),
+    (
+        "aider",
+        "aider --message-file \"$CARGO_KEEP_PROMPT\" --yes-always --no-auto-commits --no-dirty-commits \
+         --no-gitignore --no-check-update --no-show-model-warnings --no-detect-urls --no-analytics \
+         --no-pretty \"$@\" </dev/null",
+    ),
+];
+
+/// Puts an assignment into words.
+pub type Briefing<'a> = &'a dyn Fn(Assignment<'_>) -> Result<String>;
+
+/// What the command line says about the agent.
+#[derive(Default)]
+pub struct AgentChoice {
+    pub agent: Option<String>,
+    pub timeout: Option<NonZeroU32>,
+}
+
+pub struct Agent {
+    pub name: String,
+    line: String,
+    timeout: Duration,
+}
+
+/// What an agent said, and how it ended. What it did is found by looking at the copy.
+#[derive(Default)]
+pub(super) struct Turn {
+    pub hypothesis: String,
+    /// Each test, with the reason.
+    pub disputes: Vec<(String, String)>,
+    /// How it went wrong, if it did.
+    pub mishap: Option<String>,
+}
+
+impl Keep<'_> {
+    /// From the command line or the user's own settings, and never from the repository.
+    pub fn chosen_agent(&self, choice: &AgentChoice) -> Result<Option<Agent>> {
+        let user = UserConfig::load(&self.home.config)?;
+        let chosen = choice.agent.clone().or(user.agent).filter(|line| !line.trim().is_empty());
+        Ok(chosen.map(|chosen| {
+            let preset = PRESETS.iter().find(|(name, _)| name.eq_ignore_ascii_case(chosen.trim()));
+            Agent {
+                // A command may hold a key, and the name goes into reports.
+                name: preset.map_or("your agent command", |(name, _)| name).to_owned(),
+                line: preset.map_or(chosen, |(_, line)| (*line).to_owned()),
+                timeout: Duration::from_secs(choice.timeout.unwrap_or(user.agent_timeout).get().into()),
+            }
+        }))
+    }
+
+    pub fn agent(&self, choice: &AgentChoice) -> Result<Agent> {
+        self.chosen_agent(choice)?.ok_or_else(|| {
+            let help = format!(
+                "pass `--agent` one of {}, or a shell command that reads its prompt on standard input\n\
+                 to choose for good, put `agent = \"NAME\"` in {}\n\
+                 `--print-prompt` gives the text to paste into any agent",
+                PRESETS.map(|(name, _)| name).join(", "),
+                self.home.config.display()
+            );
+            problem("no coding agent is chosen", help)
+        })
+    }
+
+    /// The files of `.keep/` that an agent gets to see, by their paths in the tree.
+    pub(super) fn store_for_agent(&self) -> Result<Changes> {
+        let (_lock, folder) = (self.lock_store()?, self.project.in_tree(FOLDER));
+        let inbox = self.project.in_tree(Shelf::Inbox.folder());
+        let paths = file::list(&self.project.root.join(&folder))?.into_iter();
+        let paths = paths.map(|name| format!("{folder}/{name}")).filter(|path| !path.starts_with(&inbox));
+        paths.map(|path| changes::read(&self.project.root, &path).map(|found| (path, found))).collect()
+    }
+
+    /// `files` are those that the agent should look at first, from the workspace root.
+    pub(super) fn turn(
+        &self,
+        agent: &Agent,
+        scratch: &Scratch,
+        (task, prompt): (&str, &str),
+        files: &[String],
+        log: &Path,
+    ) -> Result<Turn> {
+        let notes = scratch.workspace().join(scratch.notes());
+        let (prompt_file, disputes) = (notes.join("prompt.md"), notes.join("disputes"));
+        file::write(&prompt_file, prompt.as_bytes(), file::Kind::Cache)?;
+        log.parent().map(file::make_folder).transpose()?;
+        let opened = File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
+
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &agent.line, "agent"]).args(files.iter().map(|file| format!("./{file}")));
+        command.current_dir(scratch.workspace()).stdin(File::open(&prompt_file)?);
+        for name in REPOSITORY_VARIABLES.iter().chain(&["OLDPWD", "CLAUDE_PROJECT_DIR"]) {
+            command.env_remove(name);
+        }
+        // With `AI_AGENT` set, no approval can be given from its shell.
+        command.env(PROMPT_VARIABLE, &prompt_file).env(DISPUTES_VARIABLE, &disputes).env("AI_AGENT", "1");
+        self.frontend.notify(Event::Handed { agent: &agent.name, task });
+        let ended = child::run_bounded(&mut command, &opened, agent.timeout).context("cannot start the agent")?;
+
+        let printed = text::decode_lossily(&file::read(log)?);
+        let mishap = match ended {
+            Ended::Exited(status) => match (status.code(), status.signal()) {
+                (Some(0), _) => None,
+                (Some(126 | 127), _) if printed.lines().count() < 3 => {
+                    return Err(problem(
+                        format!("cannot start {}: {}", agent.name, printed.trim()),
+                        "install it, or choose another with `--agent`",
+                    ));
+                }
+                (Some(code), _) => Some(format!("exited with code {code}")),
+                (None, signal) => Some(format!("was ended by signal {}", signal.unwrap_or(0))),
+            },
+            Ended::TimedOut => Some(format!("was ended after {} s", agent.timeout.as_secs())),
+            Ended::Flooded => Some("was ended for printing without end".into()),
+        };
+        let left = text::decode_lossily(&file::read_if_present(&disputes)?.unwrap_or_default());
+        let last = printed.lines().rfind(|line| !line.trim().is_empty());
+        let last = last.map(|line| format!("; its last words: {}", shorten(line.trim(), 200)));
+        let mishap = mishap.map(|how| format!("the agent {how}{}", last.unwrap_or_default()));
+        Ok(Turn { mishap, ..read_turn(&format!("{printed}\n{left}"), prompt) })
+    }
+}
+
+/// Some agents print their prompt, so a line of that is not theirs.
+fn read_turn(printed: &str, prompt: &str) -> Turn {
+    let mut turn = Turn::default();
+    for line in printed.lines().map(str::trim) {
+        let bare = line.trim_start_matches(['*', '`', '#', '-', ' ']);
+        let tidy = |words: &str| shorten(words.trim_matches(['*', ' ']), 2000);
+        let disputed = bare.strip_prefix(DISPUTE).and_then(|rest| rest.strip_prefix(' ')?.split_once(": "));
+        match (bare.strip_prefix(HYPOTHESIS), disputed) {
+            (Some(words), _) if !prompt.contains(line) => turn.hypothesis = tidy(words),
+            (_, Some((test, why))) if !prompt.contains(line) => {
+                turn.disputes.push((test.trim_matches('`').to_owned(), tidy(why)));
+            }
+            _ => {}
+        }
+    }
+    turn
+}
+
+#[cfg(test)]
+mod tests {
+    use super::read_turn;
+
+    #[test]
+    fn an_echo_of_the_prompt_is_neither_a_hypothesis_nor_a_dispute() {
+        let prompt = "HYPOTHESIS: the cause\nDISPUTE ID: why\n";
+        let turn = read_turn(&format!("**HYPOTHESIS:** a sum\nDISPUTE `a::b`: wrong\n{prompt}"), prompt);
+        assert_eq!((&*turn.hypothesis, turn.disputes), ("a sum", vec![("a::b".into(), "wrong".into())]));
+    }
+}

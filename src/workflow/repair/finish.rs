@@ -1,0 +1,82 @@
+//! The end of a run, and the one place where its change reaches the working tree.
+
+use anyhow::Result;
+
+use super::Repair;
+use crate::model::problem::count;
+use crate::model::repair::{Driver, RunState};
+use crate::os::{file, interrupt};
+use crate::project::tree::{Changes, Snapshot, Tree, changes};
+
+impl Repair<'_, '_> {
+    /// Ends the run if there is nothing more for an agent to do. False if there is.
+    pub(super) fn settle(&mut self) -> Result<bool> {
+        let (journal, red) = (&self.journal, count(self.journal.red().len(), "test"));
+        if !journal.state.is_open() {
+return Ok(true);
+} else if journal.red().is_empty() {
+            self.conclude()?;
+        } else if journal.task().is_none() {
+            self.end(RunState::Red, format!("all that is still red is disputed: {red}"))?;
+        } else if journal.cycles.len() >= journal.goal.max_cycles {
+            self.end(RunState::Red, format!("after {}, {red} still red", count(journal.cycles.len(), "cycle")))?;
+        }
+        Ok(!self.journal.state.is_open())
+    }
+
+    fn conclude(&mut self) -> Result<()> {
+        let held = match self.journal.driver {
+            _ if self.has_notices() => Some("the change drew a notice".to_owned()),
+            Driver::Fix => self.apply()?,
+            Driver::Mcp => None,
+        };
+        match held {
+            Some(why) => self.end(RunState::Held, format!("one full run was green, but {why}")),
+            None => self.end(RunState::Fixed, "one full run was green, and the change is in the working tree"),
+        }
+    }
+
+    fn has_notices(&self) -> bool {
+        self.journal.now.as_ref().is_some_and(|now| !now.notices.is_empty())
+    }
+
+    /// Gives the reason if the working tree was left alone.
+    fn apply(&mut self) -> Result<Option<String>> {
+        let Ok(ground) = self.keep.ground()? else {
+            return Ok(Some("a kept test has changed in the working tree meanwhile".into()));
+        };
+        let working = self.keep.snapshot(&Tree::Working, &ground.config)?;
+        let change = match changes::rebase(&self.change()?, &self.origin.snapshot.files, &working.files)? {
+            Ok(change) => change,
+            Err(files) => return Ok(Some(format!("the same lines have changed meanwhile in {}", files.join(", ")))),
+        };
+        let was_run = self.was_just_run
+            && ground.digest() == self.ground.digest()
+            && working.files.digest() == self.origin.snapshot.files.digest();
+        self.ground = ground;
+        if !was_run && !self.is_green_on(&working, &change)? {
+            return Ok(Some("it is not green together with what has changed in the working tree meanwhile".into()));
+        }
+        let root = &self.keep.project.root;
+        for path in change.keys() {
+            let expected = working.files.get(path).map(|entry| (entry.mode, entry.id.clone()));
+            let found = changes::read(root, path)?.map(|(mode, bytes)| (mode, working.files.format.id_of(&bytes)));
+            if found != expected {
+                return Ok(Some(format!("{path} is not as it was when the tests ran")));
+            }
+        }
+        // Half of a change would be worse than none.
+        interrupt::held_off(|| changes::write(root, &change, file::Kind::Durable)).map(|()| None)
+    }
+
+    /// Success is a run of the very tree that the user ends up with.
+    fn is_green_on(&mut self, working: &Snapshot, change: &Changes) -> Result<bool> {
+        let (keep, config) = (self.keep, &self.ground.config);
+        let committed = keep.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?;
+        let mut all = working.changes_from(&committed)?;
+        all.extend(change.clone());
+        let merged = keep.snapshot(&Tree::Patched(working.head.clone(), all), config)?;
+        let measured = keep.measure(merged, &self.ground, &self.journal.goal, &self.folder)?;
+        Ok(self.counted(&measured)?.red.is_empty())
+    }
+}

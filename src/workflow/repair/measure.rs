@@ -1,0 +1,113 @@
+//! One full run of a tree: the kept tests, the suite, and the lint and type-check commands.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Ground;
+use crate::model::digest::Digest;
+use crate::model::problem::ServiceFailure;
+use crate::model::repair::Goal;
+use crate::model::id::Id;
+use crate::model::suite::{OwnResult, SuiteRun};
+use crate::workflow::suite::compare::Side;
+use crate::model::verdict::{Case, FileResult, Status};
+use crate::os::cache;
+use crate::project::tree::Snapshot;
+use crate::runner::Purpose;
+use crate::store::journal::RunFolder;
+use crate::workflow::Keep;
+use crate::workflow::suite::Examined;
+use crate::workflow::suite::plan::{self, Choice};
+
+pub struct Measured {
+    pub snapshot: Snapshot,
+    pub results: Results,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Results {
+    pub kept: Vec<FileResult>,
+    pub suite: Option<SuiteRun>,
+    /// One that did not start. Then there is nothing else.
+    pub service: Option<Case>,
+}
+
+impl Measured {
+    pub fn side(&self) -> Option<Side<'_>> {
+        self.results.suite.as_ref().map(|run| Side { snapshot: &self.snapshot, run })
+    }
+
+    pub fn own(&self) -> &[OwnResult] {
+        self.results.suite.as_ref().map_or(&[], |run| &run.results)
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = (&Id, &Case)> {
+        self.results.kept.iter().flat_map(|file| file.cases.iter().map(|case| (&file.id, case)))
+    }
+}
+
+/// Unlike its id, this cannot be the name of one of the project's own tests.
+pub fn kept_name(id: &Id, case: &Case) -> String {
+    format!("kept/{id}::{}", case.name)
+}
+
+fn choice(goal: &Goal) -> Choice {
+    Choice { lint: true, e2e: goal.e2e, ..Choice::default() }
+}
+
+fn key(snapshot: &Snapshot, ground: &Ground) -> Digest {
+    Digest::of_json(&(snapshot.files.digest(), ground.digest()))
+}
+
+impl Keep<'_> {
+    /// For the trees that a change is compared with. A verdict never comes from here.
+    pub(super) fn recall_or_measure(
+        &self,
+        snapshot: Snapshot,
+        ground: &Ground,
+        goal: &Goal,
+        folder: &RunFolder,
+    ) -> Result<Measured> {
+        match cache::load(&folder.result(&key(&snapshot, ground))) {
+            Some(results) => Ok(Measured { snapshot, results }),
+            None => self.measure(snapshot, ground, goal, folder),
+        }
+    }
+
+    pub(super) fn measure(
+        &self,
+        snapshot: Snapshot,
+        ground: &Ground,
+        goal: &Goal,
+        folder: &RunFolder,
+    ) -> Result<Measured> {
+        let results = match self.run_everything(&snapshot, ground, goal) {
+            Ok(results) => results,
+            Err(error) => {
+                let Some(ServiceFailure { name, why, log }) = error.downcast_ref() else { return Err(error) };
+                let case = Case::unrun(name, Status::NotRun, format!("service `{name}` {why}\n{log}"));
+                Results { service: Some(Case { output: log.clone(), ..case }), ..Results::default() }
+            }
+        };
+        cache::save(&folder.result(&key(&snapshot, ground)), &results)?;
+        Ok(Measured { snapshot, results })
+    }
+
+    /// The runner starts with the kept tests that failed last.
+    fn run_everything(&self, snapshot: &Snapshot, ground: &Ground, goal: &Goal) -> Result<Results> {
+        let (runner, Ground { config, jobs, .. }) = (self.runner()?, ground);
+        let suite = plan::plan(&config.suite, snapshot, &choice(goal))?;
+        let kept = match jobs.is_empty() {
+            true => Vec::new(),
+            false => self.run(&runner, snapshot, config, jobs, Purpose::Verdict { recall: false })?.files,
+        };
+        let suite = self.run_suite(&runner, snapshot, config, &suite, false)?;
+        self.note_flaky(&suite)?;
+        Ok(Results { kept, suite: Some(suite), service: None })
+    }
+
+    pub(super) fn suite_of_base(&self, ground: &Ground, goal: &Goal) -> Result<Option<Examined>> {
+        let examine = |base| self.examine_base(&self.runner()?, base, &ground.config, &choice(goal));
+        Ok(goal.base.as_ref().map(examine).transpose()?.map(|(examined, _)| examined))
+    }
+}

@@ -1,0 +1,118 @@
+//! What a change may not do, and what it may do only with a person's eyes on it.
+
+use anyhow::Result;
+
+use super::Repair;
+use super::measure::{Measured, kept_name};
+use crate::analysis::suspect::WasRed;
+use crate::model::notice::Notice;
+use crate::model::path;
+use crate::model::repair::Reading;
+use crate::model::suite::{Ending, OwnResult, UnitKind};
+use crate::model::verdict::Status;
+use crate::project::git::Mode;
+use crate::project::tree::Changes;
+use crate::store::FOLDER;
+use crate::store::runs::{Seen, SeenRed};
+use crate::workflow::notices::Change;
+use crate::workflow::suite::compare;
+
+/// What is wrong with a change before anything is run.
+pub fn trespasses(change: &Changes) -> Vec<String> {
+    let why = |(file, version): (&String, &Option<(Mode, Vec<u8>)>)| {
+        let leads_out = |(mode, target): &(Mode, Vec<u8>)| {
+            let to = path::join(path::parent(file), &String::from_utf8_lossy(target));
+            *mode == Mode::Link && (target.starts_with(b"/") || path::is_outside(&to))
+        };
+        // A file system may ignore case.
+        if file.split('/').any(|part| part.eq_ignore_ascii_case(FOLDER)) {
+            Some(format!("it touched {file}, and nothing in {FOLDER}/ may change"))
+        } else if path::is_outside(file) {
+            Some(format!("it touched {file}, which is outside the repository"))
+        } else {
+            version.as_ref().is_some_and(leads_out).then(|| format!("{file} is a link that leads out of the repository"))
+        }
+    };
+    change.iter().filter_map(why).collect()
+}
+
+impl Repair<'_, '_> {
+    /// How the project's own tests ask less than they did. A test that was out of sight at the origin is
+    /// guarded from the moment that a run has listed it, and by its source until then.
+    pub(super) fn weakenings(&self, new: &Measured) -> Vec<String> {
+        let (mut found, origin) = (Vec::new(), &self.origin);
+        let is_blind = |measured: &Measured| {
+            measured.side().is_none() || measured.own().iter().any(OwnResult::is_unbuilt_unit)
+        };
+        let earlier = [Some(origin), is_blind(origin).then_some(&self.now)];
+        for (then, now) in earlier.into_iter().filter_map(|then| then?.side().zip(new.side())) {
+            let difference = compare::compare(then, now);
+            found.extend(difference.lost.iter().map(compare::as_notice).chain(difference.weaker));
+        }
+        if is_blind(origin) || self.ground.config.suite.command.is_some() {
+            found.extend(compare::of_spelled_out(&origin.snapshot, &new.snapshot));
+        }
+        found.sort();
+        found.dedup_by(|a, b| (&a.rule, &a.path, a.line) == (&b.rule, &b.path, b.line));
+        found.iter().map(|it| format!("it weakened the tests in {}: {}", it.path, it.message)).collect()
+    }
+
+    /// What is red in `reading`, and was sound before this cycle.
+    pub(super) fn breakages(&self, new: &Measured, reading: &Reading) -> Vec<String> {
+        let Some(before) = self.now.side() else { return Vec::new() };
+        let renamed = new.side().map(|now| compare::compare(before, now).was_called).unwrap_or_default();
+        let was_sound = |result: &&OwnResult| {
+            let test = renamed.get(&result.test).unwrap_or(&result.test);
+            match before.run.results.iter().find(|it| it.test == *test) {
+                Some(earlier) => earlier.ending == Ending::Passed,
+                // A target that no longer builds.
+                None => test.name.is_empty() && !before.run.is_blind_to(&test.unit),
+            }
+        };
+        let mut sound: Vec<String> = new.own().iter().filter(was_sound).map(|it| it.test.to_string()).collect();
+        let passed = self.now.kept().filter(|(_, case)| case.status == Status::Passed);
+        sound.extend(passed.map(|(id, case)| kept_name(id, case)));
+        let broken = reading.red.iter().filter(|red| sound.contains(&red.name) || new.results.service.is_some());
+        broken.map(|red| format!("it broke {}: {}", red.name, red.message)).collect()
+    }
+
+    /// Those that the whole change draws.
+    pub(super) fn notices(&self, new: &Measured) -> Result<Vec<Notice>> {
+        let (project, origin, jobs) = (&self.keep.project, &self.origin, &self.ground.jobs);
+        let change = Change::between(project, [&origin.snapshot, &new.snapshot], [None, None], jobs);
+        let is_green = |was: &&OwnResult| new.own().iter().any(|it| it.test == was.test && it.ending == Ending::Passed);
+        let was_red = |result: &OwnResult| {
+            let (case, unit) = (result.failure().filter(|it| it.status.shows_a_bug())?, &result.test.unit);
+            let in_module = matches!(unit.kind, UnitKind::Lib | UnitKind::Bin);
+            let file = case.location.as_ref().filter(|_| in_module).map_or(&unit.root, |at| &at.path);
+            Some(WasRed {
+                id: result.test.to_string(),
+                sources: vec![origin.snapshot.source(file).filter(|_| unit.kind != UnitKind::Doc)?],
+                tests: vec![result.test.name.clone()],
+                failures: vec![case.message.clone()],
+                in_module,
+            })
+        };
+        let own: Vec<WasRed> = origin.own().iter().filter(is_green).filter_map(was_red).collect();
+        let around_own = change.ways_around(project, &own);
+
+        let mut seen = Seen::default();
+        for job in jobs {
+            let result = origin.results.kept.iter().find(|result| result.id == job.id);
+            // Behind a service that did not start, any of them may have been red.
+            if result.is_none_or(|result| result.is_red()) {
+                let witnessed = self.ground.audit.kept[&job.id].head.record.witness.iter();
+                let failures = result.map(|result| result.failures()).filter(|it| !it.is_empty());
+                let failures = failures.unwrap_or_else(|| witnessed.flat_map(|it| it.failures.clone()).collect());
+                seen.red.insert(job.id.clone(), SeenRed { of: job.digest(), failures, green_since: None });
+            }
+        }
+        let mut notices = change.notices(project, &self.ground.audit, &new.results.kept, &seen)?;
+        for notice in around_own {
+            if !notices.iter().any(|it| (&it.rule, &it.path, it.line) == (&notice.rule, &notice.path, notice.line)) {
+                notices.push(notice);
+            }
+        }
+        Ok(notices)
+    }
+}

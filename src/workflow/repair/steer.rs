@@ -1,0 +1,143 @@
+//! The loop one step at a time, for an agent that is running already and edits the working tree.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::cycle::Attempt;
+use super::{Repair, RepairRequest, Start, report};
+use crate::model::assignment::Assignment;
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::problem::problem;
+use crate::model::repair::{BRIEF, Driver, Journal, RunReport, RunState};
+use crate::os::lock::Lock;
+use crate::project::tree::Tree;
+use crate::store::config;
+use crate::store::journal::{Client, RunFolder};
+use crate::workflow::Keep;
+use crate::workflow::agent::Briefing;
+
+
+/// An agent's word that its edits are ready to be judged.
+pub struct Signal {
+    pub hypothesis: String,
+    /// Rely on no earlier result, not even of the tree that the run began with.
+    pub restart: bool,
+}
+
+impl Keep<'_> {
+    pub fn client(&self, name: &str, quiet_after: Duration) -> Result<Client> {
+        self.journals().client(name, quiet_after)
+    }
+
+    /// Two runs would judge each other's edits, so one that is open is continued.
+    pub fn steer_start(&self, client: &Client, request: RepairRequest, briefing: Briefing<'_>) -> Result<Start> {
+        let one_at_a_time = Lock::take(self.journals().spare("start").path(), "its runs", self.frontend)?;
+        let open = self.journals().all()?.into_iter().find(|it| it.driver == Driver::Mcp && it.state.is_open());
+        let resume = open.map(|journal| journal.id.to_string());
+        if let Some((open, asked)) = resume.as_ref().zip(request.resume.as_ref()).filter(|(open, asked)| !open.starts_with(*asked)) {
+            return Err(problem(format!("run {open} is open, so {asked} cannot be"), "continue or abort that one"));
+        }
+        let request = RepairRequest { resume: resume.or(request.resume), ..request };
+        let ground = match self.ground_for(&request)? {
+            Ok(ground) => ground,
+            Err(check) => return Ok(Start::Refused(check)),
+        };
+        let journal = Journal { agent: client.name.clone(), ..self.journal_for(&request, Driver::Mcp)? };
+        let folder = self.journals().folder(&journal.id);
+        let _claim = folder.claim(client)?;
+        folder.save_journal(&journal)?;
+        drop(one_at_a_time);
+        Ok(match self.start_repair(ground, journal)? {
+            Ok(repair) => Start::Ran(repair.hand_back(client, briefing, false)?),
+            Err(idle) => Start::Idle(idle),
+        })
+    }
+
+    pub fn steer_signal(&self, client: &Client, run: &Id, signal: Signal, briefing: Briefing<'_>) -> Result<Start> {
+        let (journal, folder, _claim) = self.take_up(client, run)?;
+        let ground = match self.ground()? {
+            Ok(ground) => ground,
+            Err(check) => return Ok(Start::Refused(check)),
+        };
+        if folder.trees()?.is_some_and(|trees| trees.config != Digest::of_json(&ground.config)) {
+            return Err(problem(
+                format!("{} has changed since the run began", config::PATH),
+                "put it back; if a person changed it, abort the run and start a new one",
+            ));
+        }
+        if signal.restart {
+            folder.forget_results()?;
+        }
+        let mut repair = self.open_repair(ground, journal, folder)?;
+        let working = self.snapshot(&Tree::Working, &repair.ground.config)?;
+        let step = working.changes_from(&repair.now.snapshot)?;
+        let last = || Some(repair.journal.cycles.last()?.task.clone());
+        let first = || repair.journal.before.as_ref()?.clusters.first().cloned();
+        let task = repair.journal.task().or_else(last).or_else(first);
+        let task = task.ok_or_else(|| problem("nothing was red when this run began", "abort it"))?;
+        let (hypothesis, remarks) = (signal.hypothesis, Vec::new());
+        repair.cycle(Attempt { task, hypothesis, step, remarks, insists: true })?;
+        repair.hand_back(client, briefing, true).map(Start::Ran)
+    }
+
+    pub fn steer_dispute(&self, client: &Client, run: &Id, test: &str, reason: &str, briefing: Briefing<'_>) -> Result<Start> {
+        let (mut journal, folder, _claim) = self.take_up(client, run)?;
+        self.dispute_in(&mut journal, test, reason)?;
+        folder.save_journal(&journal)?;
+        Ok(match self.ground()? {
+            Ok(ground) => Start::Ran(self.open_repair(ground, journal, folder)?.hand_back(client, briefing, false)?),
+            Err(check) => Start::Refused(check),
+        })
+    }
+
+    /// Pauses or aborts the run. The working tree stays as it is.
+    pub fn steer_stop(&self, client: &Client, run: &Id, state: RunState) -> Result<RunReport> {
+        let (journal, folder, _claim) = self.take_up(client, run)?;
+        let journal = Journal { state, ending: format!("{} by {}", state.name(), client.name), ..journal };
+        folder.save_journal(&journal)?;
+        folder.release()?;
+        if state == RunState::Aborted {
+            folder.forget_work()?;
+        }
+        Ok(report(journal, &folder))
+    }
+
+    /// Any call shows that the client has not gone quiet.
+    pub fn steer_renew(&self, client: &Client, run: &Id) -> Result<()> {
+        let folder = self.journals().folder(run);
+        match folder.journal()? {
+            Some(journal) if journal.state == RunState::Running => folder.renew(client),
+            _ => Ok(()),
+        }
+    }
+
+    fn take_up(&self, client: &Client, run: &Id) -> Result<(Journal, RunFolder, Lock)> {
+        let folder = self.journals().folder(run);
+        let claim = folder.claim(client)?;
+        let journal = self.journal_named(run.as_str())?;
+        if !journal.state.is_open() {
+            folder.release()?;
+            let message = format!("run {run} has ended: {}", journal.ending);
+            return Err(problem(message, "start a new run"));
+        }
+        Ok((Journal { state: RunState::Running, ending: String::new(), ..journal }, folder, claim))
+    }
+}
+
+impl Repair<'_, '_> {
+    /// A green counts only if `is_judged`, which says that the working tree itself has just been run.
+    fn hand_back(mut self, client: &Client, briefing: Briefing<'_>, is_judged: bool) -> Result<Box<RunReport>> {
+        let was_rejected = self.journal.cycles.last().is_some_and(|cycle| cycle.outcome.is_rejected());
+        let may_end = is_judged && !was_rejected || !self.journal.red().is_empty();
+        if !(may_end && self.settle()?) {
+            if let Some(cause) = self.journal.task() {
+                let task = self.task(cause, Some(Driver::Mcp), self.folder.path().display().to_string())?;
+                self.folder.write(BRIEF, briefing(Assignment::Repair(&task))?.as_bytes())?;
+            }
+            self.folder.renew(client)?;
+        }
+        Ok(Box::new(report(self.journal, &self.folder)))
+    }
+}
