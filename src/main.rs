@@ -2,6 +2,7 @@
 
 mod analysis;
 mod commands;
+mod mcp;
 mod model;
 mod os;
 mod output;

@@ -9,8 +9,8 @@ pub struct Command {
 }
 
 const WRAPPERS: &[&str] = &[
-    "env", "sudo", "command", "exec", "time", "timeout", "nice", "nohup", "xargs", "if", "then", "else",
-    "while", "do", "{", "!",
+    "env", "sudo", "command", "exec", "time", "timeout", "nice", "nohup", "xargs", "if", "then",
+    "else", "while", "do", "{", "!",
 ];
 const DEEPEST: usize = 8;
 
@@ -38,7 +38,9 @@ fn within(line: &str, depth: usize) -> Vec<Command> {
 }
 
 fn is_preamble(word: &str) -> bool {
-    WRAPPERS.contains(&word) || word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+    WRAPPERS.contains(&word)
+        || word.contains('=')
+        || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
 }
 
 /// What `sh -c` or `eval` is given.
@@ -46,9 +48,11 @@ fn script_of(words: &[String]) -> Option<String> {
     let (program, args) = words.split_first()?;
     match program.rsplit('/').next()? {
         "eval" => Some(args.join(" ")),
-        "sh" | "bash" | "zsh" | "dash" => {
-            args.iter().skip_while(|arg| !(arg.starts_with('-') && arg.ends_with('c'))).nth(1).cloned()
-        }
+        "sh" | "bash" | "zsh" | "dash" => args
+            .iter()
+            .skip_while(|arg| !(arg.starts_with('-') && arg.ends_with('c')))
+            .nth(1)
+            .cloned(),
         _ => None,
     }
 }
@@ -61,8 +65,10 @@ fn without_documents(script: &str) -> String {
             until.take_if(|end| *end == line.trim());
             continue;
         }
-        let opened = line.split_once("<<").map(|(_, rest)| rest.trim_start_matches(['-', ' ', '\'', '"']));
-        let end = opened.and_then(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+        let opened =
+            line.split_once("<<").map(|(_, rest)| rest.trim_start_matches(['-', ' ', '\'', '"']));
+        let end =
+            opened.and_then(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
         until = end.filter(|end| end.starts_with(char::is_alphabetic));
         kept.push(line);
     }
@@ -118,7 +124,11 @@ mod tests {
             ("cat >f <<'EOF'\nrm x\nEOF\nls", &["cat|EOF|f", "ls|"]),
         ] {
             let show = |it: Command| format!("{}|{}", it.words.join("|"), it.outputs.concat());
-            assert_eq!(commands(line).into_iter().map(show).collect::<Vec<_>>(), expected, "{line}");
+            assert_eq!(
+                commands(line).into_iter().map(show).collect::<Vec<_>>(),
+                expected,
+                "{line}"
+            );
         }
     }
 }

@@ -1,5 +1,6 @@
 use anyhow::{Context as _, Result};
 
+use super::agent::AgentOptions;
 use super::approval::Approval;
 use super::{Context, Reply, reply};
 use crate::model::id::Id;
@@ -8,12 +9,12 @@ use crate::model::problem::{count, problem};
 use crate::model::record::Teeth;
 use crate::model::report::Done;
 use crate::output::review::{self, Reviewed};
-use crate::output::{Report, ThenChecked};
+use crate::output::{Report, ThenChecked, brief};
 use crate::workflow::check::CheckRequest;
 use crate::workflow::edits::{EditRequest, Proposal};
 use crate::workflow::{Keep, approve};
 
-/// Keep and pin the candidates marked real; or restore, or approve edits to, kept tests
+/// Keep and pin the candidates marked real; or restore or approve kept tests
 #[derive(clap::Args)]
 pub struct Accept {
     /// Act on only these [default: all]
@@ -22,6 +23,11 @@ pub struct Accept {
     /// Do not run the tests afterwards
     #[arg(long)]
     no_check: bool,
+    /// Start no agent to turn answers and rewrite notes into new candidates
+    #[arg(long)]
+    no_answers: bool,
+    #[command(flatten)]
+    agent: AgentOptions,
     /// Restore the files and records of these kept tests as they were accepted
     #[arg(long, requires = "ids", conflicts_with = "keep_edits")]
     again: bool,
@@ -56,7 +62,13 @@ impl Accept {
             let (done, ids) = keep.restore(&self.ids)?;
             self.then_check(&keep, done, &ids)
         } else {
-            let report = keep.accept(&self.ids)?;
+            let mut report = keep.accept(&self.ids)?;
+            if !self.no_answers {
+                let agent = keep.chosen_agent(&self.agent.choice())?;
+                let followed = keep.follow_up(&self.ids, agent, &brief::assignment, &mut report);
+                followed
+                    .context("the marks were acted on, but answers and notes got no new tests")?;
+            }
             let ids = report.kept.clone();
             self.then_check(&keep, report, &ids)
         }

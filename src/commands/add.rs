@@ -3,13 +3,13 @@ use std::path::PathBuf;
 use super::{Context, Reply, reply};
 use crate::model::id::Id;
 use crate::model::problem::problem;
-use crate::workflow::add::AddRequest;
+use crate::workflow::add::{AddRequest, Options};
 
-/// Copy test files into the inbox, and run each 3 times to see whether it shows a bug
+/// Copy test files into the inbox, and run each 3 times to see if it shows a bug
 #[derive(clap::Args)]
 pub struct Add {
     /// Rust test files; a leading `//!` comment is the finding
-    #[arg(value_name = "FILE", required_unless_present = "from_arnx")]
+    #[arg(value_name = "FILE", required_unless_present_any = ["from_arnx", "findings"])]
     files: Vec<PathBuf>,
     /// The name to keep it under [default: the file's stem]
     #[arg(long)]
@@ -35,6 +35,9 @@ pub struct Add {
     /// Remove the original once it is in the inbox
     #[arg(long = "move")]
     take: bool,
+    /// Add the findings in this JSON file, or `-` for standard input; `cargo keep schema findings` has the format
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["from_arnx", "id", "take", "module"])]
+    findings: Option<PathBuf>,
     /// Import the Rust tests of the repository's .arnx/ folder, after checking their hashes
     #[arg(long, conflicts_with_all = ["files", "id", "take", "module"])]
     from_arnx: bool,
@@ -56,8 +59,19 @@ fn platform(text: &str) -> Result<String, String> {
 
 impl Add {
     pub(super) fn run(self, context: &Context<'_>) -> Reply {
-        let Self { files, id, package, features, with, module, platform, base, take, from_arnx } =
-            self;
+        let Self {
+            files,
+            id,
+            package,
+            features,
+            with,
+            module,
+            platform,
+            base,
+            take,
+            findings,
+            from_arnx,
+        } = self;
         if id.is_some() && files.len() > 1 {
             return Err(problem(
                 "`--id` names one test, and several files were given",
@@ -70,17 +84,14 @@ impl Add {
             .filter(|name| !name.is_empty())
             .map(str::to_owned)
             .collect();
+        let options = Options { id, package, features, with, module, platform };
         reply(context.keep()?.add(&AddRequest {
             files,
-            id,
-            package,
-            features,
-            with,
-            module,
-            platform,
+            findings,
+            from_arnx,
+            options,
             base,
             take,
-            from_arnx,
         })?)
     }
 }

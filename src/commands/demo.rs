@@ -9,7 +9,7 @@ use crate::model::verdict::SandboxKind;
 use crate::output::terminal::Tone;
 use crate::workflow::demo::{self, Stage};
 
-/// Take a real bug in a temporary crate from candidate to green, by really running each command
+/// Take a real bug in a temporary crate from candidate to green
 #[derive(clap::Args)]
 pub struct Demo;
 

@@ -2,33 +2,41 @@
 
 mod accept;
 mod add;
+mod agent;
 mod approval;
 mod check;
 mod clean;
+mod cli;
+mod completions;
 mod defer;
 mod demo;
 mod deny;
 mod dispute;
 mod doctor;
 mod edit;
+mod fix;
 mod flake;
 mod hook;
 mod init;
+mod mcp;
 mod promote;
 mod prompt;
 mod prove;
+mod report;
 mod resolve;
 mod retire;
+mod review;
+mod schema;
 mod show;
 mod status;
 mod suite;
 mod triage;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use clap::{Args, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{ColorChoice, FromArgMatches, ValueEnum};
 
 use crate::model::problem::{NoEngine, problem};
 use crate::model::verdict::{Outcome, SandboxKind};
@@ -36,80 +44,7 @@ use crate::os::{interrupt, variable};
 use crate::output::terminal::{self, Terminal, Verbosity};
 use crate::output::{self, Report, ask};
 use crate::workflow::{Frontend, Keep, Settings};
-
-const EXIT_CODES: &str = "\
-The way through: add, triage, accept, check, prompt, check.
-
-Exit codes:
-  0  done; for `check`, every kept test ran as accepted and passed
-  1  the code is at fault
-  2  no verdict: no engine, bad input, or a denied notice
-  3  there is nothing to check
-  4  a kept test changed without approval; nothing was run";
-
-/// Keep a fixed bug fixed: pin regression tests by hash, and run them in a sandbox
-#[derive(Parser)]
-#[command(name = "cargo-keep", bin_name = "cargo keep", version, after_help = EXIT_CODES, max_term_width = 100)]
-struct Cli {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    global: Global,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    Status(status::Status),
-    Add(add::Add),
-    Triage(triage::Triage),
-    Accept(accept::Accept),
-    Check(check::Check),
-    Prompt(prompt::Prompt),
-    Show(show::Show),
-    Edit(edit::Edit),
-    Retire(retire::Retire),
-    Defer(defer::Defer),
-    Prove(prove::Prove),
-    Promote(promote::Promote),
-    Suite(suite::Suite),
-    Flake(flake::Flake),
-    Dispute(dispute::Dispute),
-    Init(init::Init),
-    Doctor(doctor::Doctor),
-    Resolve(resolve::Resolve),
-    Clean(clean::Clean),
-    Demo(demo::Demo),
-    Hook(hook::Hook),
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Options for every command")]
-struct Global {
-    /// Print one JSON object, and ask nothing
-    #[arg(long, global = true)]
-    json: bool,
-    /// When to use colour
-    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
-    color: ColorChoice,
-    /// Print only what is wrong
-    #[arg(short, long, global = true, conflicts_with = "verbose")]
-    quiet: bool,
-    /// Print every test, whole output, and how things are built
-    #[arg(short, long, global = true)]
-    verbose: bool,
-    /// The Cargo.toml of the project [default: found from the current folder]
-    #[arg(long, global = true, value_name = "PATH")]
-    manifest_path: Option<PathBuf>,
-    /// Where tests run; also CARGO_KEEP_SANDBOX [default: docker]
-    #[arg(long, global = true, ignore_case = true)]
-    sandbox: Option<SandboxChoice>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum SandboxChoice {
-    Docker,
-    Local,
-}
+use cli::{Cli, Command, Global, SandboxChoice};
 
 /// What every command is given.
 struct Context<'a> {
@@ -135,7 +70,7 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
     if args.get(1).is_some_and(|first| first == "keep") {
         args.remove(1);
     }
-    let parsed = Cli::command()
+    let parsed = cli::definition()
         .try_get_matches_from(&args)
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
     let (Cli { command, global }, matches) = match parsed {
@@ -192,6 +127,12 @@ fn dispatch(command: Command, global: &Global, terminal: &Terminal) -> Reply {
         Command::Suite(command) => command.run(context),
         Command::Flake(command) => command.run(context),
         Command::Dispute(command) => command.run(context),
+        Command::Review(command) => command.run(context),
+        Command::Fix(command) => command.run(context),
+        Command::Report(command) => command.run(context),
+        Command::Mcp(command) => command.run(context),
+        Command::Completions(command) => command.run(context),
+        Command::Schema(command) => command.run(context),
         Command::Init(command) => command.run(context),
         Command::Doctor(command) => command.run(context),
         Command::Resolve(command) => command.run(context),
@@ -207,7 +148,7 @@ fn refuse_usage(error: &clap::Error, args: &[OsString]) -> Outcome {
         let _ = error.print();
         return if error.use_stderr() { Outcome::Error } else { Outcome::Pass };
     }
-    let cli = Cli::command();
+    let cli = cli::definition();
     let command = args
         .iter()
         .skip(1)

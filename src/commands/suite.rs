@@ -8,7 +8,7 @@ use crate::workflow::suite::SuiteRequest;
 use crate::workflow::suite::configure::Ask;
 use crate::workflow::suite::plan::Choice;
 
-/// Run the project's own tests, group the failures by cause, and see whether they got weaker
+/// Run the project's own tests, group failures by cause, and see if they got weaker
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("mode").conflicts_with_all(["base", "e2e", "lint", "args"]))]
 pub struct Suite {

@@ -21,6 +21,9 @@ pub struct Triage {
     /// A note to go with the marks; for rewrite, what the test should check
     #[arg(long, value_name = "TEXT", requires = "mark", allow_hyphen_values = true)]
     note: Option<String>,
+    /// Answer the question of a candidate without being asked
+    #[arg(long, value_name = "ID=TEXT", value_parser = answering, conflicts_with = "ids")]
+    answer: Vec<(String, String)>,
 }
 
 fn marking(text: &str) -> Result<(String, Mark), String> {
@@ -31,6 +34,12 @@ fn marking(text: &str) -> Result<(String, Mark), String> {
         [mark] => Ok((id.trim().to_owned(), mark)),
         _ => Err("the marks are real, intended, noise and rewrite".into()),
     }
+}
+
+fn answering(text: &str) -> Result<(String, String), &'static str> {
+    let parts =
+        text.split_once('=').map(|(id, answer)| (id.trim().to_owned(), answer.trim().to_owned()));
+    parts.filter(|(_, answer)| !answer.is_empty()).ok_or("write it as ID=TEXT")
 }
 
 fn named<'a>(inbox: &'a InboxReport, typed: &str) -> Result<&'a crate::model::report::Finding> {
@@ -47,7 +56,7 @@ impl Triage {
     pub(super) fn run(self, context: &Context<'_>) -> Reply {
         let keep = context.keep()?;
         let inbox = InboxReport { disputes: keep.disputes()?, ..keep.inbox()? };
-        if !self.mark.is_empty() {
+        if !self.mark.is_empty() || !self.answer.is_empty() {
             reply(self.mark_all(&keep, &inbox)?)
         } else if context.terminal.is_interactive() && !inbox.findings.is_empty() {
             reply(self.ask(context, &keep, &inbox)?)
@@ -72,7 +81,13 @@ impl Triage {
         };
         let mut done =
             Done { help: vec!["`cargo keep accept` acts on the marks".into()], ..Done::default() };
-        for (candidate, mark) in self.mark.iter().map(checked).collect::<Result<Vec<_>>>()? {
+        let marks = self.mark.iter().map(checked).collect::<Result<Vec<_>>>()?;
+        for (typed, answer) in &self.answer {
+            let candidate = &named(inbox, typed)?.candidate;
+            keep.answer(candidate, answer)?;
+            done.step("Answered", format!("the question of {}", candidate.id));
+        }
+        for (candidate, mark) in marks {
             keep.mark(&candidate.id, &candidate.digest(), mark, note)?;
             done.step("Marked", format!("{} as {}", candidate.id, mark.name()));
         }
@@ -99,6 +114,10 @@ impl Triage {
         'findings: for (position, finding) in (1..).zip(&findings) {
             let candidate = &finding.candidate;
             dialogue::present(finding, position, findings.len(), terminal);
+            if let Some(answer) = dialogue::put_question(finding, terminal)? {
+                keep.answer(candidate, &answer)?;
+            }
+            dialogue::show_legend(terminal);
             loop {
                 let (mark, note) = match dialogue::choose(terminal)? {
                     Choice::Mark(mark, note) => (mark, note),

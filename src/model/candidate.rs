@@ -1,5 +1,6 @@
 //! A test that waits in the inbox, and what was decided about it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
@@ -15,7 +16,7 @@ pub const TRIAL_RUNS: usize = 3;
 /// Starts the line of a finding that asks the reviewer something.
 pub const QUESTION: &str = "Question:";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Standing {
     Confirmed,
@@ -56,7 +57,7 @@ impl Standing {
 }
 
 /// How the run on `--base` compares with the run here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OnBase {
     Regression,
@@ -92,7 +93,7 @@ pub struct Trial {
     pub witness: Option<Witness>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mark {
     Real,
@@ -132,8 +133,8 @@ pub struct Candidate {
     pub finding: String,
     pub trial: Option<Trial>,
     pub marking: Option<Marking>,
-/// An agent wrote it in the course of an `accept`, so it has no default mark.
-pub must_be_seen: bool,
+    /// An agent wrote it in the course of an `accept`, so it has no default mark.
+    pub must_be_seen: bool,
 }
 
 impl Candidate {
@@ -147,21 +148,22 @@ impl Candidate {
             trial.status == Standing::Confirmed || trial.base == Some(OnBase::Fixed)
         };
         let has_default = !self.must_be_seen && self.trial.as_ref().is_some_and(shows_a_bug);
-let default = has_default.then_some(Mark::Real);
+        let default = has_default.then_some(Mark::Real);
         self.marking.as_ref().map(|marking| marking.mark).or(default)
     }
 
     /// What follows `Question:` in the finding, to the end of that paragraph.
-pub fn question(&self) -> Option<String> {
-    let lines = self.finding.lines().map(str::trim);
-    let mut lines = lines.skip_while(|line| !line.starts_with(QUESTION));
-    let first = lines.next()?.strip_prefix(QUESTION)?;
-    let rest = lines.take_while(|line| !line.is_empty());
-    let words: Vec<&str> = [first].into_iter().chain(rest).flat_map(str::split_whitespace).collect();
-    (!words.is_empty()).then(|| words.join(" "))
-}
+    pub fn question(&self) -> Option<String> {
+        let lines = self.finding.lines().map(str::trim);
+        let mut lines = lines.skip_while(|line| !line.starts_with(QUESTION));
+        let first = lines.next()?.strip_prefix(QUESTION)?;
+        let rest = lines.take_while(|line| !line.is_empty());
+        let words: Vec<&str> =
+            [first].into_iter().chain(rest).flat_map(str::split_whitespace).collect();
+        (!words.is_empty()).then(|| words.join(" "))
+    }
 
-pub fn note(&self) -> &str {
+    pub fn note(&self) -> &str {
         self.marking.as_ref().map_or("", |marking| &marking.note)
     }
 }

@@ -21,9 +21,12 @@ pub enum Event<'a> {
         of: usize,
     },
     /// An agent starts on this.
-Handed { agent: &'a str, task: &'a str },
-Cycled(&'a Cycle),
-/// Worth showing only with `--verbose`.
+    Handed {
+        agent: &'a str,
+        task: &'a str,
+    },
+    Cycled(&'a Cycle),
+    /// Worth showing only with `--verbose`.
     Detail(&'a str),
 }
 

@@ -1,5 +1,6 @@
 //! Experiments on a test that is unreliable, and what they showed.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::verdict::{Case, Environment, Outcome, Status};
@@ -105,7 +106,7 @@ impl Tally {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
     HostResource,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::problem::{nearest, problem};
@@ -10,7 +11,9 @@ use super::problem::{nearest, problem};
 const LONGEST: usize = 100;
 
 /// A slug. It is safe as a file name, as a shell word and as a git argument.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct Id(String);
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Stands for `..` in a stored path, so that a helper from above its package is stored below
@@ -9,7 +10,9 @@ use serde::{Deserialize, Serialize};
 const PARENT: &str = "__parent__";
 
 /// A package-relative path that cannot leave the folder in which it is stored.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct RelPath(String);
 

@@ -3,6 +3,7 @@
 //! A record's hash is taken over the JSON of [`Content`], so the order of the fields here and what
 //! is skipped when empty are part of the stored format.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
@@ -10,7 +11,7 @@ use super::id::Id;
 use super::pin::Pin;
 use super::verdict::Failure;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
     Accept,
@@ -33,7 +34,7 @@ impl Action {
 }
 
 /// Who made a record, and when.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Author {
     pub name: String,
@@ -44,7 +45,7 @@ pub struct Author {
 }
 
 /// The code on which a test was seen to fail, and how it failed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Witness {
     /// Absent where the project had no commit.
@@ -57,7 +58,9 @@ pub struct Witness {
 }
 
 /// A full git object id. Being hex, it cannot be taken for an option.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct CommitId(String);
 
@@ -84,7 +87,7 @@ impl TryFrom<String> for CommitId {
 }
 
 /// Whether a test still fails on its bug.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", tag = "result", deny_unknown_fields)]
 pub enum Teeth {
     Proven,
@@ -109,7 +112,7 @@ impl Teeth {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Content {
     pub action: Action,
@@ -132,7 +135,7 @@ pub struct Content {
 }
 
 /// An SSH signature over the hashes of everything that one approval covered.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Signature {
     pub covers: Vec<Digest>,
@@ -140,7 +143,7 @@ pub struct Signature {
     pub sshsig: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Record {
     pub hash: Digest,

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id::Id;
@@ -33,7 +34,7 @@ pub struct Goal {
 }
 
 /// Who makes the edits, and so where they are made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Driver {
     /// An agent that we start, in a scratch copy.
@@ -42,7 +43,7 @@ pub enum Driver {
     Mcp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunState {
     Running,
@@ -115,7 +116,7 @@ pub struct Reading {
     pub environment: Option<Environment>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum CycleOutcome {
     Green,
@@ -192,8 +193,30 @@ impl Journal {
         self.now.as_ref().map_or(&[], |now| &now.red)
     }
 
+    /// By its name, by a kept test's id, or by the end of its name.
+    pub fn red_named(&self, typed: &str) -> Option<&Red> {
+        let tests: [&dyn Fn(&Red) -> bool; 3] = [
+            &|red| red.name == typed,
+            &|red| red.id.as_ref().is_some_and(|id| id.as_str() == typed),
+            &|red| red.name.ends_with(&format!("::{typed}")),
+        ];
+        tests.into_iter().find_map(|matches| self.red().iter().find(|red| matches(red)))
+    }
+
+    pub fn dispute_of(&self, red: &Red) -> Option<&str> {
+        self.disputes.get(red.id.as_ref().map_or(red.name.as_str(), Id::as_str)).map(String::as_str)
+    }
+
     pub fn is_disputed(&self, red: &Red) -> bool {
-        self.disputes.contains_key(red.id.as_ref().map_or(&red.name, |id| id.as_str()))
+        self.dispute_of(red).is_some()
+    }
+
+    pub fn ending(&self) -> &str {
+        match self.state {
+            RunState::Running => "it has not ended yet",
+            RunState::Interrupted => "it was cut short, and can be resumed",
+            _ => &self.ending,
+        }
     }
 
     /// The cycles in which any of `tests` was handed over.

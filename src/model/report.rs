@@ -1,5 +1,6 @@
 //! What each command has to say, before it is put into words or JSON.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::candidate::Candidate;
@@ -102,8 +103,8 @@ pub struct Finding {
     pub hints: Vec<Hint>,
     /// From the run that has just been made, which says more than the inbox keeps.
     pub result: Option<FileResult>,
-/// To its question.
-pub answer: Option<String>,
+    /// To its question.
+    pub answer: Option<String>,
 }
 
 #[derive(Default)]
@@ -151,9 +152,9 @@ pub struct AcceptReport {
     pub decided: Vec<Id>,
     /// Each with the reason why it stays in the inbox.
     pub waiting: Vec<(Id, String)>,
-/// The tests that an agent made of answers and rewrite notes.
-pub followed_up: Option<ReviewReport>,
-pub hints: Vec<String>,
+    /// The tests that an agent made of answers and rewrite notes.
+    pub followed_up: Option<ReviewReport>,
+    pub hints: Vec<String>,
 }
 
 /// An edit, with what a reviewer needs in order to judge it.
@@ -189,7 +190,7 @@ impl ProveReport {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     Green,
@@ -224,7 +225,7 @@ pub enum ShowReport {
     Candidate(Box<Finding>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Health {
     Ok,

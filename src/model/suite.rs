@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::notice::{Notice, NoticeKind};
 use super::record::CommitId;
 use super::verdict::{Case, Environment, Location, Outcome, Status};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum UnitKind {
     Lib,
@@ -39,7 +42,7 @@ pub struct TestName {
     pub name: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum LossKind {
     Gone,
@@ -57,7 +60,7 @@ pub struct Loss {
     pub location: Option<Location>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ClusterKind {
     CompileError,
@@ -179,7 +182,9 @@ impl SuiteRun {
         self.results.iter().filter_map(|result| Some((&result.test, result.failure()?)))
     }
 
-pub fn counts(&self) -> Counts { let mut counts = Counts::default(); for result in &self.results {
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for result in &self.results {
             *match &result.ending {
                 Ending::Passed => &mut counts.passed,
                 Ending::Skipped => &mut counts.skipped,
@@ -227,7 +232,7 @@ pub struct Selection {
     pub harness: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub passed: usize,
     pub failed: usize,
@@ -264,7 +269,9 @@ impl SuiteReport {
         self.run.results.iter().filter(|it| it.failure().is_some() && !self.was_failing(&it.test))
     }
 
-    pub fn counts(&self) -> Counts { self.run.counts() }
+    pub fn counts(&self) -> Counts {
+        self.run.counts()
+    }
 
     pub fn outcome(&self) -> Outcome {
         if !self.weakened.is_empty() {

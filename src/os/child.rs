@@ -32,7 +32,8 @@ impl Group {
     fn new() -> io::Result<Self> {
         let mut leader = Command::new("/bin/sh");
         leader.args(["-c", "trap '' TERM; read -r _; kill -KILL 0"]).process_group(0);
-        let leader = leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let leader =
+            leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let id = Pid::from_child(&leader);
         Ok(Self { leader, _guard: interrupt::Guard::new(move || signal(id, Signal::KILL)) })
     }

@@ -61,8 +61,8 @@ impl Home {
             cache,
             runs: self.state.join("runs").join(name),
             repairs: self.state.join("repairs").join(name),
-scratch_lock: self.state.join(format!("locks/{name}.scratch")),
-cache_lock: self.state.join(format!("locks/{name}.cache")),
+            scratch_lock: self.state.join(format!("locks/{name}.scratch")),
+            cache_lock: self.state.join(format!("locks/{name}.cache")),
             store_lock: self.state.join(format!("locks/{name}.store")),
         }
     }
@@ -96,8 +96,8 @@ pub struct Checkout {
     /// Apart from the cache, so that a CI job which restores the cache does not restore passes.
     pub runs: PathBuf,
     /// The journals of repairs. They hold patches, so `clean` leaves them.
-pub repairs: PathBuf,
-pub scratch_lock: PathBuf,
-pub cache_lock: PathBuf,
+    pub repairs: PathBuf,
+    pub scratch_lock: PathBuf,
+    pub cache_lock: PathBuf,
     pub store_lock: PathBuf,
 }

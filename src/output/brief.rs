@@ -1,13 +1,13 @@
 //! The Markdown brief for whoever fixes the code.
 
 use anyhow::Result;
-use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::template::render_own;
 use super::terminal::Terminal;
-use super::{Report, check, fields, text, wire};
+use super::{Report, check, fields, wire};
+use crate::model::assignment::Assignment;
 use crate::model::candidate::Decision;
 use crate::model::pin::{Part, Shelf};
 use crate::model::problem::problem;
@@ -44,30 +44,34 @@ struct Intended<'a> {
     text: String,
 }
 
-pub struct Prompt(String);
+pub struct Prompt(pub String);
 
 pub fn render(brief: &Brief) -> Result<Prompt> {
-    let mut environment = Environment::new();
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_filter("fenced", |value: &str, language: Option<&str>| {
-        text::fenced(value, language.unwrap_or("text"))
-    });
-    environment.add_filter("inline", |value: &str| {
-        format!("`{}`", text::first_line(value).replace('`', "'"))
-    });
     let variables = Variables {
         tests: brief.red.iter().map(test).collect(),
         intended: brief.intended.iter().map(intended).collect(),
     };
     let template = brief.template.as_deref().unwrap_or(include_str!("../../templates/prompt.md"));
-    let rendered = environment.render_named_str("the prompt template", template, Serde(&variables));
+    let rendered = super::template::render("the prompt template", template, &variables);
     let rendered = rendered.map_err(|error| {
         problem(
             format!("cannot fill in the template: {error}"),
             "`cargo keep prompt --print-template` shows one that works",
         )
     })?;
-    Ok(Prompt(format!("{}\n", text::plain(&rendered).trim_end())))
+    Ok(Prompt(rendered))
+}
+
+/// What an agent is told.
+pub fn assignment(assignment: Assignment<'_>) -> Result<String> {
+    Ok(match assignment {
+        Assignment::Repair(task) => {
+            render_own("fix.md", include_str!("../../templates/agents/fix.md"), task)
+        }
+        Assignment::Write(task) => {
+            render_own("review.md", include_str!("../../templates/agents/review.md"), task)
+        }
+    }?)
 }
 
 impl Prompt {

@@ -40,6 +40,7 @@ pub(super) fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
             terminal.help(
                 "keep a test that fails on a bug: `cargo keep add FILE`, then `cargo keep accept`",
             );
+            report.hints.iter().for_each(|hint| terminal.help(hint));
         } else {
             terminal.status(
                 "Checked",

@@ -6,7 +6,7 @@ use super::terminal::{Terminal, Tone};
 use super::{Report, check, fields, text, wire};
 use crate::model::candidate::{Candidate, Standing, TRIAL_RUNS};
 use crate::model::problem::count;
-use crate::model::report::{AcceptReport, AddReport, Dispute, Finding, InboxReport};
+use crate::model::report::{AcceptReport, AddReport, Dispute, Finding, InboxReport, ReviewReport};
 
 pub(super) fn show_standing(candidate: &Candidate, terminal: &Terminal) {
     let trial = candidate.trial.as_ref();
@@ -53,7 +53,7 @@ pub(super) fn show_failures(candidate: &Candidate, terminal: &Terminal) {
 }
 
 /// All that a person needs in order to mark it.
-pub(super) fn show_whole(Finding { candidate, hints, .. }: &Finding, terminal: &Terminal) {
+pub(super) fn show_whole(Finding { candidate, hints, answer, .. }: &Finding, terminal: &Terminal) {
     show_standing(candidate, terminal);
     terminal.detail(if candidate.finding.is_empty() {
         "(it has no `//!` comment that says what it is about)"
@@ -68,6 +68,7 @@ pub(super) fn show_whole(Finding { candidate, hints, .. }: &Finding, terminal: &
     terminal.blank();
     show_support(candidate, terminal);
     show_failures(candidate, terminal);
+    answer.iter().for_each(|answer| terminal.status("Answered", Tone::Neutral, answer));
     terminal.status("Mark", Tone::Neutral, &mark_in_words(candidate));
 }
 
@@ -154,13 +155,32 @@ impl Report for AddReport {
     }
 
     fn json(&self) -> Value {
-        let sandbox = self.environment.as_ref().map(|environment| environment.kind);
-        fields(wire::Added {
-            candidates: wire::Waiting::all(&self.findings),
-            already_kept: &self.already_kept,
-            sandbox,
-            hints: &self.hints,
-        })
+        fields(wire::Added::from(self))
+    }
+}
+
+impl Report for ReviewReport {
+    fn show(&self, terminal: &Terminal) {
+        for (path, why) in &self.dropped {
+            terminal.status(
+                "Dropped",
+                Tone::Warning,
+                &format!("the agent's change to {path}: {why}"),
+            );
+        }
+        self.added.show(terminal);
+        if self.added.findings.is_empty() {
+            let fact = format!("the agent wrote no new test; what it printed is in {}", self.log);
+            terminal.status("Finished", Tone::Neutral, &fact);
+        } else if self.added.findings.iter().any(|finding| finding.candidate.must_be_seen) {
+            terminal.help(
+                "a new test is not kept until it is marked; read it with `cargo keep triage`",
+            );
+        }
+    }
+
+    fn json(&self) -> Value {
+        fields(wire::Written::from(self))
     }
 }
 
@@ -174,7 +194,7 @@ impl Report for InboxReport {
                 "no candidate is in the inbox; `cargo keep add FILE` brings one",
             );
         }
-        for Finding { candidate, hints, .. } in &self.findings {
+        for Finding { candidate, hints, answer, .. } in &self.findings {
             show_standing(candidate, terminal);
             terminal.detail(text::first_line(&candidate.finding));
             candidate.trial.iter().flat_map(|trial| &trial.failures).for_each(|failure| {
@@ -183,6 +203,16 @@ impl Report for InboxReport {
             hints.iter().for_each(|hint| {
                 terminal.detail(&format!("hint, line {}: {}", hint.line, hint.message))
             });
+            if let Some(question) = candidate.question() {
+                let how = format!(
+                    "none yet; `cargo keep triage --answer {}=TEXT` gives one",
+                    candidate.id
+                );
+                terminal.detail(&format!(
+                    "question: {question}\nanswer: {}",
+                    answer.as_ref().unwrap_or(&how)
+                ));
+            }
             terminal.detail(&format!("mark: {}", mark_in_words(candidate)));
         }
         terminal.help(
@@ -220,7 +250,9 @@ impl Report for AcceptReport {
             );
             terminal.status("Unseen", Tone::Warning, &fact);
         }
-        if self.kept.is_empty() && self.decided.is_empty() {
+        self.followed_up.iter().for_each(|written| written.show(terminal));
+        self.hints.iter().for_each(|hint| terminal.help(hint));
+        if self.kept.is_empty() && self.decided.is_empty() && self.followed_up.is_none() {
             terminal.status("Unchanged", Tone::Neutral, "no candidate is ready to accept");
             terminal.help(if self.waiting.is_empty() {
                 "`cargo keep add FILE` brings one"
@@ -237,6 +269,8 @@ impl Report for AcceptReport {
             unseen: self.unseen,
             decided: &self.decided,
             waiting,
+            followed_up: self.followed_up.as_ref().map(Into::into),
+            help: &self.hints,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Reports as words, JSON, JUnit and Markdown, and the questions that a person is asked.
 //! It knows nothing of how a result came about.
 
+pub mod account;
 pub mod ask;
 pub mod brief;
 mod check;
@@ -10,12 +11,15 @@ pub mod github;
 pub mod junit;
 mod notices;
 mod overview;
+pub mod repair;
 pub mod review;
+pub mod schema;
 mod suite;
+mod template;
 pub mod terminal;
 mod text;
 pub mod triage;
-mod wire;
+pub mod wire;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -39,13 +43,15 @@ pub trait Report {
     fn json(&self) -> Value;
 }
 
-#[derive(Serialize)]
+/// What `--json` prints. Later versions may add fields.
+#[derive(Serialize, schemars::JsonSchema)]
 struct Envelope<'a> {
     schema_version: u32,
     command: &'a str,
     result: Outcome,
     exit_code: u8,
     #[serde(flatten)]
+    #[schemars(skip)]
     fields: Value,
 }
 
@@ -54,16 +60,19 @@ pub fn deliver(terminal: &Terminal, command: &str, report: &dyn Report) {
     if !terminal.is_json() {
         return report.show(terminal);
     }
-    let result = report.outcome();
+    terminal.verbatim(&in_envelope(command, report.outcome(), report.json()));
+}
+
+fn in_envelope(command: &str, result: Outcome, fields: Value) -> String {
     let envelope = Envelope {
         schema_version: JSON_SCHEMA_VERSION,
         command,
         result,
         exit_code: result as u8,
-        fields: report.json(),
+        fields,
     };
     let json = serde_json::to_string_pretty(&envelope).expect("our types have only string keys");
-    terminal.verbatim(&format!("{}\n", text::disarm_json(&json)));
+    format!("{}\n", text::disarm_json(&json))
 }
 
 fn fields(wire: impl Serialize) -> Value {
@@ -105,6 +114,19 @@ impl Report for Done {
 
     fn json(&self) -> Value {
         fields(wire::Steps::from(self))
+    }
+}
+
+/// Text in a format of its own, such as a man page.
+pub struct Document(pub String);
+
+impl Report for Document {
+    fn show(&self, terminal: &Terminal) {
+        terminal.verbatim(&self.0);
+    }
+
+    fn json(&self) -> Value {
+        fields(wire::Document { text: &self.0 })
     }
 }
 

@@ -89,11 +89,7 @@ impl Report for StatusReport {
                 .iter()
                 .map(|(id, state, finding)| wire::Listed { id, state: *state, finding })
                 .collect(),
-            candidates: self
-                .inbox
-                .iter()
-                .map(|candidate| wire::Waiting::new(candidate, &[]))
-                .collect(),
+            candidates: self.inbox.iter().map(wire::Waiting::new).collect(),
             drafts: &self.drafts,
             disputes: wire::Dispute::all(&self.disputes),
             flaky: &self.flaky,
@@ -173,9 +169,9 @@ impl Report for ShowReport {
                 );
             }
             terminal.status("Witness", Tone::Neutral, &witness_in_words(record.witness.as_ref()));
-for failure in record.witness.iter().flat_map(|witness| &witness.failures) {
-    terminal.faint(&format!("{}: {}", failure.test, failure.message));
-}
+            for failure in record.witness.iter().flat_map(|witness| &witness.failures) {
+                terminal.faint(&format!("{}: {}", failure.test, failure.message));
+            }
         }
         records
             .iter()
@@ -199,7 +195,7 @@ for failure in record.witness.iter().flat_map(|witness| &witness.failures) {
     fn json(&self) -> Value {
         match self {
             ShowReport::Candidate(finding) => fields(wire::ShownCandidate {
-                candidate: wire::Waiting::new(&finding.candidate, &finding.hints),
+                candidate: wire::Waiting::of(finding),
                 state: "candidate",
                 source: finding.candidate.bundle.source(),
             }),

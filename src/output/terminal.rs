@@ -252,6 +252,23 @@ impl Observer for Terminal {
             Event::Tested { done, of } => {
                 self.progress("Running", &format!("{done} of {} done", count(of, "test")))
             }
+            Event::Handed { agent, task } => {
+                self.aside("Handing", &format!("over to {agent}, {task}"));
+                self.progress("Waiting", &format!("for {agent}"));
+            }
+            Event::Cycled(cycle) => {
+                let remarks =
+                    cycle.remarks.iter().map(|remark| format!("\n{}", text::first_line(remark)));
+                self.aside(
+                    "Cycle",
+                    &format!(
+                        "{}: {}{}",
+                        cycle.number,
+                        cycle.outcome.words(),
+                        remarks.collect::<String>()
+                    ),
+                );
+            }
             Event::Detail(detail) if self.is_verbose() => self.aside("Detail", detail),
             Event::Detail(_) => {}
         }

@@ -34,6 +34,19 @@ pub fn present(finding: &Finding, position: usize, total: usize, terminal: &Term
     );
     findings::show_whole(finding, terminal);
     terminal.blank();
+}
+
+/// `None` if the finding asks nothing new, or the person passes.
+pub fn put_question(finding: &Finding, terminal: &Terminal) -> Result<Option<String>> {
+    let Some(question) = finding.candidate.question().filter(|_| finding.answer.is_none()) else {
+        return Ok(None);
+    };
+    terminal.status("Question", Tone::Warning, &question);
+    Ok(Some(ask::line(terminal, "Your answer (Enter passes)", true)?)
+        .filter(|answer| !answer.is_empty()))
+}
+
+pub fn show_legend(terminal: &Terminal) {
     terminal.detail(LEGEND);
 }
 

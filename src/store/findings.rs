@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{LARGEST_FILE, json};
@@ -13,7 +14,7 @@ use crate::os::file;
 const MOST_FINDINGS: usize = 1000;
 
 /// Suspected bugs, each with a test that shows it.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Findings {
     /// For editors. It is not read.
@@ -26,7 +27,7 @@ pub struct Findings {
 }
 
 /// One suspected bug. It has either `source` or `file`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reported {
     /// The name to keep it under. The default is the file's stem, or the first words of the finding.

@@ -18,8 +18,8 @@ struct Sheet {
     finding: String,
     trial: Option<Trial>,
     marking: Option<Marking>,
-#[serde(default, skip_serializing_if = "std::ops::Not::not")]
-must_be_seen: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    must_be_seen: bool,
 }
 
 #[derive(Default)]
@@ -57,7 +57,8 @@ impl Store {
         else {
             return Ok(None);
         };
-        let Sheet { placement, finding, trial, marking, must_be_seen, .. } = json::parse(&bytes, &path)?;
+        let Sheet { placement, finding, trial, marking, must_be_seen, .. } =
+            json::parse(&bytes, &path)?;
         let digest = bundle.digest(&placement);
         Ok(Some(Candidate {
             id: id.clone(),
@@ -66,14 +67,21 @@ impl Store {
             finding,
             trial: trial.filter(|trial| trial.of == digest),
             marking: marking.filter(|marking| marking.of == digest),
-must_be_seen,
-}))
+            must_be_seen,
+        }))
     }
 
     pub fn save_candidate(&self, candidate: &Candidate) -> Result<()> {
         self.save_bundle(Shelf::Inbox, &candidate.id, &candidate.bundle)?;
         let Candidate { placement, finding, trial, marking, must_be_seen, .. } = candidate.clone();
-        let sheet = Sheet { schema_version: SCHEMA_VERSION, placement, finding, trial, marking, must_be_seen };
+        let sheet = Sheet {
+            schema_version: SCHEMA_VERSION,
+            placement,
+            finding,
+            trial,
+            marking,
+            must_be_seen,
+        };
         self.write(&sheet_path(&candidate.id), &json::render(&sheet))
     }
 

@@ -192,7 +192,10 @@ impl RunFolder {
         match (lock, self.lessee(Some(client))?) {
             (_, Some((name, left))) => Err(problem(
                 format!("run {id} belongs to another client, {name}"),
-                format!("it is free once that client pauses it, or is quiet for {} s more", left.as_secs() + 1),
+                format!(
+                    "it is free once that client pauses it, or is quiet for {} s more",
+                    left.as_secs() + 1
+                ),
             )),
             (None, None) => Err(problem(
                 format!("run {id} belongs to another client, which is working on it"),
@@ -208,7 +211,10 @@ impl RunFolder {
             return Ok(());
         }
         let until = SystemTime::now() + client.quiet_after;
-        self.save("lease.json", Lease { client: client.id.clone(), name: client.name.clone(), until })
+        self.save(
+            "lease.json",
+            Lease { client: client.id.clone(), name: client.name.clone(), until },
+        )
     }
 
     pub fn release(&self) -> Result<()> {

@@ -17,7 +17,9 @@ struct Versioned {
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
     let help = match name.starts_with('/') {
         true => "restore it from a backup, or move it away and lose what it says".to_owned(),
-        false => format!("undo the last change to it; `git checkout -- {name}` restores the committed file"),
+        false => format!(
+            "undo the last change to it; `git checkout -- {name}` restores the committed file"
+        ),
     };
     read(bytes, name, "is damaged", &help)
 }
@@ -34,7 +36,8 @@ fn read<T: DeserializeOwned>(bytes: &[u8], name: &str, fault: &str, help: &str) 
             let help = "run `cargo keep resolve` to merge it by entry";
             return problem(format!("{name} has merge conflict markers"), help);
         }
-        let help = slip_in(&error.to_string()).map_or(help.to_owned(), |slip| format!("{slip}\n{help}"));
+        let help =
+            slip_in(&error.to_string()).map_or(help.to_owned(), |slip| format!("{slip}\n{help}"));
         problem(format!("{name} {fault}: {error}"), help)
     };
     let Versioned { schema_version } = serde_json::from_str(&text).map_err(refuse)?;

@@ -58,7 +58,9 @@ pub struct Blobs(pub(super) PathBuf);
 
 impl Blobs {
     pub fn get(&self, digest: &Digest) -> Option<Vec<u8>> {
-        std::fs::read(self.0.join(digest.as_str())).ok().filter(|bytes| Digest::of(bytes) == *digest)
+        std::fs::read(self.0.join(digest.as_str()))
+            .ok()
+            .filter(|bytes| Digest::of(bytes) == *digest)
     }
 
     pub fn add(&self, bytes: &[u8]) -> Result<Digest> {
@@ -104,10 +106,10 @@ impl Ledger {
     }
 
     pub fn blobs(&self) -> Blobs {
-    Blobs(self.root.join("bytes"))
-}
+        Blobs(self.root.join("bytes"))
+    }
 
-pub fn add_bundle(&self, bundle: &Bundle) -> Result<()> {
+    pub fn add_bundle(&self, bundle: &Bundle) -> Result<()> {
         bundle.parts().try_for_each(|(_, bytes)| self.blobs().add(bytes).map(drop))
     }
 

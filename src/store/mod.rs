@@ -10,6 +10,7 @@ pub mod journal;
 pub mod json;
 pub mod ledger;
 pub mod runs;
+pub mod schemas;
 pub mod user_config;
 
 use std::path::{Path, PathBuf};

@@ -15,18 +15,18 @@ pub struct UserConfig {
     pub local_without_engine: Option<bool>,
     /// MiB for the caches of all checkouts together.
     pub cache_limit: NonZeroU32,
-/// The coding agent to start: a preset's name or a shell command.
-pub agent: Option<String>,
-/// Seconds that one turn of the agent may take.
-pub agent_timeout: NonZeroU32,
+    /// The coding agent to start: a preset's name or a shell command.
+    pub agent: Option<String>,
+    /// Seconds that one turn of the agent may take.
+    pub agent_timeout: NonZeroU32,
 }
 
 impl Default for UserConfig {
     fn default() -> Self {
         Self {
             local_without_engine: None,
-agent: None,
-agent_timeout: const { NonZeroU32::new(1800).unwrap() },
+            agent: None,
+            agent_timeout: const { NonZeroU32::new(1800).unwrap() },
             cache_limit: const { NonZeroU32::new(20 << 10).unwrap() },
         }
     }

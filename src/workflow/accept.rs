@@ -73,10 +73,10 @@ impl Keep<'_> {
                 (Some(Mark::Rewrite), _) => report
                     .waiting
                     .push((id.clone(), format!("it is to be rewritten: {}", candidate.note()))),
-                _ if candidate.must_be_seen => {
- report.waiting.push((id.clone(), "an agent wrote it, and nobody has looked".into()))
-}
-_ => report.waiting.push((id.clone(), "it has no mark".into())),
+                _ if candidate.must_be_seen => report
+                    .waiting
+                    .push((id.clone(), "an agent wrote it, and nobody has looked".into())),
+                _ => report.waiting.push((id.clone(), "it has no mark".into())),
             }
         }
         if !records.is_empty() {

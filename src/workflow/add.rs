@@ -4,19 +4,19 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Keep, triage};
 use super::candidate::Source;
+use super::{Keep, triage};
 use crate::model::candidate::{Candidate, Mark, Marking, QUESTION};
-use crate::model::record::CommitId;
-use crate::store::findings::{self, Reported};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path;
 use crate::model::problem::{all_or_every_problem, problem};
+use crate::model::record::CommitId;
 use crate::model::report::AddReport;
 use crate::os::file;
 use crate::project::tree::Tree;
 use crate::store::config::Config;
+use crate::store::findings::{self, Reported};
 
 #[derive(Default)]
 pub struct AddRequest {
@@ -32,7 +32,7 @@ pub struct AddRequest {
 /// How one test is to be placed and built.
 #[derive(Clone, Default)]
 pub struct Options {
-pub id: Option<Id>,
+    pub id: Option<Id>,
     pub package: Option<String>,
     pub features: Vec<String>,
     pub with: Vec<PathBuf>,
@@ -70,14 +70,20 @@ impl Keep<'_> {
                     "leave out `--move`",
                 ));
             }
-            let outside = request.files.iter().zip(&sources).filter(|(_, it)| !path::is_within(&it.path, &inbox));
+            let outside = request
+                .files
+                .iter()
+                .zip(&sources)
+                .filter(|(_, it)| !path::is_within(&it.path, &inbox));
             originals.extend(outside.map(|(original, _)| original));
         }
         let offer = |source| Offer { source, options: request.options.clone() };
         let mut offers: Vec<Offer> = sources.into_iter().map(offer).collect();
         if let Some(path) = &request.findings {
             let reported = findings::read(path)?.into_iter();
-            offers.extend(all_or_every_problem(reported.map(|it| self.offer_of(it, &request.options)))?);
+            offers.extend(all_or_every_problem(
+                reported.map(|it| self.offer_of(it, &request.options)),
+            )?);
         }
         let terms = Terms { base, are_accepted_elsewhere: request.from_arnx, must_be_seen: false };
         let report = self.admit(&offers, &terms)?;
@@ -88,7 +94,10 @@ impl Keep<'_> {
     /// One finding from another tool.
     pub fn submit(&self, reported: Reported, base: Option<&str>) -> Result<AddReport> {
         let base = base.map(|base| self.commit(base)).transpose()?;
-        self.admit(&[self.offer_of(reported, &Options::default())?], &Terms { base, ..Terms::default() })
+        self.admit(
+            &[self.offer_of(reported, &Options::default())?],
+            &Terms { base, ..Terms::default() },
+        )
     }
 
     /// Its words become the test's leading comment, so that they go wherever the file goes.
@@ -97,16 +106,19 @@ impl Keep<'_> {
         let mut source = match file {
             Some(file) => self.source(&file)?,
             None => {
-                let words = finding.split_whitespace().take(5).collect::<Vec<_>>().join("_").to_lowercase();
+                let words =
+                    finding.split_whitespace().take(5).collect::<Vec<_>>().join("_").to_lowercase();
                 let name = id.clone().unwrap_or_else(|| Id::slug(&words));
                 // Where no candidate of that name lies, so that it is placed as a file from elsewhere is.
                 let path = self.project.in_tree(&format!("{}/{name}.rs", crate::store::FOLDER));
                 Source { text: source.unwrap_or_default(), path, folder_on_disk: None }
             }
         };
-        let question = Some(question).filter(|it| !it.trim().is_empty()).map(|it| format!("{QUESTION} {it}"));
+        let question =
+            Some(question).filter(|it| !it.trim().is_empty()).map(|it| format!("{QUESTION} {it}"));
         let said = crate::analysis::source::finding(&source.text);
-        let paragraphs = [finding].into_iter().chain(question).filter(|it| !said.contains(it.trim()));
+        let paragraphs =
+            [finding].into_iter().chain(question).filter(|it| !said.contains(it.trim()));
         let comment = |paragraph: String| {
             let lines = paragraph.trim().lines().flat_map(|line| line.split('\r'));
             lines.map(|line| format!("{}\n", format!("//! {line}").trim_end())).collect::<String>()
@@ -133,21 +145,30 @@ impl Keep<'_> {
         let made = all_or_every_problem(
             offers.iter().map(|it| self.candidate(&it.source, &it.options, &snapshot, &mut taken)),
         )?;
-let mut candidates = Vec::new();
+        let mut candidates = Vec::new();
         for made in made {
             match made {
-                Ok(candidate) => candidates.push(Candidate { must_be_seen: terms.must_be_seen, ..candidate }),
+                Ok(candidate) => {
+                    candidates.push(Candidate { must_be_seen: terms.must_be_seen, ..candidate })
+                }
                 Err(kept) => report.already_kept.push(kept),
             }
         }
         let origins: Vec<&str> = offers.iter().map(|offer| offer.source.path.as_str()).collect();
-        let run =
-            self.try_out(&runner, &snapshot, &config, &mut candidates, terms.base.as_ref(), &origins)?;
+        let run = self.try_out(
+            &runner,
+            &snapshot,
+            &config,
+            &mut candidates,
+            terms.base.as_ref(),
+            &origins,
+        )?;
 
         let _lock = self.lock_store()?;
         let settled = self.store.settled()?;
         for candidate in &mut candidates {
-            let earlier = settled.decisions
+            let earlier = settled
+                .decisions
                 .iter()
                 .find(|decision| decision.sha256 == Digest::of(&candidate.bundle.test));
             let mark = earlier.map(|decision| (decision.mark, decision.note.clone()));

@@ -77,7 +77,9 @@ impl Keep<'_> {
                 // A command may hold a key, and the name goes into reports.
                 name: preset.map_or("your agent command", |(name, _)| name).to_owned(),
                 line: preset.map_or(chosen, |(_, line)| (*line).to_owned()),
-                timeout: Duration::from_secs(choice.timeout.unwrap_or(user.agent_timeout).get().into()),
+                timeout: Duration::from_secs(
+                    choice.timeout.unwrap_or(user.agent_timeout).get().into(),
+                ),
             }
         }))
     }
@@ -100,8 +102,11 @@ impl Keep<'_> {
         let (_lock, folder) = (self.lock_store()?, self.project.in_tree(FOLDER));
         let inbox = self.project.in_tree(Shelf::Inbox.folder());
         let paths = file::list(&self.project.root.join(&folder))?.into_iter();
-        let paths = paths.map(|name| format!("{folder}/{name}")).filter(|path| !path.starts_with(&inbox));
-        paths.map(|path| changes::read(&self.project.root, &path).map(|found| (path, found))).collect()
+        let paths =
+            paths.map(|name| format!("{folder}/{name}")).filter(|path| !path.starts_with(&inbox));
+        paths
+            .map(|path| changes::read(&self.project.root, &path).map(|found| (path, found)))
+            .collect()
     }
 
     /// `files` are those that the agent should look at first, from the workspace root.
@@ -117,18 +122,25 @@ impl Keep<'_> {
         let (prompt_file, disputes) = (notes.join("prompt.md"), notes.join("disputes"));
         file::write(&prompt_file, prompt.as_bytes(), file::Kind::Cache)?;
         log.parent().map(file::make_folder).transpose()?;
-        let opened = File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
+        let opened =
+            File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
 
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", &agent.line, "agent"]).args(files.iter().map(|file| format!("./{file}")));
+        command
+            .args(["-c", &agent.line, "agent"])
+            .args(files.iter().map(|file| format!("./{file}")));
         command.current_dir(scratch.workspace()).stdin(File::open(&prompt_file)?);
         for name in REPOSITORY_VARIABLES.iter().chain(&["OLDPWD", "CLAUDE_PROJECT_DIR"]) {
             command.env_remove(name);
         }
         // With `AI_AGENT` set, no approval can be given from its shell.
-        command.env(PROMPT_VARIABLE, &prompt_file).env(DISPUTES_VARIABLE, &disputes).env("AI_AGENT", "1");
+        command
+            .env(PROMPT_VARIABLE, &prompt_file)
+            .env(DISPUTES_VARIABLE, &disputes)
+            .env("AI_AGENT", "1");
         self.frontend.notify(Event::Handed { agent: &agent.name, task });
-        let ended = child::run_bounded(&mut command, &opened, agent.timeout).context("cannot start the agent")?;
+        let ended = child::run_bounded(&mut command, &opened, agent.timeout)
+            .context("cannot start the agent")?;
 
         let printed = text::decode_lossily(&file::read(log)?);
         let mishap = match ended {
@@ -160,7 +172,8 @@ fn read_turn(printed: &str, prompt: &str) -> Turn {
     for line in printed.lines().map(str::trim) {
         let bare = line.trim_start_matches(['*', '`', '#', '-', ' ']);
         let tidy = |words: &str| shorten(words.trim_matches(['*', ' ']), 2000);
-        let disputed = bare.strip_prefix(DISPUTE).and_then(|rest| rest.strip_prefix(' ')?.split_once(": "));
+        let disputed =
+            bare.strip_prefix(DISPUTE).and_then(|rest| rest.strip_prefix(' ')?.split_once(": "));
         match (bare.strip_prefix(HYPOTHESIS), disputed) {
             (Some(words), _) if !prompt.contains(line) => turn.hypothesis = tidy(words),
             (_, Some((test, why))) if !prompt.contains(line) => {
@@ -179,7 +192,11 @@ mod tests {
     #[test]
     fn an_echo_of_the_prompt_is_neither_a_hypothesis_nor_a_dispute() {
         let prompt = "HYPOTHESIS: the cause\nDISPUTE ID: why\n";
-        let turn = read_turn(&format!("**HYPOTHESIS:** a sum\nDISPUTE `a::b`: wrong\n{prompt}"), prompt);
-        assert_eq!((&*turn.hypothesis, turn.disputes), ("a sum", vec![("a::b".into(), "wrong".into())]));
+        let turn =
+            read_turn(&format!("**HYPOTHESIS:** a sum\nDISPUTE `a::b`: wrong\n{prompt}"), prompt);
+        assert_eq!(
+            (&*turn.hypothesis, turn.disputes),
+            ("a sum", vec![("a::b".into(), "wrong".into())])
+        );
     }
 }

@@ -58,6 +58,6 @@ impl Keep<'_> {
                 .transpose()?,
         };
         let intended = self.store.settled()?.intended();
-Ok(Ok(Brief { red: red.collect(), intended, template }))
+        Ok(Ok(Brief { red: red.collect(), intended, template }))
     }
 }

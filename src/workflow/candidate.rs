@@ -183,17 +183,13 @@ impl Keep<'_> {
             bundle,
             placement,
             trial: None,
-            marking: None, must_be_seen: false,
+            marking: None,
+            must_be_seen: false,
         }))
     }
 
     /// From the current folder, or else from the folder of the package that was named.
-    fn module_path(
-        &self,
-        module: &Path,
-        options: &Options,
-        snapshot: &Snapshot,
-    ) -> Result<String> {
+    fn module_path(&self, module: &Path, options: &Options, snapshot: &Snapshot) -> Result<String> {
         let in_package = options
             .package
             .as_ref()

@@ -23,7 +23,10 @@ pub(super) fn require_a_reason(reason: &str) -> Result<()> {
 
 fn noted(test: &str) -> Done {
     let help = "leave this test and its code as they are; a reviewer sees the dispute in `cargo keep status`";
-    Done { steps: vec![("Disputed", format!("`{test}`; its verdict does not change"))], help: vec![help.into()] }
+    Done {
+        steps: vec![("Disputed", format!("`{test}`; its verdict does not change"))],
+        help: vec![help.into()],
+    }
 }
 
 /// For an agent that `fix` started. It may be unable to write outside its copy, so it leaves the dispute in
@@ -37,11 +40,11 @@ pub fn leave_for_fix(notes: &Path, test: &str, reason: &str) -> Result<Done> {
 impl Keep<'_> {
     /// Notes that someone thinks a kept test is wrong.
     pub fn dispute(&self, id: &str, reason: &str) -> Result<Done> {
- self.dispute_as(self.author()?, id, reason).map(|id| noted(id.as_str()))
-}
+        self.dispute_as(self.author()?, id, reason).map(|id| noted(id.as_str()))
+    }
 
-pub(super) fn dispute_as(&self, by: Author, id: &str, reason: &str) -> Result<Id> {
-require_a_reason(reason)?;
+    pub(super) fn dispute_as(&self, by: Author, id: &str, reason: &str) -> Result<Id> {
+        require_a_reason(reason)?;
         let (audit, _lock) = self.audit(&self.trunk()?)?;
         let standing = audit
             .approved
@@ -60,22 +63,24 @@ require_a_reason(reason)?;
     }
 
     /// Also ends the work of a run on it. `typed` is a kept test's id, or the name of any test that is red.
-pub(super) fn dispute_in(&self, journal: &mut Journal, typed: &str, reason: &str) -> Result<()> {
-    require_a_reason(reason)?;
-    let by = Author { agent: Some(journal.agent.clone()), ..self.author()? };
-    let named = journal.red().iter().find(|red| red.name == typed);
-    let by_its_end = || journal.red().iter().find(|red| red.name.ends_with(&format!("::{typed}")));
-    let is_an_id = journal.red().iter().any(|red| red.id.as_ref().is_some_and(|id| id.as_str() == typed));
-    let test = match named.or_else(by_its_end).filter(|_| !is_an_id) {
-        Some(Red { id: None, name, .. }) => name.clone(),
-        Some(Red { id: Some(id), .. }) => self.dispute_as(by, id.as_str(), reason)?.to_string(),
-        None => self.dispute_as(by, typed, reason)?.to_string(),
-    };
-    journal.disputes.insert(test, reason.to_owned());
-    Ok(())
-}
+    pub(super) fn dispute_in(
+        &self,
+        journal: &mut Journal,
+        typed: &str,
+        reason: &str,
+    ) -> Result<()> {
+        require_a_reason(reason)?;
+        let by = Author { agent: Some(journal.agent.clone()), ..self.author()? };
+        let test = match journal.red_named(typed) {
+            Some(Red { id: None, name, .. }) => name.clone(),
+            Some(Red { id: Some(id), .. }) => self.dispute_as(by, id.as_str(), reason)?.to_string(),
+            None => self.dispute_as(by, typed, reason)?.to_string(),
+        };
+        journal.disputes.insert(test, reason.to_owned());
+        Ok(())
+    }
 
-/// The disputes that no later record has answered.
+    /// The disputes that no later record has answered.
     pub fn disputes(&self) -> Result<Vec<Dispute>> {
         let mut disputes = self.ledger.disputes(&self.project.worktree_identity())?;
         if !disputes.is_empty() {

@@ -10,7 +10,8 @@ use crate::os::{file, text};
 
 const SKILL: &str = include_str!("../../templates/agents/skill.md");
 /// Claude Code reads the first, and Codex and Gemini CLI the second.
-const SKILLS: [&str; 2] = [".claude/skills/cargo-keep/SKILL.md", ".agents/skills/cargo-keep/SKILL.md"];
+const SKILLS: [&str; 2] =
+    [".claude/skills/cargo-keep/SKILL.md", ".agents/skills/cargo-keep/SKILL.md"];
 const SERVERS: &str = ".mcp.json";
 const SETTINGS: &str = ".claude/settings.json";
 
@@ -19,7 +20,8 @@ type Object = Map<String, Value>;
 impl Keep<'_> {
     /// Every file is read before any is written, so one that cannot be merged leaves them all as they were.
     pub(super) fn equip(&self, done: &mut Done) -> Result<()> {
-        let manifest = (!self.project.workspace.is_empty()).then(|| self.project.in_tree("Cargo.toml"));
+        let manifest =
+            (!self.project.workspace.is_empty()).then(|| self.project.in_tree("Cargo.toml"));
         let mut planned = vec![
             (SERVERS, self.merged(SERVERS, |root| add_server(root, manifest.as_deref()))?),
             (SETTINGS, self.merged(SETTINGS, |root| add_hooks(root, manifest.as_deref()))?),
@@ -30,11 +32,18 @@ impl Keep<'_> {
         }
         for (name, text) in planned {
             // One skills folder is often a link to the other.
-            let is_linked = SKILLS.contains(&name) && file::link_on_the_way(&self.project.root, name).is_some();
+            let is_linked =
+                SKILLS.contains(&name) && file::link_on_the_way(&self.project.root, name).is_some();
             match text {
-                Some(_) if is_linked => done.step("Skipped", format!("{name}, which lies behind a link")),
+                Some(_) if is_linked => {
+                    done.step("Skipped", format!("{name}, which lies behind a link"))
+                }
                 Some(text) => {
-                    file::write(&file::beneath(&self.project.root, name)?, text.as_bytes(), file::Kind::Durable)?;
+                    file::write(
+                        &file::beneath(&self.project.root, name)?,
+                        text.as_bytes(),
+                        file::Kind::Durable,
+                    )?;
                     done.step("Wrote", name);
                 }
                 None => done.step("Unchanged", name),
@@ -50,23 +59,35 @@ impl Keep<'_> {
     }
 
     /// The new text of a JSON file, if `change` alters it. `change` gives `None` if the file has another shape.
-    fn merged(&self, name: &str, change: impl Fn(&mut Object) -> Option<()>) -> Result<Option<String>> {
-        let full = file::beneath(&self.project.root, &format!("{name}/"))?.components().collect::<std::path::PathBuf>();
+    fn merged(
+        &self,
+        name: &str,
+        change: impl Fn(&mut Object) -> Option<()>,
+    ) -> Result<Option<String>> {
+        let full = file::beneath(&self.project.root, &format!("{name}/"))?
+            .components()
+            .collect::<std::path::PathBuf>();
         let old = text::decode(&file::read_if_present(&full)?.unwrap_or_default(), name)?;
-        let refuse = |why: String| problem(format!("cannot add to {name}: {why}"), "correct it, and run this again");
+        let refuse = |why: String| {
+            problem(format!("cannot add to {name}: {why}"), "correct it, and run this again")
+        };
         let before: Object = match old.trim() {
             "" => Object::new(),
             _ => serde_json::from_str(&old).map_err(|error| refuse(error.to_string()))?,
         };
         let mut after = before.clone();
-        change(&mut after).ok_or_else(|| refuse("it is not laid out as Claude Code's settings are".into()))?;
+        change(&mut after)
+            .ok_or_else(|| refuse("it is not laid out as Claude Code's settings are".into()))?;
         let new = text::with_line_ends_of(&old, &format!("{:#}\n", Value::from(after.clone())));
         Ok((after != before).then_some(new))
     }
 }
 
 fn add_server(root: &mut Object, manifest: Option<&str>) -> Option<()> {
-    let args: Vec<String> = ["mcp".into()].into_iter().chain(manifest.map(|at| format!("--manifest-path={at}"))).collect();
+    let args: Vec<String> = ["mcp".into()]
+        .into_iter()
+        .chain(manifest.map(|at| format!("--manifest-path={at}")))
+        .collect();
     let servers = root.entry("mcpServers").or_insert(json!({})).as_object_mut()?;
     servers.entry("cargo-keep").or_insert(json!({ "command": "cargo-keep", "args": args }));
     Some(())
@@ -83,8 +104,12 @@ fn add_hooks(root: &mut Object, manifest: Option<&str>) -> Option<()> {
         let call = format!("cargo-keep hook {name}");
         let groups = hooks.entry(event).or_insert(json!([])).as_array_mut()?;
         if !groups.iter().any(|group| group.to_string().contains(&call)) {
-            let mut group = Object::from_iter(matcher.map(|tools| ("matcher".into(), tools.into())));
-            group.insert("hooks".into(), json!([{ "type": "command", "command": format!("{call}{args}") }]));
+            let mut group =
+                Object::from_iter(matcher.map(|tools| ("matcher".into(), tools.into())));
+            group.insert(
+                "hooks".into(),
+                json!([{ "type": "command", "command": format!("{call}{args}") }]),
+            );
             groups.push(group.into());
         }
     }

@@ -18,14 +18,18 @@ use crate::store::runs::Runs;
 const WAY_OUT: &str = "fix the code; if a kept test is wrong, run `cargo keep dispute ID --reason TEXT` and leave it to a person";
 
 /// Programs that alter every file that they are given.
-const WRITERS: &[&str] = &["rm", "mv", "tee", "truncate", "touch", "chmod", "unlink", "rmdir", "shred", "patch", "rustfmt"];
+const WRITERS: &[&str] = &[
+    "rm", "mv", "tee", "truncate", "touch", "chmod", "unlink", "rmdir", "shred", "patch", "rustfmt",
+];
 /// Programs that alter the last one.
 const COPIERS: &[&str] = &["cp", "ln", "install", "rsync"];
 
 /// Whether `file`, from `folder`, is in a `.keep/`. A test for the inbox is a candidate, and is welcome.
 fn is_guarded(folder: &Path, file: &str) -> bool {
     let full = folder.join(file);
-    let real = full.ancestors().find_map(|at| Some(at.canonicalize().ok()?.join(full.strip_prefix(at).ok()?)));
+    let real = full
+        .ancestors()
+        .find_map(|at| Some(at.canonicalize().ok()?.join(full.strip_prefix(at).ok()?)));
     [Some(full), real].into_iter().flatten().any(|full| {
         let full = path::join("", &full.to_string_lossy().to_lowercase());
         let inside: Vec<&str> = full.split('/').skip_while(|part| *part != FOLDER).collect();
@@ -53,7 +57,10 @@ pub fn allow_command(folder: &Path, line: &str) -> Result<()> {
         if let Some(name) = reviewers_command(&words) {
             return Err(problem(format!("`cargo keep {name}` is for a person"), WAY_OUT));
         }
-        let in_place = words.iter().any(|word| word.starts_with("--in-place") || word.starts_with('-') && !word.starts_with("--") && word.contains('i'));
+        let in_place = words.iter().any(|word| {
+            word.starts_with("--in-place")
+                || word.starts_with('-') && !word.starts_with("--") && word.contains('i')
+        });
         let written = match &words[..] {
             ["git", "rm" | "mv", files @ ..] => files,
             ["sed" | "perl", files @ ..] if in_place => files,
@@ -61,7 +68,11 @@ pub fn allow_command(folder: &Path, line: &str) -> Result<()> {
             [program, .., last] if COPIERS.contains(program) => std::slice::from_ref(last),
             _ => &[],
         };
-        let mut written = written.iter().copied().filter(|word| !word.starts_with('-')).chain(outputs.iter().map(String::as_str));
+        let mut written = written
+            .iter()
+            .copied()
+            .filter(|word| !word.starts_with('-'))
+            .chain(outputs.iter().map(String::as_str));
         written.try_for_each(|file| allow_edit(&folder, file))?;
         if let ["cd", to] = words[..] {
             folder.push(to);
@@ -73,13 +84,21 @@ pub fn allow_command(folder: &Path, line: &str) -> Result<()> {
 fn reviewers_command<'w>(words: &[&'w str]) -> Option<&'w str> {
     let args = match words {
         ["cargo-keep", args @ ..] => args,
-        ["cargo", args @ ..] if args.iter().find(|arg| !arg.starts_with(['+', '-'])) == Some(&"keep") => args,
+        ["cargo", args @ ..]
+            if args.iter().find(|arg| !arg.starts_with(['+', '-'])) == Some(&"keep") =>
+        {
+            args
+        }
         _ => return None,
     };
-    let has = |flags: &[&str]| args.iter().any(|arg| flags.contains(&arg.split('=').next().unwrap_or(arg)));
+    let has = |flags: &[&str]| {
+        args.iter().any(|arg| flags.contains(&arg.split('=').next().unwrap_or(arg)))
+    };
     let takes_a_value = |arg: &str| ["--color", "--manifest-path", "--sandbox"].contains(&arg);
     let previous = [""].into_iter().chain(args.iter().copied());
-    let is_name = |(arg, previous): &(&&str, &str)| !arg.starts_with(['+', '-']) && **arg != "keep" && !takes_a_value(previous);
+    let is_name = |(arg, previous): &(&&str, &str)| {
+        !arg.starts_with(['+', '-']) && **arg != "keep" && !takes_a_value(previous)
+    };
     let (name, _) = args.iter().zip(previous).find(is_name)?;
     let is_refused = match *name {
         _ if has(&["--help", "-h"]) => false,
@@ -97,14 +116,23 @@ impl Keep<'_> {
         let seen = Runs::new(&self.checkout).load();
         let report = self.check(&CheckRequest::default())?;
         if report.outcome() == Outcome::TestsChanged {
-            let changes: Vec<&str> = report.changes.iter().map(|change| change.message.as_str()).collect();
-            let ids: Vec<&str> = report.changes.iter().filter_map(|it| it.id.as_ref()).map(Id::as_str).collect();
-            let help = format!("restore it with `cargo keep accept --again {}`, then {WAY_OUT}", ids.join(" "));
-            return Ok(Some(problem(format!("a kept test has changed: {}", changes.join("; ")), help)));
+            let changes: Vec<&str> =
+                report.changes.iter().map(|change| change.message.as_str()).collect();
+            let ids: Vec<&str> =
+                report.changes.iter().filter_map(|it| it.id.as_ref()).map(Id::as_str).collect();
+            let help = format!(
+                "restore it with `cargo keep accept --again {}`, then {WAY_OUT}",
+                ids.join(" ")
+            );
+            return Ok(Some(problem(
+                format!("a kept test has changed: {}", changes.join("; ")),
+                help,
+            )));
         }
         let disputed = self.disputes()?;
         let red = report.blocking().map(|file| &file.result.id);
-        let red: Vec<&Id> = red.filter(|id| disputed.iter().all(|dispute| dispute.id != **id)).collect();
+        let red: Vec<&Id> =
+            red.filter(|id| disputed.iter().all(|dispute| dispute.id != **id)).collect();
         let mut broken: Vec<&Id> = red.clone();
         broken.retain(|id| seen.latest.get(id).is_some_and(|latest| !latest.result.is_red()));
         let head = self.project.git.as_ref().map(|git| git.head()).transpose()?.flatten();
@@ -114,13 +142,20 @@ impl Keep<'_> {
             if red.iter().all(|id| broken.contains(id)) {
                 break;
             }
-            let then = self.check(&CheckRequest { revision: Some(commit.as_str().into()), ..CheckRequest::default() })?;
-            let was_green = |id: &&&Id| then.files.iter().any(|it| it.result.id == ***id && !it.result.is_red());
+            let then = self.check(&CheckRequest {
+                revision: Some(commit.as_str().into()),
+                ..CheckRequest::default()
+            })?;
+            let was_green = |id: &&&Id| {
+                then.files.iter().any(|it| it.result.id == ***id && !it.result.is_red())
+            };
             broken.extend(red.iter().filter(was_green));
         }
         let names: std::collections::BTreeSet<&str> = broken.iter().map(|id| id.as_str()).collect();
         let names = Vec::from_iter(names).join(" ");
         let help = format!("`cargo keep check {names}` shows how; {WAY_OUT}");
-        Ok((!broken.is_empty()).then(|| problem(format!("these kept tests passed before and fail now: {names}"), help)))
+        Ok((!broken.is_empty()).then(|| {
+            problem(format!("these kept tests passed before and fail now: {names}"), help)
+        }))
     }
 }

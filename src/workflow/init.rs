@@ -18,7 +18,7 @@ const WORKFLOW: &str = ".github/workflows/keep.yml";
 pub struct InitRequest {
     pub hook: bool,
     pub ci: bool,
-pub agents: bool,
+    pub agents: bool,
     /// The git repository from which CI installs this program, in place of the registry.
     pub ci_git: Option<String>,
 }
@@ -45,8 +45,10 @@ impl Keep<'_> {
                 )
             })
         };
-        if request.agents { self.equip(&mut done)?; }
-if request.hook {
+        if request.agents {
+            self.equip(&mut done)?;
+        }
+        if request.hook {
             install_hook(git()?, &mut done)?;
         }
         if request.ci {

@@ -70,20 +70,20 @@ impl Change {
             }
         };
         let configs = [git.file_at(base, &project.in_tree(config::PATH))?, config_bytes];
-Ok(Self { base: Some(base.clone()), ..Self::between(project, [&then, now], configs, jobs) })
-}
+        Ok(Self { base: Some(base.clone()), ..Self::between(project, [&then, now], configs, jobs) })
+    }
 
-/// `configs` has the bytes of the config on each side.
-pub fn between(
-    project: &Project,
-    [then, now]: [&Snapshot; 2],
-    [old_config, new_config]: [Option<Vec<u8>>; 2],
-    jobs: &[Job],
-) -> Self {
-let config_path = project.in_tree(config::PATH);
-let before = Side { snapshot: then, config: (&config_path, old_config) };
-let after = Side { snapshot: now, config: (&config_path, new_config) };
-let mut changed = now.differences(then);
+    /// `configs` has the bytes of the config on each side.
+    pub fn between(
+        project: &Project,
+        [then, now]: [&Snapshot; 2],
+        [old_config, new_config]: [Option<Vec<u8>>; 2],
+        jobs: &[Job],
+    ) -> Self {
+        let config_path = project.in_tree(config::PATH);
+        let before = Side { snapshot: then, config: (&config_path, old_config) };
+        let after = Side { snapshot: now, config: (&config_path, new_config) };
+        let mut changed = now.differences(then);
         // A link that was pointed elsewhere, or whose target changed, changes what is read through it.
         changed.extend(
             now.files
@@ -159,15 +159,19 @@ let mut changed = now.differences(then);
             before: then.files.text(file),
             after: now.files.text(file),
         };
-        Self { base: None, is_something: true,
+        Self {
+            base: None,
+            is_something: true,
             build: build_change::build_changes(&comparison).into_iter().map(notice).collect(),
-            sources: changed.iter().filter(is_product).map(versions).collect(), } }
+            sources: changed.iter().filter(is_product).map(versions).collect(),
+        }
+    }
 
-/// What looks like a way around `tests`, which are the project's own.
-pub fn ways_around(&self, project: &Project, tests: &[WasRed]) -> Vec<Notice> {
-    let added = suspect::Change::read(&self.sources);
-    tests.iter().flat_map(|test| suspicions(project, &added, test)).collect()
-}
+    /// What looks like a way around `tests`, which are the project's own.
+    pub fn ways_around(&self, project: &Project, tests: &[WasRed]) -> Vec<Notice> {
+        let added = suspect::Change::read(&self.sources);
+        tests.iter().flat_map(|test| suspicions(project, &added, test)).collect()
+    }
 
     pub fn notices(
         self,
@@ -211,7 +215,7 @@ pub fn ways_around(&self, project: &Project, tests: &[WasRed]) -> Vec<Notice> {
     }
 }
 
-fn suspicions(project: &Project, added: &suspect::Change<'_>, test: &WasRed) -> Vec<Notice> {
+fn suspicions(project: &Project, added: &suspect::Change, test: &WasRed) -> Vec<Notice> {
     let notice = |suspicion: suspect::Suspicion| Notice {
         kind: NoticeKind::SuspectFix,
         rule: suspicion.rule.into(),

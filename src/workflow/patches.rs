@@ -10,7 +10,10 @@ pub fn store(changes: &Changes, blobs: &Blobs) -> Result<Patch> {
     let stored = |(mode, bytes): &(Mode, Vec<u8>)| {
         blobs.add(bytes).map(|sha256| PatchedFile { mode: *mode as u32, sha256 })
     };
-    changes.iter().map(|(path, file)| Ok((path.clone(), file.as_ref().map(stored).transpose()?))).collect()
+    changes
+        .iter()
+        .map(|(path, file)| Ok((path.clone(), file.as_ref().map(stored).transpose()?)))
+        .collect()
 }
 
 /// `None` if some of the bytes are gone.

@@ -38,13 +38,13 @@ impl Keep<'_> {
         }
         if let Some(Sides { ours, theirs, .. }) = self.sides(decisions::PATH)? {
             let mut all = Settled::default();
-for side in ours.iter().chain(&theirs) {
-    let side = Settled::parse(side)?;
-    all.decisions.extend(side.decisions);
-    all.answers.extend(side.answers);
-}
-self.store.save_settled(all)?;
-done.step("Merged", decisions::PATH);
+            for side in ours.iter().chain(&theirs) {
+                let side = Settled::parse(side)?;
+                all.decisions.extend(side.decisions);
+                all.answers.extend(side.answers);
+            }
+            self.store.save_settled(all)?;
+            done.step("Merged", decisions::PATH);
             merged.push(decisions::PATH);
         }
         if merged.is_empty() {

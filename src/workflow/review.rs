@@ -48,25 +48,42 @@ impl Keep<'_> {
             if text.trim().is_empty() {
                 return Err(problem("the finding is empty", "say what is wrong, in words"));
             }
-            commission.task.topics.push(Topic::Finding { text: shorten(text.trim(), LONGEST_DIFF) });
+            commission
+                .task
+                .topics
+                .push(Topic::Finding { text: shorten(text.trim(), LONGEST_DIFF) });
             commission.terms.base = base;
             return Ok(commission);
         }
         let (base, then) = self.base_of_review(base, &commission.snapshot)?;
         let change = commission.snapshot.changes_from(&then)?;
-        let diff = String::from_utf8_lossy(&changes::patch(&then.files, &readable(&change))?).into_owned();
+        let diff =
+            String::from_utf8_lossy(&changes::patch(&then.files, &readable(&change))?).into_owned();
         let shown = shorten(&diff, LONGEST_DIFF);
         let name = base.as_ref().map_or("nothing", CommitId::short).to_owned();
-        commission.task.topics.push(Topic::Change { base: name, is_cut: shown != diff, diff: shown });
-        let sources = change.iter().filter(|(file, version)| path::is_rust(file) && version.is_some());
-        commission.files = sources.take(MOST_FILES).map(|(file, _)| path::relative(&self.project.workspace, file)).collect();
+        commission.task.topics.push(Topic::Change {
+            base: name,
+            is_cut: shown != diff,
+            diff: shown,
+        });
+        let sources =
+            change.iter().filter(|(file, version)| path::is_rust(file) && version.is_some());
+        commission.files = sources
+            .take(MOST_FILES)
+            .map(|(file, _)| path::relative(&self.project.workspace, file))
+            .collect();
         commission.terms.base = base;
         Ok(commission)
     }
 
     /// By default the change is all that the trunk lacks, or else the last commit.
-    fn base_of_review(&self, given: Option<CommitId>, now: &Snapshot) -> Result<(Option<CommitId>, Snapshot)> {
-        let parent = self.project.git.as_ref().map(|git| git.find_commit("HEAD~1")).transpose()?.flatten();
+    fn base_of_review(
+        &self,
+        given: Option<CommitId>,
+        now: &Snapshot,
+    ) -> Result<(Option<CommitId>, Snapshot)> {
+        let parent =
+            self.project.git.as_ref().map(|git| git.find_commit("HEAD~1")).transpose()?.flatten();
         let choices = match given {
             Some(base) => vec![Some(base)],
             None => vec![self.trunk()?.merge_base, parent, None],
@@ -78,7 +95,10 @@ impl Keep<'_> {
                 return Ok((base, then));
             }
         }
-        Err(problem("nothing has changed since the base", "name an earlier commit with `--base`, or pass `--finding TEXT`"))
+        Err(problem(
+            "nothing has changed since the base",
+            "name an earlier commit with `--base`, or pass `--finding TEXT`",
+        ))
     }
 
     fn blank_commission(&self) -> Result<Commission> {
@@ -87,17 +107,26 @@ impl Keep<'_> {
         let (settled, waiting) = (self.store.settled()?, self.store.inbox()?.candidates);
         let kept = audit.kept.iter().map(|(id, kept)| (id, &kept.head.record.finding));
         let known = kept.chain(waiting.iter().map(|candidate| (&candidate.id, &candidate.finding)));
-        let folder = |folder: &str| path::relative(&self.project.workspace, &path::join(folder, "tests"));
+        let folder =
+            |folder: &str| path::relative(&self.project.workspace, &path::join(folder, "tests"));
         let task = WritingTask {
             topics: Vec::new(),
             folders: snapshot.layout.members().map(|package| folder(&package.folder)).collect(),
-            known: known.map(|(id, words)| shorten(&format!("{id}: {}", words.replace('\n', " ")), 200)).collect(),
+            known: known
+                .map(|(id, words)| shorten(&format!("{id}: {}", words.replace('\n', " ")), 200))
+                .collect(),
             decisions: settled.decisions,
             answers: settled.answers,
             corrections: Vec::new(),
             is_pasted: false,
         };
-        Ok(Commission { task, snapshot, terms: Terms::default(), files: Vec::new(), rewrites: Vec::new() })
+        Ok(Commission {
+            task,
+            snapshot,
+            terms: Terms::default(),
+            files: Vec::new(),
+            rewrites: Vec::new(),
+        })
     }
 
     /// Turns the answers and rewrite notes among `ids`, or all of them, into new candidates. Without an agent
@@ -109,7 +138,12 @@ impl Keep<'_> {
         briefing: Briefing<'_>,
         report: &mut AcceptReport,
     ) -> Result<()> {
-        let named: Vec<_> = report.kept.iter().chain(&report.decided).chain(report.waiting.iter().map(|it| &it.0)).collect();
+        let named: Vec<_> = report
+            .kept
+            .iter()
+            .chain(&report.decided)
+            .chain(report.waiting.iter().map(|it| &it.0))
+            .collect();
         let is_chosen = |id| ids.is_empty() || named.contains(&&id);
         let mut answers = self.store.settled()?.answers;
         answers.retain(|answer| answer.pending && is_chosen(answer.id.clone()));
@@ -126,29 +160,45 @@ impl Keep<'_> {
         };
         let mut commission = self.blank_commission()?;
         for it in &answers {
-            let (id, question, answer) = (it.id.to_string(), it.question.clone(), it.answer.clone());
+            let (id, question, answer) =
+                (it.id.to_string(), it.question.clone(), it.answer.clone());
             commission.task.topics.push(Topic::Answer { id, question, answer });
         }
         for it in &rewrites {
-            let path = path::relative(&self.project.workspace, &place_of_rewrite(it, &commission.snapshot));
+            let path = path::relative(
+                &self.project.workspace,
+                &place_of_rewrite(it, &commission.snapshot),
+            );
             let (id, source, note) = (it.id.to_string(), it.bundle.source(), it.note().to_owned());
             commission.task.topics.push(Topic::Rewrite { id, path, source, note });
         }
         (commission.rewrites, commission.terms.must_be_seen) = (rewrites, true);
         let written = self.review(commission, &agent, briefing)?;
-        report.waiting.retain(|(id, _)| written.added.findings.iter().all(|new| new.candidate.id != *id));
+        report
+            .waiting
+            .retain(|(id, _)| written.added.findings.iter().all(|new| new.candidate.id != *id));
         report.followed_up = Some(written);
         if !answers.is_empty() {
             let _lock = self.lock_store()?;
             let mut settled = self.store.settled()?;
-            settled.answers.iter_mut().filter(|it| answers.contains(it)).for_each(|it| it.pending = false);
+            settled
+                .answers
+                .iter_mut()
+                .filter(|it| answers.contains(it))
+                .for_each(|it| it.pending = false);
             self.store.save_settled(settled)?;
         }
         Ok(())
     }
 
-    pub fn review(&self, mut commission: Commission, agent: &Agent, briefing: Briefing<'_>) -> Result<ReviewReport> {
-        let (scratch, store) = (Scratch::open(&self.project, &self.checkout)?, self.store_for_agent()?);
+    pub fn review(
+        &self,
+        mut commission: Commission,
+        agent: &Agent,
+        briefing: Briefing<'_>,
+    ) -> Result<ReviewReport> {
+        let (scratch, store) =
+            (Scratch::open(&self.project, &self.checkout)?, self.store_for_agent()?);
         let log = self.journals().spare("review").path().join("agent.log");
         let mut report = ReviewReport { log: log.display().to_string(), ..ReviewReport::default() };
         let mut written = Changes::new();
@@ -158,7 +208,10 @@ impl Keep<'_> {
             changes::write(&scratch.root(), &written, crate::os::file::Kind::Cache)?;
             let (title, files) = match round {
                 0 => ("writing tests", commission.files.clone()),
-                _ => ("correcting tests", commission.task.corrections.iter().map(|it| it.0.clone()).collect()),
+                _ => (
+                    "correcting tests",
+                    commission.task.corrections.iter().map(|it| it.0.clone()).collect(),
+                ),
             };
             let prompt = briefing(Assignment::Write(&commission.task))?;
             let turn = self.turn(agent, &scratch, (title, &prompt), &files, &log)?;
@@ -190,21 +243,32 @@ impl Keep<'_> {
     ) -> Vec<Offer> {
         let (snapshot, mut offers) = (&commission.snapshot, Vec::new());
         let members = snapshot.layout.members().map(|package| path::join(&package.folder, "tests"));
-        let folders: Vec<String> = members.chain([self.project.in_tree(Shelf::Inbox.folder())]).collect();
+        let folders: Vec<String> =
+            members.chain([self.project.in_tree(Shelf::Inbox.folder())]).collect();
         written.retain(|file, version| {
-            let rewrite = commission.rewrites.iter().find(|it| place_of_rewrite(it, snapshot) == *file);
+            let rewrite =
+                commission.rewrites.iter().find(|it| place_of_rewrite(it, snapshot) == *file);
             let folder = folders.iter().find(|folder| path::is_within(file, folder));
             let why = match (&*version, folder) {
-                _ if rewrite.is_none() && snapshot.files.get(file).is_some() => "only new files come back",
+                _ if rewrite.is_none() && snapshot.files.get(file).is_some() => {
+                    "only new files come back"
+                }
                 (Some((Mode::File | Mode::Executable, bytes)), Some(folder)) => {
                     let inside = path::relative(folder, file);
-                    let is_root = path::is_rust(file) && !inside.trim_end_matches("/main.rs").contains('/');
+                    let is_root =
+                        path::is_rust(file) && !inside.trim_end_matches("/main.rs").contains('/');
                     let text = text::decode(bytes, file).ok().filter(|_| is_root);
-                    let text = text.filter(|text| source::may_have_tests(std::slice::from_ref(text)));
+                    let text =
+                        text.filter(|text| source::may_have_tests(std::slice::from_ref(text)));
                     offers.extend(text.map(|text| {
-                        let folder_on_disk = scratch.root().join(path::parent(file)).canonicalize().ok();
-                        let options = rewrite.map(|it| self.options_of(it, snapshot)).unwrap_or_default();
-                        Offer { source: Source { text, path: file.clone(), folder_on_disk }, options }
+                        let folder_on_disk =
+                            scratch.root().join(path::parent(file)).canonicalize().ok();
+                        let options =
+                            rewrite.map(|it| self.options_of(it, snapshot)).unwrap_or_default();
+                        Offer {
+                            source: Source { text, path: file.clone(), folder_on_disk },
+                            options,
+                        }
                     }));
                     return true;
                 }
@@ -225,7 +289,10 @@ impl Keep<'_> {
             package: Some(placement.package.clone()),
             features: placement.features.clone(),
             with: Vec::new(),
-            module: placement.module.as_ref().map(|module| self.project.root.join(module.below(folder))),
+            module: placement
+                .module
+                .as_ref()
+                .map(|module| self.project.root.join(module.below(folder))),
             platform: placement.platform.clone(),
         }
     }
@@ -243,7 +310,8 @@ fn place_of_rewrite(candidate: &Candidate, snapshot: &Snapshot) -> String {
 fn readable(change: &Changes) -> Changes {
     let mut change = change.clone();
     change.retain(|file, version| {
-        path::file_name(file) != "Cargo.lock" && version.as_ref().is_none_or(|(_, bytes)| !bytes.contains(&0))
+        path::file_name(file) != "Cargo.lock"
+            && version.as_ref().is_none_or(|(_, bytes)| !bytes.contains(&0))
     });
     change
 }
@@ -252,7 +320,8 @@ fn readable(change: &Changes) -> Changes {
 fn corrections(report: &ReviewReport, offers: &[Offer], workspace: &str) -> Vec<(String, String)> {
     let of_offer = |offer: &Offer| {
         let mut findings = report.added.findings.iter();
-        let finding = findings.find(|it| it.candidate.bundle.source() == offer.source.text.replace("\r\n", "\n"))?;
+        let finding = findings
+            .find(|it| it.candidate.bundle.source() == offer.source.text.replace("\r\n", "\n"))?;
         finding.candidate.trial.as_ref().filter(|trial| trial.status == Standing::NoBuild)?;
         let case = finding.result.as_ref()?.obstacle()?;
         let words = if case.output.is_empty() { &case.message } else { &case.output };

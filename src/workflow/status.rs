@@ -103,7 +103,10 @@ impl Keep<'_> {
         {
             return Ok(ShowReport::Candidate(Box::new(triage::finding(
                 candidate,
-                None, &snapshot.layout, &self.store.settled()?))));
+                None,
+                &snapshot.layout,
+                &self.store.settled()?,
+            ))));
         }
         let seen = Runs::new(&self.checkout).load();
         Ok(ShowReport::Kept {

@@ -99,7 +99,7 @@ impl Keep<'_> {
             .as_ref()
             .map_or(Ok(Some(BTreeMap::new())), |key| self.ledger.patch(key))?;
         let changes = patch.and_then(|patch| super::patches::restore(patch, &self.ledger.blobs()));
-let tree = changes.map(|changes| Tree::Patched(witness.commit.clone(), changes));
+        let tree = changes.map(|changes| Tree::Patched(witness.commit.clone(), changes));
         Ok(tree.ok_or_else(|| "its witness is uncommitted work on another machine".to_owned()))
     }
 

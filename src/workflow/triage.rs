@@ -20,7 +20,8 @@ use crate::store::decisions::Settled;
 pub(super) fn finding(
     candidate: Candidate,
     result: Option<FileResult>,
-    layout: &Layout, settled: &Settled,
+    layout: &Layout,
+    settled: &Settled,
 ) -> Finding {
     let crates: Vec<String> =
         layout.members().filter_map(|package| Some(package.lib.as_ref()?.name.clone())).collect();
@@ -88,7 +89,7 @@ impl Keep<'_> {
             picked_up.iter().try_for_each(|path| self.store.remove(path))?;
         }
         let settled = self.store.settled()?;
-report.findings = read()?
+        report.findings = read()?
             .candidates
             .into_iter()
             .map(|candidate| finding(candidate, None, &snapshot.layout, &settled))
@@ -97,18 +98,21 @@ report.findings = read()?
     }
 
     /// Notes the answer to the question of `candidate`, which is then not asked again.
-pub fn answer(&self, candidate: &Candidate, answer: &str) -> Result<()> {
-    let question = candidate.question().ok_or_else(|| {
-        problem(format!("`{}` asks no question", candidate.id), "`--mark ID=rewrite --note TEXT` says what it should check")
-    })?;
-    let (id, answer, by) = (candidate.id.clone(), answer.to_owned(), self.author()?);
-    let _lock = self.lock_store()?;
-    let mut settled = self.store.settled()?;
-    settled.answers.push(Answer { id, question, answer, by, pending: true });
-    self.store.save_settled(settled)
-}
+    pub fn answer(&self, candidate: &Candidate, answer: &str) -> Result<()> {
+        let question = candidate.question().ok_or_else(|| {
+            problem(
+                format!("`{}` asks no question", candidate.id),
+                "`--mark ID=rewrite --note TEXT` says what it should check",
+            )
+        })?;
+        let (id, answer, by) = (candidate.id.clone(), answer.to_owned(), self.author()?);
+        let _lock = self.lock_store()?;
+        let mut settled = self.store.settled()?;
+        settled.answers.push(Answer { id, question, answer, by, pending: true });
+        self.store.save_settled(settled)
+    }
 
-/// Marks the candidate, provided that it is still the one that was `shown`.
+    /// Marks the candidate, provided that it is still the one that was `shown`.
     pub fn mark(&self, id: &Id, shown: &Digest, mark: Mark, note: &str) -> Result<()> {
         let _lock = self.lock_store()?;
         let candidate = self.store.candidate(id)?.filter(|candidate| candidate.digest() == *shown);

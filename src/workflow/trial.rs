@@ -170,16 +170,16 @@ impl Keep<'_> {
     /// The working tree as a witness. What no commit holds goes into the ledger.
     fn witness_here(&self, snapshot: &Snapshot, uncommitted: &[String]) -> Result<Option<Witness>> {
         let (mut changes, mut size) = (Changes::new(), 0);
-for path in uncommitted {
-    let version = snapshot.files.version(path)?;
-    size += version.as_ref().map_or(0, |(_, bytes)| bytes.len());
-    if size > LARGEST_PATCH {
-        return Ok(None);
-    }
-    changes.insert(path.clone(), version);
-}
-let patch = super::patches::store(&changes, &self.ledger.blobs())?;
-let changes = (!patch.is_empty()).then(|| self.ledger.add_patch(&patch)).transpose()?;
+        for path in uncommitted {
+            let version = snapshot.files.version(path)?;
+            size += version.as_ref().map_or(0, |(_, bytes)| bytes.len());
+            if size > LARGEST_PATCH {
+                return Ok(None);
+            }
+            changes.insert(path.clone(), version);
+        }
+        let patch = super::patches::store(&changes, &self.ledger.blobs())?;
+        let changes = (!patch.is_empty()).then(|| self.ledger.add_patch(&patch)).transpose()?;
         Ok(Some(Witness { commit: snapshot.head.clone(), changes, failures: Vec::new() }))
     }
 }

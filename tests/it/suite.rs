@@ -186,7 +186,8 @@ fn a_weaker_test_is_a_notice_with_a_base_or_since_the_last_green() {
         "assert!(maths::double(7) > 0)",
     );
     repo.keep("suite --deny test-weakened").exits(2).says("since the last green run");
-assert_eq!( repo.keep("suite --base main --json").exits(0).each("notices", "kind"),
+    assert_eq!(
+        repo.keep("suite --base main --json").exits(0).each("notices", "kind"),
         ["test-weakened"]
     );
     repo.put("tests/twice.rs", NONE).keep("suite").exits(0).says("`twice::seven` is gone");

@@ -2,7 +2,9 @@
 //! a field is never removed or given another meaning.
 
 pub mod own;
+pub mod repair;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::candidate::{Candidate, Mark, OnBase, Standing};
@@ -12,19 +14,19 @@ use crate::model::record::{Record, Teeth};
 use crate::model::report::{self, Health, State};
 use crate::model::verdict::{Case, SandboxKind, Status};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Failed {
     pub error: String,
     pub help: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Steps<'a> {
     steps: Vec<Step<'a>>,
     help: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Step<'a> {
     action: String,
     message: &'a str,
@@ -38,7 +40,7 @@ impl<'a> From<&'a report::Done> for Steps<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Test<'a> {
     id: &'a Id,
     name: &'a str,
@@ -59,7 +61,7 @@ impl<'a> Test<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Check<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -75,7 +77,7 @@ pub struct Check<'a> {
     hints: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Summary {
     passed: usize,
     failed: usize,
@@ -84,7 +86,7 @@ struct Summary {
     filtered_out: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Changed<'a> {
     id: Option<&'a Id>,
     path: &'a str,
@@ -94,7 +96,7 @@ struct Changed<'a> {
     diff: Option<&'a str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Notice<'a> {
     kind: NoticeKind,
     rule: &'a str,
@@ -118,7 +120,7 @@ impl<'a> Notice<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Approval<'a> {
     id: &'a Id,
     action: &'static str,
@@ -185,7 +187,7 @@ impl<'a> From<&'a report::CheckReport> for Check<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Waiting<'a> {
     id: &'a Id,
     status: Option<Standing>,
@@ -195,19 +197,21 @@ pub struct Waiting<'a> {
     mark: Option<Mark>,
     mark_is_default: bool,
     note: &'a str,
+    question: Option<String>,
+    answer: Option<&'a str>,
     files: Vec<&'a str>,
     failures: Vec<Failure<'a>>,
     hints: Vec<Hint<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Failure<'a> {
     name: &'a str,
     status: Status,
     message: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Hint<'a> {
     rule: &'a str,
     line: usize,
@@ -215,7 +219,20 @@ struct Hint<'a> {
 }
 
 impl<'a> Waiting<'a> {
-    pub fn new(candidate: &'a Candidate, hints: &'a [report::Hint]) -> Self {
+    pub fn of(finding: &'a report::Finding) -> Self {
+        let hint = |hint: &'a report::Hint| Hint {
+            rule: hint.rule,
+            line: hint.line,
+            message: &hint.message,
+        };
+        Self {
+            hints: finding.hints.iter().map(hint).collect(),
+            answer: finding.answer.as_deref(),
+            ..Self::new(&finding.candidate)
+        }
+    }
+
+    pub fn new(candidate: &'a Candidate) -> Self {
         let trial = candidate.trial.as_ref();
         let failures = trial.into_iter().flat_map(|trial| &trial.failures);
         Self {
@@ -235,19 +252,18 @@ impl<'a> Waiting<'a> {
                     message: &failure.message,
                 })
                 .collect(),
-            hints: hints
-                .iter()
-                .map(|hint| Hint { rule: hint.rule, line: hint.line, message: &hint.message })
-                .collect(),
+            hints: Vec::new(),
+            question: candidate.question(),
+            answer: None,
         }
     }
 
     pub fn all(findings: &'a [report::Finding]) -> Vec<Self> {
-        findings.iter().map(|finding| Self::new(&finding.candidate, &finding.hints)).collect()
+        findings.iter().map(Self::of).collect()
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Added<'a> {
     pub candidates: Vec<Waiting<'a>>,
     pub already_kept: &'a [Id],
@@ -255,7 +271,40 @@ pub struct Added<'a> {
     pub hints: &'a [String],
 }
 
-#[derive(Serialize)]
+impl<'a> From<&'a report::AddReport> for Added<'a> {
+    fn from(report: &'a report::AddReport) -> Self {
+        Self {
+            candidates: Waiting::all(&report.findings),
+            already_kept: &report.already_kept,
+            sandbox: report.environment.as_ref().map(|environment| environment.kind),
+            hints: &report.hints,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Written<'a> {
+    #[serde(flatten)]
+    added: Added<'a>,
+    /// The agent's files that stayed behind.
+    dropped: Vec<Dropped<'a>>,
+    log: &'a str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Dropped<'a> {
+    path: &'a str,
+    reason: &'a str,
+}
+
+impl<'a> From<&'a report::ReviewReport> for Written<'a> {
+    fn from(report: &'a report::ReviewReport) -> Self {
+        let dropped = report.dropped.iter().map(|(path, reason)| Dropped { path, reason });
+        Self { added: (&report.added).into(), dropped: dropped.collect(), log: &report.log }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
 pub struct Dispute<'a> {
     id: &'a Id,
     reason: &'a str,
@@ -277,34 +326,37 @@ impl<'a> Dispute<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Inbox<'a> {
     pub candidates: Vec<Waiting<'a>>,
     pub disputes: Vec<Dispute<'a>>,
     pub refused: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Accepted<'a> {
     pub kept: &'a [Id],
     pub unseen: usize,
     pub decided: &'a [Id],
     pub waiting: Vec<Reason<'a>>,
+    /// What an agent made of answers and rewrite notes.
+    pub followed_up: Option<Written<'a>>,
+    pub help: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Reason<'a> {
     pub id: &'a Id,
     pub reason: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Edits<'a> {
     pub edits: Vec<Edit<'a>>,
     pub sandbox: Option<SandboxKind>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Edit<'a> {
     pub id: &'a Id,
     pub diff: &'a str,
@@ -314,13 +366,13 @@ pub struct Edit<'a> {
     pub why: Option<&'a str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Proofs<'a> {
     pub proofs: Vec<Proof<'a>>,
     pub sandbox: Option<SandboxKind>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Proof<'a> {
     pub id: &'a Id,
     pub status: &'static str,
@@ -328,7 +380,7 @@ pub struct Proof<'a> {
     pub green_here: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Overview<'a> {
     pub tests: Vec<Listed<'a>>,
     pub candidates: Vec<Waiting<'a>>,
@@ -338,14 +390,14 @@ pub struct Overview<'a> {
     pub next: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Listed<'a> {
     pub id: &'a Id,
     pub state: State,
     pub finding: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Shown<'a> {
     #[serde(flatten)]
     pub test: Listed<'a>,
@@ -357,7 +409,7 @@ pub struct Shown<'a> {
     pub tests: Vec<Test<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ShownCandidate<'a> {
     #[serde(flatten)]
     pub candidate: Waiting<'a>,
@@ -365,14 +417,14 @@ pub struct ShownCandidate<'a> {
     pub source: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Diagnoses<'a> {
     pub checks: Vec<Diagnosis<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<&'a str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Diagnosis<'a> {
     pub name: &'a str,
     pub status: Health,
@@ -380,12 +432,12 @@ pub struct Diagnosis<'a> {
     pub help: Option<&'a str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Push<'a> {
     pub refs: Vec<PushedRef<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PushedRef<'a> {
     pub name: &'a str,
     pub lost: &'a [Id],
@@ -393,7 +445,12 @@ pub struct PushedRef<'a> {
     pub check: Check<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Prompt<'a> {
     pub prompt: &'a str,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Document<'a> {
+    pub text: &'a str,
 }

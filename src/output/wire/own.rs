@@ -1,5 +1,6 @@
 //! The shapes of `suite` and `flake`.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Notice;
@@ -10,7 +11,7 @@ use crate::model::suite::{
 use crate::model::verdict::{Case, Location, SandboxKind, Status};
 use crate::output::notices;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Suite<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -29,34 +30,34 @@ pub struct Suite<'a> {
     hints: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum OwnStatus {
     Ran(Status),
     Other(Aside),
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Aside {
     Skipped,
     Flaky,
 }
 
-#[derive(Serialize)]
-struct Place<'a> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Place<'a> {
     path: Option<&'a str>,
     line: Option<usize>,
 }
 
 impl<'a> Place<'a> {
-    fn of(location: Option<&'a Location>) -> Self {
+    pub(super) fn of(location: Option<&'a Location>) -> Self {
         let (path, line) = location.map(|at| (at.path.as_str(), at.line)).unzip();
         Self { path, line }
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct OwnTest<'a> {
     name: String,
     package: Option<&'a str>,
@@ -94,7 +95,7 @@ impl<'a> OwnTest<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Cluster<'a> {
     kind: ClusterKind,
     summary: &'a str,
@@ -119,7 +120,7 @@ impl<'a> Cluster<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Loss<'a> {
     name: String,
     change: LossKind,
@@ -182,7 +183,7 @@ impl<'a> From<&'a LogReport> for Suite<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Flake<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
@@ -199,7 +200,7 @@ pub struct Flake<'a> {
     sandbox: SandboxKind,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Condition<'a> {
     name: &'a str,
     setting: Option<&'a str>,

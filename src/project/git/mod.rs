@@ -81,19 +81,27 @@ impl Git {
     }
 
     /// Makes `folder` a repository and commits `files`, or all that is in it, whatever the user's settings are.
-pub fn create(folder: &Path, files: Option<&[&str]>, message: &str) -> Result<()> {
-    let identity = ["-c", "user.name=cargo keep", "-c", "user.email=cargo-keep@example.invalid"];
-    let listed = files.map(|files| files.iter().flat_map(|file| [file, "\0"]).collect::<String>());
-    let add = if files.is_some() { &["update-index", "--add", "-z", "--stdin"][..] } else { &["add", "-A"] };
-    let commit = ["commit", "-q", "--allow-empty", "-m", message];
-    for (step, input) in [(&["init", "-q"][..], None), (add, listed.as_deref()), (&commit, None)] {
-        let mut git = without_settings(folder);
-        succeeded(finish(git.args(identity).args(step), input.map(str::as_bytes))?, step)?;
+    pub fn create(folder: &Path, files: Option<&[&str]>, message: &str) -> Result<()> {
+        let identity =
+            ["-c", "user.name=cargo keep", "-c", "user.email=cargo-keep@example.invalid"];
+        let listed =
+            files.map(|files| files.iter().flat_map(|file| [file, "\0"]).collect::<String>());
+        let add = if files.is_some() {
+            &["update-index", "--add", "-z", "--stdin"][..]
+        } else {
+            &["add", "-A"]
+        };
+        let commit = ["commit", "-q", "--allow-empty", "-m", message];
+        for (step, input) in
+            [(&["init", "-q"][..], None), (add, listed.as_deref()), (&commit, None)]
+        {
+            let mut git = without_settings(folder);
+            succeeded(finish(git.args(identity).args(step), input.map(str::as_bytes))?, step)?;
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-pub fn version() -> Result<String> {
+    pub fn version() -> Result<String> {
         let output = finish(command(Path::new("/")).arg("--version"), None)?;
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }

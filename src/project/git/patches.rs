@@ -10,7 +10,17 @@ use crate::os::file;
 impl Git {
     /// A patch from one folder in `parent` to another, whose names stand in front of its paths.
     pub fn diff_folders(parent: &Path, old: &str, new: &str) -> Result<Vec<u8>> {
-        let args = ["diff", "--no-index", "--no-prefix", "--no-renames", "--no-ext-diff", "--binary", "--", old, new];
+        let args = [
+            "diff",
+            "--no-index",
+            "--no-prefix",
+            "--no-renames",
+            "--no-ext-diff",
+            "--binary",
+            "--",
+            old,
+            new,
+        ];
         let mut git = without_settings(parent);
         // Were `parent` inside a repository, that one's settings would count.
         git.env("GIT_CEILING_DIRECTORIES", parent.parent().unwrap_or(parent));
@@ -25,7 +35,8 @@ impl Git {
         for (name, bytes) in names.iter().zip([ours, base, theirs]) {
             file::write(&folder.path().join(name), bytes, file::Kind::Cache)?;
         }
-        let output = finish(without_settings(folder.path()).args(["merge-file", "-p"]).args(names), None)?;
+        let output =
+            finish(without_settings(folder.path()).args(["merge-file", "-p"]).args(names), None)?;
         Ok(output.status.success().then_some(output.stdout))
     }
 }

@@ -16,7 +16,8 @@ use crate::project::git::{Git, Mode};
 /// What stands at `path` below `root`. Behind a link there is nothing.
 pub fn read(root: &Path, path: &str) -> Result<Version> {
     let full = root.join(path);
-    let found = fs::symlink_metadata(&full).ok().filter(|_| file::link_on_the_way(root, path).is_none());
+    let found =
+        fs::symlink_metadata(&full).ok().filter(|_| file::link_on_the_way(root, path).is_none());
     let Some(mode) = found.and_then(|found| Mode::from_bits(found.mode())) else { return Ok(None) };
     let bytes = match mode {
         Mode::Link => fs::read_link(&full)?.into_os_string().into_encoded_bytes(),
@@ -47,9 +48,12 @@ fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::Kind) -> Result<
         let _ = fs::remove_file(full);
         return std::os::unix::fs::symlink(OsStr::from_bytes(bytes), full).with_context(context);
     }
-    let before = fs::symlink_metadata(full).ok().filter(|it| Mode::from_bits(it.mode()) == Some(mode));
+    let before =
+        fs::symlink_metadata(full).ok().filter(|it| Mode::from_bits(it.mode()) == Some(mode));
     file::write(full, bytes, if mode == Mode::Executable { file::Kind::Script } else { kind })?;
-    before.map_or(Ok(()), |before| fs::set_permissions(full, before.permissions())).with_context(context)
+    before
+        .map_or(Ok(()), |before| fs::set_permissions(full, before.permissions()))
+        .with_context(context)
 }
 
 /// `changes` to `before`, as `git apply` takes them at the top of the tree.
@@ -68,7 +72,11 @@ pub fn patch(before: &Files, changes: &Changes) -> Result<Vec<u8>> {
 
 /// `changes` to `base`, carried over to `now`. The inner error has the files in which they clash with what
 /// has changed between the two.
-pub fn rebase(changes: &Changes, base: &Files, now: &Files) -> Result<Result<Changes, Vec<String>>> {
+pub fn rebase(
+    changes: &Changes,
+    base: &Files,
+    now: &Files,
+) -> Result<Result<Changes, Vec<String>>> {
     let (mut merged, mut clashes) = (Changes::new(), Vec::new());
     for (path, theirs) in changes {
         let (base, ours) = (base.version(path)?, now.version(path)?);

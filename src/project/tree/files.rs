@@ -176,12 +176,14 @@ impl Files {
     }
 
     /// What stands at `path` itself, with no link followed.
-pub fn version(&self, path: &str) -> Result<Version> {
-    let mut bytes = Vec::new();
-    self.get(path).map(|entry| self.copy(path, &mut bytes).map(|()| (entry.mode, bytes))).transpose()
-}
+    pub fn version(&self, path: &str) -> Result<Version> {
+        let mut bytes = Vec::new();
+        self.get(path)
+            .map(|entry| self.copy(path, &mut bytes).map(|()| (entry.mode, bytes)))
+            .transpose()
+    }
 
-pub fn text(&self, path: &str) -> Option<String> {
+    pub fn text(&self, path: &str) -> Option<String> {
         crate::os::text::decode(&self.read(path).ok()??, path).ok()
     }
 

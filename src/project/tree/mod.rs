@@ -94,12 +94,12 @@ impl Snapshot {
     }
 
     /// What turns `other` into this.
-pub fn changes_from(&self, other: &Snapshot) -> Result<Changes> {
-    let with_version = |path: String| self.files.version(&path).map(|version| (path, version));
-    self.differences(other).into_iter().map(with_version).collect()
-}
+    pub fn changes_from(&self, other: &Snapshot) -> Result<Changes> {
+        let with_version = |path: String| self.files.version(&path).map(|version| (path, version));
+        self.differences(other).into_iter().map(with_version).collect()
+    }
 
-/// The paths in the repository at which the two differ, in order.
+    /// The paths in the repository at which the two differ, in order.
     pub fn differences(&self, other: &Snapshot) -> Vec<String> {
         let mut paths = self.files.differences(&other.files);
         paths.retain(|path| !path::is_outside(path));

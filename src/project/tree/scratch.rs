@@ -19,7 +19,8 @@ use crate::project::git::Git;
 const NOTES: &str = ".keep-agent";
 
 /// What tools leave behind, and which is no part of a change.
-const LITTER: &[&str] = &[".aider*", "**/.claude/settings.local.json", "*.snap.new", "*.pending-snap", ".DS_Store"];
+const LITTER: &[&str] =
+    &[".aider*", "**/.claude/settings.local.json", "*.snap.new", "*.pending-snap", ".DS_Store"];
 
 pub struct Scratch {
     /// Stands for `/`, so that paths which leave the tree lead where they do outside.
@@ -115,7 +116,9 @@ impl Scratch {
     }
 
     fn hide_litter(&self) -> Result<()> {
-        let lines = [&[NOTES, &format!("/{}", path::join(&self.workspace, "target"))], LITTER].concat().join("\n");
+        let lines = [&[NOTES, &format!("/{}", path::join(&self.workspace, "target"))], LITTER]
+            .concat()
+            .join("\n");
         file::write(&self.root().join(".git/info/exclude"), lines.as_bytes(), file::Kind::Cache)
     }
 
@@ -129,7 +132,8 @@ impl Scratch {
         let listed = Git::discover(&self.root())?.map(|git| git.list_working("", &target));
         let listed = listed.transpose()?.unwrap_or_default();
         // Cargo writes a lock file wherever it is run, and a project that has none does not want one.
-        let is_new_work = |path: &&str| path::file_name(path) != "Cargo.lock" && !self.is_built(path);
+        let is_new_work =
+            |path: &&str| path::file_name(path) != "Cargo.lock" && !self.is_built(path);
         let paths: BTreeSet<&str> =
             content.paths().chain(listed.iter().map(String::as_str).filter(is_new_work)).collect();
         let mut found = Changes::new();

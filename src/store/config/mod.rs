@@ -8,6 +8,7 @@ pub mod suite;
 use std::num::{NonZeroU32, NonZeroUsize};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,7 @@ use crate::os::text;
 
 pub const PATH: &str = ".keep/config.toml";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Config {
     /// Seconds that one test may take.
@@ -37,7 +38,7 @@ pub struct Config {
     pub suite: suite::SuiteConfig,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Include(pub RelPath);
 
@@ -88,7 +89,7 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> 
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
         let help = slip_in(error.message()).unwrap_or_else(|| "correct that line".to_owned());
-problem(format!("{name}:{line}: {}", error.message().trim()), help)
+        problem(format!("{name}:{line}: {}", error.message().trim()), help)
     })
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU16, NonZeroU32};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::PATH;
@@ -17,7 +18,7 @@ const RESERVED: &[&str] = &["CARGO", "PATH", "HOME", "TMPDIR"];
 
 pub type Services = BTreeMap<String, Service>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
 pub struct Service {
     pub program: Program,
@@ -45,7 +46,7 @@ pub enum Program {
     Command(Vec<String>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Probe {
     #[default]
@@ -60,7 +61,18 @@ pub enum Probe {
 #[serde(try_from = "toml::Value")]
 pub struct Words(pub Vec<String>);
 
-#[derive(Deserialize)]
+impl JsonSchema for Words {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Words".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": ["string", "array"], "items": { "type": "string" }, "minItems": 1 })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "ServiceKeys")]
 #[serde(deny_unknown_fields)]
 struct Written {
     image: Option<String>,

@@ -1,6 +1,7 @@
 //! `[suite]`: how the project's own tests are run.
 
 use anyhow::{Context, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, Item, Table, Value};
 
@@ -12,7 +13,7 @@ use crate::store::{KeepFiles, Store};
 /// Stands for the file to which `command` must write JUnit.
 pub const REPORT: &str = "{report}";
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SuiteConfig {
     pub features: Vec<String>,

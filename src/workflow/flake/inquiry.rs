@@ -251,7 +251,7 @@ impl<'a, 'l, 's> Inquiry<'a, 'l, 's> {
         };
         let Some((condition, control)) = pairs.into_iter().find(matters) else { return Ok(()) };
         self.culprits = self.narrow(condition)?;
-self.culprits.sort();
+        self.culprits.sort();
         (0..TRIES_OF_A_SET).try_for_each(|variant| self.record(control, variant))?;
         (0..2).try_for_each(|_| self.pursue(control))
     }

@@ -61,12 +61,17 @@ fn of_check(check: CheckReport) -> Account {
             false => {}
         }
     }
-    reading.unproven.push("the project's own tests were not run; `cargo keep suite` runs them".into());
+    reading
+        .unproven
+        .push("the project's own tests were not run; `cargo keep suite` runs them".into());
     let skipped = reading.kept.skipped;
-    reading.unproven.extend((skipped > 0).then(|| format!("{} kept for another platform", count(skipped, "test"))));
+    reading.unproven.extend(
+        (skipped > 0).then(|| format!("{} kept for another platform", count(skipped, "test"))),
+    );
     let ending = match check.outcome() {
         Outcome::TestsChanged => {
-            let changes: Vec<&str> = check.changes.iter().map(|change| change.message.as_str()).collect();
+            let changes: Vec<&str> =
+                check.changes.iter().map(|change| change.message.as_str()).collect();
             format!("nothing was run, since {}", changes.join("; "))
         }
         Outcome::NothingAccepted => "no test is kept".into(),
@@ -74,6 +79,7 @@ fn of_check(check: CheckReport) -> Account {
         _ => format!("{} red", count(reading.red.len(), "kept test")),
     };
     let outcome = check.outcome();
-    let reading = Box::new(Reading { notices: check.notices, environment: check.environment, ..reading });
+    let reading =
+        Box::new(Reading { notices: check.notices, environment: check.environment, ..reading });
     Account::Check { outcome, ending, reading }
 }

@@ -54,20 +54,29 @@ impl Keep<'_> {
     pub(super) fn ground(&self) -> Result<Result<Ground, Box<CheckReport>>> {
         let (audit, _lock) = self.audit(&self.trunk()?)?;
         if !audit.changes.is_empty() {
-            return Ok(Err(Box::new(CheckReport { changes: audit.changes, ..CheckReport::default() })));
+            return Ok(Err(Box::new(CheckReport {
+                changes: audit.changes,
+                ..CheckReport::default()
+            })));
         }
-        let jobs = audit.kept.iter().map(|(id, it)| Job::kept(id, &it.head.record.pin, it.bundle.clone()));
+        let jobs =
+            audit.kept.iter().map(|(id, it)| Job::kept(id, &it.head.record.pin, it.bundle.clone()));
         Ok(Ok(Ground { jobs: jobs.collect(), config: Config::load(&self.store)?, audit }))
     }
 
     /// The same, and also refused if `request` leaves nothing to check.
-    pub(super) fn ground_for(&self, request: &RepairRequest) -> Result<Result<Ground, Box<CheckReport>>> {
+    pub(super) fn ground_for(
+        &self,
+        request: &RepairRequest,
+    ) -> Result<Result<Ground, Box<CheckReport>>> {
         let is_empty = |ground: &Ground| {
             ground.jobs.is_empty() && !request.covers_suite() && request.resume.is_none()
         };
         let hints = vec!["`--suite` repairs the project's own tests".into()];
         Ok(match self.ground()? {
-            Ok(ground) if is_empty(&ground) => Err(Box::new(CheckReport { hints, ..CheckReport::default() })),
+            Ok(ground) if is_empty(&ground) => {
+                Err(Box::new(CheckReport { hints, ..CheckReport::default() }))
+            }
             other => other,
         })
     }
@@ -77,16 +86,24 @@ impl Keep<'_> {
         let Some(typed) = &request.resume else { return self.new_journal(request, driver) };
         let mut journal = match typed.as_str() {
             "" => {
-                let can_go_on = |it: &Journal| it.driver == driver && (it.state.is_open() || it.state == RunState::Red);
+                let can_go_on = |it: &Journal| {
+                    it.driver == driver && (it.state.is_open() || it.state == RunState::Red)
+                };
                 let newest = self.journals().all()?.into_iter().find(can_go_on);
                 newest.ok_or_else(|| problem("there is no run to go on with", "start a new one"))?
             }
             typed => self.journal_named(typed)?,
         };
         let refusal = match (journal.state, journal.driver) {
-            (RunState::Fixed | RunState::Aborted, _) => Some(format!("is {}", journal.state.name())),
-            (_, Driver::Mcp) if driver != Driver::Mcp => Some("is an MCP client's, which edits the working tree".into()),
-            (_, Driver::Fix) if driver != Driver::Fix => Some("was started by `cargo keep fix`".into()),
+            (RunState::Fixed | RunState::Aborted, _) => {
+                Some(format!("is {}", journal.state.name()))
+            }
+            (_, Driver::Mcp) if driver != Driver::Mcp => {
+                Some("is an MCP client's, which edits the working tree".into())
+            }
+            (_, Driver::Fix) if driver != Driver::Fix => {
+                Some("was started by `cargo keep fix`".into())
+            }
             _ => None,
         };
         if let Some(refusal) = refusal {
@@ -96,7 +113,8 @@ impl Keep<'_> {
             journal.disputes.clear();
         }
         if request.max_cycles.is_some() || journal.cycles.len() >= journal.goal.max_cycles {
-            journal.goal.max_cycles = journal.cycles.len() + request.max_cycles.unwrap_or(USUAL_CYCLES);
+            journal.goal.max_cycles =
+                journal.cycles.len() + request.max_cycles.unwrap_or(USUAL_CYCLES);
         }
         Ok(Journal { state: RunState::Running, ending: String::new(), ..journal })
     }
@@ -106,7 +124,10 @@ impl Keep<'_> {
         let chosen = Id::choose(typed, all.iter().map(|journal| &journal.id), "run");
         let found = chosen.ok().and_then(|id| all.iter().position(|journal| journal.id == id));
         found.map(|at| all.swap_remove(at)).ok_or_else(|| {
-            problem(format!("`{typed}` is not the start of the id of one run"), "`cargo keep report --list` lists the runs")
+            problem(
+                format!("`{typed}` is not the start of the id of one run"),
+                "`cargo keep report --list` lists the runs",
+            )
         })
     }
 
@@ -121,7 +142,11 @@ impl Keep<'_> {
             goal: Goal {
                 suite: request.covers_suite(),
                 base: request.base.as_deref().map(|base| self.fork_point(base)).transpose()?,
-                logged: log.into_iter().flat_map(|log| log.failures).map(|(name, _)| name).collect(),
+                logged: log
+                    .into_iter()
+                    .flat_map(|log| log.failures)
+                    .map(|(name, _)| name)
+                    .collect(),
                 e2e: request.e2e,
                 max_cycles: request.max_cycles.unwrap_or(USUAL_CYCLES),
             },
@@ -137,13 +162,19 @@ impl Keep<'_> {
     }
 
     /// Measures the run's trees, which for a new run are the working tree.
-    pub(super) fn open_repair(&self, ground: Ground, mut journal: Journal, folder: RunFolder) -> Result<Repair<'_, '_>> {
+    pub(super) fn open_repair(
+        &self,
+        ground: Ground,
+        mut journal: Journal,
+        folder: RunFolder,
+    ) -> Result<Repair<'_, '_>> {
         let config = &ground.config;
         let trees = match folder.trees()? {
             Some(trees) => trees,
             None => {
                 let working = self.snapshot(&Tree::Working, config)?;
-                let committed = self.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?;
+                let committed =
+                    self.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?;
                 let origin = patches::store(&working.changes_from(&committed)?, &folder.blobs())?;
                 journal.head = working.head;
                 Trees { origin, change: Default::default(), config: Digest::of_json(config) }
@@ -154,9 +185,15 @@ impl Keep<'_> {
             self.recall_or_measure(snapshot, &ground, &journal.goal, &folder)
         };
         // The base goes first, so that the build cache is left as the next cycle needs it.
-let on_base = if journal.before.is_none() { self.suite_of_base(&ground, &journal.goal)? } else { None };
-        let (origin, now) = (measure(&Changes::new())?, measure(&restore(&trees.change, &folder)?)?);
-        let mut repair = Repair { keep: self, ground, journal, folder, trees, origin, now, was_just_run: false };
+        let on_base = if journal.before.is_none() {
+            self.suite_of_base(&ground, &journal.goal)?
+        } else {
+            None
+        };
+        let (origin, now) =
+            (measure(&Changes::new())?, measure(&restore(&trees.change, &folder)?)?);
+        let mut repair =
+            Repair { keep: self, ground, journal, folder, trees, origin, now, was_just_run: false };
         if repair.journal.before.is_none() {
             repair.journal.before = Some(repair.first_reading(on_base)?);
         }
@@ -165,11 +202,17 @@ let on_base = if journal.before.is_none() { self.suite_of_base(&ground, &journal
     }
 
     /// Stores the run and measures it. A new one that does not get that far, or finds nothing red, leaves no trace.
-    pub(super) fn start_repair(&self, ground: Ground, journal: Journal) -> Result<Result<Repair<'_, '_>, Done>> {
+    pub(super) fn start_repair(
+        &self,
+        ground: Ground,
+        journal: Journal,
+    ) -> Result<Result<Repair<'_, '_>, Done>> {
         let (folder, is_new) = (self.journals().folder(&journal.id), journal.before.is_none());
         folder.save_journal(&journal)?;
         match self.open_repair(ground, journal, folder.clone()) {
-            Ok(repair) if !is_new || !repair.journal.red().is_empty() => repair.save().map(|()| Ok(repair)),
+            Ok(repair) if !is_new || !repair.journal.red().is_empty() => {
+                repair.save().map(|()| Ok(repair))
+            }
             Err(error) if !is_new => Err(error),
             opened => {
                 file::remove(folder.path())?;
@@ -185,8 +228,12 @@ impl Repair<'_, '_> {
         for (test, why) in &now.left_alone {
             done.step("Skipped", format!("{test}: {why}"));
         }
-        now.unproven.iter().filter(|_| !self.journal.goal.logged.is_empty()).for_each(|it| done.step("Skipped", it));
-        let place = now.environment.map(|environment| format!(" {environment}")).unwrap_or_default();
+        now.unproven
+            .iter()
+            .filter(|_| !self.journal.goal.logged.is_empty())
+            .for_each(|it| done.step("Skipped", it));
+        let place =
+            now.environment.map(|environment| format!(" {environment}")).unwrap_or_default();
         done.step("Finished", format!("there is nothing to fix, going by a run{place}"));
         done
     }

@@ -84,7 +84,8 @@ impl Repair<'_, '_> {
         let objections = [self.weakenings(&measured), self.breakages(&measured, &reading)].concat();
         if objections.is_empty() {
             let change = measured.snapshot.changes_from(&self.origin.snapshot)?;
-            self.folder.write(journal::PATCH, &changes::patch(&self.origin.snapshot.files, &change)?)?;
+            self.folder
+                .write(journal::PATCH, &changes::patch(&self.origin.snapshot.files, &change)?)?;
             self.trees.change = patches::store(&change, &self.folder.blobs())?;
             self.journal.files = change.into_keys().collect();
             (self.now, self.journal.now, self.was_just_run) = (measured, Some(reading), true);

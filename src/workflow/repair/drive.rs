@@ -19,7 +19,10 @@ const MOST_MISHAPS: usize = 2;
 
 impl Keep<'_> {
     /// What is red, and the task that an agent would get first. No run is stored.
-    pub fn diagnose(&self, request: &RepairRequest) -> Result<Start<(Box<RunReport>, Option<RepairTask>)>> {
+    pub fn diagnose(
+        &self,
+        request: &RepairRequest,
+    ) -> Result<Start<(Box<RunReport>, Option<RepairTask>)>> {
         let ground = match self.ground_for(request)? {
             Ok(ground) => ground,
             Err(check) => return Ok(Start::Refused(check)),
@@ -36,13 +39,19 @@ impl Keep<'_> {
     }
 
     /// That no agent is chosen matters only once the pins are known to hold.
-    pub fn fix(&self, request: &RepairRequest, agent: Result<Agent>, briefing: Briefing<'_>) -> Result<Start> {
+    pub fn fix(
+        &self,
+        request: &RepairRequest,
+        agent: Result<Agent>,
+        briefing: Briefing<'_>,
+    ) -> Result<Start> {
         let ground = match self.ground_for(request)? {
             Ok(ground) => ground,
             Err(check) => return Ok(Start::Refused(check)),
         };
         let (agent, scratch) = (agent?, Scratch::open(&self.project, &self.checkout)?);
-        let journal = Journal { agent: agent.name.clone(), ..self.journal_for(request, Driver::Fix)? };
+        let journal =
+            Journal { agent: agent.name.clone(), ..self.journal_for(request, Driver::Fix)? };
         let client = self.journals().client("cargo keep fix", Duration::ZERO)?;
         let _claim = self.journals().folder(&journal.id).claim(&client)?;
         let mut repair = match self.start_repair(ground, journal)? {
@@ -64,7 +73,13 @@ impl Keep<'_> {
 
 impl Repair<'_, '_> {
     /// One cycle. True if the agent failed and did nothing.
-    fn hand_over(&mut self, cause: Cluster, agent: &Agent, scratch: &Scratch, briefing: Briefing<'_>) -> Result<bool> {
+    fn hand_over(
+        &mut self,
+        cause: Cluster,
+        agent: &Agent,
+        scratch: &Scratch,
+        briefing: Briefing<'_>,
+    ) -> Result<bool> {
         let store = self.keep.store_for_agent()?;
         let content = Content { files: &self.now.snapshot.files, store: &store };
         scratch.lay_out(content)?;
@@ -78,7 +93,8 @@ impl Repair<'_, '_> {
         self.folder.write(&format!("cycle-{}/brief.md", task.cycle), prompt.as_bytes())?;
         let log = self.folder.path().join(format!("cycle-{}/agent.log", task.cycle));
         let title = format!("cycle {} of {}: {}", task.cycle, task.max_cycles, task.cause.summary);
-        let turn = self.keep.turn(agent, scratch, (&title, &prompt), &self.likely_files(&task), &log)?;
+        let turn =
+            self.keep.turn(agent, scratch, (&title, &prompt), &self.likely_files(&task), &log)?;
 
         let step = scratch.changes(content)?;
         let mut remarks = Vec::from_iter(turn.mishap.clone());
@@ -90,7 +106,8 @@ impl Repair<'_, '_> {
         }
         let (task, hypothesis) = (task.cause, turn.hypothesis);
         self.cycle(Attempt { task, hypothesis, step, remarks, insists: false })?;
-        let did_nothing = self.journal.cycles.last().is_some_and(|it| it.outcome == CycleOutcome::NoChange);
+        let did_nothing =
+            self.journal.cycles.last().is_some_and(|it| it.outcome == CycleOutcome::NoChange);
         Ok(turn.mishap.is_some() && did_nothing)
     }
 }

@@ -13,13 +13,16 @@ impl Repair<'_, '_> {
     pub(super) fn settle(&mut self) -> Result<bool> {
         let (journal, red) = (&self.journal, count(self.journal.red().len(), "test"));
         if !journal.state.is_open() {
-return Ok(true);
-} else if journal.red().is_empty() {
+            return Ok(true);
+        } else if journal.red().is_empty() {
             self.conclude()?;
         } else if journal.task().is_none() {
             self.end(RunState::Red, format!("all that is still red is disputed: {red}"))?;
         } else if journal.cycles.len() >= journal.goal.max_cycles {
-            self.end(RunState::Red, format!("after {}, {red} still red", count(journal.cycles.len(), "cycle")))?;
+            self.end(
+                RunState::Red,
+                format!("after {}, {red} still red", count(journal.cycles.len(), "cycle")),
+            )?;
         }
         Ok(!self.journal.state.is_open())
     }
@@ -32,7 +35,10 @@ return Ok(true);
         };
         match held {
             Some(why) => self.end(RunState::Held, format!("one full run was green, but {why}")),
-            None => self.end(RunState::Fixed, "one full run was green, and the change is in the working tree"),
+            None => self.end(
+                RunState::Fixed,
+                "one full run was green, and the change is in the working tree",
+            ),
         }
     }
 
@@ -46,21 +52,31 @@ return Ok(true);
             return Ok(Some("a kept test has changed in the working tree meanwhile".into()));
         };
         let working = self.keep.snapshot(&Tree::Working, &ground.config)?;
-        let change = match changes::rebase(&self.change()?, &self.origin.snapshot.files, &working.files)? {
-            Ok(change) => change,
-            Err(files) => return Ok(Some(format!("the same lines have changed meanwhile in {}", files.join(", ")))),
-        };
+        let change =
+            match changes::rebase(&self.change()?, &self.origin.snapshot.files, &working.files)? {
+                Ok(change) => change,
+                Err(files) => {
+                    return Ok(Some(format!(
+                        "the same lines have changed meanwhile in {}",
+                        files.join(", ")
+                    )));
+                }
+            };
         let was_run = self.was_just_run
             && ground.digest() == self.ground.digest()
             && working.files.digest() == self.origin.snapshot.files.digest();
         self.ground = ground;
         if !was_run && !self.is_green_on(&working, &change)? {
-            return Ok(Some("it is not green together with what has changed in the working tree meanwhile".into()));
+            return Ok(Some(
+                "it is not green together with what has changed in the working tree meanwhile"
+                    .into(),
+            ));
         }
         let root = &self.keep.project.root;
         for path in change.keys() {
             let expected = working.files.get(path).map(|entry| (entry.mode, entry.id.clone()));
-            let found = changes::read(root, path)?.map(|(mode, bytes)| (mode, working.files.format.id_of(&bytes)));
+            let found = changes::read(root, path)?
+                .map(|(mode, bytes)| (mode, working.files.format.id_of(&bytes)));
             if found != expected {
                 return Ok(Some(format!("{path} is not as it was when the tests ran")));
             }
@@ -72,7 +88,8 @@ return Ok(true);
     /// Success is a run of the very tree that the user ends up with.
     fn is_green_on(&mut self, working: &Snapshot, change: &Changes) -> Result<bool> {
         let (keep, config) = (self.keep, &self.ground.config);
-        let committed = keep.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?;
+        let committed =
+            keep.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?;
         let mut all = working.changes_from(&committed)?;
         all.extend(change.clone());
         let merged = keep.snapshot(&Tree::Patched(working.head.clone(), all), config)?;

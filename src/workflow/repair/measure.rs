@@ -5,11 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Ground;
 use crate::model::digest::Digest;
+use crate::model::id::Id;
 use crate::model::problem::ServiceFailure;
 use crate::model::repair::Goal;
-use crate::model::id::Id;
 use crate::model::suite::{OwnResult, SuiteRun};
-use crate::workflow::suite::compare::Side;
 use crate::model::verdict::{Case, FileResult, Status};
 use crate::os::cache;
 use crate::project::tree::Snapshot;
@@ -17,6 +16,7 @@ use crate::runner::Purpose;
 use crate::store::journal::RunFolder;
 use crate::workflow::Keep;
 use crate::workflow::suite::Examined;
+use crate::workflow::suite::compare::Side;
 use crate::workflow::suite::plan::{self, Choice};
 
 pub struct Measured {
@@ -84,9 +84,15 @@ impl Keep<'_> {
         let results = match self.run_everything(&snapshot, ground, goal) {
             Ok(results) => results,
             Err(error) => {
-                let Some(ServiceFailure { name, why, log }) = error.downcast_ref() else { return Err(error) };
-                let case = Case::unrun(name, Status::NotRun, format!("service `{name}` {why}\n{log}"));
-                Results { service: Some(Case { output: log.clone(), ..case }), ..Results::default() }
+                let Some(ServiceFailure { name, why, log }) = error.downcast_ref() else {
+                    return Err(error);
+                };
+                let case =
+                    Case::unrun(name, Status::NotRun, format!("service `{name}` {why}\n{log}"));
+                Results {
+                    service: Some(Case { output: log.clone(), ..case }),
+                    ..Results::default()
+                }
             }
         };
         cache::save(&folder.result(&key(&snapshot, ground)), &results)?;
@@ -99,7 +105,9 @@ impl Keep<'_> {
         let suite = plan::plan(&config.suite, snapshot, &choice(goal))?;
         let kept = match jobs.is_empty() {
             true => Vec::new(),
-            false => self.run(&runner, snapshot, config, jobs, Purpose::Verdict { recall: false })?.files,
+            false => {
+                self.run(&runner, snapshot, config, jobs, Purpose::Verdict { recall: false })?.files
+            }
         };
         let suite = self.run_suite(&runner, snapshot, config, &suite, false)?;
         self.note_flaky(&suite)?;
@@ -107,7 +115,8 @@ impl Keep<'_> {
     }
 
     pub(super) fn suite_of_base(&self, ground: &Ground, goal: &Goal) -> Result<Option<Examined>> {
-        let examine = |base| self.examine_base(&self.runner()?, base, &ground.config, &choice(goal));
+        let examine =
+            |base| self.examine_base(&self.runner()?, base, &ground.config, &choice(goal));
         Ok(goal.base.as_ref().map(examine).transpose()?.map(|(examined, _)| examined))
     }
 }

@@ -24,6 +24,7 @@ use crate::model::repair::{Journal, RunReport, RunState};
 use crate::project::tree::{Changes, Snapshot, Tree};
 use crate::runner::Job;
 use crate::store::config::Config;
+pub use crate::store::journal::Client;
 use crate::store::journal::{self, RunFolder, Trees};
 use crate::store::ledger::Patch;
 use crate::trust::Audit;
@@ -41,8 +42,8 @@ struct Repair<'k, 'a> {
     origin: Measured,
     /// The origin with the change so far.
     now: Measured,
-/// The results of `now` are from this process, and not from the record.
-was_just_run: bool,
+    /// The results of `now` are from this process, and not from the record.
+    was_just_run: bool,
 }
 
 /// What every tree of a run is measured with. It is read from the user's `.keep/`, never from an agent's copy.

@@ -23,47 +23,65 @@ fn is_always_required(test: &TestName) -> bool {
 
 /// A log names a test with less of its target in front than we do, or with more.
 fn is_named(test: &TestName, logged: &str) -> bool {
-    test.answers_to(logged) || !test.name.is_empty() && logged.ends_with(&format!("::{}", test.name))
+    test.answers_to(logged)
+        || !test.name.is_empty() && logged.ends_with(&format!("::{}", test.name))
 }
 
 impl Repair<'_, '_> {
     /// Of the origin. It settles which failures are no part of the goal.
     pub(super) fn first_reading(&self, base: Option<Examined>) -> Result<Reading> {
         let (goal, own) = (&self.journal.goal, self.origin.own());
-        let compared = base.as_ref().zip(self.origin.side()).map(|(base, now)| compare::compare(base.side(), now));
+        let compared = base
+            .as_ref()
+            .zip(self.origin.side())
+            .map(|(base, now)| compare::compare(base.side(), now));
         let on_base = compared.map(|difference| difference.already_failing).unwrap_or_default();
         let is_logged = |it: &OwnResult| goal.logged.iter().any(|name| is_named(&it.test, name));
         let excuse = |result: &OwnResult| match &result.ending {
             _ if is_always_required(&result.test) => None,
             Ending::Flaky(_) => Some("it is flaky; `cargo keep flake` finds out why"),
             Ending::Failed(_) if on_base.contains(&result.test) => Some("it fails on the base too"),
-            Ending::Failed(_) if !goal.suite => Some("it was failing already; `--suite` takes it on"),
-            Ending::Failed(_) if !goal.logged.is_empty() && !is_logged(result) && !result.is_unbuilt_unit() => {
+            Ending::Failed(_) if !goal.suite => {
+                Some("it was failing already; `--suite` takes it on")
+            }
+            Ending::Failed(_)
+                if !goal.logged.is_empty() && !is_logged(result) && !result.is_unbuilt_unit() =>
+            {
                 Some("the log does not name it")
             }
             _ => None,
         };
-        let excused = own.iter().filter_map(|it| Some((it.test.to_string(), excuse(it)?.to_owned())));
+        let excused =
+            own.iter().filter_map(|it| Some((it.test.to_string(), excuse(it)?.to_owned())));
         self.read(&self.origin, &excused.collect())
     }
 
     pub(super) fn reading(&self, measured: &Measured) -> Result<Reading> {
-    Ok(Reading { notices: self.notices(measured)?, ..self.counted(measured)? })
-}
+        Ok(Reading { notices: self.notices(measured)?, ..self.counted(measured)? })
+    }
 
-/// With no notices.
-pub(super) fn counted(&self, measured: &Measured) -> Result<Reading> {
-    self.read(measured, &self.journal.before.clone().unwrap_or_default().left_alone)
-}
+    /// With no notices.
+    pub(super) fn counted(&self, measured: &Measured) -> Result<Reading> {
+        self.read(measured, &self.journal.before.clone().unwrap_or_default().left_alone)
+    }
 
-fn read(&self, measured: &Measured, excused: &BTreeMap<String, String>) -> Result<Reading> {
-        let (mut reading, mut red) = (Reading::default(), Vec::<(String, Option<&Id>, &Case)>::new());
-        red.extend(measured.results.service.iter().map(|case| (format!("service/{}", case.name), None, case)));
+    fn read(&self, measured: &Measured, excused: &BTreeMap<String, String>) -> Result<Reading> {
+        let (mut reading, mut red) =
+            (Reading::default(), Vec::<(String, Option<&Id>, &Case)>::new());
+        red.extend(
+            measured
+                .results
+                .service
+                .iter()
+                .map(|case| (format!("service/{}", case.name), None, case)),
+        );
         for (id, case) in measured.kept() {
             let is_deferred = self.ground.audit.kept[id].head.record.deferred;
             tally(&mut reading.kept, case.status);
             match case.status.is_red() {
-                true if is_deferred => drop(reading.left_alone.insert(kept_name(id, case), "it is deferred".into())),
+                true if is_deferred => {
+                    drop(reading.left_alone.insert(kept_name(id, case), "it is deferred".into()))
+                }
                 true => red.push((kept_name(id, case), Some(id), case)),
                 false => {}
             }
@@ -71,12 +89,15 @@ fn read(&self, measured: &Measured, excused: &BTreeMap<String, String>) -> Resul
         for result in measured.own() {
             let name = result.test.to_string();
             let (Ending::Failed(case) | Ending::Flaky(case)) = &result.ending else { continue };
-            let failed_at_first = self.origin.own().iter().any(|it| it.test == result.test && it.failure().is_some());
+            let failed_at_first =
+                self.origin.own().iter().any(|it| it.test == result.test && it.failure().is_some());
             reading.flaky.extend(result.failure().is_none().then(|| name.clone()));
             match excused.get(&name) {
                 Some(why) => drop(reading.left_alone.insert(name, why.clone())),
                 // To fail only at times is not to be fixed.
-                None if result.failure().is_some() || failed_at_first => red.push((name, None, case)),
+                None if result.failure().is_some() || failed_at_first => {
+                    red.push((name, None, case))
+                }
                 None => {}
             }
         }
@@ -86,7 +107,10 @@ fn read(&self, measured: &Measured, excused: &BTreeMap<String, String>) -> Resul
             let kept = jobs.find(|job| Shelf::Kept.path(&job.id, Part::Test) == path);
             kept.map(|job| job.bundle.source()).or_else(|| measured.snapshot.source(path))
         });
-        reading.red = red.into_iter().map(|(name, id, case)| self.red(name, id, case)).collect::<Result<_>>()?;
+        reading.red = red
+            .into_iter()
+            .map(|(name, id, case)| self.red(name, id, case))
+            .collect::<Result<_>>()?;
         if let Some(run) = &measured.results.suite {
             (reading.suite, reading.environment) = (run.counts(), Some(run.environment.clone()));
         }
@@ -95,12 +119,24 @@ fn read(&self, measured: &Measured, excused: &BTreeMap<String, String>) -> Resul
     }
 
     fn red(&self, name: String, id: Option<&Id>, case: &Case) -> Result<Red> {
-        let text = format!("{name} {}\n\n{}\n\n{}\n", case.status.words(), case.message, case.output);
+        let text =
+            format!("{name} {}\n\n{}\n\n{}\n", case.status.words(), case.message, case.output);
         let log = format!("logs/{}-{}.log", Id::slug(&name), &Digest::of(&text).short()[..8]);
-        crate::os::file::write(&self.folder.path().join(&log), text.as_bytes(), crate::os::file::Kind::Cache)?;
+        crate::os::file::write(
+            &self.folder.path().join(&log),
+            text.as_bytes(),
+            crate::os::file::Kind::Cache,
+        )?;
         let is_compiler = case.status == Status::NoBuild && !case.output.is_empty();
         let message = shorten(if is_compiler { &case.output } else { &case.message }, 3000);
-        Ok(Red { name, id: id.cloned(), status: case.status, message, location: case.location.clone(), log })
+        Ok(Red {
+            name,
+            id: id.cloned(),
+            status: case.status,
+            message,
+            location: case.location.clone(),
+            log,
+        })
     }
 
     fn unproven(&self, measured: &Measured, reading: &Reading) -> Vec<String> {
@@ -108,17 +144,25 @@ fn read(&self, measured: &Measured, excused: &BTreeMap<String, String>) -> Resul
         let unseen = goal.logged.iter().filter(|name| {
             !self.origin.own().iter().any(|it| it.failure().is_some() && is_named(&it.test, name))
         });
-        let mut lines: Vec<String> =
-            unseen.map(|name| format!("{name} fails in the log, and was never seen to fail here")).collect();
-        let printed = measured.own().iter().filter(|it| it.ending == Ending::Passed && !it.is_proven).count();
+        let mut lines: Vec<String> = unseen
+            .map(|name| format!("{name} fails in the log, and was never seen to fail here"))
+            .collect();
+        let printed =
+            measured.own().iter().filter(|it| it.ending == Ending::Passed && !it.is_proven).count();
         for (number, what) in [
             (printed, "passed with no proof of completion, as doctests and commands do"),
-            (reading.suite.skipped + reading.kept.skipped, "did not run, being ignored or for another platform"),
+            (
+                reading.suite.skipped + reading.kept.skipped,
+                "did not run, being ignored or for another platform",
+            ),
         ] {
             lines.extend((number > 0).then(|| format!("{} {what}", count(number, "test"))));
         }
         for (is_so, what) in [
-            (suite.lint.is_none() && suite.type_check.is_none(), "no lint or type-check command is set"),
+            (
+                suite.lint.is_none() && suite.type_check.is_none(),
+                "no lint or type-check command is set",
+            ),
             (suite.e2e.is_some() && !goal.e2e, "the end-to-end command was not run"),
         ] {
             lines.extend(is_so.then(|| what.to_owned()));

@@ -30,7 +30,10 @@ pub fn trespasses(change: &Changes) -> Vec<String> {
         } else if path::is_outside(file) {
             Some(format!("it touched {file}, which is outside the repository"))
         } else {
-            version.as_ref().is_some_and(leads_out).then(|| format!("{file} is a link that leads out of the repository"))
+            version
+                .as_ref()
+                .is_some_and(leads_out)
+                .then(|| format!("{file} is a link that leads out of the repository"))
         }
     };
     change.iter().filter_map(why).collect()
@@ -54,13 +57,17 @@ impl Repair<'_, '_> {
         }
         found.sort();
         found.dedup_by(|a, b| (&a.rule, &a.path, a.line) == (&b.rule, &b.path, b.line));
-        found.iter().map(|it| format!("it weakened the tests in {}: {}", it.path, it.message)).collect()
+        found
+            .iter()
+            .map(|it| format!("it weakened the tests in {}: {}", it.path, it.message))
+            .collect()
     }
 
     /// What is red in `reading`, and was sound before this cycle.
     pub(super) fn breakages(&self, new: &Measured, reading: &Reading) -> Vec<String> {
         let Some(before) = self.now.side() else { return Vec::new() };
-        let renamed = new.side().map(|now| compare::compare(before, now).was_called).unwrap_or_default();
+        let renamed =
+            new.side().map(|now| compare::compare(before, now).was_called).unwrap_or_default();
         let was_sound = |result: &&OwnResult| {
             let test = renamed.get(&result.test).unwrap_or(&result.test);
             match before.run.results.iter().find(|it| it.test == *test) {
@@ -69,22 +76,31 @@ impl Repair<'_, '_> {
                 None => test.name.is_empty() && !before.run.is_blind_to(&test.unit),
             }
         };
-        let mut sound: Vec<String> = new.own().iter().filter(was_sound).map(|it| it.test.to_string()).collect();
+        let mut sound: Vec<String> =
+            new.own().iter().filter(was_sound).map(|it| it.test.to_string()).collect();
         let passed = self.now.kept().filter(|(_, case)| case.status == Status::Passed);
         sound.extend(passed.map(|(id, case)| kept_name(id, case)));
-        let broken = reading.red.iter().filter(|red| sound.contains(&red.name) || new.results.service.is_some());
+        let broken = reading
+            .red
+            .iter()
+            .filter(|red| sound.contains(&red.name) || new.results.service.is_some());
         broken.map(|red| format!("it broke {}: {}", red.name, red.message)).collect()
     }
 
     /// Those that the whole change draws.
     pub(super) fn notices(&self, new: &Measured) -> Result<Vec<Notice>> {
         let (project, origin, jobs) = (&self.keep.project, &self.origin, &self.ground.jobs);
-        let change = Change::between(project, [&origin.snapshot, &new.snapshot], [None, None], jobs);
-        let is_green = |was: &&OwnResult| new.own().iter().any(|it| it.test == was.test && it.ending == Ending::Passed);
+        let change =
+            Change::between(project, [&origin.snapshot, &new.snapshot], [None, None], jobs);
+        let is_green = |was: &&OwnResult| {
+            new.own().iter().any(|it| it.test == was.test && it.ending == Ending::Passed)
+        };
         let was_red = |result: &OwnResult| {
-            let (case, unit) = (result.failure().filter(|it| it.status.shows_a_bug())?, &result.test.unit);
+            let (case, unit) =
+                (result.failure().filter(|it| it.status.shows_a_bug())?, &result.test.unit);
             let in_module = matches!(unit.kind, UnitKind::Lib | UnitKind::Bin);
-            let file = case.location.as_ref().filter(|_| in_module).map_or(&unit.root, |at| &at.path);
+            let file =
+                case.location.as_ref().filter(|_| in_module).map_or(&unit.root, |at| &at.path);
             Some(WasRed {
                 id: result.test.to_string(),
                 sources: vec![origin.snapshot.source(file).filter(|_| unit.kind != UnitKind::Doc)?],
@@ -103,13 +119,19 @@ impl Repair<'_, '_> {
             if result.is_none_or(|result| result.is_red()) {
                 let witnessed = self.ground.audit.kept[&job.id].head.record.witness.iter();
                 let failures = result.map(|result| result.failures()).filter(|it| !it.is_empty());
-                let failures = failures.unwrap_or_else(|| witnessed.flat_map(|it| it.failures.clone()).collect());
-                seen.red.insert(job.id.clone(), SeenRed { of: job.digest(), failures, green_since: None });
+                let failures = failures
+                    .unwrap_or_else(|| witnessed.flat_map(|it| it.failures.clone()).collect());
+                seen.red.insert(
+                    job.id.clone(),
+                    SeenRed { of: job.digest(), failures, green_since: None },
+                );
             }
         }
         let mut notices = change.notices(project, &self.ground.audit, &new.results.kept, &seen)?;
         for notice in around_own {
-            if !notices.iter().any(|it| (&it.rule, &it.path, it.line) == (&notice.rule, &notice.path, notice.line)) {
+            if !notices.iter().any(|it| {
+                (&it.rule, &it.path, it.line) == (&notice.rule, &notice.path, notice.line)
+            }) {
                 notices.push(notice);
             }
         }

@@ -18,7 +18,6 @@ use crate::store::journal::{Client, RunFolder};
 use crate::workflow::Keep;
 use crate::workflow::agent::Briefing;
 
-
 /// An agent's word that its edits are ready to be judged.
 pub struct Signal {
     pub hypothesis: String,
@@ -32,19 +31,37 @@ impl Keep<'_> {
     }
 
     /// Two runs would judge each other's edits, so one that is open is continued.
-    pub fn steer_start(&self, client: &Client, request: RepairRequest, briefing: Briefing<'_>) -> Result<Start> {
-        let one_at_a_time = Lock::take(self.journals().spare("start").path(), "its runs", self.frontend)?;
-        let open = self.journals().all()?.into_iter().find(|it| it.driver == Driver::Mcp && it.state.is_open());
+    pub fn steer_start(
+        &self,
+        client: &Client,
+        request: RepairRequest,
+        briefing: Briefing<'_>,
+    ) -> Result<Start> {
+        let one_at_a_time =
+            Lock::take(self.journals().spare("start").path(), "its runs", self.frontend)?;
+        let open = self
+            .journals()
+            .all()?
+            .into_iter()
+            .find(|it| it.driver == Driver::Mcp && it.state.is_open());
         let resume = open.map(|journal| journal.id.to_string());
-        if let Some((open, asked)) = resume.as_ref().zip(request.resume.as_ref()).filter(|(open, asked)| !open.starts_with(*asked)) {
-            return Err(problem(format!("run {open} is open, so {asked} cannot be"), "continue or abort that one"));
+        if let Some((open, asked)) = resume
+            .as_ref()
+            .zip(request.resume.as_ref())
+            .filter(|(open, asked)| !open.starts_with(*asked))
+        {
+            return Err(problem(
+                format!("run {open} is open, so {asked} cannot be"),
+                "continue or abort that one",
+            ));
         }
         let request = RepairRequest { resume: resume.or(request.resume), ..request };
         let ground = match self.ground_for(&request)? {
             Ok(ground) => ground,
             Err(check) => return Ok(Start::Refused(check)),
         };
-        let journal = Journal { agent: client.name.clone(), ..self.journal_for(&request, Driver::Mcp)? };
+        let journal =
+            Journal { agent: client.name.clone(), ..self.journal_for(&request, Driver::Mcp)? };
         let folder = self.journals().folder(&journal.id);
         let _claim = folder.claim(client)?;
         folder.save_journal(&journal)?;
@@ -55,7 +72,13 @@ impl Keep<'_> {
         })
     }
 
-    pub fn steer_signal(&self, client: &Client, run: &Id, signal: Signal, briefing: Briefing<'_>) -> Result<Start> {
+    pub fn steer_signal(
+        &self,
+        client: &Client,
+        run: &Id,
+        signal: Signal,
+        briefing: Briefing<'_>,
+    ) -> Result<Start> {
         let (journal, folder, _claim) = self.take_up(client, run)?;
         let ground = match self.ground()? {
             Ok(ground) => ground,
@@ -76,18 +99,28 @@ impl Keep<'_> {
         let last = || Some(repair.journal.cycles.last()?.task.clone());
         let first = || repair.journal.before.as_ref()?.clusters.first().cloned();
         let task = repair.journal.task().or_else(last).or_else(first);
-        let task = task.ok_or_else(|| problem("nothing was red when this run began", "abort it"))?;
+        let task =
+            task.ok_or_else(|| problem("nothing was red when this run began", "abort it"))?;
         let (hypothesis, remarks) = (signal.hypothesis, Vec::new());
         repair.cycle(Attempt { task, hypothesis, step, remarks, insists: true })?;
         repair.hand_back(client, briefing, true).map(Start::Ran)
     }
 
-    pub fn steer_dispute(&self, client: &Client, run: &Id, test: &str, reason: &str, briefing: Briefing<'_>) -> Result<Start> {
+    pub fn steer_dispute(
+        &self,
+        client: &Client,
+        run: &Id,
+        test: &str,
+        reason: &str,
+        briefing: Briefing<'_>,
+    ) -> Result<Start> {
         let (mut journal, folder, _claim) = self.take_up(client, run)?;
         self.dispute_in(&mut journal, test, reason)?;
         folder.save_journal(&journal)?;
         Ok(match self.ground()? {
-            Ok(ground) => Start::Ran(self.open_repair(ground, journal, folder)?.hand_back(client, briefing, false)?),
+            Ok(ground) => Start::Ran(
+                self.open_repair(ground, journal, folder)?.hand_back(client, briefing, false)?,
+            ),
             Err(check) => Start::Refused(check),
         })
     }
@@ -95,7 +128,8 @@ impl Keep<'_> {
     /// Pauses or aborts the run. The working tree stays as it is.
     pub fn steer_stop(&self, client: &Client, run: &Id, state: RunState) -> Result<RunReport> {
         let (journal, folder, _claim) = self.take_up(client, run)?;
-        let journal = Journal { state, ending: format!("{} by {}", state.name(), client.name), ..journal };
+        let journal =
+            Journal { state, ending: format!("{} by {}", state.name(), client.name), ..journal };
         folder.save_journal(&journal)?;
         folder.release()?;
         if state == RunState::Aborted {
@@ -128,12 +162,19 @@ impl Keep<'_> {
 
 impl Repair<'_, '_> {
     /// A green counts only if `is_judged`, which says that the working tree itself has just been run.
-    fn hand_back(mut self, client: &Client, briefing: Briefing<'_>, is_judged: bool) -> Result<Box<RunReport>> {
-        let was_rejected = self.journal.cycles.last().is_some_and(|cycle| cycle.outcome.is_rejected());
+    fn hand_back(
+        mut self,
+        client: &Client,
+        briefing: Briefing<'_>,
+        is_judged: bool,
+    ) -> Result<Box<RunReport>> {
+        let was_rejected =
+            self.journal.cycles.last().is_some_and(|cycle| cycle.outcome.is_rejected());
         let may_end = is_judged && !was_rejected || !self.journal.red().is_empty();
         if !(may_end && self.settle()?) {
             if let Some(cause) = self.journal.task() {
-                let task = self.task(cause, Some(Driver::Mcp), self.folder.path().display().to_string())?;
+                let task =
+                    self.task(cause, Some(Driver::Mcp), self.folder.path().display().to_string())?;
                 self.folder.write(BRIEF, briefing(Assignment::Repair(&task))?.as_bytes())?;
             }
             self.folder.renew(client)?;

@@ -18,23 +18,38 @@ const MOST_FILES: usize = 6;
 
 impl Repair<'_, '_> {
     /// `logs` is the folder from which the agent can reach each test's log.
-    pub(super) fn task(&self, cause: Cluster, driver: Option<Driver>, logs: String) -> Result<RepairTask> {
+    pub(super) fn task(
+        &self,
+        cause: Cluster,
+        driver: Option<Driver>,
+        logs: String,
+    ) -> Result<RepairTask> {
         let (journal, settled) = (&self.journal, self.keep.store.settled()?);
         let test = |red: &Red| {
             let kept = red.id.as_ref().and_then(|id| self.ground.audit.kept.get(id));
-            let kept = kept.map(|it| (it.head.record.finding.clone(), shorten(&it.bundle.source(), LONGEST_TEXT)));
+            let kept = kept.map(|it| {
+                (it.head.record.finding.clone(), shorten(&it.bundle.source(), LONGEST_TEXT))
+            });
             RedTest { red: red.clone(), kept }
         };
-        let brief = |cycle: &Cycle| Cycle { diff: shorten(&cycle.diff, LONGEST_TEXT), ..cycle.clone() };
+        let brief =
+            |cycle: &Cycle| Cycle { diff: shorten(&cycle.diff, LONGEST_TEXT), ..cycle.clone() };
         let mut tried: Vec<Cycle> = journal.tries(&cause.tests).map(brief).collect();
-        tried.drain(..if tried.len() < ESCALATE_AFTER { tried.len() } else { tried.len().saturating_sub(6) });
+        tried.drain(
+            ..if tried.len() < ESCALATE_AFTER {
+                tried.len()
+            } else {
+                tried.len().saturating_sub(6)
+            },
+        );
         let these = journal.red().iter().filter(|red| cause.tests.contains(&red.name));
         Ok(RepairTask {
             cycle: journal.cycles.len() + 1,
             max_cycles: journal.goal.max_cycles,
             driver,
             tests: these.take(TESTS_SHOWN).map(test).collect(),
-            others: journal.red().iter().filter(|red| !journal.is_disputed(red)).count() - cause.tests.len(),
+            others: journal.red().iter().filter(|red| !journal.is_disputed(red)).count()
+                - cause.tests.len(),
             logs,
             previous: journal.cycles.last().map(brief),
             tried,
@@ -51,9 +66,15 @@ impl Repair<'_, '_> {
         let snapshot = &self.now.snapshot;
         let (layout, mut sources) = (&snapshot.layout, Vec::new());
         let places = task.tests.iter().filter_map(|test| Some(&test.red.location.as_ref()?.path));
-        let places: BTreeSet<String> = places.map(|file| path::join(&layout.workspace, file)).collect();
+        let places: BTreeSet<String> =
+            places.map(|file| path::join(&layout.workspace, file)).collect();
         sources.extend(task.tests.iter().filter_map(|test| Some(test.kept.as_ref()?.1.clone())));
-        sources.extend(places.iter().filter(|file| !layout.is_product(file)).filter_map(|it| snapshot.files.text(it)));
+        sources.extend(
+            places
+                .iter()
+                .filter(|file| !layout.is_product(file))
+                .filter_map(|it| snapshot.files.text(it)),
+        );
         let words = Tokens::of(sources.iter().map(String::as_str)).words;
         let weigh = |file: &str| {
             let text = snapshot.files.text(file).unwrap_or_default();
@@ -61,9 +82,15 @@ impl Repair<'_, '_> {
             let defined = names.filter(|name| words.contains(*name)).collect::<BTreeSet<_>>().len();
             if places.contains(file) { usize::MAX } else { defined }
         };
-        let product = snapshot.files.below("").filter(|file| path::is_rust(file) && layout.is_product(file));
-        let mut weighed: Vec<_> = product.map(|file| (weigh(file), file)).filter(|(weight, _)| *weight > 0).collect();
+        let product =
+            snapshot.files.below("").filter(|file| path::is_rust(file) && layout.is_product(file));
+        let mut weighed: Vec<_> =
+            product.map(|file| (weigh(file), file)).filter(|(weight, _)| *weight > 0).collect();
         weighed.sort_by_key(|(weight, _)| std::cmp::Reverse(*weight));
-        weighed.iter().take(MOST_FILES).map(|(_, file)| path::relative(&layout.workspace, file)).collect()
+        weighed
+            .iter()
+            .take(MOST_FILES)
+            .map(|(_, file)| path::relative(&layout.workspace, file))
+            .collect()
     }
 }

@@ -11,8 +11,8 @@ use crate::project::tree::Snapshot;
 
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
-pub snapshot: &'a Snapshot,
-pub run: &'a SuiteRun,
+    pub snapshot: &'a Snapshot,
+    pub run: &'a SuiteRun,
 }
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub fn compare(before: Side<'_>, now: Side<'_>) -> Difference {
 /// All but what needs the earlier results.
 pub fn of_sources(then: &Snapshot, listed: &[(TestName, bool)], now: Side<'_>) -> Difference {
     let changed = changed_files(then, now.snapshot);
-let found = weakening::compare(
+    let found = weakening::compare(
         weakening::Side { tests: listed, source: &|file| then.source(file) },
         weakening::Side { tests: &now.run.listed(), source: &|file| now.snapshot.source(file) },
         &changed,

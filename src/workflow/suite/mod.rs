@@ -43,7 +43,9 @@ pub(super) struct Examined {
 }
 
 impl Examined {
-pub fn side(&self) -> compare::Side<'_> { compare::Side { snapshot: &self.snapshot, run: &self.run } }
+    pub fn side(&self) -> compare::Side<'_> {
+        compare::Side { snapshot: &self.snapshot, run: &self.run }
+    }
 }
 
 impl Keep<'_> {

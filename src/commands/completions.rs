@@ -1,0 +1,65 @@
+use clap_complete::Shell;
+
+use super::{Context, Reply, cli, reply};
+use crate::output::Document;
+
+/// Print completions for a shell, or the man page
+#[derive(clap::Args)]
+pub struct Completions {
+    /// What to print
+    #[arg(ignore_case = true)]
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Bash,
+    Zsh,
+    Fish,
+    Elvish,
+    Powershell,
+    Man,
+}
+
+impl Completions {
+    pub(super) fn run(self, _: &Context<'_>) -> Reply {
+        let mut text = Vec::new();
+        let shell = match self.kind {
+            Kind::Bash => Shell::Bash,
+            Kind::Zsh => Shell::Zsh,
+            Kind::Fish => Shell::Fish,
+            Kind::Elvish => Shell::Elvish,
+            Kind::Powershell => Shell::PowerShell,
+            Kind::Man => return reply(Document(man_page()?)),
+        };
+        clap_complete::generate(shell, &mut cli::definition(), "cargo-keep", &mut text);
+        let mut text = String::from_utf8(text)?;
+        if shell == Shell::Bash {
+            // The generator spells a dash in the program's name in two ways.
+            text = text.replace("cargo__subcmd__keep", "cargo__keep");
+        }
+        reply(Document(text))
+    }
+}
+
+/// One page for all the commands, so that `cargo help keep` has everything.
+fn man_page() -> anyhow::Result<String> {
+    let mut cli = cli::definition().disable_help_subcommand(true);
+    let (page, mut text) = (clap_mangen::Man::new(cli.clone()), Vec::new());
+    page.render_title(&mut text)?;
+    page.render_name_section(&mut text)?;
+    page.render_synopsis_section(&mut text)?;
+    page.render_options_section(&mut text)?;
+    page.render_extra_section(&mut text)?;
+    for command in cli.get_subcommands_mut() {
+        let name = command.get_name().to_owned();
+        let own = command.clone().bin_name(format!("cargo keep {name}")).disable_help_flag(true);
+        let (page, mut part) = (clap_mangen::Man::new(own), Vec::new());
+        page.render_synopsis_section(&mut part)?;
+        page.render_description_section(&mut part)?;
+        page.render_options_section(&mut part)?;
+        text.extend(format!(".SH \"CARGO KEEP {}\"\n", name.to_uppercase()).bytes());
+        text.extend(String::from_utf8(part)?.replace(".SH ", ".SS ").bytes());
+    }
+    Ok(String::from_utf8(text)?)
+}

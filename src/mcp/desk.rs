@@ -1,0 +1,229 @@
+//! One client's place: its run, and the one piece of work that goes on while it waits.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use serde_json::Value;
+
+use super::tools::{self, Call, SignalKind};
+use super::{Setup, replies};
+use crate::model::event::{Event, Observer};
+use crate::model::id::Id;
+use crate::model::problem::{NoEngine, problem};
+use crate::model::repair::{MOST_CYCLES, RunState};
+use crate::output::brief;
+use crate::workflow::repair::{Client, RepairRequest, Signal, Start};
+use crate::workflow::{Frontend, Keep, Reported, Settings};
+
+/// Some clients give up on a call after a minute.
+const LONGEST_WAIT: Duration = Duration::from_secs(50);
+const POLL: Duration = Duration::from_millis(25);
+
+pub struct Desk {
+    setup: Setup,
+    state: Mutex<State>,
+    work: Mutex<Option<JoinHandle<Result<Value>>>>,
+}
+
+#[derive(Default)]
+struct State {
+    client: Option<Arc<Client>>,
+    run: Option<Id>,
+    progress: String,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Desk {
+    pub fn new(setup: Setup) -> Self {
+        Self { setup, state: Mutex::default(), work: Mutex::default() }
+    }
+
+    fn keep(&self) -> Result<Keep<'_>> {
+        Keep::open(&self.setup.start, Settings { frontend: self, sandbox: self.setup.sandbox })
+    }
+
+    fn client(&self, keep: &Keep<'_>, name: &str) -> Result<Arc<Client>> {
+        let mut state = locked(&self.state);
+        let client = state
+            .client
+            .take()
+            .map_or_else(|| keep.client(name, self.setup.quiet_after).map(Arc::new), Ok)?;
+        Ok(state.client.insert(client).clone())
+    }
+
+    fn run(&self) -> Result<Id> {
+        locked(&self.state).run.clone().ok_or_else(|| problem("you have no run", "call start_run"))
+    }
+
+    pub fn answer(
+        self: Arc<Self>,
+        call: Call,
+        name: &str,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Value> {
+        let keep = self.keep()?;
+        let client = self.client(&keep, name)?;
+        let run = self.run();
+        run.iter().try_for_each(|run| keep.steer_renew(&client, run))?;
+        match call {
+            Call::Status(tools::Nothing {}) => {
+                let run = run.ok().map(|run| keep.run_named(run.as_str())).transpose()?;
+                Ok(replies::status(&keep.status()?, run.as_ref()))
+            }
+            Call::Runs(tools::Nothing {}) => Ok(replies::runs(&keep.runs()?)),
+            Call::Failure(tools::Failure { test }) => {
+                replies::failure(&keep.run_named(run?.as_str())?, &test)
+            }
+            Call::Wait(_) if locked(&self.work).is_none() => {
+                Ok(replies::run(&keep.run_named(run?.as_str())?))
+            }
+            Call::Wait(tools::Wait { seconds }) => self.wait(
+                seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT),
+                is_cancelled,
+            ),
+            call => {
+                let (mut work, desk) = (locked(&self.work), self.clone());
+                if work.as_ref().is_some_and(|work| !work.is_finished()) {
+                    return Err(problem("your last call has not finished", "call wait"));
+                }
+                *work = Some(std::thread::spawn(move || desk.carry_out(call, &client)));
+                drop(work);
+                self.wait(LONGEST_WAIT, is_cancelled)
+            }
+        }
+    }
+
+    /// A result that nobody waits for any longer stays for the next `wait`.
+    fn wait(&self, limit: Duration, is_cancelled: &dyn Fn() -> bool) -> Result<Value> {
+        let started = Instant::now();
+        while !is_cancelled() {
+            if let Some(work) = locked(&self.work).take_if(|work| work.is_finished()) {
+                return work.join().unwrap_or_else(|_| Err(anyhow!("the work ended in a panic")));
+            }
+            if started.elapsed() + POLL >= limit {
+                break;
+            }
+            std::thread::sleep(POLL);
+        }
+        Ok(replies::still_waiting(&locked(&self.state).progress))
+    }
+
+    fn carry_out(&self, call: Call, client: &Client) -> Result<Value> {
+        let (keep, briefing) = (self.keep()?, &brief::assignment);
+        let step = match call {
+            Call::Submit(tools::Submit {
+                source,
+                finding,
+                id,
+                question,
+                package,
+                features,
+                module,
+                base,
+            }) => {
+                let (source, module) = (Some(source), module.map(Into::into));
+                let reported = Reported {
+                    id,
+                    finding,
+                    question,
+                    source,
+                    file: None,
+                    package,
+                    features,
+                    module,
+                };
+                return Ok(replies::submitted(&keep.submit(reported, base.as_deref())?));
+            }
+            Call::Start(tools::Start { max_iterations: Some(cycles), .. })
+                if !(1..=MOST_CYCLES).contains(&cycles) =>
+            {
+                return Err(problem(
+                    format!("max_iterations is {cycles}"),
+                    format!("choose from 1 to {MOST_CYCLES}"),
+                ));
+            }
+            Call::Start(tools::Start {
+                run: resume,
+                suite,
+                base,
+                e2e,
+                max_iterations: max_cycles,
+            }) => {
+                let request = RepairRequest {
+                    suite,
+                    base,
+                    e2e,
+                    max_cycles,
+                    resume,
+                    ..RepairRequest::default()
+                };
+                keep.steer_start(client, request, briefing)?
+            }
+            Call::Signal(tools::Signal { hypothesis, .. }) if hypothesis.trim().is_empty() => {
+                return Err(problem(
+                    "a signal needs a hypothesis",
+                    "say what you take the cause to be",
+                ));
+            }
+            Call::Signal(tools::Signal { hypothesis, kind }) => {
+                let signal = Signal { hypothesis, restart: kind == SignalKind::Restart };
+                keep.steer_signal(client, &self.run()?, signal, briefing)?
+            }
+            Call::Dispute(tools::Dispute { test, reason }) => match self.run() {
+                Ok(run) if keep.run_named(run.as_str())?.journal.state.is_open() => {
+                    keep.steer_dispute(client, &run, &test, &reason, briefing)?
+                }
+                _ => return Ok(replies::done("disputed", &keep.dispute(&test, &reason)?)),
+            },
+            Call::Abort(tools::Abort { confirm: false }) => {
+                return Err(problem(
+                    "an aborted run cannot be continued",
+                    "pass `confirm: true`, or call pause",
+                ));
+            }
+            Call::Abort(_) => {
+                Start::Ran(Box::new(keep.steer_stop(client, &self.run()?, RunState::Aborted)?))
+            }
+            Call::Pause(tools::Nothing {}) => {
+                Start::Ran(Box::new(keep.steer_stop(client, &self.run()?, RunState::Paused)?))
+            }
+            Call::Status(_) | Call::Runs(_) | Call::Failure(_) | Call::Wait(_) => {
+                return Err(anyhow!("this call is answered at once"));
+            }
+        };
+        match step {
+            Start::Ran(run) => {
+                locked(&self.state).run = Some(run.journal.id.clone());
+                Ok(replies::run(&run))
+            }
+            Start::Idle(done) => Ok(replies::done("nothing-to-fix", &done)),
+            Start::Refused(check) => Err(replies::refusal(&check)),
+        }
+    }
+}
+
+impl Observer for Desk {
+    fn notify(&self, event: Event<'_>) {
+        locked(&self.state).progress = match event {
+            Event::Waiting(what) => format!("waiting for another cargo keep to finish with {what}"),
+            Event::Compiled(name) => format!("compiled {name}"),
+            Event::Tested { done, of } => format!("{done} of {of} tests have run"),
+            _ => return,
+        };
+    }
+}
+
+impl Frontend for Desk {
+    fn is_interactive(&self) -> bool {
+        false
+    }
+
+    fn may_run_locally(&self, _: &NoEngine) -> Result<bool> {
+        Ok(false)
+    }
+}
