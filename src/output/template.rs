@@ -1,5 +1,6 @@
 //! Filling in templates. Users' text reaches a page only through a filter that keeps it text.
 
+use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, UndefinedBehavior};
 use serde::Serialize;
@@ -31,7 +32,7 @@ pub fn render(name: &str, template: &str, variables: &impl Serialize) -> Result<
 /// One of ours, in which a line that holds only a tag leaves no trace. A name in `.html` turns escaping on.
 pub fn render_own(name: &str, template: &str, variables: &impl Serialize) -> Result<String, Error> {
     let mut environment = environment();
-    environment.set_trim_blocks(true);
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
     environment.add_filter("md", |value: &str| text::inline_markdown(value));
     environment.add_filter("outcome", |name: &str| {
         serde_json::from_value(name.into()).map_or("", CycleOutcome::words)

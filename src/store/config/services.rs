@@ -20,6 +20,7 @@ pub type Services = BTreeMap<String, Service>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
+#[schemars(with = "Written")]
 pub struct Service {
     pub program: Program,
     /// Without one, a free one is chosen.

@@ -181,7 +181,7 @@ impl Keep<'_> {
             }
         };
         let measure = |change: &Changes| {
-            let snapshot = self.tree_of((&journal, &folder, &trees), change, config)?;
+            let snapshot = self.tree_of_run((&journal, &folder, &trees), change, config)?;
             self.recall_or_measure(snapshot, &ground, &journal.goal, &folder)
         };
         // The base goes first, so that the build cache is left as the next cycle needs it.

@@ -62,7 +62,7 @@ impl Ground {
 
 impl Keep<'_> {
     /// The working tree as it was at the start of a run, with `change` on top.
-    fn tree_of(
+    fn tree_of_run(
         &self,
         (journal, folder, trees): (&Journal, &RunFolder, &Trees),
         change: &Changes,
@@ -82,7 +82,7 @@ fn restore(patch: &Patch, folder: &RunFolder) -> Result<Changes> {
 
 impl Repair<'_, '_> {
     fn tree_with(&self, change: &Changes) -> Result<Snapshot> {
-        self.keep.tree_of((&self.journal, &self.folder, &self.trees), change, &self.ground.config)
+        self.keep.tree_of_run((&self.journal, &self.folder, &self.trees), change, &self.ground.config)
     }
 
     fn change(&self) -> Result<Changes> {
