@@ -8,6 +8,8 @@ pub mod diff;
 pub mod dockerfile;
 mod doctest;
 pub mod evidence;
+#[cfg(test)]
+mod fuzz;
 pub mod hints;
 pub mod junit;
 pub mod libtest;

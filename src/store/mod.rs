@@ -5,6 +5,8 @@ pub mod config;
 pub mod decisions;
 mod drafts;
 pub mod findings;
+#[cfg(test)]
+mod fuzz;
 pub mod inbox;
 pub mod journal;
 pub mod json;

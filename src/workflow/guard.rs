@@ -31,10 +31,13 @@ fn is_guarded(folder: &Path, file: &str) -> bool {
         .ancestors()
         .find_map(|at| Some(at.canonicalize().ok()?.join(full.strip_prefix(at).ok()?)));
     [Some(full), real].into_iter().flatten().any(|full| {
-        let full = path::join("", &full.to_string_lossy().to_lowercase());
+        let written = path::join("", &full.to_string_lossy());
+        let full = written.to_lowercase();
         let inside: Vec<&str> = full.split('/').skip_while(|part| *part != FOLDER).collect();
         match inside[..] {
             [] => false,
+            // An empty file of this name is a common way to have git keep a folder.
+            [_] => Path::new("/").join(&written).is_dir(),
             [_, "inbox", name] => !path::is_rust(name),
             _ => true,
         }

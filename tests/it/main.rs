@@ -6,6 +6,7 @@
 mod support;
 
 mod add;
+mod agent_hooks;
 mod basics;
 mod edits;
 mod engines;
@@ -14,14 +15,20 @@ mod flake;
 mod greens;
 mod history;
 mod hook;
+mod input;
 mod isolation;
 mod layouts;
+mod manual;
+mod mcp;
 mod notices;
 mod random_histories;
+mod repair;
+mod review;
 mod services;
 mod sharing;
 mod signing;
 mod suite;
 mod teams;
 mod terminal;
+mod text;
 mod upkeep;

@@ -82,7 +82,11 @@ fn restore(patch: &Patch, folder: &RunFolder) -> Result<Changes> {
 
 impl Repair<'_, '_> {
     fn tree_with(&self, change: &Changes) -> Result<Snapshot> {
-        self.keep.tree_of_run((&self.journal, &self.folder, &self.trees), change, &self.ground.config)
+        self.keep.tree_of_run(
+            (&self.journal, &self.folder, &self.trees),
+            change,
+            &self.ground.config,
+        )
     }
 
     fn change(&self) -> Result<Changes> {

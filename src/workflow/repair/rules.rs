@@ -25,7 +25,7 @@ pub fn trespasses(change: &Changes) -> Vec<String> {
             *mode == Mode::Link && (target.starts_with(b"/") || path::is_outside(&to))
         };
         // A file system may ignore case.
-        if file.split('/').any(|part| part.eq_ignore_ascii_case(FOLDER)) {
+        if path::parent(file).split('/').any(|part| part.eq_ignore_ascii_case(FOLDER)) {
             Some(format!("it touched {file}, and nothing in {FOLDER}/ may change"))
         } else if path::is_outside(file) {
             Some(format!("it touched {file}, which is outside the repository"))

@@ -1,16 +1,20 @@
 //! Scratch projects, and the calls that drive the program in them.
 
+mod agent;
 mod reply;
 mod repo;
 mod tools;
 mod world;
 
-pub use reply::Reply;
+pub use agent::{Agent, writes};
+pub use reply::{Reply, conforms};
 pub use repo::Repo;
 pub use tools::{containers_of, engine, has_tool, skip, wait_until};
 pub use world::World;
 
 pub const BIN: &str = env!("CARGO_BIN_EXE_cargo-keep");
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The crate that most tests start from: its `double` squares.
 pub const MANIFEST: &str = "[package]\nname = \"maths\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";

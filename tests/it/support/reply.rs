@@ -47,10 +47,15 @@ impl Reply {
         self
     }
 
+    /// It must be as the published schema says.
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out)
-            .unwrap_or_else(|error| panic!("`{}`: {error}:\n{}", self.command, self.text()))
+        let json = serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("`{}`: {error}:\n{}", self.command, self.text()));
+        if let Err(why) = conforms(&json, "output") {
+            panic!("`{}`: {why}", self.command);
+        }
+        json
     }
 
     /// One field of each object in the JSON's array `list`.
@@ -66,4 +71,11 @@ impl Reply {
             .map(text)
             .collect()
     }
+}
+
+pub fn conforms(value: &Value, schema: &str) -> Result<(), String> {
+    let (mut schemas, path) =
+        (boon::Schemas::new(), format!("{}/schemas/{schema}.json", super::ROOT));
+    let index = boon::Compiler::new().compile(&path, &mut schemas).unwrap();
+    schemas.validate(value, index).map_err(|error| format!("{error:#}"))
 }

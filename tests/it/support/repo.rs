@@ -105,6 +105,15 @@ impl Repo {
         self.run(BIN, args)
     }
 
+    pub fn keep_with_input(&self, args: &str, input: &str) -> Reply {
+        let mut command = self.command(BIN, args);
+        let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = piped.spawn().unwrap();
+        // It may have no use for its input.
+        let _ = std::io::Write::write_all(&mut child.stdin.take().unwrap(), input.as_bytes());
+        Reply::new(args.to_owned(), child.wait_with_output().unwrap())
+    }
+
     #[track_caller]
     pub fn git(&self, args: &str) -> String {
         self.run("git", args).exits(0).out.trim_end().to_owned()

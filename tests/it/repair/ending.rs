@@ -1,0 +1,143 @@
+//! Runs that stall, crash, are disputed or interrupted, or meet the user's own edits.
+
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::*;
+
+/// A child that ignores SIGTERM, and holds the lock on `../held` of `repo` for as long as it lives.
+fn hangs(repo: &Repo) -> String {
+    let held = repo.path.with_file_name("held");
+    format!(
+        "(trap '' TERM; exec 9>{0}; flock 9; touch {0}.taken; sleep 600) & wait",
+        held.display()
+    )
+}
+
+fn wait_for_its_end(repo: &Repo) {
+    assert!(repo.has("../held.taken"));
+    let held = std::fs::File::open(repo.path.with_file_name("held")).unwrap();
+    wait_until("the agent's child is gone", || held.try_lock().is_ok());
+}
+
+#[test]
+fn a_test_that_stays_red_escalates_and_the_run_can_be_resumed() {
+    let world = World::local();
+    let repo = world.red(&[]);
+    let agent =
+        Agent::new(&world, &["echo \"// try $n\" >> src/lib.rs; echo \"HYPOTHESIS: guess $n\""]);
+    let reply = repo.keep(&format!("fix --json --max-iterations 4 {agent}")).exits(1);
+    assert!(!agent.prompt(3).contains("different approach"));
+    agent.was_told(4, "different approach").was_told(4, "guess 1").was_told(4, "+// try 2");
+    is_untouched(&repo);
+    repo.keep("report").exits(0).says("tried in cycle 1, 2, 3, 4");
+
+    repo.keep("clean").exits(0);
+    let agent = Agent::new(&world, &["sed 's/n \\* n/n + n/' src/lib.rs > new; mv new src/lib.rs"]);
+    repo.keep(&format!("fix {agent} --resume {}", &reply.json()["run"].as_str().unwrap()[..2]))
+        .exits(0);
+    assert!(repo.read(LIB).starts_with(FIX) && repo.read(LIB).contains("// try 4"));
+}
+
+#[test]
+fn an_agent_that_hangs_is_ended_and_one_that_keeps_crashing_is_given_up_on() {
+    if !has_tool("flock") {
+        return;
+    }
+    let world = World::local();
+    let repo = world.red(&[]);
+    let agent = Agent::new(&world, &[&hangs(&repo), "echo please log in; kill -KILL $$"]);
+    repo.keep(&format!("fix --agent-timeout 3 {agent}"))
+        .exits(1)
+        .says("was ended after 3 s")
+        .says("please log in");
+    assert_eq!(agent.calls(), 2);
+    wait_for_its_end(&repo);
+}
+
+#[test]
+fn an_interrupted_run_ends_its_agent_loses_nothing_and_can_be_resumed() {
+    if !has_tool("flock") {
+        return;
+    }
+    let world = World::local();
+    let repo = world.red(&[]);
+    let mine = format!("{BUG}\n\n\n// Mine.\n");
+    for signal in [Signal::INT, Signal::KILL] {
+        repo.put(LIB, &mine).remove("../held.taken");
+        let agent =
+            Agent::new(&world, &["echo half > half.txt", &format!("rm {LIB}; {}", hangs(&repo))]);
+        let mut fix =
+            repo.command(BIN, &format!("fix {agent}")).stderr(Stdio::null()).spawn().unwrap();
+        wait_until("the agent hangs", || repo.has("../held.taken"));
+        repo.keep(&format!("fix {agent}")).exits(2).says("already");
+        assert_eq!(repo.keep("report --json").json()["state"], "running");
+        kill_process(Pid::from_child(&fix), signal).unwrap();
+        assert!(!fix.wait().unwrap().success());
+        wait_for_its_end(&repo);
+        assert_eq!((repo.read(LIB), repo.has("half.txt")), (mine.clone(), false));
+        assert_eq!(repo.keep("report --json").json()["state"], "interrupted");
+    }
+    let agent = Agent::new(&world, &[&writes(LIB, &mine.replace(BUG, FIX))]);
+    repo.keep(&format!("fix {agent} --resume")).exits(0);
+    assert!(repo.has("half.txt"));
+}
+
+#[test]
+fn a_dispute_ends_work_on_a_test_and_changes_no_verdict() {
+    let world = World::local();
+    let repo = world.red(&[]);
+    let agent = Agent::new(&world, &["cargo-keep dispute twi --reason 'squares are meant'"]);
+    repo.keep(&format!("fix {agent}")).exits(1).says("squares are meant");
+    repo.keep(&format!("fix {agent}")).exits(1).says("--retry-disputed");
+    assert_eq!(agent.calls(), 1);
+    repo.keep("status").says("squares are meant");
+    repo.keep("triage").says("squares are meant");
+    repo.keep("check").exits(1);
+
+    let agent = Agent::new(
+        &world,
+        &[
+            "cat \"$CARGO_KEEP_PROMPT\"; echo 'DISPUTE twice::seven: in print'",
+            "echo 'DISPUTE twice: too'",
+        ],
+    );
+    let reply = repo.keep(&format!("fix --suite --retry-disputed --json {agent}")).exits(1);
+    assert_eq!(reply.each("red", "dispute"), ["too", "in print"]);
+}
+
+#[test]
+fn what_the_user_does_meanwhile_is_merged_and_run_or_else_left_alone() {
+    let world = World::local();
+    let spaced = |first: &str, last: &str| format!("{first}\n\n\n{last}");
+    let repo = world.red(&[(LIB, &spaced(BUG, "// End.\n")), (".gitignore", "/secret\n")]);
+    let meanwhile = |file: &str, text: &str| {
+        let users = writes(&format!("{}/{file}", repo.path.display()), text);
+        let agent =
+            Agent::new(&world, &[&[users, writes(LIB, &spaced(FIX, "// End.\n"))].concat()]);
+        let reply = repo.keep(&format!("fix {agent}"));
+        let found = repo.read(file);
+        repo.git("checkout .");
+        repo.git("clean -qf");
+        (reply, found)
+    };
+    let (reply, found) = meanwhile(LIB, &spaced(BUG, "// The end.\n"));
+    assert_eq!((reply.code, found), (Some(0), spaced(FIX, "// The end.\n")));
+
+    let rival = spaced(&BUG.replace("n * n", "n.pow(2)"), "// End.\n");
+    let (reply, found) = meanwhile(LIB, &rival);
+    reply.exits(2).says("the same lines").says("git apply");
+    assert_eq!(found, rival);
+
+    let (reply, _) =
+        meanwhile("tests/nine.rs", "#[test] fn nine() { assert_eq!(maths::double(3), 9); }");
+    reply.exits(2).says("not green together");
+
+    // The agent's copy lacks an ignored file, and what it writes in its place must not replace the user's.
+    repo.put("secret", "mine");
+    let agent =
+        Agent::new(&world, &[&format!("{}: > .gitignore; echo theirs > secret", writes(LIB, FIX))]);
+    repo.keep(&format!("fix {agent}")).exits(2).says("secret is not as it was");
+    assert_eq!(repo.read("secret"), "mine");
+}
