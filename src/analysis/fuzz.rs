@@ -88,7 +88,9 @@ proptest! {
         let clusters = cluster::cluster(&failures, &|_| Some(text.clone()));
         prop_assert_eq!(clusters.iter().map(|it| it.tests.len()).sum::<usize>(), failures.len());
         drop((junit::read(&text), shell::commands(&text), ci::read(std::slice::from_ref(&text), "")));
-        drop(test_args::read(&text.split(' ').map(str::to_owned).collect::<Vec<_>>()));
+        drop((libtest::panic_of("a", &text), libtest::complaint(&text, &text), logfile::read(&text, &["a".into()])));
+let _ = dockerfile::Inputs::of(&text, &text).reads("a");
+drop(test_args::read(&text.split(' ').map(str::to_owned).collect::<Vec<_>>()));
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-use super::syntax::{TestFile, lex, parse, with_deep_stack};
+use super::syntax::{TestFile, is_parsable, lex, parse, with_deep_stack};
 
 #[derive(Default)]
 pub struct Tokens {
@@ -114,6 +114,11 @@ pub fn may_have_tests(sources: &[String]) -> bool {
         None => source.contains("test]"),
     };
     with_deep_stack(|| sources.iter().any(may_have))
+}
+
+/// Whether it is Rust that nests more deeply than any analysis here will read.
+pub fn is_too_deep(source: &str) -> bool {
+    with_deep_stack(|| source.parse().is_ok_and(|tokens: TokenStream| !is_parsable(&tokens)))
 }
 
 /// The tests that a file spells out, by their paths within it, and whether each is ignored.

@@ -37,7 +37,7 @@ pub struct RepairTask {
 pub struct RedTest {
     #[serde(flatten)]
     pub red: Red,
-    /// Of a kept test: its finding and its source.
+    /// With the first test of a kept file: its finding and its source.
     pub kept: Option<(String, String)>,
 }
 

@@ -93,6 +93,15 @@ impl Keep<'_> {
         snapshot: &Snapshot,
         taken: &mut Taken,
     ) -> Result<Result<Candidate, Id>> {
+        if source::is_too_deep(&source.text) {
+            return Err(problem(
+                format!(
+                    "{} nests past the limit of about 400 brackets, or 8,000 tokens in one expression",
+                    source.path
+                ),
+                "build the deep value in a loop, or read it from a fixture",
+            ));
+        }
         let mut bundle = Bundle::default();
         bundle.insert(Part::Test, source.text.clone().into_bytes());
         let module = options

@@ -25,8 +25,10 @@ impl Repair<'_, '_> {
         logs: String,
     ) -> Result<RepairTask> {
         let (journal, settled) = (&self.journal, self.keep.store.settled()?);
+        let mut shown = BTreeSet::new();
         let test = |red: &Red| {
-            let kept = red.id.as_ref().and_then(|id| self.ground.audit.kept.get(id));
+            let kept = red.id.clone().filter(|id| shown.insert(id.clone()));
+            let kept = kept.and_then(|id| self.ground.audit.kept.get(&id));
             let kept = kept.map(|it| {
                 (it.head.record.finding.clone(), shorten(&it.bundle.source(), LONGEST_TEXT))
             });
