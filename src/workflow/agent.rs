@@ -159,9 +159,11 @@ impl Keep<'_> {
             Ended::Flooded => Some("was ended for printing without end".into()),
         };
         let left = text::decode_lossily(&file::read_if_present(&disputes)?.unwrap_or_default());
-        let last = printed.lines().rfind(|line| !line.trim().is_empty());
-        let last = last.map(|line| format!("; its last words: {}", shorten(line.trim(), 200)));
-        let mishap = mishap.map(|how| format!("the agent {how}{}", last.unwrap_or_default()));
+        let lines: Vec<&str> =
+            printed.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let last = shorten(&lines[lines.len().saturating_sub(3)..].join(" / "), 300);
+        let last = if last.is_empty() { last } else { format!("; its last words: {last}") };
+        let mishap = mishap.map(|how| format!("the agent {how}{last}"));
         Ok(Turn { mishap, ..read_turn(&format!("{printed}\n{left}"), prompt) })
     }
 }

@@ -70,7 +70,10 @@ impl Change {
             }
         };
         let configs = [git.file_at(base, &project.in_tree(config::PATH))?, config_bytes];
-        Ok(Self { base: Some(base.clone()), ..Self::between(project, [&then, now], configs, jobs) })
+        Ok(Self {
+            base: Some(base.clone()),
+            ..Self::between(project, [&then, now], configs, &subjects(jobs))
+        })
     }
 
     /// `configs` has the bytes of the config on each side.
@@ -78,7 +81,7 @@ impl Change {
         project: &Project,
         [then, now]: [&Snapshot; 2],
         [old_config, new_config]: [Option<Vec<u8>>; 2],
-        jobs: &[Job],
+        subjects: &[Subject],
     ) -> Self {
         let config_path = project.in_tree(config::PATH);
         let before = Side { snapshot: then, config: (&config_path, old_config) };
@@ -105,15 +108,6 @@ impl Change {
                 .map(|package| (package.name.clone(), package.folder.clone()))
                 .collect()
         };
-        let subjects: BTreeSet<_> =
-            jobs.iter().map(|job| (&job.placement.package, &job.placement.features)).collect();
-        let subjects: Vec<Subject> = subjects
-            .into_iter()
-            .map(|(package, features)| Subject {
-                package: package.clone(),
-                features: features.clone(),
-            })
-            .collect();
         let comparison = Comparison {
             before: &before,
             after: &after,
@@ -121,7 +115,7 @@ impl Change {
             workspace: &project.workspace,
             packages_before: &packages(then),
             packages_after: &packages(now),
-            subjects: &subjects,
+            subjects,
         };
         let notice = |found: build_change::BuildChange| Notice {
             kind: NoticeKind::BuildChanged,
@@ -213,6 +207,15 @@ impl Change {
         }
         Ok(notices)
     }
+}
+
+/// Each way in which one of `jobs` is built.
+pub fn subjects(jobs: &[Job]) -> Vec<Subject> {
+    let ways: BTreeSet<_> =
+        jobs.iter().map(|job| (&job.placement.package, &job.placement.features)).collect();
+    ways.into_iter()
+        .map(|(package, features)| Subject { package: package.clone(), features: features.clone() })
+        .collect()
 }
 
 fn suspicions(project: &Project, added: &suspect::Change, test: &WasRed) -> Vec<Notice> {

@@ -58,7 +58,8 @@ impl Keep<'_> {
         let (base, then) = self.base_of_review(base, &commission.snapshot)?;
         let change = commission.snapshot.changes_from(&then)?;
         let diff =
-            String::from_utf8_lossy(&changes::patch(&then.files, &readable(&change))?).into_owned();
+            String::from_utf8_lossy(&changes::patch((&then.files).into(), &readable(&change))?)
+                .into_owned();
         let shown = shorten(&diff, LONGEST_DIFF);
         let name = base.as_ref().map_or("nothing", CommitId::short).to_owned();
         commission.task.topics.push(Topic::Change {

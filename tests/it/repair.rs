@@ -101,7 +101,7 @@ fn the_suite_is_repaired_by_cause_largest_first_and_old_failures_are_left_alone(
     let many = format!("{HALVES}#[test] fn ten() {{ assert_eq!(maths::half(10), 5); }}");
     let old = "#[test] fn always() { panic!(\"an old story\") }";
     let once = "#[test] fn once() { assert!(std::fs::create_dir(std::env::temp_dir().join(\"ran\")).is_err()); }";
-    let sound = format!("{FIX}{}", HALF.replace('3', "2"));
+    let sound = format!("{FIX}{}", HALF.replace("/ 3", "/ 2"));
     let repo = world.published(&[
         (LIB, &sound),
         ("tests/halves.rs", &many),

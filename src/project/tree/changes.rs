@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Changes, Files, Version};
+use super::{Changes, Content, Files, Version};
 use crate::model::path;
 use crate::os::file;
 use crate::project::git::{Git, Mode};
@@ -57,7 +57,7 @@ fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::Kind) -> Result<
 }
 
 /// `changes` to `before`, as `git apply` takes them at the top of the tree.
-pub fn patch(before: &Files, changes: &Changes) -> Result<Vec<u8>> {
+pub fn patch(before: Content<'_>, changes: &Changes) -> Result<Vec<u8>> {
     if changes.is_empty() {
         return Ok(Vec::new());
     }

@@ -2,6 +2,7 @@
 
 pub mod changes;
 mod commit;
+mod content;
 mod disk;
 mod files;
 mod scratch;
@@ -17,9 +18,10 @@ use super::git::Mode;
 use crate::model::path;
 use crate::model::record::CommitId;
 use crate::os::home::Checkout;
+pub use content::Content;
 use disk::Scanner;
 pub use files::{Entry, Files};
-pub use scratch::{Content, Scratch};
+pub use scratch::Scratch;
 
 /// A file's bytes or a link's target, with `None` for one that is not there.
 pub type Version = Option<(Mode, Vec<u8>)>;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Changes, Files, Version, changes};
+use super::{Changes, Content, changes};
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::os::file;
@@ -29,33 +29,6 @@ pub struct Scratch {
     root: String,
     workspace: String,
     _lock: Lock,
-}
-
-/// A tree, and the files of `.keep/` that go with it.
-#[derive(Clone, Copy)]
-pub struct Content<'a> {
-    pub files: &'a Files,
-    pub store: &'a Changes,
-}
-
-impl Content<'_> {
-    fn paths(&self) -> impl Iterator<Item = &str> {
-        self.files.iter().map(|(path, _)| path).chain(self.store.keys().map(String::as_str))
-    }
-
-    fn version(&self, path: &str) -> Result<Version> {
-        self.store.get(path).map_or_else(|| self.files.version(path), |held| Ok(held.clone()))
-    }
-
-    fn has(&self, path: &str, found: &Version) -> bool {
-        match (self.files.get(path), found) {
-            (Some(entry), Some((mode, bytes))) => {
-                entry.mode == *mode && entry.id == self.files.format.id_of(bytes)
-            }
-            (Some(_), None) => false,
-            (None, _) => self.store.get(path).unwrap_or(&None) == found,
-        }
-    }
 }
 
 impl Scratch {

@@ -9,7 +9,7 @@ use crate::model::problem::Problem;
 use crate::model::repair::{Cycle, CycleOutcome, Driver};
 use crate::model::suite::Cluster;
 use crate::model::verdict::shorten;
-use crate::project::tree::{Changes, changes};
+use crate::project::tree::{Changes, Content, changes};
 use crate::store::journal;
 use crate::workflow::patches;
 
@@ -28,12 +28,13 @@ pub struct Attempt {
 }
 
 impl Repair<'_, '_> {
-    pub(super) fn cycle(&mut self, attempt: Attempt) -> Result<()> {
+    /// `store` has the files of `.keep/` as the agent was shown them.
+    pub(super) fn cycle(&mut self, attempt: Attempt, store: &Changes) -> Result<()> {
         let Attempt { task, hypothesis, step, remarks, insists } = attempt;
         let red: Vec<String> = self.journal.red().iter().map(|red| red.name.clone()).collect();
         let mut shown = step.clone();
         shown.retain(|file, _| !path::is_outside(file));
-        let diff = changes::patch(&self.now.snapshot.files, &shown)?;
+        let diff = changes::patch(Content { files: &self.now.snapshot.files, store }, &shown)?;
         let mut objections = rules::trespasses(&step);
         if objections.is_empty() && (insists || !step.is_empty()) {
             objections = self.try_out(&step)?;
@@ -84,8 +85,10 @@ impl Repair<'_, '_> {
         let objections = [self.weakenings(&measured), self.breakages(&measured, &reading)].concat();
         if objections.is_empty() {
             let change = measured.snapshot.changes_from(&self.origin.snapshot)?;
-            self.folder
-                .write(journal::PATCH, &changes::patch(&self.origin.snapshot.files, &change)?)?;
+            self.folder.write(
+                journal::PATCH,
+                &changes::patch((&self.origin.snapshot.files).into(), &change)?,
+            )?;
             self.trees.change = patches::store(&change, &self.folder.blobs())?;
             self.journal.files = change.into_keys().collect();
             (self.now, self.journal.now, self.was_just_run) = (measured, Some(reading), true);

@@ -105,7 +105,7 @@ impl Repair<'_, '_> {
             });
         }
         let (task, hypothesis) = (task.cause, turn.hypothesis);
-        self.cycle(Attempt { task, hypothesis, step, remarks, insists: false })?;
+        self.cycle(Attempt { task, hypothesis, step, remarks, insists: false }, &store)?;
         let did_nothing =
             self.journal.cycles.last().is_some_and(|it| it.outcome == CycleOutcome::NoChange);
         Ok(turn.mishap.is_some() && did_nothing)

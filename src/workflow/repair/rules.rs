@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Repair;
 use super::measure::{Measured, kept_name};
+use crate::analysis::build_change::Subject;
 use crate::analysis::suspect::WasRed;
 use crate::model::notice::Notice;
 use crate::model::path;
@@ -14,7 +15,7 @@ use crate::project::git::Mode;
 use crate::project::tree::Changes;
 use crate::store::FOLDER;
 use crate::store::runs::{Seen, SeenRed};
-use crate::workflow::notices::Change;
+use crate::workflow::notices::{self, Change};
 use crate::workflow::suite::compare;
 
 /// What is wrong with a change before anything is run.
@@ -90,8 +91,16 @@ impl Repair<'_, '_> {
     /// Those that the whole change draws.
     pub(super) fn notices(&self, new: &Measured) -> Result<Vec<Notice>> {
         let (project, origin, jobs) = (&self.keep.project, &self.origin, &self.ground.jobs);
+        let mut subjects = notices::subjects(jobs);
+        if self.journal.goal.suite {
+            let members = origin.snapshot.layout.members();
+            subjects.extend(
+                members
+                    .map(|package| Subject { package: package.name.clone(), features: Vec::new() }),
+            );
+        }
         let change =
-            Change::between(project, [&origin.snapshot, &new.snapshot], [None, None], jobs);
+            Change::between(project, [&origin.snapshot, &new.snapshot], [None, None], &subjects);
         let is_green = |was: &&OwnResult| {
             new.own().iter().any(|it| it.test == was.test && it.ending == Ending::Passed)
         };

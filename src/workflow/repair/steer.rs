@@ -12,7 +12,7 @@ use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::model::repair::{BRIEF, Driver, Journal, RunReport, RunState};
 use crate::os::lock::Lock;
-use crate::project::tree::Tree;
+use crate::project::tree::{Changes, Tree};
 use crate::store::config;
 use crate::store::journal::{Client, RunFolder};
 use crate::workflow::Keep;
@@ -102,7 +102,8 @@ impl Keep<'_> {
         let task =
             task.ok_or_else(|| problem("nothing was red when this run began", "abort it"))?;
         let (hypothesis, remarks) = (signal.hypothesis, Vec::new());
-        repair.cycle(Attempt { task, hypothesis, step, remarks, insists: true })?;
+        repair
+            .cycle(Attempt { task, hypothesis, step, remarks, insists: true }, &Changes::new())?;
         repair.hand_back(client, briefing, true).map(Start::Ran)
     }
 
