@@ -1,4 +1,6 @@
 //! Values that only save time. One that is missing or damaged is simply made again.
+//!
+//! The encoding has no field names, so a type with `skip_serializing_if` or `flatten` cannot be kept here.
 
 use std::path::Path;
 

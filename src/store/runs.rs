@@ -10,7 +10,7 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::record::CommitId;
 use crate::model::suite::TestName;
-use crate::model::verdict::{Failure, FileResult};
+use crate::model::verdict::FileResult;
 use crate::os::cache;
 use crate::os::home::Checkout;
 
@@ -28,7 +28,7 @@ pub struct Latest {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct SeenRed {
     pub of: Digest,
-    pub failures: Vec<Failure>,
+    pub result: FileResult,
     /// The merge base when it was first seen green. The fix is in the change until that moves.
     pub green_since: Option<CommitId>,
 }

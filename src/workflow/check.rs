@@ -140,7 +140,14 @@ impl Keep<'_> {
         let run = run?;
         let seen = Runs::new(&self.checkout)
             .update(|seen| remember(seen, &jobs, &run, &trunk, commit.is_none()))?;
-        report.notices.extend(change?.notices(&self.project, &audit, &run.files, &seen)?);
+        let as_pinned = |job: &Job| seen.red.get(&job.id).filter(|red| red.of == job.digest());
+        let reds = jobs.iter().filter_map(|job| Some((&job.id, as_pinned(job)?.result.failures())));
+        report.notices.extend(change?.notices(
+            &self.project,
+            &audit,
+            &run.files,
+            &reds.collect(),
+        )?);
         report.hints = ignored::hints(&self.project, &snapshot, run.cases())?;
         let checked = |result: crate::model::verdict::FileResult| CheckedFile {
             deferred: audit.kept[&result.id].head.record.deferred,
@@ -196,7 +203,7 @@ fn remember(seen: &mut Seen, jobs: &[Job], run: &Run, trunk: &Trunk, is_working_
         if !result.failures().is_empty() {
             seen.red.insert(
                 job.id.clone(),
-                SeenRed { of: of.clone(), failures: result.failures(), green_since: None },
+                SeenRed { of: of.clone(), result: result.clone(), green_since: None },
             );
         } else if let Some(red) =
             seen.red.get_mut(&job.id).filter(|_| !result.is_red() && is_working_tree)

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::analysis::build_change::{self, Comparison, Subject};
 use crate::analysis::suspect::{self, SourceChange, WasRed};
+use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
 use crate::model::pin::{Part, Shelf};
@@ -16,7 +17,6 @@ use crate::project::Project;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::Job;
 use crate::store::config::{self, Config};
-use crate::store::runs::Seen;
 use crate::trust::{Audit, Committed, Kept};
 
 #[derive(Default)]
@@ -167,12 +167,13 @@ impl Change {
         tests.iter().flat_map(|test| suspicions(project, &added, test)).collect()
     }
 
+    /// `seen_red` has the tests that were red here, with how they failed if they ran.
     pub fn notices(
         self,
         project: &Project,
         audit: &Audit,
         results: &[FileResult],
-        seen: &Seen,
+        seen_red: &BTreeMap<&Id, Vec<Failure>>,
     ) -> Result<Vec<Notice>> {
         let mut notices = self.build;
         let added = suspect::Change::read(&self.sources);
@@ -181,12 +182,14 @@ impl Change {
         for result in results.iter().filter(|result| self.is_something && !result.is_red()) {
             let kept = &audit.kept[&result.id];
             let pin = &kept.head.record.pin;
-            let seen_red =
-                seen.red.get(&result.id).filter(|red| red.of == kept.bundle.digest(&pin.placement));
+            let seen_red = seen_red.get(&result.id);
             let witnessed =
                 || kept.head.record.witness.as_ref().map(|witness| witness.failures.clone());
-            let failures =
-                seen_red.map(|red| red.failures.clone()).or_else(witnessed).unwrap_or_default();
+            let failures = seen_red
+                .filter(|it| !it.is_empty())
+                .cloned()
+                .or_else(witnessed)
+                .unwrap_or_default();
 
             let mut found: Vec<Notice> = unreached(result, &failures).collect();
             let is_in_question = !found.is_empty() || !added.is_plain();
@@ -275,7 +278,7 @@ struct Reds<'a> {
 }
 
 impl Reds<'_> {
-    fn was_red_at_base(&mut self, id: &crate::model::id::Id, kept: &Kept) -> Result<bool> {
+    fn was_red_at_base(&mut self, id: &Id, kept: &Kept) -> Result<bool> {
         let Some((git, base)) = self.project.git.as_ref().zip(self.base) else {
             return Ok(false);
         };

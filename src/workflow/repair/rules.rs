@@ -14,7 +14,6 @@ use crate::model::verdict::Status;
 use crate::project::git::Mode;
 use crate::project::tree::Changes;
 use crate::store::FOLDER;
-use crate::store::runs::{Seen, SeenRed};
 use crate::workflow::notices::{self, Change};
 use crate::workflow::suite::compare;
 
@@ -121,22 +120,15 @@ impl Repair<'_, '_> {
         let own: Vec<WasRed> = origin.own().iter().filter(is_green).filter_map(was_red).collect();
         let around_own = change.ways_around(project, &own);
 
-        let mut seen = Seen::default();
-        for job in jobs {
-            let result = origin.results.kept.iter().find(|result| result.id == job.id);
-            // Behind a service that did not start, any of them may have been red.
-            if result.is_none_or(|result| result.is_red()) {
-                let witnessed = self.ground.audit.kept[&job.id].head.record.witness.iter();
-                let failures = result.map(|result| result.failures()).filter(|it| !it.is_empty());
-                let failures = failures
-                    .unwrap_or_else(|| witnessed.flat_map(|it| it.failures.clone()).collect());
-                seen.red.insert(
-                    job.id.clone(),
-                    SeenRed { of: job.digest(), failures, green_since: None },
-                );
+        // Behind a service that did not start, any of them may have been red.
+        let seen_red = jobs.iter().filter_map(|job| {
+            match origin.results.kept.iter().find(|it| it.id == job.id) {
+                Some(result) => result.is_red().then(|| (&job.id, result.failures())),
+                None => Some((&job.id, Vec::new())),
             }
-        }
-        let mut notices = change.notices(project, &self.ground.audit, &new.results.kept, &seen)?;
+        });
+        let mut notices =
+            change.notices(project, &self.ground.audit, &new.results.kept, &seen_red.collect())?;
         for notice in around_own {
             if !notices.iter().any(|it| {
                 (&it.rule, &it.path, it.line) == (&notice.rule, &notice.path, notice.line)
