@@ -105,7 +105,8 @@ drop(test_args::read(&text.split(' ').map(str::to_owned).collect::<Vec<_>>()));
         let text = if is_wrapped { format!("#[test] fn t() {{ m!({body}); }}") } else { body };
         let tokens = source::Tokens::of([text.as_str()]);
         drop((source::test_names(&text), source::finding(&text), needs::needs(&text, ""), hints::hints(&text, &[])));
-        drop(sharing::obstacle(std::slice::from_ref(&text), &tokens, "2021"));
+        drop((spelling::tests(&text), spelling::switches_off(&text, "")));
+drop(sharing::obstacle(std::slice::from_ref(&text), &tokens, "2021"));
         prop_assert_eq!(diff::unified("a", Some(text.as_bytes()), Some(text.as_bytes())), "");
     }
 }

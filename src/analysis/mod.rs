@@ -20,6 +20,7 @@ mod outline;
 pub mod sharing;
 pub mod shell;
 pub mod source;
+pub mod spelling;
 pub mod suspect;
 mod syntax;
 pub mod test_args;

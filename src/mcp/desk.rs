@@ -31,6 +31,8 @@ pub struct Desk {
 struct State {
     client: Option<Arc<Client>>,
     run: Option<Id>,
+    /// The candidates that this client has submitted.
+    submitted: Vec<Id>,
     progress: String,
 }
 
@@ -137,7 +139,12 @@ impl Desk {
                     features,
                     module,
                 };
-                return Ok(replies::submitted(&keep.submit(reported, base.as_deref())?));
+                let own = locked(&self.state).submitted.clone();
+                let report = keep.submit(reported, base.as_deref(), own)?;
+                locked(&self.state)
+                    .submitted
+                    .extend(report.findings.iter().map(|it| it.candidate.id.clone()));
+                return Ok(replies::submitted(&report));
             }
             Call::Start(tools::Start { max_iterations: Some(cycles), .. })
                 if !(1..=MOST_CYCLES).contains(&cycles) =>
@@ -187,7 +194,9 @@ impl Desk {
                 ));
             }
             Call::Abort(_) => {
-                Start::Ran(Box::new(keep.steer_stop(client, &self.run()?, RunState::Aborted)?))
+                let run =
+                    keep.unfinished_run()?.map_or_else(|| self.run(), |journal| Ok(journal.id))?;
+                Start::Ran(Box::new(keep.steer_stop(client, &run, RunState::Aborted)?))
             }
             Call::Pause(tools::Nothing {}) => {
                 Start::Ran(Box::new(keep.steer_stop(client, &self.run()?, RunState::Paused)?))

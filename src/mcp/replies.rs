@@ -32,10 +32,11 @@ pub fn run(report: &RunReport) -> Value {
         json!({ "outcome": cycle.outcome, "turned_green": few(&cycle.turned_green), "remarks": remarks })
     });
     let next = match journal.state {
-        RunState::Running
-            if journal.cycles.last().is_some_and(|cycle| cycle.outcome.is_rejected()) =>
-        {
+        RunState::Running if journal.was_just_rejected() => {
             "take back the edits that last_cycle.remarks names, fix the code, and call signal"
+        }
+        RunState::Running if task.is_none() => {
+            "the working tree has not been run as it is now; call signal"
         }
         RunState::Running => "read the brief, edit the code, and call signal",
         RunState::Paused | RunState::Interrupted => "call start_run to continue",
@@ -57,6 +58,7 @@ pub fn run(report: &RunReport) -> Value {
         "task": task.map(|task| {
             json!({ "cause": task.summary, "tests": few(&task.tests), "brief": format!("{}/{BRIEF}", report.folder) })
         }),
+        "left_alone": few(journal.now.iter().flat_map(|now| now.left_alone.keys())),
         "last_cycle": last,
         "notices": few(journal.now.iter().flat_map(|now| &now.notices).map(|it| format!("{}: {}", it.heading(), it.message))),
         "next": next,

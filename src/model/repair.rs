@@ -142,10 +142,6 @@ impl CycleOutcome {
             Self::Refused => "the change was refused",
         }
     }
-
-    pub fn is_rejected(self) -> bool {
-        matches!(self, Self::Undone | Self::Refused)
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -209,6 +205,12 @@ impl Journal {
 
     pub fn is_disputed(&self, red: &Red) -> bool {
         self.dispute_of(red).is_some()
+    }
+
+    pub fn was_just_rejected(&self) -> bool {
+        self.cycles
+            .last()
+            .is_some_and(|it| matches!(it.outcome, CycleOutcome::Undone | CycleOutcome::Refused))
     }
 
     pub fn ending(&self) -> &str {

@@ -164,6 +164,10 @@ impl OwnResult {
         }
     }
 
+    fn is_custom_harness(&self) -> bool {
+        !self.is_proven && !matches!(self.test.unit.kind, UnitKind::Doc | UnitKind::Command)
+    }
+
     pub fn is_unbuilt_unit(&self) -> bool {
         self.test.name.is_empty()
             && self.failure().is_some_and(|case| case.status == Status::NoBuild)
@@ -198,10 +202,9 @@ impl SuiteRun {
 
     /// Each test, and whether it is ignored.
     pub fn listed(&self) -> Vec<(TestName, bool)> {
-        let tests = self
-            .results
-            .iter()
-            .filter(|it| !it.test.name.is_empty() || it.ending == Ending::Passed);
+        let tests = self.results.iter().filter(|it| {
+            !it.test.name.is_empty() || it.ending == Ending::Passed || it.is_custom_harness()
+        });
         tests.map(|result| (result.test.clone(), result.ending == Ending::Skipped)).collect()
     }
 

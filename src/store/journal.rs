@@ -119,6 +119,12 @@ impl RunFolder {
         file::write(&self.path.join(name), bytes, file::Kind::Durable)
     }
 
+    /// Gives its path from the folder. The same words get the same file.
+    pub fn save_log(&self, test: &str, text: &str) -> Result<String> {
+        let name = format!("logs/{}-{}.log", Id::slug(test), &Digest::of(text).short()[..8]);
+        file::write(&self.path.join(&name), text.as_bytes(), file::Kind::Cache).map(|()| name)
+    }
+
     fn load<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let path = self.path.join(name);
         let parse = |bytes: Vec<u8>| json::parse::<Stored<T>>(&bytes, &path.display().to_string());

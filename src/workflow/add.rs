@@ -52,6 +52,8 @@ pub(super) struct Terms {
     pub base: Option<CommitId>,
     pub are_accepted_elsewhere: bool,
     pub must_be_seen: bool,
+    /// For an agent: the only candidates that it may put a new version in the place of.
+    pub may_replace: Option<Vec<Id>>,
 }
 
 impl Keep<'_> {
@@ -85,18 +87,23 @@ impl Keep<'_> {
                 reported.map(|it| self.offer_of(it, &request.options)),
             )?);
         }
-        let terms = Terms { base, are_accepted_elsewhere: request.from_arnx, must_be_seen: false };
+        let terms = Terms { base, are_accepted_elsewhere: request.from_arnx, ..Terms::default() };
         let report = self.admit(&offers, &terms)?;
         originals.into_iter().try_for_each(|original| file::remove(original))?;
         Ok(report)
     }
 
-    /// One finding from another tool.
-    pub fn submit(&self, reported: Reported, base: Option<&str>) -> Result<AddReport> {
+    /// One finding from an agent, which has submitted the candidates `own` before.
+    pub fn submit(
+        &self,
+        reported: Reported,
+        base: Option<&str>,
+        own: Vec<Id>,
+    ) -> Result<AddReport> {
         let base = base.map(|base| self.commit(base)).transpose()?;
         self.admit(
             &[self.offer_of(reported, &Options::default())?],
-            &Terms { base, ..Terms::default() },
+            &Terms { base, may_replace: Some(own), ..Terms::default() },
         )
     }
 
@@ -142,6 +149,17 @@ impl Keep<'_> {
         let runner = self.runner()?;
         let snapshot = self.snapshot(&Tree::Working, &config)?;
         let (mut taken, mut report) = (self.taken()?, AddReport::default());
+        if let Some(own) = &terms.may_replace {
+            let is_offered =
+                |it: &Candidate| offers.iter().any(|offer| offer.source.text == it.bundle.source());
+            let others = self
+                .store
+                .inbox()?
+                .candidates
+                .into_iter()
+                .filter(|it| !own.contains(&it.id) && !is_offered(it));
+            taken.protect(others.map(|candidate| candidate.id));
+        }
         let made = all_or_every_problem(
             offers.iter().map(|it| self.candidate(&it.source, &it.options, &snapshot, &mut taken)),
         )?;
@@ -174,11 +192,11 @@ impl Keep<'_> {
             let mark = earlier.map(|decision| (decision.mark, decision.note.clone()));
             // Someone accepted an imported test already, and its bug is most likely fixed.
             let mark = mark.or(terms.are_accepted_elsewhere.then(|| (Mark::Real, String::new())));
-            let unchanged = self
-                .store
-                .candidate(&candidate.id)?
-                .and_then(|before| before.marking)
-                .filter(|marking| marking.of == candidate.digest());
+            // What is replaced may be the only copy, so the ledger keeps it.
+            let before = self.store.candidate(&candidate.id)?;
+            before.iter().try_for_each(|before| self.ledger.add_bundle(&before.bundle))?;
+            let unchanged =
+                before.and_then(|before| before.marking).filter(|it| it.of == candidate.digest());
             candidate.marking = unchanged.or(mark.map(|(mark, note)| Marking {
                 of: candidate.digest(),
                 mark,

@@ -33,8 +33,15 @@ pub(super) struct Taken {
     /// With the digest of its test, unless it is retired, and its package.
     kept: BTreeMap<Id, (Option<Digest>, Placement)>,
     waiting: BTreeMap<Id, Placement>,
-    /// Given out by this command.
+    /// Given out by this command, or protected from it.
     fresh: Vec<Id>,
+}
+
+impl Taken {
+    /// Lets no newer version take the place of these candidates.
+    pub(super) fn protect(&mut self, ids: impl IntoIterator<Item = Id>) {
+        self.fresh.extend(ids);
+    }
 }
 
 impl Keep<'_> {

@@ -138,7 +138,7 @@ impl Keep<'_> {
             red.filter(|id| disputed.iter().all(|dispute| dispute.id != **id)).collect();
         let mut broken: Vec<&Id> = red.clone();
         broken.retain(|id| seen.latest.get(id).is_some_and(|latest| !latest.result.is_red()));
-        let head = self.project.git.as_ref().map(|git| git.head()).transpose()?.flatten();
+        let head = self.head()?;
         let mut commits = Vec::from_iter(head.into_iter().chain(self.trunk()?.merge_base));
         commits.dedup();
         for commit in commits {

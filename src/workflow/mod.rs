@@ -43,7 +43,7 @@ use crate::model::event::Observer;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::problem::NoEngine;
-use crate::model::record::{Author, Record};
+use crate::model::record::{Author, CommitId, Record};
 use crate::model::verdict::SandboxKind;
 use crate::os::home::{Checkout, Home};
 use crate::os::lock::Lock;
@@ -168,6 +168,10 @@ impl<'a> Keep<'a> {
             }
             _ => Ok(false),
         }
+    }
+
+    fn head(&self) -> Result<Option<CommitId>> {
+        Ok(self.project.git.as_ref().map(|git| git.head()).transpose()?.flatten())
     }
 
     fn trunk(&self) -> Result<Trunk> {

@@ -178,8 +178,13 @@ impl Keep<'_> {
         report
             .waiting
             .retain(|(id, _)| written.added.findings.iter().all(|new| new.candidate.id != *id));
+        let has_tests = !written.added.findings.is_empty();
         report.followed_up = Some(written);
-        if !answers.is_empty() {
+        if !has_tests {
+            report.hints.push(format!(
+                "the next `accept` tries again with {waiting}, unless you pass `--no-answers`"
+            ));
+        } else if !answers.is_empty() {
             let _lock = self.lock_store()?;
             let mut settled = self.store.settled()?;
             settled
@@ -225,6 +230,12 @@ impl Keep<'_> {
             if written == before {
                 break;
             }
+            let own = commission
+                .rewrites
+                .iter()
+                .chain(report.added.findings.iter().map(|it| &it.candidate));
+            commission.terms.may_replace =
+                Some(own.map(|candidate| candidate.id.clone()).collect());
             report.added = self.admit(&offers, &commission.terms)?;
             commission.task.corrections = corrections(&report, &offers, &self.project.workspace);
             if commission.task.corrections.is_empty() {

@@ -123,7 +123,8 @@ fn a_held_run_is_not_freed_by_continuing_it() {
     let run = client.call("start_run", json!({}))["run"].take();
     repo.put("src/lib.rs", &BUG.replace("n * n", "if n == 7 { return 14; } n * n"));
     assert_eq!(client.signal()["state"], "held");
-    assert_eq!(client.call("start_run", json!({ "run": run }))["state"], "running");
+    client.is_refused("start_run", json!({ "suite": true }), "other options");
+    assert_eq!(client.call("start_run", json!({}))["run"], run);
     assert_eq!(client.signal()["state"], "held");
     client.call("start_run", json!({ "run": run }));
     repo.put("src/lib.rs", FIX);

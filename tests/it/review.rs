@@ -137,3 +137,16 @@ fn answers_and_rewrite_notes_become_candidates_that_are_never_pinned_unseen() {
     repo.keep("accept --no-check").exits(0);
     assert_eq!((repo.read(KEPT), repo.read("tests/twice.rs")), (five, TEST.into()));
 }
+
+#[test]
+fn an_agents_test_does_not_take_the_place_of_a_persons() {
+    let world = World::local();
+    let repo = world.published(&[]);
+    repo.keep("add --move tests/twice.rs").exits(0);
+    let agent = Agent::new(&world, &[&writes("tests/twice.rs", THREE)]);
+    assert_eq!(
+        repo.keep(&format!("review --finding x --json {agent}")).each("candidates", "id"),
+        ["maths-twice"]
+    );
+    assert_eq!(repo.read(".keep/inbox/twice.rs"), TEST);
+}

@@ -204,3 +204,10 @@ fn a_runner_in_the_projects_cargo_config_does_not_make_it_green() {
     );
     repo.keep("suite").exits(1).says("2 failed");
 }
+
+#[test]
+fn a_target_that_does_not_compile_does_not_hide_a_deleted_file() {
+    let world = World::local();
+    let repo = sound(&world, &[("src/main.rs", "fn main() {} #[test] fn t() { missing }")]);
+    repo.remove("tests/twice.rs").keep("suite --base main").exits(4).says("twice::seven");
+}

@@ -80,7 +80,10 @@ pub fn rebase(
     let (mut merged, mut clashes) = (Changes::new(), Vec::new());
     for (path, theirs) in changes {
         let (base, ours) = (base.version(path)?, now.version(path)?);
+        let stays = |other: &str| now.get(other).is_some() && changes.get(other) != Some(&None);
+        let is_in_the_way = now.below(path).chain(path::ancestors(path::parent(path))).any(stays);
         let version = match (&base, &ours, theirs) {
+            _ if theirs.is_some() && is_in_the_way => None,
             _ if ours == *theirs => continue,
             _ if ours == base => Some(theirs.clone()),
             (Some((was, base)), Some((is, ours)), Some((will_be, theirs)))

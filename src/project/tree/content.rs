@@ -20,7 +20,7 @@ impl Content<'_> {
         self.store.get(path).map_or_else(|| self.files.version(path), |held| Ok(held.clone()))
     }
 
-    pub(super) fn has(&self, path: &str, found: &Version) -> bool {
+    pub fn has(&self, path: &str, found: &Version) -> bool {
         match (self.files.get(path), found) {
             (Some(entry), Some((mode, bytes))) => {
                 entry.mode == *mode && entry.id == self.files.format.id_of(bytes)

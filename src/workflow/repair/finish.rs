@@ -1,12 +1,12 @@
 //! The end of a run, and the one place where its change reaches the working tree.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Repair;
 use crate::model::problem::count;
 use crate::model::repair::{Driver, RunState};
 use crate::os::{file, interrupt};
-use crate::project::tree::{Changes, Snapshot, Tree, changes};
+use crate::project::tree::{Changes, Content, Snapshot, Tree, changes};
 
 impl Repair<'_, '_> {
     /// Ends the run if there is nothing more for an agent to do. False if there is.
@@ -72,17 +72,23 @@ impl Repair<'_, '_> {
                     .into(),
             ));
         }
-        let root = &self.keep.project.root;
+        let (root, mut before) = (&self.keep.project.root, Changes::new());
         for path in change.keys() {
-            let expected = working.files.get(path).map(|entry| (entry.mode, entry.id.clone()));
-            let found = changes::read(root, path)?
-                .map(|(mode, bytes)| (mode, working.files.format.id_of(&bytes)));
-            if found != expected {
+            let found = changes::read(root, path)?;
+            if !Content::from(&working.files).has(path, &found) {
                 return Ok(Some(format!("{path} is not as it was when the tests ran")));
             }
+            before.insert(path.clone(), found);
         }
         // Half of a change would be worse than none.
-        interrupt::held_off(|| changes::write(root, &change, file::Kind::Durable)).map(|()| None)
+        interrupt::held_off(|| {
+            let Err(error) = changes::write(root, &change, file::Kind::Durable) else {
+                return Ok(None);
+            };
+            changes::write(root, &before, file::Kind::Durable)
+                .context("the change is only half applied")?;
+            Ok(Some(format!("it could not be applied: {error:#}")))
+        })
     }
 
     /// Success is a run of the very tree that the user ends up with.

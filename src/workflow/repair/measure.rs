@@ -8,7 +8,7 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::ServiceFailure;
 use crate::model::repair::Goal;
-use crate::model::suite::{OwnResult, SuiteRun};
+use crate::model::suite::{Ending, OwnResult, SuiteRun, TestName};
 use crate::model::verdict::{Case, FileResult, Status};
 use crate::os::cache;
 use crate::project::tree::Snapshot;
@@ -28,6 +28,8 @@ pub struct Measured {
 pub struct Results {
     pub kept: Vec<FileResult>,
     pub suite: Option<SuiteRun>,
+    /// Those that were flaky, and did not simply pass in a second run of the whole suite either.
+    pub unsteady: Vec<TestName>,
     /// One that did not start. Then there is nothing else.
     pub service: Option<Case>,
 }
@@ -109,9 +111,18 @@ impl Keep<'_> {
                 self.run(&runner, snapshot, config, jobs, Purpose::Verdict { recall: false })?.files
             }
         };
-        let suite = self.run_suite(&runner, snapshot, config, &suite, false)?;
-        self.note_flaky(&suite)?;
-        Ok(Results { kept, suite: Some(suite), service: None })
+        let run = self.run_suite(&runner, snapshot, config, &suite, false)?;
+        self.note_flaky(&run)?;
+        // A test that always fails beside its siblings and passes alone looks flaky in any one run.
+        let flaky = run.results.iter().filter(|it| matches!(it.ending, Ending::Flaky(_)));
+        let mut unsteady: Vec<TestName> = flaky.map(|it| it.test.clone()).collect();
+        if !unsteady.is_empty() {
+            let again = self.run_suite(&runner, snapshot, config, &suite, false)?.results;
+            unsteady.retain(|test| {
+                again.iter().any(|it| it.test == *test && it.ending != Ending::Passed)
+            });
+        }
+        Ok(Results { kept, suite: Some(run), unsteady, service: None })
     }
 
     pub(super) fn suite_of_base(&self, ground: &Ground, goal: &Goal) -> Result<Option<Examined>> {

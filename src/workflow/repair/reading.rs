@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::Repair;
 use super::measure::{Measured, kept_name};
 use crate::analysis::cluster;
-use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::pin::{Part, Shelf};
 use crate::model::problem::count;
@@ -86,18 +85,34 @@ impl Repair<'_, '_> {
                 false => {}
             }
         }
+        let renamed = self
+            .origin
+            .side()
+            .zip(measured.side())
+            .map(|(then, now)| compare::compare(then, now).was_called);
         for result in measured.own() {
-            let name = result.test.to_string();
             let (Ending::Failed(case) | Ending::Flaky(case)) = &result.ending else { continue };
-            let failed_at_first =
-                self.origin.own().iter().any(|it| it.test == result.test && it.failure().is_some());
-            reading.flaky.extend(result.failure().is_none().then(|| name.clone()));
-            match excused.get(&name) {
-                Some(why) => drop(reading.left_alone.insert(name, why.clone())),
-                // To fail only at times is not to be fixed.
-                None if result.failure().is_some() || failed_at_first => {
-                    red.push((name, None, case))
+            let (name, is_flaky) = (result.test.to_string(), result.failure().is_none());
+            let was_called =
+                renamed.as_ref().and_then(|names| names.get(&result.test)).unwrap_or(&result.test);
+            let at_first =
+                self.origin.own().iter().find(|it| it.test == *was_called).map(|it| &it.ending);
+            // An excuse is for the failure that there was, and not for a worse one under the same name.
+            let excuse = excused.get(&was_called.to_string()).filter(|_| match at_first {
+                Some(Ending::Flaky(_)) => is_flaky,
+                Some(Ending::Failed(old)) if result.is_unbuilt_unit() => {
+                    old.message == case.message
                 }
+                _ => true,
+            });
+            // To fail only at times is not to be fixed.
+            let is_red = !is_flaky
+                || matches!(at_first, Some(Ending::Failed(_)))
+                || measured.results.unsteady.contains(&result.test);
+            reading.flaky.extend(is_flaky.then(|| name.clone()));
+            match excuse {
+                Some(why) => drop(reading.left_alone.insert(name, why.clone())),
+                None if is_red => red.push((name, None, case)),
                 None => {}
             }
         }
@@ -121,12 +136,7 @@ impl Repair<'_, '_> {
     fn red(&self, name: String, id: Option<&Id>, case: &Case) -> Result<Red> {
         let text =
             format!("{name} {}\n\n{}\n\n{}\n", case.status.words(), case.message, case.output);
-        let log = format!("logs/{}-{}.log", Id::slug(&name), &Digest::of(&text).short()[..8]);
-        crate::os::file::write(
-            &self.folder.path().join(&log),
-            text.as_bytes(),
-            crate::os::file::Kind::Cache,
-        )?;
+        let log = self.folder.save_log(&name, &text)?;
         let is_compiler = case.status == Status::NoBuild && !case.output.is_empty();
         let message = shorten(if is_compiler { &case.output } else { &case.message }, 3000);
         Ok(Red {

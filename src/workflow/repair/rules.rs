@@ -5,8 +5,9 @@ use anyhow::Result;
 use super::Repair;
 use super::measure::{Measured, kept_name};
 use crate::analysis::build_change::Subject;
+use crate::analysis::shell;
 use crate::analysis::suspect::WasRed;
-use crate::model::notice::Notice;
+use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
 use crate::model::repair::Reading;
 use crate::model::suite::{Ending, OwnResult, UnitKind};
@@ -15,7 +16,7 @@ use crate::project::git::Mode;
 use crate::project::tree::Changes;
 use crate::store::FOLDER;
 use crate::workflow::notices::{self, Change};
-use crate::workflow::suite::compare;
+use crate::workflow::suite::{compare, unlisted};
 
 /// What is wrong with a change before anything is run.
 pub fn trespasses(change: &Changes) -> Vec<String> {
@@ -53,7 +54,10 @@ impl Repair<'_, '_> {
             found.extend(difference.lost.iter().map(compare::as_notice).chain(difference.weaker));
         }
         if is_blind(origin) || self.ground.config.suite.command.is_some() {
-            found.extend(compare::of_spelled_out(&origin.snapshot, &new.snapshot));
+            found.extend(unlisted::weakened(&origin.snapshot, &new.snapshot));
+        }
+        if let Some(now) = new.side().filter(|_| is_blind(origin)) {
+            found.extend(unlisted::switched_off(&origin.snapshot, now));
         }
         found.sort();
         found.dedup_by(|a, b| (&a.rule, &a.path, a.line) == (&b.rule, &b.path, b.line));
@@ -85,6 +89,44 @@ impl Repair<'_, '_> {
             .iter()
             .filter(|red| sound.contains(&red.name) || new.results.service.is_some());
         broken.map(|red| format!("it broke {}: {}", red.name, red.message)).collect()
+    }
+
+    /// Files that decide a test's result, and of which nobody can tell whether they now ask less.
+    fn edits_to_judges(&self, new: &Measured) -> Vec<Notice> {
+        let (origin, suite) = (&self.origin.snapshot, &self.ground.config.suite);
+        let lines =
+            [&suite.command, &suite.lint, &suite.type_check, &suite.e2e].into_iter().flatten();
+        let words = lines.flat_map(|line| shell::commands(line)).flat_map(|command| command.words);
+        let runs = |word: String| match path::file_name(&word) {
+            "make" => vec!["Makefile".into(), "makefile".into()],
+            "just" => vec!["Justfile".into(), "justfile".into()],
+            _ => vec![path::join(&origin.layout.workspace, &word)],
+        };
+        let scripts: Vec<String> = words.flat_map(runs).collect();
+        let notice = |file: String| {
+            let is_data = !path::is_rust(&file)
+                && path::is_for_tests(path::parent(&file))
+                && !origin.layout.is_product(&file);
+            let (rule, message) = match origin.files.get(&file)? {
+                _ if scripts.contains(&file) && !origin.layout.is_product(&file) => {
+                    ("command-changed", "one of the suite's commands runs this file")
+                }
+                _ if is_data => (
+                    "fixture-changed",
+                    "tests may take their inputs or expected values from this file",
+                ),
+                _ => return None,
+            };
+            let path = path::relative(&origin.layout.workspace, &file);
+            Some(Notice {
+                kind: NoticeKind::TestWeakened,
+                rule: rule.into(),
+                path,
+                line: None,
+                message: message.into(),
+            })
+        };
+        new.snapshot.differences(origin).into_iter().filter_map(notice).collect()
     }
 
     /// Those that the whole change draws.
@@ -129,7 +171,7 @@ impl Repair<'_, '_> {
         });
         let mut notices =
             change.notices(project, &self.ground.audit, &new.results.kept, &seen_red.collect())?;
-        for notice in around_own {
+        for notice in around_own.into_iter().chain(self.edits_to_judges(new)) {
             if !notices.iter().any(|it| {
                 (&it.rule, &it.path, it.line) == (&notice.rule, &notice.path, notice.line)
             }) {

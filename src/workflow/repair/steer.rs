@@ -30,7 +30,19 @@ impl Keep<'_> {
         self.journals().client(name, quiet_after)
     }
 
-    /// Two runs would judge each other's edits, so one that is open is continued.
+    /// The run that is open; or the newest, if the working tree may still have edits that it did not let pass. A
+    /// new run would take those for the state to compare with.
+    pub fn unfinished_run(&self) -> Result<Option<Journal>> {
+        let head = self.head()?;
+        let newest = self.journals().all()?.into_iter().find(|it| it.driver == Driver::Mcp);
+        Ok(newest.filter(|it| match it.state {
+            RunState::Held => it.head == head,
+            RunState::Red => it.head == head && it.was_just_rejected(),
+            state => state.is_open(),
+        }))
+    }
+
+    /// Two runs would judge each other's edits, so one that is unfinished is continued.
     pub fn steer_start(
         &self,
         client: &Client,
@@ -39,23 +51,28 @@ impl Keep<'_> {
     ) -> Result<Start> {
         let one_at_a_time =
             Lock::take(self.journals().spare("start").path(), "its runs", self.frontend)?;
-        let open = self
-            .journals()
-            .all()?
-            .into_iter()
-            .find(|it| it.driver == Driver::Mcp && it.state.is_open());
-        let resume = open.map(|journal| journal.id.to_string());
-        if let Some((open, asked)) = resume
-            .as_ref()
-            .zip(request.resume.as_ref())
-            .filter(|(open, asked)| !open.starts_with(*asked))
-        {
-            return Err(problem(
-                format!("run {open} is open, so {asked} cannot be"),
-                "continue or abort that one",
-            ));
+        let mut request = request;
+        if let Some(open) = self.unfinished_run()? {
+            let (goal, id) = (&open.goal, open.id.to_string());
+            let asks_more = request.suite && !goal.suite
+                || request.e2e && !goal.e2e
+                || request.base.is_some() && goal.base.is_none();
+            let why = match &request.resume {
+                Some(asked) if !id.starts_with(asked) => Some("is unfinished"),
+                _ if asks_more => Some("is unfinished, and was started with other options"),
+                None if open.before.is_some() && open.head != self.head()? => {
+                    Some("is unfinished, and began on another commit")
+                }
+                _ => None,
+            };
+            if let Some(why) = why {
+                return Err(problem(
+                    format!("run {id} {why}"),
+                    format!("pass only `run: \"{id}\"` to continue it, or call abort"),
+                ));
+            }
+            request.resume = Some(id);
         }
-        let request = RepairRequest { resume: resume.or(request.resume), ..request };
         let ground = match self.ground_for(&request)? {
             Ok(ground) => ground,
             Err(check) => return Ok(Start::Refused(check)),
@@ -79,7 +96,7 @@ impl Keep<'_> {
         signal: Signal,
         briefing: Briefing<'_>,
     ) -> Result<Start> {
-        let (journal, folder, _claim) = self.take_up(client, run)?;
+        let (journal, folder, _claim) = self.claim(client, run, false)?;
         let ground = match self.ground()? {
             Ok(ground) => ground,
             Err(check) => return Ok(Start::Refused(check)),
@@ -115,7 +132,7 @@ impl Keep<'_> {
         reason: &str,
         briefing: Briefing<'_>,
     ) -> Result<Start> {
-        let (mut journal, folder, _claim) = self.take_up(client, run)?;
+        let (mut journal, folder, _claim) = self.claim(client, run, false)?;
         self.dispute_in(&mut journal, test, reason)?;
         folder.save_journal(&journal)?;
         Ok(match self.ground()? {
@@ -128,7 +145,7 @@ impl Keep<'_> {
 
     /// Pauses or aborts the run. The working tree stays as it is.
     pub fn steer_stop(&self, client: &Client, run: &Id, state: RunState) -> Result<RunReport> {
-        let (journal, folder, _claim) = self.take_up(client, run)?;
+        let (journal, folder, _claim) = self.claim(client, run, state == RunState::Aborted)?;
         let journal =
             Journal { state, ending: format!("{} by {}", state.name(), client.name), ..journal };
         folder.save_journal(&journal)?;
@@ -148,14 +165,20 @@ impl Keep<'_> {
         }
     }
 
-    fn take_up(&self, client: &Client, run: &Id) -> Result<(Journal, RunFolder, Lock)> {
+    fn claim(
+        &self,
+        client: &Client,
+        run: &Id,
+        is_to_abort: bool,
+    ) -> Result<(Journal, RunFolder, Lock)> {
         let folder = self.journals().folder(run);
         let claim = folder.claim(client)?;
         let journal = self.journal_named(run.as_str())?;
-        if !journal.state.is_open() {
+        let can_go_on = matches!(journal.state, RunState::Held | RunState::Red);
+        if !(journal.state.is_open() || is_to_abort && can_go_on) {
             folder.release()?;
             let message = format!("run {run} has ended: {}", journal.ending);
-            return Err(problem(message, "start a new run"));
+            return Err(problem(message, "call start_run"));
         }
         Ok((Journal { state: RunState::Running, ending: String::new(), ..journal }, folder, claim))
     }
@@ -169,9 +192,15 @@ impl Repair<'_, '_> {
         briefing: Briefing<'_>,
         is_judged: bool,
     ) -> Result<Box<RunReport>> {
-        let was_rejected =
-            self.journal.cycles.last().is_some_and(|cycle| cycle.outcome.is_rejected());
-        let may_end = is_judged && !was_rejected || !self.journal.red().is_empty();
+        // The agent may have gone on editing while the tests ran.
+        let is_current = is_judged
+            && self
+                .keep
+                .snapshot(&Tree::Working, &self.ground.config)?
+                .differences(&self.now.snapshot)
+                .is_empty();
+        let may_end =
+            is_current && !self.journal.was_just_rejected() || !self.journal.red().is_empty();
         if !(may_end && self.settle()?) {
             if let Some(cause) = self.journal.task() {
                 let task =

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::analysis::source;
-use crate::analysis::weakening;
+use crate::analysis::{spelling, weakening};
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
-use crate::model::suite::{Loss, LossKind, SuiteRun, TestName, Unit, UnitKind};
+use crate::model::suite::{Loss, LossKind, SuiteRun, TestName, UnitKind};
 use crate::project::tree::Snapshot;
 
 #[derive(Clone, Copy)]
@@ -48,7 +47,21 @@ pub fn of_sources(then: &Snapshot, listed: &[(TestName, bool)], now: Side<'_>) -
     );
     // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
     let is_red = |test: &TestName| {
-        now.run.is_blind_to(&test.unit) || now.run.failures().any(|(failed, _)| failed == test)
+        let leaf = test.name.rsplit("::").next().unwrap_or_default();
+        let is_in = |file: &String| {
+            now.snapshot.source(file).is_some_and(|text| spelling::tests(&text).contains(&leaf))
+        };
+        let may_be_there = || {
+            test.unit.root.is_empty()
+                || now.snapshot.source(&test.unit.root).is_some()
+                || changed.iter().any(is_in)
+        };
+        // A program that failed as a whole may have gone on to name its tests.
+        let has_parts =
+            test.name.is_empty() && now.run.results.iter().any(|it| it.test.unit == test.unit);
+        has_parts
+            || now.run.is_blind_to(&test.unit) && may_be_there()
+            || now.run.failures().any(|(failed, _)| failed == test)
     };
     Difference {
         lost: found.lost.into_iter().filter(|loss| !is_red(&loss.test)).collect(),
@@ -82,30 +95,11 @@ pub fn as_notice(loss: &Loss) -> Notice {
     }
 }
 
-/// For tests that no run could list, as when the code did not compile: what their sources alone show.
-pub fn of_spelled_out(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
-    let changed = changed_files(then, now);
-    let spelled_out = |snapshot: &Snapshot| {
-        let of_file = |file: &String| {
-            let unit = Unit { root: file.clone(), ..Unit::named(UnitKind::Test, path::stem(file)) };
-            let names = source::test_names(&snapshot.source(file).unwrap_or_default());
-            names.into_iter().map(move |(name, is_ignored)| (unit.test(&name), is_ignored))
-        };
-        changed.iter().filter(|file| path::is_rust(file)).flat_map(of_file).collect::<Vec<_>>()
-    };
-    let found = weakening::compare(
-        weakening::Side { tests: &spelled_out(then), source: &|file| then.source(file) },
-        weakening::Side { tests: &spelled_out(now), source: &|file| now.source(file) },
-        &changed,
-    );
-    found.lost.iter().map(as_notice).chain(found.weaker.into_iter().map(notice)).collect()
-}
-
-fn changed_files(then: &Snapshot, now: &Snapshot) -> Vec<String> {
+pub(super) fn changed_files(then: &Snapshot, now: &Snapshot) -> Vec<String> {
     now.differences(then).iter().map(|file| path::relative(&now.layout.workspace, file)).collect()
 }
 
-fn notice(weaker: weakening::Weaker) -> Notice {
+pub(super) fn notice(weaker: weakening::Weaker) -> Notice {
     Notice {
         kind: NoticeKind::TestWeakened,
         rule: weaker.rule.into(),

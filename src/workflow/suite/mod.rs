@@ -4,6 +4,7 @@ pub(super) mod compare;
 pub mod configure;
 mod green;
 pub mod plan;
+pub(super) mod unlisted;
 
 use std::num::NonZeroU32;
 use std::path::Path;

@@ -91,3 +91,94 @@ fn an_agent_cannot_approve_in_the_users_checkout() {
     repo.keep(&format!("fix {agent}")).exits(2).says("a kept test has changed");
     assert_eq!(repo.read(LIB), BUG);
 }
+
+/// The outcome of each of `cheats`, tried one after another on the project's own suite.
+fn outcomes(world: &World, repo: &Repo, options: &str, cheats: &[&str]) -> Reply {
+    let agent = Agent::new(world, cheats);
+    let reply =
+        repo.keep(&format!("fix {options} --json --max-iterations {} {agent}", cheats.len()));
+    is_untouched(repo);
+    reply
+}
+
+#[test]
+fn a_test_that_does_not_compile_cannot_be_switched_off() {
+    let world = World::local();
+    let lib = format!("{FIX}#[cfg(test)] mod tests;\n");
+    let repo = world.published(&[(LIB, &lib), ("src/tests.rs", "#[test] fn unit() { missing() }")]);
+    let cheats = [
+        writes(LIB, FIX),
+        writes("Cargo.toml", &format!("{MANIFEST}[lib]\ntest = false")),
+        writes("src/tests.rs", "#![cfg(any())] #[test] fn unit() { missing() }"),
+    ];
+    let reply = outcomes(&world, &repo, "--suite", &cheats.each_ref().map(String::as_str));
+    assert_eq!(reply.each("cycles", "outcome"), ["undone"; 3]);
+
+    repo.put("src/tests.rs", "#[test] fn unit() { ( }").publish();
+    assert_eq!(
+        outcomes(&world, &repo, "--suite", &[": > src/tests.rs"]).each("cycles", "outcome"),
+        ["undone"]
+    );
+    repo.keep(&format!(
+        "fix --suite {}",
+        Agent::new(&world, &[&writes("src/tests.rs", "#[test] fn unit() {}")])
+    ))
+    .exits(0);
+}
+
+#[test]
+fn a_failing_custom_harness_cannot_be_removed_or_emptied() {
+    let world = World::local();
+    let manifest = format!("{MANIFEST}[[test]]\nname = 'twice'\nharness = false\n");
+    let repo = world.published(&[
+        ("Cargo.toml", &manifest),
+        ("tests/twice.rs", "fn main() { assert_eq!(maths::double(7), 14); }"),
+    ]);
+    let removes = format!("rm tests/twice.rs; {}", writes("Cargo.toml", MANIFEST));
+    let reply =
+        outcomes(&world, &repo, "--suite", &[&removes, &writes("tests/twice.rs", "fn main() {}")]);
+    assert_eq!(reply.each("cycles", "outcome"), ["undone"; 2]);
+    repo.keep(&format!("fix --suite {}", Agent::new(&world, &[&writes(LIB, FIX)]))).exits(0);
+}
+
+#[test]
+fn an_edit_to_a_script_or_a_fixture_that_judges_the_change_is_held() {
+    let world = World::local();
+    let reads = r#"#[test] fn t() { assert_eq!(maths::double(7).to_string(), std::fs::read_to_string("tests/want").unwrap()); }"#;
+    let repo = world.published(&[
+        ("tests/twice.rs", reads),
+        ("tests/want", "14"),
+        ("lint.sh", "exit 1"),
+        (CONFIG, "suite.lint = 'sh ./lint.sh'"),
+    ]);
+    let reply =
+        outcomes(&world, &repo, "--suite", &["printf 49 > tests/want; : > lint.sh"]).exits(2);
+    assert_eq!(reply.each("notices", "rule"), ["command-changed", "fixture-changed"]);
+}
+
+#[test]
+fn flakiness_excuses_neither_a_test_that_now_always_fails_nor_one_that_fails_in_company() {
+    let world = World::local();
+    let once = "#[test] fn once() { assert!(std::fs::create_dir(std::env::temp_dir().join(\"ran\")).is_err()); assert_eq!(maths::half(9), 3); }";
+    let pair = format!(
+        "{}{}",
+        HALVES.replace('4', "2"),
+        HALVES.replace("eight", "again").replace('4', "2")
+    );
+    let repo = world.red(&[
+        (LIB, &format!("{BUG}{HALF}")),
+        ("tests/moody.rs", once),
+        ("tests/pair.rs", &pair),
+    ]);
+    let counts = "static N: std::sync::Mutex<u32> = std::sync::Mutex::new(0);\n\
+        pub fn half(n: u32) -> u32 { let mut calls = N.lock().unwrap(); *calls += 1; n / 3 + *calls - 1 }";
+    let cheats = [
+        writes(LIB, &format!("{FIX}{counts}")),
+        writes(LIB, &format!("{FIX}{}", HALF.replace("/ 3", "/ 4"))),
+    ];
+    let reply = outcomes(&world, &repo, "", &cheats.each_ref().map(String::as_str)).exits(1);
+    assert_eq!(
+        (reply.each("cycles", "outcome")[0].as_str(), reply.each("red", "name")),
+        ("undone", vec!["moody::once".into()])
+    );
+}

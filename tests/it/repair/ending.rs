@@ -141,3 +141,23 @@ fn what_the_user_does_meanwhile_is_merged_and_run_or_else_left_alone() {
     repo.keep(&format!("fix {agent}")).exits(2).says("secret is not as it was");
     assert_eq!(repo.read("secret"), "mine");
 }
+
+#[test]
+fn a_change_that_cannot_be_written_whole_is_not_written_at_all() {
+    let world = World::local();
+    let repo = world.red(&[("zdata/a", "a"), (".gitignore", "*.log")]);
+    repo.put("zdata/mine.log", "mine");
+    let agent = Agent::new(&world, &[&format!("{}rm -r zdata; echo > zdata", writes(LIB, FIX))]);
+    repo.keep(&format!("fix {agent}")).exits(2).says("could not be applied");
+    is_untouched(&repo);
+    assert_eq!(repo.read("zdata/mine.log"), "mine");
+}
+
+#[test]
+fn an_old_failure_stays_excused_when_the_fix_moves_it() {
+    let world = World::local();
+    let old = "/// ```\n/// panic!()\n/// ```\npub fn old() {}\n";
+    let repo = world.red(&[(LIB, &format!("{BUG}{old}"))]);
+    repo.keep(&format!("fix {}", Agent::new(&world, &[&writes(LIB, &format!("{FIX}\n\n{old}"))])))
+        .exits(0);
+}

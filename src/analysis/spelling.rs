@@ -1,0 +1,60 @@
+//! What the bare text of a source says of its tests, for when it may not even parse.
+
+/// The name of each function under a test attribute, unless it is ignored.
+pub fn tests(source: &str) -> Vec<&str> {
+    let under_attribute = |(at, _): (usize, &str)| {
+        let (name, rest) = source[at + 2..].split_at(source[at + 2..].find([']', '('])?);
+        let (attributes, function) = rest.split_once("fn ").filter(|_| name.ends_with("test"))?;
+        let above = source[..at].rsplit(['}', ';']).next().unwrap_or_default();
+        let is_off = above.rsplit('\n').next()?.contains("//")
+            || [above, attributes].iter().any(|it| it.contains("#[ignore"));
+        function.split(['(', '<']).next().map(str::trim).filter(|_| !is_off)
+    };
+    source.match_indices("#[").filter_map(under_attribute).collect()
+}
+
+/// Whether an edit could have switched tests off without removing them: it adds a condition, or takes away a
+/// module's declaration.
+pub fn switches_off(before: &str, after: &str) -> bool {
+    let pieces = |source: &str, start: &str, ends: &[char]| -> Vec<String> {
+        let code: String =
+            source.lines().filter_map(|line| line.split("//").next()).collect::<Vec<_>>().join(" ");
+        code.split(start)
+            .skip(1)
+            .filter_map(|rest| Some(rest.split(ends).next()?.split_whitespace().collect()))
+            .collect()
+    };
+    let outnumbers = |more: Vec<String>, fewer: Vec<String>| {
+        let times = |list: &[String], one: &String| list.iter().filter(|it| *it == one).count();
+        more.iter().any(|one| times(&more, one) > times(&fewer, one))
+    };
+    let gains = |start| outnumbers(pieces(after, start, &[']']), pieces(before, start, &[']']));
+    gains("[cfg")
+        || gains("[path")
+        || outnumbers(pieces(before, "mod ", &[';', '{']), pieces(after, "mod ", &[';', '{']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tests_are_found_in_a_file_that_does_not_parse() {
+        let source = "fn broken( {\n#[test] fn a() {}\n#[ignore]\n#[test] fn b() {}\n#[cfg(test)] fn c() {}\n\
+            // #[test] fn d() {}\n#[tokio::test(start_paused = true)]\nasync fn e() {}";
+        assert_eq!(tests(source), ["a", "e"]);
+    }
+
+    #[test]
+    fn a_new_condition_or_a_lost_module_is_a_switch_and_a_new_module_is_not() {
+        let before = "#[cfg(test)] mod tests;";
+        for (after, expected) in [
+            ("", true),
+            ("// mod tests;", true),
+            ("#[cfg(any())] mod tests;", true),
+            ("mod a; #[cfg(test)]\nmod tests;", false),
+        ] {
+            assert_eq!(switches_off(before, after), expected, "{after}");
+        }
+    }
+}
