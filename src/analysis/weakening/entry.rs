@@ -209,7 +209,9 @@ impl<'a> Tree<'a> {
     }
 }
 
+/// A program with a harness of its own is one test with no name.
 fn segments(name: &str) -> Vec<&str> {
+    let name = if name.is_empty() { "main" } else { name };
     name.split("::").map(|segment| segment.trim_start_matches("r#")).collect()
 }
 

@@ -60,6 +60,7 @@ impl Finding {
     pub fn about(self, tests: Vec<TestName>) -> Weaker {
         let who = match &tests[..] {
             [] => "a test".to_owned(),
+            [only] if only.name.is_empty() => format!("`{only}`"),
             [only] => format!("`{}`", only.name),
             [first, second] => format!("`{}`, like `{}`,", first.name, second.name),
             [first, rest @ ..] => format!("`{}`, like {} other tests,", first.name, rest.len()),

@@ -118,9 +118,12 @@ impl Keep<'_> {
         let mut unsteady: Vec<TestName> = flaky.map(|it| it.test.clone()).collect();
         if !unsteady.is_empty() {
             let again = self.run_suite(&runner, snapshot, config, &suite, false)?.results;
-            unsteady.retain(|test| {
-                again.iter().any(|it| it.test == *test && it.ending != Ending::Passed)
-            });
+            // Which of two that collide is the one to fail may differ from run to run.
+            let recurs = |test: &TestName, it: &OwnResult| match it.ending {
+                Ending::Flaky(_) => it.test.unit == test.unit,
+                _ => it.test == *test && it.ending != Ending::Passed,
+            };
+            unsteady.retain(|test| again.iter().any(|it| recurs(test, it)));
         }
         Ok(Results { kept, suite: Some(run), unsteady, service: None })
     }
