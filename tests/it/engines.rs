@@ -177,6 +177,28 @@ fn a_dockerfile_is_built_again_only_when_what_it_reads_changes() {
 }
 
 #[test]
+fn a_pass_is_not_answered_from_the_record_once_the_tag_names_another_image() {
+    let Some(world) = world() else { return };
+    let (base, tag, older) = (images::rust(), Tag::unique(""), Tag::unique(""));
+    let build = |factor: usize| {
+        let dockerfile = format!("FROM {}\nENV FACTOR={factor}\n", base.0);
+        let context = world.folder("context", &[("Dockerfile", &dockerfile)]).path;
+        let mut build = docker(&format!("build -q -t {} {}", tag.0, context.display()));
+        assert!(build.env("DOCKER_BUILDKIT", "0").output().unwrap().status.success());
+    };
+    let source = "pub fn double(n: u32) -> u32 { n * std::env::var(\"FACTOR\").map_or(0, |it| it.parse().unwrap()) }";
+    let repo = world.committed(&[("src/lib.rs", source)]);
+    repo.pin("tests/twice.rs").put(CONFIG, &format!("image = '{}'", tag.0));
+    build(2);
+    repo.keep("check").exits(0);
+    repo.keep("check").exits(0).says("cached");
+    assert!(docker(&format!("tag {} {}", tag.0, older.0)).status().unwrap().success());
+    build(3);
+    repo.keep("check").exits(1).says("21");
+    at_rest(&repo);
+}
+
+#[test]
 fn an_image_without_a_usable_toolchain_is_refused_with_the_reason() {
     let Some(world) = world() else { return };
     let base = images::rust();

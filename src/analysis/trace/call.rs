@@ -1,7 +1,9 @@
 //! Calls: into the test's own helpers, which are followed, and out of them, which are noted.
 
+use std::borrow::Cow;
+
 use proc_macro2::Span;
-use syn::{Expr, ExprCall, ExprMethodCall, Pat};
+use syn::{Block, Expr, ExprCall, ExprMethodCall, ExprReturn, Pat, Stmt};
 
 use super::branch::rows;
 use super::term::Spelling;
@@ -69,7 +71,7 @@ impl<'a> Tracer<'a> {
                     None => tracer.define("self".into(), value),
                 }
             }
-            tracer.block(&helper.item.body)
+            tracer.block(&with_a_tail(&helper.item.body))
         });
         self.active.pop();
         value
@@ -286,6 +288,17 @@ impl<'a> Tracer<'a> {
         self.trace.calls.push(self.event(&call, span));
         call
     }
+}
+
+/// A body that ends in `return value` gives that value like any other.
+fn with_a_tail(body: &Block) -> Cow<'_, Block> {
+    let Some((Stmt::Expr(Expr::Return(ExprReturn { expr: Some(value), .. }), _), rest)) =
+        body.stmts.split_last()
+    else {
+        return Cow::Borrowed(body);
+    };
+    let stmts = rest.iter().cloned().chain([Stmt::Expr((**value).clone(), None)]).collect();
+    Cow::Owned(Block { brace_token: body.brace_token, stmts })
 }
 
 /// What is left of a table after `take`, `skip` and their relatives.

@@ -30,7 +30,7 @@ pub fn compare(
                 findings.extend(skippable(old, new, after))
             }
             // A helper that is called less often repeats itself less often.
-            Some(None) if old.is_in_helper => {}
+            Some(None) if old.is_in_helper || has_no_state(&old.claim.subject) => {}
             Some(Some(_)) => {}
             _ if old.claim.is_assertion() && old.claim.relation != Relation::Trivial => {
                 olds.push(old)
@@ -77,6 +77,14 @@ pub fn compare(
         findings.push(Rule::AssertionRemoved.at(site, format!("no longer calls `{}`", call.term)));
     }
     findings
+}
+
+/// Whether it is one function called on literals, so that a second check of it says nothing new.
+fn has_no_state(subject: &Term) -> bool {
+    let is_a_function = subject.callee().is_some() && !subject.spelling().is_method;
+    is_a_function
+        && !subject.parts().is_empty()
+        && subject.parts().iter().all(|it| it.literal().is_some())
 }
 
 fn pair(olds: &[&Check], news: &[&Check], retired: &Retired) -> Vec<(usize, usize)> {

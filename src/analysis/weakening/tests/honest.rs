@@ -118,3 +118,22 @@ fn code_that_never_ends_or_explodes_is_cut_off() {
     );
     check_file(&endless, &format!("{endless} "), &[]);
 }
+
+#[test]
+fn a_check_that_was_there_twice_may_go_unless_the_second_could_differ() {
+    check_edits(&[], "assert_eq!(f(1), 2); assert_eq!(f(1), 2); ~> assert_eq!(f(1), 2);");
+    check_edits(
+        &["assertion-removed"],
+        "let mut it = f(1); assert_eq!(it.next(), None); assert_eq!(it.next(), None); ~> let mut it = f(1); assert_eq!(it.next(), None);",
+    );
+}
+
+#[test]
+fn a_helper_may_end_with_or_without_return() {
+    let file = |end: &str| {
+        format!(
+            "fn case(n: u8) -> (u8, u8) {{ {end} }} #[test] fn t() {{ let (a, b) = case(1); assert_eq!(f(a), b); }}"
+        )
+    };
+    check_file(&file("return (n, 2);"), &file("(n, 2)"), &[]);
+}
