@@ -7,6 +7,7 @@ use syn::{Expr, ExprForLoop, ExprIf, ExprMatch};
 
 use super::tracer::Tracer;
 use super::{Claim, Event, Head, Relation, Term};
+use crate::analysis::syntax::Value;
 
 struct Path {
     value: Term,
@@ -196,6 +197,15 @@ pub fn rows(items: &Term) -> Vec<Term> {
     match items.parts() {
         rows if items.is("list") => rows.to_vec(),
         [start, end] if items.is("..") && start == end => Vec::new(),
+        [start, end]
+            if items.is("..=")
+                && let Some(Value::Whole(last)) = end.literal() =>
+        {
+            rows(&Term::form(
+                "..",
+                [start.clone(), Term::value(Value::Whole(last.saturating_add(1)))],
+            ))
+        }
         _ => vec![Term::form("each", [items.clone()])],
     }
 }

@@ -25,6 +25,7 @@ fn another_way_to_write_the_same_check_is_silent() {
         assert_eq!(f(), "a".to_string()); ~> assert_eq!(f().as_str(), String::from("a"));
         let n = g(); assert_eq!(f(), format!("a{}", n)); ~> let n = g(); assert_eq!(f(), format!("a{n}"));
         assert_eq!(f(), P { x: 1, y: 2 }); ~> let p = f(); assert_eq!(p.y, 2); assert_eq!(p.x, 1);
+        for n in 0..(3 + 1) { assert_eq!(f(n), n); } ~> for n in 0..=3 { assert_eq!(f(n), n); }
         assert!(a()); assert!(b()); ~> assert!(b() && a());
         assert_eq!(f(1), 2); assert_eq!(f(3), 6); ~> for (a, b) in [(1, 2), (3, 6)] { assert_eq!(f(a), b); }
         assert_snapshot!(f(), @"5"); ~> assert_snapshot!(f(), @r" 5 ");"#,
