@@ -12,7 +12,7 @@ const GROUPS: [(&str, &[&str]); 5] = [
     ("Upkeep", &["init", "doctor", "resolve", "clean", "demo", "completions", "schema", "hook"]),
 ];
 
-const EXIT_CODES: &str = "\
+pub const EXIT_CODES: &str = "\
 The way through: add, triage, accept, check, prompt, check.
 
 Exit codes:
@@ -34,6 +34,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(alias = "list")]
     Status(super::status::Status),
     Add(super::add::Add),
     Triage(super::triage::Triage),

@@ -9,15 +9,21 @@ pub struct Dispute {
     /// The kept test
     id: String,
     /// Why it is wrong
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    reason: String,
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, required_unless_present = "undo")]
+    reason: Option<String>,
+    /// Dismiss the dispute, so that `fix` works on the test again
+    #[arg(long, conflicts_with = "reason")]
+    undo: bool,
 }
 
 impl Dispute {
     pub(super) fn run(self, context: &Context<'_>) -> Reply {
-        reply(match variable(DISPUTES_VARIABLE) {
-            Some(notes) => dispute::leave_for_fix(notes.as_ref(), &self.id, &self.reason)?,
-            None => context.keep()?.dispute(&self.id, &self.reason)?,
+        reply(match (&self.reason, variable(DISPUTES_VARIABLE)) {
+            (None, _) => context.keep()?.dismiss_dispute(&self.id)?,
+            (Some(reason), Some(notes)) => {
+                dispute::leave_for_fix(notes.as_ref(), &self.id, reason)?
+            }
+            (Some(reason), None) => context.keep()?.dispute(&self.id, reason)?,
         })
     }
 }

@@ -6,8 +6,10 @@ use super::agent::AgentOptions;
 use super::{Context, Reply, reply};
 use crate::model::assignment::Assignment;
 use crate::model::repair::MOST_CYCLES;
+use crate::os::interrupt::Guard;
 use crate::output::brief::{self, Prompt};
 use crate::output::repair::Diagnosis;
+use crate::output::terminal::announce_help;
 use crate::workflow::repair::{RepairRequest, Start};
 
 /// Have your coding agent repair the red tests in a scratch copy
@@ -79,6 +81,9 @@ impl Fix {
                 }
             });
         }
+        let _hint = Guard::new(|| {
+            announce_help("`cargo keep fix --resume --agent ...` goes on from the last cycle")
+        });
         deliver(keep.fix(&request, keep.agent(&self.agent.choice()), &brief::assignment)?, |run| {
             reply(*run)
         })

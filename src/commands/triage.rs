@@ -55,12 +55,18 @@ fn named<'a>(inbox: &'a InboxReport, typed: &str) -> Result<&'a crate::model::re
 impl Triage {
     pub(super) fn run(self, context: &Context<'_>) -> Reply {
         let keep = context.keep()?;
-        let inbox = InboxReport { disputes: keep.disputes()?, ..keep.inbox()? };
+        let mut inbox = InboxReport { disputes: keep.disputes()?, ..keep.inbox()? };
         if !self.mark.is_empty() || !self.answer.is_empty() {
             reply(self.mark_all(&keep, &inbox)?)
         } else if context.terminal.is_interactive() && !inbox.findings.is_empty() {
             reply(self.ask(context, &keep, &inbox)?)
         } else {
+            let chosen =
+                self.ids.iter().map(|typed| Ok(named(&inbox, typed)?.candidate.id.clone()));
+            let chosen = chosen.collect::<Result<Vec<_>>>()?;
+            inbox
+                .findings
+                .retain(|finding| chosen.is_empty() || chosen.contains(&finding.candidate.id));
             reply(inbox)
         }
     }

@@ -50,6 +50,8 @@ impl Id {
         noun: &str,
     ) -> Result<Id> {
         let known: Vec<&Id> = known.into_iter().collect();
+        // The path of its file does as well.
+        let typed = if typed.ends_with(".rs") { super::path::stem(typed) } else { typed };
         let lower = typed.to_lowercase();
         let tests: [&dyn Fn(&Id) -> bool; 3] =
             [&|id| id.0 == typed, &|id| id.0.to_lowercase() == lower, &|id| {

@@ -134,7 +134,7 @@ pub enum CycleOutcome {
 impl CycleOutcome {
     pub fn words(self) -> &'static str {
         match self {
-            Self::Green => "all is green",
+            Self::Green => "all that was to be fixed is green",
             Self::Progress => "some tests turned green",
             Self::NoProgress => "no test turned green",
             Self::NoChange => "nothing was changed",

@@ -252,6 +252,7 @@ pub struct BriefTest {
     pub finding: String,
     pub package: String,
     pub source: String,
+    pub dispute: Option<String>,
     pub cases: Vec<Case>,
 }
 

@@ -10,7 +10,13 @@ const UNHEARD: &str = "cannot read an answer from the terminal";
 
 pub fn confirm(terminal: &Terminal, question: &str) -> Result<bool> {
     terminal.end_progress();
-    Confirm::new().with_prompt(text::plain(question)).default(false).interact().context(UNHEARD)
+    // Waiting for Enter keeps the rest of a typed "yes" from reaching the shell.
+    Confirm::new()
+        .with_prompt(text::plain(question))
+        .default(false)
+        .wait_for_newline(true)
+        .interact()
+        .context(UNHEARD)
 }
 
 pub fn line(terminal: &Terminal, question: &str, may_be_empty: bool) -> Result<String> {

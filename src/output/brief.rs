@@ -28,6 +28,7 @@ struct Test<'a> {
     package: &'a str,
     finding: &'a str,
     source: &'a str,
+    dispute: Option<&'a str>,
     failures: Vec<Failure<'a>>,
 }
 
@@ -94,6 +95,7 @@ fn test(test: &BriefTest) -> Test<'_> {
         package: &test.package,
         finding: &test.finding,
         source: &test.source,
+        dispute: test.dispute.as_deref(),
         failures: test
             .cases
             .iter()

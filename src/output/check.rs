@@ -254,6 +254,9 @@ impl Report for Vec<PushedRef> {
                 );
             }
         }
+        if self.outcome() != Outcome::Pass {
+            terminal.status("Blocked", Tone::Bad, "nothing was pushed");
+        }
     }
 
     fn json(&self) -> Value {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::terminal::{Terminal, Tone};
 use super::{Report, check, fields, text, wire};
-use crate::model::candidate::{Candidate, Standing, TRIAL_RUNS};
+use crate::model::candidate::{Candidate, Mark, Standing, TRIAL_RUNS};
 use crate::model::problem::count;
 use crate::model::report::{AcceptReport, AddReport, Dispute, Finding, InboxReport, ReviewReport};
 
@@ -33,7 +33,7 @@ pub(super) fn show_standing(candidate: &Candidate, terminal: &Terminal) {
 
 pub(super) fn mark_in_words(candidate: &Candidate) -> String {
     match (candidate.mark(), &candidate.marking) {
-        (None, _) => "no mark".into(),
+        (None, _) => "none yet".into(),
         (Some(mark), None) => format!("{} (only the default; nobody has looked)", mark.name()),
         (Some(mark), Some(marking)) if marking.note.is_empty() => mark.name().into(),
         (Some(mark), Some(marking)) => format!("{}: {}", mark.name(), marking.note),
@@ -42,8 +42,10 @@ pub(super) fn mark_in_words(candidate: &Candidate) -> String {
 
 pub(super) fn show_failures(candidate: &Candidate, terminal: &Terminal) {
     for failure in candidate.trial.iter().flat_map(|trial| &trial.failures) {
-        let line =
-            failure.line.map(|line| format!(", at or after line {line}")).unwrap_or_default();
+        let line = failure
+            .line
+            .map(|line| format!(", whose last check to be reached is on line {line}"))
+            .unwrap_or_default();
         terminal.status(
             &failure.status.words().to_uppercase(),
             Tone::Bad,
@@ -66,6 +68,14 @@ pub(super) fn show_whole(Finding { candidate, hints, answer, .. }: &Finding, ter
         &hints.iter().map(|hint| (hint.line, hint.message.as_str())).collect::<Vec<_>>(),
     );
     terminal.blank();
+    // After a long file, the finding is out of sight.
+    if candidate.bundle.source().lines().count() > 40 {
+        terminal.status(
+            "Finding",
+            Tone::Neutral,
+            &format!("{}: {}", candidate.id, text::first_line(&candidate.finding)),
+        );
+    }
     show_support(candidate, terminal);
     show_failures(candidate, terminal);
     answer.iter().for_each(|answer| terminal.status("Answered", Tone::Neutral, answer));
@@ -121,11 +131,12 @@ impl Report for AddReport {
             }
         }
         self.hints.iter().for_each(|hint| terminal.help(hint));
-        let any = |wanted| {
-            self.findings.iter().any(|finding| {
-                finding.candidate.mark().is_none()
-                    && finding.candidate.trial.as_ref().is_some_and(|t| t.status == wanted)
-            })
+        let those = |wanted| {
+            let is_wanted = |it: &&Candidate| {
+                it.mark().is_none() && it.trial.as_ref().is_some_and(|t| t.status == wanted)
+            };
+            let candidates = self.findings.iter().map(|finding| &finding.candidate);
+            candidates.filter(is_wanted).map(|it| it.id.as_str()).collect::<Vec<_>>()
         };
         let advice = [
             (
@@ -137,10 +148,11 @@ impl Report for AddReport {
                 "for a bug that is fixed already, add it again with `--base REV`, a commit that has the bug",
             ),
         ];
-        advice
-            .iter()
-            .filter(|(standing, _)| any(*standing))
-            .for_each(|(_, help)| terminal.help(help));
+        for (ids, help) in advice.map(|(standing, help)| (those(standing), help)) {
+            if !ids.is_empty() {
+                terminal.help(&format!("{}: {help}", ids.join(", ")));
+            }
+        }
         for Finding { candidate, .. } in &self.findings {
             if candidate.trial.as_ref().is_some_and(|trial| trial.status == Standing::Flaky) {
                 terminal.help(&format!(
@@ -149,7 +161,7 @@ impl Report for AddReport {
                 ));
             }
         }
-        if self.findings.iter().any(|finding| finding.candidate.mark().is_some()) {
+        if self.findings.iter().any(|finding| finding.candidate.mark() == Some(Mark::Real)) {
             terminal.help("a test that fails may still be wrong; read it with `cargo keep triage`, then `cargo keep accept`");
         }
     }
@@ -198,7 +210,9 @@ impl Report for InboxReport {
             show_standing(candidate, terminal);
             terminal.detail(text::first_line(&candidate.finding));
             candidate.trial.iter().flat_map(|trial| &trial.failures).for_each(|failure| {
-                terminal.detail(&format!("{}: {}", failure.test, failure.message))
+                terminal.detail(
+                    format!("{}: {}", failure.test, failure.message).trim_start_matches(": "),
+                )
             });
             hints.iter().for_each(|hint| {
                 terminal.detail(&format!("hint, line {}: {}", hint.line, hint.message))

@@ -75,6 +75,6 @@ fn failures_in_words(tally: &Tally) -> String {
     if kinds.is_empty() {
         String::new()
     } else {
-        format!(": {}; {} passed", kinds.join(", "), tally.passed)
+        format!(" (of {} runs; {})", tally.runs(), kinds.join(", "))
     }
 }

@@ -33,6 +33,12 @@ fn show_reading(journal: &Journal, reading: &Reading, terminal: &Terminal) {
         .map(|environment| format!("\n{environment}"))
         .unwrap_or_default();
     let [kept, own] = [reading.kept, reading.suite].map(super::suite::in_words);
+    let excused = reading.left_alone.keys().filter(|test| !reading.flaky.contains(test)).count();
+    let place = if excused > 0 {
+        format!("\n{excused} of the failed are left alone{place}")
+    } else {
+        place
+    };
     let tone = if reading.red.is_empty() { Tone::Good } else { Tone::Bad };
     terminal.status("Summary", tone, &format!("kept tests: {kept}\nthe suite: {own}{place}"));
 }
@@ -66,7 +72,8 @@ impl Report for RunReport {
         let mut ways = vec![format!("to see what was tried: cargo keep report {id}")];
         if journal.state == RunState::Red {
             let flag = if journal.task().is_none() { " --retry-disputed" } else { "" };
-            ways.push(format!("to go on: cargo keep fix --resume {id}{flag}"));
+            let agent = if journal.agent.contains(' ') { "..." } else { &journal.agent };
+            ways.push(format!("to go on: cargo keep fix --resume {id} --agent {agent}{flag}"));
         }
         let apply = |patch: &String| {
             format!(

@@ -33,7 +33,7 @@ pub fn render(name: &str, template: &str, variables: &impl Serialize) -> Result<
 pub fn render_own(name: &str, template: &str, variables: &impl Serialize) -> Result<String, Error> {
     let mut environment = environment();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
-    environment.add_filter("md", |value: &str| text::inline_markdown(value));
+    environment.add_filter("md", |value: &str| text::prose(value));
     environment.add_filter("outcome", |name: &str| {
         serde_json::from_value(name.into()).map_or("", CycleOutcome::words)
     });

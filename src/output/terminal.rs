@@ -276,6 +276,11 @@ impl Observer for Terminal {
 }
 
 /// For the signal handler, which has no [`Terminal`].
+pub fn announce_help(help: &str) {
+    write_ignoring_a_closed_pipe(std::io::stderr(), &format!("help: {help}\n"));
+}
+
+/// The same.
 pub fn announce_interruption(signal: &str) {
     let term = console::Term::stderr();
     if term.is_term() {

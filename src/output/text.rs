@@ -76,6 +76,20 @@ pub fn inline_markdown(text: &str) -> String {
     escaped
 }
 
+/// The same for a sentence, whose own code spans stay code spans.
+pub fn prose(text: &str) -> String {
+    let line = plain(text).replace('\n', " ");
+    let pieces: Vec<&str> = line.split('`').collect();
+    let is_paired = pieces.len() % 2 == 1 && !line.contains("``");
+    if !is_paired {
+        return inline_markdown(&line);
+    }
+    let piece = |(at, piece): (usize, &&str)| {
+        if at % 2 == 1 { format!("`{piece}`") } else { inline_markdown(piece) }
+    };
+    pieces.iter().enumerate().map(piece).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -53,7 +53,11 @@ pub fn show_legend(terminal: &Terminal) {
 /// Waits for a key of the legend. Enter is none of them.
 pub fn choose(terminal: &Terminal) -> Result<Choice> {
     loop {
-        let key = match Term::stderr().read_key().context("cannot read a key from the terminal")? {
+        let pressed = match Term::stderr().read_key_raw() {
+            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => Key::CtrlC,
+            other => other.context("cannot read a key from the terminal")?,
+        };
+        let key = match pressed {
             Key::Char(key) => key.to_ascii_lowercase(),
             Key::Escape | Key::CtrlC => 'q',
             _ => continue,

@@ -1,7 +1,7 @@
 //! The records made on this machine, with the bytes that they accepted.
 //!
 //! It lies outside every repository, so what it holds was not put there by a commit or by an edit to
-//! the working tree. Nothing in it is ever removed.
+//! the working tree. No record or byte in it is ever removed.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -127,9 +127,11 @@ impl Ledger {
         Ok(self.load("disputes", worktree)?.unwrap_or_default())
     }
 
-    pub fn add_dispute(&self, worktree: &Digest, dispute: Dispute) -> Result<()> {
+    /// A test has at most one, so `dispute` takes the place of any that `id` has.
+    pub fn set_dispute(&self, worktree: &Digest, id: &Id, dispute: Option<Dispute>) -> Result<()> {
         let mut disputes = self.disputes(worktree)?;
-        disputes.push(dispute);
+        disputes.retain(|held| held.id != *id);
+        disputes.extend(dispute);
         self.save("disputes", worktree, disputes)
     }
 

@@ -67,6 +67,9 @@ impl Keep<'_> {
                         };
                         records.push((id.clone(), Record::seal(id, content)));
                     }
+                    if trial.witness.is_none() && trial.failures.is_empty() {
+                        report.hints.push(format!("`{id}` was never seen to fail, so nothing shows that it would catch its bug; `add --base REV` gives a test a witness"));
+                    }
                     report.unseen += usize::from(candidate.marking.is_none());
                     report.kept.push(id.clone());
                 }
@@ -78,6 +81,11 @@ impl Keep<'_> {
                     .push((id.clone(), "an agent wrote it, and nobody has looked".into())),
                 _ => report.waiting.push((id.clone(), "it has no mark".into())),
             }
+        }
+        if !self.store.drafts()?.is_empty() {
+            report
+                .hints
+                .push("drafts are waiting; `cargo keep accept --keep-edits` reviews them".into());
         }
         if !records.is_empty() {
             self.record(audit.manifest, &records)?;
@@ -132,7 +140,9 @@ impl Keep<'_> {
                     .push((id.clone(), Record::seal(id, Content { deferred: false, ..content })));
             }
             if is_settled && baseline.is_retired() {
-                done.step("Restored", format!("the records of `{id}`, which is retired"));
+                done.step("Restored", format!("the records of `{id}`, which stays retired"));
+                done.help
+                    .push("to keep a retired test again, add its file; it gets another id".into());
             } else {
                 bundles.push((
                     id.clone(),

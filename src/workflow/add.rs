@@ -164,7 +164,14 @@ impl Keep<'_> {
             offers.iter().map(|it| self.candidate(&it.source, &it.options, &snapshot, &mut taken)),
         )?;
         let mut candidates = Vec::new();
-        for made in made {
+        for (made, offer) in made.into_iter().zip(offers) {
+            let stem = path::stem(&offer.source.path);
+            if let Ok(Candidate { id, .. }) = &made
+                && offer.options.id.is_none()
+                && *id != Id::slug(stem)
+            {
+                report.hints.push(format!("{stem}.rs has the id `{id}`; `--id` chooses another"));
+            }
             match made {
                 Ok(candidate) => {
                     candidates.push(Candidate { must_be_seen: terms.must_be_seen, ..candidate })
@@ -205,7 +212,7 @@ impl Keep<'_> {
             self.store.save_candidate(candidate)?;
         }
         if let Some(run) = run {
-            report.hints = super::ignored::hints(&self.project, &snapshot, run.cases())?;
+            report.hints.extend(super::ignored::hints(&self.project, &snapshot, run.cases())?);
             report.environment = Some(run.environment);
             report.findings = candidates
                 .into_iter()

@@ -13,7 +13,7 @@ use super::Keep;
 use crate::model::assignment::{Assignment, DISPUTE, HYPOTHESIS};
 use crate::model::event::Event;
 use crate::model::pin::Shelf;
-use crate::model::problem::problem;
+use crate::model::problem::{nearest, problem};
 use crate::model::verdict::shorten;
 use crate::os::child::{self, Ended};
 use crate::os::{file, text};
@@ -39,6 +39,9 @@ const PRESETS: [(&str, &str); 4] = [
          --no-pretty \"$@\" </dev/null",
     ),
 ];
+
+pub(super) const ELSEWHERE: &str =
+    "it starts in a scratch copy, so it must be on PATH or named by its whole path";
 
 /// Puts an assignment into words.
 pub type Briefing<'a> = &'a dyn Fn(Assignment<'_>) -> Result<String>;
@@ -149,7 +152,9 @@ impl Keep<'_> {
                 (Some(126 | 127), _) if printed.lines().count() < 3 => {
                     return Err(problem(
                         format!("cannot start {}: {}", agent.name, printed.trim()),
-                        "install it, or choose another with `--agent`",
+                        nearest(&agent.line, PRESETS.map(|(name, _)| name))
+                            .filter(|_| !agent.line.contains(' '))
+                            .map_or(ELSEWHERE.into(), |name| format!("did you mean `{name}`?")),
                     ));
                 }
                 (Some(code), _) => Some(format!("exited with code {code}")),

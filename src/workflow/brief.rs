@@ -31,6 +31,7 @@ impl Keep<'_> {
             }
             seen = Runs::new(&self.checkout).load();
         }
+        let disputes = self.disputes()?;
         let red = audit.kept.iter().filter(|(_, kept)| !kept.head.record.deferred).filter_map(
             |(id, kept)| {
                 let result =
@@ -40,6 +41,7 @@ impl Keep<'_> {
                     finding: kept.head.record.finding.clone(),
                     package: kept.head.record.pin.placement.package.clone(),
                     source: kept.bundle.source(),
+                    dispute: disputes.iter().find(|it| it.id == *id).map(|it| it.reason.clone()),
                     cases: result
                         .cases
                         .iter()

@@ -96,6 +96,13 @@ impl Keep<'_> {
         }
         no_base.map_or(Ok(()), Err)?;
         if audit.kept.is_empty() {
+            let waiting = commit.is_none()
+                && self.store.inbox().is_ok_and(|inbox| !inbox.candidates.is_empty());
+            report.hints.extend(
+                waiting.then(|| {
+                    "the inbox has candidates; `cargo keep triage` is the next step".into()
+                }),
+            );
             return Ok(report);
         }
         let jobs = select(&audit, request)?;

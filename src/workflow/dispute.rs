@@ -43,6 +43,14 @@ impl Keep<'_> {
         self.dispute_as(self.author()?, id, reason).map(|id| noted(id.as_str()))
     }
 
+    /// Says that the test is right after all.
+    pub fn dismiss_dispute(&self, id: &str) -> Result<Done> {
+        let (_lock, disputes) = (self.lock_store()?, self.disputes()?);
+        let id = Id::choose(id, disputes.iter().map(|dispute| &dispute.id), "disputed test")?;
+        self.ledger.set_dispute(&self.project.worktree_identity(), &id, None)?;
+        Ok(Done { steps: vec![("Dismissed", format!("the dispute of `{id}`"))], help: Vec::new() })
+    }
+
     pub(super) fn dispute_as(&self, by: Author, id: &str, reason: &str) -> Result<Id> {
         require_a_reason(reason)?;
         let (audit, _lock) = self.audit(&self.trunk()?)?;
@@ -58,7 +66,7 @@ impl Keep<'_> {
             reason: reason.to_owned(),
             by,
         };
-        self.ledger.add_dispute(&self.project.worktree_identity(), dispute)?;
+        self.ledger.set_dispute(&self.project.worktree_identity(), &id, Some(dispute))?;
         Ok(id)
     }
 

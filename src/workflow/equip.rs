@@ -51,7 +51,7 @@ impl Keep<'_> {
         }
         done.help.push(format!(
             "for an agent in a cloud sandbox with no Docker, put these lines in its set-up script:\n  \
-             cargo install --locked cargo-keep@{}\n  cargo fetch\n\
+             cargo install --locked cargo-keep@{}  # or: --git URL cargo-keep\n  cargo fetch\n\
              and set CARGO_KEEP_SANDBOX=local in its environment",
             env!("CARGO_PKG_VERSION")
         ));

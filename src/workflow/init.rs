@@ -68,8 +68,16 @@ impl Keep<'_> {
         let quoted = |text: &str| serde_json::Value::from(text.replace("${{", "$ {{")).to_string();
         let current =
             git.branch()?.and_then(|branch| branch.strip_prefix("refs/heads/").map(str::to_owned));
-        let branch =
-            self.trunk()?.names.into_iter().next().or(current).unwrap_or_else(|| "main".into());
+        let local = git.refs(&["refs/heads/main", "refs/heads/master"])?.into_iter().next();
+        let local = local.map(|found| found.name.replace("refs/heads/", ""));
+        let branch = self
+            .trunk()?
+            .names
+            .into_iter()
+            .next()
+            .or(local)
+            .or(current)
+            .unwrap_or_else(|| "main".into());
         let is_plain = |url: &&str| {
             url.chars().all(|c| c.is_ascii_alphanumeric() || "+-./:@_~".contains(c))
                 && url.contains("://")
@@ -95,6 +103,8 @@ impl Keep<'_> {
         } else {
             file::write(&path, workflow.as_bytes(), file::Kind::Durable)?;
             done.step("Wrote", WORKFLOW);
+            let other = "it installs cargo-keep from the registry; `--install-from URL` takes it from a git repository";
+            done.help.extend(from_git.is_none().then(|| other.to_owned()));
         }
         let owned = [
             format!("/{}/", self.project.in_tree(".keep").replace(' ', "\\ ")),

@@ -7,9 +7,11 @@ use crate::model::candidate::Mark;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::pin::Shelf;
+use crate::model::problem::problem;
 use crate::model::report::{ShowReport, State, StatusReport};
 use crate::project::tree::Tree;
 use crate::store::config::Config;
+use crate::store::decisions;
 use crate::store::runs::{Latest, Runs, Seen};
 use crate::trust::Audit;
 
@@ -66,7 +68,7 @@ impl Keep<'_> {
         } else if let Some(dispute) = disputes.first() {
             (
                 format!("show {}", dispute.id),
-                "it is disputed; edit, defer or retire it, or fix the code",
+                "it is disputed; edit, defer or retire it, or stand by it with `dispute --undo`",
             )
         } else if any(State::Unchecked) {
             ("check".into(), "not every test has run on the code as it is now")
@@ -95,7 +97,16 @@ impl Keep<'_> {
         let candidates = self.store.inbox()?.candidates;
         let mut known = audit.ids();
         known.extend(candidates.iter().map(|candidate| &candidate.id));
-        let id = Id::choose(typed, known, "kept test or candidate")?;
+        let decisions = self.store.settled()?.decisions;
+        let decided = decisions.iter().find(|it| it.id.as_str() == typed);
+        let id =
+            Id::choose(typed, known, "kept test or candidate").map_err(|error| match decided {
+                Some(it) => problem(
+                    format!("`{typed}` was decided to be {}", it.mark.name()),
+                    format!("{} has the decision", decisions::PATH),
+                ),
+                None => error,
+            })?;
         let snapshot = self.snapshot(&Tree::Working, &Config::load(&self.store)?)?;
         if let Some(candidate) = candidates
             .into_iter()

@@ -49,6 +49,7 @@ fn an_honest_fix_is_applied_beside_uncommitted_work_and_the_journal_tells_of_it(
     assert_eq!(repo.keep("report --list --json").each("runs", "state"), ["fixed"]);
     repo.keep("report -o ../page.html").exits(0);
     assert!(repo.read("../page.html").starts_with("<!doctype html>"));
+    repo.keep("status").says("Green twice");
     repo.keep("report check").exits(0).says("**pass**");
     repo.keep(&format!("fix {agent}")).exits(0).says("nothing to fix");
     repo.keep(&format!("fix --resume {id} {agent}")).exits(2).says("is fixed");

@@ -70,14 +70,14 @@ fn an_approval_is_asked_for_and_enter_does_not_give_it() {
     // An editor may set this in a person's terminal.
     let repo = world.green().with("CLAUDECODE", "1");
     repo.put(KEPT, &format!("{TEST}// Seven and seven.\n"));
-    for (answer, then, code) in [("\r", "not approved", 4), ("y", "Why?", 0)] {
+    for (answer, then, code) in [("\r", "not approved", 4), ("yes\r", "Why?", 0)] {
         let mut session = at_terminal(&repo, "accept --keep-edits --yes");
         for shown in ["+// Seven and seven.", "keeps its teeth", "Approve 1 edit?"] {
             session.exp_string(shown).unwrap();
         }
         press(&mut session, answer);
         session.exp_string(then).unwrap();
-        if answer == "y" {
+        if code == 0 {
             session.send_line("a comment").unwrap();
         }
         session.exp_eof().unwrap();
@@ -93,7 +93,7 @@ fn with_no_engine_a_terminal_is_asked_once_about_running_locally() {
     repo.keep("check").exits(2).says("no.sock");
     let mut session = at_terminal(&repo, "check");
     session.exp_string("asked only once").unwrap();
-    press(&mut session, "y");
+    press(&mut session, "y\r");
     session.exp_string("local sandbox").unwrap();
     session.exp_eof().unwrap();
     repo.keep("check").exits(0).says("local sandbox");

@@ -58,7 +58,7 @@ fn a_finding_a_panic_and_a_hypothesis_inject_nothing_into_any_output() {
     assert!(!repo.has("pwned"));
 }
 
-/// The lines that are in no fenced block.
+/// What is in no fenced block or code span.
 fn outside_code(markdown: &str) -> String {
     let mut fence = None;
     let is_outside = |line: &&str| {
@@ -70,7 +70,7 @@ fn outside_code(markdown: &str) -> String {
         }
         false
     };
-    markdown.lines().filter(is_outside).collect()
+    markdown.lines().filter(is_outside).flat_map(|line| line.split('`').step_by(2)).collect()
 }
 
 #[test]

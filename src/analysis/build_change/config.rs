@@ -41,12 +41,17 @@ const TOOLCHAIN: Rule = Rule {
 };
 const KEEP: Rule = Rule {
     id: "keep-config-changed",
-    effect: "which changes how kept tests are run",
+    effect: "which changes how tests are run",
     reports_removal: true,
 };
 
 pub fn changes(sides: &Sides) -> Vec<BuildChange> {
-    settings(&sides.before.tree).changes_to(&settings(&sides.after.tree))
+    let (before, mut after) = (settings(&sides.before.tree), settings(&sides.after.tree));
+    // One more command that has to pass takes nothing away.
+    for name in ["suite.lint", "suite.type-check", "suite.e2e"] {
+        after.forget_if_new(&before, KEEP, name);
+    }
+    before.changes_to(&after)
 }
 
 fn settings(tree: &Tree) -> Settings {

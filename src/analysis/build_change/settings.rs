@@ -27,6 +27,13 @@ impl Settings {
         self.0.insert((rule, name), Setting { value, path: path.to_owned() });
     }
 
+    pub fn forget_if_new(&mut self, before: &Settings, rule: Rule, name: &str) {
+        let key = (rule, name.to_owned());
+        if !before.0.contains_key(&key) {
+            self.0.remove(&key);
+        }
+    }
+
     pub fn changes_to(&self, after: &Settings) -> Vec<BuildChange> {
         let keys: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
         let change = |key @ (rule, name): &(Rule, String)| {

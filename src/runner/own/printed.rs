@@ -147,6 +147,7 @@ pub fn whole(
         End::Exit(_) if results.iter().any(|result| result.failure().is_some()) => return None,
         End::Exit(code) => {
             let case = judge::conclude("main", Report::Failed, finished);
+            let case = Case { output: errors_first(&case.output), ..case };
             let error = case.output.lines().find(|line| line.starts_with("error"));
             let message = match case.location {
                 Some(_) => case.message.clone(),
@@ -157,6 +158,14 @@ pub fn whole(
         _ => Ending::Failed(judge::conclude("main", Report::Nothing, finished)),
     };
     Some(OwnResult { test: unit.test(""), ending, is_proven: false })
+}
+
+/// A compiler's warnings can be many screens long, and they are not why it failed.
+fn errors_first(output: &str) -> String {
+    let mut blocks: Vec<&str> = output.split("\n\n").collect();
+    let has = |block: &str, word| block.lines().any(|line| line.starts_with(word));
+    blocks.sort_by_key(|block| has(block, "warning") && !has(block, "error"));
+    blocks.join("\n\n")
 }
 
 /// Runs it all once more if anything failed that might not fail again.

@@ -12,7 +12,7 @@ use crate::model::suite::Cluster;
 use crate::os::file;
 use crate::project::tree::{Content, Scratch};
 use crate::workflow::Keep;
-use crate::workflow::agent::{Agent, Briefing};
+use crate::workflow::agent::{Agent, Briefing, ELSEWHERE};
 
 /// An agent that fails this often in a row without an edit is broken, and is not started again.
 const MOST_MISHAPS: usize = 2;
@@ -64,7 +64,10 @@ impl Keep<'_> {
             let is_mishap = repair.hand_over(cause, &agent, &scratch, briefing)?;
             mishaps = if is_mishap { mishaps + 1 } else { 0 };
             if mishaps == MOST_MISHAPS {
-                repair.end(RunState::Red, "the agent keeps failing before it changes anything")?;
+                repair.end(
+                    RunState::Red,
+                    format!("the agent keeps failing before it changes anything ({ELSEWHERE})"),
+                )?;
             }
         }
         Ok(Start::Ran(Box::new(report(repair.journal, &repair.folder))))

@@ -7,6 +7,7 @@ use crate::model::problem::count;
 use crate::model::repair::{Driver, RunState};
 use crate::os::{file, interrupt};
 use crate::project::tree::{Changes, Content, Snapshot, Tree, changes};
+use crate::store::runs::{Latest, Runs};
 
 impl Repair<'_, '_> {
     /// Ends the run if there is nothing more for an agent to do. False if there is.
@@ -33,13 +34,30 @@ impl Repair<'_, '_> {
             Driver::Fix => self.apply()?,
             Driver::Mcp => None,
         };
-        match held {
-            Some(why) => self.end(RunState::Held, format!("one full run was green, but {why}")),
-            None => self.end(
+        let excused = self.journal.now.as_ref().map_or(0, |now| now.left_alone.len());
+        let aside = if excused > 0 {
+            format!(" apart from {} left alone", count(excused, "test"))
+        } else {
+            String::new()
+        };
+        let Some(why) = held else {
+            self.note_results()?;
+            return self.end(
                 RunState::Fixed,
-                "one full run was green, and the change is in the working tree",
-            ),
-        }
+                format!("one full run was green{aside}, and the change is in the working tree"),
+            );
+        };
+        self.end(RunState::Held, format!("one full run was green{aside}, but {why}"))
+    }
+
+    /// So that `status` knows of them.
+    fn note_results(&self) -> Result<()> {
+        let (_runner, tree) = (self.keep.runner()?, self.now.snapshot.files.digest());
+        let results = self.ground.jobs.iter().filter_map(|job| {
+            let result = self.now.results.kept.iter().find(|it| it.id == job.id)?.clone();
+            Some((job.id.clone(), Latest { of: job.digest(), tree: tree.clone(), result }))
+        });
+        Runs::new(&self.keep.checkout).update(|seen| seen.latest.extend(results)).map(drop)
     }
 
     fn has_notices(&self) -> bool {

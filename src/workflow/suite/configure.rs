@@ -63,6 +63,9 @@ impl Keep<'_> {
             format!("[suite] in {}", config::PATH),
         );
         self.update_guide(&new, &mut done)?;
+        if (&new.lint, &new.type_check) != (&config.suite.lint, &config.suite.type_check) {
+            done.help.push("`fix` succeeds only if these commands pass; `cargo keep suite --lint` shows whether they do".into());
+        }
         Ok(done)
     }
 

@@ -95,6 +95,9 @@ fn a_dispute_ends_work_on_a_test_and_changes_no_verdict() {
     repo.keep("status").says("squares are meant");
     repo.keep("triage").says("squares are meant");
     repo.keep("check").exits(1);
+    repo.keep("prompt").says("squares are meant");
+    repo.keep("dispute --undo twice").exits(0);
+    repo.keep("status").omits("Disputed");
 
     let agent = Agent::new(
         &world,

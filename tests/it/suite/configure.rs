@@ -50,7 +50,7 @@ fn a_person_is_asked_about_each_thing_found() {
     let world = World::local();
     let repo = sound(&world, &[WORKFLOW]);
     let mut session = crate::terminal::at_terminal(&repo, "suite --configure");
-    for (question, answer) in [("--all-features", "n"), ("cargo clippy", "y")] {
+    for (question, answer) in [("--all-features", "n\r"), ("cargo clippy", "y\r")] {
         session.exp_regex(&format!("{question}[^\n]*\\[y/N\\]")).unwrap();
         crate::terminal::press(&mut session, answer);
     }

@@ -237,3 +237,10 @@ fn a_new_entry_in_a_table_is_honest() {
         &[],
     );
 }
+
+#[test]
+fn numbers_are_recognised_in_the_text_that_they_make() {
+    let test = "assert!(geo::f(Version::new(2, 0, 1)));";
+    check_guard(test, "v: V", r#"if v.to_string() == "2.0.1" { return true; }"#, FIRES);
+    check_guard(test, "v: V", r#"if v.to_string() == "3.0.1" { return true; }"#, &[]);
+}

@@ -151,7 +151,10 @@ impl Evidence<'_> {
         {
             self.pins_inputs()
         } else {
-            self.is_reached && (self.patches_wrong_result() || self.pins_something_derived())
+            self.is_reached
+                && (self.patches_wrong_result()
+                    || self.pins_something_derived()
+                    || self.spells_a_call())
         }
     }
 
@@ -202,6 +205,18 @@ impl Evidence<'_> {
                 is_fixed || is_whole_call(false) || !leaves_some
             }
         }
+    }
+
+    /// `version.to_string() == "2.0.1"`, where the test has `Version::new(2, 0, 1)`.
+    fn spells_a_call(&self) -> bool {
+        let [Value::Text(text)] = self.case.values.as_slice() else { return false };
+        let numbers =
+            text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        let numbers: Vec<Value> = numbers.map(Value::Whole).collect();
+        numbers.len() > 1
+            && !self.case.is_general
+            && !numbers.iter().all(is_trivial)
+            && self.red.calls.iter().any(|(_, arguments)| *arguments == numbers)
     }
 
     /// `if result == 6 { 5 }`. Wrapping round to zero or one, as from 24 o'clock, is honest.
