@@ -26,6 +26,7 @@ mod patches;
 mod promote;
 pub mod push;
 pub mod repair;
+mod reported;
 mod resolve;
 pub mod review;
 mod status;
