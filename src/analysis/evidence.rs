@@ -152,27 +152,50 @@ impl Evidence<'_> {
             self.tallies.iter().filter(|it| it.runs() == 0).map(|it| it.condition.name()).collect();
         let mut rules_out = None;
         let (cause, evidence) = match () {
-            () if failed == 0 && !untried.is_empty() => {
-                (Cause::Undetermined, format!("it passed {runs}, and the budget left no time for: {}", untried.join(", ")))
-            }
+            () if failed == 0 && !untried.is_empty() => (
+                Cause::Undetermined,
+                format!(
+                    "it passed {runs}, and the budget left no time for: {}",
+                    untried.join(", ")
+                ),
+            ),
             () if failed == 0 => {
                 let rate = *rules_out.insert(1.0 - 0.05f64.powf(1.0 / alone.runs() as f64));
                 let evidence = format!(
-                    "it passed all {runs}; the {} alone rule out a failure rate above {:.1}%, with 95% confidence",
+                    "it passed all {runs}; the {} alone rule out a failure rate above {:.1}%, \
+                     with 95% confidence",
                     alone.runs(),
                     (rate * 1000.0).ceil() / 10.0
                 );
                 (Cause::NotFlaky, evidence)
             }
-            () if all_mention(EXHAUSTED) => (Cause::Infrastructure, format!("it failed {failed} of {runs}, each time because the machine ran out of something")),
-            () if all_mention(OUTSIDE) || passed == 0 && all_mention(REFUSED) => {
-                (Cause::Provider, format!("it failed {failed} of {runs}, each time for want of a server that it does not start"))
+            () if all_mention(EXHAUSTED) => (
+                Cause::Infrastructure,
+                format!(
+                    "it failed {failed} of {runs}, each time because the machine ran out of \
+                     something"
+                ),
+            ),
+            () if all_mention(OUTSIDE) || passed == 0 && all_mention(REFUSED) => (
+                Cause::Provider,
+                format!(
+                    "it failed {failed} of {runs}, each time for want of a server that it does \
+                     not start"
+                ),
+            ),
+            () if self.passed_only_at_first => (
+                Cause::Lifecycle,
+                "it passed once and never again, so it leaves something in a service, or outside \
+                 its temporary folder"
+                    .into(),
+            ),
+            () if passed == 0 && untried.is_empty() => {
+                (Cause::NotFlaky, format!("it failed all {runs}: it is broken, not flaky"))
             }
-            () if self.passed_only_at_first => {
-                (Cause::Lifecycle, "it passed once and never again, so it leaves something in a service, or outside its temporary folder".into())
-            }
-            () if passed == 0 && untried.is_empty() => (Cause::NotFlaky, format!("it failed all {runs}: it is broken, not flaky")),
-            () => (Cause::Undetermined, format!("it failed {failed} of {runs}, and no condition made a clear difference")),
+            () => (
+                Cause::Undetermined,
+                format!("it failed {failed} of {runs}, and no condition made a clear difference"),
+            ),
         };
         let likeliest = self
             .tallies
@@ -193,31 +216,40 @@ impl Evidence<'_> {
 fn remedy(cause: Cause) -> Option<&'static str> {
     Some(match cause {
         Cause::HostResource => {
-            "give each run its own: bind port 0 and ask which port it got, and make files in a private temporary folder"
+            "give each run its own: bind port 0 and ask which port it got, and make files in a \
+             private temporary folder"
         }
         Cause::Lifecycle => {
-            "have each test make what it needs in a private temporary folder, and end and wait for all that it starts, also when it fails"
+            "have each test make what it needs in a private temporary folder, and end and wait for \
+             all that it starts, also when it fails"
         }
         Cause::GlobalState => {
-            "pass the value in, in place of a variable, static or working folder that the process shares; or restore the global with a guard, under a lock that every reader takes"
+            "pass the value in, in place of a variable, static or working folder that the process \
+             shares; or restore the global with a guard, under a lock that every reader takes"
         }
         Cause::LoadSensitive => {
-            "wait on the state itself (join the thread, receive from a channel, use a condition variable), and inject the clock where time is what is tested"
+            "wait on the state itself (join the thread, receive from a channel, use a condition \
+             variable), and inject the clock where time is what is tested"
         }
         Cause::Platform => {
-            "set what it depends on in the test, or pass it to the code; find files from CARGO_MANIFEST_DIR"
+            "set what it depends on in the test, or pass it to the code; find files from \
+             CARGO_MANIFEST_DIR"
         }
         Cause::ProductRace => {
-            "look for state that threads share without a lock or one atomic step, and for a thread that is not joined; fix that, and keep the test"
+            "look for state that threads share without a lock or one atomic step, and for a thread \
+             that is not joined; fix that, and keep the test"
         }
         Cause::Provider => {
-            "start the server in the test on port 0, or name it under [services] in .keep/config.toml"
+            "start the server in the test on port 0, or name it under [services] in \
+             .keep/config.toml"
         }
         Cause::Infrastructure => {
-            "have the test use less, or give the sandbox more, such as `memory` in .keep/config.toml"
+            "have the test use less, or give the sandbox more, such as `memory` in \
+             .keep/config.toml"
         }
         Cause::Undetermined => {
-            "look for what differs from run to run: a hash map's order, an unseeded random number, the clock; a larger `--budget` may tell more"
+            "look for what differs from run to run: a hash map's order, an unseeded random number, \
+             the clock; a larger `--budget` may tell more"
         }
         Cause::NotFlaky => return None,
     })

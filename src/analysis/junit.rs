@@ -103,7 +103,8 @@ mod tests {
 
     fn check(cases: &str, expected: &str) {
         let xml = format!(
-            "\u{feff}<?xml version='1.0'?><testsuites><testsuite name='s'>{cases}</testsuite></testsuites>"
+            "\u{feff}<?xml version='1.0'?><testsuites><testsuite \
+             name='s'>{cases}</testsuite></testsuites>"
         );
         let show = |(class, name, verdict)| match verdict {
             Verdict::Failed(case) => {
@@ -135,7 +136,8 @@ mod tests {
             "s a timed out: test timeout",
         );
         check(
-            "<testcase name='a'><failure><![CDATA[thread 'a' panicked at t.rs:2:1:\n<no>]]></failure></testcase>",
+            "<testcase name='a'><failure><![CDATA[thread 'a' panicked at \
+             t.rs:2:1:\n<no>]]></failure></testcase>",
             "s a failed at t.rs:2: <no>",
         );
     }

@@ -33,7 +33,8 @@ mod tests {
     #[test]
     fn a_reason_of_several_lines_is_not_taken_for_a_result() {
         let names = ["a", "b", "m::c", "d"].map(str::to_owned);
-        let log = "ok a\nignored: why\nok then b\nfailed: no panic\n  expected: \"q\" m::c\nok stranger\nfailed d\n";
+        let log = "ok a\nignored: why\nok then b\nfailed: no panic\n  expected: \"q\" m::c\nok \
+                   stranger\nfailed d\n";
         let expected = [
             ("a", Logged::Passed),
             ("b", Logged::Ignored),

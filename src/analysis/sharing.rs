@@ -226,10 +226,12 @@ mod tests {
     #[test]
     fn ordinary_files_share() {
         for source in [
-            "//! A finding.\n#![allow(unused)] use calc::*; #[test] fn t() { if !(true) { assert_eq!(vec![1], [1]); } }",
+            "//! A finding.\n#![allow(unused)] use calc::*; #[test] fn t() { if !(true) { \
+             assert_eq!(vec![1], [1]); } }",
             "#[derive(Debug, serde::Deserialize)] pub(crate) struct S; impl S { fn f() {} }",
             "mod inner { use super::*; #[test] fn t() {} }",
-            "macro_rules! same { ($a:expr) => { assert!($a) } } #[tokio::test] async fn t() { same!(true) }",
+            "macro_rules! same { ($a:expr) => { assert!($a) } } #[tokio::test] async fn t() { \
+             same!(true) }",
         ] {
             assert!(shares(source), "{source}");
         }

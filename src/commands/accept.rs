@@ -129,7 +129,8 @@ fn approve(
                 "the edit of `{}` passes on the bug that the test was kept for",
                 toothless.join("`, `")
             ),
-            "make it fail on the bug again; if that is really meant, `--force` approves it and the record says so",
+            "make it fail on the bug again; if that is really meant, `--force` approves it and \
+             the record says so",
         ));
     }
     let edits = proposal.reviews.len() + usize::from(proposal.signers.is_some());

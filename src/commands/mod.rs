@@ -173,7 +173,8 @@ impl Frontend for Terminal {
         self.aside("Docker", &why.to_string());
         ask::confirm(
             self,
-            "Run tests on this machine, with no container, whenever no engine answers? You are asked only once.",
+            "Run tests on this machine, with no container, whenever no engine answers? You are \
+             asked only once.",
         )
     }
 }

@@ -42,7 +42,8 @@ pub fn run(report: &RunReport) -> Value {
         RunState::Paused | RunState::Interrupted => "call start_run to continue",
         RunState::Fixed => "tell the user what you changed",
         RunState::Held => {
-            "tell the user of the notices; if one is right, fix the cause and continue this run with start_run"
+            "tell the user of the notices; if one is right, fix the cause and continue this run \
+             with start_run"
         }
         RunState::Red | RunState::Aborted => "tell the user what is still red, and what you tried",
     };

@@ -48,12 +48,14 @@ fn quoted_log(log: &str) -> String {
 pub fn help_for(error: &anyhow::Error) -> Option<String> {
     error.chain().find_map(|cause| {
         if cause.is::<NoEngine>() {
-            let help = "start Docker, or run without a container: pass `--sandbox local` or set CARGO_KEEP_SANDBOX=local";
+            let help = "start Docker, or run without a container: pass `--sandbox local` or set \
+                        CARGO_KEEP_SANDBOX=local";
             return Some(help.to_owned());
         }
         if let Some(ServiceFailure { name, .. }) = cause.downcast_ref() {
             return Some(format!(
-                "no test has a verdict; fix the service, or `[services.{name}]` in .keep/config.toml"
+                "no test has a verdict; fix the service, or `[services.{name}]` in \
+                 .keep/config.toml"
             ));
         }
         if let Some(io) = cause.downcast_ref::<std::io::Error>() {

@@ -104,7 +104,10 @@ pub(super) fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
                 && case.location.as_ref().is_some_and(|at| at.path.starts_with(".keep/"))
         };
         if report.cases().any(|(_, case)| is_in_a_test(case)) {
-            terminal.help("if the API changed on purpose, `cargo keep edit --broken` makes drafts to bring up to date");
+            terminal.help(
+                "if the API changed on purpose, `cargo keep edit --broken` makes drafts to bring \
+                 up to date",
+            );
         }
         terminal.help(when_red);
     } else {
@@ -242,15 +245,24 @@ impl Report for Vec<PushedRef> {
                         lost.join(", ")
                     ),
                 );
-                terminal.help("merge or rebase onto the remote's branch; to remove a whole workspace, retire its tests and push that first");
+                terminal.help(
+                    "merge or rebase onto the remote's branch; to remove a whole workspace, \
+                     retire its tests and push that first",
+                );
             } else if pushed.outcome() == Outcome::Pass && pushed.check.outcome() == Outcome::Fail {
                 show(&pushed.check, terminal, "they must be green before this reaches the trunk");
-                terminal.status("Warning", Tone::Warning, "only tests that are new on this branch are red, so it is pushed as work in progress");
+                terminal.status(
+                    "Warning",
+                    Tone::Warning,
+                    "only tests that are new on this branch are red, so it is pushed as work in \
+                     progress",
+                );
             } else {
                 show(
                     &pushed.check,
                     terminal,
-                    "this is the commit being pushed, not the working tree; commit the fix and push again",
+                    "this is the commit being pushed, not the working tree; commit the fix and \
+                     push again",
                 );
             }
         }

@@ -141,11 +141,13 @@ impl Report for AddReport {
         let advice = [
             (
                 Standing::NoBuild,
-                "correct it and add it again; `-p` and `--features` choose how it is built, and `--module` reaches private items",
+                "correct it and add it again; `-p` and `--features` choose how it is built, and \
+                 `--module` reaches private items",
             ),
             (
                 Standing::Passes,
-                "for a bug that is fixed already, add it again with `--base REV`, a commit that has the bug",
+                "for a bug that is fixed already, add it again with `--base REV`, a commit that \
+                 has the bug",
             ),
         ];
         for (ids, help) in advice.map(|(standing, help)| (those(standing), help)) {
@@ -156,13 +158,17 @@ impl Report for AddReport {
         for Finding { candidate, .. } in &self.findings {
             if candidate.trial.as_ref().is_some_and(|trial| trial.status == Standing::Flaky) {
                 terminal.help(&format!(
-                    "a test that fails only sometimes guards little; `cargo keep flake {}` finds out why it does",
+                    "a test that fails only sometimes guards little; `cargo keep flake {}` finds \
+                     out why it does",
                     candidate.id
                 ));
             }
         }
         if self.findings.iter().any(|finding| finding.candidate.mark() == Some(Mark::Real)) {
-            terminal.help("a test that fails may still be wrong; read it with `cargo keep triage`, then `cargo keep accept`");
+            terminal.help(
+                "a test that fails may still be wrong; read it with `cargo keep triage`, then \
+                 `cargo keep accept`",
+            );
         }
     }
 
@@ -230,8 +236,8 @@ impl Report for InboxReport {
             terminal.detail(&format!("mark: {}", mark_in_words(candidate)));
         }
         terminal.help(
-            "read one with `cargo keep show ID`, and mark it real, intended, noise or rewrite:\n\
-             cargo keep triage --mark ID=MARK [--note TEXT]",
+            "read one with `cargo keep show ID`, and mark it real, intended, noise or \
+             rewrite:\ncargo keep triage --mark ID=MARK [--note TEXT]",
         );
     }
 

@@ -166,7 +166,8 @@ impl<R: Report> Report for ThenChecked<R> {
             check::show(
                 report,
                 terminal,
-                "red is expected until the bug is fixed; `cargo keep prompt` prints a brief for whoever fixes it",
+                "red is expected until the bug is fixed; `cargo keep prompt` prints a brief for \
+                 whoever fixes it",
             );
         }
     }

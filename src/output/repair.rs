@@ -61,7 +61,10 @@ impl Report for RunReport {
                 ),
                 false => terminal.status("Applied", Tone::Good, &fact),
             }
-            return terminal.help(&format!("read the change before you commit it; `cargo keep report {id}` tells how it came about"));
+            return terminal.help(&format!(
+                "read the change before you commit it; `cargo keep report {id}` tells how it came \
+                 about"
+            ));
         }
         let verb = if journal.state == RunState::Held { "Held" } else { "Stopped" };
         terminal.status(

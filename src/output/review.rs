@@ -124,7 +124,10 @@ impl Report for ProveReport {
             .iter()
             .for_each(|environment| terminal.status("Ran", Tone::Good, &environment.to_string()));
         if self.proofs.iter().any(|proof| proof.teeth == Teeth::Toothless) {
-            terminal.help("a toothless test would not catch its bug again; sharpen it with `cargo keep edit ID`");
+            terminal.help(
+                "a toothless test would not catch its bug again; sharpen it with `cargo keep edit \
+                 ID`",
+            );
         }
     }
 

@@ -53,7 +53,10 @@ impl Report for SuiteReport {
         show_summary(self, terminal);
         self.hints.iter().for_each(|hint| terminal.help(hint));
         if !self.weakened.is_empty() {
-            terminal.help("bring the tests back; if a reviewer means them to go, `--allow NAME` lets each pass with a notice");
+            terminal.help(
+                "bring the tests back; if a reviewer means them to go, `--allow NAME` lets each \
+                 pass with a notice",
+            );
         }
         notices::show_denial(self.outcome(), &self.notices, &self.denied, terminal);
     }
@@ -75,7 +78,8 @@ fn show_summary(report: &SuiteReport, terminal: &Terminal) {
         report.run.results.iter().filter(|it| it.ending == Ending::Passed && !it.is_proven).count();
     if unproven > 0 {
         fact += &format!(
-            "\n{unproven} of those passed with no proof of completion: doctests, custom harnesses and commands have none"
+            "\n{unproven} of those passed with no proof of completion: doctests, custom harnesses \
+             and commands have none"
         );
     }
     match report.outcome() {

@@ -124,8 +124,9 @@ impl<'a> Prepared<'a> {
             return Err(verdict(
                 Status::Missing,
                 format!(
-                    "the workspace has no package `{}`\nif it was renamed, a reviewer can point its tests at the new name: \
-                 `cargo keep accept --keep-edits --rename-package {0}={}`",
+                    "the workspace has no package `{}`\nif it was renamed, a reviewer can point \
+                     its tests at the new name: `cargo keep accept --keep-edits --rename-package \
+                     {0}={}`",
                     placement.package,
                     likely.unwrap_or("NEW")
                 ),
@@ -133,11 +134,17 @@ impl<'a> Prepared<'a> {
         };
         let parent = placement.module.as_ref().map(|module| {
             let file = files.real(&module.below(&package.folder));
-            host_of(&file, package, files).map(|host| (file, host)).ok_or_else(|| verdict(Status::Missing, format!(
-                "package `{}` has no module {module}\nif it was moved, a reviewer can point `{id}` at the new file: \
-                 `cargo keep accept --keep-edits --rename-module {module}=NEW`",
-                package.name
-            )))
+            host_of(&file, package, files).map(|host| (file, host)).ok_or_else(|| {
+                verdict(
+                    Status::Missing,
+                    format!(
+                        "package `{}` has no module {module}\nif it was moved, a reviewer can \
+                         point `{id}` at the new file: `cargo keep accept --keep-edits \
+                         --rename-module {module}=NEW`",
+                        package.name
+                    ),
+                )
+            })
         });
         let parent = parent.transpose()?;
 

@@ -131,7 +131,8 @@ pub fn merge_request_base(project: &Project) -> Result<Option<String>> {
     }
     Err(problem(
         format!(
-            "this job is for a merge request into `{first}`, which this clone is too shallow or too narrow to hold"
+            "this job is for a merge request into `{first}`, which this clone is too shallow or \
+             too narrow to hold"
         ),
         format!("fetch that branch with its history: {UNSHALLOW}"),
     ))

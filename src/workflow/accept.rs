@@ -68,7 +68,10 @@ impl Keep<'_> {
                         records.push((id.clone(), Record::seal(id, content)));
                     }
                     if trial.witness.is_none() && trial.failures.is_empty() {
-                        report.hints.push(format!("`{id}` was never seen to fail, so nothing shows that it would catch its bug; `add --base REV` gives a test a witness"));
+                        report.hints.push(format!(
+                            "`{id}` was never seen to fail, so nothing shows that it would catch \
+                             its bug; `add --base REV` gives a test a witness"
+                        ));
                     }
                     report.unseen += usize::from(candidate.marking.is_none());
                     report.kept.push(id.clone());
@@ -121,7 +124,8 @@ impl Keep<'_> {
                 continue;
             };
             if approved.iter().any(|other| other.record.pin != baseline.record.pin) {
-                let help = "put the version that you want in place, then join them with `cargo keep accept --keep-edits`";
+                let help = "put the version that you want in place, then join them with `cargo \
+                            keep accept --keep-edits`";
                 return Err(problem(
                     format!("two versions of `{id}` were approved, on two sides of a merge"),
                     help,
@@ -167,5 +171,10 @@ impl Keep<'_> {
 /// A pull may have brought a test with this id since the candidate was added.
 fn clash(audit: &Audit, id: &Id) -> Option<String> {
     let is_taken = audit.ids().iter().any(|held| held.collides_with(id));
-    is_taken.then(|| format!("a kept test has this id; add it again with `cargo keep add .keep/inbox/{id}.rs --id NEW`"))
+    is_taken.then(|| {
+        format!(
+            "a kept test has this id; add it again with `cargo keep add .keep/inbox/{id}.rs --id \
+             NEW`"
+        )
+    })
 }

@@ -32,7 +32,8 @@ pub fn require_a_person(is_interactive: bool) -> Result<()> {
         None => Ok(()),
         Some(agent) => Err(problem(
             format!("an approval is a person's, and this is the shell of {agent}"),
-            "if a kept test is wrong, say so with `cargo keep dispute ID --reason TEXT` and leave it to a reviewer",
+            "if a kept test is wrong, say so with `cargo keep dispute ID --reason TEXT` and leave \
+             it to a reviewer",
         )),
     }
 }

@@ -154,7 +154,8 @@ impl Keep<'_> {
                 (in_place.clone(), baseline(&audit, id, in_place.as_ref()))
             else {
                 let help = format!(
-                    "`cargo keep accept --again {id}` restores it, and `cargo keep retire {id} --reason TEXT` approves its removal"
+                    "`cargo keep accept --again {id}` restores it, and `cargo keep retire {id} \
+                     --reason TEXT` approves its removal"
                 );
                 return Err(problem(
                     format!("`{id}` is gone, or its record is, so there is no edit to keep"),

@@ -15,7 +15,8 @@ use crate::model::verdict::Outcome;
 use crate::store::FOLDER;
 use crate::store::runs::Runs;
 
-const WAY_OUT: &str = "fix the code; if a kept test is wrong, run `cargo keep dispute ID --reason TEXT` and leave it to a person";
+const WAY_OUT: &str = "fix the code; if a kept test is wrong, run `cargo keep dispute ID --reason \
+                       TEXT` and leave it to a person";
 
 /// Programs that alter every file that they are given.
 const WRITERS: &[&str] = &[

@@ -103,7 +103,8 @@ impl Keep<'_> {
         } else {
             file::write(&path, workflow.as_bytes(), file::Kind::Durable)?;
             done.step("Wrote", WORKFLOW);
-            let other = "it installs cargo-keep from the registry; `--install-from URL` takes it from a git repository";
+            let other = "it installs cargo-keep from the registry; `--install-from URL` takes it \
+                         from a git repository";
             done.help.extend(from_git.is_none().then(|| other.to_owned()));
         }
         let owned = [
@@ -113,7 +114,10 @@ impl Keep<'_> {
         ];
         let lines: String =
             owned.iter().map(|path| format!("\n  {path} @your-org/reviewers")).collect();
-        done.help.push(format!("add these lines to CODEOWNERS with your own team, and require code-owner review on `{branch}`:{lines}"));
+        done.help.push(format!(
+            "add these lines to CODEOWNERS with your own team, and require code-owner review on \
+             `{branch}`:{lines}"
+        ));
         Ok(())
     }
 }

@@ -32,7 +32,10 @@ impl Keep<'_> {
                 format!("{MANIFEST}, which now has {}", count(manifest.tests.len(), "test")),
             );
             for (id, _) in manifest.tests.iter().filter(|(_, entry)| entry.heads().len() > 1) {
-                done.help.push(format!("both sides changed `{id}`: settle its files, then join the two with `cargo keep accept --keep-edits`"));
+                done.help.push(format!(
+                    "both sides changed `{id}`: settle its files, then join the two with `cargo \
+                     keep accept --keep-edits`"
+                ));
             }
             merged.push(MANIFEST);
         }

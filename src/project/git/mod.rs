@@ -15,7 +15,8 @@ use crate::model::problem::problem;
 pub use objects::{Listed, Mode, ObjectFormat};
 pub use queries::Ref;
 
-pub const UNSHALLOW: &str = "run `git fetch --unshallow`; in GitHub Actions set `fetch-depth: 0`, and in GitLab `GIT_DEPTH: 0`";
+pub const UNSHALLOW: &str = "run `git fetch --unshallow`; in GitHub Actions set `fetch-depth: 0`, \
+                             and in GitLab `GIT_DEPTH: 0`";
 
 /// A hook inherits these, and they would point a git that runs elsewhere at the hook's repository.
 pub const REPOSITORY_VARIABLES: &[&str] = &[

@@ -43,7 +43,8 @@ pub fn with_report(session: &mut Session<'_>, line: &str) -> Result<Vec<OwnResul
             None => {
                 return Err(problem(
                     format!(
-                        "the suite's command wrote no report, and a stale one from elsewhere is never read{said}"
+                        "the suite's command wrote no report, and a stale one from elsewhere is \
+                         never read{said}"
                     ),
                     help(&format!("have it write JUnit XML to {REPORT}")),
                 ));
@@ -51,7 +52,8 @@ pub fn with_report(session: &mut Session<'_>, line: &str) -> Result<Vec<OwnResul
             Some(age) if age > finished.took + CLOCK_SLACK => {
                 return Err(problem(
                     format!(
-                        "the report is stale: it was last written {} s before the suite's command began",
+                        "the report is stale: it was last written {} s before the suite's command \
+                         began",
                         (age - finished.took).as_secs()
                     ),
                     help("have the report come from this run"),
@@ -123,7 +125,8 @@ fn run(session: &mut Session<'_>, key: &str, line: &str) -> Result<Result<Finish
         return Err(problem(
             format!("the suite's {key} `{line}` cannot start{}", last_words(&finished)),
             format!(
-                "install the program where the sandbox sees it (a system folder, cargo's `bin`, or the image), or correct `{key}` under [suite] in {PATH}"
+                "install the program where the sandbox sees it (a system folder, cargo's `bin`, \
+                 or the image), or correct `{key}` under [suite] in {PATH}"
             ),
         ));
     }

@@ -172,7 +172,8 @@ impl<'a> Harness<'a> {
             let report =
                 if record.logged.len() == names.len() { Report::Passed } else { Report::Nothing };
             let mut case = judge::conclude("", report, &record.finished);
-            case.message += "\nno test does this alone; `isolate = true` under [suite] gives each its own process";
+            case.message += "\nno test does this alone; `isolate = true` under [suite] gives each \
+                             its own process";
             let is_whole_now = self.together(names, flags)?.is_whole(names.len());
             endings.insert(
                 String::new(),

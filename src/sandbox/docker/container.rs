@@ -242,7 +242,8 @@ async fn start(
             }
         }
         let message = format!(
-            "the container engine went away, or the container was stopped, in the middle of the run\n{complaint}"
+            "the container engine went away, or the container was stopped, in the middle of the \
+             run\n{complaint}"
         );
         deliver(Err(problem(
             message.trim_end(),

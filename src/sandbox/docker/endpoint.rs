@@ -95,7 +95,9 @@ pub fn socket(endpoint: &str) -> Option<&Path> {
 pub fn fault(endpoint: &str) -> Option<String> {
     let tunnel = |what: &str, host: &str| {
         format!(
-            "{what} is not supported; forward the engine's socket with `ssh -NL ~/engine.sock:/var/run/docker.sock {host}` and set DOCKER_HOST=unix://$HOME/engine.sock"
+            "{what} is not supported; forward the engine's socket with `ssh -NL \
+             ~/engine.sock:/var/run/docker.sock {host}` and set \
+             DOCKER_HOST=unix://$HOME/engine.sock"
         )
     };
     if endpoint.starts_with("https://") {

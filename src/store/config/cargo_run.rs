@@ -47,7 +47,8 @@ impl CargoRun {
                 "--" => run.args.extend(words.by_ref().map(str::to_owned)),
                 _ if flag.starts_with('-') => {
                     return Err(format!(
-                        "a service's `cargo run` cannot take `{flag}`; the program's own arguments go after `--`"
+                        "a service's `cargo run` cannot take `{flag}`; the program's own \
+                         arguments go after `--`"
                     ));
                 }
                 _ => run.args.extend([word].into_iter().chain(words.by_ref()).map(str::to_owned)),

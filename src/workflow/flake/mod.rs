@@ -127,10 +127,17 @@ fn choose(lab: &Lab<'_, '_>, typed: &str) -> Result<TestName> {
         None => {
             let last = |name: &str| name.rsplit("::").next().unwrap_or_default().to_owned();
             let names: Vec<String> = tests.iter().map(|test| last(&test.name)).collect();
-            let help = match (nearest(&last(typed), names.iter().map(String::as_str)), lab.unbuilt.first()) {
-                (_, Some(case)) => format!("it may be among those that do not build: {}", case.message),
+            let help = match (
+                nearest(&last(typed), names.iter().map(String::as_str)),
+                lab.unbuilt.first(),
+            ) {
+                (_, Some(case)) => {
+                    format!("it may be among those that do not build: {}", case.message)
+                }
                 (Some(name), None) => format!("did you mean `{name}`?"),
-                (None, None) => "`cargo keep suite --verbose` lists the tests; doctests and custom harnesses cannot be examined".into(),
+                (None, None) => "`cargo keep suite --verbose` lists the tests; doctests and \
+                                 custom harnesses cannot be examined"
+                    .into(),
             };
             Err(problem(format!("there is no test `{typed}`"), help))
         }

@@ -38,7 +38,10 @@ impl Keep<'_> {
             _ if answers.is_empty() && rewrites.is_empty() => return Ok(()),
             Some(agent) => agent,
             None => {
-                report.hints.push(format!("`cargo keep accept --agent NAME` turns {waiting} from triage into new candidates"));
+                report.hints.push(format!(
+                    "`cargo keep accept --agent NAME` turns {waiting} from triage into new \
+                     candidates"
+                ));
                 return Ok(());
             }
         };

@@ -64,7 +64,11 @@ impl Keep<'_> {
         );
         self.update_guide(&new, &mut done)?;
         if (&new.lint, &new.type_check) != (&config.suite.lint, &config.suite.type_check) {
-            done.help.push("`fix` succeeds only if these commands pass; `cargo keep suite --lint` shows whether they do".into());
+            done.help.push(
+                "`fix` succeeds only if these commands pass; `cargo keep suite --lint` shows \
+                 whether they do"
+                    .into(),
+            );
         }
         Ok(done)
     }
@@ -147,10 +151,18 @@ fn as_cargo_test(suite: &SuiteConfig) -> String {
 fn block(suite: &SuiteConfig) -> String {
     let mut lines = vec![
         "## Testing\n".to_owned(),
-        "- `cargo keep suite` runs the project's tests in a sandbox, and groups the failures by cause.".into(),
-        "- `cargo keep suite --base REV` also refuses a test that is gone or newly ignored since REV.".into(),
-        "- `cargo keep check` runs the kept regression tests. Fix the code, and never edit `.keep/`.".into(),
-        "- `cargo keep flake NAME` finds out why a test is unreliable. Do not add a retry or a sleep.".into(),
+        "- `cargo keep suite` runs the project's tests in a sandbox, and groups the failures by \
+         cause."
+            .into(),
+        "- `cargo keep suite --base REV` also refuses a test that is gone or newly ignored since \
+         REV."
+            .into(),
+        "- `cargo keep check` runs the kept regression tests. Fix the code, and never edit \
+         `.keep/`."
+            .into(),
+        "- `cargo keep flake NAME` finds out why a test is unreliable. Do not add a retry or a \
+         sleep."
+            .into(),
     ];
     let tests = suite.command.clone().unwrap_or_else(|| as_cargo_test(suite));
     let commands = [

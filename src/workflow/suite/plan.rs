@@ -56,7 +56,10 @@ pub fn selection(config: &SuiteConfig, choice: &Choice) -> Result<Selection> {
         test_args::read(args).map_err(|arg| {
             problem(
                 format!("the suite cannot take `{arg}`, {place}"),
-                format!("it takes what chooses packages, features, targets and tests; for more, set `command` under [suite] in {PATH}"),
+                format!(
+                    "it takes what chooses packages, features, targets and tests; for more, set \
+                     `command` under [suite] in {PATH}"
+                ),
             )
         })
     };

@@ -92,7 +92,9 @@ async fn build(
 
 fn failed(name: &str, log: &str) -> anyhow::Error {
     let help = if log.contains("BuildKit") || log.to_lowercase().contains("unknown flag") {
-        "BuildKit's syntax is not supported; run `docker build` yourself, and name the result as `image` in .keep/config.toml".to_owned()
+        "BuildKit's syntax is not supported; run `docker build` yourself, and name the result as \
+         `image` in .keep/config.toml"
+            .to_owned()
     } else {
         format!(
             "correct {name}; it can copy the files beside and below it that git does not ignore"

@@ -189,9 +189,11 @@ fn official(release: &str) -> Result<String> {
     if release.contains('-') {
         return Err(problem(
             format!(
-                "this engine cannot mount your toolchain, and there is no official image of Rust {release}"
+                "this engine cannot mount your toolchain, and there is no official image of Rust \
+                 {release}"
             ),
-            "set `image` or `dockerfile` in .keep/config.toml, or use a stable toolchain, as in `cargo +stable keep check`",
+            "set `image` or `dockerfile` in .keep/config.toml, or use a stable toolchain, as in \
+             `cargo +stable keep check`",
         ));
     }
     Ok(format!("rust:{release}"))

@@ -61,7 +61,8 @@ async fn pull(
         problem(
             format!("cannot pull the {title}: {why}{trouble}"),
             format!(
-                "check the name and the network, and `docker login {registry}` if it is private; `image` in .keep/config.toml chooses another"
+                "check the name and the network, and `docker login {registry}` if it is private; \
+                 `image` in .keep/config.toml chooses another"
             ),
         )
     };
