@@ -170,3 +170,23 @@ fn it_works_in_a_subfolder_with_a_dependency_outside_and_without_git() {
         assert_eq!((repo.read(LIB), top.read("../util/src/lib.rs")), (FIX.into(), String::new()));
     }
 }
+
+#[test]
+fn a_cycle_runs_what_failed_first_and_then_what_was_skipped() {
+    let world = World::local();
+    let order = world.path().join("order");
+    let test = |name: &str, rest: &str| {
+        format!(
+            "#[test] fn t() {{ let so_far = std::fs::read_to_string({order:?}).unwrap_or_default();
+             std::fs::write({order:?}, so_far + {name:?}).unwrap(); {rest}"
+        )
+    };
+    let repo = world.published(&[
+        ("tests/a.rs", &test("a", "}")),
+        ("tests/b.rs", &test("b", "} #[test] #[ignore] fn slow() {}")),
+        ("tests/twice.rs", &test("c", "assert_eq!(maths::double(7), 14); }")),
+    ]);
+    let agent = Agent::new(&world, &[&format!("{}rm {}", writes(LIB, FIX), order.display())]);
+    repo.keep(&format!("fix --suite {agent}")).exits(0);
+    assert_eq!(repo.read("../order"), "cba");
+}

@@ -30,6 +30,9 @@ pub struct Suite {
     pub command: Option<String>,
     /// Further commands by their names, each of which passes or fails as a whole.
     pub extras: Vec<(&'static str, String)>,
+    /// The binaries to run before the others, in this order.
+    #[serde(skip)]
+    pub first: Vec<Unit>,
 }
 
 impl Runner<'_> {
@@ -73,12 +76,15 @@ impl Runner<'_> {
 }
 
 fn through_cargo(session: &mut Session<'_>, suite: &Suite) -> Result<Vec<OwnResult>> {
-    let programs::Programs { ready, mut failures, tester } =
+    let programs::Programs { mut ready, mut failures, tester } =
         programs::build(session, &suite.selection)?;
     let Some(mut tester) = tester else { return Ok(failures) };
     let context = session.context;
     let mut progress =
         Progress { context, done: 0, of: ready.iter().map(|it| it.names.len()).sum() };
+    ready.sort_by_key(|it| {
+        suite.first.iter().position(|unit| *unit == it.unit).unwrap_or(usize::MAX)
+    });
     let mut results = Vec::new();
     for program in &ready {
         results.extend(match program.has_harness {
@@ -90,6 +96,7 @@ fn through_cargo(session: &mut Session<'_>, suite: &Suite) -> Result<Vec<OwnResu
             false => printed::custom_harness(context, &mut tester, program, &suite.selection)?,
         });
     }
+    results.sort_by(|a, b| a.test.unit.cmp(&b.test.unit));
     let nothing_links = ready.is_empty() && !failures.is_empty();
     if suite.doctests && suite.selection.targets.is_empty() && !nothing_links {
         results.extend(printed::doctests(session, &suite.selection, &ready)?);

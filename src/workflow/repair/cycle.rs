@@ -73,7 +73,13 @@ impl Repair<'_, '_> {
         let mut change = self.change()?;
         change.extend(step.clone());
         let measured = self.tree_with(&change).and_then(|snapshot| {
-            self.keep.measure(snapshot, &self.ground, &self.journal.goal, &self.folder)
+            self.keep.measure(
+                snapshot,
+                &self.ground,
+                &self.journal.goal,
+                &self.folder,
+                self.now.own(),
+            )
         });
         let measured = match measured {
             Err(error) if error.downcast_ref::<Problem>().is_some_and(|it| it.is_of_the_tree) => {

@@ -117,7 +117,7 @@ impl Repair<'_, '_> {
         let mut all = working.changes_from(&committed)?;
         all.extend(change.clone());
         let merged = keep.snapshot(&Tree::Patched(working.head.clone(), all), config)?;
-        let measured = keep.measure(merged, &self.ground, &self.journal.goal, &self.folder)?;
+        let measured = keep.measure(merged, &self.ground, &self.journal.goal, &self.folder, &[])?;
         Ok(self.counted(&measured)?.red.is_empty())
     }
 }

@@ -72,18 +72,20 @@ impl Keep<'_> {
     ) -> Result<Measured> {
         match cache::load(&folder.result(&key(&snapshot, ground))) {
             Some(results) => Ok(Measured { snapshot, results }),
-            None => self.measure(snapshot, ground, goal, folder),
+            None => self.measure(snapshot, ground, goal, folder, &[]),
         }
     }
 
+    /// What failed in `last` goes first, and then what was skipped.
     pub(super) fn measure(
         &self,
         snapshot: Snapshot,
         ground: &Ground,
         goal: &Goal,
         folder: &RunFolder,
+        last: &[OwnResult],
     ) -> Result<Measured> {
-        let results = match self.run_everything(&snapshot, ground, goal) {
+        let results = match self.run_everything(&snapshot, ground, goal, last) {
             Ok(results) => results,
             Err(error) => {
                 let Some(ServiceFailure { name, why, log }) = error.downcast_ref() else {
@@ -102,9 +104,18 @@ impl Keep<'_> {
     }
 
     /// The runner starts with the kept tests that failed last.
-    fn run_everything(&self, snapshot: &Snapshot, ground: &Ground, goal: &Goal) -> Result<Results> {
+    fn run_everything(
+        &self,
+        snapshot: &Snapshot,
+        ground: &Ground,
+        goal: &Goal,
+        last: &[OwnResult],
+    ) -> Result<Results> {
         let (runner, Ground { config, jobs, .. }) = (self.runner()?, ground);
-        let suite = plan::plan(&config.suite, snapshot, &choice(goal))?;
+        let mut suite = plan::plan(&config.suite, snapshot, &choice(goal))?;
+        let mut open: Vec<_> = last.iter().filter(|it| it.ending != Ending::Passed).collect();
+        open.sort_by_key(|it| it.failure().is_none_or(|case| case.status == Status::NotRun));
+        suite.first = open.into_iter().map(|it| it.test.unit.clone()).collect();
         let kept = match jobs.is_empty() {
             true => Vec::new(),
             false => {

@@ -48,6 +48,7 @@ pub fn plan(config: &SuiteConfig, snapshot: &Snapshot, choice: &Choice) -> Resul
         doctests: config.doctests != Some(false) && !choice.no_doc,
         command: config.command()?,
         extras,
+        first: Vec::new(),
     })
 }
 
