@@ -69,3 +69,20 @@ fn clean_removes_this_projects_things_and_not_anothers_nor_the_ledger() {
     mine.keep("check").exits(0).omits("cached");
     mine.remove(".keep").keep("check").exits(4);
 }
+
+/// Cargo reads `.keep/.gitattributes` with a library of its own, for any file whose time has changed.
+#[test]
+fn a_project_that_keeps_tests_can_still_be_packaged() {
+    let world = World::local();
+    let repo = world.green();
+    repo.put(KEPT, TEST).run("touch", &format!("-t 202001010000 {KEPT}")).exits(0);
+    repo.run("cargo", "package --list --allow-dirty").exits(0).says("src/lib.rs");
+}
+
+#[test]
+fn the_projects_own_encoding_rule_does_not_reach_a_pinned_file() {
+    let world = World::local();
+    let repo = world.green();
+    repo.put(".gitattributes", "*.rs working-tree-encoding=UTF-16\n");
+    assert!(repo.git(&format!("check-attr working-tree-encoding {KEPT}")).ends_with("unspecified"));
+}
