@@ -3,7 +3,6 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::model::repair::{BRIEF, RunReport, RunState};
 use crate::model::report::{AddReport, CheckReport, Done, State, StatusReport};
@@ -122,13 +121,8 @@ pub fn refusal(check: &CheckReport) -> anyhow::Error {
     }
     let changes: Vec<&str> =
         check.changes.iter().take(MOST_LISTED).map(|it| it.message.as_str()).collect();
-    let ids: Vec<&str> =
-        check.changes.iter().filter_map(|it| it.id.as_ref()).map(Id::as_str).collect();
     problem(
         format!("nothing was run, since {}", changes.join("; ")),
-        format!(
-            "restore it with `cargo keep accept --again {}`; call dispute if a test is wrong",
-            ids.join(" ")
-        ),
+        format!("restore it with `{}`; call dispute if a test is wrong", check.restoring_command()),
     )
 }

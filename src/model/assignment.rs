@@ -45,7 +45,7 @@ pub struct RedTest {
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "kebab-case", tag = "kind")]
 pub enum Topic {
-    Change { base: String, diff: String, is_cut: bool },
+    Change { diff: String, is_cut: bool },
     Finding { text: String },
     Answer { id: String, question: String, answer: String },
     Rewrite { id: String, path: String, source: String, note: String },

@@ -58,6 +58,17 @@ impl CheckReport {
         self.files.iter().filter(|file| !file.deferred && file.result.is_red())
     }
 
+    /// Each change, on one line.
+    pub fn changes_in_words(&self) -> String {
+        self.changes.iter().map(|change| change.message.as_str()).collect::<Vec<_>>().join("; ")
+    }
+
+    /// The command that undoes the changes.
+    pub fn restoring_command(&self) -> String {
+        let ids = self.changes.iter().filter_map(|change| change.id.as_ref()).map(Id::as_str);
+        format!("cargo keep accept --again {}", ids.collect::<Vec<_>>().join(" "))
+    }
+
     pub fn is_denied(&self, notice: &Notice) -> bool {
         self.denied.contains(&notice.kind)
     }

@@ -105,6 +105,11 @@ impl Case {
         }
     }
 
+    /// What the compiler said, if that is why it did not run.
+    pub fn compiler_output(&self) -> Option<&str> {
+        (self.status == Status::NoBuild && !self.output.is_empty()).then_some(&self.output)
+    }
+
     pub fn failure(&self) -> Failure {
         Failure {
             test: self.name.clone(),

@@ -12,7 +12,7 @@ use crate::model::candidate::Decision;
 use crate::model::pin::{Part, Shelf};
 use crate::model::problem::problem;
 use crate::model::report::{Brief, BriefTest};
-use crate::model::verdict::{Case, Status, shorten};
+use crate::model::verdict::{Case, shorten};
 
 /// What a template can use. `docs/commands.md` lists it, and users' templates depend on it.
 #[derive(Serialize)]
@@ -83,11 +83,8 @@ impl Prompt {
 
 fn test(test: &BriefTest) -> Test<'_> {
     let message = |case: &Case| {
-        if case.status == Status::NoBuild && !case.output.is_empty() {
-            shorten(&case.output, 4000)
-        } else {
-            check::placed_message(case)
-        }
+        case.compiler_output()
+            .map_or_else(|| check::placed_message(case), |output| shorten(output, 4000))
     };
     Test {
         id: test.id.as_str(),

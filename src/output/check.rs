@@ -141,8 +141,8 @@ pub(super) fn show_case(name: &str, case: &Case, terminal: &Terminal) {
 }
 
 pub(super) fn explain_case(case: &Case, terminal: &Terminal) {
-    if case.status == Status::NoBuild && !case.output.is_empty() {
-        return terminal.detail(&excerpt(&case.output, terminal));
+    if let Some(output) = case.compiler_output() {
+        return terminal.detail(&excerpt(output, terminal));
     }
     terminal.detail(&excerpt(&placed_message(case), terminal));
     // The panic is shown above. What else the test printed comes before it.

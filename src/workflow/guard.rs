@@ -120,16 +120,9 @@ impl Keep<'_> {
         let seen = Runs::new(&self.checkout).load();
         let report = self.check(&CheckRequest::default())?;
         if report.outcome() == Outcome::TestsChanged {
-            let changes: Vec<&str> =
-                report.changes.iter().map(|change| change.message.as_str()).collect();
-            let ids: Vec<&str> =
-                report.changes.iter().filter_map(|it| it.id.as_ref()).map(Id::as_str).collect();
-            let help = format!(
-                "restore it with `cargo keep accept --again {}`, then {WAY_OUT}",
-                ids.join(" ")
-            );
+            let help = format!("restore it with `{}`, then {WAY_OUT}", report.restoring_command());
             return Ok(Some(problem(
-                format!("a kept test has changed: {}", changes.join("; ")),
+                format!("a kept test has changed: {}", report.changes_in_words()),
                 help,
             )));
         }

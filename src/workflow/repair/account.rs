@@ -69,11 +69,7 @@ fn of_check(check: CheckReport) -> Account {
         (skipped > 0).then(|| format!("{} kept for another platform", count(skipped, "test"))),
     );
     let ending = match check.outcome() {
-        Outcome::TestsChanged => {
-            let changes: Vec<&str> =
-                check.changes.iter().map(|change| change.message.as_str()).collect();
-            format!("nothing was run, since {}", changes.join("; "))
-        }
+        Outcome::TestsChanged => format!("nothing was run, since {}", check.changes_in_words()),
         Outcome::NothingAccepted => "no test is kept".into(),
         Outcome::Pass => "each kept test that blocks ran as it was accepted, and passed".into(),
         _ => format!("{} red", count(reading.red.len(), "kept test")),

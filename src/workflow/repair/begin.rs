@@ -173,9 +173,8 @@ impl Keep<'_> {
             Some(trees) => trees,
             None => {
                 let working = self.snapshot(&Tree::Working, config)?;
-                let committed =
-                    self.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?;
-                let origin = patches::store(&working.changes_from(&committed)?, &folder.blobs())?;
+                let origin =
+                    patches::store(&self.uncommitted_changes(&working, config)?, &folder.blobs())?;
                 journal.head = working.head;
                 Trees { origin, change: Default::default(), config: Digest::of_json(config) }
             }

@@ -112,9 +112,7 @@ impl Repair<'_, '_> {
     /// Success is a run of the very tree that the user ends up with.
     fn is_green_on(&mut self, working: &Snapshot, change: &Changes) -> Result<bool> {
         let (keep, config) = (self.keep, &self.ground.config);
-        let committed =
-            keep.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?;
-        let mut all = working.changes_from(&committed)?;
+        let mut all = keep.uncommitted_changes(working, config)?;
         all.extend(change.clone());
         let merged = keep.snapshot(&Tree::Patched(working.head.clone(), all), config)?;
         let measured = keep.measure(merged, &self.ground, &self.journal.goal, &self.folder, &[])?;

@@ -61,6 +61,13 @@ impl Ground {
 }
 
 impl Keep<'_> {
+    /// What turns its commit into `working`.
+    fn uncommitted_changes(&self, working: &Snapshot, config: &Config) -> Result<Changes> {
+        working.changes_from(
+            &self.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?,
+        )
+    }
+
     /// The working tree as it was at the start of a run, with `change` on top.
     fn tree_of_run(
         &self,

@@ -1,5 +1,6 @@
 //! From the results of a full run to what is red, what is left alone, and why.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -85,16 +86,15 @@ impl Repair<'_, '_> {
                 false => {}
             }
         }
-        let renamed = self
-            .origin
-            .side()
-            .zip(measured.side())
-            .map(|(then, now)| compare::compare(then, now).was_called);
+        // Tracing the tests takes a while, and matters only if one has failed.
+        let renamed = LazyCell::new(|| {
+            let sides = self.origin.side().zip(measured.side());
+            sides.map(|(then, now)| compare::compare(then, now).was_called).unwrap_or_default()
+        });
         for result in measured.own() {
             let (Ending::Failed(case) | Ending::Flaky(case)) = &result.ending else { continue };
             let (name, is_flaky) = (result.test.to_string(), result.failure().is_none());
-            let was_called =
-                renamed.as_ref().and_then(|names| names.get(&result.test)).unwrap_or(&result.test);
+            let was_called = renamed.get(&result.test).unwrap_or(&result.test);
             let at_first =
                 self.origin.own().iter().find(|it| it.test == *was_called).map(|it| &it.ending);
             // An excuse is for the failure that there was, and not for a worse one under the same name.
@@ -137,8 +137,7 @@ impl Repair<'_, '_> {
         let text =
             format!("{name} {}\n\n{}\n\n{}\n", case.status.words(), case.message, case.output);
         let log = self.folder.save_log(&name, &text)?;
-        let is_compiler = case.status == Status::NoBuild && !case.output.is_empty();
-        let message = shorten(if is_compiler { &case.output } else { &case.message }, 3000);
+        let message = shorten(case.compiler_output().unwrap_or(&case.message), 3000);
         Ok(Red {
             name,
             id: id.cloned(),

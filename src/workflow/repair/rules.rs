@@ -69,7 +69,9 @@ impl Repair<'_, '_> {
 
     /// What is red in `reading`, and was sound before this cycle.
     pub(super) fn breakages(&self, new: &Measured, reading: &Reading) -> Vec<String> {
-        let Some(before) = self.now.side() else { return Vec::new() };
+        let Some(before) = self.now.side().filter(|_| !reading.red.is_empty()) else {
+            return Vec::new();
+        };
         let renamed =
             new.side().map(|now| compare::compare(before, now).was_called).unwrap_or_default();
         let was_sound = |result: &&OwnResult| {

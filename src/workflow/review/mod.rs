@@ -55,12 +55,7 @@ impl Keep<'_> {
             String::from_utf8_lossy(&changes::patch((&then.files).into(), &readable(&change))?)
                 .into_owned();
         let shown = shorten(&diff, LONGEST_DIFF);
-        let name = base.as_ref().map_or("nothing", CommitId::short).to_owned();
-        commission.task.topics.push(Topic::Change {
-            base: name,
-            is_cut: shown != diff,
-            diff: shown,
-        });
+        commission.task.topics.push(Topic::Change { is_cut: shown != diff, diff: shown });
         let sources =
             change.iter().filter(|(file, version)| path::is_rust(file) && version.is_some());
         commission.files = sources
@@ -77,11 +72,12 @@ impl Keep<'_> {
         given: Option<CommitId>,
         now: &Snapshot,
     ) -> Result<(Option<CommitId>, Snapshot)> {
-        let parent =
-            self.project.git.as_ref().map(|git| git.find_commit("HEAD~1")).transpose()?.flatten();
         let choices = match given {
             Some(base) => vec![Some(base)],
-            None => vec![self.trunk()?.merge_base, parent, None],
+            None => {
+                let parent = self.project.git.as_ref().map(|git| git.find_commit("HEAD~1"));
+                vec![self.trunk()?.merge_base, parent.transpose()?.flatten(), None]
+            }
         };
         let config = Config::load(&self.store)?;
         for base in choices {
