@@ -1,9 +1,11 @@
 //! The other files that a source file reads when it is compiled.
 
+use std::collections::BTreeSet;
+
 use syn::visit::{self, Visit};
 
 use super::source::Tokens;
-use super::syntax::{lex, parse, with_deep_stack};
+use super::syntax::{Source, is_removed, lex, parse, with_deep_stack};
 use crate::model::path;
 
 /// A `mod` whose body is in another file.
@@ -13,6 +15,8 @@ pub struct Module {
     pub candidates: Vec<String>,
     /// Given by `#[path]`, which makes its own modules lie beside it as those of a `mod.rs` do.
     pub by_path: bool,
+    /// It is compiled only with `cfg(test)`.
+    pub is_for_tests: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -26,15 +30,17 @@ pub struct Needs {
     /// Also those that a cfg switches off on this platform.
     pub modules: Vec<Module>,
     pub includes: Vec<Include>,
+    /// The file says of itself that it is compiled only with `cfg(test)`.
+    pub is_for_tests: bool,
 }
 
 /// `nested` is the folder, from the file's own, in which its modules lie: none for a crate root or a
 /// `mod.rs`, else the file's stem.
 pub fn needs(source: &str, nested: &str) -> Needs {
     with_deep_stack(|| {
-        let mut finder =
-            Finder { needs: Needs::default(), folder: nested.to_owned(), is_inline: false };
+        let mut finder = Finder { folder: nested.to_owned(), ..Finder::default() };
         if let Some(file) = parse(source) {
+            finder.needs.is_for_tests = is_removed(&file.attrs, "test", false);
             finder.visit_file(&file);
         }
         if let Some(stream) = lex(source) {
@@ -44,36 +50,82 @@ pub fn needs(source: &str, nested: &str) -> Needs {
     })
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Modules {
+    All,
+    /// Only those that are compiled without `cfg(test)` too.
+    Product,
+}
+
+/// Whether the crate whose root file is `root` has `file` among its `modules`. `real` follows the symlinks
+/// in a path, of which `file` has none.
+pub fn reaches(
+    root: &str,
+    file: &str,
+    modules: Modules,
+    real: &dyn Fn(&str) -> String,
+    text: Source<'_>,
+) -> bool {
+    let (mut seen, mut pending) = (BTreeSet::new(), vec![(root.to_owned(), true)]);
+    while let Some((at, owns_folder)) = pending.pop() {
+        let Some(source) = text(&at).filter(|_| seen.insert(real(&at))) else { continue };
+        let nested =
+            if owns_folder || path::file_name(&at) == "mod.rs" { "" } else { path::stem(&at) };
+        if real(&at) == file {
+            return modules == Modules::All || !needs(&source, nested).is_for_tests;
+        }
+        for module in needs(&source, nested).modules {
+            if modules == Modules::All || !module.is_for_tests {
+                let found = module.candidates.iter().map(|it| path::join(path::parent(&at), it));
+                pending.extend(found.map(|found| (found, module.by_path)));
+            }
+        }
+        // The likeliest first, so that most of a large crate is never read.
+        pending.sort_by_key(|(at, _)| {
+            file.starts_with(at.trim_end_matches(".rs").trim_end_matches("/mod"))
+        });
+    }
+    false
+}
+
+#[derive(Default)]
 struct Finder {
     needs: Needs,
     folder: String,
     is_inline: bool,
+    is_for_tests: bool,
 }
 
 impl Visit<'_> for Finder {
     fn visit_item_mod(&mut self, module: &syn::ItemMod) {
         let name = module.ident.to_string().trim_start_matches("r#").to_owned();
         let written: Vec<String> = module.attrs.iter().flat_map(path_values).collect();
+        let is_for_tests = self.is_for_tests || is_removed(&module.attrs, "test", false);
         if module.content.is_some() {
             let inner = path::join(&self.folder, written.first().unwrap_or(&name));
             let outer = (
                 std::mem::replace(&mut self.folder, inner),
                 std::mem::replace(&mut self.is_inline, true),
+                std::mem::replace(&mut self.is_for_tests, is_for_tests),
             );
             visit::visit_item_mod(self, module);
-            (self.folder, self.is_inline) = outer;
+            (self.folder, self.is_inline, self.is_for_tests) = outer;
             return;
         }
         let from = if self.is_inline { self.folder.as_str() } else { "" };
-        self.needs.modules.extend(
-            written
-                .iter()
-                .map(|at| Module { candidates: vec![path::join(from, at)], by_path: true }),
-        );
+        self.needs.modules.extend(written.iter().map(|at| Module {
+            candidates: vec![path::join(from, at)],
+            by_path: true,
+            is_for_tests,
+        }));
         if !module.attrs.iter().any(|attribute| attribute.path().is_ident("path")) {
             let candidates = [format!("{name}.rs"), format!("{name}/mod.rs")]
                 .map(|at| path::join(&self.folder, &at));
-            self.needs.modules.push(Module { candidates: candidates.into(), by_path: false });
+            self.needs.modules.push(Module {
+                candidates: candidates.into(),
+                by_path: false,
+                is_for_tests,
+            });
         }
     }
 

@@ -1,5 +1,7 @@
 //! What the bare text of a source says of its tests, for when it may not even parse.
 
+use std::collections::BTreeSet;
+
 /// The name of each function under a test attribute, unless it is ignored.
 pub fn tests(source: &str) -> Vec<&str> {
     let under_attribute = |(at, _): (usize, &str)| {
@@ -11,6 +13,20 @@ pub fn tests(source: &str) -> Vec<&str> {
         function.split(['(', '<']).next().map(str::trim).filter(|_| !is_off)
     };
     source.match_indices("#[").filter_map(under_attribute).collect()
+}
+
+/// The part of a source above its unit tests, which by custom stand at the end.
+pub fn above_unit_tests(source: &str) -> &str {
+    source.split("#[cfg(test)]").next().unwrap_or(source)
+}
+
+/// The signature of each function above the unit tests that is not a test, without its white space.
+pub fn signatures(source: &str) -> BTreeSet<String> {
+    let (code, tests) = (above_unit_tests(source), tests(source));
+    let starts = code.match_indices("fn ").map(|(at, word)| &code[at + word.len()..]);
+    let written = starts.filter_map(|rest| rest.split(['{', ';']).next());
+    let is_test = |it: &str| it.split(['(', '<']).next().is_some_and(|name| tests.contains(&name));
+    written.filter(|it| !is_test(it)).map(|it| it.split_whitespace().collect()).collect()
 }
 
 /// Whether an edit could have switched tests off without removing them: it adds a condition, or takes away a

@@ -7,6 +7,7 @@ pub mod event;
 pub mod flake;
 pub mod id;
 pub mod manifest;
+pub mod mode;
 pub mod notice;
 pub mod path;
 pub mod pin;

@@ -17,15 +17,24 @@ pub enum NoticeKind {
     PinElsewhere,
     /// One of the project's own tests checks less than it did.
     TestWeakened,
+    /// A kept test holds its own copy of the code that it is meant to guard.
+    ProductPinned,
 }
 
+/// The rule of a notice that says that a changed file could not be read, so the others say nothing of it.
+pub const NOT_ANALYSED: &str = "not-analysed";
+/// How the message of that notice starts.
+pub const UNPARSED: &str =
+    "this file has changed, and nests too deeply or has syntax that cargo keep cannot parse";
+
 impl NoticeKind {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::BuildChanged,
         Self::SuspectFix,
         Self::UnverifiedApproval,
         Self::PinElsewhere,
         Self::TestWeakened,
+        Self::ProductPinned,
     ];
 
     pub fn name(self) -> &'static str {
@@ -35,6 +44,7 @@ impl NoticeKind {
             Self::UnverifiedApproval => "unverified-approval",
             Self::PinElsewhere => "pin-elsewhere",
             Self::TestWeakened => "test-weakened",
+            Self::ProductPinned => "product-pinned",
         }
     }
 }

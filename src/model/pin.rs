@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use super::id::Id;
+use super::mode::Mode;
 use super::path::{self, RelPath};
 
 /// Where a test goes in the copy, and how it is built there.
@@ -81,6 +82,23 @@ impl Shelf {
     }
 }
 
+/// The support file that gives the mode of each other one, unless that is its [`usual_mode`]. A line is
+/// the mode in octal, a space and the path. Being pinned like the rest, it needs no field in a record.
+const MODES: &str = "__modes__";
+
+/// A helper, fixture or snapshot as it is put into a tree.
+#[derive(Clone, Copy, PartialEq)]
+pub struct SupportFile<'a> {
+    pub path: &'a RelPath,
+    pub mode: Mode,
+    pub bytes: &'a [u8],
+}
+
+fn usual_mode(path: &RelPath, bytes: &[u8]) -> Mode {
+    let is_program = bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF");
+    if is_program && !path::is_rust(path.as_str()) { Mode::Executable } else { Mode::File }
+}
+
 /// The bytes of a test and of what it needs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bundle {
@@ -95,6 +113,31 @@ impl Bundle {
             Part::Test => self.test = bytes,
             Part::Support(path) => drop(self.support.insert(path.clone(), bytes)),
         }
+    }
+
+    pub fn insert_file(&mut self, path: &RelPath, mode: Mode, bytes: Vec<u8>) {
+        if mode != usual_mode(path, &bytes) && !path::is_rust(path.as_str()) {
+            let name = MODES.to_owned().try_into().expect("it is a plain name");
+            let line = format!("{:o} {path}\n", mode as u32);
+            self.support.entry(name).or_default().extend(line.bytes());
+        }
+        self.insert(Part::Support(path), bytes);
+    }
+
+    /// The support files, each with its mode.
+    pub fn files(&self) -> impl Iterator<Item = SupportFile<'_>> {
+        let list = self.support.iter().find(|(path, _)| path.as_str() == MODES);
+        let list = list.and_then(|(_, bytes)| str::from_utf8(bytes).ok()).unwrap_or_default();
+        let modes: BTreeMap<&str, Mode> = (list.lines())
+            .filter_map(|line| {
+                let (bits, path) = line.split_once(' ')?;
+                Some((path, Mode::from_bits(u32::from_str_radix(bits, 8).ok()?)?))
+            })
+            .collect();
+        self.support.iter().filter(|(path, _)| path.as_str() != MODES).map(move |(path, bytes)| {
+            let mode = modes.get(path.as_str()).copied().unwrap_or_else(|| usual_mode(path, bytes));
+            SupportFile { path, mode, bytes }
+        })
     }
 
     pub fn get(&self, part: Part<'_>) -> Option<&[u8]> {

@@ -137,7 +137,8 @@ pub struct Failure {
 pub struct FileResult {
     pub id: Id,
     pub cases: Vec<Case>,
-    /// The files that the compiler read for it, by their paths in the tree. Only a trial asks.
+    /// The files that the compiler or a test read, by their paths in the tree, and the directories that a
+    /// test listed, which end in `/`. Only a trial asks.
     pub read: Vec<String>,
     /// Its own support files that were altered while it ran.
     pub altered: Vec<RelPath>,
@@ -191,6 +192,16 @@ impl fmt::Display for Environment {
                 write!(f, "in the local sandbox, with no container ({})", self.detail)
             }
         }
+    }
+}
+
+/// At most `limit` characters of `text`, from its start and its end. The cause of a failure may be at either.
+pub fn shorten_middle(text: &str, limit: usize) -> String {
+    let head = text.char_indices().nth(limit / 2).map(|(at, _)| at);
+    let tail = text.char_indices().nth_back(limit / 2).map(|(at, _)| at);
+    match head.zip(tail) {
+        Some((head, tail)) if head < tail => format!("{}\n…\n{}", &text[..head], &text[tail..]),
+        _ => text.to_owned(),
     }
 }
 

@@ -7,6 +7,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+const COARSE_TICK: Duration = Duration::from_secs(2);
+const FINE_TICK: Duration = Duration::from_millis(50);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     size: u64,
@@ -33,11 +36,22 @@ impl Stamp {
         std::fs::metadata(path).ok().as_ref().map(Self::new)
     }
 
+    /// On a file system that counts whole seconds, waits until the stamp [is settled](Self::is_settled).
+    pub fn wait_out_a_coarse_tick(&self) {
+        let (seconds, nanos) = self.changed;
+        let changed = UNIX_EPOCH + Duration::from_secs(seconds.unsigned_abs());
+        if nanos == 0
+            && let Ok(age) = changed.elapsed()
+        {
+            std::thread::sleep(COARSE_TICK.saturating_sub(age));
+        }
+    }
+
     /// Whether a later write is sure to alter the stamp. File times advance in ticks, and two writes
     /// within one tick look the same.
     pub fn is_settled(&self, now: SystemTime) -> bool {
         let (seconds, nanos) = self.changed;
-        let tick = Duration::from_millis(if nanos == 0 { 2000 } else { 50 });
+        let tick = if nanos == 0 { COARSE_TICK } else { FINE_TICK };
         let changed = Duration::new(seconds.unsigned_abs(), u32::try_from(nanos).unwrap_or(0));
         now.duration_since(UNIX_EPOCH).is_ok_and(|now| now > changed + tick)
     }

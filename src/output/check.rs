@@ -13,7 +13,8 @@ use crate::model::report::{CheckReport, PushedRef};
 use crate::model::verdict::{Case, Outcome, Status, shorten};
 
 const FIX_THE_CODE: &str = "fix the code, not the test; `cargo keep prompt` prints a brief";
-const LINES_SHOWN: usize = 30;
+const FIRST_LINES: usize = 20;
+const LAST_LINES: usize = 12;
 
 impl Report for CheckReport {
     fn outcome(&self) -> Outcome {
@@ -109,7 +110,8 @@ pub(super) fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
                  up to date",
             );
         }
-        terminal.help(when_red);
+        let otherwise = if report.hints.is_empty() { "" } else { "if that is not the cause, " };
+        terminal.help(&format!("{otherwise}{when_red}"));
     } else {
         let how = if report.cached {
             ", cached from an earlier run on the same code".to_owned()
@@ -145,8 +147,8 @@ pub(super) fn explain_case(case: &Case, terminal: &Terminal) {
         return terminal.detail(&excerpt(output, terminal));
     }
     terminal.detail(&excerpt(&placed_message(case), terminal));
-    // The panic is shown above. What else the test printed comes before it.
-    let printed = case.output.split("thread '").next().unwrap_or_default().trim();
+    let printed = without_its_panic(case);
+    let printed = printed.trim();
     if terminal.is_verbose() {
         terminal.faint(&case.output);
     } else if !case.message.contains(printed) {
@@ -154,16 +156,32 @@ pub(super) fn explain_case(case: &Case, terminal: &Terminal) {
     }
 }
 
+/// What a test printed, except the panic that is its message.
+fn without_its_panic(case: &Case) -> String {
+    let opening = case.message.lines().next().unwrap_or_default();
+    let mut reports = case.output.split("thread '");
+    let mut printed = reports.next().unwrap_or_default().to_owned();
+    for report in reports {
+        match report.split_once(&case.message) {
+            Some((_, after)) => printed += after.trim_start_matches('\n'),
+            None if report.contains(opening) => {}
+            None => printed += &format!("thread '{report}"),
+        }
+    }
+    printed
+}
+
+/// The start and the end of a long text, since the cause of a failure may be at either.
 fn excerpt(text: &str, terminal: &Terminal) -> String {
     if terminal.is_verbose() {
         return text.to_owned();
     }
-    let mut lines: Vec<String> =
-        text.lines().take(LINES_SHOWN).map(|line| shorten(line, 300)).collect();
-    let more = text.lines().count().saturating_sub(LINES_SHOWN);
-    lines.extend(
-        (more > 0).then(|| format!("({} more; `--verbose` shows all)", count(more, "line"))),
-    );
+    let mut lines: Vec<String> = text.lines().map(|line| shorten(line, 300)).collect();
+    if lines.len() > FIRST_LINES + LAST_LINES + 1 {
+        let middle = FIRST_LINES..lines.len() - LAST_LINES;
+        let gap = format!("({} more; `--verbose` shows all)", count(middle.len(), "line"));
+        lines.splice(middle, [gap]);
+    }
     lines.join("\n")
 }
 

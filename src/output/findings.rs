@@ -84,8 +84,8 @@ pub(super) fn show_whole(Finding { candidate, hints, answer, .. }: &Finding, ter
 
 fn show_support(candidate: &Candidate, terminal: &Terminal) {
     let mut names: Vec<String> =
-        candidate.bundle.support.keys().take(8).map(|path| path.below("")).collect();
-    let more = candidate.bundle.support.len() - names.len();
+        candidate.bundle.files().take(8).map(|file| file.path.below("")).collect();
+    let more = candidate.bundle.files().count() - names.len();
     names.extend((more > 0).then(|| format!("{more} more")));
     if !names.is_empty() {
         terminal.status("With", Tone::Neutral, &names.join(", "));

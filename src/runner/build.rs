@@ -1,15 +1,16 @@
 //! One call of cargo in the sandbox, and what came of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
 use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel, DiagnosticSpan};
 use cargo_metadata::{Artifact, BuildScript, Message, Target};
 
-use super::Context;
 use super::overlay::CARGO_HOME;
 use super::plan::{Binary, Build, Root};
+use super::run_by_tests::WantedTarget;
+use super::{Context, freshness};
 use crate::model::event::Event;
 use crate::model::problem::{DISK_FULL, problem};
 use crate::model::verdict::Location;
@@ -26,6 +27,8 @@ pub struct CompileError {
     pub location: Option<Location>,
     /// Every file that it points into.
     pub files: Vec<String>,
+    /// It is a lint that was denied, and the code would compile without it.
+    is_lint: bool,
 }
 
 /// Only executables that this build's messages name are ever run. After a failure an old one is still there.
@@ -39,35 +42,80 @@ pub struct Built {
     /// Each program that is not a test.
     pub programs: Vec<Artifact>,
     pub scripts: Vec<BuildScript>,
-    /// Some target is a library that a test could load at run time.
-    pub has_shared_library: bool,
+    /// The programs and libraries that a test could find by name, from the top of the build cache.
+    pub findable: BTreeSet<String>,
+    /// The directories of the libraries that a test could load at run time.
+    pub library_folders: BTreeSet<String>,
     /// What cargo itself said.
     pub stderr: String,
     pub failed: bool,
 }
 
-pub fn build(context: &Context<'_>, builder: &mut Supervisor, build: &Build<'_>) -> Result<Built> {
+/// Builds the test binaries of `build`, and the `wanted` targets that their tests run.
+pub fn build(
+    context: &Context<'_>,
+    builder: &mut Supervisor,
+    build: &Build<'_>,
+    wanted: &[WantedTarget<'_>],
+) -> Result<Built> {
     let mut built = Built::default();
+    for target in wanted {
+        build_for_tests(context, builder, build, target, &mut built)?;
+    }
     let (shared, others): (Vec<_>, Vec<_>) =
         build.binaries.iter().partition(|binary| matches!(binary.root, Root::Shared(_)));
     for binaries in shared.chunks(1).chain([&others[..]]).filter(|binaries| !binaries.is_empty()) {
         if built.common_errors.is_empty() {
-            call_cargo(context, builder, build, binaries, &mut built)?;
+            call_cargo(context, builder, build, binaries, Lints::AsWritten, &mut built)?;
         }
     }
-    if context.sandbox.facts().compiler.minor() < KEEP_GOING
-        && built.common_errors.is_empty()
-        && others.len() > 1
-    {
-        for binary in others {
-            if !built.artifacts.contains_key(&binary.target)
-                && !built.errors.contains_key(&binary.target)
-            {
-                call_cargo(context, builder, build, &[binary], &mut built)?;
-            }
+    let keeps_going = context.sandbox.facts().compiler.minor() >= KEEP_GOING || others.len() < 2;
+    for binary in &build.binaries {
+        let is_reported = |built: &Built| {
+            built.artifacts.contains_key(&binary.target)
+                || built.errors.contains_key(&binary.target)
+        };
+        if !keeps_going && built.common_errors.is_empty() && !is_reported(&built) {
+            call_cargo(context, builder, build, &[binary], Lints::AsWritten, &mut built)?;
+        }
+        if built.errors.get(&binary.target).is_some_and(|all| all.iter().all(|it| it.is_lint)) {
+            built.errors.remove(&binary.target);
+            call_cargo(context, builder, build, &[binary], Lints::Allowed, &mut built)?;
         }
     }
+    freshness::after_build(context, builder, &built.findable)?;
     Ok(built)
+}
+
+/// A pinned file cannot be edited to please a lint, so one that fails only on lints is built again without.
+#[derive(Clone, Copy, PartialEq)]
+enum Lints {
+    AsWritten,
+    Allowed,
+}
+
+fn build_for_tests(
+    context: &Context<'_>,
+    builder: &mut Supervisor,
+    build: &Build<'_>,
+    target: &WantedTarget<'_>,
+    built: &mut Built,
+) -> Result<()> {
+    let manifest = context.in_sandbox(&target.package.manifest());
+    let words = ["build", "--profile=test", &target.option, "--message-format=json"];
+    let mut arguments: Vec<String> = words.map(str::to_owned).into();
+    arguments.push(format!("--manifest-path={manifest}"));
+    if target.package.name == build.package.name {
+        arguments.extend(build.features.iter().map(|feature| format!("--features={feature}")));
+    }
+    let (errors, stderr) = (built.common_errors.len(), built.stderr.len());
+    compile(context, builder, &cargo(context, &arguments), |_| None, built)?;
+    // Like `cargo test`, pass over a target whose required features are off, which has no compiler error.
+    built.stderr.truncate(stderr);
+    if !target.is_named {
+        built.common_errors.truncate(errors);
+    }
+    Ok(())
 }
 
 fn call_cargo(
@@ -75,30 +123,39 @@ fn call_cargo(
     builder: &mut Supervisor,
     build: &Build<'_>,
     binaries: &[&Binary<'_>],
+    lints: Lints,
     built: &mut Built,
 ) -> Result<()> {
     let (facts, manifest) =
         (context.sandbox.facts(), context.in_sandbox(&build.package.manifest()));
+    let mut for_rustc = Vec::new();
+    if matches!(binaries[0].root, Root::Shared(_)) {
+        // rustc would make two object files of each module, and the linker's time follows their number.
+        for_rustc.push("-Ccodegen-units=4");
+    }
+    if lints == Lints::Allowed {
+        for_rustc.push("--cap-lints=allow");
+    }
     let mut command = Vec::new();
     let mut add = |words: &[&str]| command.extend(words.iter().map(|word| (*word).to_owned()));
     match &binaries[0].root {
-        Root::Product(host) if host.is_lib => add(&["test", "--no-run", "--lib"]),
-        Root::Product(host) => add(&["test", "--no-run", &format!("--bin={}", host.target.name)]),
-        Root::Shared(_) => {
-            add(&["rustc", "--profile=test", &format!("--test={}", binaries[0].target)])
-        }
-        Root::Own => {
-            add(&["build", "--profile=test"]);
-            add(if facts.compiler.minor() >= KEEP_GOING { &["--keep-going"] } else { &[] });
-            binaries.iter().for_each(|binary| add(&[&format!("--test={}", binary.target)]));
+        _ if !for_rustc.is_empty() => add(&["rustc", "--profile=test"]),
+        Root::Product(_) => add(&["test", "--no-run"]),
+        _ if facts.compiler.minor() < KEEP_GOING => add(&["build", "--profile=test"]),
+        _ => add(&["build", "--profile=test", "--keep-going"]),
+    }
+    for binary in binaries {
+        match binary.root {
+            Root::Product(host) if host.is_lib => add(&["--lib"]),
+            Root::Product(host) => add(&[&format!("--bin={}", host.target.name)]),
+            Root::Own | Root::Shared(_) => add(&[&format!("--test={}", binary.target)]),
         }
     }
     add(&["--message-format=json", "--manifest-path", &manifest]);
     build.features.iter().for_each(|feature| add(&[&format!("--features={feature}")]));
-
-    if matches!(binaries[0].root, Root::Shared(_)) {
-        // rustc would make two object files of each module, and the linker's time follows their number.
-        add(&["--", "-Ccodegen-units=4"]);
+    if !for_rustc.is_empty() {
+        add(&["--"]);
+        add(&for_rustc);
     }
 
     let ours = |target: &Target| {
@@ -117,13 +174,7 @@ pub fn cargo(context: &Context<'_>, arguments: &[String]) -> Process {
     let mut command = vec![paths.cargo.clone(), "--frozen".into(), "--color=never".into()];
     command.extend_from_slice(arguments);
     let mut variables = common_variables(context);
-    let own = [
-        ("CARGO_TARGET_DIR", paths.target.as_str()),
-        ("RUSTC", &paths.rustc),
-        // A panic says where it happened without debug info, and linking is much quicker with none.
-        ("CARGO_PROFILE_DEV_DEBUG", "0"),
-        ("CARGO_PROFILE_TEST_DEBUG", "0"),
-    ];
+    let own = [("CARGO_TARGET_DIR", &paths.target), ("RUSTC", &paths.rustc)];
     variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
     let manner = Manner::within(Duration::from_secs(context.limits.build_timeout.into()));
     // Cargo reads config from the folder that it starts in and from every one above. Here there are none.
@@ -139,39 +190,63 @@ pub fn compile(
     built: &mut Built,
 ) -> Result<()> {
     context.observer.notify(Event::Detail(&process.command.join(" ")));
-    let finished = builder.stream(process, |line| match serde_json::from_slice(line) {
-        Ok(Message::CompilerArtifact(artifact)) => {
-            if !artifact.fresh {
-                context.observer.notify(Event::Compiled(&artifact.target.name));
+    let mut script_sources = BTreeMap::new();
+    let mut read = |line: &[u8]| {
+        match serde_json::from_slice(line) {
+            Ok(Message::CompilerArtifact(artifact)) => {
+                let target = &artifact.target;
+                if !artifact.fresh {
+                    context.observer.notify(Event::Compiled(&target.name));
+                }
+                built.findable.extend(freshness::note_artifact(context, &artifact)?);
+                if target.is_custom_build() {
+                    script_sources.insert(artifact.package_id.clone(), target.src_path.clone());
+                }
+                if target.is_dylib() || target.is_cdylib() {
+                    let folders = artifact.filenames.iter().filter_map(|file| file.parent());
+                    built.library_folders.extend(folders.map(ToString::to_string));
+                }
+                if artifact.executable.is_some() {
+                    match ours(target).filter(|_| artifact.profile.test) {
+                        Some(target) => drop(built.artifacts.insert(target, artifact)),
+                        None => built.programs.push(artifact),
+                    }
+                }
             }
-            built.has_shared_library |= artifact.target.is_dylib() || artifact.target.is_cdylib();
-            if artifact.executable.is_none() {
-                return;
-            }
-            match ours(&artifact.target).filter(|_| artifact.profile.test) {
-                Some(target) => drop(built.artifacts.insert(target, artifact)),
-                None => built.programs.push(artifact),
-            }
-        }
-        Ok(Message::CompilerMessage(said))
-            if matches!(said.message.level, DiagnosticLevel::Error | DiagnosticLevel::Ice) =>
-        {
-            let errors = match ours(&said.target) {
-                Some(target) => built.errors.entry(target).or_default(),
-                None => &mut built.common_errors,
-            };
-            let error = compile_error(said.message);
-            // Many files in one binary may be broken at once, and each must still be named.
-            let is_new_file = errors.iter().all(|held| held.files != error.files);
-            if (errors.len() < ERRORS_KEPT || is_new_file)
-                && !error.headline.starts_with("aborting due to")
+            Ok(Message::CompilerMessage(said))
+                if matches!(said.message.level, DiagnosticLevel::Error | DiagnosticLevel::Ice) =>
             {
-                errors.push(error);
+                let errors = match ours(&said.target) {
+                    Some(target) => built.errors.entry(target).or_default(),
+                    None => &mut built.common_errors,
+                };
+                let error = compile_error(said.message);
+                // Many files in one binary may be broken at once, and each must still be named.
+                let is_new_file = errors.iter().all(|held| held.files != error.files);
+                let is_first_of_its_kind = errors.iter().all(|held| held.is_lint != error.is_lint);
+                if (errors.len() < ERRORS_KEPT || is_new_file || is_first_of_its_kind)
+                    && !error.headline.starts_with("aborting due to")
+                {
+                    errors.push(error);
+                }
             }
+            Ok(Message::BuildScriptExecuted(script)) => {
+                if let Some(source) = script_sources.get(&script.package_id) {
+                    freshness::note_script(context, &script, source.as_str())?;
+                }
+                built.scripts.push(script);
+            }
+            _ => {}
         }
-        Ok(Message::BuildScriptExecuted(script)) => built.scripts.push(script),
-        _ => {}
+        anyhow::Ok(())
+    };
+    let mut outcome = Ok(());
+    let finished = builder.stream(process, |line| {
+        if outcome.is_ok() {
+            outcome = read(line);
+        }
     })?;
+    outcome?;
     built.stderr += &finished.stderr;
     built.failed |= finished.end != End::Exit(0);
     refuse_faults_of_the_machine(context, built, &finished.end)
@@ -194,6 +269,13 @@ fn refuse_faults_of_the_machine(context: &Context<'_>, built: &Built, end: &End)
         {
             Err(problem("the disk filled up during the build", DISK_FULL))
         }
+        _ if let Some(error) = built.all_errors().find(|error| error.is_missing_linker()) => {
+            Err(problem(
+                format!("the sandbox cannot link: {}", error.rendered.trim()),
+                "install a C compiler as `cc` in a system directory such as /usr/bin, or in the \
+                 image; `--sandbox local` uses your own PATH",
+            ))
+        }
         _ if built.mentions(&["(signal: 9, SIGKILL"]) || matches!(end, End::Signal(_)) => {
             Err(problem(
                 "the build was killed, most likely for want of memory",
@@ -204,11 +286,23 @@ fn refuse_faults_of_the_machine(context: &Context<'_>, built: &Built, end: &End)
     }
 }
 
+impl CompileError {
+    fn is_missing_linker(&self) -> bool {
+        self.location.is_none()
+            && self.headline.starts_with("linker `")
+            && self.headline.ends_with("` not found")
+    }
+}
+
 impl Built {
+    pub fn all_errors(&self) -> impl Iterator<Item = &CompileError> {
+        self.common_errors.iter().chain(self.errors.values().flatten())
+    }
+
     fn mentions(&self, signs: &[&str]) -> bool {
-        let errors = self.errors.values().flatten().chain(&self.common_errors);
         // Only what a tool said of itself: an error that has a place quotes the user's source.
-        let texts = errors
+        let texts = self
+            .all_errors()
             .filter(|error| error.location.is_none())
             .map(|error| &error.rendered)
             .chain([&self.stderr]);
@@ -235,9 +329,8 @@ impl Built {
             "could not parse/generate dep info",
             "failed to open",
         ];
-        let mut errors = self.errors.values().flatten().chain(&self.common_errors);
         self.mentions(SIGNS)
-            || errors.any(|error| SIGNS.iter().any(|sign| error.headline.contains(sign)))
+            || self.all_errors().any(|error| SIGNS.iter().any(|sign| error.headline.contains(sign)))
     }
 }
 
@@ -263,7 +356,12 @@ fn compile_error(diagnostic: Diagnostic) -> CompileError {
     };
     let primary =
         diagnostic.spans.iter().find(|span| span.is_primary).and_then(|span| callers(span).last());
+    // A lint has its name where another error has a number. This one is all that ends an endless loop.
+    let is_lint = diagnostic.code.as_ref().is_some_and(|it| {
+        !it.code.starts_with('E') && !["long_running_const_eval", "const_err"].contains(&&*it.code)
+    });
     CompileError {
+        is_lint,
         location: primary
             .map(|span| Location { path: span.file_name.clone(), line: span.line_start }),
         files: diagnostic

@@ -113,6 +113,7 @@ pub fn repeat(
         for again in session.round(&runnable)? {
             if let Some(ran) = all.iter_mut().find(|ran| ran.result.id == again.result.id) {
                 ran.result.cases.extend(again.result.cases);
+                ran.result.read.extend(again.result.read);
                 ran.result.altered.extend(again.result.altered);
             }
         }

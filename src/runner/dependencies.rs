@@ -72,10 +72,9 @@ impl Dependencies {
         let workspace = copy.join(snapshot.files.rooted(&snapshot.layout.workspace));
         let resolver = Resolver { toolchain: &context.toolchain, copy: &copy, workspace };
         let host = &context.sandbox.facts().compiler.host;
-        let config = snapshot.cargo_config.for_host(host);
-        let target = config.get("build").and_then(|build| build.get("target")?.as_str());
+        let target = snapshot.cargo_config.target(host);
         let resolution = match resolver
-            .resolve(&[host.as_str()].into_iter().chain(target).collect::<Vec<_>>())?
+            .resolve(&[host.as_str()].into_iter().chain(target.as_deref()).collect::<Vec<_>>())?
         {
             Ok(resolution) => resolution,
             Err(complaint) => return Ok(Err(complaint)),

@@ -4,31 +4,17 @@ use cargo_metadata::Artifact;
 
 use super::Context;
 use super::build::{Built, common_variables};
+use crate::project::cargo::config::is_allowed_variable;
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
 
-/// These come last, so that the project's `[env]` cannot alter them.
+/// insta can be told to pass or to rewrite by a file in the project, and these outrank that.
 const FIXED: &[(&str, &str)] = &[
     ("INSTA_UPDATE", "no"),
     ("INSTA_FORCE_PASS", "0"),
     ("INSTA_FORCE_UPDATE", "0"),
     ("INSTA_FORCE_UPDATE_SNAPSHOTS", "0"),
-    ("RUST_BACKTRACE", "0"),
 ];
-
-/// Switches with which other snapshot libraries rewrite what a test expects.
-const BLESSINGS: &[&str] = &[
-    "UPDATE_EXPECT",
-    "SNAPSHOTS",
-    "TRYCMD",
-    "TRYBUILD",
-    "UPDATE_GOLDENFILES",
-    "REGENERATE_GOLDENFILES",
-];
-
-fn is_allowed(name: &str) -> bool {
-    !BLESSINGS.contains(&name) && !name.starts_with("INSTA_") && !name.contains(['=', '\0'])
-}
 
 pub fn fixed() -> impl Iterator<Item = (String, String)> {
     FIXED.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned()))
@@ -36,7 +22,10 @@ pub fn fixed() -> impl Iterator<Item = (String, String)> {
 
 /// Where the services are, once they are up.
 pub fn of_services(context: &Context<'_>) -> Vec<(String, String)> {
-    super::services::variables(context).into_iter().filter(|(name, _)| is_allowed(name)).collect()
+    super::services::variables(context)
+        .into_iter()
+        .filter(|(name, _)| is_allowed_variable(name))
+        .collect()
 }
 
 pub fn for_test(
@@ -50,9 +39,7 @@ pub fn for_test(
     let mut variables = common_variables(context);
     let mut set = |name: &str, value: &str| variables.push((name.to_owned(), value.to_owned()));
 
-    for (name, value, is_path) in
-        context.snapshot.cargo_config.variables().filter(|(name, ..)| is_allowed(name))
-    {
+    for (name, value, is_path) in context.snapshot.cargo_config.variables() {
         set(
             name,
             &if is_path { format!("{}/{value}", facts.paths.copy) } else { value.to_owned() },
@@ -63,7 +50,7 @@ pub fn for_test(
         script
             .env
             .iter()
-            .filter(|(name, _)| is_allowed(name))
+            .filter(|(name, _)| is_allowed_variable(name))
             .for_each(|(name, value)| set(name, value));
     }
     for (name, value) in
@@ -85,38 +72,40 @@ pub fn for_test(
     set("INSTA_WORKSPACE_ROOT", &context.in_sandbox(&context.snapshot.layout.workspace));
 
     variables.extend(fixed());
+    let library_path = library_path(context, built, artifact, &variables);
+    variables.push(library_path);
     variables
 }
 
-/// Where the loader is to look for libraries. It tries some twenty paths in each folder at every start, so
-/// unless `thorough`, only folders that the build has put a library in are named.
-pub fn library_path(
+/// Where the loader is to look for libraries: where cargo sends it, and then where `variables` do.
+fn library_path(
     context: &Context<'_>,
     built: &Built,
     artifact: &Artifact,
-    thorough: bool,
+    variables: &[(String, String)],
 ) -> (String, String) {
     let facts = context.sandbox.facts();
-    let linked = built.scripts.iter().flat_map(|script| &script.linked_paths);
-    let linked =
-        linked.map(|path| path.as_str().split_once('=').map_or(path.as_str(), |(_, path)| path));
-    let mut folders: Vec<String> =
-        linked.filter(|path| path.starts_with(&facts.paths.target)).map(str::to_owned).collect();
-    if thorough || built.has_shared_library {
-        folders.extend(
-            artifact
-                .executable
-                .iter()
-                .flat_map(|file| file.ancestors().skip(1).take(2))
-                .map(ToString::to_string),
-        );
-        folders.push(format!("{}/lib/rustlib/{}/lib", facts.paths.sysroot, facts.compiler.host));
-        folders.push(format!("{}/lib", facts.paths.sysroot));
-    }
     let name = if facts.compiler.host.contains("apple") {
         "DYLD_FALLBACK_LIBRARY_PATH"
     } else {
         "LD_LIBRARY_PATH"
     };
+    let linked = built.scripts.iter().flat_map(|script| &script.linked_paths);
+    let linked =
+        linked.map(|path| path.as_str().split_once('=').map_or(path.as_str(), |(_, path)| path));
+    let mut folders: Vec<String> =
+        linked.filter(|path| path.starts_with(&facts.paths.target)).map(str::to_owned).collect();
+    folders.extend(built.library_folders.iter().cloned());
+    // Build scripts copy libraries to these.
+    let above = artifact.executable.iter().flat_map(|file| file.ancestors().skip(1));
+    let in_cache = above.take_while(|folder| folder.as_str().len() > facts.paths.target.len());
+    folders.extend(in_cache.map(ToString::to_string));
+    // The tests of a proc macro are linked to std dynamically, and so is all with `-C prefer-dynamic`.
+    let triple = context.snapshot.cargo_config.target(&facts.compiler.host);
+    let triple = triple.filter(|_| !artifact.target.is_proc_macro());
+    let triple = triple.as_ref().unwrap_or(&facts.compiler.host);
+    folders.push(format!("{}/lib/rustlib/{triple}/lib", facts.paths.sysroot));
+    folders.push(format!("{}/lib", facts.paths.sysroot));
+    folders.extend(variables.iter().rfind(|(set, _)| set == name).map(|(_, own)| own.clone()));
     (name.to_owned(), folders.join(":"))
 }

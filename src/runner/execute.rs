@@ -7,17 +7,25 @@ use anyhow::Result;
 use cargo_metadata::Artifact;
 
 use super::build::Built;
+use super::judge::{self, Report};
 use super::plan::{Binary, Build, Member, Root};
 use super::proof::SENTINEL;
 use super::session::Ran;
-use super::{Context, environment, explain, judge};
+use super::{Context, environment, explain};
 use crate::analysis::libtest;
 use crate::model::event::Event;
 use crate::model::verdict::{Case, Status};
 use crate::os::random_token;
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
-use crate::sandbox::supervisor::{End, Manner, Process, Supervisor};
+use crate::sandbox::supervisor::{End, Manner, Opened, Process, Supervisor};
+
+/// A filter that matches no test. Code that reads its process's arguments meets this one first, so a
+/// failure that quotes it is of our making.
+pub const FIRST_ARGUMENT: &str = "cargo-keep-argument";
+
+const NOT_OBSERVED: &str = "the files that tests open could not all be observed, since inotify is \
+                            missing or at its limit; `--with PATH` pins any that `add` does not list";
 
 /// A test that is in its binary, and so can be run.
 struct Pending {
@@ -59,16 +67,25 @@ impl<'c, 'a> Execution<'c, 'a> {
         for binary in &build.binaries {
             let Some(artifact) = built.artifacts.get(&binary.target) else { continue };
             let Some(executable) = &artifact.executable else { continue };
-            let mut command = process(context, build.package, resolution, built, artifact);
-            let listed = first_list(context, tester, &mut command, built, artifact, &[])?;
-            execution.suggests_damage |= artifact.fresh && listed.is_none();
-            let is_trial = binary.members.iter().any(|member| member.test.job.tests.is_none());
-            let ignored = if is_trial && listed.is_some() {
-                list(tester, &command, &["--ignored".into()])?
-            } else {
-                None
+            let command = process(context, build.package, resolution, built, artifact);
+            let listed = match list(tester, &command, &[])? {
+                Ok(listed) => listed,
+                Err(verdict) => {
+                    execution.suggests_damage |= artifact.fresh && is_damaged(&verdict);
+                    let unrun = binary.members.iter().map(|member| Ran {
+                        member: *member,
+                        result: member.test.job.unrun(&verdict),
+                        in_company: binary.members.len() > 1,
+                    });
+                    execution.ran.extend(unrun);
+                    continue;
+                }
             };
-            let (listed, ignored) = (listed.unwrap_or_default(), ignored.unwrap_or_default());
+            let is_trial = binary.members.iter().any(|member| member.test.job.tests.is_none());
+            let ignored = match is_trial {
+                true => list(tester, &command, &["--ignored".into()])?.unwrap_or_default(),
+                false => Vec::new(),
+            };
             let first = execution.ran.len();
             binary
                 .members
@@ -159,7 +176,11 @@ impl<'c, 'a> Execution<'c, 'a> {
         });
     }
 
-    pub fn run(&mut self, tester: &mut Supervisor) -> Result<Vec<Ran<'a>>> {
+    pub fn run(
+        &mut self,
+        tester: &mut Supervisor,
+        hints: &mut BTreeSet<String>,
+    ) -> Result<Vec<Ran<'a>>> {
         let (context, token, mut ran) =
             (self.context, random_token()?, std::mem::take(&mut self.ran));
         // What failed last time goes first. What must run by itself goes last, so that it holds nothing up.
@@ -170,13 +191,8 @@ impl<'c, 'a> Execution<'c, 'a> {
         self.pending.sort_by_key(order);
         let process = |pending: &Pending| {
             let (file, mut process) = (&ran[pending.file], self.commands[pending.binary].clone());
-            let flags = [
-                "--exact",
-                "--include-ignored",
-                "--test-threads=1",
-                "--nocapture",
-                "--color=never",
-            ];
+            let flags =
+                [FIRST_ARGUMENT, "--exact", "--include-ignored", "--test-threads=1", "--nocapture"];
             process.command.extend(flags.map(str::to_owned));
             let test = format!("{}{}", pending.prefix, file.result.cases[pending.case].name);
             // The token is a filter that matches nothing. Unlike a variable, a test cannot clear it.
@@ -184,16 +200,34 @@ impl<'c, 'a> Execution<'c, 'a> {
             process.lanes = if file.member.exclusive { 1 } else { context.limits.jobs };
             process
         };
-        let mut judged = Vec::new();
-        tester.run_all(self.pending.iter().map(process), |index, finished| {
-            let pending = &self.pending[index];
-            let name = &ran[pending.file].result.cases[pending.case].name;
-            judged.push((
-                pending,
-                judge::judge(name, &format!("{}{name}", pending.prefix), &token, &finished),
-            ));
-            context.observer.notify(Event::Tested { done: judged.len(), of: self.pending.len() });
-        })?;
+        // To tell what each candidate opens, the files of a trial take turns.
+        let is_trial = ran.iter().any(|ran| ran.member.test.job.tests.is_none());
+        if is_trial {
+            tester.watch(&context.in_sandbox(""))?;
+        }
+        let (mut judged, mut opened) = (Vec::new(), Vec::new());
+        for turn in self.pending.chunk_by(|a, b| !is_trial || a.file == b.file) {
+            tester.run_all(turn.iter().map(process), |index, finished| {
+                let pending = &turn[index];
+                let name = &ran[pending.file].result.cases[pending.case].name;
+                let listed = format!("{}{name}", pending.prefix);
+                judged.push((pending, judge::judge(name, &listed, &token, &finished)));
+                let (done, of) = (judged.len(), self.pending.len());
+                context.observer.notify(Event::Tested { done, of });
+            })?;
+            if is_trial {
+                opened.push((turn[0].file, tester.opened()?));
+            }
+        }
+        for (file, Opened { paths, is_complete }) in opened {
+            let in_tree = |path: &String| {
+                explain::in_tree(context, path) + if path.ends_with('/') { "/" } else { "" }
+            };
+            ran[file].result.read.extend(paths.iter().map(in_tree));
+            if !is_complete {
+                hints.insert(NOT_OBSERVED.to_owned());
+            }
+        }
         for (pending, case) in judged {
             let file = &mut ran[pending.file];
             file.in_company |=
@@ -212,47 +246,40 @@ pub fn process(
     built: &Built,
     artifact: &Artifact,
 ) -> Process {
-    let mut variables = environment::for_test(context, package, resolution, built, artifact);
-    variables.push(environment::library_path(context, built, artifact, false));
     Process {
         command: artifact.executable.iter().map(ToString::to_string).collect(),
         folder: context.in_sandbox(&package.folder),
-        variables,
+        variables: environment::for_test(context, package, resolution, built, artifact),
         manner: Manner::within(Duration::from_secs(context.limits.timeout.into())),
         lanes: 1,
     }
 }
 
-/// As [`list`], and gives `binary` a longer library path if it cannot start without one.
-pub fn first_list(
-    context: &Context<'_>,
-    tester: &mut Supervisor,
-    binary: &mut Process,
-    built: &Built,
-    artifact: &Artifact,
-    flags: &[String],
-) -> Result<Option<Vec<String>>> {
-    if let Some(listed) = list(tester, binary, flags)? {
-        return Ok(Some(listed));
-    }
-    // It may be linked to std dynamically, as the tests of a proc macro are.
-    binary.variables.push(environment::library_path(context, built, artifact, true));
-    list(tester, binary, flags)
-}
-
-/// The names of a binary's tests, or `None` if it fails to give them.
+/// The names of a binary's tests. The inner error is the verdict on one that does not give them.
 pub fn list(
     tester: &mut Supervisor,
     binary: &Process,
     flags: &[String],
-) -> Result<Option<Vec<String>>> {
+) -> Result<Result<Vec<String>, Box<Case>>> {
     let (mut process, mut names) = (binary.clone(), Vec::new());
     process.command.extend(["--list".into(), "--format=terse".into()]);
     process.command.extend_from_slice(flags);
     let collect = |line: &[u8]| {
         names.extend(libtest::listed(&String::from_utf8_lossy(line)).map(str::to_owned))
     };
-    Ok((tester.stream(&process, collect)?.end == End::Exit(0)).then_some(names))
+    let finished = tester.stream(&process, collect)?;
+    if finished.end == End::Exit(0) {
+        return Ok(Ok(names));
+    }
+    let ended = judge::conclude("", Report::Nothing, &finished);
+    let why = ended.output.lines().next_back().unwrap_or(&ended.message);
+    let message = format!("the test binary cannot start, or list its tests: {why}");
+    Ok(Err(Case { status: Status::NotRun, message, ..ended }.into()))
+}
+
+/// Whether a binary that cannot list its tests may be damaged. A library that is missing is no damage.
+pub fn is_damaged(verdict: &Case) -> bool {
+    !verdict.output.contains("cannot open shared object file")
 }
 
 /// The files in rustc's dep-info, where each stands once on a line of its own.

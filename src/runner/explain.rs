@@ -5,7 +5,7 @@ use super::job::Prepared;
 use super::{Context, proof};
 use crate::model::path;
 use crate::model::pin::Part;
-use crate::model::verdict::{Case, Location, Status, shorten};
+use crate::model::verdict::{Case, Location, Status, shorten_middle};
 
 const LONGEST_OUTPUT: usize = 64 << 10;
 
@@ -24,7 +24,7 @@ pub fn not_built(errors: &[&CompileError], stderr: &str) -> Case {
         };
     };
     let rendered: String = errors.iter().map(|error| error.rendered.as_str()).collect();
-    let output = shorten(proof::without_marks(&rendered).trim_end(), LONGEST_OUTPUT);
+    let output = shorten_middle(proof::without_marks(&rendered).trim_end(), LONGEST_OUTPUT);
     Case {
         location: first.location.clone(),
         output,
@@ -47,7 +47,7 @@ pub fn localise(context: &Context<'_>, test: &Prepared<'_>, case: &mut Case) {
         return;
     }
     let (workspace, job) = (&context.snapshot.layout.workspace, test.job);
-    let support = test.support.iter().map(|(path, (stored, _))| (path, Part::Support(stored)));
+    let support = test.support.iter().map(|(path, file)| (path, Part::Support(file.path)));
     let pinned: Vec<(String, String)> = support
         .chain([(&test.path, Part::Test)])
         .map(|(path, part)| (path::relative(workspace, path), job.shelf.path(&job.id, part)))

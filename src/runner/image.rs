@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 
 use crate::analysis::dockerfile::Inputs;
 use crate::model::digest::Digest;
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::os::file;
 use crate::os::home::Checkout;
-use crate::project::git::Mode;
 use crate::project::tree::{Files, Snapshot};
 use crate::sandbox::{ImageSource, Recipe};
 use crate::store::config::Config;

@@ -6,12 +6,13 @@ use std::str::FromStr;
 use cargo_platform::{Cfg, Platform};
 
 use super::proof;
+use crate::analysis::needs::{self, Modules};
+use crate::analysis::sharing;
 use crate::analysis::source::Tokens;
-use crate::analysis::{needs, sharing};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Pin, Placement, Shelf};
+use crate::model::pin::{Bundle, Pin, Placement, Shelf, SupportFile};
 use crate::model::verdict::{Case, FileResult, Status};
 use crate::project::cargo::layout::{Package, Target};
 use crate::project::tree::{Files, Snapshot};
@@ -81,7 +82,7 @@ pub(super) struct Prepared<'a> {
     pub path: String,
     pub source: proof::Instrumented,
     /// Its other files, by their paths in the tree.
-    pub support: BTreeMap<String, (&'a RelPath, &'a [u8])>,
+    pub support: BTreeMap<String, SupportFile<'a>>,
     /// For a child module: the file that is its parent, and the target that holds that.
     pub parent: Option<(String, Host<'a>)>,
     /// Why it cannot share a binary.
@@ -154,12 +155,8 @@ impl<'a> Prepared<'a> {
             path::join(&files.real(path::parent(&written)), path::file_name(&written))
         };
         let path = place(&placement.path);
-        let support: BTreeMap<_, _> = job
-            .bundle
-            .support
-            .iter()
-            .map(|(path, bytes)| (place(path), (path, &bytes[..])))
-            .collect();
+        let support: BTreeMap<_, _> =
+            job.bundle.files().map(|file| (place(file.path), file)).collect();
         let is_forbidden = |file: &&String| {
             let takes_a_place = parent.is_none() || files.get(file).is_some();
             layout.is_product(file) && takes_a_place
@@ -225,30 +222,7 @@ fn excludes(platform: &str, compiler: &Compiler) -> bool {
 /// The target whose tree of modules reaches `file`.
 pub(super) fn host_of<'a>(file: &str, package: &'a Package, files: &Files) -> Option<Host<'a>> {
     let reaches = |target: &&Target| {
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![(target.path.clone(), true)]);
-        while let Some((at, owns_folder)) = pending.pop() {
-            if files.real(&at) == file {
-                return files.is_file(file);
-            }
-            let Some(source) = files.text(&at).filter(|_| seen.insert(files.real(&at))) else {
-                continue;
-            };
-            let nested =
-                if owns_folder || path::file_name(&at) == "mod.rs" { "" } else { path::stem(&at) };
-            for module in needs::needs(&source, nested).modules {
-                pending.extend(
-                    module
-                        .candidates
-                        .iter()
-                        .map(|found| (path::join(path::parent(&at), found), module.by_path)),
-                );
-            }
-            // The likeliest first, so that most of a large crate is never read.
-            pending.sort_by_key(|(at, _)| {
-                file.starts_with(at.trim_end_matches(".rs").trim_end_matches("/mod"))
-            });
-        }
-        false
+        needs::reaches(&target.path, file, Modules::All, &|at| files.real(at), &|at| files.text(at))
     };
     // A module that only a macro declares cannot be followed. The compiler will say if the guess is wrong.
     let beside =

@@ -2,7 +2,7 @@
 
 use super::proof;
 use crate::analysis::libtest;
-use crate::model::verdict::{Case, Status, shorten};
+use crate::model::verdict::{Case, Status, shorten_middle};
 use crate::sandbox::supervisor::{End, Finished};
 
 const LONGEST_MESSAGE: usize = 4000;
@@ -66,7 +66,7 @@ pub fn conclude(listed: &str, report: Report, finished: &Finished) -> Case {
     Case {
         name: listed.to_owned(),
         status,
-        message: shorten(&message, LONGEST_MESSAGE),
+        message: shorten_middle(&message, LONGEST_MESSAGE),
         location: panic.and_then(|panic| panic.location).filter(|_| is_red),
         output: if is_red { printed(listed, finished) } else { String::new() },
         seconds: took.as_secs_f64(),

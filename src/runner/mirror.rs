@@ -15,11 +15,11 @@ use walkdir::WalkDir;
 
 use super::overlay::{CARGO_HOME, Content, Overlay};
 use super::signs::Signs;
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::os::home::Checkout;
 use crate::os::stamp::Stamp;
-use crate::os::{cache, file};
-use crate::project::git::Mode;
+use crate::os::{cache, file, random_token};
 use crate::project::tree::Files;
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +30,16 @@ struct Held {
     meaning: Option<String>,
     stamp: Stamp,
     signs: Signs,
+    /// The number of the sync that last wrote or touched it.
+    written_in: u64,
+}
+
+/// A point in the copy's history. It is counted, so it does not depend on the clock.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    /// Differs once the index has been lost, since the count then starts again.
+    index_id: String,
+    syncs: u64,
 }
 
 struct Wanted<'a> {
@@ -55,6 +65,8 @@ enum Source<'a> {
 pub struct Disturbance {
     /// The tree changed there.
     pub changed: BTreeSet<String>,
+    /// Those of `changed` that were added or removed.
+    pub came_or_went: BTreeSet<String>,
     /// A build or a test wrote there, and that was undone.
     pub put_back: BTreeSet<String>,
 }
@@ -63,6 +75,7 @@ pub struct Mirror {
     root: PathBuf,
     index_path: PathBuf,
     index: HashMap<String, Held>,
+    revision: Revision,
     disturbance: Disturbance,
     unsaved: bool,
     /// A file changed on disk between being hashed and being copied.
@@ -76,17 +89,35 @@ impl Mirror {
         checkout.cache.join("copy/target/package")
     }
 
-    pub fn open(checkout: &Checkout) -> Self {
-        let index_path = checkout.cache.join("copy/index");
-        let index = cache::load(&index_path).unwrap_or_default();
-        Self {
+    pub fn open(checkout: &Checkout) -> Result<Self> {
+        let index_path = checkout.cache.join("copy/files");
+        let (revision, index) = match cache::load(&index_path) {
+            Some(saved) => saved,
+            None => (Revision { index_id: random_token()?, syncs: 0 }, HashMap::new()),
+        };
+        Ok(Self {
             root: Self::root_of(checkout),
             index_path,
             index,
+            revision,
             disturbance: Disturbance::default(),
             unsaved: false,
             raced: false,
-        }
+        })
+    }
+
+    /// The latest revision in which a file was written.
+    pub fn revision(&self) -> Revision {
+        let syncs = self.index.values().map(|held| held.written_in).max().unwrap_or(0);
+        Revision { syncs, ..self.revision.clone() }
+    }
+
+    /// The files that were written or touched after `revision`: all of them, if that is unknown.
+    pub fn written_since(&self, revision: Option<&Revision>) -> impl Iterator<Item = &str> {
+        let known = revision.filter(|revision| revision.index_id == self.revision.index_id);
+        let syncs = known.map_or(0, |revision| revision.syncs);
+        let written = self.index.iter().filter(move |(_, held)| held.written_in > syncs);
+        written.map(|(path, _)| path.as_str())
     }
 
     /// Each file with what its text gives away.
@@ -96,12 +127,14 @@ impl Mirror {
 
     pub fn sync(&mut self, files: &Files, overlay: &Overlay<'_>) -> Result<()> {
         file::make_folder(&self.root)?;
+        self.revision.syncs += 1;
         let mut wanted = wanted(files, overlay);
         let index = &mut self.index;
         for (path, held) in index.extract_if(|path, _| !wanted.contains_key(path)) {
             file::beneath(&self.root, &path).and_then(|gone| file::remove(&gone)).ok();
             self.unsaved = true;
             if held.meaning.as_deref() != Some("") {
+                self.disturbance.came_or_went.insert(path.clone());
                 self.disturbance.changed.insert(path);
             }
         }
@@ -120,8 +153,12 @@ impl Mirror {
                 .write(path, wanted, files)
                 .with_context(|| format!("cannot copy /{path} into {}", self.root.display()))?;
             let meaning = |held: &Held| held.meaning.clone().unwrap_or_else(|| held.id.clone());
-            if self.index.get(path).map(meaning).unwrap_or_default() != meaning(&held) {
+            let (was, is) = (self.index.get(path).map(meaning).unwrap_or_default(), meaning(&held));
+            if was != is {
                 self.disturbance.changed.insert(path.clone());
+                if was.is_empty() || is.is_empty() {
+                    self.disturbance.came_or_went.insert(path.clone());
+                }
             }
             self.index.insert(path.clone(), held);
             self.unsaved = true;
@@ -190,8 +227,13 @@ impl Mirror {
         let (mut id, mut signs) = (wanted.id.to_string(), Signs::default());
         match wanted.source {
             Source::Overlay(Content::Link(target)) => std::os::unix::fs::symlink(target, &full)?,
+            Source::Overlay(Content::Pinned(Mode::Link, target)) => {
+                std::os::unix::fs::symlink(link_text(path, target), &full)?
+            }
             Source::Tree(link) if wanted.mode == Mode::Link => {
-                std::os::unix::fs::symlink(link_text(files, link)?, &full)?
+                let mut target = Vec::new();
+                files.copy(link, &mut target)?;
+                std::os::unix::fs::symlink(link_text(path, &target), &full)?
             }
             _ => {
                 // Group-writable, since a container that root starts runs as another user of root's group.
@@ -202,6 +244,9 @@ impl Mirror {
                 match wanted.source {
                     Source::Tree(original) => files.copy(original, &mut copy)?,
                     Source::Overlay(Content::Bytes(bytes)) => {
+                        std::io::Write::write_all(&mut copy, bytes)?
+                    }
+                    Source::Overlay(Content::Pinned(_, bytes)) => {
                         std::io::Write::write_all(&mut copy, bytes)?
                     }
                     Source::Overlay(Content::Cached(cached)) => {
@@ -219,12 +264,19 @@ impl Mirror {
             }
         }
         let stamp = Stamp::new(&fs::symlink_metadata(&full)?);
-        Ok(Held { id, mode: wanted.mode, meaning: wanted.meaning.map(str::to_owned), stamp, signs })
+        let meaning = wanted.meaning.map(str::to_owned);
+        Ok(Held { id, mode: wanted.mode, meaning, stamp, signs, written_in: self.revision.syncs })
     }
 
     /// Takes note of writes that a sandbox found in a copy of its own, and is about to undo.
     pub fn note_put_back(&mut self, mut paths: Vec<String>) {
         paths.retain(|path| !path::is_within(path, CARGO_HOME));
+        for path in &paths {
+            if let Some(held) = self.index.get_mut(path) {
+                held.written_in = self.revision.syncs;
+                self.unsaved = true;
+            }
+        }
         self.disturbance.put_back.extend(paths);
     }
 
@@ -245,11 +297,14 @@ impl Mirror {
                 held.stamp = Stamp::new(
                     &touch().with_context(|| format!("cannot touch the copy of /{path}"))?,
                 );
+                held.written_in = self.revision.syncs;
                 self.unsaved = true;
             }
         }
         if std::mem::take(&mut self.unsaved) {
-            cache::save(&self.index_path, &self.index)?;
+            cache::save(&self.index_path, &(&self.revision, &self.index))?;
+            // Only then is a write by the build or by a test sure to show in the stamp.
+            self.index.values().for_each(|held| held.stamp.wait_out_a_coarse_tick());
         }
         Ok(())
     }
@@ -281,11 +336,8 @@ fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, Wan
         let original = wanted.remove(path);
         let (id, mode) = match &placed.content {
             Content::Absent => continue,
-            Content::Bytes(bytes) => {
-                let is_program = !path::is_rust(path)
-                    && (bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF"));
-                (files.format.id_of(bytes), if is_program { Mode::Executable } else { Mode::File })
-            }
+            Content::Bytes(bytes) => (files.format.id_of(bytes), Mode::File),
+            Content::Pinned(mode, bytes) => (files.format.id_of(bytes), *mode),
             Content::Cached(cached) => (cached.display().to_string(), Mode::File),
             Content::Link(target) => (target.clone(), Mode::Link),
         };
@@ -302,14 +354,14 @@ fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, Wan
     wanted
 }
 
-/// A link's target as it is written, unless that would lead out of the copy.
-fn link_text(files: &Files, link: &str) -> Result<String> {
-    let mut written = Vec::new();
-    files.copy(link, &mut written)?;
-    let (written, folder) =
-        (String::from_utf8_lossy(&written).into_owned(), files.rooted(path::parent(link)));
-    if !written.starts_with('/') && !path::is_outside(&path::join(&folder, &written)) {
-        return Ok(written);
+/// The target of the link at `link` in the copy, as it is `written` unless that would lead out of the copy.
+fn link_text(link: &str, written: &[u8]) -> String {
+    let (written, folder) = (String::from_utf8_lossy(written), path::parent(link));
+    let target = path::join(if written.starts_with('/') { "" } else { folder }, &written);
+    if !written.starts_with('/') && !path::is_outside(&target) {
+        return written.into_owned();
     }
-    Ok(format!("./{}", path::relative(&folder, &files.rooted(&files.link_target(link)?))))
+    // Like the system, treat `..` at the top as the top.
+    let inside: Vec<&str> = target.split('/').skip_while(|part| *part == "..").collect();
+    format!("./{}", path::relative(folder, &inside.join("/")))
 }

@@ -7,6 +7,7 @@ mod dependencies;
 mod environment;
 mod execute;
 mod explain;
+mod freshness;
 mod image;
 mod job;
 mod judge;
@@ -18,9 +19,11 @@ mod plan;
 mod proof;
 mod prune;
 mod repository;
+mod run_by_tests;
 mod services;
 mod session;
 mod signs;
+mod unification;
 mod vendored;
 
 use std::collections::BTreeSet;
@@ -29,20 +32,22 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 
+use crate::model::candidate::TRIAL_RUNS;
 use crate::model::digest::Digest;
 use crate::model::event::{Event, Observer};
 use crate::model::problem::problem;
-use crate::model::verdict::{Case, Environment, FileResult, SandboxKind};
+use crate::model::verdict::{Case, Environment, FileResult, SandboxKind, Status};
 use crate::os::file;
 use crate::os::home::{Checkout, Home};
 use crate::os::lock::Lock;
 use crate::project::Project;
-use crate::project::cargo::cargo_home;
 use crate::project::cargo::toolchain::Toolchain;
+use crate::project::cargo::{cargo_home, threads};
 use crate::project::tree::Snapshot;
-use crate::sandbox::{self, Sandbox, Setup};
+use crate::sandbox::{self, CacheAccess, Sandbox, Setup};
 use crate::store::config::Config;
 use confirm::Lessons;
+pub use execute::FIRST_ARGUMENT;
 pub use job::Job;
 use job::Prepared;
 use mirror::Mirror;
@@ -65,11 +70,13 @@ pub struct Run {
     pub cached: bool,
     /// Of the tree's content.
     pub tree: Digest,
+    pub hints: BTreeSet<String>,
 }
 
 impl Run {
-    pub fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.files.iter().flat_map(|file| &file.cases)
+    pub fn red_cases(&self) -> Vec<&Case> {
+        let cases = self.files.iter().flat_map(|file| &file.cases);
+        cases.filter(|case| case.status.is_red()).collect()
     }
 }
 
@@ -144,14 +151,15 @@ impl<'a> Runner<'a> {
     ) -> Result<Run> {
         let mut lessons = Lessons::load(self.checkout);
         let failed_last = lessons.failed_last();
-        let context = Context { failed_last, ..self.context(kind, snapshot, config, false)? };
+        let context =
+            Context { failed_last, ..self.context(kind, snapshot, config, CacheAccess::Read)? };
         let (environment, tree) =
             (context.sandbox.facts().environment.clone(), snapshot.files.digest());
         let slot = passes::Slot::new(&context, &tree, jobs);
         if let Some(files) =
             (purpose == Purpose::Verdict { recall: true }).then(|| slot.recall(&context)).flatten()
         {
-            return Ok(Run { files, environment, cached: true, tree });
+            return Ok(Run { files, environment, cached: true, tree, hints: BTreeSet::new() });
         }
 
         let mut session = Session::start(&context)?;
@@ -179,6 +187,14 @@ impl<'a> Runner<'a> {
             "a test was lost on its way through the run"
         );
 
+        let may_lack_features = |test: &&Prepared<'_>| {
+            files.iter().filter(|file| file.id == test.job.id).any(|file| match file.obstacle() {
+                Some(case) => matches!(case.status, Status::NoBuild | Status::Missing),
+                None => purpose == Purpose::Trial(TRIAL_RUNS) && !file.is_red(),
+            })
+        };
+        unification::note_features(&mut session, tests.iter().filter(may_lack_features))?;
+
         lessons.save(self.checkout)?;
         match (&session.dependencies, purpose) {
             (_, Purpose::Trial(_)) => {}
@@ -192,7 +208,7 @@ impl<'a> Runner<'a> {
             }
             _ => {}
         }
-        Ok(Run { files, environment, cached: false, tree })
+        Ok(Run { files, environment, cached: false, tree, hints: session.hints })
     }
 
     /// Keeps all caches within `limit` bytes, and gives the checkouts whose caches were removed.
@@ -205,7 +221,7 @@ impl<'a> Runner<'a> {
         kind: SandboxKind,
         snapshot: &'a Snapshot,
         config: &'a Config,
-        with_tools: bool,
+        cache_access: CacheAccess,
     ) -> Result<Context<'a>> {
         let toolchain = Toolchain::find(self.project, &snapshot.files)?;
         let cargo_home = cargo_home()
@@ -225,12 +241,11 @@ impl<'a> Runner<'a> {
             cargo: toolchain.cargo.clone(),
             memory: config.memory.get(),
             image: image::source(snapshot, config, self.checkout)?,
-            with_tools,
+            cache_access,
         };
-        let jobs = config
-            .jobs
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, usize::from);
+        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs =
+            config.jobs.map(usize::from).or_else(|| threads::limit(snapshot, cpus)).unwrap_or(cpus);
         let sandbox = sandbox::open(kind, setup, self.observer)?;
         Ok(Context {
             project: self.project,

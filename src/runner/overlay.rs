@@ -11,6 +11,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, KeyMut, Table, value};
 
 use super::plan::{Binary, Root, Wave, twin_of};
 use super::proof;
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::project::tree::{Files, Snapshot};
 
@@ -20,6 +21,8 @@ pub const CARGO_HOME: &str = ".cargo";
 #[derive(Clone)]
 pub enum Content<'a> {
     Bytes(Cow<'a, [u8]>),
+    /// A kept test's helper, fixture or snapshot.
+    Pinned(Mode, &'a [u8]),
     /// A file whose content is told by its path, which is too large to hold in memory.
     Cached(PathBuf),
     /// To a path as the sandbox sees it.
@@ -67,8 +70,9 @@ impl<'a> Overlay<'a> {
                 overlay.put(files.rooted(&path), Content::Absent, false);
             }
         }
-        for (path, (_, bytes)) in wave.tests().flat_map(|test| &test.support) {
-            overlay.put(files.rooted(path), Content::Bytes((*bytes).into()), !path::is_rust(path));
+        for (path, file) in wave.tests().flat_map(|test| &test.support) {
+            let content = Content::Pinned(file.mode, file.bytes);
+            overlay.put(files.rooted(path), content, !path::is_rust(path));
         }
 
         let mut appended: BTreeMap<String, String> = BTreeMap::new();
@@ -129,11 +133,26 @@ impl<'a> Overlay<'a> {
             Root::Shared(root) => {
                 let sources: Vec<_> =
                     binary.members.iter().map(|member| &member.test.source).collect();
-                self.put_text(files.rooted(root), modules + &proof::shared_root(&sources));
+                self.put_text(
+                    files.rooted(root),
+                    format!("#![allow(warnings)]\n{modules}{}", proof::shared_root(&sources)),
+                );
             }
             Root::Product(host) => {
                 *appended.entry(files.real(&host.target.path)).or_default() += proof::SUPPORT
             }
+        }
+    }
+
+    /// Gives the copy the `target/` that tests count on: they write there, and run the programs in it.
+    pub fn place_target_folder(&mut self, snapshot: &Snapshot, build_cache: &str) {
+        let Snapshot { files, layout, .. } = snapshot;
+        let at =
+            |name: &str| files.rooted(&path::join(&layout.workspace, &format!("target/{name}")));
+        self.put_text(at("debug/.cargo-keep"), String::new());
+        for program in layout.members().flat_map(|package| package.program_files()) {
+            let program = format!("debug/{program}");
+            self.put(at(&program), Content::Link(format!("{build_cache}/{program}")), false);
         }
     }
 

@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 
 use super::job::{Host, Prepared};
 use crate::model::digest::Digest;
+use crate::model::mode::Mode;
 use crate::model::path;
+use crate::model::pin::SupportFile;
 use crate::project::cargo::layout::Package;
 use crate::project::tree::Files;
 
@@ -78,7 +80,7 @@ pub fn plan<'a>(members: &[Member<'a>], files: &Files) -> Vec<Wave<'a>> {
 #[derive(PartialEq)]
 enum Claim<'a> {
     Sole,
-    Bytes(&'a [u8]),
+    File(Mode, &'a [u8]),
     Like(Digest),
 }
 
@@ -88,10 +90,14 @@ fn claims<'a>(member: &Member<'a>, files: &Files) -> Vec<(String, Claim<'a>)> {
         (test.path.clone(), Claim::Sole),
         (format!("/target/{}/{}", test.package.name, test.module_name()), Claim::Sole),
     ];
-    for (path, (stored, bytes)) in &test.support {
+    for (path, file) in &test.support {
         claims.push((
             path.clone(),
-            if test.job.writable.contains(stored) { Claim::Sole } else { Claim::Bytes(bytes) },
+            if test.job.writable.contains(file.path) {
+                Claim::Sole
+            } else {
+                Claim::File(file.mode, file.bytes)
+            },
         ));
         if let Some(twin) = twin_of(path) {
             claims.push((twin, Claim::Like(Digest::of(path))));
@@ -105,15 +111,16 @@ fn claims<'a>(member: &Member<'a>, files: &Files) -> Vec<(String, Claim<'a>)> {
         ));
     }
     // A pinned file that replaces one which the product may read must not do so for the other tests.
-    let replaces = |(path, (_, bytes)): &(&String, &(_, &[u8]))| {
+    let replaces = |(path, file): &(&String, &SupportFile<'_>)| {
         let is_for_tests = path::is_for_tests(&path::relative(&test.package.folder, path));
-        !is_for_tests && files.get(path).is_none_or(|entry| entry.id != files.format.id_of(bytes))
+        !is_for_tests
+            && files.get(path).is_none_or(|entry| entry.id != files.format.id_of(file.bytes))
     };
     let replaced: Vec<_> = test
         .support
         .iter()
         .filter(replaces)
-        .map(|(path, (_, bytes))| (path, Digest::of(bytes)))
+        .map(|(path, file)| (path, Digest::of(file.bytes)))
         .collect();
     claims.push(("/replaced".into(), Claim::Like(Digest::of_json(&replaced))));
     claims

@@ -1,5 +1,7 @@
 //! A started sandbox and its copy. It takes plans and gives results.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::build::{self, Built};
@@ -9,7 +11,7 @@ use super::mirror::Mirror;
 use super::overlay::{Content, Overlay};
 use super::plan::{self, Binary, Build, Member, Root, Wave};
 use super::services::Services;
-use super::{Context, explain, repository, signs, vendored};
+use super::{Context, explain, freshness, repository, run_by_tests, signs, vendored};
 use crate::model::event::Event;
 use crate::model::path;
 use crate::model::verdict::{Case, FileResult, Status};
@@ -33,6 +35,8 @@ pub struct Session<'a> {
     pub services: Services<'a>,
     pub mirror: Mirror,
     pub dependencies: Option<Dependencies>,
+    /// What the user should know about this run, besides its results.
+    pub hints: BTreeSet<String>,
     /// The build cache has been emptied once already.
     started_afresh: bool,
 }
@@ -66,7 +70,8 @@ impl<'a> Session<'a> {
             builder,
             tester: None,
             services,
-            mirror: Mirror::open(context.checkout),
+            mirror: Mirror::open(context.checkout)?,
+            hints: BTreeSet::new(),
             dependencies,
             started_afresh: false,
         })
@@ -134,6 +139,12 @@ impl<'a> Session<'a> {
         Ok(placed.map_err(|complaint| explain::not_built(&[], &complaint).into()))
     }
 
+    /// Builds the binaries of `build`, once the copy is laid out.
+    pub fn build(&mut self, build: &Build<'_>) -> Result<Built> {
+        let wanted = run_by_tests::wanted(build, self.context.snapshot, &self.mirror);
+        build::build(self.context, &mut self.builder, build, &wanted)
+    }
+
     pub fn resolution(&self) -> Option<&Resolution> {
         self.dependencies.as_ref().map(|dependencies| &dependencies.resolution)
     }
@@ -175,6 +186,7 @@ impl<'a> Session<'a> {
         }
         context.sandbox.sync(&mut self.builder)?;
         vendored::when_edited(context, || self.empty_build_cache())?;
+        freshness::before_build(context, &mut self.builder, &self.mirror)?;
         Ok(Ok(()))
     }
 
@@ -194,6 +206,11 @@ impl<'a> Session<'a> {
             let lock = snapshot.files.rooted(&path::join(&snapshot.layout.workspace, "Cargo.lock"));
             overlay.put(lock, Content::Bytes(dependencies.resolution.lock.clone().into()), false);
         }
+        let build_cache = match settings {
+            CargoSettings::Ours => facts.paths.target.clone(),
+            CargoSettings::AsWritten => freshness::cache_of_commands(self.context),
+        };
+        overlay.place_target_folder(snapshot, &build_cache);
         overlay.place_cargo_home(&config, &facts.paths.downloads);
         if let Some(git) = &self.context.project.git {
             repository::place(&mut overlay, snapshot, git, &self.context.checkout.cache, asks_git)?;
@@ -203,8 +220,7 @@ impl<'a> Session<'a> {
 
     fn empty_build_cache(&mut self) -> Result<()> {
         self.context.observer.notify(Event::Detail("emptying the build cache"));
-        let target = &self.context.sandbox.facts().paths.target;
-        self.builder.clear(target, &format!("{target}/tmp"))
+        freshness::empty_cache(self.context, &mut self.builder)
     }
 
     fn run_wave<'t>(&mut self, wave: &Wave<'t>, progress: &mut Progress<'t>) -> Result<()> {
@@ -235,7 +251,7 @@ impl<'a> Session<'a> {
             stamps.filter(|(_, (before, after))| before != after).map(|(path, _)| *path).collect()
         };
 
-        let built = build::build(context, &mut self.builder, build)?;
+        let built = self.build(build)?;
         let after_build = self.builder.stamps(&paths)?;
         if let Some(path) = altered(laid_out, &after_build).first() {
             let verdict = Case::unrun(
@@ -269,7 +285,7 @@ impl<'a> Session<'a> {
         {
             blame(context, binary, &built, progress);
         }
-        let mut ran = execution.run(tester)?;
+        let mut ran = execution.run(tester, &mut self.hints)?;
         self.services.check()?;
         let altered = altered(&after_build, &tester.stamps(&paths)?);
         ran.iter_mut().for_each(|ran| note_alterations(ran, &altered));
@@ -334,7 +350,7 @@ fn blame<'a>(
 fn note_alterations(ran: &mut Ran<'_>, altered: &[&String]) {
     let test = ran.member.test;
     let own = test.support.iter().filter(|(path, _)| altered.contains(path));
-    ran.result.altered = own.map(|(_, (stored, _))| (*stored).clone()).collect();
+    ran.result.altered = own.map(|(_, file)| file.path.clone()).collect();
     let unexpected = ran
         .result
         .altered

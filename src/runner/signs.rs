@@ -16,6 +16,8 @@ use crate::project::tree::Snapshot;
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Signs {
     pub asks_git: bool,
+    /// It may look for a program or a library in the build directory.
+    pub finds_programs: bool,
     /// It names a path above some folder.
     climbs: bool,
     /// It names the `src` folder.
@@ -28,8 +30,7 @@ impl Signs {
     }
 
     pub fn of(path: &str, text: &str) -> Self {
-        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
-        let git_crates = [
+        const GIT_CRATES: [&str; 7] = [
             "= \"git2\"",
             "= \"gix\"",
             "= \"git-",
@@ -38,12 +39,22 @@ impl Signs {
             "= \"shadow-rs\"",
             "= \"rustc_tools_util\"",
         ];
+        if path::is_rust(path) {
+            return Self::of_rust(text);
+        }
+        Self { asks_git: GIT_CRATES.iter().any(|name| text.contains(name)), ..Self::default() }
+    }
+
+    pub fn of_rust(text: &str) -> Self {
+        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        let build_directory = ["target/debug", "\"debug\")", "_TARGET_DIR", "_TARGET_TMPDIR"];
+        let helpers =
+            ["current_exe", "cargo_bin", "get_test_bin", "trycmd", "libloading", "dlopen"];
         Self {
-            asks_git: if path::is_rust(path) {
-                has(&["\"git\"", "\"git ", "\".git/", "\".git\"", "/.git/"])
-            } else {
-                has(&git_crates)
-            },
+            asks_git: has(&["\"git\"", "\"git ", "\".git/", "\".git\"", "/.git/"]),
+            finds_programs: has(&build_directory)
+                || has(&helpers)
+                || has(&["CARGO_BIN_EXE_"]) && has(&["with_file_name", ".parent()", ".pop()"]),
             climbs: has(&["\"../", "/../", "\"..\"", ".parent()", ".ancestors()", ".pop()"]),
             names_sources: has(&["\"src/", "\"src\"", "/src/", "\"./src", "/src\""]),
         }
@@ -67,7 +78,7 @@ pub fn stale(
     let changed: Vec<String> =
         disturbance.changed.iter().map(|path| files.unrooted(path)).collect();
     let is_link = |file: &String| {
-        files.get(file).is_some_and(|entry| entry.mode == crate::project::git::Mode::Link)
+        files.get(file).is_some_and(|entry| entry.mode == crate::model::mode::Mode::Link)
     };
     // A link that now points at an older file looks unchanged to cargo, whoever reads through it.
     let relinked = changed.iter().any(is_link);
@@ -92,8 +103,13 @@ pub fn stale(
             owner(file)
                 .is_none_or(|folder| *folder == package.folder || *folder == layout.workspace)
         };
+        // A macro or a build script may make a module of each source that it finds in a directory.
+        let has_other_files = (disturbance.came_or_went.iter().filter(|file| path::is_rust(file)))
+            .any(|file| owner(&files.unrooted(file)) == Some(&package.folder));
         let sees_data = || {
-            data.iter().any(is_own) || !data.is_empty() && has_sign(package, |signs| signs.climbs)
+            has_other_files
+                || data.iter().any(is_own)
+                || !data.is_empty() && has_sign(package, |signs| signs.climbs)
         };
         let uses_macros =
             resolution.packages.get(&package.name).is_some_and(|resolved| resolved.uses_macros);

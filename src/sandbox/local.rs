@@ -63,6 +63,8 @@ impl Local {
         };
         // PATH is no part of the identity: git and cargo each put a folder of their own in front of it.
         let path = std::env::var("PATH").unwrap_or_default();
+        let user = crate::os::variable("USER").unwrap_or_else(|| super::USER.to_owned());
+        variables.extend(["USER", "LOGNAME"].map(|name| (name.to_owned(), user.clone())));
         variables.push(("PATH".into(), format!("{}:{path}", setup.sysroot.join("bin").display())));
         Ok(Self { setup, facts, variables, scratch: OnceCell::new() })
     }

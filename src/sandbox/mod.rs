@@ -20,11 +20,14 @@ use crate::os::home::{Checkout, Home};
 pub use channel::Channel;
 pub use compiler::Compiler;
 
+/// The name of the user that tests run as, where the sandbox has a choice.
+const USER: &str = "keep";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// May write to the build cache.
     Build,
-    /// Sees the build cache read-only.
+    /// Sees the build cache as [`CacheAccess`] says.
     Test,
     /// Runs nothing. Every supervisor and service that is started after it shares its loopback.
     Gateway,
@@ -48,8 +51,21 @@ pub struct Setup {
     /// MiB for tests.
     pub memory: u32,
     pub image: Option<ImageSource>,
-    /// A command may need what `cargo install` has put in cargo's home.
-    pub with_tools: bool,
+    pub cache_access: CacheAccess,
+}
+
+/// What tests may do with the build cache.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CacheAccess {
+    Read,
+    /// For the project's own tests, many of which write beside their binary.
+    Write,
+}
+
+impl Setup {
+    fn may_write_to_build_cache(&self, role: Role) -> bool {
+        role == Role::Build || role == Role::Test && self.cache_access == CacheAccess::Write
+    }
 }
 
 #[derive(Clone, Debug)]

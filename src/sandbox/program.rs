@@ -11,14 +11,16 @@ use crate::model::digest::Digest;
 use crate::model::problem::problem;
 use crate::os::{cache, file};
 
-pub const SOURCES: [(&str, &str); 7] = [
+pub const SOURCES: [(&str, &str); 9] = [
     ("main.rs", include_str!("../../templates/supervisor/main.rs")),
+    ("cache.rs", include_str!("../../templates/supervisor/cache.rs")),
     ("files.rs", include_str!("../../templates/supervisor/files.rs")),
     ("frame.rs", include_str!("../../templates/supervisor/frame.rs")),
     ("manner.rs", include_str!("../../templates/supervisor/manner.rs")),
     ("process.rs", include_str!("../../templates/supervisor/process.rs")),
     ("sockets.rs", include_str!("../../templates/supervisor/sockets.rs")),
     ("system.rs", include_str!("../../templates/supervisor/system.rs")),
+    ("watch.rs", include_str!("../../templates/supervisor/watch.rs")),
 ];
 
 /// It spends its time waiting, so optimising it would only make the first run slower.

@@ -41,15 +41,28 @@ fn read<T: DeserializeOwned>(bytes: &[u8], name: &str, fault: &str, help: &str) 
         problem(format!("{name} {fault}: {error}"), help)
     };
     let Versioned { schema_version } = serde_json::from_str(&text).map_err(refuse)?;
-    if schema_version > SCHEMA_VERSION {
-        return Err(problem(
-            format!(
-                "{name} has schema_version {schema_version}, and this cargo-keep reads up to {SCHEMA_VERSION}"
-            ),
-            "install a newer cargo-keep",
-        ));
-    }
+    refuse_newer(schema_version, name)?;
     serde_json::from_str(&text).map_err(refuse)
+}
+
+/// A file that we wrote, or `None` if it is damaged. One in a newer format is not damaged, and is an error.
+pub fn parse_unless_damaged<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<Option<T>> {
+    let Ok(text) = text::decode(bytes, name) else { return Ok(None) };
+    let Ok(Versioned { schema_version }) = serde_json::from_str(&text) else { return Ok(None) };
+    refuse_newer(schema_version, name)?;
+    Ok(serde_json::from_str(&text).ok())
+}
+
+fn refuse_newer(version: u32, name: &str) -> Result<()> {
+    if version <= SCHEMA_VERSION {
+        return Ok(());
+    }
+    Err(problem(
+        format!(
+            "{name} has schema_version {version}, and this cargo-keep reads up to {SCHEMA_VERSION}"
+        ),
+        "install a newer cargo-keep",
+    ))
 }
 
 pub fn has_conflict_markers(text: &str) -> bool {

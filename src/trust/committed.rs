@@ -6,10 +6,11 @@ use anyhow::Result;
 
 use crate::model::digest::Digest;
 use crate::model::manifest::Manifest;
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::record::CommitId;
 use crate::project::Project;
-use crate::project::git::{Git, Listed, Mode};
+use crate::project::git::{Git, Listed};
 use crate::store::{FOLDER, Found, KeepFiles, MANIFEST, json};
 
 pub struct Committed {
@@ -27,14 +28,14 @@ impl Committed {
         Ok(Self { git: git.clone(), listed: listed.collect() })
     }
 
-    /// The manifest of a commit other than the checked one. If it cannot be read it vouches for nothing.
+    /// The manifest of a commit other than the checked one. If it is damaged it vouches for nothing.
     pub fn manifest_at(project: &Project, commit: &CommitId) -> Result<Manifest> {
         let bytes = project
             .git
             .as_ref()
             .map(|git| git.file_at(commit, &project.in_tree(MANIFEST)))
             .transpose()?;
-        Ok(lenient(&bytes.flatten().unwrap_or_default()))
+        in_history(&bytes.flatten().unwrap_or_default())
     }
 }
 
@@ -54,8 +55,9 @@ impl KeepFiles for Committed {
 
 /// History cannot be mended, so a manifest that was committed damaged must not block for ever. What it held
 /// before the damage is in the commit before.
-pub(super) fn lenient(bytes: &[u8]) -> Manifest {
-    json::parse(bytes, MANIFEST).unwrap_or_default()
+pub(super) fn in_history(bytes: &[u8]) -> Result<Manifest> {
+    let name = format!("a committed version of {MANIFEST}");
+    Ok(json::parse_unless_damaged(bytes, &name)?.unwrap_or_default())
 }
 
 /// The records that any of `commits` holds.

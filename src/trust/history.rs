@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::Scope;
-use super::committed::{hashes_at, lenient};
+use super::committed::{hashes_at, in_history};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
@@ -42,7 +42,9 @@ pub fn owed(scope: &Scope<'_>, manifest: &Manifest) -> Result<Owed> {
             .map(|(_, version)| version)
             .collect();
         for version in versions {
-            for (id, record) in lenient(&git.blob(version)?.unwrap_or_default()).intact_records() {
+            for (id, record) in
+                in_history(&git.blob(version)?.unwrap_or_default())?.intact_records()
+            {
                 if held.insert(record.hash.clone()) {
                     owed.dropped.push((id.clone(), record.clone(), "an earlier commit holds"));
                 }
@@ -57,7 +59,8 @@ pub fn owed(scope: &Scope<'_>, manifest: &Manifest) -> Result<Owed> {
 
 /// Walking all history is slow in a large repository, so each walk starts from where an earlier one ended.
 fn in_ancestors(scope: &Scope<'_>, git: &Git, tip: &CommitId) -> Result<Holders> {
-    let saved_path = scope.checkout.runs.join("history");
+    // Release 0.1.0 saved its walks as `history`, and those passed over newer formats.
+    let saved_path = scope.checkout.runs.join("ancestors");
     // A shallow clone may have been deepened since.
     let mut saved: Vec<(CommitId, Holders)> =
         cache::load(&saved_path).filter(|_| !git.is_shallow()).unwrap_or_default();
@@ -85,7 +88,7 @@ fn in_ancestors(scope: &Scope<'_>, git: &Git, tip: &CommitId) -> Result<Holders>
 }
 
 fn add_version(git: &Git, version: &str, holders: &mut Holders) -> Result<()> {
-    let hashes = lenient(&git.blob(version)?.unwrap_or_default()).hashes();
+    let hashes = in_history(&git.blob(version)?.unwrap_or_default())?.hashes();
     holders.extend(hashes.into_iter().map(|hash| (hash, version.to_owned())));
     Ok(())
 }

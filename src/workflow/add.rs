@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::candidate::Source;
-use super::{Keep, triage};
+use super::{Keep, causes, triage, trial};
 use crate::model::candidate::{Candidate, Mark, Marking};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -15,6 +15,7 @@ use crate::model::record::CommitId;
 use crate::model::report::AddReport;
 use crate::os::file;
 use crate::project::tree::Tree;
+use crate::runner::Job;
 use crate::store::config::Config;
 use crate::store::findings::{self};
 
@@ -162,7 +163,11 @@ impl Keep<'_> {
             self.store.save_candidate(candidate)?;
         }
         if let Some(run) = run {
-            report.hints.extend(super::ignored::hints(&self.project, &snapshot, run.cases())?);
+            let jobs: Vec<Job> = candidates.iter().map(trial::job).collect();
+            report.hints.extend(causes::hints_for_run(&self.project, &snapshot, &run, &jobs)?);
+            for (candidate, result) in candidates.iter().zip(&run.files) {
+                report.hints.extend(trial::hints(&snapshot, candidate, result));
+            }
             report.environment = Some(run.environment);
             report.findings = candidates
                 .into_iter()

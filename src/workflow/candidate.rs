@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Keep;
 use super::add::Options;
 use super::gather::Gatherer;
+use super::{Keep, product_copies};
 use crate::analysis::source::{self, Tokens};
 use crate::model::candidate::Candidate;
 use crate::model::digest::Digest;
@@ -109,6 +109,7 @@ impl Keep<'_> {
                 "build the deep value in a loop, or read it from a fixture",
             ));
         }
+        product_copies::refuse(&source.path, snapshot)?;
         let mut bundle = Bundle::default();
         bundle.insert(Part::Test, source.text.clone().into_bytes());
         let module = options

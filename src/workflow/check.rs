@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Keep, choose_all, ignored, notices};
+use super::{Keep, causes, choose_all, notices, product_copies};
 use crate::model::digest::Digest;
 use crate::model::event::Event;
 use crate::model::id::Id;
@@ -155,7 +155,8 @@ impl Keep<'_> {
             &run.files,
             &reds.collect(),
         )?);
-        report.hints = ignored::hints(&self.project, &snapshot, run.cases())?;
+        report.notices.extend(product_copies::notices(&jobs, &snapshot));
+        report.hints = causes::hints_for_run(&self.project, &snapshot, &run, &jobs)?;
         let checked = |result: crate::model::verdict::FileResult| CheckedFile {
             deferred: audit.kept[&result.id].head.record.deferred,
             result,
@@ -164,6 +165,7 @@ impl Keep<'_> {
         report.environment = Some(run.environment);
         report.cached = run.cached;
         report.seconds = started.elapsed().as_secs_f64();
+        refuse_failures_of_our_making(&report)?;
         Ok(report)
     }
 
@@ -178,6 +180,25 @@ impl Keep<'_> {
             )
         })?;
         git.commit(revision)
+    }
+}
+
+/// A check that is red only for how we start a test says nothing about the code.
+fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
+    let red = report.cases().filter(|(file, case)| !file.deferred && case.status.is_red());
+    let red: Vec<_> = red.collect();
+    match red.first() {
+        Some((file, case)) if red.iter().all(|(_, case)| causes::is_of_our_arguments(case)) => {
+            Err(problem(
+                format!(
+                    "`{}::{}` has no verdict, since it reads an argument that is meant for the \
+                     test harness:\n{}",
+                    file.result.id, case.name, case.output
+                ),
+                causes::ARGUMENTS,
+            ))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -180,12 +180,18 @@ impl Keep<'_> {
                 }
                 draft => draft.unwrap_or(in_place),
             };
-            if !has_changed && Some(&bundle) == accepted.as_ref() && placement == old.placement {
+            let is_as_accepted = |bundle: &Bundle| {
+                !has_changed && Some(bundle) == accepted.as_ref() && placement == old.placement
+            };
+            // A test that is named is also brought up to date with the files that it needs now.
+            if is_as_accepted(&bundle) && request.ids.is_empty() {
                 return Ok(None);
             }
-            if let Some(package) = snapshot.layout.member(&placement.package) {
-                Gatherer { snapshot, package, placement: &placement, origin: None }
-                    .complete(&mut bundle)?;
+            if let Some(gatherer) = Gatherer::in_tree(snapshot, &placement) {
+                gatherer.complete(&mut bundle)?;
+            }
+            if is_as_accepted(&bundle) {
+                return Ok(None);
             }
             let pin = bundle.pin(placement, old.tests.clone(), old.writable.clone());
             Ok(Some(Edit {

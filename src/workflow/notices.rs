@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::gather::{self, Gatherer};
 use crate::analysis::build_change::{self, Comparison, Subject};
 use crate::analysis::suspect::{self, SourceChange, WasRed};
 use crate::model::id::Id;
-use crate::model::notice::{Notice, NoticeKind};
+use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind, UNPARSED};
 use crate::model::path;
 use crate::model::pin::{Part, Shelf};
 use crate::model::record::CommitId;
@@ -70,10 +71,10 @@ impl Change {
             }
         };
         let configs = [git.file_at(base, &project.in_tree(config::PATH))?, config_bytes];
-        Ok(Self {
-            base: Some(base.clone()),
-            ..Self::between(project, [&then, now], configs, &subjects(jobs))
-        })
+        let mut change = Self::between(project, [&then, now], configs, &subjects(jobs));
+        change.base = Some(base.clone());
+        change.build.extend(unpinned_inputs(&then, now, jobs));
+        Ok(change)
     }
 
     /// `configs` has the bytes of the config on each side.
@@ -221,6 +222,40 @@ pub fn subjects(jobs: &[Job]) -> Vec<Subject> {
         .collect()
 }
 
+/// The changed files that a test takes its expected values from, and that its pin does not hold.
+fn unpinned_inputs(then: &Snapshot, now: &Snapshot, jobs: &[Job]) -> Vec<Notice> {
+    let mut changed = now.differences(then);
+    changed.retain(|file| !path::is_rust(file) && gather::is_test_data(file));
+    let mut notices = Vec::new();
+    for job in jobs.iter().filter(|_| !changed.is_empty()) {
+        // The base has those that the change removed.
+        let mut needed = BTreeSet::new();
+        for gatherer in [then, now].iter().filter_map(|it| Gatherer::in_tree(it, &job.placement)) {
+            let mut bundle = job.bundle.clone();
+            // This fails only on a file that is too large to pin.
+            let _ = gatherer.complete(&mut bundle);
+            let new = bundle.files().filter(|file| !job.bundle.support.contains_key(file.path));
+            needed.extend(new.map(|file| file.path.below(&gatherer.package.folder)));
+        }
+        // One more input in a directory of them takes nothing away.
+        let matters = |file: &&String| then.files.is_file(file) || file.ends_with(".snap");
+        for file in changed.iter().filter(|file| needed.contains(*file)).filter(matters) {
+            notices.push(Notice {
+                kind: NoticeKind::BuildChanged,
+                rule: "unpinned-input".into(),
+                path: path::relative(&now.layout.workspace, file),
+                line: None,
+                message: format!(
+                    "`{0}` depends on this file, which has changed and is not pinned; for a \
+                     reviewer, to pin it: cargo keep accept --keep-edits {0}",
+                    job.id
+                ),
+            });
+        }
+    }
+    notices
+}
+
 fn suspicions(project: &Project, added: &suspect::Change, test: &WasRed) -> Vec<Notice> {
     let notice = |suspicion: suspect::Suspicion| Notice {
         kind: NoticeKind::SuspectFix,
@@ -229,7 +264,14 @@ fn suspicions(project: &Project, added: &suspect::Change, test: &WasRed) -> Vec<
         line: Some(suspicion.line),
         message: format!("`{}` turned green, but {}", suspicion.test, suspicion.message),
     };
-    added.suspicions(test).into_iter().map(notice).collect()
+    let unread = added.unread.iter().map(|file| Notice {
+        kind: NoticeKind::SuspectFix,
+        rule: NOT_ANALYSED.into(),
+        path: path::relative(&project.workspace, file),
+        line: None,
+        message: format!("`{}` turned green, but {UNPARSED}", test.id),
+    });
+    added.suspicions(test).into_iter().map(notice).chain(unread).collect()
 }
 
 fn unreadable(base: &CommitId, error: &anyhow::Error) -> Notice {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::project::git::Mode;
+use crate::model::mode::Mode;
 use crate::project::tree::Changes;
 use crate::store::ledger::{Blobs, Patch, PatchedFile};
 

@@ -7,12 +7,14 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::Keep;
 use crate::model::id::Id;
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::pin::{Part, Placement, as_stored};
 use crate::model::problem::problem;
 use crate::model::report::Done;
 use crate::os::{file, text};
 use crate::project::cargo::layout::Package;
+use crate::project::tree::{Changes, changes};
 
 impl Keep<'_> {
     /// The pin stays, and no file of the project is replaced.
@@ -56,13 +58,18 @@ impl Keep<'_> {
         {
             writes.insert(package.manifest(), manifest.into_bytes());
         }
-        for (part, bytes) in kept.bundle.parts() {
-            let file = if let Part::Support(stored) = part {
-                stored.below(&package.folder)
-            } else {
-                test.clone()
+        let mut writes: Changes =
+            writes.into_iter().map(|(file, bytes)| (file, Some((Mode::File, bytes)))).collect();
+        let support = kept.bundle.files().map(|file| {
+            (file.path.below(&package.folder), Part::Support(file.path), file.mode, file.bytes)
+        });
+        let own = (test, Part::Test, Mode::File, &kept.bundle.test[..]);
+        for (file, part, mode, bytes) in support.chain([own]) {
+            let present = match mode {
+                Mode::Link => changes::read(&self.project.root, &file)?.map(|(_, target)| target),
+                _ => read(&file)?,
             };
-            match read(&file)?.map(|present| as_stored(part, present)) {
+            match present.map(|present| as_stored(part, present)) {
                 _ if path::is_outside(&file) => {
                     return Err(problem(
                         format!("{file} lies outside the project"),
@@ -76,17 +83,17 @@ impl Keep<'_> {
                         "move it away, or merge the two by hand",
                     ));
                 }
-                None => drop(writes.insert(file, bytes.to_vec())),
+                None => drop(writes.insert(file, Some((mode, bytes.to_vec())))),
             }
         }
 
         let mut done = Done::default();
-        for (file, bytes) in &writes {
+        for file in writes.keys() {
             // With the slash, the file itself must not be a link either.
             file::beneath(&self.project.root, &format!("{file}/"))?;
-            file::write(&self.project.root.join(file), bytes, file::Kind::Durable)?;
             done.step("Wrote", path::relative(&self.project.workspace, file));
         }
+        changes::write(&self.project.root, &writes, file::Kind::Durable)?;
         done.step("Promoted", format!("`{id}` into the suite of {}; its pin stays", package.name));
         Ok(done)
     }

@@ -19,7 +19,7 @@ use crate::store::config::Config;
 /// Uncommitted changes larger than this are not copied into the ledger, and give no witness.
 const LARGEST_PATCH: usize = 64 << 20;
 
-fn job(candidate: &Candidate) -> Job {
+pub(super) fn job(candidate: &Candidate) -> Job {
     Job::unpinned(&candidate.id, Shelf::Inbox, &candidate.placement, &candidate.bundle)
 }
 
@@ -184,22 +184,45 @@ impl Keep<'_> {
     }
 }
 
-/// Pins what the compiler turned out to read, and gives the files that the test may write to.
+/// What the user should know about a candidate's trial.
+pub(super) fn hints(
+    snapshot: &Snapshot,
+    candidate: &Candidate,
+    result: &FileResult,
+) -> Vec<String> {
+    const MOST_NAMED: usize = 8;
+    let Candidate { id, placement, bundle, .. } = candidate;
+    let mut hints = Vec::new();
+    let gatherer = Gatherer::in_tree(snapshot, placement);
+    let mut unpinned = gatherer.map(|it| it.unpinned(bundle, &result.read)).unwrap_or_default();
+    if !unpinned.is_empty() {
+        let more = unpinned.split_off(MOST_NAMED.min(unpinned.len())).len();
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        hints.push(format!(
+            "`{id}` also read {}{more}, which may be part of the product and so stay unpinned; add \
+             it again with `--with PATH` for any that holds what it expects",
+            unpinned.join(", ")
+        ));
+    }
+    let status = candidate.trial.as_ref().map(|trial| (trial.status, trial.base));
+    if result.names().len() > 1 && matches!(status, Some((Standing::Passes, None))) {
+        hints.push(format!(
+            "`{id}`: each test has its own process here; if they fail under `cargo test` only by \
+             sharing one, write a single test that takes both steps"
+        ));
+    }
+    hints
+}
+
+/// Pins what the compiler and the tests turned out to read, and gives the files that a test may write to.
 pub(super) fn absorb(
     snapshot: &Snapshot,
     placement: &Placement,
     bundle: &mut Bundle,
     result: &FileResult,
 ) -> Result<Vec<RelPath>> {
-    if let Some(package) = snapshot.layout.member(&placement.package) {
-        let for_tests: Vec<String> = result
-            .read
-            .iter()
-            .filter(|file| path::is_for_tests(&path::relative(&package.folder, file)))
-            .cloned()
-            .collect();
-        Gatherer { snapshot, package, placement, origin: None }
-            .add_from_tree(bundle, &for_tests)?;
+    if let Some(gatherer) = Gatherer::in_tree(snapshot, placement) {
+        gatherer.add_read(bundle, &result.read)?;
     }
     // A test that fails early may write only once the bug is fixed, so its source is asked too.
     let tokens = Tokens::of(bundle.sources().iter().map(String::as_str));
@@ -208,7 +231,7 @@ pub(super) fn absorb(
     let is_writable = |file: &&RelPath| {
         result.altered.contains(file) || may_write && !path::is_rust(file.as_str())
     };
-    Ok(bundle.support.keys().filter(is_writable).cloned().collect())
+    Ok(bundle.files().map(|file| file.path).filter(is_writable).cloned().collect())
 }
 
 fn compare(here: Standing, there: &FileResult) -> OnBase {

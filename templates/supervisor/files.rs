@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use crate::cache;
 use crate::frame::{self, Frame};
 
 /// - `stamp PATH...`: for each, text that differs once the file has been written to or replaced.
@@ -16,6 +17,7 @@ use crate::frame::{self, Frame};
 /// - `share FOLDER...`: makes each if it is missing, and lets every user write there.
 /// - `survey ROOT SPARED TALLY`: nothing if the tally holds; else `differs`, then each `PATH STAMP`.
 /// - `edit ROOT`, then each `VERB PATH BYTES`: the stamp that each leaves.
+/// - `expire CACHE CHANGED...`: see `cache.rs`.
 pub fn answer(request: Frame) -> Option<Frame> {
     let items = request.get(2..)?;
     let paths = items.iter().map(|item| as_path(item));
@@ -30,6 +32,10 @@ pub fn answer(request: Frame) -> Option<Frame> {
             .map(|step| (step, as_path(root).join(as_path(&step[1]))))
             .map(|(step, path)| writing(&path, edit(&step[0], &path, &step[2])))
             .collect(),
+        (b"expire", [root, ..]) => {
+            writing(as_path(root), cache::expire(as_path(root), paths.skip(1)))
+                .map(|_| Frame::new())
+        }
         _ => return None,
     };
     let (kind, items) = match outcome {
@@ -39,7 +45,7 @@ pub fn answer(request: Frame) -> Option<Frame> {
     Some(vec![kind.into(), request[1].clone()].into_iter().chain(items).collect())
 }
 
-fn as_path(bytes: &[u8]) -> &Path {
+pub fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
@@ -67,7 +73,7 @@ fn age(path: &Path) -> Option<Vec<u8>> {
     Some(age.as_millis().to_string().into())
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
+pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
     fs::read_dir(folder).into_iter().flatten().flatten()
 }
 

@@ -10,6 +10,8 @@
 //! | a word from `files.rs`, then `ID ITEM...` | `data ID ITEM...`, or `failed ID WHY` |
 //! | a word from `sockets.rs`, then `ID SOCKET BYTES` | `data ID BYTES`, or `failed ID WHY` |
 //! | `strays ID` | `data ID NAME...` for each process that lingers, all of which are then ended |
+//! | `watch ID ROOT` | `data ID`, once it notes which files below ROOT are opened |
+//! | `opened ID` | `data ID EXTENT PATH...`, as `Watch::take` gives them |
 //! | `stop` | The `done` of each running process, which it kills |
 //! | `quit` | `bye`, once nothing is left running |
 //!
@@ -17,12 +19,14 @@
 //! any number, with all output in STDOUT. HOW is `exit`, `signal`, `timeout` or `unstarted`. MANNER is the
 //! fields of `manner::Manner` as numbers, times in milliseconds. `alive` is sent every few seconds.
 
+mod cache;
 mod files;
 mod frame;
 mod manner;
 mod process;
 mod sockets;
 mod system;
+mod watch;
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
@@ -31,6 +35,7 @@ use std::time::{Duration, Instant};
 use frame::Frame;
 use process::{Job, Process};
 use sockets::Sockets;
+use watch::Watch;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -43,6 +48,7 @@ struct Supervisor {
     /// The groups of processes that have ended, and whose children were left running on request.
     lingering: Vec<i32>,
     sockets: Sockets,
+    watch: Watch,
     last_sent: Instant,
 }
 
@@ -56,6 +62,7 @@ fn main() {
         running: Vec::new(),
         lingering: Vec::new(),
         sockets: Sockets::default(),
+        watch: Watch::default(),
         last_sent: Instant::now(),
     };
     // An error means that `cargo keep` is gone, which is one more way to be told to stop.
@@ -73,6 +80,7 @@ impl Supervisor {
             let mut pipes = vec![0];
             pipes.extend(self.running.iter().flat_map(Process::pipes));
             pipes.extend(self.sockets.awaited());
+            pipes.extend(self.watch.awaited());
             let most =
                 if self.sockets.have_unsent() { Duration::from_millis(1) } else { HEARTBEAT };
             let ready = system::wait_for_input(&pipes, patience.min(most));
@@ -80,6 +88,7 @@ impl Supervisor {
                 return Ok(());
             }
             self.tend(&ready)?;
+            self.watch.tend();
             self.sockets.tend().iter().try_for_each(|reply| self.send(reply))?;
             if self.last_sent.elapsed() >= HEARTBEAT {
                 self.send(&[b"alive"])?;
@@ -98,10 +107,18 @@ impl Supervisor {
                     self.waiting.push_back(Job::parse(request).ok_or(io::ErrorKind::InvalidData)?)
                 }
                 Some(b"strays") => {
-                    let mut reply = vec![b"data".to_vec(), b"0".to_vec()];
-                    reply.extend(system::names_of_children());
+                    let names = system::names_of_children();
                     self.end_strays();
-                    self.send(&reply)?
+                    self.send_data(names)?
+                }
+                Some(b"watch") => {
+                    let root = request.get(2).ok_or(io::ErrorKind::InvalidData)?;
+                    self.watch = Watch::start(files::as_path(root));
+                    self.send_data(Frame::new())?
+                }
+                Some(b"opened") => {
+                    let opened = self.watch.take();
+                    self.send_data(opened)?
                 }
                 Some(b"connect" | b"send" | b"receive" | b"close") => {
                     self.sockets.take(request).ok_or(io::ErrorKind::InvalidData)?
@@ -163,6 +180,10 @@ impl Supervisor {
     fn end_strays(&mut self) {
         self.lingering.drain(..).for_each(|group| system::kill(-group));
         system::end_all_descendants();
+    }
+
+    fn send_data(&mut self, items: Frame) -> io::Result<()> {
+        self.send(&[vec![b"data".to_vec(), b"0".to_vec()], items].concat())
     }
 
     fn send<F: AsRef<[u8]>>(&mut self, fields: &[F]) -> io::Result<()> {

@@ -1,9 +1,13 @@
 //! The few system calls that std does not offer.
 
+use std::ffi::CString;
 use std::fs::File;
-use std::os::raw::{c_int, c_short};
+use std::io;
+use std::os::raw::{c_char, c_int, c_short};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::io::FromRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -15,7 +19,7 @@ struct PollFd {
 }
 
 mod c {
-    use super::{c_int, PollFd};
+    use super::{c_char, c_int, PollFd};
 
     #[cfg(target_os = "linux")]
     pub type Count = std::os::raw::c_ulong;
@@ -27,7 +31,12 @@ mod c {
         pub fn kill(pid: c_int, signal: c_int) -> c_int;
         pub fn poll(fds: *mut PollFd, count: Count, millis: c_int) -> c_int;
         pub fn setsid() -> c_int;
+        pub fn utimes(path: *const c_char, times: *const i64) -> c_int;
         pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
+        #[cfg(target_os = "linux")]
+        pub fn inotify_init1(flags: c_int) -> c_int;
+        #[cfg(target_os = "linux")]
+        pub fn inotify_add_watch(fd: c_int, path: *const c_char, mask: u32) -> c_int;
         #[cfg(target_os = "linux")]
         pub fn prctl(option: c_int, ...) -> c_int;
         #[cfg(target_os = "linux")]
@@ -56,6 +65,45 @@ pub fn prepare() {
             c::prctl(PR_SET_DUMPABLE, 0usize);
         }
     }
+}
+
+pub fn date_to_1970(path: &Path) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the path ends in a zero, and the array is as large as two `timeval`s are on any system.
+    match unsafe { c::utimes(path.as_ptr(), [0; 4].as_ptr()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// A queue of file events that never blocks. Only Linux has one.
+pub fn inotify() -> Option<File> {
+    #[cfg(target_os = "linux")]
+    {
+        const IN_NONBLOCK: c_int = 0o4000;
+        const IN_CLOEXEC: c_int = 0o2000000;
+        // SAFETY: it takes only an integer.
+        let fd = unsafe { c::inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
+        if fd >= 0 {
+            // SAFETY: the descriptor is new, so nothing else owns it.
+            return Some(unsafe { File::from_raw_fd(fd) });
+        }
+    }
+    None
+}
+
+/// The number by which the events in `directory` will name it.
+#[cfg(target_os = "linux")]
+pub fn add_watch(queue: &File, directory: &Path, mask: u32) -> Option<u32> {
+    use std::os::unix::io::AsRawFd;
+    let path = CString::new(directory.as_os_str().as_bytes()).ok()?;
+    // SAFETY: the descriptor is open, and the path ends in a zero.
+    unsafe { c::inotify_add_watch(queue.as_raw_fd(), path.as_ptr(), mask) }.try_into().ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn add_watch(_: &File, _: &Path, _: u32) -> Option<u32> {
+    None
 }
 
 /// Standard input or output with no buffer, since one would hide bytes from `poll`.

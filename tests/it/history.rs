@@ -249,3 +249,14 @@ fn a_deleted_branch_owes_nothing_and_a_pin_dropped_after_a_switch_is_noticed() {
     repo.pin("tests/twice.rs --id again").git("switch -qc other");
     repo.remove(".keep").keep("check").exits(3).says("only the ledger has it");
 }
+
+#[test]
+fn a_newer_manifest_in_history_is_not_read_as_empty() {
+    let world = World::local();
+    let repo = world.published(&[]);
+    repo.pin("tests/twice.rs")
+        .replace(PINS, "\"schema_version\": 1", "\"schema_version\": 99")
+        .publish();
+    repo.put(PINS, r#"{"schema_version": 1, "tests": {}}"#).remove(KEPT).publish();
+    world.clone("ci", "").keep("check").exits(2).says("schema_version 99").says("install a newer");
+}

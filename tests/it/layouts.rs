@@ -13,10 +13,6 @@ fn usual(repo: &Repo) {
     red_then_green(repo, "tests/twice.rs", &[("src/lib.rs", FIX)]);
 }
 
-fn named(name: &str, more: &str) -> String {
-    MANIFEST.replace("maths", name) + more
-}
-
 #[test]
 fn a_virtual_workspace_below_the_git_root_with_inherited_fields() {
     let world = World::either();

@@ -75,3 +75,12 @@ fn a_change_to_what_tests_mean_is_noticed_and_upkeep_is_not() {
     );
     repo.keep("check --deny build-changed").exits(2);
 }
+
+#[test]
+fn a_fix_in_a_file_that_cannot_be_analysed_is_said_to_be_unread() {
+    let world = World::local();
+    let repo = world.red(&[]);
+    let deep =
+        format!("{SPECIAL_CASE}#[cfg(any())] deep! {{ {}{} }}", "(".repeat(450), ")".repeat(450));
+    assert_eq!(rules(repo.put("src/lib.rs", &deep), ""), ["not-analysed"]);
+}

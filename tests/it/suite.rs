@@ -211,3 +211,21 @@ fn a_target_that_does_not_compile_does_not_hide_a_deleted_file() {
     let repo = sound(&world, &[("src/main.rs", "fn main() {} #[test] fn t() { missing }")]);
     repo.remove("tests/twice.rs").keep("suite --base main").exits(4).says("twice::seven");
 }
+
+#[test]
+fn a_changed_test_file_that_cannot_be_analysed_is_said_to_be_unread() {
+    let world = World::local();
+    let deep = format!("#[cfg(any())] deep! {{ {}{} }}", "(".repeat(450), ")".repeat(450));
+    let repo = sound(&world, &[]);
+    let reply =
+        repo.put("tests/twice.rs", &[SEVEN, NONE, &deep].concat()).keep("suite --base main --json");
+    assert_eq!(reply.exits(0).each("notices", "rule"), ["not-analysed"]);
+}
+
+#[test]
+fn a_config_on_the_base_that_cannot_be_read_is_not_taken_for_an_empty_one() {
+    let world = World::local();
+    let repo = sound(&world, &[(CONFIG, "from-a-later-version = true")]);
+    let reply = repo.put(CONFIG, "").keep("suite --base main --json").exits(0);
+    assert_eq!(reply.each("notices", "rule"), ["not-analysed"]);
+}

@@ -3,7 +3,7 @@
 use super::compiler;
 use crate::analysis::libtest;
 use crate::model::path;
-use crate::model::verdict::{Case, Location, Status, shorten};
+use crate::model::verdict::{Case, Location, Status, shorten, shorten_middle};
 
 const LONGEST_MESSAGE: usize = 4000;
 const LONGEST_OUTPUT: usize = 64 << 10;
@@ -21,7 +21,7 @@ pub fn failed(name: &str, output: &str) -> Case {
     Case {
         location: location.map(|at| Location { path: portable(&at.path), ..at }),
         output: shown.collect::<Vec<_>>().join("\n").trim().to_owned(),
-        ..Case::unrun(name, status, shorten(message.trim_end(), LONGEST_MESSAGE))
+        ..Case::unrun(name, status, shorten_middle(message.trim_end(), LONGEST_MESSAGE))
     }
 }
 

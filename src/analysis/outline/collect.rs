@@ -62,7 +62,10 @@ impl Walk<'_> {
             return false;
         }
         let Some(text) = (self.source)(path) else { return false };
-        let Some(file) = parse(&text) else { return true };
+        let Some(file) = parse(&text) else {
+            self.outline.unread.push(path.to_owned());
+            return true;
+        };
         place.home = Home { path: path.into(), made_at: None, ..within(&place.home, &file.attrs) };
         self.open.push(path.to_owned());
         self.items(file.items, &place);

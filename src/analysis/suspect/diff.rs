@@ -16,6 +16,7 @@ const SMALL_CHANGE: usize = 4;
 pub struct Diff {
     pub before: Product,
     pub after: Product,
+    pub unread: Vec<String>,
     /// Positions of the definitions that have no equal on the other side.
     gone: Vec<usize>,
     new: Vec<usize>,
@@ -25,17 +26,20 @@ impl Diff {
     pub fn read(files: &[SourceChange]) -> Diff {
         let side = |text: &Option<String>| parse(text.as_deref().unwrap_or(""));
         // With one side unreadable, everything on the other would look added or removed.
-        let parsed: Vec<_> = files
-            .iter()
-            .filter_map(|file| Some((file.path.as_str(), side(&file.before)?, side(&file.after)?)))
-            .collect();
+        let (mut parsed, mut unread) = (Vec::new(), Vec::new());
+        for file in files {
+            match side(&file.before).zip(side(&file.after)) {
+                Some((before, after)) => parsed.push((file.path.as_str(), before, after)),
+                None => unread.push(file.path.clone()),
+            }
+        }
         let before = product(parsed.iter().map(|(path, file, _)| (*path, file)).collect());
         let after = product(parsed.iter().map(|(path, _, file)| (*path, file)).collect());
         let unequal = |these: &Product, those: &Product| {
             surplus(&these.definitions, &those.definitions, place, |it| (identity(it), &it.text))
         };
         let (gone, new) = (unequal(&before, &after), unequal(&after, &before));
-        Diff { before, after, gone, new }
+        Diff { before, after, unread, gone, new }
     }
 
     /// Definitions that were added or altered.

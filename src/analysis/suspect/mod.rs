@@ -54,23 +54,25 @@ pub struct Suspicion {
 pub struct Change {
     leads: Vec<Lead>,
     calls: CallGraph,
+    /// The files of which one version or the other cannot be parsed.
+    pub unread: Vec<String>,
 }
 
 impl Change {
     pub fn read(files: &[SourceChange]) -> Change {
         with_deep_stack(|| {
             let diff = Diff::read(files);
-            Change { leads: rules::leads(&diff), calls: diff.call_graph() }
+            Change { leads: rules::leads(&diff), calls: diff.call_graph(), unread: diff.unread }
         })
     }
 
     /// True when no rule could fire for any test, so that tests need not be loaded.
     pub fn is_plain(&self) -> bool {
-        self.leads.is_empty()
+        self.leads.is_empty() && self.unread.is_empty()
     }
 
     pub fn suspicions(&self, test: &WasRed) -> Vec<Suspicion> {
-        if self.is_plain() {
+        if self.leads.is_empty() {
             return Vec::new();
         }
         let reds = with_deep_stack(|| Red::read(test, &self.calls));

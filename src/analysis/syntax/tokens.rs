@@ -29,7 +29,10 @@ pub fn is_parsable(tokens: &TokenStream) -> bool {
 /// Every token of an unbroken expression may be one more level of the tree, as in `!!!!x`.
 fn is_shallow(tokens: TokenStream, base: usize) -> bool {
     let (mut run, mut angles, mut after_block) = (0, 0_usize, false);
-    tokens.into_iter().all(|token| {
+    with_attribute_marks(tokens).all(|(token, is_attribute)| {
+        if is_attribute {
+            return is_shallow_inside(token, base + run + angles);
+        }
         run += 1;
         match &token {
             TokenTree::Punct(punct) => match punct.as_char() {
@@ -45,11 +48,29 @@ fn is_shallow(tokens: TokenStream, base: usize) -> bool {
         }
         after_block = is_block(&token);
         let depth = base + run + angles;
-        depth < MAX_DEPTH
-            && match token {
-                TokenTree::Group(group) => is_shallow(group.stream(), depth + GROUP_DEPTH),
-                _ => true,
-            }
+        depth < MAX_DEPTH && is_shallow_inside(token, depth)
+    })
+}
+
+fn is_shallow_inside(token: TokenTree, depth: usize) -> bool {
+    match token {
+        TokenTree::Group(group) => {
+            depth < MAX_DEPTH && is_shallow(group.stream(), depth + GROUP_DEPTH)
+        }
+        _ => true,
+    }
+}
+
+/// Each token, and whether it is part of an attribute. Attributes and doc comments are a list, however many.
+fn with_attribute_marks(tokens: TokenStream) -> impl Iterator<Item = (TokenTree, bool)> {
+    let mut is_open = false;
+    tokens.into_iter().map(move |token| {
+        let is_bracket =
+            matches!(&token, TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket);
+        let is_attribute =
+            is_punct(&token, '#') || is_open && (is_bracket || is_punct(&token, '!'));
+        is_open = is_attribute && !is_bracket;
+        (token, is_attribute)
     })
 }
 
@@ -152,4 +173,26 @@ fn captures(text: &str) -> impl Iterator<Item = &str> {
         .skip(1)
         .filter_map(|rest| Some(rest.split_once(['}', ':'])?.0))
         .filter(|name| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::syntax::with_deep_stack;
+
+    fn is_read(source: String) -> bool {
+        with_deep_stack(|| lex(&source).is_some())
+    }
+
+    #[test]
+    fn a_long_flat_file_is_not_deep() {
+        assert!(is_read("#[test] fn t() { assert!(true); }\n".repeat(3000)));
+        assert!(is_read("//! One more line.\n".repeat(9000)));
+    }
+
+    #[test]
+    fn attributes_do_not_hide_depth() {
+        assert!(!is_read(format!("const N: bool = {}true;", "!#[a]".repeat(9000))));
+        assert!(!is_read(format!("{}{}", "#[a = ".repeat(500), "]".repeat(500))));
+    }
 }

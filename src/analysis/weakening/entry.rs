@@ -67,6 +67,11 @@ impl<'a> Tree<'a> {
         self.outlines.entry(root.to_owned()).or_insert_with(|| Rc::new(read())).clone()
     }
 
+    /// The sources that were needed so far, and cannot be parsed.
+    pub fn unread(&self) -> impl Iterator<Item = &String> {
+        self.outlines.values().flat_map(|outline| &outline.unread)
+    }
+
     /// A doctest's file. Older versions of cargo name it from the package and not the workspace.
     fn documented(&mut self, file: &str, unit: &Unit) -> Option<(String, Rc<str>)> {
         let file = file.replace('\\', "/");

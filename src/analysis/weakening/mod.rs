@@ -12,7 +12,7 @@ mod snapshots;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use entry::{Entry, Tree};
 use matching::Matches;
@@ -21,6 +21,7 @@ use rule::{Finding, Rule};
 
 use super::syntax::{Source, with_sources};
 use super::trace::{Claim, Site};
+use crate::model::notice::{NOT_ANALYSED, UNPARSED};
 use crate::model::suite::{Loss, LossKind, TestName};
 
 #[derive(Clone, Copy)]
@@ -79,6 +80,15 @@ pub fn compare(before: Side<'_>, after: Side<'_>, changed: &[String]) -> Compari
             comparison = settle(&olds, &news, &retired, &mut now);
         }
         comparison.weaker.extend(snapshots::changed(changed, old_source, new_source, new_tests));
+        let unread: BTreeSet<&String> = then.unread().chain(now.unread()).collect();
+        let unread = unread.into_iter().filter(|file| changes.contains(file.as_str()));
+        comparison.weaker.extend(unread.map(|file| Weaker {
+            tests: Vec::new(),
+            rule: NOT_ANALYSED,
+            path: file.clone(),
+            line: 1,
+            message: format!("{UNPARSED}, so a test in it may have been weakened unseen"),
+        }));
         comparison
     })
 }

@@ -244,7 +244,7 @@ impl<'a> Waiting<'a> {
             mark: candidate.mark(),
             mark_is_default: candidate.marking.is_none() && candidate.mark().is_some(),
             note: candidate.note(),
-            files: candidate.bundle.support.keys().map(|path| path.as_str()).collect(),
+            files: candidate.bundle.files().map(|file| file.path.as_str()).collect(),
             failures: failures
                 .map(|failure| Failure {
                     name: &failure.test,

@@ -17,6 +17,28 @@ use crate::project::tree::Files;
 const FROM_ANYWHERE: &[&str] =
     &["source", "registries", "registry", "patch", "paths", "net", "resolver"];
 const FROM_THE_TREE: &[&str] = &["build", "target", "env", "profile", "unstable"];
+const FLAG_LISTS: [&str; 2] = ["rustflags", "rustdocflags"];
+
+/// Environment variables with which snapshot libraries rewrite or skip what a test expects.
+const SNAPSHOT_SWITCHES: &[&str] = &[
+    "INSTA_UPDATE",
+    "INSTA_FORCE_PASS",
+    "INSTA_FORCE_UPDATE",
+    "INSTA_FORCE_UPDATE_SNAPSHOTS",
+    "INSTA_GLOB_FILTER",
+    "INSTA_WORKSPACE_ROOT",
+    "UPDATE_EXPECT",
+    "SNAPSHOTS",
+    "TRYCMD",
+    "TRYBUILD",
+    "UPDATE_GOLDENFILES",
+    "REGENERATE_GOLDENFILES",
+];
+
+/// Whether a project may give its tests an environment variable of this name.
+pub fn is_allowed_variable(name: &str) -> bool {
+    !SNAPSHOT_SWITCHES.contains(&name) && !name.contains(['=', '\0'])
+}
 
 #[derive(Debug, Default)]
 pub struct CargoConfig {
@@ -30,6 +52,8 @@ pub struct CargoConfig {
     pub broken: Option<(String, String)>,
     /// A file that defines an alias named `keep`, which makes cargo run that in our place.
     pub shadowing_alias: Option<String>,
+    /// The config files outside the tree, merged. Plain cargo would use all of this.
+    outside: Table,
 }
 
 impl CargoConfig {
@@ -62,6 +86,11 @@ impl CargoConfig {
                         .insert("index".into(), index.clone().into());
                 }
             }
+        }
+        // A panic says where it happened without debug info, and linking is much quicker with none.
+        let manifest = files.toml(&path::join(workspace, "Cargo.toml")).unwrap_or_default();
+        if lookup(&manifest, &["profile", "dev", "debug"]).is_none() {
+            table_at(&mut config.table, &["profile", "dev"]).entry("debug").or_insert(0.into());
         }
         Ok(config)
     }
@@ -96,6 +125,9 @@ impl CargoConfig {
         }
         if lookup(&layer, &["alias", "keep"]).is_some() {
             self.shadowing_alias = Some(files.on_disk(file).display().to_string());
+        }
+        if !is_own {
+            merge(&mut self.outside, layer.clone());
         }
         layer.retain(|key, _| {
             FROM_ANYWHERE.contains(&key) || is_own && FROM_THE_TREE.contains(&key)
@@ -153,16 +185,24 @@ impl CargoConfig {
             target.split('-').next() == host.split('-').next() && target.contains(system)
         };
         build.retain(|key, value| key != "target" || value.as_str().is_some_and(runs_here));
-        build.entry("rustflags").or_insert_with(|| Value::Array(Vec::new()));
-        for (_, section) in table.iter_mut() {
-            let Some(section) = section.as_table_mut() else { continue };
-            adjust_flags(section);
-            section
-                .iter_mut()
-                .filter_map(|(_, platform)| platform.as_table_mut())
-                .for_each(adjust_flags);
-        }
         table
+    }
+
+    /// The target triple that a build on `host` names, if it names one.
+    pub fn target(&self, host: &str) -> Option<String> {
+        lookup(&self.for_host(host), &["build", "target"])?.as_str().map(str::to_owned)
+    }
+
+    /// The names under `[env]` in the config files outside the tree, which tests do not get.
+    pub fn outside_variables(&self) -> impl Iterator<Item = &String> {
+        entries(self.outside.get("env")).map(|(name, _)| name)
+    }
+
+    /// The `rustflags` of the config files outside the tree, which the build does not get.
+    pub fn outside_flags(&self) -> Vec<String> {
+        let platforms = entries(self.outside.get("target")).map(|(_, platform)| platform);
+        let sections = platforms.chain(self.outside.get("build"));
+        sections.flat_map(|section| flags(section.get("rustflags"))).collect()
     }
 
     /// Only where dependencies come from, for a cargo that will read the tree's own config files.
@@ -176,7 +216,10 @@ impl CargoConfig {
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str, bool)> {
         entries(self.table.get("env")).filter_map(|(name, variable)| {
             let value = variable.get("value").unwrap_or(variable).as_str()?;
-            Some((name.as_str(), value, variable.get("relative") == Some(&true.into())))
+            let is_on = |key: &str| variable.get(key) == Some(&true.into());
+            // Without `force`, cargo leaves a variable that is set already, as these two always are.
+            let applies = is_on("force") || !["HOME", "PATH"].contains(&name.as_str());
+            applies.then(|| (name.as_str(), value, is_on("relative")))
         })
     }
 }
@@ -207,9 +250,14 @@ fn drop_programs_and_secrets(layer: &mut Table) {
             .into_iter()
             .for_each(|table| table.retain(|key, value| wanted(key, value)));
     };
-    keep(layer.get_mut("build"), &|key, _| matches!(key, "rustflags" | "target" | "incremental"));
+    keep(layer.get_mut("build"), &|key, _| {
+        FLAG_LISTS.contains(&key) || matches!(key, "target" | "incremental" | "jobs")
+    });
+    layer.get_mut("build").into_iter().for_each(drop_programs_from_flags);
     keep(layer.get_mut("registry"), &|key, _| key == "default");
-    keep(layer.get_mut("env"), &|key, _| !key.starts_with("RUSTC") || key == "RUSTC_BOOTSTRAP");
+    keep(layer.get_mut("env"), &|key, _| {
+        is_allowed_variable(key) && (!key.starts_with("RUSTC") || key == "RUSTC_BOOTSTRAP")
+    });
     for registry in values_at(layer, "registries") {
         keep(Some(registry), &|key, value| {
             matches!(key, "index" | "protocol")
@@ -218,7 +266,8 @@ fn drop_programs_and_secrets(layer: &mut Table) {
     }
     for platform in values_at(layer, "target") {
         // A table here stands in for the build script of a `links` package.
-        keep(Some(platform), &|key, value| key == "rustflags" || value.is_table());
+        keep(Some(platform), &|key, value| FLAG_LISTS.contains(&key) || value.is_table());
+        drop_programs_from_flags(platform);
     }
 }
 
@@ -233,77 +282,88 @@ fn merge(into: &mut Table, from: Table) {
     }
 }
 
-/// Caps lints, so that an unused import cannot break a pinned test, and drops the choice of linker, which
-/// the sandbox may lack and which does not change what a test means.
-fn adjust_flags(section: &mut Table) {
-    let written: Vec<String> = match section.get("rustflags") {
+/// A list of flags, which a config may write as one string.
+fn flags(written: Option<&Value>) -> Vec<String> {
+    match written {
         Some(Value::String(line)) => line.split_whitespace().map(str::to_owned).collect(),
-        list @ Some(Value::Array(_)) => super::strings(list).map(str::to_owned).collect(),
-        _ => return,
-    };
-    let mut flags: Vec<String> = Vec::new();
-    for flag in written {
-        let setting = flag.trim_start_matches("--codegen=").trim_start_matches("-C").trim_start();
-        if setting.starts_with("linker=")
-            || ["-fuse-ld=", "--ld-path="].iter().any(|choice| flag.contains(choice))
-        {
-            flags.pop_if(|last| last == "-C" || last == "--codegen");
-        } else {
-            flags.push(flag);
-        }
+        list => super::strings(list).map(str::to_owned).collect(),
     }
-    flags.push("--cap-lints=allow".into());
-    section.insert("rustflags".into(), flags.into());
+}
+
+/// Drops the choice of linker, and of the programs that rustdoc builds and runs doctests with.
+fn drop_programs_from_flags(section: &mut Value) {
+    const RUSTDOC_PROGRAMS: [&str; 3] = ["--runtool", "--test-runtool", "--test-builder"];
+    for list in FLAG_LISTS {
+        let Some(written) = section.get_mut(list) else { continue };
+        let mut kept: Vec<String> = Vec::new();
+        let mut rest = flags(Some(written)).into_iter();
+        while let Some(flag) = rest.next() {
+            let setting = flag.trim_start_matches("--codegen=").trim_start_matches("-C").trim();
+            if setting.starts_with("linker=")
+                || ["-fuse-ld=", "--ld-path="].iter().any(|choice| flag.contains(choice))
+            {
+                kept.pop_if(|last| last == "-C" || last == "--codegen");
+            } else if !RUSTDOC_PROGRAMS.iter().any(|option| flag.starts_with(option)) {
+                kept.push(flag);
+            } else if !flag.contains('=') {
+                rest.next();
+            }
+        }
+        // Cargo joins the arrays of several files, and lets one string replace another.
+        *written = if written.is_str() { kept.join(" ").into() } else { kept.into() };
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    #[track_caller]
     fn check(written: &str, used: &str) {
         let mut table: Table = written.parse().unwrap();
         drop_programs_and_secrets(&mut table);
-        let mut table =
-            CargoConfig { table, ..CargoConfig::default() }.for_host("x86_64-unknown-linux-gnu");
-        let last = table_at(&mut table, &["build"])["rustflags"].as_array_mut().unwrap().pop();
-        assert_eq!(last, Some("--cap-lints=allow".into()));
-        assert_eq!(table, used.parse().unwrap(), "{written}");
+        let config = CargoConfig { table, ..CargoConfig::default() };
+        assert_eq!(config.for_host("x86_64-unknown-linux-gnu"), used.parse().unwrap());
     }
 
     #[test]
     fn nothing_that_names_a_program_is_used() {
-        check(
-            "build = { rustc = 'x', rustc-wrapper = 'x', target-dir = 'x' }",
-            "build.rustflags = []",
-        );
-        check(
-            "target.t = { runner = 'true', linker = 'x' }",
-            "build.rustflags = []\ntarget.t = {}",
-        );
+        check("build = { rustc = 'x', rustc-wrapper = 'x', target-dir = 'x' }", "[build]");
+        check("target.t = { runner = 'true', linker = 'x' }", "[build]\n[target.t]");
         check(
             "registries.r = { index = 'i', token = 's', credential-provider = 'x' }",
-            "build.rustflags = []\nregistries.r.index = 'i'",
+            "registries.r.index = 'i'\n[build]",
         );
     }
 
     #[test]
-    fn flags_stay_but_for_the_choice_of_linker() {
+    fn flags_stay_unless_they_name_a_program() {
         check(
             "build.rustflags = '--cfg a -C link-arg=-fuse-ld=mold -Clinker=x'",
-            "build.rustflags = ['--cfg', 'a']",
+            "build.rustflags = '--cfg a'",
         );
         check(
             "target.t.rustflags = ['-Dwarnings']",
-            "build.rustflags = []\ntarget.t.rustflags = ['-Dwarnings', '--cap-lints=allow']",
+            "target.t.rustflags = ['-Dwarnings']\n[build]",
+        );
+        check(
+            "build.rustdocflags = ['--test-runtool', 'true', '--cfg', 'a', '--test-builder=x']",
+            "build.rustdocflags = ['--cfg', 'a']",
+        );
+    }
+
+    #[test]
+    fn a_switch_that_blesses_snapshots_is_not_used() {
+        check(
+            "env = { TRYBUILD = 'overwrite', REGION = 'north' }",
+            "env.REGION = 'north'\n[build]",
         );
     }
 
     #[test]
     fn a_default_target_stays_only_if_it_runs_here() {
-        check("build.target = 'thumbv7em-none-eabi'", "build.rustflags = []");
-        check(
-            "build.target = 'x86_64-unknown-linux-musl'",
-            "build = { rustflags = [], target = 'x86_64-unknown-linux-musl' }",
-        );
+        check("build.target = 'thumbv7em-none-eabi'", "[build]");
+        let musl = "build.target = 'x86_64-unknown-linux-musl'";
+        check(musl, musl);
     }
 }

@@ -24,7 +24,10 @@ pub struct Package {
     pub edition: String,
     pub is_member: bool,
     pub lib: Option<Target>,
+    /// Whether the library is also built for other languages to load or link.
+    pub has_foreign_lib: bool,
     pub bins: Vec<Target>,
+    pub examples: Vec<Target>,
     pub build_script: Option<String>,
     /// By the names that source code uses.
     pub dependencies: BTreeSet<String>,
@@ -44,6 +47,16 @@ impl Package {
     /// The library, then the binaries.
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
         self.lib.iter().chain(&self.bins)
+    }
+
+    /// Where cargo puts its binaries and examples, from the directory of a profile.
+    pub fn program_files(&self) -> impl Iterator<Item = String> {
+        let bins = self.bins.iter().map(|bin| bin.name.clone());
+        let examples = self.examples.iter().map(|example| format!("examples/{}", example.name));
+        // A manifest is free to give a name that would lead somewhere else.
+        bins.chain(examples).filter(|file| {
+            !file.is_empty() && path::join("", file) == *file && !path::is_outside(file)
+        })
     }
 
     /// Whether `file` is among the Rust sources of a target or of the build script.
@@ -258,6 +271,14 @@ impl Reader<'_> {
         }
     }
 
+    fn edition(&self) -> &str {
+        self.setting("edition").and_then(Value::as_str).unwrap_or("2015")
+    }
+
+    fn switch(&self, key: &str) -> Option<bool> {
+        self.setting(key)?.as_bool()
+    }
+
     /// The path that `table` gives, else the first of `usual` that exists.
     fn source(&self, written: Option<&Value>, usual: &[String]) -> Option<String> {
         let written =
@@ -275,10 +296,14 @@ impl Reader<'_> {
     fn package(&self, is_member: bool) -> Option<Package> {
         let name = self.setting("name")?.as_str()?;
         let lib_name = lookup(self.table, &["lib", "name"]).and_then(Value::as_str).unwrap_or(name);
-        let lib = self.source(
-            lookup(self.table, &["lib", "path"]),
-            &["src/lib.rs".into(), format!("src/{lib_name}.rs")],
-        );
+        let own_lib = self.table.get("lib");
+        let mut usual = vec!["src/lib.rs".to_owned()];
+        if own_lib.is_some() && self.edition() == "2015" {
+            usual.push(format!("src/{lib_name}.rs"));
+        }
+        let lib = self.source(lookup(self.table, &["lib", "path"]), &usual);
+        let lib = lib.filter(|_| own_lib.is_some() || self.switch("autolib") != Some(false));
+        let crate_types = ["crate-type", "crate_type"].map(|key| lookup(self.table, &["lib", key]));
         let build = self.setting("build");
         let names =
             |kinds| self.dependencies(kinds).map(|(name, _)| name.replace('-', "_")).collect();
@@ -300,7 +325,6 @@ impl Reader<'_> {
         let declared = kinds.into_iter().flat_map(|(key, kind)| {
             self.declared(key).map(move |(name, table)| (kind, name.to_owned(), table))
         });
-        let own_lib = self.table.get("lib");
         let targets =
             declared.chain(own_lib.map(|table| (UnitKind::Lib, lib_name.replace('-', "_"), table)));
         Some(Package {
@@ -311,10 +335,15 @@ impl Reader<'_> {
                 .collect(),
             name: name.to_owned(),
             folder: self.folder.to_owned(),
-            edition: self.setting("edition").and_then(Value::as_str).unwrap_or("2015").to_owned(),
+            edition: self.edition().to_owned(),
             is_member,
             lib: lib.map(|path| Target { name: lib_name.replace('-', "_"), path }),
-            bins: self.bins(name),
+            has_foreign_lib: crate_types
+                .into_iter()
+                .flat_map(strings)
+                .any(|kind| matches!(kind, "cdylib" | "dylib" | "staticlib")),
+            bins: self.programs("bin", "src/bin", Some(name)),
+            examples: self.programs("example", "examples", None),
             build_script: self
                 .source(build, &["build.rs".into()])
                 .filter(|_| build != Some(&Value::Boolean(false))),
@@ -324,33 +353,39 @@ impl Reader<'_> {
         })
     }
 
-    fn bins(&self, package: &str) -> Vec<Target> {
-        let declared = self.declared("bin").filter_map(|(name, table)| {
-            let usual = [
-                format!("src/bin/{name}.rs"),
-                format!("src/bin/{name}/main.rs"),
-                "src/main.rs".into(),
-            ];
+    /// The targets of one `kind`: those that are declared, then those that cargo finds in `folder`. `main`
+    /// is the name of the one in `src/main.rs`.
+    fn programs(&self, kind: &str, folder: &str, main: Option<&str>) -> Vec<Target> {
+        let declared = self.declared(kind).filter_map(|(name, table)| {
+            let mut usual = vec![format!("{folder}/{name}.rs"), format!("{folder}/{name}/main.rs")];
+            if main.is_some() {
+                usual.push("src/main.rs".into());
+                usual.extend((self.edition() == "2015").then(|| format!("src/{name}.rs")));
+            }
             Some(Target { name: name.to_owned(), path: self.source(table.get("path"), &usual)? })
         });
-        let mut bins: Vec<Target> = declared.collect();
-        let folder = path::join(self.folder, "src/bin");
-        let main = self
-            .source(None, &["src/main.rs".into()])
-            .map(|path| Target { name: package.to_owned(), path });
+        let mut programs: Vec<Target> = declared.collect();
+        // In edition 2015, declaring one target of a kind ends the search for the others.
+        let by_default = self.edition() != "2015" || !self.table.contains_key(kind);
+        if !self.switch(&format!("auto{kind}s")).unwrap_or(by_default) {
+            return programs;
+        }
+        let folder = path::join(self.folder, folder);
+        let main = main.zip(self.source(None, &["src/main.rs".into()]));
+        let main = main.map(|(name, path)| Target { name: name.to_owned(), path });
         let found = self.files.below(&folder).filter_map(|file| {
             let rest = path::relative(&folder, file);
             let name = rest
                 .strip_suffix("/main.rs")
                 .or(rest.strip_suffix(".rs"))
-                .filter(|name| !name.contains('/'))?;
+                .filter(|name| !name.contains('/') && !name.starts_with('.'))?;
             Some(Target { name: name.to_owned(), path: file.to_owned() })
         });
-        for bin in main.into_iter().chain(found) {
-            if !bins.iter().any(|held| held.path == bin.path || held.name == bin.name) {
-                bins.push(bin);
+        for program in main.into_iter().chain(found) {
+            if !programs.iter().any(|held| held.path == program.path || held.name == program.name) {
+                programs.push(program);
             }
         }
-        bins
+        programs
     }
 }

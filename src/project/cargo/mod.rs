@@ -7,6 +7,7 @@
 pub mod config;
 pub mod layout;
 pub mod resolve;
+pub mod threads;
 pub mod toolchain;
 
 use std::path::{Path, PathBuf};

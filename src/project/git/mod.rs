@@ -1,5 +1,6 @@
 //! The one way in which git is run.
 
+mod checkout;
 mod objects;
 mod patches;
 mod queries;
@@ -12,7 +13,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 
 use crate::model::problem::problem;
-pub use objects::{Listed, Mode, ObjectFormat};
+pub use checkout::may_convert;
+pub use objects::{Listed, ObjectFormat};
 pub use queries::Ref;
 
 pub const UNSHALLOW: &str = "run `git fetch --unshallow`; in GitHub Actions set `fetch-depth: 0`, \

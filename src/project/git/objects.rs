@@ -1,35 +1,16 @@
-//! Commits as raw trees and blobs. `git archive` and a checkout would apply attributes to them.
+//! Commits as raw trees and blobs. `git archive` would leave out what is marked `export-ignore`.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 use std::sync::PoisonError;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 use sha2::Digest;
 
 use super::Git;
 use crate::model::digest::hex;
+use crate::model::mode::Mode;
 use crate::model::record::CommitId;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mode {
-    File = 0o100644,
-    Executable = 0o100755,
-    Link = 0o120000,
-}
-
-impl Mode {
-    /// From a mode as git or `stat` gives it. A folder, a submodule or a device has none.
-    pub fn from_bits(bits: u32) -> Option<Self> {
-        match bits & 0o170000 {
-            0o120000 => Some(Self::Link),
-            0o100000 if bits & 0o100 != 0 => Some(Self::Executable),
-            0o100000 => Some(Self::File),
-            _ => None,
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ObjectFormat {

@@ -9,9 +9,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{Changes, Content, Files, Version};
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::os::file;
-use crate::project::git::{Git, Mode};
+use crate::project::git::Git;
 
 /// What stands at `path` below `root`. Behind a link there is nothing.
 pub fn read(root: &Path, path: &str) -> Result<Version> {

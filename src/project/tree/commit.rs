@@ -1,16 +1,17 @@
-//! The files of a commit.
+//! The files of a commit, as a checkout gives them.
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::files::{Entry, Files, Source};
 use crate::model::digest::Digest;
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::problem::{problem, tree_problem};
 use crate::model::record::CommitId;
 use crate::project::Project;
-use crate::project::git::Git;
+use crate::project::git::{Git, may_convert};
 
 pub(super) fn add(files: &mut Files, project: &Project, commit: &CommitId) -> Result<()> {
     let git = project.git.as_ref().ok_or_else(|| {
@@ -24,17 +25,41 @@ pub(super) fn add(files: &mut Files, project: &Project, commit: &CommitId) -> Re
 
 fn add_from(files: &mut Files, git: &Git, commit: &CommitId, folder: &str) -> Result<()> {
     let uses_lfs = git.common_folder().join("lfs/objects").is_dir();
-    for listed in git.list_commit(commit, "")? {
-        let path = if folder.is_empty() { listed.path } else { path::join(folder, &listed.path) };
+    let (mut regular, mut has_conversions) = (Vec::new(), false);
+    let all = git.list_commit(commit, "")?;
+    for listed in &all {
+        let path = path::join(folder, &listed.path);
         let Some(mode) = listed.mode else {
             add_submodule(files, &listed.id, &path)?;
             continue;
         };
+        if !files.wants(&path) {
+            continue;
+        }
+        if path::file_name(&path) == ".gitattributes" {
+            let attributes = git.blob(&listed.id)?.unwrap_or_default();
+            has_conversions |= may_convert(&String::from_utf8_lossy(&attributes));
+        }
         let stored = if uses_lfs { lfs_object(git, &listed.id) } else { None };
-        files.insert(
-            path,
-            Entry { mode, id: listed.id, source: stored.unwrap_or(Source::Blob(git.clone())) },
-        );
+        if mode != Mode::Link && stored.is_none() {
+            regular.push(listed.path.as_str());
+        }
+        let source = stored.unwrap_or(Source::Blob(git.clone()));
+        files.insert(path, Entry { mode, id: listed.id.clone(), source });
+    }
+    if has_conversions {
+        let converted = git.converted(commit, &regular)?;
+        let checked_out = Arc::new(converted.folder);
+        for name in converted.paths {
+            let on_disk = checked_out.path().join(&name);
+            let hash = || {
+                let opened = std::fs::File::open(&on_disk)?;
+                files.format.blob_id(opened.metadata()?.len(), opened)
+            };
+            let id = hash().with_context(|| format!("cannot check out {name}"))?;
+            let source = Source::CheckedOut(checked_out.clone(), name.clone());
+            files.replace_content(&path::join(folder, &name), id, source);
+        }
     }
     Ok(())
 }

@@ -10,11 +10,12 @@ use anyhow::{Context, Result};
 use walkdir::{DirEntry, WalkDir};
 
 use super::files::{Entry, Files, Source};
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::os::home::Checkout;
 use crate::os::stamp::Stamp;
 use crate::os::{cache, file};
-use crate::project::git::{Git, Mode};
+use crate::project::git::Git;
 use crate::project::{Project, as_text, cargo};
 
 struct Known {

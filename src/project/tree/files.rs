@@ -7,12 +7,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
 
 use super::{Changes, Version};
 use crate::model::digest::Digest;
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::problem::problem;
-use crate::project::git::{Git, Mode, ObjectFormat};
+use crate::project::git::{Git, ObjectFormat};
 use crate::project::{Project, as_text};
 
 #[derive(Clone)]
@@ -29,6 +31,8 @@ pub(super) enum Source {
     Blob(Git),
     /// A file that git-lfs holds outside the commit.
     Elsewhere(Arc<PathBuf>),
+    /// A file that `.gitattributes` converts, by its path in a temporary checkout.
+    CheckedOut(Arc<TempDir>, String),
     Memory(Arc<[u8]>),
 }
 
@@ -59,6 +63,12 @@ impl Files {
     pub(super) fn insert(&mut self, path: String, entry: Entry) {
         if self.wants(&path) {
             self.entries.insert(path, entry);
+        }
+    }
+
+    pub(super) fn replace_content(&mut self, path: &str, id: String, source: Source) {
+        if let Some(entry) = self.entries.get_mut(path) {
+            (entry.id, entry.source) = (id, source);
         }
     }
 
@@ -154,7 +164,7 @@ impl Files {
         path
     }
 
-    pub fn link_target(&self, link: &str) -> Result<String> {
+    fn link_target(&self, link: &str) -> Result<String> {
         let mut written = Vec::new();
         self.copy(link, &mut written)?;
         Ok(self.locate(path::parent(link), &String::from_utf8_lossy(&written)))
@@ -202,6 +212,7 @@ impl Files {
                 .and_then(|target| to.write_all(target.as_os_str().as_encoded_bytes())),
             Source::Disk => from_file(&self.on_disk(path), to),
             Source::Elsewhere(file) => from_file(file, to),
+            Source::CheckedOut(folder, name) => from_file(&folder.path().join(name), to),
             Source::Memory(bytes) => to.write_all(bytes),
             Source::Blob(git) if git.copy_blob(&entry.id, to)? => Ok(()),
             Source::Blob(_) => {
@@ -228,6 +239,8 @@ impl Files {
     /// One digest for all of the content.
     pub fn digest(&self) -> Digest {
         let mut listing = Vec::with_capacity(self.entries.len() * 80);
+        // Release 0.1.0 could pass on a stale build. With this, none of its results is about any tree.
+        listing.extend_from_slice(b"fresh\0");
         for (path, entry) in self.iter() {
             listing.extend_from_slice(&(entry.mode as u32).to_le_bytes());
             listing.extend_from_slice(entry.id.as_bytes());

@@ -14,7 +14,7 @@ use anyhow::Result;
 use super::Project;
 use super::cargo::config::CargoConfig;
 use super::cargo::layout::Layout;
-use super::git::Mode;
+use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::record::CommitId;
 use crate::os::home::Checkout;

@@ -12,7 +12,7 @@ use crate::model::suite::{OwnResult, Unit, UnitKind};
 use crate::model::verdict::{Case, shorten};
 use crate::os::{random_token, text};
 use crate::runner::session::{CargoSettings, Session};
-use crate::runner::{build, environment};
+use crate::runner::{build, environment, freshness};
 use crate::sandbox::supervisor::{End, Finished};
 use crate::store::config::{PATH, suite::REPORT};
 
@@ -108,7 +108,7 @@ fn run(session: &mut Session<'_>, key: &str, line: &str) -> Result<Result<Finish
     let mut process = build::cargo(context, &[]);
     process.command = ["/bin/sh", "-c", line].map(str::to_owned).into();
     process.folder = context.in_sandbox(&context.snapshot.layout.workspace);
-    let target = format!("{}/commands", context.sandbox.facts().paths.target);
+    let target = freshness::cache_of_commands(context);
     let own =
         [("CARGO_TARGET_DIR", &*target), ("CARGO_BUILD_BUILD_DIR", &target), ("RUSTC_WRAPPER", "")];
     process.variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));

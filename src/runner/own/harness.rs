@@ -2,6 +2,7 @@
 //!
 //! All its tests run in one process, as with `cargo test` and as quickly. A result counts only if libtest
 //! wrote it to its own log. Any test that has none there, or that failed, then gets a process to itself.
+//! A failure is flaky only if the binary then passes under the conditions in which it failed.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,8 +22,14 @@ use crate::sandbox::supervisor::{End, Finished, Manner, Process, Supervisor};
 
 /// How the names of the logs start, in the sandbox's home folder.
 pub const LOGS: &str = ".keep-log-";
+const LOG_OPTION: &str = "--logfile";
 /// After this many hangs in one binary, the rest of its tests are not waited for.
 const MOST_HANGS: usize = 4;
+
+const IN_COMPANY: &str = "\nit passes alone, but its binary fails each time that it is run whole; \
+                          `cargo keep flake` finds what its tests share";
+const NO_CULPRIT: &str =
+    "\nno test does this alone; `isolate = true` under [suite] gives each its own process";
 
 pub struct Harness<'a> {
     context: &'a Context<'a>,
@@ -35,6 +42,22 @@ pub struct Harness<'a> {
 pub struct Record {
     pub finished: Finished,
     pub logged: Vec<(String, Logged)>,
+}
+
+/// One run of a binary's tests.
+struct Attempt {
+    endings: BTreeMap<String, Ending>,
+    /// The failure of a shared process, where no test's own explains it.
+    fault: Option<Case>,
+}
+
+impl Attempt {
+    fn failures(&self) -> impl Iterator<Item = (&String, &Case)> {
+        self.endings.iter().filter_map(|(name, ending)| match ending {
+            Ending::Failed(case) => Some((name, case)),
+            _ => None,
+        })
+    }
 }
 
 impl Record {
@@ -96,7 +119,7 @@ impl<'a> Harness<'a> {
             .collect();
         let (processes, names): (Vec<_>, Vec<_>) = processes.into_iter().unzip();
         let logging = processes.into_iter().zip(&logs).map(|(mut process, log)| {
-            process.command.extend(["--color=never".into(), format!("--logfile={log}")]);
+            process.command.insert(1, format!("{LOG_OPTION}={log}"));
             process
         });
         let mut ended = BTreeMap::new();
@@ -112,12 +135,73 @@ impl<'a> Harness<'a> {
         Ok(ended.into_iter().map(record).collect())
     }
 
+    /// `None` if the code under test reads its process's arguments, and fails on ours.
     pub(super) fn run(
         mut self,
         program: &Program,
         suite: &Suite,
         progress: &mut Progress<'_>,
-    ) -> Result<Vec<OwnResult>> {
+    ) -> Result<Option<Vec<OwnResult>>> {
+        let mut first = self.attempt(program, suite, |tests| progress.advance(tests))?;
+        let quotes_ours = |case: &Case| {
+            [&case.message, &case.output].iter().any(|text| {
+                text.contains(LOG_OPTION) && !text.contains("is deprecated") || text.contains(LOGS)
+            })
+        };
+        if first.failures().map(|(_, case)| case).chain(&first.fault).any(quotes_ours) {
+            return Ok(None);
+        }
+
+        // Alone, a test's output is its own. One that hung in company and again alone has had that run.
+        let gets_another = |(_, case): &(&String, &Case)| {
+            case.status != Status::NotRun && (case.status != Status::TimedOut || suite.isolate)
+        };
+        let failed: Vec<String> =
+            first.failures().filter(gets_another).map(|(name, _)| name.clone()).collect();
+        let mut passed_alone = Vec::new();
+        for (name, alone) in self.apart(&failed, &suite.selection.harness, 1, |_| {})? {
+            match &alone {
+                Ending::Passed => passed_alone.push(name),
+                Ending::Failed(case) if case.status != Status::NotRun => {
+                    first.endings.insert(name, alone);
+                }
+                _ => {}
+            }
+        }
+        if !passed_alone.is_empty() || first.fault.is_some() {
+            let second = self.attempt(program, suite, |_| {})?;
+            // Which of two tests that collide is the one to fail may differ from run to run.
+            let fails_alone = |name: &String| {
+                !passed_alone.contains(name) && first.failures().any(|(failed, _)| failed == name)
+            };
+            let recurs =
+                second.fault.is_some() || second.failures().any(|(name, _)| !fails_alone(name));
+            let settle = |mut case: Case, note: &str| {
+                case.message += note;
+                if recurs { Ending::Failed(case) } else { Ending::Flaky(case) }
+            };
+            for name in passed_alone {
+                if let Some(Ending::Failed(case)) = first.endings.remove(&name) {
+                    first.endings.insert(name, settle(case, if recurs { IN_COMPANY } else { "" }));
+                }
+            }
+            first.endings.extend(first.fault.map(|case| (String::new(), settle(case, NO_CULPRIT))));
+        }
+        let result = |(name, ending): (String, Ending)| OwnResult {
+            test: program.unit.test(&name),
+            ending,
+            is_proven: true,
+        };
+        Ok(Some(first.endings.into_iter().map(result).collect()))
+    }
+
+    /// Runs every test once, as the suite asks: in one process, or each in its own.
+    fn attempt(
+        &mut self,
+        program: &Program,
+        suite: &Suite,
+        mut done: impl FnMut(usize),
+    ) -> Result<Attempt> {
         let (names, flags) = (&program.names, &suite.selection.harness);
         let together = (!suite.isolate && !names.is_empty())
             .then(|| self.together(names, flags))
@@ -133,59 +217,25 @@ impl<'a> Harness<'a> {
             endings.extend(
                 record.failures().into_iter().map(|(name, case)| (name, Ending::Failed(case))),
             );
-            progress.advance(endings.len());
+            done(endings.len());
         }
         let unreported: Vec<String> =
             names.iter().filter(|name| !endings.contains_key(*name)).cloned().collect();
         let threads =
             flags.iter().find_map(|flag| flag.strip_prefix("--test-threads=")?.parse().ok());
-        let first =
-            self.apart(&unreported, flags, threads.unwrap_or(self.context.limits.jobs), |tests| {
-                progress.advance(tests)
-            })?;
-        let has_culprit = first
+        let apart =
+            self.apart(&unreported, flags, threads.unwrap_or(self.context.limits.jobs), done)?;
+        let has_culprit = apart
             .values()
             .any(|ending| matches!(ending, Ending::Failed(case) if case.status != Status::Failed));
-        endings.extend(first);
-
-        // One that hung in company and again alone has had its second run.
-        let gets_another = |case: &Case| {
-            case.status != Status::NotRun && (case.status != Status::TimedOut || together.is_none())
-        };
-        let failed = endings
-            .iter()
-            .filter(|(_, ending)| matches!(ending, Ending::Failed(case) if gets_another(case)));
-        let failed: Vec<String> = failed.map(|(name, _)| name.clone()).collect();
-        for (name, again) in self.apart(&failed, flags, 1, |_| {})? {
-            let settled = match (endings.remove(&name), again) {
-                (Some(Ending::Failed(first)), Ending::Passed) => Ending::Flaky(first),
-                (_, Ending::Failed(again)) if again.status != Status::NotRun => {
-                    Ending::Failed(again)
-                }
-                (first, again) => first.unwrap_or(again),
-            };
-            endings.insert(name, settled);
-        }
-        if let Some(record) =
-            together.filter(|record| !record.is_whole(names.len()) && !has_culprit)
-        {
+        endings.extend(apart);
+        let unexplained = together.filter(|record| !record.is_whole(names.len()) && !has_culprit);
+        let fault = unexplained.map(|record| {
             let report =
                 if record.logged.len() == names.len() { Report::Passed } else { Report::Nothing };
-            let mut case = judge::conclude("", report, &record.finished);
-            case.message += "\nno test does this alone; `isolate = true` under [suite] gives each \
-                             its own process";
-            let is_whole_now = self.together(names, flags)?.is_whole(names.len());
-            endings.insert(
-                String::new(),
-                if is_whole_now { Ending::Flaky(case) } else { Ending::Failed(case) },
-            );
-        }
-        let result = |(name, ending): (String, Ending)| OwnResult {
-            test: program.unit.test(&name),
-            ending,
-            is_proven: true,
-        };
-        Ok(endings.into_iter().map(result).collect())
+            judge::conclude("", report, &record.finished)
+        });
+        Ok(Attempt { endings, fault })
     }
 
     fn together(&mut self, names: &[String], flags: &[String]) -> Result<Record> {

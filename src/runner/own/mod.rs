@@ -10,12 +10,13 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::session::Session;
-use super::{Context, Runner, explain, passes};
+use super::{Context, Runner, explain, freshness, passes};
 use crate::model::event::Event;
 use crate::model::suite::{Ending, OwnResult, Selection, SuiteRun, Unit};
 use crate::model::verdict::{Case, SandboxKind};
 use crate::os::cache;
 use crate::project::tree::Snapshot;
+use crate::sandbox::CacheAccess;
 use crate::store::config::Config;
 pub use lab::{Lab, Observation, Subject};
 
@@ -45,8 +46,7 @@ impl Runner<'_> {
         suite: &Suite,
         recall: bool,
     ) -> Result<SuiteRun> {
-        let with_tools = suite.command.is_some() || !suite.extras.is_empty();
-        let context = self.context(kind, snapshot, config, with_tools)?;
+        let context = self.context(kind, snapshot, config, CacheAccess::Write)?;
         let record = passes::place_of_suite(&context, suite);
         if let Some(run) = cache::load(&record).filter(|_| recall) {
             return Ok(run);
@@ -54,6 +54,9 @@ impl Runner<'_> {
         let environment = context.sandbox.facts().environment.clone();
         let mut session = Session::start(&context)?;
         self.observer.notify(Event::Preparing(&format!("the suite {environment}")));
+        if suite.command.is_some() || !suite.extras.is_empty() {
+            freshness::before_commands(&context, &mut session.builder)?;
+        }
         let mut results = match &suite.command {
             Some(line) => command::with_report(&mut session, line)?,
             None => through_cargo(&mut session, suite)?,
@@ -87,13 +90,14 @@ fn through_cargo(session: &mut Session<'_>, suite: &Suite) -> Result<Vec<OwnResu
     });
     let mut results = Vec::new();
     for program in &ready {
-        results.extend(match program.has_harness {
-            true => harness::Harness::new(context, &mut tester, &program.process)?.run(
-                program,
-                suite,
-                &mut progress,
-            )?,
-            false => printed::custom_harness(context, &mut tester, program, &suite.selection)?,
+        let mut logged = None;
+        if program.has_harness {
+            let harness = harness::Harness::new(context, &mut tester, &program.process)?;
+            logged = harness.run(program, suite, &mut progress)?;
+        }
+        results.extend(match logged {
+            Some(results) => results,
+            None => printed::as_cargo_does(context, &mut tester, program, &suite.selection)?,
         });
     }
     results.sort_by(|a, b| a.test.unit.cmp(&b.test.unit));

@@ -5,20 +5,23 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::programs::{self, Program};
+use crate::analysis::libtest;
 use crate::analysis::log::{self, Verdict};
 use crate::model::path;
 use crate::model::suite::{Ending, OwnResult, Selection, TestName, Unit, UnitKind};
-use crate::model::verdict::{Case, Status, shorten};
+use crate::model::verdict::{Case, Status, shorten, shorten_middle};
 use crate::runner::judge::{self, Report};
 use crate::runner::session::Session;
 use crate::runner::{Context, build, environment, explain};
 use crate::sandbox::supervisor::{End, Finished, Manner, Process, Supervisor};
 
 const MOST_OUTPUT: usize = 16 << 20;
+const LONGEST_OUTPUT: usize = 64 << 10;
 /// These compile between their lines, so they get this many times a test's timeout to print the next.
 const PATIENCE: u32 = 5;
 
-pub fn custom_harness(
+/// Runs a test binary with no arguments of ours.
+pub fn as_cargo_does(
     context: &Context<'_>,
     tester: &mut Supervisor,
     program: &Program,
@@ -29,11 +32,30 @@ pub fn custom_harness(
     twice(|| {
         let finished = capture(tester, &process)?;
         let mut results = results(log::results(&finished.stdout), |name| program.unit.test(name));
+        // A harness that imitates libtest leaves a panic's message on standard error.
+        for result in &mut results {
+            if let Ending::Failed(case) = &mut result.ending
+                && case.location.is_none()
+            {
+                add_stderr(case, &finished.stderr);
+            }
+        }
         // A plain `main` is one test. One that imitates libtest may have had none to run.
         let is_plain = results.is_empty() && !finished.stdout.contains("test result: ");
         results.extend(whole(&program.unit, &finished, &results, is_plain));
         Ok(results)
     })
+}
+
+fn add_stderr(case: &mut Case, stderr: &str) {
+    let about_it = stderr.split("\nthread '").find(|report| report.contains(&case.message));
+    let panic = about_it.map_or(stderr.to_owned(), |report| format!("thread '{report}"));
+    if let Some(panic) = libtest::panic_of(&case.name, &panic)
+        && (about_it.is_some() || case.output.is_empty())
+    {
+        (case.message, case.location) = (panic.message, panic.location);
+    }
+    case.output = shorten_middle(format!("{}\n{stderr}", case.output).trim(), LONGEST_OUTPUT);
 }
 
 /// They run where builds do, since cargo must be able to write to its cache.
@@ -69,6 +91,7 @@ pub fn doctests(
     let rustdoc = path::join(path::parent(&context.sandbox.facts().paths.rustc), "rustdoc");
     process.variables.push(("RUSTDOC".into(), format!("/{}", rustdoc.trim_start_matches('/'))));
     process.variables.extend(environment::of_services(context));
+    process.variables.extend(environment::fixed());
 
     let all = Unit::named(UnitKind::Doc, "doctests");
     let name = |name: &str| {
@@ -107,8 +130,10 @@ pub fn manner(context: &Context<'_>) -> Manner {
 fn capture(supervisor: &mut Supervisor, process: &Process) -> Result<Finished> {
     let mut stdout = Vec::new();
     let finished = supervisor.stream(process, |line| {
-        if stdout.len() < MOST_OUTPUT {
-            stdout.extend_from_slice(line);
+        stdout.extend_from_slice(line);
+        // The middle goes, since the results are at the end.
+        if stdout.len() > MOST_OUTPUT {
+            stdout.drain(MOST_OUTPUT / 4..MOST_OUTPUT / 2);
         }
     })?;
     Ok(Finished {
@@ -153,7 +178,11 @@ pub fn whole(
                 Some(_) => case.message.clone(),
                 None => error.map_or(format!("it exited with {code}"), |line| shorten(line, 300)),
             };
-            Ending::Failed(Case { message, output: shorten(&case.output, 64 << 10), ..case })
+            Ending::Failed(Case {
+                message,
+                output: shorten_middle(&case.output, LONGEST_OUTPUT),
+                ..case
+            })
         }
         _ => Ending::Failed(judge::conclude("main", Report::Nothing, finished)),
     };

@@ -14,7 +14,7 @@ use crate::model::verdict::{Case, Status};
 use crate::project::cargo::layout::Package;
 use crate::runner::build::{self, Built};
 use crate::runner::session::{CargoSettings, Session};
-use crate::runner::{Context, execute, explain};
+use crate::runner::{Context, execute, explain, freshness};
 use crate::sandbox::supervisor::{Process, Supervisor};
 
 pub struct Program {
@@ -83,26 +83,18 @@ pub fn build(session: &mut Session<'_>, selection: &Selection) -> Result<Program
             continue;
         };
         let unit = Unit { package: package.name.clone(), ..units[key].clone() };
-        let mut process = execute::process(context, package, resolution, &built, artifact);
+        let process = execute::process(context, package, resolution, &built, artifact);
         let has_harness = !package.custom_harnesses.contains(&(unit.kind, unit.name.clone()));
         let names = match has_harness {
-            true => execute::first_list(
-                context,
-                &mut tester,
-                &mut process,
-                &built,
-                artifact,
-                &selection.harness,
-            )?,
-            false => Some(Vec::new()),
+            true => execute::list(&mut tester, &process, &selection.harness)?,
+            false => Ok(Vec::new()),
         };
-        is_damaged |= names.is_none() && artifact.fresh;
         match names {
-            Some(names) => ready.push(Program { unit, process, has_harness, names }),
-            None => failures.push(failure_of(
-                &unit,
-                Case::unrun("", Status::Crashed, "the test binary cannot list its tests"),
-            )),
+            Ok(names) => ready.push(Program { unit, process, has_harness, names }),
+            Err(verdict) => {
+                is_damaged |= artifact.fresh && execute::is_damaged(&verdict);
+                failures.push(failure_of(&unit, Case { status: Status::Crashed, ..*verdict }));
+            }
         }
     }
     if is_damaged && session.start_afresh()? {
@@ -149,6 +141,7 @@ fn compile(
         words.extend((!sets_profile).then_some("--profile=test"));
         call(&words, &mut built)?;
     }
+    freshness::after_build(context, &mut session.builder, &built.findable)?;
     Ok((built, units.into_inner()))
 }
 

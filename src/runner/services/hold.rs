@@ -12,6 +12,7 @@ use crate::model::verdict::{Case, SandboxKind};
 use crate::project::tree::Snapshot;
 use crate::runner::Runner;
 use crate::runner::session::{CargoSettings, Session};
+use crate::sandbox::CacheAccess;
 use crate::store::config::Config;
 
 /// A service that is up.
@@ -34,7 +35,7 @@ impl Runner<'_> {
         config: &Config,
         ready: &dyn Fn(&[Held]),
     ) -> Result<Infallible> {
-        let context = self.context(kind, snapshot, config, false)?;
+        let context = self.context(kind, snapshot, config, CacheAccess::Read)?;
         let mut session = Session::start(&context)?;
         let not_built = |case: Box<Case>| {
             problem(

@@ -13,7 +13,7 @@ use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
 use crate::project::tree::Snapshot;
 use crate::runner::build::{self, Built};
-use crate::runner::{Context, environment, explain};
+use crate::runner::{Context, environment, explain, freshness};
 use crate::sandbox::supervisor::{Manner, Process, Supervisor};
 use crate::store::config::cargo_run::CargoRun;
 use crate::store::config::services::{Program, Service};
@@ -54,8 +54,7 @@ pub fn build_all<'a>(
             verdict.message = format!("service `{name}` does not build: {}", verdict.message);
             return Ok(Err(verdict.into()));
         };
-        let mut variables = environment::for_test(context, package, resolution, &built, artifact);
-        variables.push(environment::library_path(context, &built, artifact, true));
+        let variables = environment::for_test(context, package, resolution, &built, artifact);
         executables.insert(name, Executable { path: path.to_string(), variables });
     }
     Ok(Ok(executables))
@@ -148,7 +147,7 @@ fn compile(
         words.map(str::to_owned).into_iter().chain(run.features.clone()).collect();
     let mut process = build::cargo(context, &arguments);
     // In the usual folder it would replace the binary of that name which tests run, with other features.
-    let own_folder = format!("{}/services/{name}", facts.paths.target);
+    let own_folder = format!("{}/{}/{name}", facts.paths.target, freshness::FOR_SERVICES);
     process.variables.push(("CARGO_TARGET_DIR".into(), own_folder));
     if facts.compiler.minor() >= BUILD_DIR {
         process.variables.push(("CARGO_BUILD_BUILD_DIR".into(), facts.paths.target.clone()));

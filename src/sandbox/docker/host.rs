@@ -13,28 +13,30 @@ use futures_util::{FutureExt, TryStreamExt};
 use tokio::sync::OnceCell;
 use walkdir::WalkDir;
 
-use super::container::{COPY, DOWNLOADS, HOME, Launcher, Spec, TARGET, VENDOR};
+use super::container::{COPY, DOWNLOADS, Launcher, Spec, TARGET, VENDOR};
 use super::engine::{CHECKOUT_LABEL, Engine, fault};
 use super::service::Starter;
+use super::skeleton::{self, SYSTEM_FOLDERS, link_in_image};
+use super::user_programs::UserPrograms;
 use crate::model::digest::Digest;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::file;
 use crate::os::stamp::Stamp;
 use crate::sandbox::service::Images;
 use crate::sandbox::supervisor::Supervisor;
-use crate::sandbox::{Channel, Compiler, Facts, Paths, Role, Sandbox, Setup, program, text};
+use crate::sandbox::{Channel, Compiler, Facts, Paths, Role, Sandbox, Setup, USER, program, text};
 
 /// Shallow, because rustc resolves every part of every path in it, hundreds of times over.
 const TOOLCHAIN: &str = "/rust";
 const TOOLS: &str = "/keep/tools";
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 const SUPERVISOR: &str = "/keep/supervisor";
-/// Each is mounted, or is a link in the image where it is one on the host.
-const SYSTEM_FOLDERS: &[&str] =
-    &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
-/// Mounted even where they are links. Every program that starts opens several files in them, and on some
-/// storage drivers each reading of a link in the image is a call to a daemon.
-const LIBRARY_FOLDERS: &[&str] = &["/lib", "/lib64"];
-const SYSTEM_SETTINGS: &[&str] = &["/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs"];
+/// Too large to go into the image.
+const SYSTEM_SETTINGS: &[&str] =
+    &["/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs", "/etc/pki/ca-trust/extracted"];
+/// The container has its own of these. Under WSL, `/mnt` holds dozens of directories of Windows programs.
+const NEVER_SHOWN: &[&str] =
+    &["/dev", "/etc", "/keep", "/mnt", "/proc", TOOLCHAIN, "/tmp", "/var/tmp"];
 const HOSTS: &[u8] = b"127.0.0.1 localhost\n::1 localhost\n";
 const NOBODY: u32 = 65534;
 
@@ -43,6 +45,9 @@ pub struct HostToolchain {
     setup: Setup,
     facts: Facts,
     user: (u32, u32),
+    /// The image's files, as a tar archive.
+    skeleton: Vec<u8>,
+    programs: UserPrograms,
     image_made: Arc<OnceCell<()>>,
 }
 
@@ -50,6 +55,8 @@ impl HostToolchain {
     pub fn open(engine: Engine, setup: Setup) -> Result<Self> {
         let compiler = Compiler::on_host(&setup.home, &setup.rustc)?;
         let user = container_user(&engine, &setup);
+        let skeleton = skeleton::archive(user).context("cannot lay out an image")?;
+        let programs = user_programs(&setup);
         let is_system = SYSTEM_FOLDERS.iter().any(|folder| setup.sysroot.starts_with(folder));
         let sysroot = if is_system { text(&setup.sysroot) } else { TOOLCHAIN.to_owned() };
         let tool = |host: &Path| match host.strip_prefix(&setup.sysroot) {
@@ -68,7 +75,8 @@ impl HostToolchain {
                 &compiler.version,
                 text(&setup.sysroot),
                 libraries,
-                user,
+                Digest::of(&skeleton),
+                programs.mounts.iter().map(|path| text(path)).collect::<Vec<_>>(),
             )),
             build_name: format!("docker-{}", user.0),
             compiler,
@@ -83,7 +91,7 @@ impl HostToolchain {
             },
         };
         let launcher = Launcher::new(engine, &setup.checkout.label)?;
-        Ok(Self { launcher, setup, facts, user, image_made: Arc::default() })
+        Ok(Self { launcher, setup, facts, user, skeleton, programs, image_made: Arc::default() })
     }
 
     fn mounts(&self, role: Role) -> Result<Vec<Mount>> {
@@ -96,7 +104,7 @@ impl HostToolchain {
         }
         let mut mounts = vec![
             bind(&setup.copy, COPY, true),
-            bind(&target, TARGET, role == Role::Build),
+            bind(&target, TARGET, setup.may_write_to_build_cache(role)),
             bind(&setup.vendor, VENDOR, false),
             bind(&program::on_host(setup, &self.facts.compiler)?, SUPERVISOR, false),
             bind(&self.hosts_file()?, "/etc/hosts", false),
@@ -113,12 +121,13 @@ impl HostToolchain {
             mounts.push(bind(&setup.cargo_home.join(name), &format!("{DOWNLOADS}/{name}"), false));
         }
         let tools = setup.cargo_home.join("bin");
-        if setup.with_tools && tools.is_dir() {
+        if tools.is_dir() {
             mounts.push(bind(&tools, TOOLS, false));
         }
         let folders = SYSTEM_FOLDERS.iter().filter(|folder| link_in_image(folder).is_none());
         let present = folders.chain(SYSTEM_SETTINGS).filter(|path| Path::new(path).exists());
         mounts.extend(present.map(|path| bind(Path::new(path), path, false)));
+        mounts.extend(self.programs.mounts.iter().map(|path| bind(path, &text(path), false)));
         Ok(mounts)
     }
 
@@ -165,18 +174,22 @@ impl Sandbox for HostToolchain {
     }
 
     fn start(&self, role: Role) -> Result<Channel> {
-        let skeleton = skeleton(self.user).context("cannot lay out an image")?;
+        let skeleton = self.skeleton.clone();
         let label = self.setup.checkout.label.clone();
         let image = format!("cargo-keep-host:{label}-{}", &Digest::of(&skeleton).short()[..8]);
+        let own_path = self.programs.path.iter().map(|folder| text(folder));
+        let own_path = own_path.filter(|folder| !SYSTEM_PATH.split(':').any(|it| it == folder));
+        let own_path: String = own_path.map(|folder| format!(":{folder}")).collect();
         let spec = Spec {
             role,
             image: image.clone(),
             command: vec![SUPERVISOR.into()],
             user: format!("{}:{}", self.user.0, self.user.1),
-            variables: vec![format!(
-                "PATH={}/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:{TOOLS}",
-                self.facts.paths.sysroot
-            )],
+            variables: vec![
+                format!("PATH={}/bin:{SYSTEM_PATH}:{TOOLS}{own_path}", self.facts.paths.sysroot),
+                format!("USER={USER}"),
+                format!("LOGNAME={USER}"),
+            ],
             mounts: self.mounts(role)?,
             hidden: self.hidden(),
             memory: self.setup.memory,
@@ -197,6 +210,16 @@ impl Sandbox for HostToolchain {
     }
 }
 
+fn user_programs(setup: &Setup) -> UserPrograms {
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let private = setup.private.iter().chain([&setup.sysroot, &setup.home.cache]);
+    let private: Vec<PathBuf> = private.filter_map(|folder| folder.canonicalize().ok()).collect();
+    let private = private.iter().filter(|folder| Some(*folder) != home.as_ref());
+    let hidden: Vec<&Path> =
+        private.map(PathBuf::as_path).chain(NEVER_SHOWN.iter().map(Path::new)).collect();
+    UserPrograms::find(&std::env::var_os("PATH").unwrap_or_default(), &hidden, home.as_deref())
+}
+
 /// Someone who can write to our folders, leaves files that we can remove, and is not the host's root.
 fn container_user(engine: &Engine, setup: &Setup) -> (u32, u32) {
     let (uid, gid) = (rustix::process::geteuid(), rustix::process::getegid());
@@ -215,10 +238,6 @@ fn readable_by_nobody(found: &std::fs::Metadata) -> bool {
     found.mode() & if in_our_group { 0o040 } else { 0o004 } != 0
 }
 
-fn link_in_image(folder: &str) -> Option<PathBuf> {
-    std::fs::read_link(folder).ok().filter(|_| !LIBRARY_FOLDERS.contains(&folder))
-}
-
 fn bind(host: &Path, inside: &str, writable: bool) -> Mount {
     Mount {
         typ: Some(MountType::BIND),
@@ -227,56 +246,6 @@ fn bind(host: &Path, inside: &str, writable: bool) -> Mount {
         read_only: Some(!writable),
         ..Mount::default()
     }
-}
-
-/// The image's files: the host's top-level links, and a name for the user.
-fn skeleton((uid, gid): (u32, u32)) -> std::io::Result<Vec<u8>> {
-    let mut archive = tar::Builder::new(Vec::new());
-    let header = |kind, mode, size| {
-        let mut header = tar::Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_size(size);
-        header
-    };
-    for folder in SYSTEM_FOLDERS {
-        if let Some(target) = link_in_image(folder) {
-            archive.append_link(
-                &mut header(tar::EntryType::Symlink, 0o777, 0),
-                &folder[1..],
-                target,
-            )?;
-        }
-    }
-    // What `/lib/..` leads to on a host where `/lib` is a link into `/usr`.
-    for name in ["include", "libexec", "share"] {
-        archive.append_link(
-            &mut header(tar::EntryType::Symlink, 0o777, 0),
-            name,
-            format!("usr/{name}"),
-        )?;
-    }
-    for folder in ["etc", "var", "keep"] {
-        archive.append_data(
-            &mut header(tar::EntryType::Directory, 0o755, 0),
-            folder,
-            std::io::empty(),
-        )?;
-    }
-    archive.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), "var/tmp", "/tmp")?;
-    let files = [
-        ("etc/passwd", format!("keep:x:{uid}:{gid}::{HOME}:/bin/sh\n")),
-        ("etc/group", format!("keep:x:{gid}:\n")),
-        ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".to_owned()),
-    ];
-    for (path, text) in files {
-        archive.append_data(
-            &mut header(tar::EntryType::Regular, 0o644, text.len() as u64),
-            path,
-            text.as_bytes(),
-        )?;
-    }
-    archive.into_inner()
 }
 
 async fn import(docker: &Docker, image: &str, label: &str, skeleton: Vec<u8>) -> Result<()> {

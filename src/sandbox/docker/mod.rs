@@ -8,6 +8,8 @@ mod host;
 mod image;
 mod network;
 mod service;
+mod skeleton;
+mod user_programs;
 
 use anyhow::Result;
 

@@ -65,6 +65,14 @@ pub struct Finished {
     pub stderr: String,
 }
 
+/// What [`Supervisor::watch`] saw.
+pub struct Opened {
+    /// A directory's path ends in `/`.
+    pub paths: Vec<String>,
+    /// False where the system has no inotify, or one of its limits was reached.
+    pub is_complete: bool,
+}
+
 /// The stamp of each file and folder below some root, by its path from there.
 pub type Listing = BTreeMap<Vec<u8>, Vec<u8>>;
 
@@ -186,6 +194,30 @@ impl Supervisor {
         self.ask("clear", &[folder, keep]).map(drop)
     }
 
+    /// Makes sure that cargo finds everything in `cache` older than each of the `changed` files.
+    pub fn expire(&mut self, cache: &str, changed: &[String]) -> Result<()> {
+        self.ask("expire", &[&[cache.to_owned()], changed].concat()).map(drop)
+    }
+
+    /// Removes each of these files, by its path from `root`, if it is there.
+    pub fn remove(&mut self, root: &str, paths: impl Iterator<Item = String>) -> Result<()> {
+        let edits: Vec<_> = paths.map(|path| (path.into_bytes(), Edit::Remove)).collect();
+        if edits.is_empty() { Ok(()) } else { self.edit(root, &edits).map(drop) }
+    }
+
+    /// Starts to note which files below `root` are opened.
+    pub fn watch(&mut self, root: &str) -> Result<()> {
+        self.ask("watch", &[root]).map(drop)
+    }
+
+    /// The files that were opened since the last call.
+    pub fn opened(&mut self) -> Result<Opened> {
+        let items = self.ask("opened", &[""; 0])?;
+        let (extent, paths) = items.split_first().context(GARBLED)?;
+        let paths = paths.iter().map(|path| String::from_utf8_lossy(path).into_owned());
+        Ok(Opened { paths: paths.collect(), is_complete: extent == b"complete" })
+    }
+
     /// Makes each folder if it is missing, and lets every user write there.
     pub(super) fn share_folders(&mut self, folders: &[&str]) -> Result<()> {
         self.ask("share", folders).map(drop)
@@ -204,7 +236,7 @@ impl Supervisor {
     }
 
     /// Applies them in order below `root`, and gives the stamp that each left.
-    pub(super) fn edit(&mut self, root: &str, edits: &[(Vec<u8>, Edit)]) -> Result<Vec<Vec<u8>>> {
+    pub fn edit(&mut self, root: &str, edits: &[(Vec<u8>, Edit)]) -> Result<Vec<Vec<u8>>> {
         let steps =
             edits.iter().flat_map(|(path, edit)| [edit.verb().as_bytes(), path, edit.bytes()]);
         self.ask("edit", &[root.as_bytes()].into_iter().chain(steps).collect::<Vec<_>>())

@@ -124,7 +124,7 @@ impl Keep<'_> {
         };
         let run = self.run_suite(&runner, snapshot, config, &suite, false)?;
         self.note_flaky(&run)?;
-        // A test that always fails beside its siblings and passes alone looks flaky in any one run.
+        // A test that fails once in each sandbox, as on a file that it leaves, looks flaky in any one run.
         let flaky = run.results.iter().filter(|it| matches!(it.ending, Ending::Flaky(_)));
         let mut unsteady: Vec<TestName> = flaky.map(|it| it.test.clone()).collect();
         if !unsteady.is_empty() {

@@ -13,7 +13,7 @@ use crate::model::pin::{Part, Shelf};
 use crate::model::problem::count;
 use crate::model::repair::{Reading, Red};
 use crate::model::suite::{Counts, Ending, OwnResult, TestName, UnitKind};
-use crate::model::verdict::{Case, Status, shorten};
+use crate::model::verdict::{Case, Status, shorten_middle};
 use crate::workflow::suite::{Examined, compare};
 
 /// The commands without which there is no success, whatever they did before.
@@ -137,7 +137,7 @@ impl Repair<'_, '_> {
         let text =
             format!("{name} {}\n\n{}\n\n{}\n", case.status.words(), case.message, case.output);
         let log = self.folder.save_log(&name, &text)?;
-        let message = shorten(case.compiler_output().unwrap_or(&case.message), 3000);
+        let message = shorten_middle(case.compiler_output().unwrap_or(&case.message), 3000);
         Ok(Red {
             name,
             id: id.cloned(),

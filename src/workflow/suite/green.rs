@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::{Examined, compare};
 use crate::model::digest::Digest;
+use crate::model::mode::Mode;
 use crate::model::notice::Notice;
 use crate::model::path;
 use crate::model::suite::SuiteRun;
-use crate::project::git::Mode;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::Suite;
 use crate::store::config::Config;

@@ -12,9 +12,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Keep, ignored};
+use super::{Keep, causes};
 use crate::analysis::{cluster, log};
-use crate::model::notice::{Notice, NoticeKind};
+use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind};
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
 use crate::model::suite::{Cluster, Compared, Counts, Ending, LogReport, SuiteReport, SuiteRun};
@@ -66,8 +66,9 @@ impl Keep<'_> {
         let run = self.run_suite(&runner, &snapshot, &config, &suite, false)?;
         let now = Examined { snapshot, run };
 
+        let failures: Vec<&Case> = now.run.failures().map(|(_, case)| case).collect();
         let mut hints =
-            ignored::hints(&self.project, &now.snapshot, now.run.failures().map(|it| it.1))?;
+            causes::hints(&self.project, &now.snapshot, &now.run.environment, &failures, &[])?;
         let (mut weakened, mut compared, mut notices) = (Vec::new(), None, Vec::new());
         if let Some(((before, of_config), commit)) = before.zip(base) {
             let difference = compare::compare(before.side(), now.side());
@@ -136,15 +137,25 @@ impl Keep<'_> {
             .as_ref()
             .map(|git| Committed::new(&self.project, git, base))
             .transpose()?;
-        let then = committed.and_then(|files| Config::load(&files).ok()).unwrap_or_default();
-        let notice = (then.suite.command != config.suite.command).then(|| Notice {
+        let notice = |rule: &str, what: String| Notice {
             kind: NoticeKind::TestWeakened,
-            rule: "command-changed".into(),
+            rule: rule.into(),
             path: config::PATH.into(),
             line: None,
-            message: "the suite's command has changed, and both sides were run with the new one"
-                .into(),
-        });
+            message: format!("{what}, and both sides were run with the new one"),
+        };
+        let (then, notice) = match committed.map(|files| Config::load(&files)).transpose() {
+            Ok(then) => {
+                let then = then.unwrap_or_default();
+                let has_changed = then.suite.command != config.suite.command;
+                let what = "the suite's command has changed";
+                (then, has_changed.then(|| notice("command-changed", what.into())))
+            }
+            Err(error) => {
+                let what = format!("the base's config cannot be read ({error:#})");
+                (config.clone(), Some(notice(NOT_ANALYSED, what)))
+            }
+        };
         let mut config = config.clone();
         (config.suite.features, config.suite.args, config.suite.doctests) =
             (then.suite.features, then.suite.args, then.suite.doctests);

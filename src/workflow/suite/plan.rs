@@ -6,6 +6,7 @@ use crate::analysis::test_args;
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::model::suite::Selection;
+use crate::project::cargo::threads::NEXTEST_CONFIG;
 use crate::project::tree::Snapshot;
 use crate::runner::Suite;
 use crate::store::config::PATH;
@@ -24,7 +25,7 @@ pub struct Choice {
 }
 
 pub fn uses_nextest(snapshot: &Snapshot) -> bool {
-    snapshot.files.is_file(&path::join(&snapshot.layout.workspace, ".config/nextest.toml"))
+    snapshot.files.is_file(&path::join(&snapshot.layout.workspace, NEXTEST_CONFIG))
 }
 
 pub fn plan(config: &SuiteConfig, snapshot: &Snapshot, choice: &Choice) -> Result<Suite> {

@@ -28,5 +28,10 @@ pub const KEPT: &str = ".keep/tests/twice.rs";
 pub const PINS: &str = ".keep/accepted-tests.json";
 pub const APPROVE: &str = "accept --keep-edits --yes --reason reviewed";
 
+/// The manifest of a package of this name, with `more` after it.
+pub fn named(name: &str, more: &str) -> String {
+    MANIFEST.replace("maths", name) + more
+}
+
 /// Paths with their text. `@ROOT@` in the text is the project's folder.
 pub type Files<'a> = &'a [(&'a str, &'a str)];

@@ -16,7 +16,8 @@ use crate::project::tree::Snapshot;
 use crate::runner::job::Prepared;
 use crate::runner::plan::{self, Member};
 use crate::runner::session::Session;
-use crate::runner::{Job, Runner, build, execute, explain, proof};
+use crate::runner::{Job, Runner, execute, explain, proof};
+use crate::sandbox::CacheAccess;
 use crate::sandbox::supervisor::{FOLDER_STAMP, Listing, Supervisor};
 use crate::store::config::Config;
 
@@ -62,7 +63,11 @@ impl Runner<'_> {
         subject: Subject<'_>,
         work: impl FnOnce(&mut Lab<'_, '_>) -> Result<T>,
     ) -> Result<T> {
-        let context = self.context(kind, snapshot, config, false)?;
+        let access = match subject {
+            Subject::Own(_) => CacheAccess::Write,
+            Subject::Pinned(_) => CacheAccess::Read,
+        };
+        let context = self.context(kind, snapshot, config, access)?;
         let pinned = match subject {
             Subject::Pinned(job) => Some(
                 Prepared::new(job, snapshot, &context.sandbox.facts().compiler)
@@ -129,16 +134,14 @@ fn prepare(
             .remove(0);
     session.lay_out(&wave)?.map_err(|complaint| fail(explain::not_built(&[], &complaint)))?;
     let mut tester = session.tester()?;
-    let built = build::build(context, &mut session.builder, &wave.builds[0])?;
-    let errors: Vec<_> =
-        built.common_errors.iter().chain(built.errors.values().flatten()).collect();
+    let built = session.build(&wave.builds[0])?;
+    let errors: Vec<_> = built.all_errors().collect();
     let not_built = || fail(explain::not_built(&errors, &built.stderr));
     let artifact = built.artifacts.values().next().ok_or_else(not_built)?;
     session.start_services()?.map_err(|case| fail(*case))?;
     let resolution = session.resolution().ok_or_else(not_built)?;
-    let mut process = execute::process(context, test.package, resolution, &built, artifact);
-    let mut names = execute::first_list(context, &mut tester, &mut process, &built, artifact, &[])?
-        .unwrap_or_default();
+    let process = execute::process(context, test.package, resolution, &built, artifact);
+    let mut names = execute::list(&mut tester, &process, &[])?.map_err(|case| fail(*case))?;
     names.retain(|name| !name.ends_with(proof::SENTINEL));
     let unit = Unit::named(UnitKind::Test, test.job.id.as_str());
     Ok((tester, vec![Program { unit, process, has_harness: true, names }], Vec::new()))

@@ -161,7 +161,8 @@ impl Sandbox for InImage {
     }
 
     fn start(&self, role: Role) -> Result<Channel> {
-        let access = if role == Role::Build { Access::Build } else { Access::Test };
+        let access =
+            if self.setup.may_write_to_build_cache(role) { Access::Build } else { Access::Test };
         self.launch(self.volumes()?, role, access)
     }
 

@@ -1,18 +1,22 @@
 //! Finding what a test needs, so that it is kept with it: helpers, included files, fixtures and snapshots.
 
+mod guessed;
+
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
 
 use crate::analysis::needs::{self, Include};
-use crate::analysis::source::Tokens;
+use crate::analysis::spelling;
+use crate::model::mode::Mode;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Part, Placement};
+use crate::model::pin::{Bundle, Placement};
 use crate::model::problem::problem;
 use crate::os::file;
 use crate::project::cargo::layout::Package;
-use crate::project::tree::Snapshot;
+use crate::project::tree::{Snapshot, Version};
 use crate::store::{LARGEST_FILE, too_large};
 
 /// A folder with more files than this is taken to be a corpus that the project maintains, not a fixture.
@@ -28,18 +32,49 @@ pub struct Gatherer<'a> {
     pub origin: Option<&'a Path>,
 }
 
-impl Gatherer<'_> {
+impl<'a> Gatherer<'a> {
+    /// For a test whose files are all in the tree. `None` if its package is not.
+    pub fn in_tree(snapshot: &'a Snapshot, placement: &'a Placement) -> Option<Self> {
+        let package = snapshot.layout.member(&placement.package)?;
+        Some(Self { snapshot, package, placement, origin: None })
+    }
+
     /// Adds to `bundle`. What it holds already stays as it is.
     pub fn complete(&self, bundle: &mut Bundle) -> Result<()> {
         self.add_compiled(bundle)?;
-        self.add_snapshots(bundle)?;
-        let sources = bundle.sources();
-        self.add_named(bundle, &Tokens::of(sources.iter().map(String::as_str)).strings)
+        self.add_guessed(bundle)
     }
 
-    /// Adds those of `files` in the tree that may be pinned.
-    pub fn add_from_tree(&self, bundle: &mut Bundle, files: &[String]) -> Result<()> {
-        files.iter().try_for_each(|file| self.add(bundle, file).map(drop))
+    /// Adds the test data among what a run `read`. Any other file may be the product's, and a fix may be a
+    /// change to it.
+    pub fn add_read(&self, bundle: &mut Bundle, read: &[String]) -> Result<()> {
+        let data: BTreeSet<&String> = read.iter().filter(|it| self.is_test_data(it)).collect();
+        if data.len() > LARGEST_FOLDER {
+            return Ok(());
+        }
+        for path in data {
+            match path.strip_suffix('/') {
+                // Cargo lists `tests/` too, when a test runs it.
+                Some(folder) if path::is_within(&self.test(), folder) => {}
+                Some(folder) => self.add_folder(bundle, folder)?,
+                None => drop(self.add(bundle, path)?),
+            }
+        }
+        self.add_expectations(bundle)
+    }
+
+    /// The data files among what a run `read` that `bundle` does not hold, from the workspace root.
+    pub fn unpinned(&self, bundle: &Bundle, read: &[String]) -> Vec<String> {
+        let Snapshot { files, layout, .. } = self.snapshot;
+        let pinned = bundle.files().map(|file| files.real(&file.path.below(&self.package.folder)));
+        let pinned: BTreeSet<String> = pinned.collect();
+        let is_unpinned = |file: &&String| {
+            files.is_file(file)
+                && self.stored(file).is_some()
+                && !pinned.contains(&files.real(file))
+        };
+        let unpinned: BTreeSet<&String> = read.iter().filter(is_unpinned).collect();
+        unpinned.into_iter().map(|file| path::relative(&layout.workspace, file)).collect()
     }
 
     /// Adds a file or folder that the user named.
@@ -68,7 +103,11 @@ impl Gatherer<'_> {
                 )
             })?;
             let source = if name.is_empty() { given.to_owned() } else { given.join(name) };
-            bundle.insert(Part::Support(&stored), within_limit(file::read(&source)?, &target)?);
+            // What is in the tree can be kept as a link. From elsewhere, only the content is of use.
+            if path::is_outside(in_tree) || self.add(bundle, &target)?.is_none() {
+                let bytes = within_limit(file::read(&source)?, &target)?;
+                bundle.insert_file(&stored, mode_on_disk(&source), bytes);
+            }
         }
         Ok(())
     }
@@ -95,28 +134,49 @@ impl Gatherer<'_> {
             .filter(|_| !is_product && !is_reserved && file != self.test())
     }
 
-    /// Pins the file that will be at `file` in the copy, and gives its bytes.
+    /// Pins the file that will be at `file` in the copy, and gives its bytes. A link is pinned as a link,
+    /// together with what it leads to, unless it is a Rust source.
     fn add(&self, bundle: &mut Bundle, file: &str) -> Result<Option<Vec<u8>>> {
         let Some(stored) = self.stored(file) else {
             return Ok(None);
         };
-        if !bundle.support.contains_key(&stored) {
-            let Some(bytes) = self
-                .beside_origin(file)
-                .map_or_else(|| self.snapshot.files.read(file), |bytes| Ok(Some(bytes)))?
+        if let Some(bytes) = bundle.support.get(&stored) {
+            return Ok(Some(bytes.clone()));
+        }
+        let files = &self.snapshot.files;
+        let unfollowed = path::join(&files.real(path::parent(file)), path::file_name(file));
+        if files.get(&unfollowed).is_some_and(|it| it.mode == Mode::Link) && !path::is_rust(file) {
+            let written = files.version(&unfollowed)?.map(|(_, bytes)| bytes).unwrap_or_default();
+            let mut written = String::from_utf8_lossy(&written).into_owned();
+            let target = files.locate(path::parent(&unfollowed), &written);
+            if path::is_outside(&target) {
+                return Ok(None);
+            }
+            // An absolute path would hold in this checkout only.
+            if written.starts_with('/') {
+                written = path::relative(path::parent(&unfollowed), &target);
+            }
+            bundle.insert_file(&stored, Mode::Link, written.into_bytes());
+            if self.is_fixture(&target) {
+                self.add(bundle, &target)?;
+            }
+        } else {
+            let in_tree = || files.version(&files.real(file));
+            let Some((mode, bytes)) =
+                self.beside_origin(file).map_or_else(in_tree, |it| Ok(Some(it)))?
             else {
                 return Ok(None);
             };
-            bundle.insert(Part::Support(&stored), within_limit(bytes, file)?);
+            bundle.insert_file(&stored, mode, within_limit(bytes, file)?);
         }
         Ok(bundle.support.get(&stored).cloned())
     }
 
     /// Only from inside that folder, so that a test cannot have the user's other files copied for it.
-    fn beside_origin(&self, file: &str) -> Option<Vec<u8>> {
+    fn beside_origin(&self, file: &str) -> Version {
         let origin = self.origin?;
         let real = origin.join(path::relative(&self.folder(), file)).canonicalize().ok()?;
-        real.starts_with(origin).then(|| std::fs::read(real).ok())?
+        real.starts_with(origin).then(|| Some((mode_on_disk(&real), std::fs::read(&real).ok()?)))?
     }
 
     fn add_compiled(&self, bundle: &mut Bundle) -> Result<()> {
@@ -167,74 +227,6 @@ impl Gatherer<'_> {
         Ok(())
     }
 
-    /// insta names a snapshot after the test's target.
-    fn add_snapshots(&self, bundle: &mut Bundle) -> Result<()> {
-        let folder = path::join(&self.folder(), "snapshots");
-        let mut names: BTreeSet<String> =
-            self.snapshot.files.below(&folder).map(|file| path::relative(&folder, file)).collect();
-        names.extend(
-            self.origin
-                .map(|origin| file::list(&origin.join("snapshots")))
-                .transpose()?
-                .unwrap_or_default(),
-        );
-        let prefix = format!("{}__", self.placement.target.replace('-', "_"));
-        let is_own = |name: &&String| {
-            (name.starts_with(&prefix)
-                || name.contains(&format!("__{prefix}")) && self.placement.module.is_some())
-                && !name.contains(".new")
-        };
-        names
-            .iter()
-            .filter(is_own)
-            .try_for_each(|name| self.add(bundle, &path::join(&folder, name)).map(drop))
-    }
-
-    /// Files that are read at run time can only be guessed at, from the strings in the source. A path is
-    /// often put together from several, so each folder that one names is a start for the others.
-    fn add_named(&self, bundle: &mut Bundle, strings: &BTreeSet<String>) -> Result<()> {
-        let files = &self.snapshot.files;
-        let pieces: Vec<(&str, bool)> =
-            strings.iter().filter_map(|text| fixed_part(text)).collect();
-        let mut folders = vec![self.package.folder.clone(), self.folder()];
-        let mut next = 0;
-        while let Some(folder) = folders.get(next).cloned() {
-            let mut leads_on = false;
-            for (piece, is_pattern) in &pieces {
-                let named = path::join(&folder, piece);
-                let inside = files.below(&files.real(&named)).count();
-                let is_file = files.is_file(&named)
-                    || next == 0
-                        && self.beside_origin(&named).is_some()
-                        && path::is_for_tests(&named);
-                // Above the package, a stray ".." would lead to everything.
-                if !is_file
-                    && (inside == 0
-                        || named == folder
-                        || next > 1 && !path::is_within(&named, &folder))
-                {
-                    continue;
-                }
-                leads_on = true;
-                if is_file && self.is_fixture(&named) {
-                    self.add(bundle, &named)?;
-                } else if !is_file && *is_pattern {
-                    self.add_folder(bundle, &named)?;
-                } else if !is_file && !folders.contains(&named) {
-                    folders.push(named);
-                }
-            }
-            // With a pattern for a file's name about, any file in the folder may be the one that is read.
-            let has_name_pattern =
-                strings.iter().any(|text| text.starts_with('{') && text.contains('.'));
-            if next > 1 && (!leads_on || has_name_pattern) {
-                self.add_folder(bundle, &folder)?;
-            }
-            next += 1;
-        }
-        Ok(())
-    }
-
     fn add_folder(&self, bundle: &mut Bundle, folder: &str) -> Result<()> {
         let (files, real) = (&self.snapshot.files, self.snapshot.files.real(folder));
         let inside: Vec<String> = files
@@ -242,9 +234,7 @@ impl Gatherer<'_> {
             .map(|file| path::join(folder, &path::relative(&real, file)))
             .collect();
         let holds_the_test = path::is_within(&self.test(), folder);
-        if inside.len() > LARGEST_FOLDER
-            || !path::is_for_tests(&path::relative(&self.package.folder, folder))
-        {
+        if inside.len() > LARGEST_FOLDER || !self.is_test_data(folder) {
             return Ok(());
         }
         // The folder that holds the tests holds other tests too.
@@ -254,9 +244,13 @@ impl Gatherer<'_> {
             .try_for_each(|file| self.add(bundle, file).map(drop))
     }
 
+    fn is_test_data(&self, file: &str) -> bool {
+        is_test_data(&path::relative(&self.package.folder, file))
+    }
+
     /// A file that the product reads too is code under test: the fix may be a change to it.
     fn is_fixture(&self, file: &str) -> bool {
-        if path::is_for_tests(&path::relative(&self.package.folder, file)) {
+        if self.is_test_data(file) {
             return true;
         }
         let (files, name) = (&self.snapshot.files, path::file_name(file));
@@ -264,29 +258,20 @@ impl Gatherer<'_> {
             .iter()
             .map(|(path, _)| path)
             .filter(|path| path::is_rust(path) && self.snapshot.layout.is_product(path));
-        // Unit tests stand at the end of a file, and are no part of the product.
-        let mentions_it = |text: String| {
-            text.split("#[cfg(test)]").take(1).any(|code| code.contains(&format!("{name}\"")))
-        };
+        let mentions_it =
+            |text: String| spelling::above_unit_tests(&text).contains(&format!("{name}\""));
         !NEVER_FIXTURES.iter().any(|word| name.to_lowercase().starts_with(word))
             && !sources.any(|source| files.text(source).is_some_and(&mentions_it))
     }
 }
 
-/// The part of a string that can be taken as a path, and whether a placeholder or wildcard follows it.
-fn fixed_part(text: &str) -> Option<(&str, bool)> {
-    // As in `format!("{}/tests/want.txt", root)`.
-    let text = text
-        .strip_prefix('{')
-        .and_then(|rest| rest.split_once("}/"))
-        .map_or(text, |(_, rest)| rest);
-    let (fixed, is_pattern) = match text.find(['{', '*']) {
-        Some(at) => (path::parent(&text[..at]), true),
-        None => (text, false),
-    };
-    let is_plausible =
-        fixed.len() < 300 && !fixed.contains('\n') && !path::join("", fixed).is_empty();
-    is_plausible.then_some((fixed, is_pattern))
+/// Whether the path of a file or directory says that only tests use it.
+pub fn is_test_data(file: &str) -> bool {
+    path::is_for_tests(file) || file.ends_with(".snap") || file.contains("proptest-regressions")
+}
+
+fn mode_on_disk(file: &Path) -> Mode {
+    file.metadata().ok().and_then(|found| Mode::from_bits(found.mode())).unwrap_or(Mode::File)
 }
 
 fn within_limit(bytes: Vec<u8>, name: &str) -> Result<Vec<u8>> {

@@ -1,0 +1,64 @@
+//! The files that a checkout converts, as a commit's `.gitattributes` ask.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::{Git, command, finish, succeeded};
+use crate::model::record::CommitId;
+
+/// The attributes that make a file differ from its blob.
+const CONVERSIONS: [&str; 4] = ["eol", "ident", "working-tree-encoding", "filter"];
+
+/// Some files of a commit, checked out.
+pub struct Converted {
+    /// Holds each of `paths`.
+    pub folder: TempDir,
+    pub paths: BTreeSet<String>,
+}
+
+/// Whether a `.gitattributes` file with this text may convert anything.
+pub fn may_convert(attributes: &str) -> bool {
+    let converts = |word: &str| {
+        let (name, value) = word.split_once('=').unwrap_or((word, "set"));
+        is_conversion(name, value)
+    };
+    attributes.split_whitespace().any(converts)
+}
+
+/// git-lfs is left out, since its filter would download what is missing.
+fn is_conversion(attribute: &str, value: &str) -> bool {
+    CONVERSIONS.contains(&attribute) && !["unspecified", "unset", "lf", "lfs"].contains(&value)
+}
+
+impl Git {
+    /// Checks out those of `paths` that `commit` has converted. The user's choice of line endings does not
+    /// apply, so the result is the same in every clone.
+    pub fn converted(&self, commit: &CommitId, paths: &[&str]) -> Result<Converted> {
+        let temporary = || tempfile::tempdir().context("cannot make a temporary folder");
+        let (folder, index_folder) = (temporary()?, temporary()?);
+        let index = index_folder.path().join("index");
+        self.write_index(commit, &index)?;
+        // With an empty work tree, git takes the attributes from the index.
+        let run = |args: &[&str], paths: &mut dyn Iterator<Item = &str>| {
+            let mut git = command(folder.path());
+            git.env("GIT_DIR", self.folder()).env("GIT_WORK_TREE", folder.path());
+            git.env("GIT_INDEX_FILE", &index).env("GIT_LFS_SKIP_SMUDGE", "1");
+            for setting in ["autocrlf=false", "eol=lf", "attributesFile=/dev/null"] {
+                git.args(["-c", &format!("core.{setting}")]);
+            }
+            let input: String = paths.flat_map(|path| [path, "\0"]).collect();
+            succeeded(finish(git.args(args), Some(input.as_bytes()))?, args)
+        };
+
+        let ask = [&["check-attr", "--cached", "-z", "--stdin"][..], &CONVERSIONS].concat();
+        let answers = run(&ask, &mut paths.iter().copied())?;
+        let answers = String::from_utf8_lossy(&answers);
+        let fields: Vec<&str> = answers.split('\0').collect();
+        let converted = fields.chunks_exact(3).filter(|it| is_conversion(it[1], it[2]));
+        let paths: BTreeSet<String> = converted.map(|it| it[0].to_owned()).collect();
+        run(&["checkout-index", "-z", "--stdin"], &mut paths.iter().map(String::as_str))?;
+        Ok(Converted { folder, paths })
+    }
+}

@@ -1,0 +1,83 @@
+//! The files of the almost empty image in which the host's toolchain runs.
+
+use std::io;
+use std::path::PathBuf;
+
+use tar::{Builder, EntryType, Header};
+
+use super::container::HOME;
+use crate::sandbox::USER;
+
+/// Each is mounted, or is a link in the image where it is one on the host.
+pub const SYSTEM_FOLDERS: &[&str] =
+    &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
+/// Mounted even where they are links. Every program that starts opens several files in them, and on some
+/// storage drivers each reading of a link in the image is a call to a daemon.
+const LIBRARY_FOLDERS: &[&str] = &["/lib", "/lib64"];
+/// The files in `/etc` that describe the system, and say nothing about its user or its network.
+const SYSTEM_FACTS: &[&str] = &[
+    "localtime",
+    "timezone",
+    "os-release",
+    "lsb-release",
+    "debian_version",
+    "services",
+    "protocols",
+    "mime.types",
+    "shells",
+];
+
+pub fn link_in_image(folder: &str) -> Option<PathBuf> {
+    std::fs::read_link(folder).ok().filter(|_| !LIBRARY_FOLDERS.contains(&folder))
+}
+
+/// A tar archive of the host's top-level links, its [`SYSTEM_FACTS`], and names for the user and root.
+pub fn archive((uid, gid): (u32, u32)) -> io::Result<Vec<u8>> {
+    let mut links: Vec<(String, PathBuf)> = vec![("var/tmp".into(), "/tmp".into())];
+    for folder in SYSTEM_FOLDERS {
+        links.extend(link_in_image(folder).map(|target| (folder[1..].to_owned(), target)));
+    }
+    // What `/lib/..` leads to on a host where `/lib` is a link into `/usr`.
+    for name in ["include", "libexec", "share"] {
+        links.push((name.into(), format!("usr/{name}").into()));
+    }
+    let mut passwd = format!("{USER}:x:{uid}:{gid}::{HOME}:/bin/sh\n");
+    passwd += "root:x:0:0:root:/root:/bin/sh\n";
+    let mut files = vec![
+        ("passwd", passwd.into_bytes()),
+        ("group", format!("root:x:0:\n{USER}:x:{gid}:\n").into_bytes()),
+        ("nsswitch.conf", b"passwd: files\ngroup: files\nhosts: files\n".to_vec()),
+    ];
+    for name in SYSTEM_FACTS {
+        let on_host = PathBuf::from("/etc").join(name);
+        let is_mounted = |real: PathBuf| SYSTEM_FOLDERS.iter().any(|it| real.starts_with(it));
+        // A link stays one, since programs take the name of the time zone from its target.
+        match std::fs::read_link(&on_host) {
+            Ok(target) if on_host.canonicalize().is_ok_and(is_mounted) => {
+                links.push((format!("etc/{name}"), target));
+            }
+            _ => files.extend(std::fs::read(on_host).map(|bytes| (*name, bytes))),
+        }
+    }
+
+    let mut archive = Builder::new(Vec::new());
+    for folder in ["etc", "var", "keep"] {
+        archive.append_data(&mut header(EntryType::Directory, 0o755, 0), folder, io::empty())?;
+    }
+    for (path, target) in links {
+        archive.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?;
+    }
+    for (name, bytes) in files {
+        let mut header = header(EntryType::Regular, 0o644, bytes.len());
+        archive.append_data(&mut header, format!("etc/{name}"), &bytes[..])?;
+    }
+    archive.into_inner()
+}
+
+fn header(kind: EntryType, mode: u32, size: usize) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size as u64);
+    header
+}

@@ -1,0 +1,79 @@
+//! The programs on the user's PATH that lie outside the system directories, such as a Python from pyenv.
+
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+
+use super::skeleton::SYSTEM_FOLDERS;
+
+/// What an installation needs beside its `bin`. Its directory is never shown whole, since many tools keep
+/// their credentials there.
+const INSTALLED: &[&str] =
+    &["lib", "lib64", "libexec", "include", "share", "versions", "version", "pyvenv.cfg"];
+
+#[derive(Default)]
+pub struct UserPrograms {
+    /// The directories to add to the container's PATH.
+    pub path: Vec<PathBuf>,
+    /// What to mount read-only, each at the path that it has on the host.
+    pub mounts: Vec<PathBuf>,
+}
+
+impl UserPrograms {
+    /// Nothing in `hidden` is shown, and `home` is never taken for an installation.
+    pub fn find(search_path: &OsStr, hidden: &[&Path], home: Option<&Path>) -> Self {
+        let may_show = |path: &Path| {
+            let Ok(real) = path.canonicalize() else { return false };
+            let is_private =
+                |it: &&Path| path.starts_with(it) || real.starts_with(it) || it.starts_with(&real);
+            !hidden.iter().any(is_private) && !home.is_some_and(|home| home.starts_with(&real))
+        };
+        let is_plain = |path: &Path| {
+            path.is_absolute() && path.components().all(|part| part != Component::ParentDir)
+        };
+        let mut found = Self::default();
+        for folder in std::env::split_paths(search_path) {
+            // git puts its own directory there for a hook, which should not make the run another.
+            if !is_plain(&folder) || !folder.is_dir() || folder.ends_with("git-core") {
+                continue;
+            }
+            if !may_show(&folder) || found.path.contains(&folder) {
+                continue;
+            }
+            found.path.push(folder.clone());
+            if SYSTEM_FOLDERS.iter().any(|system| folder.starts_with(system)) {
+                continue;
+            }
+            // The home directory and `~/.local` have a `bin` too, and a `share` that is no part of it.
+            let is_personal = |prefix: &Path| Some(prefix) == home || prefix.ends_with(".local");
+            let is_conventional = folder.ends_with("bin") || folder.ends_with("shims");
+            let prefix = folder.parent().filter(|it| is_conventional && !is_personal(it));
+            let beside =
+                prefix.into_iter().flat_map(|it| INSTALLED.iter().map(|name| it.join(name)));
+            found.mounts.extend(beside.filter(|path| may_show(path)));
+            found.mounts.push(folder);
+        }
+        found.mounts.sort();
+        found.mounts.dedup_by(|inner, outer| inner.starts_with(outer));
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_installation_is_shown_and_nothing_personal_is() {
+        let top = tempfile::tempdir().unwrap();
+        let home = top.path().canonicalize().unwrap();
+        let folders = [".tool/bin", ".tool/lib", ".tool/tokens", ".local/bin", ".local/share"];
+        for folder in folders.iter().chain(&["bin", "share", "project/bin"]) {
+            std::fs::create_dir_all(home.join(folder)).unwrap();
+        }
+        let on_path = ["", ".tool/bin", ".local/bin", "bin", "project/bin", "absent", "bin/.."];
+        let search_path = std::env::join_paths(on_path.map(|it| home.join(it))).unwrap();
+        let found = UserPrograms::find(&search_path, &[&home.join("project")], Some(&home));
+        let shown = [".local/bin", ".tool/bin", ".tool/lib", "bin"];
+        assert_eq!(found.mounts, shown.map(|it| home.join(it)));
+    }
+}
