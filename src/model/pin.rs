@@ -1,6 +1,6 @@
 //! What is accepted: the bytes of a test, the names in it, and where it runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -118,8 +118,11 @@ impl Bundle {
     pub fn insert_file(&mut self, path: &RelPath, mode: Mode, bytes: Vec<u8>) {
         if mode != usual_mode(path, &bytes) && !path::is_rust(path.as_str()) {
             let name = MODES.to_owned().try_into().expect("it is a plain name");
+            let list = self.support.entry(name).or_default();
             let line = format!("{:o} {path}\n", mode as u32);
-            self.support.entry(name).or_default().extend(line.bytes());
+            // Sorted, so that the same files make the same pin in whatever order they were found.
+            let lines = list.split_inclusive(|byte| *byte == b'\n').chain([line.as_bytes()]);
+            *list = Vec::from_iter(BTreeSet::from_iter(lines)).concat();
         }
         self.insert(Part::Support(path), bytes);
     }

@@ -235,6 +235,14 @@ pub struct Selection {
     pub harness: Vec<String>,
 }
 
+impl Selection {
+    /// Whether one of [`Self::cargo`] chooses packages.
+    pub fn chooses_packages(option: &str) -> bool {
+        let name = option.split('=').next().unwrap_or(option);
+        ["--workspace", "--all", "--package", "--exclude"].contains(&name)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub passed: usize,

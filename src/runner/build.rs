@@ -10,7 +10,7 @@ use cargo_metadata::{Artifact, BuildScript, Message, Target};
 use super::overlay::CARGO_HOME;
 use super::plan::{Binary, Build, Root};
 use super::run_by_tests::WantedTarget;
-use super::{Context, freshness};
+use super::{Context, explain, freshness};
 use crate::model::event::Event;
 use crate::model::problem::{DISK_FULL, problem};
 use crate::model::verdict::Location;
@@ -60,7 +60,14 @@ pub fn build(
 ) -> Result<Built> {
     let mut built = Built::default();
     for target in wanted {
-        build_for_tests(context, builder, build, target, &mut built)?;
+        let of_target = build_for_tests(context, builder, build, target)?;
+        // Like `cargo test`, pass over a target whose required features are off.
+        if of_target.failed && target.is_named && !of_target.mentions(&["requires the features"]) {
+            return Ok(of_target);
+        }
+        built.findable.extend(of_target.findable);
+        built.library_folders.extend(of_target.library_folders);
+        built.scripts.extend(of_target.scripts);
     }
     let (shared, others): (Vec<_>, Vec<_>) =
         build.binaries.iter().partition(|binary| matches!(binary.root, Root::Shared(_)));
@@ -78,7 +85,8 @@ pub fn build(
         if !keeps_going && built.common_errors.is_empty() && !is_reported(&built) {
             call_cargo(context, builder, build, &[binary], Lints::AsWritten, &mut built)?;
         }
-        if built.errors.get(&binary.target).is_some_and(|all| all.iter().all(|it| it.is_lint)) {
+        let errors = built.errors.get(&binary.target);
+        if errors.is_some_and(|all| all.iter().all(|it| is_lint_on_ours(context, binary, it))) {
             built.errors.remove(&binary.target);
             call_cargo(context, builder, build, &[binary], Lints::Allowed, &mut built)?;
         }
@@ -99,8 +107,7 @@ fn build_for_tests(
     builder: &mut Supervisor,
     build: &Build<'_>,
     target: &WantedTarget<'_>,
-    built: &mut Built,
-) -> Result<()> {
+) -> Result<Built> {
     let manifest = context.in_sandbox(&target.package.manifest());
     let words = ["build", "--profile=test", &target.option, "--message-format=json"];
     let mut arguments: Vec<String> = words.map(str::to_owned).into();
@@ -108,14 +115,20 @@ fn build_for_tests(
     if target.package.name == build.package.name {
         arguments.extend(build.features.iter().map(|feature| format!("--features={feature}")));
     }
-    let (errors, stderr) = (built.common_errors.len(), built.stderr.len());
-    compile(context, builder, &cargo(context, &arguments), |_| None, built)?;
-    // Like `cargo test`, pass over a target whose required features are off, which has no compiler error.
-    built.stderr.truncate(stderr);
-    if !target.is_named {
-        built.common_errors.truncate(errors);
-    }
-    Ok(())
+    let mut built = Built::default();
+    compile(context, builder, &cargo(context, &arguments), |_| None, &mut built)?;
+    Ok(built)
+}
+
+/// Whether an error is a lint on a pinned file, or on what we add to the product's own.
+fn is_lint_on_ours(context: &Context<'_>, binary: &Binary<'_>, error: &CompileError) -> bool {
+    let is_in_product = |at: &Location| {
+        let file = explain::in_tree(context, &at.path);
+        let is_pinned = binary.members.iter().any(|it| it.test.paths().any(|path| *path == file));
+        let source = context.snapshot.files.text(&file).filter(|_| !is_pinned);
+        source.is_some_and(|source| at.line <= source.lines().count())
+    };
+    error.is_lint && !error.location.as_ref().is_some_and(is_in_product)
 }
 
 fn call_cargo(

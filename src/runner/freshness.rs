@@ -1,8 +1,9 @@
 //! Keeping what was built for an earlier tree from reaching the tests of this one.
 //!
 //! Cargo judges freshness by file times, and never removes what it has built. So before a build, the cache
-//! is made older than every file that the copy knows to have changed, and a build script that will run again
-//! loses its old output. After a build, each program and library that only earlier builds reported is removed.
+//! is made older than every file that the copy knows to have changed, and a build script that may now write
+//! other files loses its old ones. After a build, each program and library that only earlier builds reported
+//! is removed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -13,8 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::mirror::{Mirror, Revision};
 use super::{Context, explain};
+use crate::model::digest::Digest;
 use crate::model::path;
 use crate::os::cache;
+use crate::project::tree::Snapshot;
 use crate::sandbox::supervisor::{Edit, Supervisor};
 
 /// The directory in the build cache that holds the programs of services.
@@ -27,6 +30,8 @@ struct CacheState {
     revision: Option<Revision>,
     /// The `OUT_DIR`s of each local build script, by its path in the copy.
     out_dirs: BTreeMap<String, BTreeSet<String>>,
+    /// The [`shape_of_inputs`] of each of those scripts, as it was for the latest build.
+    shapes: BTreeMap<String, Digest>,
     /// The [`findable`] files that cargo has put there.
     findable: BTreeSet<String>,
 }
@@ -67,13 +72,28 @@ pub fn before_build(
         let mut changed = Vec::new();
         for file in mirror.written_since(state.revision.as_ref()) {
             changed.push(format!("{}/{file}", paths.copy));
-            for out_dir in state.out_dirs.get(file).into_iter().flatten() {
-                builder.clear(out_dir, "")?;
+            if let Some(out_dirs) = state.out_dirs.get(file) {
+                let shape = shape_of_inputs(context, file);
+                if state.shapes.insert(file.to_owned(), shape.clone()) != Some(shape) {
+                    out_dirs.iter().try_for_each(|out_dir| builder.clear(out_dir, ""))?;
+                }
             }
         }
         state.revision = Some(mirror.revision());
         if changed.is_empty() { Ok(()) } else { builder.expire(&paths.target, &changed) }
     })
+}
+
+/// A digest of a build script's text, and of the names of its package's data files. While those stay, the
+/// script is taken to write the same files, and one that compiles C need not start from nothing.
+fn shape_of_inputs(context: &Context<'_>, script: &str) -> Digest {
+    let Snapshot { files, layout, .. } = context.snapshot;
+    let script = files.unrooted(script);
+    let folder_of = |file: &str| layout.owner(file).map(|package| package.folder.as_str());
+    let folder = folder_of(&script).unwrap_or_default();
+    let data =
+        files.below(folder).filter(|file| !path::is_rust(file) && folder_of(file) == Some(folder));
+    Digest::of_json(&(files.get(&script).map(|entry| &entry.id), data.collect::<Vec<_>>()))
 }
 
 /// The files of an artifact that a test could find by name, from the top of the cache. The others have a
@@ -110,8 +130,9 @@ pub fn note_script(context: &Context<'_>, script: &BuildScript, source: &str) ->
         return Ok(());
     }
     update(context, |state| {
-        let out_dirs = state.out_dirs.entry(files.rooted(&source)).or_default();
-        out_dirs.insert(script.out_dir.to_string());
+        let source = files.rooted(&source);
+        state.shapes.entry(source.clone()).or_insert_with(|| shape_of_inputs(context, &source));
+        state.out_dirs.entry(source).or_default().insert(script.out_dir.to_string());
         Ok(())
     })
 }

@@ -104,8 +104,13 @@ pub fn stale(
                 .is_none_or(|folder| *folder == package.folder || *folder == layout.workspace)
         };
         // A macro or a build script may make a module of each source that it finds in a directory.
-        let has_other_files = (disturbance.came_or_went.iter().filter(|file| path::is_rust(file)))
-            .any(|file| owner(&files.unrooted(file)) == Some(&package.folder));
+        let may_be_listed = |file: String| {
+            let folder = path::relative(&package.folder, path::parent(&file));
+            let is_a_target = ["tests", "benches", "examples"].contains(&folder.as_str());
+            path::is_rust(&file) && !is_a_target && owner(&file) == Some(&package.folder)
+        };
+        let has_other_files =
+            disturbance.came_or_went.iter().map(|file| files.unrooted(file)).any(may_be_listed);
         let sees_data = || {
             has_other_files
                 || data.iter().any(is_own)

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::check::CheckRequest;
 use super::{Keep, choose_all};
 use crate::model::id::Id;
+use crate::model::mode::Mode;
 use crate::model::path::{self, RelPath};
 use crate::model::pin::{Bundle, Part, Pin, Placement};
 use crate::model::problem::problem;
@@ -15,7 +16,7 @@ use crate::model::report::Done;
 use crate::model::verdict::Status;
 use crate::os::{file, text};
 use crate::project::cargo::layout::Layout;
-use crate::project::tree::Tree;
+use crate::project::tree::{Changes, Tree, changes};
 use crate::store::config::Config;
 use crate::trust::Audit;
 
@@ -125,15 +126,13 @@ impl Keep<'_> {
         }
         self.store.save_drafts(drafted)?;
         for (draft, bundle) in planned {
-            for (path, bytes) in
-                bundle.parts().filter_map(|(part, bytes)| Some((draft.path(part)?, bytes)))
-            {
-                file::write(
-                    &file::beneath(&self.project.root, &path)?,
-                    bytes,
-                    file::Kind::Durable,
-                )?;
-            }
+            let support = bundle.files().map(|it| (Part::Support(it.path), it.mode, it.bytes));
+            let files: Changes = (support.chain([(Part::Test, Mode::File, &bundle.test[..])]))
+                .filter_map(|(part, mode, bytes)| {
+                    Some((draft.path(part)?, Some((mode, bytes.to_vec()))))
+                })
+                .collect();
+            changes::write(&self.project.root, &files, file::Kind::Durable)?;
         }
         done.help
             .push("edit the drafts; then a reviewer runs `cargo keep accept --keep-edits`".into());
@@ -162,11 +161,13 @@ impl Keep<'_> {
                 .into_iter()
                 .filter(|name| path::join(folder, name) != draft.test)
             {
-                let full = self.project.root.join(folder).join(&name);
+                let version = changes::read(&self.project.root, &path::join(folder, &name))?;
                 let stored = RelPath::try_from(name)
                     .and_then(|name| RelPath::between("", &name.below(&draft.home)));
-                if let Some(stored) = stored.ok().filter(|_| !full.is_symlink()) {
-                    bundle.insert(Part::Support(&stored), file::read(&full)?);
+                if let Some((stored, (mode, bytes))) = stored.ok().zip(version)
+                    && !(mode == Mode::Link && path::is_rust(stored.as_str()))
+                {
+                    bundle.insert_file(&stored, mode, bytes);
                 }
             }
         }

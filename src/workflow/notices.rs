@@ -225,7 +225,7 @@ pub fn subjects(jobs: &[Job]) -> Vec<Subject> {
 /// The changed files that a test takes its expected values from, and that its pin does not hold.
 fn unpinned_inputs(then: &Snapshot, now: &Snapshot, jobs: &[Job]) -> Vec<Notice> {
     let mut changed = now.differences(then);
-    changed.retain(|file| !path::is_rust(file) && gather::is_test_data(file));
+    changed.retain(|file| !path::is_rust(file) && gather::is_test_data(&now.layout, file));
     let mut notices = Vec::new();
     for job in jobs.iter().filter(|_| !changed.is_empty()) {
         // The base has those that the change removed.

@@ -225,3 +225,27 @@ fn a_build_cache_of_which_nothing_is_known_is_emptied() {
     repo.keep("check").exits(0);
     assert!(!unknown.exists());
 }
+
+#[test]
+fn a_build_script_keeps_its_output_when_a_file_is_only_edited() {
+    let world = World::local();
+    let script = r#"fn main() {
+        let is_new = std::fs::create_dir(std::env::var("OUT_DIR").unwrap() + "/slow").is_ok();
+        println!("cargo:rustc-env=FACTOR={}", if is_new { 7 } else { 2 });
+    }"#;
+    let library = r#"pub fn double(n: u32) -> u32 { n * env!("FACTOR").parse::<u32>().unwrap() }"#;
+    let files =
+        [("build.rs", script), ("src/lib.rs", library), ("README.md", ""), ("schema.proto", "")];
+    let repo = world.committed(&files);
+    repo.put("tests/twice.rs", &TEST.replace("14", "0")).pin("tests/twice.rs");
+    repo.put("README.md", "more").keep("check").exits(1).says("left: 14");
+    repo.remove("schema.proto").keep("check").exits(1).says("left: 49");
+}
+
+#[test]
+fn the_failure_of_a_programs_build_script_is_shown() {
+    let world = World::local();
+    let repo = with_tool(&world, &runs(&beside_the_test("\"tool\"")), &[]);
+    repo.pin("tests/twice.rs").put("tool/build.rs", "fn main() { panic!(\"no protoc\") }");
+    repo.keep("check").exits(1).says("no protoc");
+}

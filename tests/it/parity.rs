@@ -196,7 +196,7 @@ fn a_commit_is_tested_as_a_checkout_gives_it() {
             ("src/FILTERED", "loud"),
         ],
     );
-    repo.git("config filter.shout.smudge 'tr a-z A-Z'");
+    repo.put("shout", "#!/bin/sh\ntr a-z A-Z").git("config filter.shout.smudge ./shout");
     repo.git("config filter.shout.clean 'tr A-Z a-z'");
     repo.remove("src").git("checkout src");
     repo.pin("tests/twice.rs").put("src/lib.rs", &format!("{constants}{FIX}")).commit();
@@ -261,4 +261,52 @@ fn a_program_on_the_users_path_runs_and_its_secrets_stay_out() {
     repo.with("PATH", &format!("{}:{prefix}/bin", std::env::var("PATH").unwrap()))
         .keep("suite")
         .exits(0);
+}
+
+#[test]
+fn a_lint_on_the_product_stops_a_test_that_is_compiled_into_it() {
+    let world = World::local();
+    let library = |source: &str| format!("#![deny(unused)]\n{source}");
+    let test = "use std::fmt; #[test] fn t() { assert_eq!(super::double(7), 14) }";
+    let repo = world.committed(&[("src/lib.rs", &library(BUG)), ("../inner.rs", test)]);
+    repo.pin("../inner.rs --module src/lib.rs")
+        .put("src/lib.rs", &library(FIX))
+        .keep("check")
+        .exits(0);
+    repo.put("src/lib.rs", &library(&format!("{FIX}fn idle() {{}}")))
+        .keep("check")
+        .exits(1)
+        .says("idle");
+}
+
+#[test]
+fn a_custom_harness_that_fails_another_test_each_time_is_red() {
+    let world = World::local();
+    let harness = r#"fn main() {
+        let is_first = std::fs::create_dir(std::env::temp_dir().join("ran")).is_ok();
+        let (bad, good) = if is_first { ("a", "b") } else { ("b", "a") };
+        println!("\nrunning 2 tests\ntest {bad} ... FAILED\ntest {good} ... ok\n\nfailures:\n    {bad}\n");
+        println!("test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s\n");
+        std::process::exit(101)
+    }"#;
+    let manifest = named("maths", "[[test]]\nname = 'twice'\nharness = false");
+    with_test(&world, harness, &[("Cargo.toml", &manifest)]).keep("suite").exits(1).omits("Flaky");
+}
+
+#[test]
+fn the_doctests_of_a_default_member_with_no_other_tests_are_run() {
+    let world = World::local();
+    let root =
+        "[lib]\ndoctest = false\n[workspace]\nmembers = ['docs']\ndefault-members = ['.', 'docs']";
+    let repo = with_test(
+        &world,
+        TEST,
+        &[
+            ("Cargo.toml", &named("maths", root)),
+            ("src/lib.rs", &format!("/// ```\n/// not run\n/// ```\n{FIX}")),
+            ("docs/Cargo.toml", &named("docs", "[lib]\ntest = false")),
+            ("docs/src/lib.rs", "//! ```\n//! panic!(\"documented\")\n//! ```"),
+        ],
+    );
+    agrees(&repo, false).says("documented").says("1 failed");
 }

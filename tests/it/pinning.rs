@@ -193,3 +193,38 @@ fn promote_writes_modes_and_links() {
     repo.keep("promote twice").exits(0).omits("__modes__");
     repo.put("src/lib.rs", FIX).run("cargo", "test --test twice").exits(0);
 }
+
+#[test]
+fn data_that_the_product_reads_is_not_pinned_for_a_word_in_its_path() {
+    let world = World::local();
+    let library = r#"pub fn double(n: u32) -> u32 {
+        let file = std::fs::read_dir("templates").unwrap().next().unwrap().unwrap().path();
+        n * std::fs::read_to_string(file).unwrap().parse::<u32>().unwrap()
+    }"#;
+    let repo = world.red(&[("src/lib.rs", library), ("templates/test_factor.txt", "7")]);
+    repo.put("templates/test_factor.txt", "2").keep("check").exits(0);
+}
+
+#[test]
+fn a_fixture_behind_a_link_to_a_directory_is_pinned() {
+    let world = World::local();
+    let test = r#"#[test] fn t() {
+        let want = std::fs::read_to_string(std::path::Path::new("tests/data/now").join("want.txt")).unwrap();
+        assert_eq!(maths::double(7).to_string(), want);
+    }"#;
+    let repo = world.committed(&[("tests/twice.rs", test), ("tests/data/v2/want.txt", "14")]);
+    repo.link("tests/data/now", "v2").pin("tests/twice.rs");
+    repo.put("tests/data/v2/want.txt", "49").keep("check").exits(1);
+    repo.remove("tests").put("src/lib.rs", FIX).keep("check").exits(0);
+}
+
+#[test]
+fn a_draft_keeps_modes_and_links() {
+    let world = World::local();
+    let repo = with_modes(&world);
+    repo.keep("edit twice").exits(0);
+    assert!(repo.path.join("tests/keep_twice/data/alias").is_symlink());
+    repo.replace("tests/keep_twice/main.rs", "#[test]", "#[test] /* edited */");
+    repo.keep(APPROVE).exits(0).says("edited").omits("__modes__");
+    repo.put("src/lib.rs", FIX).keep("check").exits(0);
+}

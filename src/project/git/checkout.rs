@@ -6,7 +6,9 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::{Git, command, finish, succeeded};
+use crate::model::problem::tree_problem;
 use crate::model::record::CommitId;
+use crate::project::as_text;
 
 /// The attributes that make a file differ from its blob.
 const CONVERSIONS: [&str; 4] = ["eol", "ident", "working-tree-encoding", "filter"];
@@ -40,11 +42,10 @@ impl Git {
         let (folder, index_folder) = (temporary()?, temporary()?);
         let index = index_folder.path().join("index");
         self.write_index(commit, &index)?;
-        // With an empty work tree, git takes the attributes from the index.
         let run = |args: &[&str], paths: &mut dyn Iterator<Item = &str>| {
-            let mut git = command(folder.path());
-            git.env("GIT_DIR", self.folder()).env("GIT_WORK_TREE", folder.path());
-            git.env("GIT_INDEX_FILE", &index).env("GIT_LFS_SKIP_SMUDGE", "1");
+            // A filter may be a script in the work tree. Before git 2.41, that tree's attributes apply too.
+            let mut git = command(self.root());
+            git.env("GIT_INDEX_FILE", &index).env("GIT_ATTR_SOURCE", commit.as_str());
             for setting in ["autocrlf=false", "eol=lf", "attributesFile=/dev/null"] {
                 git.args(["-c", &format!("core.{setting}")]);
             }
@@ -58,7 +59,14 @@ impl Git {
         let fields: Vec<&str> = answers.split('\0').collect();
         let converted = fields.chunks_exact(3).filter(|it| is_conversion(it[1], it[2]));
         let paths: BTreeSet<String> = converted.map(|it| it[0].to_owned()).collect();
-        run(&["checkout-index", "-z", "--stdin"], &mut paths.iter().map(String::as_str))?;
+        let prefix = format!("--prefix={}/", as_text(folder.path())?);
+        let check_out = ["checkout-index", &prefix, "-z", "--stdin"];
+        run(&check_out, &mut paths.iter().map(String::as_str)).map_err(|error| {
+            tree_problem(
+                format!("cannot check out the files of commit {}: {error}", commit.short()),
+                "make the filters that its .gitattributes name work for `git checkout`",
+            )
+        })?;
         Ok(Converted { folder, paths })
     }
 }

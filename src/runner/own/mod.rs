@@ -103,7 +103,7 @@ fn through_cargo(session: &mut Session<'_>, suite: &Suite) -> Result<Vec<OwnResu
     results.sort_by(|a, b| a.test.unit.cmp(&b.test.unit));
     let nothing_links = ready.is_empty() && !failures.is_empty();
     if suite.doctests && suite.selection.targets.is_empty() && !nothing_links {
-        results.extend(printed::doctests(session, &suite.selection, &ready)?);
+        results.extend(printed::doctests(session, &suite.selection)?);
     }
     failures.extend(results);
     Ok(failures)

@@ -59,11 +59,7 @@ fn add_stderr(case: &mut Case, stderr: &str) {
 }
 
 /// They run where builds do, since cargo must be able to write to its cache.
-pub fn doctests(
-    session: &mut Session<'_>,
-    selection: &Selection,
-    built: &[Program],
-) -> Result<Vec<OwnResult>> {
+pub fn doctests(session: &mut Session<'_>, selection: &Selection) -> Result<Vec<OwnResult>> {
     let (context, layout) = (session.context, &session.context.snapshot.layout);
     if !layout.members().any(|package| package.has_doctests) {
         return Ok(Vec::new());
@@ -72,17 +68,14 @@ pub fn doctests(
     // With `--doc`, cargo does not heed `doctest = false`.
     let opted_out: Vec<_> =
         layout.members().filter(|it| it.lib.is_some() && !it.has_doctests).collect();
-    if packages.iter().any(|arg| arg == "--workspace" || arg == "--all") {
-        packages.extend(opted_out.iter().map(|package| format!("--exclude={}", package.name)));
-    } else if !opted_out.is_empty() {
-        let chosen = layout.members().filter(|it| {
-            it.has_doctests && built.iter().any(|built| built.unit.package == it.name)
-        });
-        packages.retain(|arg| !arg.starts_with("--package="));
-        packages.extend(chosen.map(|package| format!("--package={}", package.name)));
-        if !packages.iter().any(|arg| arg.starts_with("--package=")) {
+    if !opted_out.is_empty() {
+        let mut chosen = selected_packages(session, &packages)?;
+        chosen.retain(|name| layout.member(name).is_some_and(|package| package.has_doctests));
+        if chosen.is_empty() {
             return Ok(Vec::new());
         }
+        packages.retain(|arg| !Selection::chooses_packages(arg));
+        packages.extend(chosen.iter().map(|name| format!("--package={name}")));
     }
     let words = ["test", "--doc", "--no-fail-fast"].map(str::to_owned).into_iter().chain(packages);
     let arguments: Vec<String> =
@@ -116,6 +109,21 @@ pub fn doctests(
         }
         Ok(results)
     })
+}
+
+/// The names of the packages that cargo selects with these `options`.
+fn selected_packages(session: &mut Session<'_>, options: &[String]) -> Result<Vec<String>> {
+    let mut arguments = ["tree", "--depth=0", "--prefix=none"].map(str::to_owned).to_vec();
+    let is_relevant =
+        |it: &&String| Selection::chooses_packages(it) || it.starts_with("--manifest");
+    arguments.extend(options.iter().filter(is_relevant).cloned());
+    let finished = capture(&mut session.builder, &build::cargo(session.context, &arguments))?;
+    anyhow::ensure!(finished.end == End::Exit(0), "`cargo tree` failed: {}", finished.stderr);
+    Ok(finished
+        .stdout
+        .lines()
+        .filter_map(|line| Some(line.split_once(' ')?.0.to_owned()))
+        .collect())
 }
 
 pub fn manner(context: &Context<'_>) -> Manner {
@@ -204,7 +212,14 @@ pub fn twice(mut run: impl FnMut() -> Result<Vec<OwnResult>>) -> Result<Vec<OwnR
         return Ok(results);
     }
     let again = run()?;
-    for result in &mut results {
+    // Which of two tests that collide is the one to fail may differ from run to run.
+    let failed_first =
+        |test: &TestName| results.iter().any(|it| it.test == *test && it.failure().is_some());
+    let recurring: Vec<Unit> = (again.iter())
+        .filter(|it| it.failure().is_some() && !failed_first(&it.test))
+        .map(|it| it.test.unit.clone())
+        .collect();
+    for result in results.iter_mut().filter(|it| !recurring.contains(&it.test.unit)) {
         let mut second = again.iter().filter(|again| again.test == result.test).peekable();
         // A program that ends well has no result of its own.
         let has_run = second.peek().is_some() || result.test.name.is_empty();

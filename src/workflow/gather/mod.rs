@@ -15,7 +15,7 @@ use crate::model::path::{self, RelPath};
 use crate::model::pin::{Bundle, Placement};
 use crate::model::problem::problem;
 use crate::os::file;
-use crate::project::cargo::layout::Package;
+use crate::project::cargo::layout::{Layout, Package};
 use crate::project::tree::{Snapshot, Version};
 use crate::store::{LARGEST_FILE, too_large};
 
@@ -104,7 +104,8 @@ impl<'a> Gatherer<'a> {
             })?;
             let source = if name.is_empty() { given.to_owned() } else { given.join(name) };
             // What is in the tree can be kept as a link. From elsewhere, only the content is of use.
-            if path::is_outside(in_tree) || self.add(bundle, &target)?.is_none() {
+            if path::is_outside(in_tree) || self.add(bundle, &target)?.is_none() && !source.is_dir()
+            {
                 let bytes = within_limit(file::read(&source)?, &target)?;
                 bundle.insert_file(&stored, mode_on_disk(&source), bytes);
             }
@@ -145,6 +146,15 @@ impl<'a> Gatherer<'a> {
         }
         let files = &self.snapshot.files;
         let unfollowed = path::join(&files.real(path::parent(file)), path::file_name(file));
+        // `.keep/` holds a link as a file, so nothing can be stored below one.
+        let is_above =
+            |upper: &RelPath, lower: &RelPath| path::is_within(lower.as_str(), upper.as_str());
+        if bundle.support.keys().any(|held| is_above(held, &stored)) {
+            return if unfollowed == file { Ok(None) } else { self.add(bundle, &unfollowed) };
+        }
+        if bundle.support.keys().any(|held| is_above(&stored, held)) {
+            return Ok(None);
+        }
         if files.get(&unfollowed).is_some_and(|it| it.mode == Mode::Link) && !path::is_rust(file) {
             let written = files.version(&unfollowed)?.map(|(_, bytes)| bytes).unwrap_or_default();
             let mut written = String::from_utf8_lossy(&written).into_owned();
@@ -234,7 +244,8 @@ impl<'a> Gatherer<'a> {
             .map(|file| path::join(folder, &path::relative(&real, file)))
             .collect();
         let holds_the_test = path::is_within(&self.test(), folder);
-        if inside.len() > LARGEST_FOLDER || !self.is_test_data(folder) {
+        let is_for_tests = path::is_for_tests(&path::relative(&self.package.folder, folder));
+        if inside.len() > LARGEST_FOLDER || !is_for_tests && !self.is_test_data(folder) {
             return Ok(());
         }
         // The folder that holds the tests holds other tests too.
@@ -245,7 +256,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn is_test_data(&self, file: &str) -> bool {
-        is_test_data(&path::relative(&self.package.folder, file))
+        is_test_data(&self.snapshot.layout, file)
     }
 
     /// A file that the product reads too is code under test: the fix may be a change to it.
@@ -265,9 +276,18 @@ impl<'a> Gatherer<'a> {
     }
 }
 
-/// Whether the path of a file or directory says that only tests use it.
-pub fn is_test_data(file: &str) -> bool {
-    path::is_for_tests(file) || file.ends_with(".snap") || file.contains("proptest-regressions")
+/// Whether only tests use a file or directory, going by its path in the package that owns it. A word such as
+/// `test` or `snapshot` somewhere in the path is not enough: products have those too.
+pub fn is_test_data(layout: &Layout, file: &str) -> bool {
+    const AT_THE_TOP: &[&str] =
+        &["test", "tests", "testsuite", "snapshots", "golden", "goldens", "goldenfiles"];
+    const ANYWHERE: &[&str] = &["testdata", "testfiles", "testcases", "fixtures", "testfixtures"];
+    let inside = path::relative(layout.owner(file).map_or("", |it| &it.folder), file);
+    let mut parts = inside.split('/').map(|part| part.to_lowercase().replace(['-', '_'], ""));
+    parts.clone().next().is_some_and(|top| AT_THE_TOP.contains(&&*top))
+        || parts.any(|part| ANYWHERE.contains(&&*part))
+        || file.ends_with(".snap")
+        || file.contains("proptest-regressions")
 }
 
 fn mode_on_disk(file: &Path) -> Mode {

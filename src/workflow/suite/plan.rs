@@ -68,10 +68,7 @@ pub fn selection(config: &SuiteConfig, choice: &Choice) -> Result<Selection> {
     let mut selection = read(&config.args, &format!("from `args` in {PATH}"))?;
     let typed = read(&choice.args, "from the command line")?;
     if !choice.packages.is_empty() {
-        let chooses_packages = ["--workspace", "--all", "--package", "--exclude"];
-        selection
-            .cargo
-            .retain(|arg| !chooses_packages.contains(&arg.split('=').next().unwrap_or(arg)));
+        selection.cargo.retain(|arg| !Selection::chooses_packages(arg));
     }
     selection.cargo.extend(choice.packages.iter().map(|name| format!("--package={name}")));
     selection.cargo.extend(
