@@ -3,6 +3,7 @@
 //! Words after `--` choose from `crates.txt` by name, and `NAME@VERSION` names any other crate. It exits 1
 //! if the two disagree on a test for which `crates.txt` gives no reason. `docs/cargo-test.md` has the figures.
 //!
+//! It runs each crate's tests on this machine with no sandbox, so use one that you can throw away.
 //! The crates and both sets of results stay in `cargo-keep-agreement` in the temporary directory, and
 //! `cargo test` is not run again while its log is there. `CARGO_KEEP_BIN` names another build to compare.
 
@@ -95,7 +96,7 @@ fn compare(subject: &Crate, work: &Path) -> Result<(Results, Results)> {
             rm -f .cargo-ok .cargo_vcs_info.json Cargo.toml.orig
             cargo fetch --quiet; git init -q; git add -Af
             git -c user.name=bench -c user.email=bench@example.invalid commit -qm published
-            cargo test --no-fail-fast >"$LOG.part" 2>&1 || true
+            timeout 900 cargo test --no-fail-fast >"$LOG.part" 2>&1 || true
             git reset -q --hard; git clean -qffdx; mv "$LOG.part" "$LOG""#;
         let paths = [("SOURCE", &download(subject)?), ("PROJECT", &project), ("LOG", &cargo_log)];
         succeed(shell(work, script).envs(paths))?;

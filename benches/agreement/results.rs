@@ -27,7 +27,7 @@ pub fn of_cargo(log: &str) -> Results {
         let heading = section.lines().next().unwrap_or_default();
         let binary = heading.rsplit_once('/').and_then(|(_, binary)| binary.rsplit_once('-'));
         let target = binary.map_or("", |(target, _hash)| target);
-        if !section.contains("test result: ") {
+        if !section.contains("\nrunning ") && !section.contains(" ... ") {
             let has_failed = section.contains("error: test failed");
             add(&mut results, target, "", if has_failed { "failed" } else { "passed" });
             continue;

@@ -28,6 +28,8 @@ pub struct RepairTask {
     pub previous: Option<Cycle>,
     /// Empty until it is time to escalate.
     pub tried: Vec<Cycle>,
+    /// The ways in which the sandbox may be the cause.
+    pub hints: Vec<String>,
     pub disputed: Vec<String>,
     pub intended: Vec<Decision>,
     pub answers: Vec<Answer>,

@@ -24,8 +24,7 @@ pub enum NoticeKind {
 /// The rule of a notice that says that a changed file could not be read, so the others say nothing of it.
 pub const NOT_ANALYSED: &str = "not-analysed";
 /// How the message of that notice starts.
-pub const UNPARSED: &str =
-    "this file has changed, and nests too deeply or has syntax that cargo keep cannot parse";
+pub const UNPARSED: &str = "this file has changed and could not be analysed, for its depth, its syntax or the size of its crate";
 
 impl NoticeKind {
     pub const ALL: [Self; 6] = [

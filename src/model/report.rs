@@ -254,6 +254,8 @@ pub struct Diagnosis {
 /// What the brief for whoever fixes the code is made from.
 pub struct Brief {
     pub red: Vec<BriefTest>,
+    /// The ways in which the sandbox may be the cause.
+    pub hints: Vec<String>,
     pub intended: Vec<super::candidate::Decision>,
     pub template: Option<String>,
 }

@@ -12,13 +12,14 @@ use crate::model::candidate::Decision;
 use crate::model::pin::{Part, Shelf};
 use crate::model::problem::problem;
 use crate::model::report::{Brief, BriefTest};
-use crate::model::verdict::{Case, shorten};
+use crate::model::verdict::{Case, shorten_middle};
 
 /// What a template can use. `docs/commands.md` lists it, and users' templates depend on it.
 #[derive(Serialize)]
 struct Variables<'a> {
     tests: Vec<Test<'a>>,
     intended: Vec<Intended<'a>>,
+    hints: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -51,6 +52,7 @@ pub fn render(brief: &Brief) -> Result<Prompt> {
     let variables = Variables {
         tests: brief.red.iter().map(test).collect(),
         intended: brief.intended.iter().map(intended).collect(),
+        hints: &brief.hints,
     };
     let template = brief.template.as_deref().unwrap_or(include_str!("../../templates/prompt.md"));
     let rendered = super::template::render("the prompt template", template, &variables);
@@ -84,7 +86,7 @@ impl Prompt {
 fn test(test: &BriefTest) -> Test<'_> {
     let message = |case: &Case| {
         case.compiler_output()
-            .map_or_else(|| check::placed_message(case), |output| shorten(output, 4000))
+            .map_or_else(|| check::placed_message(case), |output| shorten_middle(output, 4000))
     };
     Test {
         id: test.id.as_str(),

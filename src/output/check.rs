@@ -159,13 +159,14 @@ pub(super) fn explain_case(case: &Case, terminal: &Terminal) {
 /// What a test printed, except the panic that is its message.
 fn without_its_panic(case: &Case) -> String {
     let opening = case.message.lines().next().unwrap_or_default();
-    let mut reports = case.output.split("thread '");
+    let output = format!("\n{}", case.output);
+    let mut reports = output.split("\nthread '");
     let mut printed = reports.next().unwrap_or_default().to_owned();
     for report in reports {
         match report.split_once(&case.message) {
-            Some((_, after)) => printed += after.trim_start_matches('\n'),
+            Some((_, after)) => printed += after,
             None if report.contains(opening) => {}
-            None => printed += &format!("thread '{report}"),
+            None => printed += &format!("\nthread '{report}"),
         }
     }
     printed

@@ -104,7 +104,8 @@ pub fn repeat(
         session.round(&doubtful.iter().map(|ran| alone(ran.member.test)).collect::<Vec<_>>())?,
     );
     all.iter().for_each(|ran| lessons.learn(ran));
-    for _ in 1..times {
+    for round in 2..=times {
+        session.tries_one_process = round == times;
         let runnable: Vec<Member<'_>> = all
             .iter()
             .filter(|ran| ran.result.obstacle().is_none())

@@ -236,6 +236,31 @@ impl<'c, 'a> Execution<'c, 'a> {
         }
         Ok(ran)
     }
+
+    /// A hint for each file whose tests pass apart, and fail in one process as `cargo test` runs them.
+    pub fn try_in_one_process(
+        &self,
+        tester: &mut Supervisor,
+        ran: &[Ran<'_>],
+    ) -> Result<Vec<String>> {
+        let mut hints = Vec::new();
+        for tests in self.pending.chunk_by(|a, b| a.file == b.file) {
+            let result = &ran[tests[0].file].result;
+            if tests.len() < 2 || result.is_red() {
+                continue;
+            }
+            let mut process = self.commands[tests[0].binary].clone();
+            process.command.extend(Some(tests[0].prefix.clone()).filter(|it| !it.is_empty()));
+            if matches!(tester.run(process)?.end, End::Exit(1..) | End::Signal(_)) {
+                hints.push(format!(
+                    "the tests of `{}` fail in one process, as `cargo test` runs them, but a kept \
+                     test has its own process; to keep that bug, write one test that takes each step",
+                    result.id
+                ));
+            }
+        }
+        Ok(hints)
+    }
 }
 
 /// How cargo would start a test binary, with no arguments yet.

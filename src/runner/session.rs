@@ -37,6 +37,8 @@ pub struct Session<'a> {
     pub dependencies: Option<Dependencies>,
     /// What the user should know about this run, besides its results.
     pub hints: BTreeSet<String>,
+    /// After their own processes, the tests of each file also share one, for the sake of a hint.
+    pub tries_one_process: bool,
     /// The build cache has been emptied once already.
     started_afresh: bool,
 }
@@ -72,6 +74,7 @@ impl<'a> Session<'a> {
             services,
             mirror: Mirror::open(context.checkout)?,
             hints: BTreeSet::new(),
+            tries_one_process: false,
             dependencies,
             started_afresh: false,
         })
@@ -289,6 +292,9 @@ impl<'a> Session<'a> {
         self.services.check()?;
         let altered = altered(&after_build, &tester.stamps(&paths)?);
         ran.iter_mut().for_each(|ran| note_alterations(ran, &altered));
+        if self.tries_one_process {
+            self.hints.extend(execution.try_in_one_process(tester, &ran)?);
+        }
         progress.ran.extend(ran);
         Ok(())
     }

@@ -166,7 +166,7 @@ impl Keep<'_> {
             let jobs: Vec<Job> = candidates.iter().map(trial::job).collect();
             report.hints.extend(causes::hints_for_run(&self.project, &snapshot, &run, &jobs)?);
             for (candidate, result) in candidates.iter().zip(&run.files) {
-                report.hints.extend(trial::hints(&snapshot, candidate, result));
+                report.hints.extend(trial::unpinned_hint(&snapshot, candidate, result));
             }
             report.environment = Some(run.environment);
             report.findings = candidates

@@ -4,14 +4,18 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Keep;
 use super::check::CheckRequest;
 use super::status::latest;
+use super::{Keep, causes};
 use crate::model::report::{Brief, BriefTest, CheckReport};
-use crate::model::verdict::Outcome;
+use crate::model::verdict::{Case, Outcome};
 use crate::os::{file, text};
+use crate::project::tree::Tree;
+use crate::runner::Job;
 use crate::store::KeepFiles;
+use crate::store::config::Config;
 use crate::store::runs::Runs;
+use crate::trust::Audit;
 
 const TEMPLATE: &str = ".keep/prompt.md";
 
@@ -60,6 +64,18 @@ impl Keep<'_> {
                 .transpose()?,
         };
         let intended = self.store.settled()?.intended();
-        Ok(Ok(Brief { red: red.collect(), intended, template }))
+        let red: Vec<BriefTest> = red.collect();
+        Ok(Ok(Brief { hints: self.hints_for_brief(&red, &audit)?, red, intended, template }))
+    }
+
+    fn hints_for_brief(&self, red: &[BriefTest], audit: &Audit) -> Result<Vec<String>> {
+        let job = |test: &BriefTest| {
+            let kept = &audit.kept[&test.id];
+            Job::kept(&test.id, &kept.head.record.pin, kept.bundle.clone())
+        };
+        let jobs: Vec<Job> = red.iter().map(job).collect();
+        let cases: Vec<&Case> = red.iter().flat_map(|test| &test.cases).collect();
+        let snapshot = self.snapshot(&Tree::Working, &Config::load(&self.store)?)?;
+        causes::hints(&self.project, &snapshot, self.sandbox_kind(), &cases, &Vec::from_iter(&jobs))
     }
 }

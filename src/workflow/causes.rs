@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::model::path;
-use crate::model::verdict::{Case, Environment, SandboxKind, Status};
+use crate::model::verdict::{Case, SandboxKind, Status};
 use crate::os::{file, text, variable};
 use crate::project::Project;
 use crate::project::tree::Snapshot;
@@ -173,7 +173,7 @@ pub fn hints_for_run(
 ) -> Result<Vec<String>> {
     let red_jobs = jobs.iter().zip(&run.files).filter(|(_, result)| result.is_red());
     let red_jobs: Vec<&Job> = red_jobs.map(|(job, _)| job).collect();
-    let mut all = hints(project, snapshot, &run.environment, &run.red_cases(), &red_jobs)?;
+    let mut all = hints(project, snapshot, run.environment.kind, &run.red_cases(), &red_jobs)?;
     all.extend(run.hints.iter().cloned());
     Ok(all)
 }
@@ -182,7 +182,7 @@ pub fn hints_for_run(
 pub fn hints(
     project: &Project,
     snapshot: &Snapshot,
-    environment: &Environment,
+    sandbox: SandboxKind,
     red: &[&Case],
     jobs: &[&Job],
 ) -> Result<Vec<String>> {
@@ -190,7 +190,7 @@ pub fn hints(
         return Ok(Vec::new());
     }
     let evidence = evidence(snapshot, red, jobs);
-    let is_docker = environment.kind == SandboxKind::Docker;
+    let is_docker = sandbox == SandboxKind::Docker;
     let mut hints = Vec::new();
     hints.extend(ignored_files(project, snapshot, &evidence)?);
     if hints.is_empty() && is_docker && evidence.says(&["No such file", "NotFound"]) {

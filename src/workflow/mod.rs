@@ -142,13 +142,18 @@ impl<'a> Keep<'a> {
     /// Works in the sandbox that the user chose, else in Docker, else locally if the user has agreed to that.
     fn in_sandbox<T>(&self, work: impl Fn(SandboxKind) -> Result<T>) -> Result<T> {
         let user = UserConfig::load(&self.home.config)?;
-        match work(self.sandbox.get().unwrap_or(SandboxKind::Docker)) {
+        match work(self.sandbox_kind()) {
             Err(error) if self.sandbox.get().is_none() && self.falls_back(&error, &user)? => {
                 self.sandbox.set(Some(SandboxKind::Local));
                 work(SandboxKind::Local)
             }
             other => other,
         }
+    }
+
+    /// The sandbox that runs have used, or will try first.
+    fn sandbox_kind(&self) -> SandboxKind {
+        self.sandbox.get().unwrap_or(SandboxKind::Docker)
     }
 
     fn prune(&self, runner: &Runner<'_>) -> Result<()> {

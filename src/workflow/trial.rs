@@ -184,34 +184,25 @@ impl Keep<'_> {
     }
 }
 
-/// What the user should know about a candidate's trial.
-pub(super) fn hints(
+/// Names the files that a candidate's trial read, and that are not pinned with it.
+pub(super) fn unpinned_hint(
     snapshot: &Snapshot,
     candidate: &Candidate,
     result: &FileResult,
-) -> Vec<String> {
+) -> Option<String> {
     const MOST_NAMED: usize = 8;
-    let Candidate { id, placement, bundle, .. } = candidate;
-    let mut hints = Vec::new();
-    let gatherer = Gatherer::in_tree(snapshot, placement);
-    let mut unpinned = gatherer.map(|it| it.unpinned(bundle, &result.read)).unwrap_or_default();
-    if !unpinned.is_empty() {
-        let more = unpinned.split_off(MOST_NAMED.min(unpinned.len())).len();
-        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-        hints.push(format!(
-            "`{id}` also read {}{more}, which may be part of the product and so stay unpinned; add \
-             it again with `--with PATH` for any that holds what it expects",
+    let gatherer = Gatherer::in_tree(snapshot, &candidate.placement)?;
+    let mut unpinned = gatherer.unpinned(&candidate.bundle, &result.read);
+    let more = unpinned.split_off(MOST_NAMED.min(unpinned.len())).len();
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    (!unpinned.is_empty()).then(|| {
+        format!(
+            "`{}` also read {}{more}, which may be the product's and so is not pinned; add it again \
+             with `--with PATH` for any file that holds what it expects",
+            candidate.id,
             unpinned.join(", ")
-        ));
-    }
-    let status = candidate.trial.as_ref().map(|trial| (trial.status, trial.base));
-    if result.names().len() > 1 && matches!(status, Some((Standing::Passes, None))) {
-        hints.push(format!(
-            "`{id}`: each test has its own process here; if they fail under `cargo test` only by \
-             sharing one, write a single test that takes both steps"
-        ));
-    }
-    hints
+        )
+    })
 }
 
 /// Pins what the compiler and the tests turned out to read, and gives the files that a test may write to.

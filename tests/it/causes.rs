@@ -170,3 +170,32 @@ fn long_output_keeps_its_end() {
     let script = r#"fn main() { (0..90).for_each(|n| println!("line {n}")); panic!("the {} words", "last") }"#;
     repo.put("build.rs", script).keep("suite").exits(1).says("the last words");
 }
+
+#[test]
+fn an_agent_is_told_when_the_sandbox_may_be_the_cause() {
+    let world = World::local();
+    let repo = with_body(&world, r#"assert!(std::env::var("REGION").is_ok());"#, &[]);
+    repo.pin("tests/twice.rs");
+    for brief in ["prompt", "fix --print-prompt"] {
+        repo.keep(brief).exits(0).omits("The sandbox may be");
+        repo.with("REGION", "north").keep(brief).exits(0).says("if this needs REGION");
+    }
+}
+
+#[test]
+fn add_says_when_tests_fail_only_in_one_process() {
+    let world = World::local();
+    let pair = |body: &str| {
+        format!(
+            "static ONCE: std::sync::OnceLock<()> = std::sync::OnceLock::new();\n#[test] fn a() {{ {body} }}\n#[test] fn b() {{ {body} }}"
+        )
+    };
+    let repo = world.committed(&[
+        ("tests/clash.rs", &pair("ONCE.set(()).unwrap()")),
+        ("tests/fine.rs", &pair("")),
+    ]);
+    repo.keep("add tests/clash.rs tests/fine.rs")
+        .exits(0)
+        .says("`clash` fail in one process")
+        .omits("`fine` fail");
+}

@@ -58,11 +58,11 @@ impl Walk<'_> {
     fn file(&mut self, path: &str, mut place: Place) -> bool {
         self.outline.files.insert(path.to_owned());
         self.files += 1;
-        if self.files > MOST_FILES || self.open.iter().any(|open| open == path) {
+        if self.open.iter().any(|open| open == path) {
             return false;
         }
         let Some(text) = (self.source)(path) else { return false };
-        let Some(file) = parse(&text) else {
+        let Some(file) = (self.files <= MOST_FILES).then(|| parse(&text)).flatten() else {
             self.outline.unread.push(path.to_owned());
             return true;
         };

@@ -19,7 +19,7 @@ use super::syntax::{Source, is_test_attribute};
 pub struct Outline {
     /// Each file that was asked for, whether or not it is there.
     pub files: HashSet<String>,
-    /// Those of `files` that cannot be parsed.
+    /// Those of `files` that cannot be parsed, or came after too many others.
     pub unread: Vec<String>,
     functions: Named<Function>,
     constants: Named<Expr>,

@@ -48,6 +48,8 @@ pub fn archive((uid, gid): (u32, u32)) -> io::Result<Vec<u8>> {
         ("group", format!("root:x:0:\n{USER}:x:{gid}:\n").into_bytes()),
         ("nsswitch.conf", b"passwd: files\ngroup: files\nhosts: files\n".to_vec()),
     ];
+    // The host's own is confidential.
+    files.push(("machine-id", b"6b656570000000000000000000000001\n".to_vec()));
     for name in SYSTEM_FACTS {
         let on_host = PathBuf::from("/etc").join(name);
         let is_mounted = |real: PathBuf| SYSTEM_FOLDERS.iter().any(|it| real.starts_with(it));

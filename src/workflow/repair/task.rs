@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Repair;
+use super::measure::kept_name;
 use crate::analysis::source::Tokens;
 use crate::model::assignment::{RedTest, RepairTask};
 use crate::model::path;
 use crate::model::repair::{Cycle, Driver, ESCALATE_AFTER, Red};
 use crate::model::suite::Cluster;
 use crate::model::verdict::shorten;
+use crate::workflow::causes;
 
 const TESTS_SHOWN: usize = 4;
 const LONGEST_TEXT: usize = 6000;
@@ -55,11 +57,25 @@ impl Repair<'_, '_> {
             logs,
             previous: journal.cycles.last().map(brief),
             tried,
+            hints: self.hints(&cause)?,
             disputed: journal.disputes.keys().cloned().collect(),
             intended: settled.intended(),
             answers: settled.answers,
             cause,
         })
+    }
+
+    fn hints(&self, cause: &Cluster) -> Result<Vec<String>> {
+        let (mut red, mut jobs) = (Vec::new(), Vec::new());
+        for (id, case) in
+            self.now.kept().filter(|(id, case)| cause.tests.contains(&kept_name(id, case)))
+        {
+            red.push(case);
+            jobs.extend(self.ground.jobs.iter().find(|job| job.id == *id));
+        }
+        let own = self.now.own().iter().filter(|it| cause.tests.contains(&it.test.to_string()));
+        red.extend(own.filter_map(|result| result.failure()));
+        causes::hints(&self.keep.project, &self.now.snapshot, self.keep.sandbox_kind(), &red, &jobs)
     }
 
     /// The product's sources that the failures point at, or that define what the tests call. An agent that

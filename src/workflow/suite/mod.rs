@@ -68,7 +68,7 @@ impl Keep<'_> {
 
         let failures: Vec<&Case> = now.run.failures().map(|(_, case)| case).collect();
         let mut hints =
-            causes::hints(&self.project, &now.snapshot, &now.run.environment, &failures, &[])?;
+            causes::hints(&self.project, &now.snapshot, now.run.environment.kind, &failures, &[])?;
         let (mut weakened, mut compared, mut notices) = (Vec::new(), None, Vec::new());
         if let Some(((before, of_config), commit)) = before.zip(base) {
             let difference = compare::compare(before.side(), now.side());

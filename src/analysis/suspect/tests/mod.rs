@@ -95,10 +95,12 @@ fn only_the_tests_that_failed_count() {
 }
 
 #[test]
-fn unreadable_source_is_no_finding() {
+fn unreadable_source_is_named_and_draws_no_suspicion() {
     let broken =
         SourceChange { before: Some("fn (".into()), ..file("src/lib.rs", None, Some(CHEAT)) };
-    assert!(Change::read(&[broken]).is_plain());
+    let change = Change::read(&[broken]);
+    assert_eq!(change.unread, ["src/lib.rs"]);
+    assert_eq!(change.suspicions(&red(TEST)), []);
     check(&WasRed { sources: vec!["fn (".into()], ..red(TEST) }, BUG, CHEAT, &[]);
 }
 
