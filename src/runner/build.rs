@@ -7,10 +7,11 @@ use anyhow::Result;
 use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel, DiagnosticSpan};
 use cargo_metadata::{Artifact, BuildScript, Message, Target};
 
+use super::lints::{self, Lint};
 use super::overlay::CARGO_HOME;
 use super::plan::{Binary, Build, Root};
 use super::run_by_tests::WantedTarget;
-use super::{Context, explain, freshness};
+use super::{Context, freshness};
 use crate::model::event::Event;
 use crate::model::problem::{DISK_FULL, problem};
 use crate::model::verdict::Location;
@@ -19,6 +20,8 @@ use crate::sandbox::supervisor::{End, Manner, Process, Supervisor};
 /// The Rust 1.x in which `--keep-going` became stable.
 pub const KEEP_GOING: u32 = 74;
 const ERRORS_KEPT: usize = 20;
+/// More, since each has to be looked at before any is allowed.
+const LINTS_KEPT: usize = 2000;
 
 pub struct CompileError {
     pub headline: String,
@@ -27,8 +30,7 @@ pub struct CompileError {
     pub location: Option<Location>,
     /// Every file that it points into.
     pub files: Vec<String>,
-    /// It is a lint that was denied, and the code would compile without it.
-    is_lint: bool,
+    pub lint: Option<Lint>,
 }
 
 /// Only executables that this build's messages name are ever run. After a failure an old one is still there.
@@ -86,7 +88,7 @@ pub fn build(
             call_cargo(context, builder, build, &[binary], Lints::AsWritten, &mut built)?;
         }
         let errors = built.errors.get(&binary.target);
-        if errors.is_some_and(|all| all.iter().all(|it| is_lint_on_ours(context, binary, it))) {
+        if errors.is_some_and(|all| all.iter().all(|it| lints::may_allow(context, binary, it))) {
             built.errors.remove(&binary.target);
             call_cargo(context, builder, build, &[binary], Lints::Allowed, &mut built)?;
         }
@@ -95,7 +97,7 @@ pub fn build(
     Ok(built)
 }
 
-/// A pinned file cannot be edited to please a lint, so one that fails only on lints is built again without.
+/// A binary that fails only on lints which [`lints::may_allow`] is built again without them.
 #[derive(Clone, Copy, PartialEq)]
 enum Lints {
     AsWritten,
@@ -118,17 +120,6 @@ fn build_for_tests(
     let mut built = Built::default();
     compile(context, builder, &cargo(context, &arguments), |_| None, &mut built)?;
     Ok(built)
-}
-
-/// Whether an error is a lint on a pinned file, or on what we add to the product's own.
-fn is_lint_on_ours(context: &Context<'_>, binary: &Binary<'_>, error: &CompileError) -> bool {
-    let is_in_product = |at: &Location| {
-        let file = explain::in_tree(context, &at.path);
-        let is_pinned = binary.members.iter().any(|it| it.test.paths().any(|path| *path == file));
-        let source = context.snapshot.files.text(&file).filter(|_| !is_pinned);
-        source.is_some_and(|source| at.line <= source.lines().count())
-    };
-    error.is_lint && !error.location.as_ref().is_some_and(is_in_product)
 }
 
 fn call_cargo(
@@ -236,8 +227,9 @@ pub fn compile(
                 let error = compile_error(said.message);
                 // Many files in one binary may be broken at once, and each must still be named.
                 let is_new_file = errors.iter().all(|held| held.files != error.files);
-                let is_first_of_its_kind = errors.iter().all(|held| held.is_lint != error.is_lint);
-                if (errors.len() < ERRORS_KEPT || is_new_file || is_first_of_its_kind)
+                let is_lint = error.lint.is_some();
+                let held = errors.iter().filter(|held| held.lint.is_some() == is_lint).count();
+                if (held < if is_lint { LINTS_KEPT } else { ERRORS_KEPT } || is_new_file)
                     && !error.headline.starts_with("aborting due to")
                 {
                     errors.push(error);
@@ -369,12 +361,8 @@ fn compile_error(diagnostic: Diagnostic) -> CompileError {
     };
     let primary =
         diagnostic.spans.iter().find(|span| span.is_primary).and_then(|span| callers(span).last());
-    // A lint has its name where another error has a number. This one is all that ends an endless loop.
-    let is_lint = diagnostic.code.as_ref().is_some_and(|it| {
-        !it.code.starts_with('E') && !["long_running_const_eval", "const_err"].contains(&&*it.code)
-    });
     CompileError {
-        is_lint,
+        lint: Lint::of(&diagnostic),
         location: primary
             .map(|span| Location { path: span.file_name.clone(), line: span.line_start }),
         files: diagnostic

@@ -1,6 +1,6 @@
 //! The variables that `cargo test` would give a test binary, which we run without cargo.
 
-use cargo_metadata::Artifact;
+use cargo_metadata::{Artifact, BuildScript};
 
 use super::Context;
 use super::build::{Built, common_variables};
@@ -72,24 +72,44 @@ pub fn for_test(
     set("INSTA_WORKSPACE_ROOT", &context.in_sandbox(&context.snapshot.layout.workspace));
 
     variables.extend(fixed());
-    let library_path = library_path(context, built, artifact, &variables);
-    variables.push(library_path);
-    variables
-}
-
-/// Where the loader is to look for libraries: where cargo sends it, and then where `variables` do.
-fn library_path(
-    context: &Context<'_>,
-    built: &Built,
-    artifact: &Artifact,
-    variables: &[(String, String)],
-) -> (String, String) {
-    let facts = context.sandbox.facts();
     let name = if facts.compiler.host.contains("apple") {
         "DYLD_FALLBACK_LIBRARY_PATH"
     } else {
         "LD_LIBRARY_PATH"
     };
+    let mut folders = Vec::new();
+    if may_load_libraries(context, package, built, artifact) {
+        folders = library_folders(context, built, artifact);
+    }
+    folders.extend(variables.iter().rfind(|(set, _)| set == name).map(|(_, own)| own.clone()));
+    variables.push((name.to_owned(), folders.join(":")));
+    variables
+}
+
+/// Whether a test may need a library from the build or the toolchain. Naming their directories is not free:
+/// the loader tries some twenty paths in each, at the start of every test.
+fn may_load_libraries(
+    context: &Context<'_>,
+    package: &Package,
+    built: &Built,
+    artifact: &Artifact,
+) -> bool {
+    let compiler = &context.sandbox.facts().compiler;
+    let links =
+        |script: &BuildScript| !script.linked_libs.is_empty() || !script.linked_paths.is_empty();
+    let config = context.snapshot.cargo_config.for_host(&compiler.host).to_string();
+    !built.library_folders.is_empty()
+        || package.build_script.is_some()
+        || built.scripts.iter().any(links)
+        // These are linked to std, or to the compiler's own crates, dynamically.
+        || artifact.target.is_proc_macro()
+        || ["prefer-dynamic", "RUSTC_BOOTSTRAP"].iter().any(|setting| config.contains(setting))
+        || compiler.release.contains('-')
+}
+
+/// Where cargo has the loader look for libraries.
+fn library_folders(context: &Context<'_>, built: &Built, artifact: &Artifact) -> Vec<String> {
+    let facts = context.sandbox.facts();
     let linked = built.scripts.iter().flat_map(|script| &script.linked_paths);
     let linked =
         linked.map(|path| path.as_str().split_once('=').map_or(path.as_str(), |(_, path)| path));
@@ -100,12 +120,10 @@ fn library_path(
     let above = artifact.executable.iter().flat_map(|file| file.ancestors().skip(1));
     let in_cache = above.take_while(|folder| folder.as_str().len() > facts.paths.target.len());
     folders.extend(in_cache.map(ToString::to_string));
-    // The tests of a proc macro are linked to std dynamically, and so is all with `-C prefer-dynamic`.
     let triple = context.snapshot.cargo_config.target(&facts.compiler.host);
     let triple = triple.filter(|_| !artifact.target.is_proc_macro());
     let triple = triple.as_ref().unwrap_or(&facts.compiler.host);
     folders.push(format!("{}/lib/rustlib/{triple}/lib", facts.paths.sysroot));
     folders.push(format!("{}/lib", facts.paths.sysroot));
-    folders.extend(variables.iter().rfind(|(set, _)| set == name).map(|(_, own)| own.clone()));
-    (name.to_owned(), folders.join(":"))
+    folders
 }

@@ -90,6 +90,8 @@ pub(super) struct Prepared<'a> {
     /// The crates that it names. Only files that link the same ones share a binary.
     pub links: BTreeSet<&'a str>,
     pub exclusive: bool,
+    /// It has a `deny` or `forbid` attribute, so a lint may be what it tests.
+    pub denies_lints: bool,
 }
 
 impl<'a> Prepared<'a> {
@@ -192,6 +194,8 @@ impl<'a> Prepared<'a> {
             parent,
             obstacle,
             links: crates.filter(|name| tokens.words.contains(*name)).map(String::as_str).collect(),
+            denies_lints: (tokens.attributes.iter())
+                .any(|name| matches!(name.trim_start_matches('!'), "deny" | "forbid")),
             exclusive: sharing::needs_the_machine_to_itself(&tokens) || !job.writable.is_empty(),
         })
     }

@@ -11,6 +11,7 @@ mod freshness;
 mod image;
 mod job;
 mod judge;
+mod lints;
 mod mirror;
 mod overlay;
 mod own;

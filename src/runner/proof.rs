@@ -79,6 +79,10 @@ fn sentinel(test: &str, is_used: impl Fn(&str) -> bool) -> String {
     format!("\n#[{test}] #[ignore] fn {SENTINEL}() {{ crate::__keep::finish(&[{probes}]) }}\n")
 }
 
+pub fn starts_with_mark(text: &str) -> bool {
+    text.trim_start_matches('{').starts_with(REACH)
+}
+
 /// Takes the marks out of source lines that a compiler quotes.
 pub fn without_marks(text: &str) -> String {
     let mut pieces = text.split(REACH);

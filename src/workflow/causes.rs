@@ -74,6 +74,12 @@ const SIGNS: &[Sign] = &[
                .keep/config.toml, or pass `--sandbox local`",
     },
     Sign {
+        texts: &["tell me who you are", "identity unknown"],
+        only_in_docker: false,
+        hint: "HOME is empty, so git has no identity; set GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL and \
+               their COMMITTER twins under [env] in .cargo/config.toml",
+    },
+    Sign {
         texts: &["error: linking with"],
         only_in_docker: false,
         hint: "the linker is always the toolchain's default, whatever cargo's config chooses; if \
@@ -193,6 +199,9 @@ pub fn hints(
     let is_docker = sandbox == SandboxKind::Docker;
     let mut hints = Vec::new();
     hints.extend(ignored_files(project, snapshot, &evidence)?);
+    if evidence.says(NOT_FOUND) {
+        hints.extend(empty_folders(project, snapshot)?);
+    }
     if hints.is_empty() && is_docker && evidence.says(&["No such file", "NotFound"]) {
         hints.push(OUT_OF_SIGHT.to_owned());
     }
@@ -280,6 +289,24 @@ fn ignored_files(
             "files that git ignores are not copied; if this needs them, put `include = [{}]` in \
              .keep/config.toml",
             listed.join(", ")
+        )
+    }))
+}
+
+fn empty_folders(project: &Project, snapshot: &Snapshot) -> Result<Option<String>> {
+    let Some(git) = &project.git else { return Ok(None) };
+    let untracked = git.list_untracked_folders()?;
+    let is_empty = |folder: &&String| {
+        snapshot.files.below(folder).next().is_none()
+            && !["target", ".keep"].iter().any(|own| path::is_within(folder, &project.in_tree(own)))
+    };
+    let empty: Vec<&str> =
+        untracked.iter().filter(is_empty).map(String::as_str).take(MOST_NAMED).collect();
+    Ok((!empty.is_empty()).then(|| {
+        format!(
+            "an empty directory is not copied, as git does not hold one; if this needs {}, put a \
+             `.gitkeep` there",
+            empty.join(" or ")
         )
     }))
 }

@@ -199,3 +199,11 @@ fn add_says_when_tests_fail_only_in_one_process() {
         .says("`clash` fail in one process")
         .omits("`fine` fail");
 }
+
+#[test]
+fn an_empty_directory_is_named() {
+    let world = World::local();
+    let repo = with_body(&world, r#"std::fs::write("out/x", "").unwrap();"#, &[]);
+    std::fs::create_dir(repo.path.join("out")).unwrap();
+    repo.keep("suite").exits(1).says("if this needs out, put a `.gitkeep`");
+}

@@ -320,7 +320,10 @@ fn private_items_are_reached_in_a_library_and_in_a_binary() {
             "Cargo.toml",
             &(MANIFEST.replace("2021", "2015") + "[lib]\ntest = false\nharness = false"),
         ),
-        ("src/lib.rs", "#![no_std]\n#![forbid(unsafe_code, warnings)]\n#![allow(dead_code)]\nmod outer;"),
+        (
+            "src/lib.rs",
+            "#![no_std]\n#![forbid(unsafe_code, warnings)]\n#![allow(dead_code)]\nmod outer;",
+        ),
         ("src/outer.rs", "mod inner; // no line end"),
         ("src/outer/inner.rs", &private(BUG)),
         ("src/main.rs", &(private(BUG) + "fn main() {}")),

@@ -310,3 +310,34 @@ fn the_doctests_of_a_default_member_with_no_other_tests_are_run() {
     );
     agrees(&repo, false).says("documented").says("1 failed");
 }
+
+#[test]
+fn a_test_that_is_linked_to_std_dynamically_starts() {
+    let world = World::local();
+    agrees(
+        &with_test(&world, TEST, &[(CARGO_CONFIG, "build.rustflags = '-Cprefer-dynamic'")]),
+        true,
+    );
+}
+
+#[test]
+fn a_lint_that_a_kept_test_denies_itself_stands() {
+    let world = World::local();
+    let test = format!(
+        "#![deny(deprecated, unused_qualifications, non_ascii_idents)]\n{}",
+        TEST.replace("//!", "//")
+    );
+    let repo = world.red(&[("tests/twice.rs", &test)]);
+    repo.put("src/lib.rs", FIX).keep("check").exits(0);
+    repo.put("src/lib.rs", &format!("#[deprecated] {FIX}"))
+        .keep("check")
+        .exits(1)
+        .says("deprecated");
+}
+
+#[test]
+fn a_literal_that_no_longer_fits_does_not_wrap_into_a_pass() {
+    let world = World::local();
+    let repo = world.red(&[("tests/twice.rs", &TEST.replace("14", "305"))]);
+    repo.put("src/lib.rs", &BUG.replace("u32", "u8")).keep("check").exits(1).says("out of range");
+}

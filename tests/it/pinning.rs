@@ -228,3 +228,17 @@ fn a_draft_keeps_modes_and_links() {
     repo.keep(APPROVE).exits(0).says("edited").omits("__modes__");
     repo.put("src/lib.rs", FIX).keep("check").exits(0);
 }
+
+#[test]
+fn an_opened_file_in_a_directory_that_only_the_test_names_is_pinned() {
+    let world = World::local();
+    let test = r#"#[test] fn t() {
+        let read = |folder: &str| std::fs::read_to_string(std::path::Path::new(folder).join(7.to_string())).unwrap();
+        read("rates");
+        assert_eq!(maths::double(7).to_string(), read("answers"));
+    }"#;
+    let library = format!("{BUG}pub const RATES: &str = \"rates\";");
+    let files =
+        [("tests/twice.rs", test), ("src/lib.rs", &library), ("answers/7", "14"), ("rates/7", "")];
+    assert_eq!(pinned_with(&world.committed(&files), "tests/twice.rs"), ["answers/7"]);
+}

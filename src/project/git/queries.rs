@@ -185,6 +185,12 @@ impl Git {
         self.fields(&["ls-files", "-z", "-oi", "--exclude-standard", "--directory"])
     }
 
+    /// The folders that are not ignored and hold no tracked file, empty ones included.
+    pub fn list_untracked_folders(&self) -> Result<Vec<String>> {
+        let listed = self.fields(&["ls-files", "-z", "-o", "--exclude-standard", "--directory"])?;
+        Ok(listed.iter().filter_map(|path| path.strip_suffix('/')).map(str::to_owned).collect())
+    }
+
     pub fn is_ignored(&self, path: &str) -> Result<bool> {
         Ok(self.answer(&["check-ignore", "--quiet", "--", path])?.is_some())
     }

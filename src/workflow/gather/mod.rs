@@ -2,6 +2,7 @@
 
 mod guessed;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::analysis::needs::{self, Include};
+use crate::analysis::source::Tokens;
 use crate::analysis::spelling;
 use crate::model::mode::Mode;
 use crate::model::path::{self, RelPath};
@@ -45,10 +47,26 @@ impl<'a> Gatherer<'a> {
         self.add_guessed(bundle)
     }
 
-    /// Adds the test data among what a run `read`. Any other file may be the product's, and a fix may be a
-    /// change to it.
+    /// Adds those of the files that a run `read` which are surely the test's. Any other may be the product's,
+    /// and a fix may be a change to it.
     pub fn add_read(&self, bundle: &mut Bundle, read: &[String]) -> Result<()> {
-        let data: BTreeSet<&String> = read.iter().filter(|it| self.is_test_data(it)).collect();
+        let strings = Tokens::of(bundle.sources().iter().map(String::as_str)).strings;
+        let named: BTreeSet<&str> = strings.iter().flat_map(|text| text.split('/')).collect();
+        let product = LazyCell::new(|| self.product_code().collect::<String>());
+        let is_named_by_test_alone = |file: &str| {
+            let inside = path::relative(&self.package.folder, file);
+            let mut parts = inside.split('/').filter(|part| *part != "..");
+            let is_quoted =
+                |part: &str| ['"', '/'].iter().any(|it| product.contains(&format!("{it}{part}")));
+            parts.clone().any(|part| named.contains(part))
+                && !parts.any(is_quoted)
+                && self.is_fixture(file)
+        };
+        let is_data = |file: &&String| {
+            self.is_test_data(file) || self.stored(file).is_some() && is_named_by_test_alone(file)
+        };
+        let data: BTreeSet<&String> =
+            BTreeSet::from_iter(read).into_iter().filter(is_data).collect();
         if data.len() > LARGEST_FOLDER {
             return Ok(());
         }
@@ -264,15 +282,18 @@ impl<'a> Gatherer<'a> {
         if self.is_test_data(file) {
             return true;
         }
-        let (files, name) = (&self.snapshot.files, path::file_name(file));
-        let mut sources = files
-            .iter()
-            .map(|(path, _)| path)
-            .filter(|path| path::is_rust(path) && self.snapshot.layout.is_product(path));
-        let mentions_it =
-            |text: String| spelling::above_unit_tests(&text).contains(&format!("{name}\""));
+        let name = path::file_name(file);
         !NEVER_FIXTURES.iter().any(|word| name.to_lowercase().starts_with(word))
-            && !sources.any(|source| files.text(source).is_some_and(&mentions_it))
+            && !self.product_code().any(|code| code.contains(&format!("{name}\"")))
+    }
+
+    /// The text of each of the product's sources, without its unit tests.
+    fn product_code(&self) -> impl Iterator<Item = String> {
+        let Snapshot { files, layout, .. } = self.snapshot;
+        let sources =
+            files.iter().filter(|(path, _)| path::is_rust(path) && layout.is_product(path));
+        sources
+            .filter_map(|(path, _)| Some(spelling::above_unit_tests(&files.text(path)?).to_owned()))
     }
 }
 
