@@ -1,58 +1,21 @@
-//! One call of cargo in the sandbox, and what came of it.
+//! The calls of cargo in the sandbox.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
-use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel, DiagnosticSpan};
-use cargo_metadata::{Artifact, BuildScript, Message, Target};
+use cargo_metadata::Target;
 
-use super::lints::{self, Lint};
+use super::built::Built;
 use super::overlay::CARGO_HOME;
 use super::plan::{Binary, Build, Root};
 use super::run_by_tests::WantedTarget;
-use super::{Context, freshness};
+use super::{Context, freshness, lints};
 use crate::model::event::Event;
 use crate::model::problem::{DISK_FULL, problem};
-use crate::model::verdict::Location;
 use crate::sandbox::supervisor::{End, Manner, Process, Supervisor};
 
 /// The Rust 1.x in which `--keep-going` became stable.
 pub const KEEP_GOING: u32 = 74;
-const ERRORS_KEPT: usize = 20;
-/// More, since each has to be looked at before any is allowed.
-const LINTS_KEPT: usize = 2000;
-
-pub struct CompileError {
-    pub headline: String,
-    pub rendered: String,
-    /// As rustc names it: from the workspace root, or absolute.
-    pub location: Option<Location>,
-    /// Every file that it points into.
-    pub files: Vec<String>,
-    pub lint: Option<Lint>,
-}
-
-/// Only executables that this build's messages name are ever run. After a failure an old one is still there.
-#[derive(Default)]
-pub struct Built {
-    pub artifacts: BTreeMap<String, Artifact>,
-    /// The errors in each of our targets.
-    pub errors: BTreeMap<String, Vec<CompileError>>,
-    /// The errors in what all of them depend on.
-    pub common_errors: Vec<CompileError>,
-    /// Each program that is not a test.
-    pub programs: Vec<Artifact>,
-    pub scripts: Vec<BuildScript>,
-    /// The programs and libraries that a test could find by name, from the top of the build cache.
-    pub findable: BTreeSet<String>,
-    /// The directories of the libraries that a test could load at run time.
-    pub library_folders: BTreeSet<String>,
-    /// What cargo itself said.
-    pub stderr: String,
-    pub failed: bool,
-}
-
 /// Builds the test binaries of `build`, and the `wanted` targets that their tests run.
 pub fn build(
     context: &Context<'_>,
@@ -194,61 +157,10 @@ pub fn compile(
     built: &mut Built,
 ) -> Result<()> {
     context.observer.notify(Event::Detail(&process.command.join(" ")));
-    let mut script_sources = BTreeMap::new();
-    let mut read = |line: &[u8]| {
-        match serde_json::from_slice(line) {
-            Ok(Message::CompilerArtifact(artifact)) => {
-                let target = &artifact.target;
-                if !artifact.fresh {
-                    context.observer.notify(Event::Compiled(&target.name));
-                }
-                built.findable.extend(freshness::note_artifact(context, &artifact)?);
-                if target.is_custom_build() {
-                    script_sources.insert(artifact.package_id.clone(), target.src_path.clone());
-                }
-                if target.is_dylib() || target.is_cdylib() {
-                    let folders = artifact.filenames.iter().filter_map(|file| file.parent());
-                    built.library_folders.extend(folders.map(ToString::to_string));
-                }
-                if artifact.executable.is_some() {
-                    match ours(target).filter(|_| artifact.profile.test) {
-                        Some(target) => drop(built.artifacts.insert(target, artifact)),
-                        None => built.programs.push(artifact),
-                    }
-                }
-            }
-            Ok(Message::CompilerMessage(said))
-                if matches!(said.message.level, DiagnosticLevel::Error | DiagnosticLevel::Ice) =>
-            {
-                let errors = match ours(&said.target) {
-                    Some(target) => built.errors.entry(target).or_default(),
-                    None => &mut built.common_errors,
-                };
-                let error = compile_error(said.message);
-                // Many files in one binary may be broken at once, and each must still be named.
-                let is_new_file = errors.iter().all(|held| held.files != error.files);
-                let is_lint = error.lint.is_some();
-                let held = errors.iter().filter(|held| held.lint.is_some() == is_lint).count();
-                if (held < if is_lint { LINTS_KEPT } else { ERRORS_KEPT } || is_new_file)
-                    && !error.headline.starts_with("aborting due to")
-                {
-                    errors.push(error);
-                }
-            }
-            Ok(Message::BuildScriptExecuted(script)) => {
-                if let Some(source) = script_sources.get(&script.package_id) {
-                    freshness::note_script(context, &script, source.as_str())?;
-                }
-                built.scripts.push(script);
-            }
-            _ => {}
-        }
-        anyhow::Ok(())
-    };
     let mut outcome = Ok(());
     let finished = builder.stream(process, |line| {
         if outcome.is_ok() {
-            outcome = read(line);
+            outcome = built.read(context, line, &ours);
         }
     })?;
     outcome?;
@@ -277,8 +189,7 @@ fn refuse_faults_of_the_machine(context: &Context<'_>, built: &Built, end: &End)
         _ if let Some(error) = built.all_errors().find(|error| error.is_missing_linker()) => {
             Err(problem(
                 format!("the sandbox cannot link: {}", error.rendered.trim()),
-                "install a C compiler as `cc` in a system directory such as /usr/bin, or in the \
-                 image; `--sandbox local` uses your own PATH",
+                "install a C compiler as `cc` in a system directory such as /usr/bin, or in the image",
             ))
         }
         _ if built.mentions(&["(signal: 9, SIGKILL"]) || matches!(end, End::Signal(_)) => {
@@ -288,54 +199,6 @@ fn refuse_faults_of_the_machine(context: &Context<'_>, built: &Built, end: &End)
             ))
         }
         _ => Ok(()),
-    }
-}
-
-impl CompileError {
-    fn is_missing_linker(&self) -> bool {
-        self.location.is_none()
-            && self.headline.starts_with("linker `")
-            && self.headline.ends_with("` not found")
-    }
-}
-
-impl Built {
-    pub fn all_errors(&self) -> impl Iterator<Item = &CompileError> {
-        self.common_errors.iter().chain(self.errors.values().flatten())
-    }
-
-    fn mentions(&self, signs: &[&str]) -> bool {
-        // Only what a tool said of itself: an error that has a place quotes the user's source.
-        let texts = self
-            .all_errors()
-            .filter(|error| error.location.is_none())
-            .map(|error| &error.rendered)
-            .chain([&self.stderr]);
-        texts.into_iter().any(|text| signs.iter().any(|sign| text.contains(sign)))
-    }
-
-    /// Whether the failure reads as if files in the build cache were not what cargo left there.
-    pub fn suggests_damage(&self) -> bool {
-        const SIGNS: &[&str] = &[
-            "invalid metadata",
-            "corrupt",
-            "memory map",
-            "mmap",
-            "Exec format error",
-            "(never executed)",
-            "failed to parse",
-            "can't find crate",
-            "extern location",
-            "internal compiler error",
-            "unknown file type",
-            "file too short",
-            "invalid ELF header",
-            "truncated",
-            "could not parse/generate dep info",
-            "failed to open",
-        ];
-        self.mentions(SIGNS)
-            || self.all_errors().any(|error| SIGNS.iter().any(|sign| error.headline.contains(sign)))
     }
 }
 
@@ -351,27 +214,4 @@ pub fn common_variables(context: &Context<'_>) -> Vec<(String, String)> {
         ("GIT_CONFIG_VALUE_0", "*"),
     ];
     variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
-}
-
-fn compile_error(diagnostic: Diagnostic) -> CompileError {
-    let callers = |span| {
-        std::iter::successors(Some(span), |span: &&DiagnosticSpan| {
-            Some(&span.expansion.as_ref()?.span)
-        })
-    };
-    let primary =
-        diagnostic.spans.iter().find(|span| span.is_primary).and_then(|span| callers(span).last());
-    CompileError {
-        lint: Lint::of(&diagnostic),
-        location: primary
-            .map(|span| Location { path: span.file_name.clone(), line: span.line_start }),
-        files: diagnostic
-            .spans
-            .iter()
-            .flat_map(callers)
-            .map(|span| span.file_name.clone())
-            .collect(),
-        rendered: diagnostic.rendered.unwrap_or_default(),
-        headline: diagnostic.message,
-    }
 }

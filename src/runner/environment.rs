@@ -3,7 +3,8 @@
 use cargo_metadata::{Artifact, BuildScript};
 
 use super::Context;
-use super::build::{Built, common_variables};
+use super::build::common_variables;
+use super::built::Built;
 use crate::project::cargo::config::is_allowed_variable;
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;

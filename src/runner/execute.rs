@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use cargo_metadata::Artifact;
 
-use super::build::Built;
+use super::built::Built;
 use super::judge::{self, Report};
 use super::plan::{Binary, Build, Member, Root};
 use super::proof::SENTINEL;

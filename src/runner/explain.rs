@@ -1,6 +1,6 @@
 //! Turning what was said inside the copy into words about the user's own files.
 
-use super::build::CompileError;
+use super::built::CompileError;
 use super::job::Prepared;
 use super::{Context, proof};
 use crate::model::path;

@@ -6,7 +6,7 @@
 
 use cargo_metadata::diagnostic::Diagnostic;
 
-use super::build::CompileError;
+use super::built::CompileError;
 use super::plan::Binary;
 use super::{Context, explain, proof};
 

@@ -2,6 +2,7 @@
 //! It does not know why it is asked.
 
 mod build;
+mod built;
 mod confirm;
 mod dependencies;
 mod environment;

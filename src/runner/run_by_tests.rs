@@ -10,14 +10,14 @@ use super::plan::{Build, Root};
 use super::signs::Signs;
 use crate::analysis::source::Tokens;
 use crate::model::path;
-use crate::project::cargo::layout::Package;
+use crate::project::cargo::layout::{Layout, Package};
 use crate::project::tree::Snapshot;
 
 pub struct WantedTarget<'a> {
     pub package: &'a Package,
     /// The option that selects it, such as `--bin=tool`.
     pub option: String,
-    /// False if it is built only because the test names no program at all.
+    /// False if it is built only because a test names no program at all.
     pub is_named: bool,
 }
 
@@ -28,59 +28,69 @@ pub fn wanted<'a>(
 ) -> Vec<WantedTarget<'a>> {
     let Snapshot { files, layout, .. } = snapshot;
     let own = build.package;
-    let members = build.binaries.iter().flat_map(|binary| &binary.members);
-    let mut sources: Vec<String> = members
-        .map(|member| member.test.job.bundle.sources().concat())
-        .filter(|source| Signs::of_rust(source).finds_programs)
-        .collect();
-    let mut is_sure = !sources.is_empty();
-    // The search may be in a helper that is not pinned: in the product, or in a crate of test support.
+    // The search may be in code that is not pinned: in the product, or in a crate of test support.
+    let mut names = BTreeSet::new();
+    let mut support_searches = false;
     for (file, _) in mirror.signs().filter(|(_, signs)| signs.finds_programs) {
         let file = files.unrooted(file);
         let Some(owner) = layout.owner(&file).filter(|it| it.has_source(&file)) else { continue };
         let name = owner.name.replace('-', "_");
         let is_support = own.dev_dependencies.contains(&name);
         if is_support || own.dependencies.contains(&name) || owner.name == own.name {
-            sources.extend(files.text(&file));
-            is_sure |= is_support;
+            names.extend(file_names(&Vec::from_iter(files.text(&file)), &own.name));
+            support_searches |= is_support;
         }
-    }
-    if sources.is_empty() {
-        return Vec::new();
-    }
-    if is_sure {
-        let members = build.binaries.iter().flat_map(|binary| &binary.members);
-        sources.extend(members.flat_map(|member| member.test.job.bundle.sources()));
     }
 
-    let names = file_names(&sources, &own.name);
-    let mut targets = Vec::new();
-    for package in layout.members() {
-        let mut add = |option: String, spellings: &[&str]| {
-            let is_named = spellings.iter().any(|name| names.contains(*name));
-            targets.push(WantedTarget { package, option, is_named });
-        };
-        for bin in &package.bins {
-            add(format!("--bin={}", bin.name), &[&bin.name]);
-        }
-        for example in &package.examples {
-            add(format!("--example={}", example.name), &[&example.name]);
-        }
-        for lib in package.lib.iter().filter(|_| package.has_foreign_lib) {
-            add("--lib".into(), &[&lib.name, &format!("lib{}", lib.name)]);
+    let targets = targets(layout);
+    let is_named = |spellings: &[String], names: &BTreeSet<String>| {
+        spellings.iter().any(|it| names.contains(it))
+    };
+    let names_any =
+        |names: &BTreeSet<String>| targets.iter().any(|(_, spellings)| is_named(spellings, names));
+    let is_named_by_helpers = names_any(&names);
+    let mut wants_all = false;
+    for member in build.binaries.iter().flat_map(|binary| &binary.members) {
+        let sources = member.test.job.bundle.sources();
+        if support_searches || Signs::of_rust(&sources.concat()).finds_programs {
+            let of_test = file_names(&sources, &own.name);
+            wants_all |= !is_named_by_helpers && !names_any(&of_test);
+            names.extend(of_test);
         }
     }
-    if !is_sure || targets.iter().any(|target| target.is_named) {
-        targets.retain(|target| target.is_named);
-    }
+
     // Cargo builds a package's binaries along with its integration tests.
     let has_own_bins = !matches!(build.binaries[0].root, Root::Product(_));
-    targets.retain(|target| {
+    let is_wanted = |target: &WantedTarget<'_>| {
         let is_own = target.package.name == own.name;
         let is_built_anyway = is_own && has_own_bins && target.option.starts_with("--bin");
-        let is_far_fetched = !target.is_named && !is_own && target.option.starts_with("--example");
-        !is_built_anyway && !is_far_fetched
+        let is_likely = is_own || !target.option.starts_with("--example");
+        !is_built_anyway && (target.is_named || wants_all && is_likely)
+    };
+    let marked = (targets.into_iter()).map(|(target, spellings)| WantedTarget {
+        is_named: is_named(&spellings, &names),
+        ..target
     });
+    marked.filter(is_wanted).collect()
+}
+
+/// Each target that a test could run or load, with the names that its file may be given.
+fn targets(layout: &Layout) -> Vec<(WantedTarget<'_>, Vec<String>)> {
+    let mut targets = Vec::new();
+    for package in layout.members() {
+        let target = |option: String| WantedTarget { package, option, is_named: false };
+        for bin in &package.bins {
+            targets.push((target(format!("--bin={}", bin.name)), vec![bin.name.clone()]));
+        }
+        for example in &package.examples {
+            targets
+                .push((target(format!("--example={}", example.name)), vec![example.name.clone()]));
+        }
+        for lib in package.lib.iter().filter(|_| package.has_foreign_lib) {
+            targets
+                .push((target("--lib".into()), vec![lib.name.clone(), format!("lib{}", lib.name)]));
+        }
+    }
     targets
 }
 

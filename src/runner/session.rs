@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::build::{self, Built};
+use super::built::Built;
 use super::dependencies::Dependencies;
 use super::execute::Execution;
 use super::mirror::Mirror;
 use super::overlay::{Content, Overlay};
 use super::plan::{self, Binary, Build, Member, Root, Wave};
 use super::services::Services;
-use super::{Context, explain, freshness, repository, run_by_tests, signs, vendored};
+use super::{Context, build, explain, freshness, repository, run_by_tests, signs, vendored};
 use crate::model::event::Event;
 use crate::model::path;
 use crate::model::verdict::{Case, FileResult, Status};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::gather::{self, Gatherer};
+use super::gather::unpinned_inputs;
 use crate::analysis::build_change::{self, Comparison, Subject};
 use crate::analysis::suspect::{self, SourceChange, WasRed};
 use crate::model::id::Id;
@@ -220,40 +220,6 @@ pub fn subjects(jobs: &[Job]) -> Vec<Subject> {
     ways.into_iter()
         .map(|(package, features)| Subject { package: package.clone(), features: features.clone() })
         .collect()
-}
-
-/// The changed files that a test takes its expected values from, and that its pin does not hold.
-fn unpinned_inputs(then: &Snapshot, now: &Snapshot, jobs: &[Job]) -> Vec<Notice> {
-    let mut changed = now.differences(then);
-    changed.retain(|file| !path::is_rust(file) && gather::is_test_data(&now.layout, file));
-    let mut notices = Vec::new();
-    for job in jobs.iter().filter(|_| !changed.is_empty()) {
-        // The base has those that the change removed.
-        let mut needed = BTreeSet::new();
-        for gatherer in [then, now].iter().filter_map(|it| Gatherer::in_tree(it, &job.placement)) {
-            let mut bundle = job.bundle.clone();
-            // This fails only on a file that is too large to pin.
-            let _ = gatherer.complete(&mut bundle);
-            let new = bundle.files().filter(|file| !job.bundle.support.contains_key(file.path));
-            needed.extend(new.map(|file| file.path.below(&gatherer.package.folder)));
-        }
-        // One more input in a directory of them takes nothing away.
-        let matters = |file: &&String| then.files.is_file(file) || file.ends_with(".snap");
-        for file in changed.iter().filter(|file| needed.contains(*file)).filter(matters) {
-            notices.push(Notice {
-                kind: NoticeKind::BuildChanged,
-                rule: "unpinned-input".into(),
-                path: path::relative(&now.layout.workspace, file),
-                line: None,
-                message: format!(
-                    "`{0}` depends on this file, which has changed and is not pinned; for a \
-                     reviewer, to pin it: cargo keep accept --keep-edits {0}",
-                    job.id
-                ),
-            });
-        }
-    }
-    notices
 }
 
 fn suspicions(project: &Project, added: &suspect::Change, test: &WasRed) -> Vec<Notice> {

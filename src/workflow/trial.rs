@@ -12,6 +12,7 @@ use crate::model::path::{self, RelPath};
 use crate::model::pin::{Bundle, Placement, Shelf};
 use crate::model::record::{CommitId, Witness};
 use crate::model::verdict::{Failure, FileResult};
+use crate::project::cargo::config::may_bless;
 use crate::project::tree::{Changes, Snapshot, Tree};
 use crate::runner::{Job, Purpose, Run, Runner};
 use crate::store::config::Config;
@@ -219,6 +220,8 @@ pub(super) fn absorb(
     let tokens = Tokens::of(bundle.sources().iter().map(String::as_str));
     let may_write =
         tokens.writes_files() && !tokens.has_any(&["tempfile", "tempdir", "temp_dir", "TempDir"]);
+    // One with a switch for blessing writes only to make itself pass.
+    let may_write = may_write && !tokens.strings.iter().any(|text| may_bless(text));
     let is_writable = |file: &&RelPath| {
         result.altered.contains(file) || may_write && !path::is_rust(file.as_str())
     };

@@ -30,10 +30,20 @@ fn each_limit_of_a_container_is_named_when_a_test_meets_it() {
         #[test] fn read_only() { std::fs::write(std::env::current_exe().unwrap().with_file_name("x"), "").unwrap(); }
         #[test] fn privilege() { std::os::unix::fs::chown("Cargo.toml", Some(1234), None).unwrap(); }
         #[test] fn outside() { std::fs::read("@ROOT@/../laptop/home/notes").unwrap(); }
+        #[test] fn moves() { std::fs::rename("Cargo.toml", std::env::temp_dir().join("x")).unwrap(); }
+        #[test] fn trace() { assert!(std::backtrace::Backtrace::force_capture().to_string().contains("twice.rs")); }
         #[test] fn slow() { loop { std::thread::park() } }"#;
     let repo = world.committed(&[("tests/twice.rs", test), (".keep/config.toml", "timeout = 1")]);
     let added = repo.keep("add tests/twice.rs").exits(0);
-    let hints = ["no network", "can write to", "no capabilities", "sees only", "raise `timeout`"];
+    let hints = [
+        "no network",
+        "can write to",
+        "no capabilities",
+        "sees only",
+        "raise `timeout`",
+        "three file systems",
+        "debug info is off",
+    ];
     hints.iter().fold(added, |added, hint| added.says(hint));
 }
 

@@ -249,3 +249,13 @@ fn the_failure_of_a_programs_build_script_is_shown() {
     repo.pin("tests/twice.rs").put("tool/build.rs", "fn main() { panic!(\"no protoc\") }");
     repo.keep("check").exits(1).says("no protoc");
 }
+
+#[test]
+fn a_test_that_names_no_program_gets_them_all_whatever_another_test_names() {
+    let world = World::local();
+    let computed = beside_the_test("\"loot\".chars().rev().collect::<String>()");
+    let other = runs(&beside_the_test("\"examples/show\""));
+    let more = [("tests/other.rs", &*other), ("examples/show.rs", &prints("14"))];
+    let repo = with_tool(&world, &runs(&computed), &more);
+    repo.keep("add tests/twice.rs tests/other.rs").exits(0).says("left: \"49\"");
+}

@@ -223,20 +223,11 @@ fn a_source_that_cargo_takes_for_no_library_is_a_module_of_the_binary() {
 }
 
 #[test]
-fn a_source_that_cargo_takes_for_no_binary_is_a_module_of_the_library() {
+fn a_source_in_src_bin_is_a_binary_only_if_cargo_takes_it_for_one() {
     let world = World::local();
-    let repo = world.committed(&[
-        (
-            "Cargo.toml",
-            &named("maths", "autobins = false\n[[bin]]\nname = 'real'\npath = 'src/real.rs'"),
-        ),
-        ("src/real.rs", "#[path = \"bin/sums.rs\"] mod sums; fn main() {}"),
-        ("src/bin/sums.rs", BUG),
-        ("../inner.rs", "#[test] fn t() { assert_eq!(super::double(7), 14) }"),
-        ("../runs.rs", "#[test] fn t() { panic!(\"{:?}\", std::env::current_exe()) }"),
-    ]);
-    repo.pin("../inner.rs --module src/bin/sums.rs");
-    repo.keep("add ../runs.rs --verbose").exits(0).omits("--bin=sums");
+    let repo = world.committed(&[("src/bin/scratch.rs", &format!("{TEST}fn main() {{}}"))]);
+    repo.keep("add src/bin/scratch.rs").exits(2).says("is code under test");
+    repo.put("Cargo.toml", &named("maths", "autobins = false")).pin("src/bin/scratch.rs");
 }
 
 #[test]

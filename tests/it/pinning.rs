@@ -242,3 +242,26 @@ fn an_opened_file_in_a_directory_that_only_the_test_names_is_pinned() {
         [("tests/twice.rs", test), ("src/lib.rs", &library), ("answers/7", "14"), ("rates/7", "")];
     assert_eq!(pinned_with(&world.committed(&files), "tests/twice.rs"), ["answers/7"]);
 }
+
+#[test]
+fn files_beside_the_test_that_fit_a_format_string_are_pinned() {
+    let world = World::local();
+    let test =
+        r#"#[test] fn t() { for name in ["a", "z"] { panic!("{}", format!("{name}.expected")) } }"#;
+    let repo =
+        world.committed(&[("tests/twice.rs", test), ("tests/z.expected", ""), ("tests/z.txt", "")]);
+    assert_eq!(pinned_with(&repo, "tests/twice.rs"), ["tests/z.expected"]);
+}
+
+#[test]
+fn a_tests_own_switch_for_blessing_cannot_rewrite_what_it_expects() {
+    let world = World::local();
+    let test = r#"#[test] fn t() {
+        let got = maths::double(7).to_string();
+        if std::env::var("BLESS").is_ok() { std::fs::write("tests/want.txt", &got).unwrap() }
+        assert_eq!(got, std::fs::read_to_string("tests/want.txt").unwrap());
+    }"#;
+    let repo = world.red(&[("tests/twice.rs", test), ("tests/want.txt", "14")]);
+    repo.with("BLESS", "1").keep("check").exits(1).omits("if this needs");
+    repo.put(".cargo/config.toml", "env.BLESS = '1'").keep("check").exits(1).says("TAMPERED");
+}

@@ -35,6 +35,13 @@ const SNAPSHOT_SWITCHES: &[&str] = &[
     "REGENERATE_GOLDENFILES",
 ];
 
+/// Whether an environment variable sounds like one that has a test rewrite what it expects.
+pub fn may_bless(name: &str) -> bool {
+    let is_variable = name.bytes().all(|it| it.is_ascii_uppercase() || it == b'_');
+    let words = ["BLESS", "UPDATE", "OVERWRITE", "REGEN"];
+    SNAPSHOT_SWITCHES.contains(&name) || is_variable && words.iter().any(|word| name.contains(word))
+}
+
 /// Whether a project may give its tests an environment variable of this name.
 pub fn is_allowed_variable(name: &str) -> bool {
     !SNAPSHOT_SWITCHES.contains(&name) && !name.contains(['=', '\0'])

@@ -12,9 +12,9 @@ use crate::model::problem::problem;
 use crate::model::suite::{OwnResult, Selection, Unit, UnitKind};
 use crate::model::verdict::{Case, Status};
 use crate::project::cargo::layout::Package;
-use crate::runner::build::{self, Built};
+use crate::runner::built::Built;
 use crate::runner::session::{CargoSettings, Session};
-use crate::runner::{Context, execute, explain, freshness};
+use crate::runner::{Context, build, execute, explain, freshness};
 use crate::sandbox::supervisor::{Process, Supervisor};
 
 pub struct Program {

@@ -21,7 +21,28 @@ impl Gatherer<'_> {
         self.add_snapshots(bundle, &tokens)?;
         self.add_seeds(bundle)?;
         self.add_named(bundle, &tokens.strings)?;
+        self.add_by_pattern(bundle, &tokens.strings)?;
         self.add_expectations(bundle)
+    }
+
+    /// Adds the files beside the test that a string such as `"{name}.expected"` may stand for.
+    fn add_by_pattern(&self, bundle: &mut Bundle, strings: &BTreeSet<String>) -> Result<()> {
+        let folder = self.folder();
+        let beside = self.snapshot.files.below(&folder).filter(|file| path::parent(file) == folder);
+        for file in beside.filter(|file| !path::is_rust(file) && self.is_test_data(file)) {
+            let name = path::file_name(file);
+            let fits = |text: &String| {
+                let pattern = path::file_name(text);
+                let ends = pattern.split_once('{').zip(pattern.rsplit_once('}'));
+                ends.is_some_and(|((start, _), (_, end))| {
+                    end.contains('.') && name.starts_with(start) && name.ends_with(end)
+                })
+            };
+            if strings.iter().any(fits) {
+                self.add(bundle, file)?;
+            }
+        }
+        Ok(())
     }
 
     /// insta and snapbox name a snapshot after the test's target. Whatever its name and its directory, one

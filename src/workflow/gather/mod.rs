@@ -1,6 +1,7 @@
 //! Finding what a test needs, so that it is kept with it: helpers, included files, fixtures and snapshots.
 
 mod guessed;
+mod unpinned;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ use crate::os::file;
 use crate::project::cargo::layout::{Layout, Package};
 use crate::project::tree::{Snapshot, Version};
 use crate::store::{LARGEST_FILE, too_large};
+pub use unpinned::unpinned_inputs;
 
 /// A folder with more files than this is taken to be a corpus that the project maintains, not a fixture.
 const LARGEST_FOLDER: usize = 500;
@@ -299,7 +301,7 @@ impl<'a> Gatherer<'a> {
 
 /// Whether only tests use a file or directory, going by its path in the package that owns it. A word such as
 /// `test` or `snapshot` somewhere in the path is not enough: products have those too.
-pub fn is_test_data(layout: &Layout, file: &str) -> bool {
+fn is_test_data(layout: &Layout, file: &str) -> bool {
     const AT_THE_TOP: &[&str] =
         &["test", "tests", "testsuite", "snapshots", "golden", "goldens", "goldenfiles"];
     const ANYWHERE: &[&str] = &["testdata", "testfiles", "testcases", "fixtures", "testfixtures"];
