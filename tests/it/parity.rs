@@ -117,7 +117,7 @@ fn the_target_tmpdir_is_writable_with_a_target_triple() {
 }
 
 #[test]
-fn a_dylib_dependency_is_loaded() {
+fn a_dylib_dependency_is_loaded_in_either_layout_of_the_build_directory() {
     let world = World::local();
     let repo = world.red(&[
         ("Cargo.toml", &named("maths", "[dependencies]\nsums.path = 'sums'")),
@@ -127,6 +127,21 @@ fn a_dylib_dependency_is_loaded() {
     ]);
     repo.put("sums/src/lib.rs", FIX).keep("check").exits(0);
     agrees(&repo, true);
+
+    // A toolchain whose cargo gives each unit a directory of its own, as later ones do by default.
+    let real = repo.run("rustc", "--print sysroot").out.trim().to_owned();
+    let rustc = format!(
+        "#!/bin/sh\n[ \"$2\" = sysroot ] && echo @ROOT@/../other && exit\nexec {real}/bin/rustc \"$@\"\n"
+    );
+    let cargo = format!(
+        "#!/bin/sh\nRUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT=true exec {real}/bin/cargo \"$@\"\n"
+    );
+    repo.put("../other/bin/rustc", &rustc).put("../other/bin/cargo", &cargo);
+    repo.link("../other/lib", &format!("{real}/lib")).keep("clean").exits(0);
+    let path = format!("{}/other/bin:{}", world.path().display(), std::env::var("PATH").unwrap());
+    repo.with("PATH", &path).keep("check").exits(0);
+    let mut built = walkdir::WalkDir::new(&repo.keep_home).into_iter().flatten();
+    assert!(built.any(|entry| entry.path().ends_with("build/sums")));
 }
 
 #[test]
