@@ -1,16 +1,16 @@
 //! `cargo keep` keeps a fixed bug fixed. `docs/architecture.md` has the code map.
 
-mod analysis;
+mod audit;
 mod commands;
+mod lints;
 mod mcp;
 mod model;
 mod os;
-mod output;
 mod project;
 mod runner;
 mod sandbox;
 mod store;
-mod trust;
+mod ui;
 mod workflow;
 
 fn main() -> std::process::ExitCode {

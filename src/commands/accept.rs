@@ -6,13 +6,13 @@ use super::{Context, Reply, reply};
 use crate::model::id::Id;
 use crate::model::path::RelPath;
 use crate::model::problem::{count, problem};
-use crate::model::record::Teeth;
-use crate::model::report::Done;
-use crate::output::review::{self, Reviewed};
-use crate::output::{Report, ThenChecked, brief};
+use crate::model::record::FailsOnBug;
+use crate::model::report::ActionLog;
+use crate::ui::review::{self, Reviewed};
+use crate::ui::{Report, ThenChecked, brief};
 use crate::workflow::check::CheckRequest;
 use crate::workflow::edits::{EditRequest, Proposal};
-use crate::workflow::{Keep, approve};
+use crate::workflow::{Workspace, approve};
 
 /// Keep and pin the candidates marked real; or restore or approve kept tests
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ pub struct Accept {
     /// Point the tests of a package that was renamed at its new name
     #[arg(long, value_name = "OLD=NEW", requires = "keep_edits", value_parser = renaming::<String>)]
     rename_package: Vec<(String, String)>,
-    /// Point the tests inside a module that was moved at its new file, from its package's folder
+    /// Point the tests inside a module that was moved at its new file, from its package's directory
     #[arg(long, value_name = "OLD=NEW", requires = "keep_edits", value_parser = renaming::<RelPath>)]
     rename_module: Vec<(RelPath, RelPath)>,
 }
@@ -74,7 +74,7 @@ impl Accept {
         }
     }
 
-    fn then_check(&self, keep: &Keep<'_>, first: impl Report + 'static, ids: &[Id]) -> Reply {
+    fn then_check(&self, keep: &Workspace<'_>, first: impl Report + 'static, ids: &[Id]) -> Reply {
         let request = CheckRequest {
             ids: ids.iter().map(Id::to_string).collect(),
             ..CheckRequest::default()
@@ -86,7 +86,7 @@ impl Accept {
         })
     }
 
-    fn keep_edits(self, context: &Context<'_>, keep: &Keep<'_>) -> Reply {
+    fn keep_edits(self, context: &Context<'_>, keep: &Workspace<'_>) -> Reply {
         approve::require_a_person(context.terminal.is_interactive())?;
         let proposal = keep.propose_edits(&EditRequest {
             ids: self.ids,
@@ -106,11 +106,11 @@ impl Accept {
 
 fn approve(
     context: &Context<'_>,
-    keep: &Keep<'_>,
+    keep: &Workspace<'_>,
     proposal: &Proposal,
     approval: Approval,
     force: bool,
-) -> Result<Done> {
+) -> Result<ActionLog> {
     if proposal.is_empty() {
         let mut done =
             keep.approve_edits(proposal, &approve::Consent { reason: String::new(), key: None })?;
@@ -120,7 +120,7 @@ fn approve(
     let toothless: Vec<&str> = proposal
         .reviews
         .iter()
-        .filter(|review| review.teeth == Teeth::Toothless)
+        .filter(|review| review.teeth == FailsOnBug::Toothless)
         .map(|review| review.id.as_str())
         .collect();
     if !toothless.is_empty() && !force {

@@ -20,7 +20,7 @@ pub struct Add {
     /// Features to switch on, separated by commas or spaces
     #[arg(short = 'F', long, value_name = "LIST")]
     features: Vec<String>,
-    /// A file or folder to keep with it, besides those that it is seen to need
+    /// A file or directory to keep with it, besides those that it is seen to need
     #[arg(long, value_name = "PATH")]
     with: Vec<PathBuf>,
     /// Compile it as a child of this source file, so that `use super::*` reaches private items
@@ -38,7 +38,7 @@ pub struct Add {
     /// Add the findings in this JSON file, or `-` for standard input; `cargo keep schema findings` has the format
     #[arg(long, value_name = "FILE", conflicts_with_all = ["from_arnx", "id", "take", "module"])]
     findings: Option<PathBuf>,
-    /// Import the Rust tests of the repository's .arnx/ folder, after checking their hashes
+    /// Import the Rust tests of the repository's .arnx/ directory, after checking their hashes
     #[arg(long, conflicts_with_all = ["files", "id", "take", "module"])]
     from_arnx: bool,
 }

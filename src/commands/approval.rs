@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::{Context, Reply, reply};
 use crate::model::problem::problem;
 use crate::model::record::Action;
-use crate::output::ask;
-use crate::output::terminal::Tone;
+use crate::ui::ask;
+use crate::ui::terminal::Tone;
 use crate::workflow::approve::{self, Consent};
 
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use super::deny::Deny;
 use super::{Context, Reply, reply};
 use crate::model::report::CheckReport;
 use crate::os::{file, variable};
-use crate::output::{github, junit};
+use crate::ui::{github, junit};
 use crate::workflow::check::{CheckRequest, Partition};
 
 /// Verify the pins, then run the kept tests in a throwaway copy

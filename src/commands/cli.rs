@@ -79,7 +79,7 @@ pub struct Global {
     /// Print every test, whole output, and how things are built
     #[arg(short, long, global = true)]
     pub verbose: bool,
-    /// The Cargo.toml of the project [default: found from the current folder]
+    /// The Cargo.toml of the project [default: found from the current directory]
     #[arg(long, global = true, value_name = "PATH")]
     pub manifest_path: Option<PathBuf>,
     /// Where tests run; also CARGO_KEEP_SANDBOX [default: docker]

@@ -1,7 +1,7 @@
 use clap_complete::Shell;
 
 use super::{Context, Reply, cli, reply};
-use crate::output::Document;
+use crate::ui::Document;
 
 /// Print completions for a shell, or the man page
 #[derive(clap::Args)]

@@ -4,9 +4,9 @@ use anyhow::Context as _;
 
 use super::{Context, Reply, reply};
 use crate::model::problem::problem;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::model::verdict::SandboxKind;
-use crate::output::terminal::Tone;
+use crate::ui::terminal::Tone;
 use crate::workflow::demo::{self, Stage};
 
 /// Take a real bug in a temporary crate from candidate to green
@@ -47,7 +47,7 @@ impl Demo {
         }
         terminal.blank();
         let steps = vec![("Finished", format!("red, refused and green, {place}"))];
-        reply(Done {
+        reply(ActionLog {
             steps,
             help: vec!["in a project of your own, start with `cargo keep add FILE`".into()],
         })

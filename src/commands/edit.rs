@@ -1,5 +1,5 @@
 use super::{Context, Reply, reply};
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 
 /// Put drafts of kept tests into their package's tests/, while the pins stay as they are
 #[derive(clap::Args)]
@@ -17,9 +17,9 @@ impl Edit {
         let keep = context.keep()?;
         let ids = if self.broken { keep.broken()? } else { self.ids };
         if ids.is_empty() {
-            return reply(Done {
+            return reply(ActionLog {
                 steps: vec![("Unchanged", "no kept test has a compile error of its own".into())],
-                ..Done::default()
+                ..ActionLog::default()
             });
         }
         reply(keep.write_drafts(&ids)?)

@@ -7,9 +7,9 @@ use super::{Context, Reply, reply};
 use crate::model::assignment::Assignment;
 use crate::model::repair::MOST_CYCLES;
 use crate::os::interrupt::Guard;
-use crate::output::brief::{self, Prompt};
-use crate::output::repair::Diagnosis;
-use crate::output::terminal::announce_help;
+use crate::ui::brief::{self, Prompt};
+use crate::ui::repair::Diagnosis;
+use crate::ui::terminal::announce_help;
 use crate::workflow::repair::{RepairRequest, Start};
 
 /// Have your coding agent repair the red tests in a scratch copy

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Context, Reply, reply};
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::{file, variable};
 use crate::workflow::agent::PROMPT_VARIABLE;
 use crate::workflow::guard;
@@ -64,7 +64,7 @@ impl Hook {
                 }
             },
         }
-        reply(Done::default())
+        reply(ActionLog::default())
     }
 }
 

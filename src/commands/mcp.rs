@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::{Context, Reply, reply};
 use crate::mcp;
 use crate::model::problem::problem;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 
 /// Serve the repair loop to an agent over MCP, on standard input and output
 #[derive(clap::Args)]
@@ -23,6 +23,6 @@ impl Mcp {
             sandbox: context.settings.sandbox,
             quiet_after: Duration::from_secs(self.quiet_after.into()),
         })?;
-        reply(Done::default())
+        reply(ActionLog::default())
     }
 }

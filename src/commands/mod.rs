@@ -41,9 +41,9 @@ use clap::{ColorChoice, FromArgMatches, ValueEnum};
 use crate::model::problem::{NoEngine, problem};
 use crate::model::verdict::{Outcome, SandboxKind};
 use crate::os::{interrupt, variable};
-use crate::output::terminal::{self, Terminal, Verbosity};
-use crate::output::{self, Report, ask};
-use crate::workflow::{Frontend, Keep, Settings};
+use crate::ui::terminal::{self, Terminal, Verbosity};
+use crate::ui::{self, Report, ask};
+use crate::workflow::{Frontend, Settings, Workspace};
 use cli::{Cli, Command, Global, SandboxChoice};
 
 /// What every command is given.
@@ -54,8 +54,8 @@ struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    fn keep(&self) -> Result<Keep<'a>> {
-        Keep::open(self.start, self.settings)
+    fn keep(&self) -> Result<Workspace<'a>> {
+        Workspace::open(self.start, self.settings)
     }
 }
 
@@ -88,7 +88,7 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
     let terminal = Terminal::new(global.json, verbosity, colour);
     let report = dispatch(command.unwrap_or(Command::Status(status::Status)), &global, &terminal)
         .unwrap_or_else(|error| Box::new(error));
-    output::deliver(&terminal, matches.subcommand_name().unwrap_or("status"), &*report);
+    ui::deliver(&terminal, matches.subcommand_name().unwrap_or("status"), &*report);
     terminal.end_progress();
     report.outcome()
 }
@@ -156,7 +156,7 @@ fn refuse_usage(error: &clap::Error, args: &[OsString]) -> Outcome {
         .map_or("status", clap::Command::get_name);
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    output::deliver(
+    ui::deliver(
         &Terminal::new(true, Verbosity::Normal, None),
         command,
         &problem(message, "`--help` lists the options"),

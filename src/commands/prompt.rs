@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::{Context, Reply, reply};
-use crate::output::brief;
+use crate::ui::brief;
 
 /// Print a Markdown brief, from the latest run, for whoever fixes the code
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use super::{Context, Reply, reply};
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::file;
-use crate::output::account::{self, Format};
+use crate::ui::account::{self, Format};
 
 /// Tell of a repair or a check, as Markdown, JSON or one HTML page
 ///
@@ -43,6 +43,6 @@ impl Report {
         let rendered = account::render(&keep.account(self.run.as_deref())?, format)?;
         let Some(path) = self.output else { return reply(rendered) };
         file::write(&path, rendered.text.as_bytes(), file::Kind::Durable)?;
-        reply(Done { steps: vec![("Wrote", path.display().to_string())], help: Vec::new() })
+        reply(ActionLog { steps: vec![("Wrote", path.display().to_string())], help: Vec::new() })
     }
 }

@@ -2,7 +2,7 @@ use super::agent::AgentOptions;
 use super::{Context, Reply, reply};
 use crate::model::assignment::Assignment;
 use crate::os::{file, text};
-use crate::output::brief::{self, Prompt};
+use crate::ui::brief::{self, Prompt};
 use crate::workflow::review::ReviewRequest;
 
 const LARGEST_FINDING: u64 = 1 << 20;

@@ -1,6 +1,6 @@
 use super::{Context, Reply, reply};
-use crate::output::{self, Document};
 use crate::store::schemas;
+use crate::ui::{self, Document};
 
 /// Print the JSON Schema of a file or of `--json`
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ impl Schema {
             Subject::Manifest => schemas::of_manifest(),
             Subject::Config => schemas::of_config(),
             Subject::Findings => schemas::of_findings(),
-            Subject::Output => output::schema::of_output(),
+            Subject::Output => ui::schema::of_output(),
         };
         reply(Document(format!("{schema:#}\n")))
     }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use super::deny::Deny;
 use super::{Context, Reply, reply};
-use crate::output::{self, ask};
+use crate::ui::{self, ask};
 use crate::workflow::suite::SuiteRequest;
 use crate::workflow::suite::configure::Ask;
 use crate::workflow::suite::plan::Choice;
@@ -63,7 +63,7 @@ impl Suite {
             return reply(keep.configure_suite(ask.filter(|_| terminal.is_interactive()))?);
         }
         if self.hold {
-            match keep.hold(|held| output::deliver(terminal, "suite", held))? {}
+            match keep.hold(|held| ui::deliver(terminal, "suite", held))? {}
         }
         let Self {
             base,

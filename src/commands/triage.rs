@@ -4,10 +4,10 @@ use super::{Context, Reply, reply};
 use crate::model::candidate::{Candidate, Mark};
 use crate::model::id::Id;
 use crate::model::problem::problem;
-use crate::model::report::{Done, InboxReport};
-use crate::output::terminal::Tone;
-use crate::output::triage::{self as dialogue, Choice};
-use crate::workflow::{Keep, triage};
+use crate::model::report::{ActionLog, InboxReport};
+use crate::ui::terminal::Tone;
+use crate::ui::triage::{self as dialogue, Choice};
+use crate::workflow::{Workspace, triage};
 
 /// Read each candidate and mark it: real, intended, noise or rewrite
 #[derive(clap::Args)]
@@ -71,7 +71,7 @@ impl Triage {
         }
     }
 
-    fn mark_all(&self, keep: &Keep<'_>, inbox: &InboxReport) -> Result<Done> {
+    fn mark_all(&self, keep: &Workspace<'_>, inbox: &InboxReport) -> Result<ActionLog> {
         let note = self.note.as_deref().unwrap_or_default().trim();
         let checked = |(typed, mark): &(String, Mark)| -> Result<(&Candidate, Mark)> {
             let candidate = &named(inbox, typed)?.candidate;
@@ -85,8 +85,10 @@ impl Triage {
                 Err(problem(why, "correct it and add it again"))
             })
         };
-        let mut done =
-            Done { help: vec!["`cargo keep accept` acts on the marks".into()], ..Done::default() };
+        let mut done = ActionLog {
+            help: vec!["`cargo keep accept` acts on the marks".into()],
+            ..ActionLog::default()
+        };
         let marks = self.mark.iter().map(checked).collect::<Result<Vec<_>>>()?;
         for (typed, answer) in &self.answer {
             let candidate = &named(inbox, typed)?.candidate;
@@ -100,7 +102,12 @@ impl Triage {
         Ok(done)
     }
 
-    fn ask(&self, context: &Context<'_>, keep: &Keep<'_>, inbox: &InboxReport) -> Result<Done> {
+    fn ask(
+        &self,
+        context: &Context<'_>,
+        keep: &Workspace<'_>,
+        inbox: &InboxReport,
+    ) -> Result<ActionLog> {
         let terminal = context.terminal;
         let mut findings =
             self.ids.iter().map(|typed| named(inbox, typed)).collect::<Result<Vec<_>>>()?;
@@ -145,6 +152,6 @@ impl Triage {
             }
         }
         let steps = vec![("Finished", format!("{marked} of {} marked", findings.len()))];
-        Ok(Done { steps, help: vec!["`cargo keep accept` acts on the marks".into()] })
+        Ok(ActionLog { steps, help: vec!["`cargo keep accept` acts on the marks".into()] })
     }
 }

@@ -13,9 +13,9 @@ use crate::model::event::{Event, Observer};
 use crate::model::id::Id;
 use crate::model::problem::{NoEngine, problem};
 use crate::model::repair::{MOST_CYCLES, RunState};
-use crate::output::brief;
+use crate::ui::brief;
 use crate::workflow::repair::{Client, RepairRequest, Signal, Start};
-use crate::workflow::{Frontend, Keep, Reported, Settings};
+use crate::workflow::{Frontend, Reported, Settings, Workspace};
 
 /// Some clients give up on a call after a minute.
 const LONGEST_WAIT: Duration = Duration::from_secs(50);
@@ -45,11 +45,11 @@ impl Desk {
         Self { setup, state: Mutex::default(), work: Mutex::default() }
     }
 
-    fn keep(&self) -> Result<Keep<'_>> {
-        Keep::open(&self.setup.start, Settings { frontend: self, sandbox: self.setup.sandbox })
+    fn keep(&self) -> Result<Workspace<'_>> {
+        Workspace::open(&self.setup.start, Settings { frontend: self, sandbox: self.setup.sandbox })
     }
 
-    fn client(&self, keep: &Keep<'_>, name: &str) -> Result<Arc<Client>> {
+    fn client(&self, keep: &Workspace<'_>, name: &str) -> Result<Arc<Client>> {
         let mut state = locked(&self.state);
         let client = state
             .client

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use crate::model::problem::problem;
 use crate::model::repair::{BRIEF, RunReport, RunState};
-use crate::model::report::{AddReport, CheckReport, Done, State, StatusReport};
+use crate::model::report::{ActionLog, AddReport, CheckReport, State, StatusReport};
 use crate::model::verdict::shorten;
-use crate::output::wire;
+use crate::ui::wire;
 
 const MOST_LISTED: usize = 20;
 
@@ -19,7 +19,7 @@ pub fn still_waiting(progress: &str) -> Value {
     json!({ "state": "still waiting", "progress": progress, "next": "call wait" })
 }
 
-pub fn done(state: &str, done: &Done) -> Value {
+pub fn done(state: &str, done: &ActionLog) -> Value {
     json!({ "state": state, "messages": few(done.steps.iter().map(|(verb, fact)| format!("{verb} {fact}"))) })
 }
 
@@ -56,7 +56,7 @@ pub fn run(report: &RunReport) -> Value {
         "sandbox": journal.now.as_ref().and_then(|now| Some(now.environment.as_ref()?.kind)),
         "red": journal.red().len(),
         "task": task.map(|task| {
-            json!({ "cause": task.summary, "tests": few(&task.tests), "brief": format!("{}/{BRIEF}", report.folder) })
+            json!({ "cause": task.summary, "tests": few(&task.tests), "brief": format!("{}/{BRIEF}", report.dir) })
         }),
         "left_alone": few(journal.now.iter().flat_map(|now| now.left_alone.keys())),
         "last_cycle": last,

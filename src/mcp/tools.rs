@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::id::Id;
-use crate::model::problem::{problem, slip_in};
+use crate::model::problem::{problem, suggest_field};
 
 /// Each tool's name, whether it only reads, its variant of `Call`, its arguments and its description.
 macro_rules! tools {
@@ -30,7 +30,7 @@ macro_rules! tools {
                 _ => return None,
             };
             Some(call.map_err(|error| {
-                let help = slip_in(&error.to_string()).unwrap_or_else(|| "see the tool's input schema".into());
+                let help = suggest_field(&error.to_string()).unwrap_or_else(|| "see the tool's input schema".into());
                 problem(format!("`{name}` cannot take these arguments: {error}"), help)
             }))
         }

@@ -23,7 +23,7 @@ pub struct RepairTask {
     pub tests: Vec<RedTest>,
     /// How many tests are red for other causes.
     pub others: usize,
-    /// The folder of the logs, as the agent reaches it.
+    /// The directory of the logs, as the agent reaches it.
     pub logs: String,
     pub previous: Option<Cycle>,
     /// Empty until it is time to escalate.
@@ -56,8 +56,8 @@ pub enum Topic {
 #[derive(Serialize)]
 pub struct WritingTask {
     pub topics: Vec<Topic>,
-    /// The folders in which tests may be written.
-    pub folders: Vec<String>,
+    /// The directories in which tests may be written.
+    pub dirs: Vec<String>,
     /// The findings that are kept or wait in the inbox.
     pub known: Vec<String>,
     pub decisions: Vec<Decision>,

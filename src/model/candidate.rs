@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::id::Id;
 use super::path::RelPath;
-use super::pin::{Bundle, Placement};
+use super::pin::{Placement, TestFiles};
 use super::record::{Author, Witness};
 use super::verdict::{Failure, FileResult, Status};
 
@@ -128,7 +128,7 @@ pub struct Marking {
 #[derive(Clone, Debug)]
 pub struct Candidate {
     pub id: Id,
-    pub bundle: Bundle,
+    pub test_files: TestFiles,
     pub placement: Placement,
     pub finding: String,
     pub trial: Option<Trial>,
@@ -139,7 +139,7 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn digest(&self) -> Digest {
-        self.bundle.digest(&self.placement)
+        self.test_files.digest(&self.placement)
     }
 
     /// The chosen mark, else the default: real, for a test that was seen to show a bug.

@@ -12,7 +12,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// From a mode as git or `stat` gives it. A folder, a submodule or a device has none.
+    /// From a mode as git or `stat` gives it. A directory, a submodule or a device has none.
     pub fn from_bits(bits: u32) -> Option<Self> {
         match bits & 0o170000 {
             0o120000 => Some(Self::Link),

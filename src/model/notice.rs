@@ -72,7 +72,7 @@ impl Notice {
 pub enum ChangeKind {
     Edited,
     Deleted,
-    /// A link or a folder stands where the file was.
+    /// A link or a directory stands where the file was.
     NotAFile,
     RecordAltered,
     RecordDropped,

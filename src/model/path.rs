@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// `.keep/tests/<id>/` like any other.
 const PARENT: &str = "__parent__";
 
-/// A package-relative path that cannot leave the folder in which it is stored.
+/// A package-relative path that cannot leave the directory in which it is stored.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -17,17 +17,17 @@ const PARENT: &str = "__parent__";
 pub struct RelPath(String);
 
 impl RelPath {
-    /// The stored form of `path`, seen from the package in `folder`.
-    pub fn between(folder: &str, path: &str) -> Result<Self, String> {
-        let relative = relative(folder, path);
+    /// The stored form of `path`, seen from the package in `dir`.
+    pub fn between(dir: &str, path: &str) -> Result<Self, String> {
+        let relative = relative(dir, path);
         let parts = relative.split('/').map(|part| if part == ".." { PARENT } else { part });
         parts.collect::<Vec<_>>().join("/").try_into()
     }
 
-    /// Where it lies in a tree whose package is in `folder`.
-    pub fn below(&self, folder: &str) -> String {
+    /// Where it lies in a tree whose package is in `dir`.
+    pub fn below(&self, dir: &str) -> String {
         let parts = self.0.split('/').map(|part| if part == PARENT { ".." } else { part });
-        join(folder, &parts.collect::<Vec<_>>().join("/"))
+        join(dir, &parts.collect::<Vec<_>>().join("/"))
     }
 
     pub fn as_str(&self) -> &str {
@@ -59,10 +59,10 @@ fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     path.split('/').filter(|part| !matches!(*part, "" | "."))
 }
 
-/// `path` below `folder`, with `.` and `..` resolved as text. It may start with `..`, never with `/`.
-pub fn join(folder: &str, path: &str) -> String {
+/// `path` below `dir`, with `.` and `..` resolved as text. It may start with `..`, never with `/`.
+pub fn join(dir: &str, path: &str) -> String {
     let mut joined: Vec<&str> = Vec::new();
-    for part in parts(folder).chain(parts(path)) {
+    for part in parts(dir).chain(parts(path)) {
         if part == ".." && joined.last().is_some_and(|last| *last != "..") {
             joined.pop();
         } else {
@@ -72,7 +72,7 @@ pub fn join(folder: &str, path: &str) -> String {
     joined.join("/")
 }
 
-/// The way from the folder `from` to `to`.
+/// The way from the directory `from` to `to`.
 pub fn relative(from: &str, to: &str) -> String {
     let shared = parts(from).zip(parts(to)).take_while(|(a, b)| a == b).count();
     let up = parts(from).skip(shared).map(|_| "..");
@@ -92,9 +92,9 @@ pub fn stem(path: &str) -> &str {
     name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }
 
-/// `folder`, then each folder above it, ending with the root.
-pub fn ancestors(folder: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(folder), |at| (!at.is_empty()).then(|| parent(at)))
+/// `dir`, then each directory above it, ending with the root.
+pub fn ancestors(dir: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(dir), |at| (!at.is_empty()).then(|| parent(at)))
 }
 
 /// Whether `path` lies above the root.
@@ -102,12 +102,12 @@ pub fn is_outside(path: &str) -> bool {
     path == ".." || path.starts_with("../")
 }
 
-/// Whether `path` is `folder` or lies below it.
-pub fn is_within(path: &str, folder: &str) -> bool {
-    if folder.is_empty() {
+/// Whether `path` is `dir` or lies below it.
+pub fn is_within(path: &str, dir: &str) -> bool {
+    if dir.is_empty() {
         return !is_outside(path);
     }
-    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    path.strip_prefix(dir).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 pub fn is_rust(path: &str) -> bool {
@@ -146,9 +146,9 @@ mod tests {
             ("a", "../../x", "../x"),
             ("a", "b/c", "a/b/c"),
         ];
-        for (folder, way, path) in cases {
-            assert_eq!(join(folder, way), path);
-            assert_eq!(relative(folder, path), way);
+        for (dir, way, path) in cases {
+            assert_eq!(join(dir, way), path);
+            assert_eq!(relative(dir, path), way);
         }
     }
 

@@ -45,39 +45,39 @@ pub struct Pin {
 
 impl Pin {
     /// Each pinned file, the test first.
-    pub fn parts(&self) -> impl Iterator<Item = (Part<'_>, &Digest)> {
-        let support = self.files.iter().map(|(path, digest)| (Part::Support(path), digest));
-        std::iter::once((Part::Test, &self.sha256)).chain(support)
+    pub fn parts(&self) -> impl Iterator<Item = (TestFileRef<'_>, &Digest)> {
+        let support = self.files.iter().map(|(path, digest)| (TestFileRef::Support(path), digest));
+        std::iter::once((TestFileRef::Test, &self.sha256)).chain(support)
     }
 }
 
 /// One file of a test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part<'a> {
+pub enum TestFileRef<'a> {
     Test,
     Support(&'a RelPath),
 }
 
-/// The two folders of `.keep/` that hold tests.
+/// The two directories of `.keep/` that hold tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
+pub enum StoreArea {
     Kept,
     Inbox,
 }
 
-impl Shelf {
-    pub fn folder(self) -> &'static str {
+impl StoreArea {
+    pub fn dir(self) -> &'static str {
         match self {
-            Shelf::Kept => ".keep/tests",
-            Shelf::Inbox => ".keep/inbox",
+            StoreArea::Kept => ".keep/tests",
+            StoreArea::Inbox => ".keep/inbox",
         }
     }
 
     /// The file's path from the workspace root.
-    pub fn path(self, id: &Id, part: Part<'_>) -> String {
+    pub fn path(self, id: &Id, part: TestFileRef<'_>) -> String {
         match part {
-            Part::Test => format!("{}/{id}.rs", self.folder()),
-            Part::Support(path) => format!("{}/{id}/{path}", self.folder()),
+            TestFileRef::Test => format!("{}/{id}.rs", self.dir()),
+            TestFileRef::Support(path) => format!("{}/{id}/{path}", self.dir()),
         }
     }
 }
@@ -101,17 +101,17 @@ fn usual_mode(path: &RelPath, bytes: &[u8]) -> Mode {
 
 /// The bytes of a test and of what it needs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bundle {
+pub struct TestFiles {
     pub test: Vec<u8>,
     pub support: BTreeMap<RelPath, Vec<u8>>,
 }
 
-impl Bundle {
-    pub fn insert(&mut self, part: Part<'_>, bytes: Vec<u8>) {
+impl TestFiles {
+    pub fn insert(&mut self, part: TestFileRef<'_>, bytes: Vec<u8>) {
         let bytes = as_stored(part, bytes);
         match part {
-            Part::Test => self.test = bytes,
-            Part::Support(path) => drop(self.support.insert(path.clone(), bytes)),
+            TestFileRef::Test => self.test = bytes,
+            TestFileRef::Support(path) => drop(self.support.insert(path.clone(), bytes)),
         }
     }
 
@@ -124,7 +124,7 @@ impl Bundle {
             let lines = list.split_inclusive(|byte| *byte == b'\n').chain([line.as_bytes()]);
             *list = Vec::from_iter(BTreeSet::from_iter(lines)).concat();
         }
-        self.insert(Part::Support(path), bytes);
+        self.insert(TestFileRef::Support(path), bytes);
     }
 
     /// The support files, each with its mode.
@@ -143,16 +143,17 @@ impl Bundle {
         })
     }
 
-    pub fn get(&self, part: Part<'_>) -> Option<&[u8]> {
+    pub fn get(&self, part: TestFileRef<'_>) -> Option<&[u8]> {
         match part {
-            Part::Test => Some(&self.test),
-            Part::Support(path) => self.support.get(path).map(Vec::as_slice),
+            TestFileRef::Test => Some(&self.test),
+            TestFileRef::Support(path) => self.support.get(path).map(Vec::as_slice),
         }
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = (Part<'_>, &[u8])> {
-        let support = self.support.iter().map(|(path, bytes)| (Part::Support(path), &bytes[..]));
-        std::iter::once((Part::Test, &self.test[..])).chain(support)
+    pub fn parts(&self) -> impl Iterator<Item = (TestFileRef<'_>, &[u8])> {
+        let support =
+            self.support.iter().map(|(path, bytes)| (TestFileRef::Support(path), &bytes[..]));
+        std::iter::once((TestFileRef::Test, &self.test[..])).chain(support)
     }
 
     pub fn source(&self) -> String {
@@ -177,9 +178,9 @@ impl Bundle {
     }
 }
 
-/// Rust sources are stored and hashed as rustc reads them: with LF line ends and no byte-order mark.
-pub fn as_stored(part: Part<'_>, bytes: Vec<u8>) -> Vec<u8> {
-    if matches!(part, Part::Support(path) if !path::is_rust(path.as_str())) {
+/// Rust sources are stored and hashed as rustc reads them: with LF line endings and no byte-order mark.
+pub fn as_stored(part: TestFileRef<'_>, bytes: Vec<u8>) -> Vec<u8> {
+    if matches!(part, TestFileRef::Support(path) if !path::is_rust(path.as_str())) {
         return bytes;
     }
     let mut text = &bytes[..];
@@ -203,7 +204,7 @@ mod tests {
     #[test]
     fn only_rust_sources_lose_their_carriage_returns() {
         let fixture = RelPath::try_from("tests/want.txt".to_owned()).unwrap();
-        assert_eq!(as_stored(Part::Test, b"\xEF\xBB\xBFa\r\nb\r".to_vec()), b"a\nb\r");
-        assert_eq!(as_stored(Part::Support(&fixture), b"a\r\n".to_vec()), b"a\r\n");
+        assert_eq!(as_stored(TestFileRef::Test, b"\xEF\xBB\xBFa\r\nb\r".to_vec()), b"a\nb\r");
+        assert_eq!(as_stored(TestFileRef::Support(&fixture), b"a\r\n".to_vec()), b"a\r\n");
     }
 }

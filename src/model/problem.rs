@@ -80,7 +80,7 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
 }
 
 /// What was probably meant, where serde says: unknown field `typed`, expected one of `first`, `second`.
-pub fn slip_in(message: &str) -> Option<String> {
+pub fn suggest_field(message: &str) -> Option<String> {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let typed = quoted.next().filter(|_| message.starts_with("unknown"))?;
     nearest(typed, quoted).map(|key| format!("did you mean `{key}`?"))
@@ -92,7 +92,7 @@ pub fn count(n: usize, noun: &str) -> String {
 }
 
 /// So that ten bad files take one run to find, not ten.
-pub fn all_or_every_problem<T>(
+pub fn collect_errors<T>(
     results: impl Iterator<Item = anyhow::Result<T>>,
 ) -> anyhow::Result<Vec<T>> {
     let (mut good, mut bad) = (Vec::new(), Vec::new());

@@ -89,7 +89,7 @@ impl TryFrom<String> for CommitId {
 /// Whether a test still fails on its bug.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", tag = "result", deny_unknown_fields)]
-pub enum Teeth {
+pub enum FailsOnBug {
     Proven,
     /// It passes on the bug. In a record, this means that `--force` was given.
     Toothless,
@@ -98,17 +98,17 @@ pub enum Teeth {
     },
 }
 
-impl Teeth {
+impl FailsOnBug {
     pub fn name(&self) -> &'static str {
         match self {
-            Teeth::Proven => "proven",
-            Teeth::Toothless => "toothless",
-            Teeth::Unproven { .. } => "unproven",
+            FailsOnBug::Proven => "proven",
+            FailsOnBug::Toothless => "toothless",
+            FailsOnBug::Unproven { .. } => "unproven",
         }
     }
 
     pub fn why(&self) -> Option<&str> {
-        if let Teeth::Unproven { why } = self { Some(why) } else { None }
+        if let FailsOnBug::Unproven { why } = self { Some(why) } else { None }
     }
 }
 
@@ -131,7 +131,7 @@ pub struct Content {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub witness: Option<Witness>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub teeth: Option<Teeth>,
+    pub teeth: Option<FailsOnBug>,
 }
 
 /// An SSH signature over the hashes of everything that one approval covered.

@@ -15,7 +15,7 @@ use super::verdict::{Environment, Location, Outcome, Status};
 
 /// A test that is still red after this many cycles gets a brief that asks for another approach.
 pub const ESCALATE_AFTER: usize = 3;
-/// In the folder of a run that is steered through MCP: the brief for the next cycle.
+/// In the directory of a run that is steered through MCP: the brief for the next cycle.
 pub const BRIEF: &str = "brief.md";
 pub const USUAL_CYCLES: usize = 5;
 pub const MOST_CYCLES: usize = 30;
@@ -94,7 +94,7 @@ pub struct Red {
     pub status: Status,
     pub message: String,
     pub location: Option<Location>,
-    /// The file with all that it printed, from the run's folder.
+    /// The file with all that it printed, from the run's directory.
     pub log: String,
 }
 
@@ -249,7 +249,7 @@ impl Journal {
 /// A run, with where its files are.
 pub struct RunReport {
     pub journal: Journal,
-    pub folder: String,
+    pub dir: String,
     /// The file that holds the change, if there is one.
     pub patch: Option<String>,
 }

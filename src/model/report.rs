@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::candidate::Candidate;
 use super::id::Id;
 use super::notice::{Change, Notice, NoticeKind};
-use super::record::{Author, Record, Teeth};
+use super::record::{Author, FailsOnBug, Record};
 use super::verdict::{Case, Environment, Failure, FileResult, Outcome, Status};
 
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ pub struct CheckedFile {
 
 #[derive(Default)]
 pub struct CheckReport {
-    /// The workspace's folder in the repository. Paths in the report start from there.
+    /// The workspace's directory in the repository. Paths in the report start from there.
     pub workspace: String,
     /// The kept tests whose pins hold.
     pub pins: usize,
@@ -175,13 +175,13 @@ pub struct EditReview {
     /// Differences that no diff shows, such as a test name that is gone.
     pub remarks: Vec<String>,
     pub here: FileResult,
-    pub teeth: Teeth,
+    pub teeth: FailsOnBug,
     pub on_witness: Vec<Failure>,
 }
 
 pub struct Proof {
     pub id: Id,
-    pub teeth: Teeth,
+    pub teeth: FailsOnBug,
     pub is_green_here: bool,
     pub deferred: bool,
 }
@@ -195,7 +195,7 @@ pub struct ProveReport {
 impl ProveReport {
     pub fn outcome(&self) -> Outcome {
         let falls_short = |proof: &Proof| {
-            proof.teeth == Teeth::Toothless || !proof.is_green_here && !proof.deferred
+            proof.teeth == FailsOnBug::Toothless || !proof.is_green_here && !proof.deferred
         };
         if self.proofs.iter().any(falls_short) { Outcome::Fail } else { Outcome::Pass }
     }
@@ -271,13 +271,13 @@ pub struct BriefTest {
 
 /// The report of a command that simply does things.
 #[derive(Default)]
-pub struct Done {
+pub struct ActionLog {
     /// A verb, and what it was done to.
     pub steps: Vec<(&'static str, String)>,
     pub help: Vec<String>,
 }
 
-impl Done {
+impl ActionLog {
     pub fn step(&mut self, verb: &'static str, fact: impl Into<String>) {
         self.steps.push((verb, fact.into()));
     }

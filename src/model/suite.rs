@@ -14,7 +14,7 @@ use super::verdict::{Case, Environment, Location, Outcome, Status};
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
-pub enum UnitKind {
+pub enum TargetKind {
     Lib,
     Bin,
     Test,
@@ -27,17 +27,17 @@ pub enum UnitKind {
 
 /// What holds tests: one test binary, a library's doctests, or a command.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Unit {
+pub struct TestTarget {
     pub package: String,
-    pub kind: UnitKind,
+    pub kind: TargetKind,
     pub name: String,
     /// Its root source file, from the workspace root. A command has none.
     pub root: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct TestName {
-    pub unit: Unit,
+pub struct TestId {
+    pub unit: TestTarget,
     /// As the harness lists it. It is empty for a unit that does not list its tests.
     pub name: String,
 }
@@ -53,8 +53,8 @@ pub enum LossKind {
 
 /// A test that ran on the base, and has no counterpart that runs here.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Loss {
-    pub test: TestName,
+pub struct LostTest {
+    pub test: TestId,
     pub kind: LossKind,
     /// Here if it is still here, else on the base.
     pub location: Option<Location>,
@@ -85,31 +85,30 @@ pub struct Cluster {
     pub tests: Vec<String>,
 }
 
-impl fmt::Display for TestName {
+impl fmt::Display for TestId {
     /// Like `target::module::test`, with the package in front where that is not the workspace's root.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Unit { package, kind, name: target, root }, name) = (&self.unit, &self.name);
-        let folders = ["src/", "tests/", "examples/", "benches/"];
-        let is_at_root =
-            !root.contains('/') || folders.iter().any(|folder| root.starts_with(folder));
+        let (TestTarget { package, kind, name: target, root }, name) = (&self.unit, &self.name);
+        let dirs = ["src/", "tests/", "examples/", "benches/"];
+        let is_at_root = !root.contains('/') || dirs.iter().any(|dir| root.starts_with(dir));
         match kind {
-            UnitKind::Doc if !name.is_empty() => return f.write_str(name),
-            UnitKind::Lib | UnitKind::Doc | UnitKind::Command => {}
+            TargetKind::Doc if !name.is_empty() => return f.write_str(name),
+            TargetKind::Lib | TargetKind::Doc | TargetKind::Command => {}
             _ if !is_at_root => write!(f, "{package}/")?,
             _ => {}
         }
         match kind {
-            UnitKind::Bin => f.write_str("bin/")?,
-            UnitKind::Example => f.write_str("example/")?,
-            UnitKind::Bench => f.write_str("bench/")?,
-            UnitKind::Lib | UnitKind::Test | UnitKind::Doc | UnitKind::Command => {}
+            TargetKind::Bin => f.write_str("bin/")?,
+            TargetKind::Example => f.write_str("example/")?,
+            TargetKind::Bench => f.write_str("bench/")?,
+            TargetKind::Lib | TargetKind::Test | TargetKind::Doc | TargetKind::Command => {}
         }
         f.write_str(target)?;
         if name.is_empty() { Ok(()) } else { write!(f, "::{name}") }
     }
 }
 
-impl TestName {
+impl TestId {
     /// Whether `typed` is its whole name, or the end of that from one `::` on.
     pub fn answers_to(&self, typed: &str) -> bool {
         self.to_string()
@@ -128,14 +127,14 @@ impl LossKind {
     }
 }
 
-impl Unit {
+impl TestTarget {
     /// What is not one of cargo's targets: a command, or the build as a whole.
-    pub fn named(kind: UnitKind, name: &str) -> Self {
+    pub fn named(kind: TargetKind, name: &str) -> Self {
         Self { package: String::new(), kind, name: name.to_owned(), root: String::new() }
     }
 
-    pub fn test(&self, name: &str) -> TestName {
-        TestName { unit: self.clone(), name: name.to_owned() }
+    pub fn test(&self, name: &str) -> TestId {
+        TestId { unit: self.clone(), name: name.to_owned() }
     }
 }
 
@@ -150,7 +149,7 @@ pub enum Ending {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OwnResult {
-    pub test: TestName,
+    pub test: TestId,
     pub ending: Ending,
     /// Its result came from the harness's own record, and not from what the process printed.
     pub is_proven: bool,
@@ -165,7 +164,7 @@ impl OwnResult {
     }
 
     fn is_custom_harness(&self) -> bool {
-        !self.is_proven && !matches!(self.test.unit.kind, UnitKind::Doc | UnitKind::Command)
+        !self.is_proven && !matches!(self.test.unit.kind, TargetKind::Doc | TargetKind::Command)
     }
 
     pub fn is_unbuilt_unit(&self) -> bool {
@@ -182,7 +181,7 @@ pub struct SuiteRun {
 }
 
 impl SuiteRun {
-    pub fn failures(&self) -> impl Iterator<Item = (&TestName, &Case)> {
+    pub fn failures(&self) -> impl Iterator<Item = (&TestId, &Case)> {
         self.results.iter().filter_map(|result| Some((&result.test, result.failure()?)))
     }
 
@@ -201,7 +200,7 @@ impl SuiteRun {
     }
 
     /// Each test, and whether it is ignored.
-    pub fn listed(&self) -> Vec<(TestName, bool)> {
+    pub fn listed(&self) -> Vec<(TestId, bool)> {
         let tests = self.results.iter().filter(|it| {
             !it.test.name.is_empty() || it.ending == Ending::Passed || it.is_custom_harness()
         });
@@ -209,16 +208,18 @@ impl SuiteRun {
     }
 
     /// Whether a failure kept the tests of `unit` from being listed, so that nothing is known of them.
-    pub fn is_blind_to(&self, unit: &Unit) -> bool {
+    pub fn is_blind_to(&self, unit: &TestTarget) -> bool {
         let mut whole =
             self.results.iter().filter(|it| it.test.name.is_empty() && it.failure().is_some());
         let is_listed =
             || self.results.iter().any(|it| it.test.unit == *unit && !it.test.name.is_empty());
         whole.any(|failed| match failed.test.unit.kind {
             _ if failed.test.unit == *unit => true,
-            UnitKind::Doc => unit.kind == UnitKind::Doc,
-            UnitKind::Lib | UnitKind::Bin | UnitKind::Command if failed.is_unbuilt_unit() => true,
-            UnitKind::Command => unit.kind == UnitKind::Command,
+            TargetKind::Doc => unit.kind == TargetKind::Doc,
+            TargetKind::Lib | TargetKind::Bin | TargetKind::Command if failed.is_unbuilt_unit() => {
+                true
+            }
+            TargetKind::Command => unit.kind == TargetKind::Command,
             _ => false,
         }) && !is_listed()
     }
@@ -256,7 +257,7 @@ pub struct Counts {
 pub struct Compared {
     pub commit: CommitId,
     /// Those that fail here and failed there.
-    pub already_failing: BTreeSet<TestName>,
+    pub already_failing: BTreeSet<TestId>,
 }
 
 pub struct SuiteReport {
@@ -264,7 +265,7 @@ pub struct SuiteReport {
     pub base: Option<Compared>,
     /// Of the failures that block, then of those that were there already.
     pub clusters: [Vec<Cluster>; 2],
-    pub weakened: Vec<Loss>,
+    pub weakened: Vec<LostTest>,
     pub notices: Vec<Notice>,
     pub denied: Vec<NoticeKind>,
     pub hints: Vec<String>,
@@ -272,7 +273,7 @@ pub struct SuiteReport {
 }
 
 impl SuiteReport {
-    pub fn was_failing(&self, test: &TestName) -> bool {
+    pub fn was_failing(&self, test: &TestId) -> bool {
         self.base.as_ref().is_some_and(|base| base.already_failing.contains(test))
     }
 

@@ -93,7 +93,7 @@ pub struct Case {
 
 impl Case {
     /// A case that was decided without running it.
-    pub fn unrun(name: &str, status: Status, message: impl Into<String>) -> Self {
+    pub fn synthetic(name: &str, status: Status, message: impl Into<String>) -> Self {
         Self {
             name: name.to_owned(),
             status,

@@ -47,8 +47,8 @@ mod tests {
 
     #[test]
     fn a_damaged_value_is_not_read() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("value");
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("value");
         save(&path, &vec![1u8, 2, 3]).unwrap();
         assert_eq!(load(&path), Some(vec![1u8, 2, 3]));
         let mut bytes = std::fs::read(&path).unwrap();

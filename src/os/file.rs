@@ -48,7 +48,7 @@ pub fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
     }
 }
 
-pub fn make_folder(path: &Path) -> Result<()> {
+pub fn make_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
 }
 
@@ -63,14 +63,13 @@ pub enum Kind {
 
 /// Replaces `path` in one step, so that a reader or a crash sees the old bytes or the new.
 pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> Result<()> {
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    make_folder(folder)?;
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    make_dir(dir)?;
     let mode = if kind == Kind::Script { 0o777 } else { 0o666 };
     let replace = || -> io::Result<()> {
         let mut builder = tempfile::Builder::new();
         builder.prefix(TEMPORARY).permissions(fs::Permissions::from_mode(mode));
-        let mut file = builder.tempfile_in(folder)?;
+        let mut file = builder.tempfile_in(dir)?;
         file.as_file_mut().write_all(bytes)?;
         if kind != Kind::Cache {
             file.as_file().sync_data()?;
@@ -91,14 +90,14 @@ pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
 /// How the name of a half-written file starts. One is left behind if we are killed.
 pub const TEMPORARY: &str = ".keep-tmp";
 
-/// The first folder between `root` and `relative` that is a link.
+/// The first directory between `root` and `relative` that is a link.
 pub fn link_on_the_way(root: &Path, relative: &str) -> Option<PathBuf> {
-    let folders = relative.match_indices('/').map(|(end, _)| root.join(&relative[..end]));
-    folders.into_iter().find(|folder| folder.is_symlink())
+    let dirs = relative.match_indices('/').map(|(end, _)| root.join(&relative[..end]));
+    dirs.into_iter().find(|dir| dir.is_symlink())
 }
 
 /// `relative` below `root`, provided that no link would send a write somewhere else.
-pub fn beneath(root: &Path, relative: &str) -> Result<PathBuf> {
+pub fn join_no_symlinks(root: &Path, relative: &str) -> Result<PathBuf> {
     match link_on_the_way(root, relative) {
         None => Ok(root.join(relative)),
         Some(link) => Err(problem(
@@ -108,7 +107,7 @@ pub fn beneath(root: &Path, relative: &str) -> Result<PathBuf> {
     }
 }
 
-/// Removes a file, a link or a whole folder, if it is there.
+/// Removes a file, a link or a whole directory, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
     let attempt = || match fs::symlink_metadata(path) {
         Err(error) if is_absent(&error) => Ok(()),
@@ -117,17 +116,21 @@ pub fn remove(path: &Path) -> Result<()> {
     };
     attempt()
         .or_else(|_| {
-            open_up(path);
+            make_removable(path);
             attempt()
         })
         .with_context(|| format!("cannot remove {}", path.display()))
 }
 
-/// A test may leave folders that even their owner cannot enter.
-fn open_up(path: &Path) {
+/// A test may leave directories that even their owner cannot enter.
+fn make_removable(path: &Path) {
     if fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
         let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
-        fs::read_dir(path).into_iter().flatten().flatten().for_each(|entry| open_up(&entry.path()));
+        fs::read_dir(path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|entry| make_removable(&entry.path()));
     }
 }
 
@@ -150,7 +153,7 @@ pub fn disk_is_full(path: &Path) -> bool {
         .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 8 << 20)
 }
 
-/// The path from `root` of everything below it that is not a folder, sorted.
+/// The path from `root` of everything below it that is not a directory, sorted.
 pub fn list(root: &Path) -> Result<Vec<String>> {
     let mut found = Vec::new();
     if !fs::symlink_metadata(root).is_ok_and(|root| root.is_dir()) {

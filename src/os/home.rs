@@ -1,4 +1,4 @@
-//! Our folders outside the repository.
+//! Our directories outside the repository.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use crate::model::id::Id;
 use crate::model::problem::problem;
 
 #[derive(Clone, Debug)]
-pub struct Home {
+pub struct UserDirs {
     /// The ledger and the records of runs.
     pub state: PathBuf,
     /// Mirrors and builds. Losing it costs time only.
@@ -19,12 +19,10 @@ pub struct Home {
     pub config: PathBuf,
 }
 
-impl Home {
+impl UserDirs {
     pub fn locate() -> Result<Self> {
-        if let Some(folder) =
-            std::env::var_os("CARGO_KEEP_HOME").filter(|folder| !folder.is_empty())
-        {
-            return Ok(Self::at(&std::path::absolute(folder)?));
+        if let Some(dir) = std::env::var_os("CARGO_KEEP_HOME").filter(|dir| !dir.is_empty()) {
+            return Ok(Self::at(&std::path::absolute(dir)?));
         }
         let base = etcetera::choose_base_strategy().map_err(|_| {
             problem(
@@ -39,24 +37,24 @@ impl Home {
         })
     }
 
-    pub fn at(folder: &Path) -> Self {
+    pub fn at(dir: &Path) -> Self {
         Self {
-            state: real(&folder.join("state")),
-            cache: real(&folder.join("cache")),
-            config: folder.join("config.toml"),
+            state: real(&dir.join("state")),
+            cache: real(&dir.join("cache")),
+            config: dir.join("config.toml"),
         }
     }
 
-    /// The folders that are private to the workspace at `root`.
-    pub fn checkout(&self, root: &Path) -> Checkout {
+    /// The directories that are private to the workspace at `root`.
+    pub fn checkout(&self, root: &Path) -> CheckoutDirs {
         let name = Id::slug(&root.file_name().unwrap_or_default().to_string_lossy());
         let digest = Digest::of(root.as_os_str().as_encoded_bytes());
         self.checkout_named(&format!("{name}-{}", digest.short()))
     }
 
-    pub fn checkout_named(&self, name: &str) -> Checkout {
+    pub fn checkout_named(&self, name: &str) -> CheckoutDirs {
         let cache = self.checkouts().join(name);
-        Checkout {
+        CheckoutDirs {
             label: Digest::of(cache.as_os_str().as_encoded_bytes()).short().to_owned(),
             cache,
             runs: self.state.join("runs").join(name),
@@ -89,7 +87,7 @@ fn real(path: &Path) -> PathBuf {
 }
 
 #[derive(Clone, Debug)]
-pub struct Checkout {
+pub struct CheckoutDirs {
     /// Marks the containers, volumes and images that belong to this cache.
     pub label: String,
     pub cache: PathBuf,

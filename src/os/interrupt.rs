@@ -46,7 +46,7 @@ pub fn expect() {
 }
 
 /// Lets `work` finish before a signal takes effect. It must not make or drop a [`Guard`].
-pub fn held_off<T>(work: impl FnOnce() -> T) -> T {
+pub fn with_signals_deferred<T>(work: impl FnOnce() -> T) -> T {
     let _held = cleanups();
     work()
 }

@@ -37,7 +37,7 @@ impl Lock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    path.parent().map(file::make_folder).transpose()?;
+    path.parent().map(file::make_dir).transpose()?;
     let opened = File::options().create(true).append(true).open(path);
     opened.with_context(|| format!("cannot open {}", path.display()))
 }

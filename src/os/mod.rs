@@ -1,12 +1,12 @@
-//! The machine itself: files, locks, our folders, signals. It knows nothing of tests or cargo.
+//! The machine itself: files, locks, our directories, signals. It knows nothing of tests or cargo.
 
 pub mod cache;
 pub mod child;
 pub mod file;
+pub mod file_stat;
 pub mod home;
 pub mod interrupt;
 pub mod lock;
-pub mod stamp;
 pub mod text;
 
 use anyhow::{Result, anyhow};

@@ -3,6 +3,7 @@
 
 pub mod cargo;
 pub mod git;
+pub mod source;
 pub mod tree;
 
 use std::os::unix::fs::MetadataExt;
@@ -19,13 +20,13 @@ use git::Git;
 pub struct Project {
     /// The root of every tree: the top of the repository or, without one, the workspace.
     pub root: PathBuf,
-    /// The folder of the workspace's root manifest, from `root`.
+    /// The directory of the workspace's root manifest, from `root`.
     pub workspace: String,
     pub git: Option<Git>,
 }
 
 impl Project {
-    /// The workspace that holds `start`, which is a folder or a `Cargo.toml`.
+    /// The workspace that holds `start`, which is a directory or a `Cargo.toml`.
     pub fn locate(start: &Path) -> Result<Self> {
         let start = start.canonicalize().map_err(|error| {
             problem(
@@ -33,10 +34,10 @@ impl Project {
                 "name an existing Cargo.toml",
             )
         })?;
-        let folder = if start.is_dir() { &start } else { start.parent().unwrap_or(&start) };
-        let workspace = match cargo::workspace_root(folder) {
+        let dir = if start.is_dir() { &start } else { start.parent().unwrap_or(&start) };
+        let workspace = match cargo::workspace_root(dir) {
             Some(root) => root,
-            None => only_workspace_below(folder)?,
+            None => only_workspace_below(dir)?,
         };
         let git = Git::discover(&workspace)?;
         let root = git.as_ref().map_or(workspace.as_path(), Git::root).to_owned();
@@ -62,7 +63,7 @@ impl Project {
     pub fn path_of(&self, file: &Path) -> Result<String> {
         let file = std::path::absolute(file)?;
         let real = match (file.parent(), file.file_name()) {
-            (Some(folder), Some(name)) => folder.canonicalize().map(|folder| folder.join(name)),
+            (Some(dir), Some(name)) => dir.canonicalize().map(|dir| dir.join(name)),
             _ => file.canonicalize(),
         };
         let real = real.with_context(|| format!("cannot open {}", file.display()))?;
@@ -71,11 +72,11 @@ impl Project {
 
     /// Tells this worktree from every other, also from a new clone at the same path.
     pub fn worktree_identity(&self) -> Digest {
-        let folder = self.git.as_ref().map_or(self.root.as_path(), Git::folder);
-        let found = std::fs::metadata(folder).ok();
+        let dir = self.git.as_ref().map_or(self.root.as_path(), Git::dir);
+        let found = std::fs::metadata(dir).ok();
         let born = found.as_ref().and_then(|found| found.created().ok());
-        // With a birth time the folder is known wherever it is moved to. Inodes alone are reused.
-        let place = born.is_none().then(|| folder.to_string_lossy());
+        // With a birth time the directory is known wherever it is moved to. Inodes alone are reused.
+        let place = born.is_none().then(|| dir.to_string_lossy());
         Digest::of_json(&(
             found.map(|found| found.ino()),
             format!("{born:?}"),
@@ -95,14 +96,13 @@ pub fn as_text(path: &Path) -> Result<&str> {
 }
 
 /// At the top of a repository whose Rust lives in a subfolder, the one workspace that keeps tests.
-fn only_workspace_below(folder: &Path) -> Result<PathBuf> {
-    let found = Git::discover(folder)?
-        .map(|git| git.folders_holding(".keep/.gitattributes"))
-        .transpose()?;
+fn only_workspace_below(dir: &Path) -> Result<PathBuf> {
+    let found =
+        Git::discover(dir)?.map(|git| git.dirs_holding(".keep/.gitattributes")).transpose()?;
     match found.as_deref() {
         Some([only]) => Ok(only.clone()),
         _ => Err(problem(
-            format!("there is no Cargo.toml in {} or above it", folder.display()),
+            format!("there is no Cargo.toml in {} or above it", dir.display()),
             "run this inside a Cargo project, or pass `--manifest-path`",
         )),
     }

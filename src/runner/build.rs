@@ -31,7 +31,7 @@ pub fn build(
             return Ok(of_target);
         }
         built.findable.extend(of_target.findable);
-        built.library_folders.extend(of_target.library_folders);
+        built.library_dirs.extend(of_target.library_dirs);
         built.scripts.extend(of_target.scripts);
     }
     let (shared, others): (Vec<_>, Vec<_>) =
@@ -41,7 +41,7 @@ pub fn build(
             call_cargo(context, builder, build, binaries, Lints::AsWritten, &mut built)?;
         }
     }
-    let keeps_going = context.sandbox.facts().compiler.minor() >= KEEP_GOING || others.len() < 2;
+    let keeps_going = context.sandbox.info().compiler.minor() >= KEEP_GOING || others.len() < 2;
     for binary in &build.binaries {
         let is_reported = |built: &Built| {
             built.artifacts.contains_key(&binary.target)
@@ -93,8 +93,7 @@ fn call_cargo(
     lints: Lints,
     built: &mut Built,
 ) -> Result<()> {
-    let (facts, manifest) =
-        (context.sandbox.facts(), context.in_sandbox(&build.package.manifest()));
+    let (info, manifest) = (context.sandbox.info(), context.in_sandbox(&build.package.manifest()));
     let mut for_rustc = Vec::new();
     if matches!(binaries[0].root, Root::Shared(_)) {
         // rustc would make two object files of each module, and the linker's time follows their number.
@@ -108,7 +107,7 @@ fn call_cargo(
     match &binaries[0].root {
         _ if !for_rustc.is_empty() => add(&["rustc", "--profile=test"]),
         Root::Product(_) => add(&["test", "--no-run"]),
-        _ if facts.compiler.minor() < KEEP_GOING => add(&["build", "--profile=test"]),
+        _ if info.compiler.minor() < KEEP_GOING => add(&["build", "--profile=test"]),
         _ => add(&["build", "--profile=test", "--keep-going"]),
     }
     for binary in binaries {
@@ -137,15 +136,15 @@ fn call_cargo(
 
 /// Cargo, as it is run for every build.
 pub fn cargo(context: &Context<'_>, arguments: &[String]) -> Process {
-    let paths = &context.sandbox.facts().paths;
+    let paths = &context.sandbox.info().paths;
     let mut command = vec![paths.cargo.clone(), "--frozen".into(), "--color=never".into()];
     command.extend_from_slice(arguments);
     let mut variables = common_variables(context);
     let own = [("CARGO_TARGET_DIR", &paths.target), ("RUSTC", &paths.rustc)];
     variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
     let manner = Manner::within(Duration::from_secs(context.limits.build_timeout.into()));
-    // Cargo reads config from the folder that it starts in and from every one above. Here there are none.
-    Process { command, folder: "/".into(), variables, manner, lanes: 1 }
+    // Cargo reads config from the directory that it starts in and from every one above. Here there are none.
+    Process { command, dir: "/".into(), variables, manner, lanes: 1 }
 }
 
 /// Runs cargo, and adds what its messages say to `built`. `ours` gives the key of a target that holds tests.
@@ -204,7 +203,7 @@ fn refuse_faults_of_the_machine(context: &Context<'_>, built: &Built, end: &End)
 
 /// For both the build and the tests.
 pub fn common_variables(context: &Context<'_>) -> Vec<(String, String)> {
-    let cargo_home = format!("{}/{CARGO_HOME}", context.sandbox.facts().paths.copy);
+    let cargo_home = format!("{}/{CARGO_HOME}", context.sandbox.info().paths.copy);
     let variables = [
         ("CARGO_HOME", cargo_home.as_str()),
         ("CARGO_NET_OFFLINE", "true"),

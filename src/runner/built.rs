@@ -39,7 +39,7 @@ pub struct Built {
     /// The programs and libraries that a test could find by name, from the top of the build cache.
     pub findable: BTreeSet<String>,
     /// The directories of the libraries that a test could load at run time.
-    pub library_folders: BTreeSet<String>,
+    pub library_dirs: BTreeSet<String>,
     /// What cargo itself said.
     pub stderr: String,
     pub failed: bool,
@@ -94,8 +94,8 @@ impl Built {
             self.script_sources.insert(artifact.package_id.clone(), target.src_path.to_string());
         }
         if target.is_dylib() || target.is_cdylib() {
-            let folders = artifact.filenames.iter().filter_map(|file| file.parent());
-            self.library_folders.extend(folders.map(ToString::to_string));
+            let dirs = artifact.filenames.iter().filter_map(|file| file.parent());
+            self.library_dirs.extend(dirs.map(ToString::to_string));
         }
         match key.filter(|_| artifact.profile.test) {
             Some(key) => drop(self.artifacts.insert(key, artifact)),

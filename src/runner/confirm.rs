@@ -12,7 +12,7 @@ use super::session::{Ran, Session};
 use crate::model::digest::Digest;
 use crate::model::verdict::{FileResult, Status};
 use crate::os::cache;
-use crate::os::home::Checkout;
+use crate::os::home::CheckoutDirs;
 
 const FEW: usize = 16;
 
@@ -28,15 +28,15 @@ pub struct Lessons {
 }
 
 impl Lessons {
-    fn path(checkout: &Checkout) -> PathBuf {
+    fn path(checkout: &CheckoutDirs) -> PathBuf {
         checkout.runs.join("lessons")
     }
 
-    pub fn load(checkout: &Checkout) -> Self {
+    pub fn load(checkout: &CheckoutDirs) -> Self {
         cache::load(&Self::path(checkout)).unwrap_or_default()
     }
 
-    pub fn save(&self, checkout: &Checkout) -> Result<()> {
+    pub fn save(&self, checkout: &CheckoutDirs) -> Result<()> {
         if *self == Self::load(checkout) {
             Ok(())
         } else {

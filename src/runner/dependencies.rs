@@ -17,13 +17,13 @@ use crate::project::cargo::resolve::{Resolution, Resolver};
 #[derive(Serialize, Deserialize)]
 pub struct Dependencies {
     pub resolution: Resolution,
-    /// For a sandbox that cannot read cargo's downloads: their copy's name in the vendor folder, and the
+    /// For a sandbox that cannot read cargo's downloads: their copy's name in the vendor directory, and the
     /// `[source]` table that cargo asks for.
     vendored: Option<(String, String)>,
 }
 
 fn saved_path(context: &Context<'_>) -> PathBuf {
-    let (snapshot, facts) = (context.snapshot, context.sandbox.facts());
+    let (snapshot, info) = (context.snapshot, context.sandbox.info());
     let (files, layout) = (&snapshot.files, &snapshot.layout);
     let lock = path::join(&layout.workspace, "Cargo.lock");
     let inputs = layout
@@ -33,18 +33,18 @@ fn saved_path(context: &Context<'_>) -> PathBuf {
         .map(|file| (file, files.get(&files.real(file)).map(|entry| &entry.id)));
     let targets =
         layout.packages.iter().flat_map(|package| package.targets()).map(|target| &target.path);
-    let config = snapshot.cargo_config.for_host(&facts.compiler.host).to_string();
+    let config = snapshot.cargo_config.for_host(&info.compiler.host).to_string();
     let key = (
         inputs.collect::<Vec<_>>(),
         targets.collect::<Vec<_>>(),
         config,
-        &facts.compiler.version,
-        &facts.build_name,
+        &info.compiler.version,
+        &info.build_name,
     );
     context.checkout.cache.join("resolved").join(Digest::of_json(&key).short())
 }
 
-/// Lock files share a folder, so that a crate keeps its path and is not built again; but only if they have
+/// Lock files share a directory, so that a crate keeps its path and is not built again; but only if they have
 /// the same sources, since cargo gives two git revisions of one version the same place in it.
 fn vendor_name(lock: &[u8]) -> String {
     let lock = String::from_utf8_lossy(lock);
@@ -61,7 +61,7 @@ impl Dependencies {
     pub fn are_present(&self, vendor: &Path) -> bool {
         match &self.vendored {
             Some((name, _)) => vendor.join(name).is_dir(),
-            None => self.resolution.sources.iter().all(|folder| folder.join("Cargo.toml").exists()),
+            None => self.resolution.sources.iter().all(|dir| dir.join("Cargo.toml").exists()),
         }
     }
 
@@ -71,7 +71,7 @@ impl Dependencies {
         let (snapshot, copy) = (context.snapshot, Mirror::root_of(context.checkout));
         let workspace = copy.join(snapshot.files.rooted(&snapshot.layout.workspace));
         let resolver = Resolver { toolchain: &context.toolchain, copy: &copy, workspace };
-        let host = &context.sandbox.facts().compiler.host;
+        let host = &context.sandbox.info().compiler.host;
         let target = snapshot.cargo_config.target(host);
         let resolution = match resolver
             .resolve(&[host.as_str()].into_iter().chain(target.as_deref()).collect::<Vec<_>>())?
@@ -82,9 +82,9 @@ impl Dependencies {
         let mut vendored = None;
         if !resolution.sources.is_empty() && !context.sandbox.can_read(&resolution.sources) {
             let name = vendor_name(&resolution.lock);
-            let folder = context.vendor().join(&name);
-            vendored = Some((name, resolver.vendor(&folder)?));
-            file::share(&folder)?;
+            let dir = context.vendor().join(&name);
+            vendored = Some((name, resolver.vendor(&dir)?));
+            file::share(&dir)?;
         }
         let dependencies = Self { resolution, vendored };
         cache::save(&saved_path(context), &dependencies)?;

@@ -36,15 +36,12 @@ pub fn for_test(
     built: &Built,
     artifact: &Artifact,
 ) -> Vec<(String, String)> {
-    let facts = context.sandbox.facts();
+    let info = context.sandbox.info();
     let mut variables = common_variables(context);
     let mut set = |name: &str, value: &str| variables.push((name.to_owned(), value.to_owned()));
 
     for (name, value, is_path) in context.snapshot.cargo_config.variables() {
-        set(
-            name,
-            &if is_path { format!("{}/{value}", facts.paths.copy) } else { value.to_owned() },
-        );
+        set(name, &if is_path { format!("{}/{value}", info.paths.copy) } else { value.to_owned() });
     }
     for script in built.scripts.iter().filter(|script| script.package_id == artifact.package_id) {
         set("OUT_DIR", script.out_dir.as_str());
@@ -66,24 +63,24 @@ pub fn for_test(
         }
     }
     of_services(context).iter().for_each(|(name, value)| set(name, value));
-    set("CARGO", &facts.paths.cargo);
-    set("CARGO_MANIFEST_DIR", &context.in_sandbox(&package.folder));
+    set("CARGO", &info.paths.cargo);
+    set("CARGO_MANIFEST_DIR", &context.in_sandbox(&package.dir));
     set("CARGO_MANIFEST_PATH", &context.in_sandbox(&package.manifest()));
     // Without it insta runs `cargo metadata` in every test.
     set("INSTA_WORKSPACE_ROOT", &context.in_sandbox(&context.snapshot.layout.workspace));
 
     variables.extend(fixed());
-    let name = if facts.compiler.host.contains("apple") {
+    let name = if info.compiler.host.contains("apple") {
         "DYLD_FALLBACK_LIBRARY_PATH"
     } else {
         "LD_LIBRARY_PATH"
     };
-    let mut folders = Vec::new();
+    let mut dirs = Vec::new();
     if may_load_libraries(context, package, built, artifact) {
-        folders = library_folders(context, built, artifact);
+        dirs = library_dirs(context, built, artifact);
     }
-    folders.extend(variables.iter().rfind(|(set, _)| set == name).map(|(_, own)| own.clone()));
-    variables.push((name.to_owned(), folders.join(":")));
+    dirs.extend(variables.iter().rfind(|(set, _)| set == name).map(|(_, own)| own.clone()));
+    variables.push((name.to_owned(), dirs.join(":")));
     variables
 }
 
@@ -95,11 +92,11 @@ fn may_load_libraries(
     built: &Built,
     artifact: &Artifact,
 ) -> bool {
-    let compiler = &context.sandbox.facts().compiler;
+    let compiler = &context.sandbox.info().compiler;
     let links =
         |script: &BuildScript| !script.linked_libs.is_empty() || !script.linked_paths.is_empty();
     let config = context.snapshot.cargo_config.for_host(&compiler.host).to_string();
-    !built.library_folders.is_empty()
+    !built.library_dirs.is_empty()
         || package.build_script.is_some()
         || built.scripts.iter().any(links)
         // These are linked to std, or to the compiler's own crates, dynamically.
@@ -109,22 +106,22 @@ fn may_load_libraries(
 }
 
 /// Where cargo has the loader look for libraries.
-fn library_folders(context: &Context<'_>, built: &Built, artifact: &Artifact) -> Vec<String> {
-    let facts = context.sandbox.facts();
+fn library_dirs(context: &Context<'_>, built: &Built, artifact: &Artifact) -> Vec<String> {
+    let info = context.sandbox.info();
     let linked = built.scripts.iter().flat_map(|script| &script.linked_paths);
     let linked =
         linked.map(|path| path.as_str().split_once('=').map_or(path.as_str(), |(_, path)| path));
-    let mut folders: Vec<String> =
-        linked.filter(|path| path.starts_with(&facts.paths.target)).map(str::to_owned).collect();
-    folders.extend(built.library_folders.iter().cloned());
+    let mut dirs: Vec<String> =
+        linked.filter(|path| path.starts_with(&info.paths.target)).map(str::to_owned).collect();
+    dirs.extend(built.library_dirs.iter().cloned());
     // Build scripts copy libraries to these.
     let above = artifact.executable.iter().flat_map(|file| file.ancestors().skip(1));
-    let in_cache = above.take_while(|folder| folder.as_str().len() > facts.paths.target.len());
-    folders.extend(in_cache.map(ToString::to_string));
-    let triple = context.snapshot.cargo_config.target(&facts.compiler.host);
+    let in_cache = above.take_while(|dir| dir.as_str().len() > info.paths.target.len());
+    dirs.extend(in_cache.map(ToString::to_string));
+    let triple = context.snapshot.cargo_config.target(&info.compiler.host);
     let triple = triple.filter(|_| !artifact.target.is_proc_macro());
-    let triple = triple.as_ref().unwrap_or(&facts.compiler.host);
-    folders.push(format!("{}/lib/rustlib/{triple}/lib", facts.paths.sysroot));
-    folders.push(format!("{}/lib", facts.paths.sysroot));
-    folders
+    let triple = triple.as_ref().unwrap_or(&info.compiler.host);
+    dirs.push(format!("{}/lib/rustlib/{triple}/lib", info.paths.sysroot));
+    dirs.push(format!("{}/lib", info.paths.sysroot));
+    dirs
 }

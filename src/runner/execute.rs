@@ -12,7 +12,7 @@ use super::plan::{Binary, Build, Member, Root};
 use super::proof::SENTINEL;
 use super::session::Ran;
 use super::{Context, environment, explain};
-use crate::analysis::libtest;
+use crate::lints::libtest;
 use crate::model::event::Event;
 use crate::model::verdict::{Case, Status};
 use crate::os::random_token;
@@ -72,12 +72,12 @@ impl<'c, 'a> Execution<'c, 'a> {
                 Ok(listed) => listed,
                 Err(verdict) => {
                     execution.suggests_damage |= artifact.fresh && is_damaged(&verdict);
-                    let unrun = binary.members.iter().map(|member| Ran {
+                    let synthetic = binary.members.iter().map(|member| Ran {
                         member: *member,
-                        result: member.test.job.unrun(&verdict),
+                        result: member.test.job.synthetic(&verdict),
                         in_company: binary.members.len() > 1,
                     });
-                    execution.ran.extend(unrun);
+                    execution.ran.extend(synthetic);
                     continue;
                 }
             };
@@ -148,14 +148,14 @@ impl<'c, 'a> Execution<'c, 'a> {
                         prefix: prefix.to_owned(),
                         sentinel: listed[sentinel].clone(),
                     });
-                    Case::unrun(name, Status::NotRun, "it did not report")
+                    Case::synthetic(name, Status::NotRun, "it did not report")
                 }
-                Some(_) => Case::unrun(
+                Some(_) => Case::synthetic(
                     name,
                     Status::NotRun,
                     "its name sorts after the sentinel's, so its end cannot be proven; rename it",
                 ),
-                None => Case::unrun(
+                None => Case::synthetic(
                     name,
                     Status::Missing,
                     "the test binary does not list it; a cfg or a feature may have switched it off",
@@ -163,7 +163,7 @@ impl<'c, 'a> Execution<'c, 'a> {
             });
         }
         if cases.is_empty() {
-            cases.push(Case::unrun(
+            cases.push(Case::synthetic(
                 "",
                 Status::Missing,
                 "no test in it runs: each is ignored, or switched off by a cfg or a feature",
@@ -273,7 +273,7 @@ pub fn process(
 ) -> Process {
     Process {
         command: artifact.executable.iter().map(ToString::to_string).collect(),
-        folder: context.in_sandbox(&package.folder),
+        dir: context.in_sandbox(&package.dir),
         variables: environment::for_test(context, package, resolution, built, artifact),
         manner: Manner::within(Duration::from_secs(context.limits.timeout.into())),
         lanes: 1,

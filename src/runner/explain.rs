@@ -4,7 +4,7 @@ use super::built::CompileError;
 use super::job::Prepared;
 use super::{Context, proof};
 use crate::model::path;
-use crate::model::pin::Part;
+use crate::model::pin::TestFileRef;
 use crate::model::verdict::{Case, Location, Status, shorten_middle};
 
 const LONGEST_OUTPUT: usize = 64 << 10;
@@ -20,7 +20,7 @@ pub fn not_built(errors: &[&CompileError], stderr: &str) -> Case {
             .trim_start_matches("error: ");
         return Case {
             output: from_cargo.to_owned(),
-            ..Case::unrun("", Status::NoBuild, headline)
+            ..Case::synthetic("", Status::NoBuild, headline)
         };
     };
     let rendered: String = errors.iter().map(|error| error.rendered.as_str()).collect();
@@ -28,13 +28,13 @@ pub fn not_built(errors: &[&CompileError], stderr: &str) -> Case {
     Case {
         location: first.location.clone(),
         output,
-        ..Case::unrun("", Status::NoBuild, &first.headline)
+        ..Case::synthetic("", Status::NoBuild, &first.headline)
     }
 }
 
 /// The path in the tree of a file that rustc named.
 pub fn in_tree(context: &Context<'_>, named: &str) -> String {
-    let (files, copy) = (&context.snapshot.files, &context.sandbox.facts().paths.copy);
+    let (files, copy) = (&context.snapshot.files, &context.sandbox.info().paths.copy);
     match named.strip_prefix(copy).filter(|rooted| rooted.starts_with('/')) {
         Some(rooted) => files.locate("", rooted),
         None => files.locate(&context.snapshot.layout.workspace, named),
@@ -47,10 +47,10 @@ pub fn localise(context: &Context<'_>, test: &Prepared<'_>, case: &mut Case) {
         return;
     }
     let (workspace, job) = (&context.snapshot.layout.workspace, test.job);
-    let support = test.support.iter().map(|(path, file)| (path, Part::Support(file.path)));
+    let support = test.support.iter().map(|(path, file)| (path, TestFileRef::Support(file.path)));
     let pinned: Vec<(String, String)> = support
-        .chain([(&test.path, Part::Test)])
-        .map(|(path, part)| (path::relative(workspace, path), job.shelf.path(&job.id, part)))
+        .chain([(&test.path, TestFileRef::Test)])
+        .map(|(path, part)| (path::relative(workspace, path), job.area.path(&job.id, part)))
         .collect();
     let rewrite = |text: &str| {
         let text = without_the_copy(context, text);
@@ -61,7 +61,7 @@ pub fn localise(context: &Context<'_>, test: &Prepared<'_>, case: &mut Case) {
     let last_check = case
         .reached
         .last()
-        .map(|&line| Location { path: job.shelf.path(&job.id, Part::Test), line });
+        .map(|&line| Location { path: job.area.path(&job.id, TestFileRef::Test), line });
     let in_project = |at: Location| {
         let file = in_tree(context, &at.path);
         let from_workspace = path::relative(workspace, &file);
@@ -90,7 +90,7 @@ pub fn localise_own(context: &Context<'_>, case: &mut Case) {
 
 fn without_the_copy(context: &Context<'_>, text: &str) -> String {
     let workspace = context.in_sandbox(&context.snapshot.layout.workspace);
-    text.replace(&format!("{workspace}/"), "").replace(&context.sandbox.facts().paths.copy, "")
+    text.replace(&format!("{workspace}/"), "").replace(&context.sandbox.info().paths.copy, "")
 }
 
 /// Replaces `old` where it stands as a whole path and is followed by a line number.

@@ -37,7 +37,7 @@ struct CacheState {
 }
 
 fn state_path(context: &Context<'_>) -> PathBuf {
-    context.checkout.cache.join(format!("state-{}", context.sandbox.facts().build_name))
+    context.checkout.cache.join(format!("state-{}", context.sandbox.info().build_name))
 }
 
 fn update(context: &Context<'_>, change: impl FnOnce(&mut CacheState) -> Result<()>) -> Result<()> {
@@ -49,11 +49,11 @@ fn update(context: &Context<'_>, change: impl FnOnce(&mut CacheState) -> Result<
 
 /// The directory in which the commands of `[suite]` build.
 pub fn cache_of_commands(context: &Context<'_>) -> String {
-    format!("{}/commands", context.sandbox.facts().paths.target)
+    format!("{}/commands", context.sandbox.info().paths.target)
 }
 
 pub fn empty_cache(context: &Context<'_>, builder: &mut Supervisor) -> Result<()> {
-    let target = &context.sandbox.facts().paths.target;
+    let target = &context.sandbox.info().paths.target;
     builder.clear(target, &format!("{target}/tmp"))
 }
 
@@ -63,7 +63,7 @@ pub fn before_build(
     builder: &mut Supervisor,
     mirror: &Mirror,
 ) -> Result<()> {
-    let paths = &context.sandbox.facts().paths;
+    let paths = &context.sandbox.info().paths;
     update(context, |state| {
         // Nothing is known of a cache that has no state, such as one that release 0.1.0 left.
         if state.revision.is_none() {
@@ -89,10 +89,9 @@ pub fn before_build(
 fn shape_of_inputs(context: &Context<'_>, script: &str) -> Digest {
     let Snapshot { files, layout, .. } = context.snapshot;
     let script = files.unrooted(script);
-    let folder_of = |file: &str| layout.owner(file).map(|package| package.folder.as_str());
-    let folder = folder_of(&script).unwrap_or_default();
-    let data =
-        files.below(folder).filter(|file| !path::is_rust(file) && folder_of(file) == Some(folder));
+    let dir_of = |file: &str| layout.owner(file).map(|package| package.dir.as_str());
+    let dir = dir_of(&script).unwrap_or_default();
+    let data = files.below(dir).filter(|file| !path::is_rust(file) && dir_of(file) == Some(dir));
     Digest::of_json(&(files.get(&script).map(|entry| &entry.id), data.collect::<Vec<_>>()))
 }
 
@@ -101,7 +100,7 @@ fn shape_of_inputs(context: &Context<'_>, script: &str) -> Digest {
 fn findable(context: &Context<'_>, artifact: &Artifact) -> Vec<String> {
     let is_hash = |part: &str| part.len() == 16 && part.bytes().all(|it| it.is_ascii_hexdigit());
     let files = artifact.filenames.iter().chain(&artifact.executable);
-    let inside = files.filter_map(|it| it.strip_prefix(&context.sandbox.facts().paths.target).ok());
+    let inside = files.filter_map(|it| it.strip_prefix(&context.sandbox.info().paths.target).ok());
     let named = inside.map(|file| file.as_str()).filter(|file| {
         !file.split(['/', '-', '.']).any(is_hash) && !path::is_within(file, FOR_SERVICES)
     });
@@ -143,14 +142,14 @@ pub fn after_build(
     builder: &mut Supervisor,
     fresh: &BTreeSet<String>,
 ) -> Result<()> {
-    let facts = context.sandbox.facts();
-    let target = &facts.paths.target;
+    let info = context.sandbox.info();
+    let target = &info.paths.target;
     update(context, |state| {
         builder.remove(target, state.findable.extract_if(.., |file| !fresh.contains(file)))
     })?;
 
     // With a target triple, cargo moves CARGO_TARGET_TMPDIR from the one place where kept tests may write.
-    if let Some(triple) = context.snapshot.cargo_config.target(&facts.compiler.host) {
+    if let Some(triple) = context.snapshot.cargo_config.target(&info.compiler.host) {
         let triple = format!("{target}/{triple}");
         // Cargo makes the directory unless it fails at once.
         if builder.age(&triple)?.is_some() {

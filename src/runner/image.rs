@@ -6,13 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::analysis::dockerfile::Inputs;
+use crate::lints::dockerfile::Inputs;
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::os::file;
-use crate::os::home::Checkout;
+use crate::os::home::CheckoutDirs;
 use crate::project::tree::{Files, Snapshot};
 use crate::sandbox::{ImageSource, Recipe};
 use crate::store::config::Config;
@@ -20,7 +20,7 @@ use crate::store::config::Config;
 pub fn source(
     snapshot: &Snapshot,
     config: &Config,
-    checkout: &Checkout,
+    checkout: &CheckoutDirs,
 ) -> Result<Option<ImageSource>> {
     let Some(name) = &config.dockerfile else {
         return Ok(config.image.clone().map(ImageSource::Named));
@@ -32,7 +32,7 @@ pub fn source(
             "set `dockerfile` in .keep/config.toml to a file outside .keep/ that git does not ignore",
         )
     })?;
-    let folder = path::parent(&file);
+    let dir = path::parent(&file);
     let context = context(files, &file, &text);
     let describe = |path| files.get(path).map(|entry| (entry.mode as u32, &entry.id));
     let listing: Vec<_> = context.iter().map(|path| (path, describe(path))).collect();
@@ -42,23 +42,23 @@ pub fn source(
     let archive = archives.join(format!("{}.tar", digest.short()));
     if !archive.exists() {
         file::remove(&archives)?;
-        file::make_folder(&archives)?;
+        file::make_dir(&archives)?;
         pack(files, &file, &text, &context, &archive)
-            .with_context(|| format!("cannot pack the files in /{folder} for {name}"))?;
+            .with_context(|| format!("cannot pack the files in /{dir} for {name}"))?;
     }
     Ok(Some(ImageSource::Built(Recipe { name: name.to_string(), text, archive, digest })))
 }
 
 /// The files beside and below the Dockerfile that it reads, and those that links among them lead to.
 fn context(files: &Files, dockerfile: &str, text: &str) -> BTreeSet<String> {
-    let folder = path::parent(dockerfile);
+    let dir = path::parent(dockerfile);
     let ignored = files
         .text(&format!("{dockerfile}.dockerignore"))
-        .or_else(|| files.text(&path::join(folder, ".dockerignore")));
+        .or_else(|| files.text(&path::join(dir, ".dockerignore")));
     let inputs = Inputs::of(text, &ignored.unwrap_or_default());
     let mut context = BTreeSet::new();
-    for file in files.below(folder) {
-        let inside = path::relative(folder, file);
+    for file in files.below(dir) {
+        let inside = path::relative(dir, file);
         let is_link = files.get(file).is_some_and(|entry| entry.mode == Mode::Link);
         if inputs.reads(&inside) || is_link && inputs.reads_through(&inside) {
             let real = files.real(file);
@@ -67,7 +67,7 @@ fn context(files: &Files, dockerfile: &str, text: &str) -> BTreeSet<String> {
         }
     }
     context.retain(|file| {
-        let inside = path::relative(folder, file);
+        let inside = path::relative(dir, file);
         let is_offered = !path::is_outside(&inside) && !inputs.ignores(&inside);
         is_offered && file != dockerfile && files.get(file).is_some()
     });

@@ -6,15 +6,15 @@ use std::str::FromStr;
 use cargo_platform::{Cfg, Platform};
 
 use super::proof;
-use crate::analysis::needs::{self, Modules};
-use crate::analysis::sharing;
-use crate::analysis::source::Tokens;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Pin, Placement, Shelf, SupportFile};
+use crate::model::pin::{Pin, Placement, StoreArea, SupportFile, TestFiles};
 use crate::model::verdict::{Case, FileResult, Status};
 use crate::project::cargo::layout::{Package, Target};
+use crate::project::source::Tokens;
+use crate::project::source::file_deps::{self, Modules};
+use crate::project::source::sharing;
 use crate::project::tree::{Files, Snapshot};
 use crate::sandbox::Compiler;
 
@@ -22,37 +22,49 @@ use crate::sandbox::Compiler;
 pub struct Job {
     pub id: Id,
     /// Where its files are said to be in messages.
-    pub shelf: Shelf,
+    pub area: StoreArea,
     pub placement: Placement,
-    pub bundle: Bundle,
+    pub test_files: TestFiles,
     /// The names that must pass. Without them, every test that is not ignored is run.
     pub tests: Option<Vec<String>>,
     pub writable: Vec<RelPath>,
 }
 
 impl Job {
-    pub fn kept(id: &Id, pin: &Pin, bundle: Bundle) -> Self {
+    pub fn kept(id: &Id, pin: &Pin, test_files: TestFiles) -> Self {
         let Pin { placement, tests, writable, .. } = pin.clone();
-        Self { id: id.clone(), shelf: Shelf::Kept, placement, bundle, tests: Some(tests), writable }
-    }
-
-    pub fn unpinned(id: &Id, shelf: Shelf, placement: &Placement, bundle: &Bundle) -> Self {
         Self {
             id: id.clone(),
-            shelf,
+            area: StoreArea::Kept,
+            placement,
+            test_files,
+            tests: Some(tests),
+            writable,
+        }
+    }
+
+    pub fn unpinned(
+        id: &Id,
+        area: StoreArea,
+        placement: &Placement,
+        test_files: &TestFiles,
+    ) -> Self {
+        Self {
+            id: id.clone(),
+            area,
             placement: placement.clone(),
-            bundle: bundle.clone(),
+            test_files: test_files.clone(),
             tests: None,
             writable: Vec::new(),
         }
     }
 
     pub fn digest(&self) -> Digest {
-        self.bundle.digest(&self.placement)
+        self.test_files.digest(&self.placement)
     }
 
     /// The same verdict for each of its tests, none of which was run.
-    pub(super) fn unrun(&self, verdict: &Case) -> FileResult {
+    pub(super) fn synthetic(&self, verdict: &Case) -> FileResult {
         let names = self
             .tests
             .clone()
@@ -101,7 +113,7 @@ impl<'a> Prepared<'a> {
         snapshot: &'a Snapshot,
         compiler: &Compiler,
     ) -> Result<Self, Box<Case>> {
-        let verdict = |status, message: String| Box::new(Case::unrun("", status, message));
+        let verdict = |status, message: String| Box::new(Case::synthetic("", status, message));
         let (Job { placement, id, .. }, Snapshot { files, layout, .. }) = (job, snapshot);
         if let Some(platform) =
             placement.platform.as_ref().filter(|platform| excludes(platform, compiler))
@@ -136,7 +148,7 @@ impl<'a> Prepared<'a> {
             ));
         };
         let parent = placement.module.as_ref().map(|module| {
-            let file = files.real(&module.below(&package.folder));
+            let file = files.real(&module.below(&package.dir));
             host_of(&file, package, files).map(|host| (file, host)).ok_or_else(|| {
                 verdict(
                     Status::Missing,
@@ -153,12 +165,12 @@ impl<'a> Prepared<'a> {
 
         // The last part is not followed: the pinned file takes the place of a link as of any other file.
         let place = |path: &RelPath| {
-            let written = path.below(&package.folder);
+            let written = path.below(&package.dir);
             path::join(&files.real(path::parent(&written)), path::file_name(&written))
         };
         let path = place(&placement.path);
         let support: BTreeMap<_, _> =
-            job.bundle.files().map(|file| (place(file.path), file)).collect();
+            job.test_files.files().map(|file| (place(file.path), file)).collect();
         let is_forbidden = |file: &&String| {
             let takes_a_place = parent.is_none() || files.get(file).is_some();
             layout.is_product(file) && takes_a_place
@@ -171,7 +183,7 @@ impl<'a> Prepared<'a> {
             ));
         }
 
-        let sources = job.bundle.sources();
+        let sources = job.test_files.sources();
         let tokens = Tokens::of(sources.iter().map(String::as_str));
         let crates = package
             .lib
@@ -226,7 +238,9 @@ fn excludes(platform: &str, compiler: &Compiler) -> bool {
 /// The target whose tree of modules reaches `file`.
 pub(super) fn host_of<'a>(file: &str, package: &'a Package, files: &Files) -> Option<Host<'a>> {
     let reaches = |target: &&Target| {
-        needs::reaches(&target.path, file, Modules::All, &|at| files.real(at), &|at| files.text(at))
+        file_deps::reaches(&target.path, file, Modules::All, &|at| files.real(at), &|at| {
+            files.text(at)
+        })
     };
     // A module that only a macro declares cannot be followed. The compiler will say if the guess is wrong.
     let beside =

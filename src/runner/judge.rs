@@ -1,7 +1,7 @@
 //! The verdict on one test's process.
 
 use super::proof;
-use crate::analysis::libtest;
+use crate::lints::libtest;
 use crate::model::verdict::{Case, Status, shorten_middle};
 use crate::sandbox::supervisor::{End, Finished};
 

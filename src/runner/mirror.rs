@@ -1,7 +1,7 @@
 //! The copy in which tests run. It is throwaway in effect, and a lasting mirror in fact, so that the cost
 //! of a run follows what changed and cargo's build cache stays valid.
 //!
-//! Each sync compares the folder itself with the index. So whatever a build, a test or an interrupted sync
+//! Each sync compares the directory itself with the index. So whatever a build, a test or an interrupted sync
 //! left there is found and put back, and every file that is written gets the time of now.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -17,8 +17,8 @@ use super::overlay::{CARGO_HOME, Content, Overlay};
 use super::signs::Signs;
 use crate::model::mode::Mode;
 use crate::model::path;
-use crate::os::home::Checkout;
-use crate::os::stamp::Stamp;
+use crate::os::file_stat::FileStat;
+use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file, random_token};
 use crate::project::tree::Files;
 
@@ -28,7 +28,7 @@ struct Held {
     mode: Mode,
     /// What it holds for a reader that cargo does not know of, where that is not `id`. Empty is nothing.
     meaning: Option<String>,
-    stamp: Stamp,
+    stamp: FileStat,
     signs: Signs,
     /// The number of the sync that last wrote or touched it.
     written_in: u64,
@@ -83,13 +83,13 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// Cargo does not look for a workspace above a folder named `target/package`, so the copy cannot become
+    /// Cargo does not look for a workspace above a directory named `target/package`, so the copy cannot become
     /// part of one that happens to hold the cache.
-    pub fn root_of(checkout: &Checkout) -> PathBuf {
+    pub fn root_of(checkout: &CheckoutDirs) -> PathBuf {
         checkout.cache.join("copy/target/package")
     }
 
-    pub fn open(checkout: &Checkout) -> Result<Self> {
+    pub fn open(checkout: &CheckoutDirs) -> Result<Self> {
         let index_path = checkout.cache.join("copy/files");
         let (revision, index) = match cache::load(&index_path) {
             Some(saved) => saved,
@@ -126,12 +126,12 @@ impl Mirror {
     }
 
     pub fn sync(&mut self, files: &Files, overlay: &Overlay<'_>) -> Result<()> {
-        file::make_folder(&self.root)?;
+        file::make_dir(&self.root)?;
         self.revision.syncs += 1;
         let mut wanted = wanted(files, overlay);
         let index = &mut self.index;
         for (path, held) in index.extract_if(|path, _| !wanted.contains_key(path)) {
-            file::beneath(&self.root, &path).and_then(|gone| file::remove(&gone)).ok();
+            file::join_no_symlinks(&self.root, &path).and_then(|gone| file::remove(&gone)).ok();
             self.unsaved = true;
             if held.meaning.as_deref() != Some("") {
                 self.disturbance.came_or_went.insert(path.clone());
@@ -143,11 +143,11 @@ impl Mirror {
 
         let mut missing: Vec<_> = wanted.into_iter().collect();
         missing.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let mut folder_made = None;
+        let mut dir_made = None;
         for (path, wanted) in &missing {
-            if folder_made != Some(path::parent(path)) {
-                self.make_folders(path::parent(path))?;
-                folder_made = Some(path::parent(path));
+            if dir_made != Some(path::parent(path)) {
+                self.make_dirs(path::parent(path))?;
+                dir_made = Some(path::parent(path));
             }
             let held = self
                 .write(path, wanted, files)
@@ -166,34 +166,34 @@ impl Mirror {
         Ok(())
     }
 
-    /// Leaves only real folders that are wanted and files that are right, and names those files.
+    /// Leaves only real directories that are wanted and files that are right, and names those files.
     fn remove_what_is_wrong(
         &mut self,
         wanted: &HashMap<String, Wanted<'_>>,
     ) -> Result<Vec<String>> {
-        let mut folders: HashSet<&str> = HashSet::new();
+        let mut dirs: HashSet<&str> = HashSet::new();
         for path in wanted.keys() {
-            let _ = path::ancestors(path::parent(path)).all(|folder| folders.insert(folder));
+            let _ = path::ancestors(path::parent(path)).all(|dir| dirs.insert(dir));
         }
         let (mut right, mut pending) = (Vec::new(), vec![String::new()]);
-        while let Some(folder) = pending.pop() {
-            let context = || format!("cannot list {}", self.root.join(&folder).display());
-            for entry in fs::read_dir(self.root.join(&folder)).with_context(context)? {
+        while let Some(dir) = pending.pop() {
+            let context = || format!("cannot list {}", self.root.join(&dir).display());
+            for entry in fs::read_dir(self.root.join(&dir)).with_context(context)? {
                 let entry = entry.with_context(context)?;
                 let found = entry.metadata().with_context(context)?;
                 let path = [
-                    folder.as_str(),
-                    if folder.is_empty() { "" } else { "/" },
+                    dir.as_str(),
+                    if dir.is_empty() { "" } else { "/" },
                     &entry.file_name().to_string_lossy(),
                 ]
                 .concat();
                 let untouched =
-                    self.index.get(&path).filter(|held| held.stamp == Stamp::new(&found));
+                    self.index.get(&path).filter(|held| held.stamp == FileStat::new(&found));
                 if untouched.zip(wanted.get(&path)).is_some_and(|(held, wanted)| wanted.is(held)) {
                     right.push(path);
                 } else if found.is_dir()
-                    && folders.contains(path.as_str())
-                    && found.mode() & 0o777 == FOLDER_MODE
+                    && dirs.contains(path.as_str())
+                    && found.mode() & 0o777 == DIR_MODE
                 {
                     pending.push(path);
                 } else if !(found.is_file() && path.starts_with(CARGOS_OWN)) {
@@ -208,16 +208,15 @@ impl Mirror {
         Ok(right)
     }
 
-    fn make_folders(&self, folder: &str) -> Result<()> {
-        let missing = path::ancestors(folder).take_while(|at| {
+    fn make_dirs(&self, dir: &str) -> Result<()> {
+        let missing = path::ancestors(dir).take_while(|at| {
             !fs::symlink_metadata(self.root.join(at)).is_ok_and(|found| found.is_dir())
         });
-        file::beneath(&self.root, &format!("{folder}/"))?;
-        for folder in missing.collect::<Vec<_>>().iter().rev().map(|at| self.root.join(at)) {
-            let made = fs::create_dir(&folder).and_then(|()| {
-                fs::set_permissions(&folder, fs::Permissions::from_mode(FOLDER_MODE))
-            });
-            made.with_context(|| format!("cannot create {}", folder.display()))?;
+        file::join_no_symlinks(&self.root, &format!("{dir}/"))?;
+        for dir in missing.collect::<Vec<_>>().iter().rev().map(|at| self.root.join(at)) {
+            let made = fs::create_dir(&dir)
+                .and_then(|()| fs::set_permissions(&dir, fs::Permissions::from_mode(DIR_MODE)));
+            made.with_context(|| format!("cannot create {}", dir.display()))?;
         }
         Ok(())
     }
@@ -263,7 +262,7 @@ impl Mirror {
                 }
             }
         }
-        let stamp = Stamp::new(&fs::symlink_metadata(&full)?);
+        let stamp = FileStat::new(&fs::symlink_metadata(&full)?);
         let meaning = wanted.meaning.map(str::to_owned);
         Ok(Held { id, mode: wanted.mode, meaning, stamp, signs, written_in: self.revision.syncs })
     }
@@ -294,7 +293,7 @@ impl Mirror {
                     opened.set_modified(std::time::SystemTime::now())?;
                     opened.metadata()
                 };
-                held.stamp = Stamp::new(
+                held.stamp = FileStat::new(
                     &touch().with_context(|| format!("cannot touch the copy of /{path}"))?,
                 );
                 held.written_in = self.revision.syncs;
@@ -310,12 +309,12 @@ impl Mirror {
     }
 }
 
-const FOLDER_MODE: u32 = 0o775;
+const DIR_MODE: u32 = 0o775;
 /// Cargo's locks and its record of downloads, which is slow to make again.
 const CARGOS_OWN: &str = ".cargo/.";
 
-fn is_empty(folder: &Path) -> bool {
-    WalkDir::new(folder).into_iter().flatten().all(|entry| entry.file_type().is_dir())
+fn is_empty(dir: &Path) -> bool {
+    WalkDir::new(dir).into_iter().flatten().all(|entry| entry.file_type().is_dir())
 }
 
 fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, Wanted<'a>> {
@@ -341,7 +340,7 @@ fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, Wan
             Content::Cached(cached) => (cached.display().to_string(), Mode::File),
             Content::Link(target) => (target.clone(), Mode::Link),
         };
-        path::ancestors(path::parent(path)).for_each(|folder| drop(wanted.remove(folder)));
+        path::ancestors(path::parent(path)).for_each(|dir| drop(wanted.remove(dir)));
         let in_tree = files.unrooted(path);
         files.below(&in_tree).for_each(|inside| drop(wanted.remove(&files.rooted(inside))));
         let original = original.and(files.get(&in_tree)).map_or("", |entry| entry.id.as_str());
@@ -356,12 +355,12 @@ fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, Wan
 
 /// The target of the link at `link` in the copy, as it is `written` unless that would lead out of the copy.
 fn link_text(link: &str, written: &[u8]) -> String {
-    let (written, folder) = (String::from_utf8_lossy(written), path::parent(link));
-    let target = path::join(if written.starts_with('/') { "" } else { folder }, &written);
+    let (written, dir) = (String::from_utf8_lossy(written), path::parent(link));
+    let target = path::join(if written.starts_with('/') { "" } else { dir }, &written);
     if !written.starts_with('/') && !path::is_outside(&target) {
         return written.into_owned();
     }
     // Like the system, treat `..` at the top as the top.
     let inside: Vec<&str> = target.split('/').skip_while(|part| *part == "..").collect();
-    format!("./{}", path::relative(folder, &inside.join("/")))
+    format!("./{}", path::relative(dir, &inside.join("/")))
 }

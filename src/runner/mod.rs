@@ -40,13 +40,13 @@ use crate::model::event::{Event, Observer};
 use crate::model::problem::problem;
 use crate::model::verdict::{Case, Environment, FileResult, SandboxKind, Status};
 use crate::os::file;
-use crate::os::home::{Checkout, Home};
+use crate::os::home::{CheckoutDirs, UserDirs};
 use crate::os::lock::Lock;
 use crate::project::Project;
 use crate::project::cargo::toolchain::Toolchain;
 use crate::project::cargo::{cargo_home, threads};
 use crate::project::tree::Snapshot;
-use crate::sandbox::{self, CacheAccess, Sandbox, Setup};
+use crate::sandbox::{self, CacheAccess, Sandbox, SandboxConfig};
 use crate::store::config::Config;
 use confirm::Lessons;
 pub use execute::FIRST_ARGUMENT;
@@ -85,8 +85,8 @@ impl Run {
 /// Holds a checkout's copy and build cache, which one run at a time may use.
 pub struct Runner<'a> {
     project: &'a Project,
-    home: &'a Home,
-    checkout: &'a Checkout,
+    home: &'a UserDirs,
+    checkout: &'a CheckoutDirs,
     observer: &'a dyn Observer,
     _lock: Lock,
 }
@@ -100,7 +100,7 @@ struct Limits {
 /// What stays the same throughout one run.
 struct Context<'a> {
     project: &'a Project,
-    checkout: &'a Checkout,
+    checkout: &'a CheckoutDirs,
     observer: &'a dyn Observer,
     snapshot: &'a Snapshot,
     config: &'a Config,
@@ -114,7 +114,7 @@ struct Context<'a> {
 impl Context<'_> {
     /// A path in the tree, as the sandbox sees it.
     fn in_sandbox(&self, path: &str) -> String {
-        format!("{}/{}", self.sandbox.facts().paths.copy, self.snapshot.files.rooted(path))
+        format!("{}/{}", self.sandbox.info().paths.copy, self.snapshot.files.rooted(path))
     }
 
     fn vendor(&self) -> PathBuf {
@@ -122,7 +122,7 @@ impl Context<'_> {
     }
 }
 
-fn vendor_of(checkout: &Checkout) -> PathBuf {
+fn vendor_of(checkout: &CheckoutDirs) -> PathBuf {
     checkout.cache.join("vendor")
 }
 
@@ -130,13 +130,13 @@ impl<'a> Runner<'a> {
     /// Waits for its turn.
     pub fn open(
         project: &'a Project,
-        home: &'a Home,
-        checkout: &'a Checkout,
+        home: &'a UserDirs,
+        checkout: &'a CheckoutDirs,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         let lock = Lock::take(&checkout.cache_lock, "the build cache", observer)?;
-        // What is inside is writable by its group, so the folder itself is closed to others.
-        file::make_folder(&checkout.cache)?;
+        // What is inside is writable by its group, so the directory itself is closed to others.
+        file::make_dir(&checkout.cache)?;
         let closed =
             std::fs::set_permissions(&checkout.cache, std::fs::Permissions::from_mode(0o700));
         closed.with_context(|| format!("cannot use {}", checkout.cache.display()))?;
@@ -156,7 +156,7 @@ impl<'a> Runner<'a> {
         let context =
             Context { failed_last, ..self.context(kind, snapshot, config, CacheAccess::Read)? };
         let (environment, tree) =
-            (context.sandbox.facts().environment.clone(), snapshot.files.digest());
+            (context.sandbox.info().environment.clone(), snapshot.files.digest());
         let slot = passes::Slot::new(&context, &tree, jobs);
         if let Some(files) =
             (purpose == Purpose::Verdict { recall: true }).then(|| slot.recall(&context)).flatten()
@@ -168,9 +168,9 @@ impl<'a> Runner<'a> {
         self.observer.notify(Event::Starting { files: jobs.len(), environment: &environment });
         let (mut files, mut tests) = (Vec::new(), Vec::new());
         for job in jobs {
-            match Prepared::new(job, snapshot, &context.sandbox.facts().compiler) {
+            match Prepared::new(job, snapshot, &context.sandbox.info().compiler) {
                 Ok(test) => tests.push(test),
-                Err(verdict) => files.push(job.unrun(&verdict)),
+                Err(verdict) => files.push(job.synthetic(&verdict)),
             }
         }
         for (test, why) in tests.iter().filter_map(|test| Some((test, test.obstacle.as_ref()?))) {
@@ -214,7 +214,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Keeps all caches within `limit` bytes, and gives the checkouts whose caches were removed.
-    pub fn prune(&self, limit: u64) -> Result<Vec<Checkout>> {
+    pub fn prune(&self, limit: u64) -> Result<Vec<CheckoutDirs>> {
         prune::prune(self.home, self.checkout, limit)
     }
 
@@ -228,7 +228,7 @@ impl<'a> Runner<'a> {
         let toolchain = Toolchain::find(self.project, &snapshot.files)?;
         let cargo_home = cargo_home()
             .ok_or_else(|| problem("cannot find cargo's home folder", "set CARGO_HOME"))?;
-        let setup = Setup {
+        let setup = SandboxConfig {
             home: self.home.clone(),
             checkout: self.checkout.clone(),
             copy: Mirror::root_of(self.checkout),

@@ -15,7 +15,7 @@ use crate::model::mode::Mode;
 use crate::model::path;
 use crate::project::tree::{Files, Snapshot};
 
-/// The folder at the root of the copy that serves as CARGO_HOME.
+/// The directory at the root of the copy that serves as CARGO_HOME.
 pub const CARGO_HOME: &str = ".cargo";
 
 #[derive(Clone)]
@@ -80,7 +80,7 @@ impl<'a> Overlay<'a> {
         for build in &wave.builds {
             for binary in &build.binaries {
                 overlay.place_sources(binary, files, &mut appended);
-                manifests.declare(&build.package.folder, binary)?;
+                manifests.declare(&build.package.dir, binary)?;
             }
         }
         for (file, tail) in appended {
@@ -125,7 +125,7 @@ impl<'a> Overlay<'a> {
                     *appended.entry(file.clone()).or_default() +=
                         &format!("\n#[cfg(test)] {}", declaration(path::parent(file)))
                 }
-                None => modules += &declaration(&test.package.folder),
+                None => modules += &declaration(&test.package.dir),
             }
         }
         match &binary.root {
@@ -145,7 +145,7 @@ impl<'a> Overlay<'a> {
     }
 
     /// Gives the copy the `target/` that tests count on: they write there, and run the programs in it.
-    pub fn place_target_folder(&mut self, snapshot: &Snapshot, build_cache: &str) {
+    pub fn place_target_dir(&mut self, snapshot: &Snapshot, build_cache: &str) {
         let Snapshot { files, layout, .. } = snapshot;
         let at =
             |name: &str| files.rooted(&path::join(&layout.workspace, &format!("target/{name}")));
@@ -175,8 +175,8 @@ struct Manifests<'a> {
 
 impl Manifests<'_> {
     /// Replaces all that the package's manifest says about tests with `binary` and those declared before.
-    fn declare(&mut self, folder: &str, binary: &Binary<'_>) -> Result<()> {
-        let manifest = path::join(folder, "Cargo.toml");
+    fn declare(&mut self, dir: &str, binary: &Binary<'_>) -> Result<()> {
+        let manifest = path::join(dir, "Cargo.toml");
         if !self.edited.contains_key(&manifest) {
             let mut document =
                 self.parse(&manifest).with_context(|| format!("cannot read {manifest}"))?;
@@ -200,7 +200,7 @@ impl Manifests<'_> {
         };
         let table = Table::from_iter([
             ("name", binary.target.clone()),
-            ("path", path::relative(folder, root)),
+            ("path", path::relative(dir, root)),
         ]);
         let tests = document.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
         tests.as_array_of_tables_mut().context("the tests were just replaced")?.push(table);

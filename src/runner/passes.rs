@@ -11,7 +11,7 @@ use crate::model::digest::Digest;
 use crate::model::record::CommitId;
 use crate::model::suite::SuiteRun;
 use crate::model::verdict::FileResult;
-use crate::os::stamp::Stamp;
+use crate::os::file_stat::FileStat;
 use crate::os::{cache, file};
 
 const KEPT: usize = 32;
@@ -28,24 +28,26 @@ struct Pass {
 
 /// The place in the record for one tree and one selection of tests.
 pub struct Slot {
-    folder: PathBuf,
+    dir: PathBuf,
     tree: String,
     name: String,
 }
 
 /// Of `subject`, with all else that bears on a run.
 fn key(context: &Context<'_>, subject: &impl Serialize) -> Digest {
-    let facts = context.sandbox.facts();
-    let cargo_config = context.snapshot.cargo_config.for_host(&facts.compiler.host).to_string();
+    let info = context.sandbox.info();
+    let cargo_config = context.snapshot.cargo_config.for_host(&info.compiler.host).to_string();
     // Two builds of one version of this program may judge differently.
-    let program =
-        (env!("CARGO_PKG_VERSION"), std::env::current_exe().ok().and_then(|exe| Stamp::of(&exe)));
-    let sandbox = (&facts.identity, &context.services.images);
+    let program = (
+        env!("CARGO_PKG_VERSION"),
+        std::env::current_exe().ok().and_then(|exe| FileStat::of(&exe)),
+    );
+    let sandbox = (&info.identity, &context.services.images);
     Digest::of_json(&(subject, context.config, cargo_config, sandbox, program))
 }
 
-fn keep_newest(folder: &Path, kept: usize) -> Result<()> {
-    let mut all: Vec<PathBuf> = file::list(folder)?.iter().map(|name| folder.join(name)).collect();
+fn keep_newest(dir: &Path, kept: usize) -> Result<()> {
+    let mut all: Vec<PathBuf> = file::list(dir)?.iter().map(|name| dir.join(name)).collect();
     all.sort_by_cached_key(|path| {
         std::cmp::Reverse(path.metadata().and_then(|found| found.modified()).ok())
     });
@@ -61,7 +63,7 @@ pub fn place_of_suite(context: &Context<'_>, suite: &Suite) -> PathBuf {
 
 pub fn record_suite(place: &Path, run: &SuiteRun) -> Result<()> {
     cache::save(place, run)?;
-    place.parent().map_or(Ok(()), |folder| keep_newest(folder, SUITES_KEPT))
+    place.parent().map_or(Ok(()), |dir| keep_newest(dir, SUITES_KEPT))
 }
 
 impl Slot {
@@ -70,14 +72,14 @@ impl Slot {
             jobs.iter().map(|job| (&job.id, job.digest(), &job.tests, &job.writable)).collect();
         let key = key(context, &(tree, pins));
         Self {
-            folder: context.checkout.runs.join("passes"),
+            dir: context.checkout.runs.join("passes"),
             tree: tree.short().to_owned(),
             name: format!("{}-{key}", tree.short()),
         }
     }
 
     pub fn recall(&self, context: &Context<'_>) -> Option<Vec<FileResult>> {
-        let pass: Pass = cache::load(&self.folder.join(&self.name))?;
+        let pass: Pass = cache::load(&self.dir.join(&self.name))?;
         let same_lock = Digest::of(Dependencies::saved(context)?.resolution.lock) == pass.lock;
         (same_lock && pass.head.is_none_or(|head| head == context.snapshot.head))
             .then_some(pass.files)
@@ -90,18 +92,18 @@ impl Slot {
         files: &[FileResult],
     ) -> Result<()> {
         cache::save(
-            &self.folder.join(&self.name),
+            &self.dir.join(&self.name),
             &Pass { lock: Digest::of(lock), head, files: files.to_vec() },
         )?;
-        keep_newest(&self.folder, KEPT)
+        keep_newest(&self.dir, KEPT)
     }
 
     /// Forgets every pass of this tree, whatever the selection was.
     pub fn evict(&self) -> Result<()> {
-        let names = file::list(&self.folder)?;
+        let names = file::list(&self.dir)?;
         names
             .iter()
             .filter(|name| name.starts_with(&self.tree))
-            .try_for_each(|name| file::remove(&self.folder.join(name)))
+            .try_for_each(|name| file::remove(&self.dir.join(name)))
     }
 }

@@ -112,7 +112,7 @@ fn claims<'a>(member: &Member<'a>, files: &Files) -> Vec<(String, Claim<'a>)> {
     }
     // A pinned file that replaces one which the product may read must not do so for the other tests.
     let replaces = |(path, file): &(&String, &SupportFile<'_>)| {
-        let is_for_tests = path::is_for_tests(&path::relative(&test.package.folder, path));
+        let is_for_tests = path::is_for_tests(&path::relative(&test.package.dir, path));
         !is_for_tests
             && files.get(path).is_none_or(|entry| entry.id != files.format.id_of(file.bytes))
     };
@@ -129,7 +129,7 @@ fn claims<'a>(member: &Member<'a>, files: &Files) -> Vec<(String, Claim<'a>)> {
 /// The other file that could hold the same module. rustc refuses to choose between the two.
 pub fn twin_of(path: &str) -> Option<String> {
     match path.strip_suffix("/mod.rs") {
-        Some(folder) => Some(format!("{folder}.rs")),
+        Some(dir) => Some(format!("{dir}.rs")),
         None => Some(format!("{}/mod.rs", path.strip_suffix(".rs")?)),
     }
 }
@@ -172,7 +172,7 @@ fn binary(members: Vec<Member<'_>>) -> Binary<'_> {
         &Digest::of_json(&(&first.job.placement.features, &first.links)).short()[..8]
     );
     Binary {
-        root: Root::Shared(path::join(&first.package.folder, &format!("{target}.rs"))),
+        root: Root::Shared(path::join(&first.package.dir, &format!("{target}.rs"))),
         target,
         members,
     }

@@ -3,8 +3,8 @@
 //! An exit status and printed lines prove nothing, since the code under test can produce both. So each
 //! file gets a sentinel test that runs after the real one in the same process and answers with a token.
 
-use crate::analysis::checks::{self, Place};
-use crate::analysis::source::Tokens;
+use crate::project::source::Tokens;
+use crate::project::source::assertion_sites::{self, Place};
 
 /// Tests run in the order of their names' bytes, and this is a letter near the end of Unicode.
 pub const SENTINEL: &str = "𪛖";
@@ -38,7 +38,7 @@ pub struct Instrumented {
 }
 
 pub fn instrument(source: &str, tokens: &Tokens) -> Instrumented {
-    let checks = checks::checks(source);
+    let checks = assertion_sites::checks(source);
     let mut insertions: Vec<(usize, String)> = Vec::new();
     for check in &checks.found {
         let mark = format!("{REACH}{});", check.line);

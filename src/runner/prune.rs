@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 
 use crate::os::file;
-use crate::os::home::{Checkout, Home};
+use crate::os::home::{CheckoutDirs, UserDirs};
 use crate::os::lock::Lock;
 
 /// Measuring takes a walk over every cache, so it is not done on every run.
@@ -17,7 +17,7 @@ fn modified(path: &std::path::Path) -> Option<SystemTime> {
 
 /// Removes caches, the longest unused first, until the rest fit in `limit` bytes. One that is in use is
 /// spared, but for `own`, whose lock the caller holds and which goes last. Gives those that were removed.
-pub fn prune(home: &Home, own: &Checkout, limit: u64) -> Result<Vec<Checkout>> {
+pub fn prune(home: &UserDirs, own: &CheckoutDirs, limit: u64) -> Result<Vec<CheckoutDirs>> {
     file::write(&own.cache.join("used"), b"", file::Kind::Cache)?;
     // The name holds the limit, so that a new one takes effect at once.
     let measured = home.tools().join(format!("measured-{limit}"));
@@ -31,7 +31,7 @@ pub fn prune(home: &Home, own: &Checkout, limit: u64) -> Result<Vec<Checkout>> {
         .flatten()
         .flatten()
         .filter_map(|entry| entry.file_name().into_string().ok());
-    let mut caches: Vec<(Checkout, u64)> = names
+    let mut caches: Vec<(CheckoutDirs, u64)> = names
         .map(|name| home.checkout_named(&name))
         .map(|c| (file::size_of(&c.cache), c))
         .map(|(size, c)| (c, size))

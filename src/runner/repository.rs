@@ -37,7 +37,7 @@ pub fn place(
         Content::Bytes(format!("{}\n", head.as_str()).into_bytes().into()),
         whole,
     );
-    // git needs the two folders, and passes over names that start with a dot.
+    // git needs the two directories, and passes over names that start with a dot.
     overlay.put_text(at("objects/info/.empty"), String::new());
     overlay.put_text(at("refs/.empty"), String::new());
     if !whole {
@@ -55,7 +55,7 @@ pub fn place(
     ];
     if !names.iter().all(|(name, _)| made.join(name).is_file()) {
         file::remove(&cache.join("git"))?;
-        file::make_folder(&made)?;
+        file::make_dir(&made)?;
         git.write_pack(head, &made.join("pack.pack"))?;
         git.write_index(head, &made.join("index"))?;
     }
@@ -63,7 +63,7 @@ pub fn place(
         overlay.put(at(place), Content::Cached(made.join(name)), false);
     }
     overlay.put(at("packed-refs"), Content::Bytes(listing.into_bytes().into()), true);
-    if let Some(cuts) = file::read_if_present(&git.common_folder().join("shallow"))? {
+    if let Some(cuts) = file::read_if_present(&git.common_dir().join("shallow"))? {
         overlay.put(at("shallow"), Content::Bytes(cuts.into()), false);
     }
     Ok(())

@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 use super::mirror::Mirror;
 use super::plan::{Build, Root};
 use super::signs::Signs;
-use crate::analysis::source::Tokens;
 use crate::model::path;
 use crate::project::cargo::layout::{Layout, Package};
+use crate::project::source::Tokens;
 use crate::project::tree::Snapshot;
 
 pub struct WantedTarget<'a> {
@@ -51,7 +51,7 @@ pub fn wanted<'a>(
     let is_named_by_helpers = names_any(&names);
     let mut wants_all = false;
     for member in build.binaries.iter().flat_map(|binary| &binary.members) {
-        let sources = member.test.job.bundle.sources();
+        let sources = member.test.job.test_files.sources();
         if support_searches || Signs::of_rust(&sources.concat()).finds_programs {
             let of_test = file_names(&sources, &own.name);
             wants_all |= !is_named_by_helpers && !names_any(&of_test);

@@ -95,11 +95,9 @@ impl<'a> Session<'a> {
                             .iter()
                             .flat_map(|build| &build.binaries)
                             .flat_map(|binary| &binary.members);
-                        progress
-                            .ran
-                            .extend(members.map(|member| {
-                                unrun(*member, &explain::not_built(&[], &complaint))
-                            }));
+                        progress.ran.extend(members.map(|member| {
+                            synthetic(*member, &explain::not_built(&[], &complaint))
+                        }));
                     }
                 }
             }
@@ -199,22 +197,22 @@ impl<'a> Session<'a> {
         asks_git: bool,
         settings: CargoSettings,
     ) -> Result<Overlay<'o>> {
-        let (snapshot, facts) = (self.context.snapshot, self.context.sandbox.facts());
+        let (snapshot, info) = (self.context.snapshot, self.context.sandbox.info());
         let mut config = match settings {
-            CargoSettings::Ours => snapshot.cargo_config.for_host(&facts.compiler.host),
+            CargoSettings::Ours => snapshot.cargo_config.for_host(&info.compiler.host),
             CargoSettings::AsWritten => snapshot.cargo_config.for_sources(),
         };
         if let Some(dependencies) = &self.dependencies {
-            dependencies.redirect(&mut config, &facts.paths.vendor);
+            dependencies.redirect(&mut config, &info.paths.vendor);
             let lock = snapshot.files.rooted(&path::join(&snapshot.layout.workspace, "Cargo.lock"));
             overlay.put(lock, Content::Bytes(dependencies.resolution.lock.clone().into()), false);
         }
         let build_cache = match settings {
-            CargoSettings::Ours => facts.paths.target.clone(),
+            CargoSettings::Ours => info.paths.target.clone(),
             CargoSettings::AsWritten => freshness::cache_of_commands(self.context),
         };
-        overlay.place_target_folder(snapshot, &build_cache);
-        overlay.place_cargo_home(&config, &facts.paths.downloads);
+        overlay.place_target_dir(snapshot, &build_cache);
+        overlay.place_cargo_home(&config, &info.paths.downloads);
         if let Some(git) = &self.context.project.git {
             repository::place(&mut overlay, snapshot, git, &self.context.checkout.cache, asks_git)?;
         }
@@ -257,19 +255,19 @@ impl<'a> Session<'a> {
         let built = self.build(build)?;
         let after_build = self.builder.stamps(&paths)?;
         if let Some(path) = altered(laid_out, &after_build).first() {
-            let verdict = Case::unrun(
+            let verdict = Case::synthetic(
                 "",
                 Status::Tampered,
                 format!("the build changed {path} in the copy, and that file is pinned"),
             );
-            progress.ran.extend(members().map(|member| unrun(*member, &verdict)));
+            progress.ran.extend(members().map(|member| synthetic(*member, &verdict)));
             return Ok(());
         }
 
         if !built.artifacts.is_empty()
             && let Err(verdict) = self.start_services()?
         {
-            progress.ran.extend(members().map(|member| unrun(*member, &verdict)));
+            progress.ran.extend(members().map(|member| synthetic(*member, &verdict)));
             return Ok(());
         }
 
@@ -314,8 +312,8 @@ fn in_sandbox(context: &Context<'_>, paths: &[&String]) -> Vec<String> {
     paths.iter().map(|path| context.in_sandbox(path)).collect()
 }
 
-fn unrun<'a>(member: Member<'a>, verdict: &Case) -> Ran<'a> {
-    Ran { member, result: member.test.job.unrun(verdict), in_company: false }
+fn synthetic<'a>(member: Member<'a>, verdict: &Case) -> Ran<'a> {
+    Ran { member, result: member.test.job.synthetic(verdict), in_company: false }
 }
 
 /// Settles a binary that was not built: gives its members a verdict, or splits it for another try.
@@ -340,7 +338,7 @@ fn blame<'a>(
             &built.common_errors.iter().chain(own).collect::<Vec<_>>(),
             &built.stderr,
         );
-        progress.ran.extend(binary.members.iter().map(|member| unrun(*member, &verdict)));
+        progress.ran.extend(binary.members.iter().map(|member| synthetic(*member, &verdict)));
     } else {
         // The error may be in an innocent file, so none is believed until it shows in a file alone.
         progress.again.extend(
@@ -364,7 +362,7 @@ fn note_alterations(ran: &mut Ran<'_>, altered: &[&String]) {
         .find(|path| test.job.tests.is_some() && !test.job.writable.contains(path));
     if let Some(path) = unexpected {
         for case in ran.result.cases.iter_mut().filter(|case| case.status == Status::Passed) {
-            *case = Case::unrun(
+            *case = Case::synthetic(
                 &case.name,
                 Status::Tampered,
                 format!("the run changed {path} in the copy, and that file is pinned"),

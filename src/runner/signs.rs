@@ -18,9 +18,9 @@ pub struct Signs {
     pub asks_git: bool,
     /// It may look for a program or a library in the build directory.
     pub finds_programs: bool,
-    /// It names a path above some folder.
+    /// It names a path above some directory.
     climbs: bool,
-    /// It names the `src` folder.
+    /// It names the `src` directory.
     names_sources: bool,
 }
 
@@ -70,10 +70,10 @@ pub fn stale(
     placed_tests: &[&str],
 ) -> BTreeSet<String> {
     let Snapshot { files, layout, .. } = snapshot;
-    let owner = |file: &str| layout.owner(file).map(|package| &package.folder);
+    let owner = |file: &str| layout.owner(file).map(|package| &package.dir);
     let has_sign = |package: &Package, sign: fn(Signs) -> bool| {
         let signed = mirror.signs().filter(|(_, signs)| sign(*signs));
-        signed.into_iter().any(|(path, _)| owner(&files.unrooted(path)) == Some(&package.folder))
+        signed.into_iter().any(|(path, _)| owner(&files.unrooted(path)) == Some(&package.dir))
     };
     let changed: Vec<String> =
         disturbance.changed.iter().map(|path| files.unrooted(path)).collect();
@@ -85,11 +85,11 @@ pub fn stale(
     let is_compiled = |file: &String| {
         path::is_rust(file)
             && layout.owner(file).is_some_and(|owner| {
-                let folder = path::relative(&owner.folder, file);
+                let dir = path::relative(&owner.dir, file);
                 owner.has_source(file)
                     || ["tests/", "benches/", "examples/"]
                         .iter()
-                        .any(|usual| folder.starts_with(usual))
+                        .any(|usual| dir.starts_with(usual))
             })
     };
     let (compiled, data): (Vec<&String>, Vec<&String>) = changed
@@ -100,14 +100,13 @@ pub fn stale(
     let mut touched = BTreeSet::new();
     for package in &layout.packages {
         let is_own = |file: &&String| {
-            owner(file)
-                .is_none_or(|folder| *folder == package.folder || *folder == layout.workspace)
+            owner(file).is_none_or(|dir| *dir == package.dir || *dir == layout.workspace)
         };
         // A macro or a build script may make a module of each source that it finds in a directory.
         let may_be_listed = |file: String| {
-            let folder = path::relative(&package.folder, path::parent(&file));
-            let is_a_target = ["tests", "benches", "examples"].contains(&folder.as_str());
-            path::is_rust(&file) && !is_a_target && owner(&file) == Some(&package.folder)
+            let dir = path::relative(&package.dir, path::parent(&file));
+            let is_a_target = ["tests", "benches", "examples"].contains(&dir.as_str());
+            path::is_rust(&file) && !is_a_target && owner(&file) == Some(&package.dir)
         };
         let has_other_files =
             disturbance.came_or_went.iter().map(|file| files.unrooted(file)).any(may_be_listed);
@@ -134,11 +133,10 @@ pub fn stale(
         if relinked || uses_macros && (sees_data() || !disturbance.put_back.is_empty()) {
             touched.extend(package.targets().map(|target| target.path.as_str()));
             // Also the project's own tests, since the next run that builds them will not see this change.
-            let own = files
-                .below(&path::join(&package.folder, "tests"))
-                .filter(|file| path::is_rust(file));
+            let own =
+                files.below(&path::join(&package.dir, "tests")).filter(|file| path::is_rust(file));
             touched.extend(own.chain(package.tests.iter().map(|(test, _)| test.path.as_str())));
-            touched.extend(placed_tests.iter().filter(|test| owner(test) == Some(&package.folder)));
+            touched.extend(placed_tests.iter().filter(|test| owner(test) == Some(&package.dir)));
         }
     }
     touched

@@ -13,16 +13,12 @@ use crate::os::cache;
 /// manifest, so a new version is a new crate and costs nothing.
 pub fn when_edited(context: &Context<'_>, forget: impl FnOnce() -> Result<()>) -> Result<()> {
     let files = &context.snapshot.files;
-    let vendored = context
-        .snapshot
-        .cargo_config
-        .vendored
-        .iter()
-        .flat_map(|folder| files.below(&files.real(folder)));
-    let describe = |folder: &str| {
+    let vendored =
+        context.snapshot.cargo_config.vendored.iter().flat_map(|dir| files.below(&files.real(dir)));
+    let describe = |dir: &str| {
         let content: Vec<_> =
-            files.below(folder).map(|file| files.get(file).map(|entry| &entry.id)).collect();
-        Some((files.get(&path::join(folder, "Cargo.toml"))?.id.clone(), Digest::of_json(&content)))
+            files.below(dir).map(|file| files.get(file).map(|entry| &entry.id)).collect();
+        Some((files.get(&path::join(dir, "Cargo.toml"))?.id.clone(), Digest::of_json(&content)))
     };
     let crates: BTreeMap<_, _> =
         vendored.filter_map(|file| describe(file.strip_suffix("/.cargo-checksum.json")?)).collect();
@@ -30,7 +26,7 @@ pub fn when_edited(context: &Context<'_>, forget: impl FnOnce() -> Result<()>) -
         return Ok(());
     }
     let saved =
-        context.checkout.cache.join(format!("vendored-{}", context.sandbox.facts().build_name));
+        context.checkout.cache.join(format!("vendored-{}", context.sandbox.info().build_name));
     let mut built: BTreeMap<String, Digest> = cache::load(&saved).unwrap_or_default();
     if crates
         .iter()

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::digest::Digest;
 use crate::model::problem::tree_problem;
 use crate::os::cache;
-use crate::os::home::Home;
-use crate::os::stamp::Stamp;
+use crate::os::file_stat::FileStat;
+use crate::os::home::UserDirs;
 
 /// The oldest Rust 1.x that compiles the supervisor and what is added to a test.
 const OLDEST: u32 = 60;
@@ -55,8 +55,8 @@ impl Compiler {
     }
 
     /// Asks the host's rustc, once for each time that it is installed.
-    pub fn on_host(home: &Home, rustc: &Path) -> Result<Self> {
-        let key = Digest::of_json(&(super::text(rustc), Stamp::of(rustc)));
+    pub fn on_host(home: &UserDirs, rustc: &Path) -> Result<Self> {
+        let key = Digest::of_json(&(super::text(rustc), FileStat::of(rustc)));
         cache::remembered(&home.tools().join(format!("rustc-{}", key.short())), || {
             let ask = |args: &[&str]| {
                 let output =

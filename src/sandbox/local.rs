@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::channel::{Channel, Link};
 use super::supervisor::Supervisor;
-use super::{Compiler, Facts, Paths, Role, Sandbox, Scratch, Setup, program, text};
+use super::{Compiler, Paths, Role, Sandbox, SandboxConfig, SandboxInfo, Scratch, program, text};
 use crate::model::digest::Digest;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::{file, interrupt};
@@ -22,15 +22,15 @@ const PASSED_ON: &[&str] =
     &["PKG_CONFIG_PATH", "LIBRARY_PATH", "CPATH", "SDKROOT", "DEVELOPER_DIR", "LIBCLANG_PATH"];
 
 pub struct Local {
-    setup: Setup,
-    facts: Facts,
+    setup: SandboxConfig,
+    info: SandboxInfo,
     variables: Vec<(String, String)>,
-    /// The home and temporary folder of this run.
+    /// The home and temporary directory of this run.
     scratch: OnceCell<(TempDir, interrupt::Guard)>,
 }
 
 impl Local {
-    pub fn open(setup: Setup) -> Result<Self> {
+    pub fn open(setup: SandboxConfig) -> Result<Self> {
         let compiler = Compiler::on_host(&setup.home, &setup.rustc)?;
         let all = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
@@ -38,7 +38,7 @@ impl Local {
             .filter(|(name, _)| PASSED_ON.contains(&name.as_str()) || name.starts_with("NIX_"))
             .collect();
         variables.sort();
-        let facts = Facts {
+        let info = SandboxInfo {
             environment: Environment {
                 kind: SandboxKind::Local,
                 detail: format!("toolchain {}", compiler.release),
@@ -61,39 +61,39 @@ impl Local {
                 rustc: text(&setup.rustc),
             },
         };
-        // PATH is no part of the identity: git and cargo each put a folder of their own in front of it.
+        // PATH is no part of the identity: git and cargo each put a directory of their own in front of it.
         let path = std::env::var("PATH").unwrap_or_default();
         let user = crate::os::variable("USER").unwrap_or_else(|| super::USER.to_owned());
         variables.extend(["USER", "LOGNAME"].map(|name| (name.to_owned(), user.clone())));
         variables.push(("PATH".into(), format!("{}:{path}", setup.sysroot.join("bin").display())));
-        Ok(Self { setup, facts, variables, scratch: OnceCell::new() })
+        Ok(Self { setup, info, variables, scratch: OnceCell::new() })
     }
 
-    fn folder(&self) -> Result<&TempDir> {
-        if let Some((folder, _)) = self.scratch.get() {
-            return Ok(folder);
+    fn dir(&self) -> Result<&TempDir> {
+        if let Some((dir, _)) = self.scratch.get() {
+            return Ok(dir);
         }
-        let folder = tempfile::Builder::new()
+        let dir = tempfile::Builder::new()
             .prefix("keep")
             .tempdir()
             .context("cannot make a temporary folder")?;
-        ["home", "tmp"].iter().try_for_each(|name| file::make_folder(&folder.path().join(name)))?;
-        file::remove(&PathBuf::from(&self.facts.paths.target).join("tmp"))?;
-        file::make_folder(&PathBuf::from(&self.facts.paths.target).join("tmp"))?;
-        let path = folder.path().to_owned();
+        ["home", "tmp"].iter().try_for_each(|name| file::make_dir(&dir.path().join(name)))?;
+        file::remove(&PathBuf::from(&self.info.paths.target).join("tmp"))?;
+        file::make_dir(&PathBuf::from(&self.info.paths.target).join("tmp"))?;
+        let path = dir.path().to_owned();
         let guard = interrupt::Guard::new(move || drop(file::remove(&path)));
-        Ok(&self.scratch.get_or_init(|| (folder, guard)).0)
+        Ok(&self.scratch.get_or_init(|| (dir, guard)).0)
     }
 }
 
 impl Sandbox for Local {
-    fn facts(&self) -> &Facts {
-        &self.facts
+    fn info(&self) -> &SandboxInfo {
+        &self.info
     }
 
     fn scratch(&self) -> Result<Scratch> {
-        let folder = self.folder()?.path();
-        Ok(Scratch { home: text(&folder.join("home")), temporary: text(&folder.join("tmp")) })
+        let dir = self.dir()?.path();
+        Ok(Scratch { home: text(&dir.join("home")), temporary: text(&dir.join("tmp")) })
     }
 
     fn can_read(&self, _: &[PathBuf]) -> bool {
@@ -102,7 +102,7 @@ impl Sandbox for Local {
 
     fn start(&self, _: Role) -> Result<Channel> {
         let (program, scratch) =
-            (program::on_host(&self.setup, &self.facts.compiler)?, self.folder()?.path());
+            (program::on_host(&self.setup, &self.info.compiler)?, self.dir()?.path());
         let mut command = Command::new(&program);
         command.env_clear().envs(self.variables.iter().cloned()).env("LANG", "C.UTF-8");
         command.env("HOME", scratch.join("home")).env("TMPDIR", scratch.join("tmp"));

@@ -16,7 +16,7 @@ use anyhow::Result;
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
 use crate::model::verdict::{Environment, SandboxKind};
-use crate::os::home::{Checkout, Home};
+use crate::os::home::{CheckoutDirs, UserDirs};
 pub use channel::Channel;
 pub use compiler::Compiler;
 
@@ -35,9 +35,9 @@ pub enum Role {
 
 /// The host's side of a sandbox.
 #[derive(Clone)]
-pub struct Setup {
-    pub home: Home,
-    pub checkout: Checkout,
+pub struct SandboxConfig {
+    pub home: UserDirs,
+    pub checkout: CheckoutDirs,
     /// The copy of the tree.
     pub copy: PathBuf,
     /// Dependencies, for a sandbox that cannot read them where cargo put them.
@@ -46,7 +46,7 @@ pub struct Setup {
     pub sysroot: PathBuf,
     pub rustc: PathBuf,
     pub cargo: PathBuf,
-    /// Folders that must stay out of sight even if they lie in a system folder.
+    /// Directories that must stay out of sight even if they lie in a system directory.
     pub private: Vec<PathBuf>,
     /// MiB for tests.
     pub memory: u32,
@@ -62,7 +62,7 @@ pub enum CacheAccess {
     Write,
 }
 
-impl Setup {
+impl SandboxConfig {
     fn may_write_to_build_cache(&self, role: Role) -> bool {
         role == Role::Build || role == Role::Test && self.cache_access == CacheAccess::Write
     }
@@ -89,7 +89,7 @@ pub struct Recipe {
 pub struct Paths {
     pub copy: String,
     pub target: String,
-    /// Holds cargo's `registry` and `git` folders.
+    /// Holds cargo's `registry` and `git` directories.
     pub downloads: String,
     pub vendor: String,
     pub sysroot: String,
@@ -97,7 +97,7 @@ pub struct Paths {
     pub rustc: String,
 }
 
-pub struct Facts {
+pub struct SandboxInfo {
     pub environment: Environment,
     /// Differs whenever anything about the sandbox that could bear on a result does.
     pub identity: Digest,
@@ -107,20 +107,20 @@ pub struct Facts {
     pub paths: Paths,
 }
 
-/// Folders that start empty in each run, as the programs in a sandbox see them.
+/// Directories that start empty in each run, as the programs in a sandbox see them.
 pub struct Scratch {
     pub home: String,
     pub temporary: String,
 }
 
 pub trait Sandbox {
-    fn facts(&self) -> &Facts;
+    fn info(&self) -> &SandboxInfo;
 
     fn scratch(&self) -> Result<Scratch> {
         Ok(docker::scratch())
     }
 
-    /// Whether its programs can read dependencies in these host folders.
+    /// Whether its programs can read dependencies in these host directories.
     fn can_read(&self, sources: &[PathBuf]) -> bool;
 
     /// Starts a supervisor without waiting for it. Not before the caller holds the cache lock.
@@ -137,12 +137,16 @@ pub trait Sandbox {
         Ok(Vec::new())
     }
 
-    /// Makes what the sandbox sees equal to the host's copy and vendor folders.
+    /// Makes what the sandbox sees equal to the host's copy and vendor directories.
     fn sync(&self, builder: &mut supervisor::Supervisor) -> Result<()>;
 }
 
 /// Cheap, and starts nothing once an image is known: a run that is answered from the record gets no further.
-pub fn open(kind: SandboxKind, setup: Setup, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
+pub fn open(
+    kind: SandboxKind,
+    setup: SandboxConfig,
+    observer: &dyn Observer,
+) -> Result<Box<dyn Sandbox>> {
     match kind {
         SandboxKind::Local => Ok(Box::new(local::Local::open(setup)?)),
         SandboxKind::Docker => docker::open(setup, observer),

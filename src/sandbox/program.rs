@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::{Compiler, Setup};
+use super::{Compiler, SandboxConfig};
 use crate::model::digest::Digest;
 use crate::model::problem::problem;
 use crate::os::{cache, file};
@@ -34,7 +34,7 @@ pub const RUSTC_ARGS: &[&str] = &[
 ];
 
 /// Compiles it unless an undamaged one is cached.
-pub fn on_host(setup: &Setup, compiler: &Compiler) -> Result<PathBuf> {
+pub fn on_host(setup: &SandboxConfig, compiler: &Compiler) -> Result<PathBuf> {
     let key = Digest::of_json(&(SOURCES, RUSTC_ARGS, &compiler.version));
     let executable = setup.home.tools().join(format!("supervisor-{}", key.short()));
     let receipt = executable.with_extension("sum");
@@ -46,7 +46,7 @@ pub fn on_host(setup: &Setup, compiler: &Compiler) -> Result<PathBuf> {
         return Ok(executable);
     }
 
-    file::make_folder(&setup.home.tools())?;
+    file::make_dir(&setup.home.tools())?;
     let scratch =
         tempfile::tempdir_in(setup.home.tools()).context("cannot make a folder to compile in")?;
     for (name, source) in SOURCES {

@@ -11,14 +11,14 @@ pub const PATH: &str = ".keep/decisions.json";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Settled {
+pub struct Decisions {
     schema_version: u32,
     pub decisions: Vec<Decision>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<Answer>,
 }
 
-impl Settled {
+impl Decisions {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         json::parse(bytes, PATH)
     }
@@ -41,14 +41,14 @@ fn keep_latest<T, K: Ord>(items: &mut Vec<T>, key: impl Fn(&T) -> K) {
 }
 
 impl Store {
-    pub fn settled(&self) -> Result<Settled> {
-        Ok(self.read(PATH)?.as_deref().map(Settled::parse).transpose()?.unwrap_or_default())
+    pub fn settled(&self) -> Result<Decisions> {
+        Ok(self.read(PATH)?.as_deref().map(Decisions::parse).transpose()?.unwrap_or_default())
     }
 
     /// Of two decisions on one test, or two answers to one question, the later stands.
-    pub fn save_settled(&self, mut settled: Settled) -> Result<()> {
+    pub fn save_settled(&self, mut settled: Decisions) -> Result<()> {
         keep_latest(&mut settled.decisions, |it| (it.id.clone(), it.sha256.clone()));
         keep_latest(&mut settled.answers, |it| it.question.clone());
-        self.write(PATH, &json::render(&Settled { schema_version: SCHEMA_VERSION, ..settled }))
+        self.write(PATH, &json::render(&Decisions { schema_version: SCHEMA_VERSION, ..settled }))
     }
 }

@@ -40,7 +40,7 @@ pub struct Reported {
     pub question: String,
     /// The text of a Rust test file.
     pub source: Option<String>,
-    /// A Rust test file, at or below the folder of the findings file.
+    /// A Rust test file, at or below the directory of the findings file.
     pub file: Option<PathBuf>,
     /// The package to run it in.
     pub package: Option<String>,
@@ -51,7 +51,7 @@ pub struct Reported {
     pub module: Option<PathBuf>,
 }
 
-/// `-` is standard input. Each `file` is given as it is reached from the current folder.
+/// `-` is standard input. Each `file` is given as it is reached from the current directory.
 pub fn read(path: &Path) -> Result<Vec<Reported>> {
     let name = path.display().to_string();
     let Findings { mut findings, .. } =
@@ -62,17 +62,17 @@ pub fn read(path: &Path) -> Result<Vec<Reported>> {
             "split it into several files",
         ));
     }
-    let folder = path.parent().filter(|at| at != &Path::new("")).unwrap_or(Path::new("."));
+    let dir = path.parent().filter(|at| at != &Path::new("")).unwrap_or(Path::new("."));
     for (number, reported) in (1..).zip(&mut findings) {
         let refuse = |what: &str| problem(format!("{name}: finding {number} {what}"), SEE_SCHEMA);
         if reported.source.is_some() == reported.file.is_some() {
             return Err(refuse("needs one of `source` and `file`"));
         }
         if let Some(file) = &mut reported.file {
-            *file = folder.join(&file);
+            *file = dir.join(&file);
             // The findings may be a stranger's, and must not have the user's other files copied.
-            let real = file.canonicalize().ok().zip(folder.canonicalize().ok());
-            if real.is_some_and(|(file, folder)| !file.starts_with(folder)) {
+            let real = file.canonicalize().ok().zip(dir.canonicalize().ok());
+            if real.is_some_and(|(file, dir)| !file.starts_with(dir)) {
                 return Err(refuse("names a file outside the folder of the findings"));
             }
         }

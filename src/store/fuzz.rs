@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::config::{self, Config};
-use super::decisions::Settled;
+use super::decisions::Decisions;
 use super::json;
 use crate::model::manifest::Manifest;
 use crate::model::record::Record;
@@ -39,7 +39,7 @@ proptest! {
         };
         for error in [
             json::parse::<Manifest>(&damaged(MANIFEST), ".keep/m").err(),
-            Settled::parse(&damaged(DECISIONS)).err(),
+            Decisions::parse(&damaged(DECISIONS)).err(),
             config::parse::<Config>(&damaged(CONFIG), ".keep/c").err(),
         ] {
             prop_assert!(error.is_none_or(|error| error.to_string().starts_with(".keep/")));

@@ -7,7 +7,7 @@ use super::{KeepFiles, Store, json};
 use crate::model::candidate::{Candidate, Marking, Trial};
 use crate::model::id::Id;
 use crate::model::manifest::SCHEMA_VERSION;
-use crate::model::pin::{Placement, Shelf};
+use crate::model::pin::{Placement, StoreArea};
 use crate::os::file;
 
 #[derive(Serialize, Deserialize)]
@@ -30,14 +30,14 @@ pub struct Inbox {
 }
 
 fn sheet_path(id: &Id) -> String {
-    format!("{}/{id}.json", Shelf::Inbox.folder())
+    format!("{}/{id}.json", StoreArea::Inbox.dir())
 }
 
 impl Store {
     /// A trial or a mark of bytes that have changed since is left out.
     pub fn inbox(&self) -> Result<Inbox> {
         let mut inbox = Inbox::default();
-        let names = file::list(&file::beneath(&self.root, Shelf::Inbox.folder())?)?;
+        let names = file::list(&file::join_no_symlinks(&self.root, StoreArea::Inbox.dir())?)?;
         for stem in names
             .iter()
             .filter(|name| !name.contains('/'))
@@ -45,7 +45,7 @@ impl Store {
         {
             match stem.parse().ok().map(|id| self.candidate(&id)).transpose()?.flatten() {
                 Some(candidate) => inbox.candidates.push(candidate),
-                None => inbox.dropped.push(format!("{}/{stem}.rs", Shelf::Inbox.folder())),
+                None => inbox.dropped.push(format!("{}/{stem}.rs", StoreArea::Inbox.dir())),
             }
         }
         Ok(inbox)
@@ -53,16 +53,17 @@ impl Store {
 
     pub fn candidate(&self, id: &Id) -> Result<Option<Candidate>> {
         let path = sheet_path(id);
-        let (Some(bytes), Some(bundle)) = (self.read(&path)?, self.bundle(Shelf::Inbox, id)?)
+        let (Some(bytes), Some(test_files)) =
+            (self.read(&path)?, self.test_files(StoreArea::Inbox, id)?)
         else {
             return Ok(None);
         };
         let Sheet { placement, finding, trial, marking, must_be_seen, .. } =
             json::parse(&bytes, &path)?;
-        let digest = bundle.digest(&placement);
+        let digest = test_files.digest(&placement);
         Ok(Some(Candidate {
             id: id.clone(),
-            bundle,
+            test_files,
             placement,
             finding,
             trial: trial.filter(|trial| trial.of == digest),
@@ -72,7 +73,7 @@ impl Store {
     }
 
     pub fn save_candidate(&self, candidate: &Candidate) -> Result<()> {
-        self.save_bundle(Shelf::Inbox, &candidate.id, &candidate.bundle)?;
+        self.save_test_files(StoreArea::Inbox, &candidate.id, &candidate.test_files)?;
         let Candidate { placement, finding, trial, marking, must_be_seen, .. } = candidate.clone();
         let sheet = Sheet {
             schema_version: SCHEMA_VERSION,
@@ -86,7 +87,7 @@ impl Store {
     }
 
     pub fn remove_candidate(&self, id: &Id) -> Result<()> {
-        self.remove_bundle(Shelf::Inbox, id)?;
+        self.remove_test_files(StoreArea::Inbox, id)?;
         self.remove(&sheet_path(id))
     }
 }

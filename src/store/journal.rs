@@ -1,4 +1,4 @@
-//! The folders of repairs, outside the repository. Each has `journal.json`, the logs of each cycle, the
+//! The directories of repairs, outside the repository. Each has `journal.json`, the logs of each cycle, the
 //! patch, and the bytes from which its trees can be put together again.
 
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::model::id::Id;
 use crate::model::manifest::SCHEMA_VERSION;
 use crate::model::problem::problem;
 use crate::model::repair::{Journal, RunState};
-use crate::os::home::Checkout;
+use crate::os::home::CheckoutDirs;
 use crate::os::lock::Lock;
 use crate::os::{file, random_token};
 
@@ -68,7 +68,7 @@ pub struct Journals {
 }
 
 impl Journals {
-    pub fn new(checkout: &Checkout) -> Self {
+    pub fn new(checkout: &CheckoutDirs) -> Self {
         Self { root: checkout.repairs.clone() }
     }
 
@@ -79,22 +79,22 @@ impl Journals {
         Ok(Client { id, name: name.to_owned(), quiet_after, path, _alive: alive })
     }
 
-    pub fn folder(&self, id: &Id) -> RunFolder {
-        RunFolder { path: self.root.join(id.as_str()) }
+    pub fn dir(&self, id: &Id) -> RunDir {
+        RunDir { path: self.root.join(id.as_str()) }
     }
 
     /// For logs that belong to no run.
-    pub fn spare(&self, purpose: &str) -> RunFolder {
-        RunFolder { path: self.root.join(format!(".{purpose}")) }
+    pub fn spare(&self, purpose: &str) -> RunDir {
+        RunDir { path: self.root.join(format!(".{purpose}")) }
     }
 
     /// Newest first. A run that nobody holds any longer is given as interrupted.
     pub fn all(&self) -> Result<Vec<Journal>> {
         let mut journals = Vec::new();
         for entry in std::fs::read_dir(&self.root).into_iter().flatten().flatten() {
-            let folder = RunFolder { path: entry.path() };
-            if let Some(mut journal) = folder.journal()? {
-                if journal.state == RunState::Running && !folder.is_held()? {
+            let dir = RunDir { path: entry.path() };
+            if let Some(mut journal) = dir.journal()? {
+                if journal.state == RunState::Running && !dir.is_held()? {
                     journal.state = RunState::Interrupted;
                 }
                 journals.push(journal);
@@ -106,11 +106,11 @@ impl Journals {
 }
 
 #[derive(Clone)]
-pub struct RunFolder {
+pub struct RunDir {
     path: PathBuf,
 }
 
-impl RunFolder {
+impl RunDir {
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -119,7 +119,7 @@ impl RunFolder {
         file::write(&self.path.join(name), bytes, file::Kind::Durable)
     }
 
-    /// Gives its path from the folder. The same words get the same file.
+    /// Gives its path from the directory. The same words get the same file.
     pub fn save_log(&self, test: &str, text: &str) -> Result<String> {
         let name = format!("logs/{}-{}.log", Id::slug(test), &Digest::of(text).short()[..8]);
         file::write(&self.path.join(&name), text.as_bytes(), file::Kind::Cache).map(|()| name)
@@ -171,7 +171,7 @@ impl RunFolder {
     }
 
     /// The other client that holds the run between calls, and for how much longer.
-    fn lessee(&self, me: Option<&Client>) -> Result<Option<(String, Duration)>> {
+    fn lock_holder(&self, me: Option<&Client>) -> Result<Option<(String, Duration)>> {
         let lease = self.load::<Lease>("lease.json")?;
         let Some(lease) = lease.filter(|lease| me.is_none_or(|me| me.id != lease.client)) else {
             return Ok(None);
@@ -183,7 +183,7 @@ impl RunFolder {
     }
 
     fn is_held(&self) -> Result<bool> {
-        Ok(Lock::try_take(&self.path.join("busy"))?.is_none() || self.lessee(None)?.is_some())
+        Ok(Lock::try_take(&self.path.join("busy"))?.is_none() || self.lock_holder(None)?.is_some())
     }
 
     /// The right to work on the run, for as long as the lock is held.
@@ -195,7 +195,7 @@ impl RunFolder {
             Lock::try_take(&self.path.join("busy"))
         });
         let lock = tries.find_map(Result::transpose).transpose()?;
-        match (lock, self.lessee(Some(client))?) {
+        match (lock, self.lock_holder(Some(client))?) {
             (_, Some((name, left))) => Err(problem(
                 format!("run {id} belongs to another client, {name}"),
                 format!(
@@ -213,7 +213,7 @@ impl RunFolder {
 
     /// Notes that `client` is not quiet, unless the run has gone to another meanwhile.
     pub fn renew(&self, client: &Client) -> Result<()> {
-        if self.lessee(Some(client))?.is_some() {
+        if self.lock_holder(Some(client))?.is_some() {
             return Ok(());
         }
         let until = SystemTime::now() + client.quiet_after;

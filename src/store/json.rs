@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::manifest::SCHEMA_VERSION;
-use crate::model::problem::{problem, slip_in};
+use crate::model::problem::{problem, suggest_field};
 use crate::os::text;
 
 #[derive(Deserialize)]
@@ -36,8 +36,8 @@ fn read<T: DeserializeOwned>(bytes: &[u8], name: &str, fault: &str, help: &str) 
             let help = "run `cargo keep resolve` to merge it by entry";
             return problem(format!("{name} has merge conflict markers"), help);
         }
-        let help =
-            slip_in(&error.to_string()).map_or(help.to_owned(), |slip| format!("{slip}\n{help}"));
+        let help = suggest_field(&error.to_string())
+            .map_or(help.to_owned(), |slip| format!("{slip}\n{help}"));
         problem(format!("{name} {fault}: {error}"), help)
     };
     let Versioned { schema_version } = serde_json::from_str(&text).map_err(refuse)?;

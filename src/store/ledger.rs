@@ -15,11 +15,11 @@ use crate::model::candidate::Trial;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::SCHEMA_VERSION;
-use crate::model::pin::Bundle;
+use crate::model::pin::TestFiles;
 use crate::model::record::Record;
 use crate::model::report::Dispute;
 use crate::os::file;
-use crate::os::home::Home;
+use crate::os::home::UserDirs;
 
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
@@ -29,7 +29,7 @@ struct Stored<T> {
 
 /// A record that was made in one worktree, and so must stay in it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Made {
+pub struct LocalRecord {
     pub id: Id,
     pub hash: Digest,
     pub branch: Branch,
@@ -53,7 +53,7 @@ pub struct PatchedFile {
     pub sha256: Digest,
 }
 
-/// A folder of files that are named by their SHA-256.
+/// A directory of files that are named by their SHA-256.
 pub struct Blobs(pub(super) PathBuf);
 
 impl Blobs {
@@ -78,19 +78,19 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(home: &Home) -> Self {
+    pub fn new(home: &UserDirs) -> Self {
         Self { root: home.state.join("ledger") }
     }
 
-    fn load<T: DeserializeOwned>(&self, folder: &str, key: &Digest) -> Result<Option<T>> {
-        let path = self.root.join(format!("{folder}/{key}.json"));
+    fn load<T: DeserializeOwned>(&self, dir: &str, key: &Digest) -> Result<Option<T>> {
+        let path = self.root.join(format!("{dir}/{key}.json"));
         let parse = |bytes: Vec<u8>| json::parse::<Stored<T>>(&bytes, &path.display().to_string());
         Ok(file::read_if_present(&path)?.map(parse).transpose()?.map(|stored| stored.value))
     }
 
-    fn save(&self, folder: &str, key: &Digest, value: impl Serialize) -> Result<()> {
+    fn save(&self, dir: &str, key: &Digest, value: impl Serialize) -> Result<()> {
         let bytes = json::render(&Stored { schema_version: SCHEMA_VERSION, value });
-        file::write(&self.root.join(format!("{folder}/{key}.json")), &bytes, file::Kind::Durable)
+        file::write(&self.root.join(format!("{dir}/{key}.json")), &bytes, file::Kind::Durable)
     }
 
     pub fn has(&self, hash: &Digest) -> bool {
@@ -109,15 +109,19 @@ impl Ledger {
         Blobs(self.root.join("bytes"))
     }
 
-    pub fn add_bundle(&self, bundle: &Bundle) -> Result<()> {
-        bundle.parts().try_for_each(|(_, bytes)| self.blobs().add(bytes).map(drop))
+    pub fn add_test_files(&self, test_files: &TestFiles) -> Result<()> {
+        test_files.parts().try_for_each(|(_, bytes)| self.blobs().add(bytes).map(drop))
     }
 
-    pub fn made_in(&self, worktree: &Digest) -> Result<Vec<Made>> {
+    pub fn made_in(&self, worktree: &Digest) -> Result<Vec<LocalRecord>> {
         Ok(self.load("worktrees", worktree)?.unwrap_or_default())
     }
 
-    pub fn add_made(&self, worktree: &Digest, new: impl IntoIterator<Item = Made>) -> Result<()> {
+    pub fn add_made(
+        &self,
+        worktree: &Digest,
+        new: impl IntoIterator<Item = LocalRecord>,
+    ) -> Result<()> {
         let mut made = self.made_in(worktree)?;
         made.extend(new);
         self.save("worktrees", worktree, made)

@@ -22,11 +22,11 @@ use anyhow::{Context, Result};
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::path::RelPath;
-use crate::model::pin::{Bundle, Part, Shelf};
+use crate::model::pin::{StoreArea, TestFileRef, TestFiles};
 use crate::model::problem::problem;
 use crate::os::file;
 
-pub const FOLDER: &str = ".keep";
+pub const DIR: &str = ".keep";
 pub const MANIFEST: &str = ".keep/accepted-tests.json";
 pub const SIGNERS: &str = ".keep/allowed_signers";
 /// What makes git carry pinned files as they are.
@@ -41,7 +41,7 @@ pub const LARGEST_FILE: u64 = 64 << 20;
 /// What stands at a path where a regular file belongs.
 pub enum Found {
     Nothing,
-    /// A link or a folder, there or on the way there.
+    /// A link or a directory, there or on the way there.
     NotAFile,
     File(Vec<u8>),
 }
@@ -112,9 +112,9 @@ impl Store {
                 file::write(&self.root.join(name), text.as_bytes(), file::Kind::Durable)?;
             }
         }
-        let full = file::beneath(&self.root, path)?;
+        let full = file::join_no_symlinks(&self.root, path)?;
         if !full.is_symlink() && full.is_dir() {
-            // Only an empty folder gives way: what a full one holds may be someone's work.
+            // Only an empty directory gives way: what a full one holds may be someone's work.
             std::fs::remove_dir(&full)
                 .with_context(|| format!("cannot write {path}, which is a folder"))?;
         }
@@ -122,7 +122,7 @@ impl Store {
     }
 
     pub fn remove(&self, path: &str) -> Result<()> {
-        file::remove(&file::beneath(&self.root, path)?)
+        file::remove(&file::join_no_symlinks(&self.root, path)?)
     }
 
     pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
@@ -130,23 +130,23 @@ impl Store {
     }
 
     /// Every regular file that stands under `id`, listed by a pin or not. `None` without the test.
-    pub fn bundle(&self, shelf: Shelf, id: &Id) -> Result<Option<Bundle>> {
-        let path = shelf.path(id, Part::Test);
+    pub fn test_files(&self, area: StoreArea, id: &Id) -> Result<Option<TestFiles>> {
+        let path = area.path(id, TestFileRef::Test);
         let Found::File(test) = self.find(&path)? else {
             return Ok(None);
         };
-        let mut bundle = Bundle::default();
-        bundle.insert(Part::Test, crate::os::text::decode(&test, &path)?.into_bytes());
-        for path in self.support_paths(shelf, id)? {
-            if let Found::File(bytes) = self.find(&shelf.path(id, Part::Support(&path)))? {
-                bundle.insert(Part::Support(&path), bytes);
+        let mut test_files = TestFiles::default();
+        test_files.insert(TestFileRef::Test, crate::os::text::decode(&test, &path)?.into_bytes());
+        for path in self.support_paths(area, id)? {
+            if let Found::File(bytes) = self.find(&area.path(id, TestFileRef::Support(&path)))? {
+                test_files.insert(TestFileRef::Support(&path), bytes);
             }
         }
-        Ok(Some(bundle))
+        Ok(Some(test_files))
     }
 
-    fn support_paths(&self, shelf: Shelf, id: &Id) -> Result<Vec<RelPath>> {
-        let listed = file::list(&self.root.join(shelf.folder()).join(id.as_str()))?;
+    fn support_paths(&self, area: StoreArea, id: &Id) -> Result<Vec<RelPath>> {
+        let listed = file::list(&self.root.join(area.dir()).join(id.as_str()))?;
         let litter = |path: &String| path.contains(file::TEMPORARY) || path.ends_with(".DS_Store");
         Ok(listed
             .into_iter()
@@ -155,28 +155,28 @@ impl Store {
             .collect())
     }
 
-    /// Makes the files under `id` exactly those of `bundle`.
-    pub fn save_bundle(&self, shelf: Shelf, id: &Id, bundle: &Bundle) -> Result<()> {
-        for (part, bytes) in bundle.parts() {
-            let path = shelf.path(id, part);
+    /// Makes the files under `id` exactly those of `test_files`.
+    pub fn save_test_files(&self, area: StoreArea, id: &Id, test_files: &TestFiles) -> Result<()> {
+        for (part, bytes) in test_files.parts() {
+            let path = area.path(id, part);
             let link = file::link_on_the_way(&self.root, &path);
-            if let Some(link) = link.filter(|link| *link != self.root.join(FOLDER)) {
+            if let Some(link) = link.filter(|link| *link != self.root.join(DIR)) {
                 file::remove(&link)?;
             }
             if !matches!(self.find(&path), Ok(Found::File(held)) if held == bytes) {
                 self.write(&path, bytes)?;
             }
         }
-        for path in self.support_paths(shelf, id)? {
-            if !bundle.support.contains_key(&path) {
-                self.remove(&shelf.path(id, Part::Support(&path)))?;
+        for path in self.support_paths(area, id)? {
+            if !test_files.support.contains_key(&path) {
+                self.remove(&area.path(id, TestFileRef::Support(&path)))?;
             }
         }
         Ok(())
     }
 
-    pub fn remove_bundle(&self, shelf: Shelf, id: &Id) -> Result<()> {
-        self.remove(&shelf.path(id, Part::Test))?;
-        self.remove(&format!("{}/{id}", shelf.folder()))
+    pub fn remove_test_files(&self, area: StoreArea, id: &Id) -> Result<()> {
+        self.remove(&area.path(id, TestFileRef::Test))?;
+        self.remove(&format!("{}/{id}", area.dir()))
     }
 }

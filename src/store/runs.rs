@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::record::CommitId;
-use crate::model::suite::TestName;
+use crate::model::suite::TestId;
 use crate::model::verdict::FileResult;
 use crate::os::cache;
-use crate::os::home::Checkout;
+use crate::os::home::CheckoutDirs;
 
 /// The latest result of a kept test in the working tree.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct SeenRed {
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Seen {
+pub struct RunHistory {
     pub latest: BTreeMap<Id, Latest>,
     pub red: BTreeMap<Id, SeenRed>,
     /// The project's own tests that have failed and then passed.
@@ -48,7 +48,7 @@ pub struct GreenSuite {
     /// The sources and snapshots that differed from `head`, with `None` for one that was gone.
     pub changed: BTreeMap<String, Option<Vec<u8>>>,
     /// Each test, and whether it was ignored.
-    pub tests: Vec<(TestName, bool)>,
+    pub tests: Vec<(TestId, bool)>,
 }
 
 pub struct Runs {
@@ -56,11 +56,11 @@ pub struct Runs {
 }
 
 impl Runs {
-    pub fn new(checkout: &Checkout) -> Self {
+    pub fn new(checkout: &CheckoutDirs) -> Self {
         Self { path: checkout.runs.join("seen") }
     }
 
-    pub fn load(&self) -> Seen {
+    pub fn load(&self) -> RunHistory {
         cache::load(&self.path).unwrap_or_default()
     }
 
@@ -76,7 +76,7 @@ impl Runs {
         cache::save(&self.green_path(selection), green)
     }
 
-    pub fn update(&self, change: impl FnOnce(&mut Seen)) -> Result<Seen> {
+    pub fn update(&self, change: impl FnOnce(&mut RunHistory)) -> Result<RunHistory> {
         let before = self.load();
         let mut seen = before.clone();
         change(&mut seen);

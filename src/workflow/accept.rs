@@ -3,17 +3,17 @@
 
 use anyhow::Result;
 
-use super::{Keep, choose_all, triage};
+use super::{Workspace, choose_all, triage};
+use crate::audit::{self, Audit};
 use crate::model::candidate::{Candidate, Decision, Mark};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::pin::Shelf;
+use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
 use crate::model::record::{Action, Content, Record};
-use crate::model::report::{AcceptReport, Done};
-use crate::trust::{self, Audit};
+use crate::model::report::{AcceptReport, ActionLog};
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Settles the candidates `ids`, or all of them.
     pub fn accept(&self, ids: &[String]) -> Result<AcceptReport> {
         self.inbox()?;
@@ -26,13 +26,13 @@ impl Keep<'_> {
         let (by, mut report) = (self.author()?, AcceptReport::default());
         let (mut records, mut settled) = (Vec::new(), self.store.settled()?);
         for candidate in &candidates {
-            let Candidate { id, bundle, placement, finding, .. } = candidate;
+            let Candidate { id, test_files, placement, finding, .. } = candidate;
             let trial = candidate.trial.as_ref().filter(|trial| self.ledger.saw(trial));
             match (candidate.mark(), trial) {
                 (Some(mark @ (Mark::Intended | Mark::Noise)), _) => {
                     settled.decisions.push(Decision {
                         id: id.clone(),
-                        sha256: Digest::of(&bundle.test),
+                        sha256: Digest::of(&test_files.test),
                         mark,
                         finding: finding.clone(),
                         note: candidate.note().to_owned(),
@@ -42,8 +42,11 @@ impl Keep<'_> {
                     report.decided.push(id.clone());
                 }
                 (Some(Mark::Real), Some(trial)) => {
-                    let pin =
-                        bundle.pin(placement.clone(), trial.tests.clone(), trial.writable.clone());
+                    let pin = test_files.pin(
+                        placement.clone(),
+                        trial.tests.clone(),
+                        trial.writable.clone(),
+                    );
                     // An accept that was cut short after it wrote the manifest has only the inbox left to tidy.
                     if audit.kept.get(id).is_none_or(|kept| kept.head.record.pin != pin) {
                         if let Some(why) =
@@ -52,8 +55,8 @@ impl Keep<'_> {
                             report.waiting.push((id.clone(), why));
                             continue;
                         }
-                        self.ledger.add_bundle(bundle)?;
-                        self.store.save_bundle(Shelf::Kept, id, bundle)?;
+                        self.ledger.add_test_files(test_files)?;
+                        self.store.save_test_files(StoreArea::Kept, id, test_files)?;
                         let content = Content {
                             action: Action::Accept,
                             after: Vec::new(),
@@ -105,11 +108,12 @@ impl Keep<'_> {
     }
 
     /// Puts back the files and records of `ids` as they were last approved, and gives the ids that run again.
-    pub fn restore(&self, ids: &[String]) -> Result<(Done, Vec<Id>)> {
+    pub fn restore(&self, ids: &[String]) -> Result<(ActionLog, Vec<Id>)> {
         let trunk = self.trunk()?;
         let (audit, _lock) = self.audit(&trunk)?;
         let ids = choose_all(ids, audit.ids(), "kept test")?;
-        let (mut done, mut records, mut bundles) = (Done::default(), Vec::new(), Vec::new());
+        let (mut done, mut records, mut test_filess) =
+            (ActionLog::default(), Vec::new(), Vec::new());
         for id in &ids {
             let heads = audit.heads(id);
             let approved = audit.approved.get(id).map_or(&[][..], Vec::as_slice);
@@ -148,23 +152,23 @@ impl Keep<'_> {
                 done.help
                     .push("to keep a retired test again, add its file; it gets another id".into());
             } else {
-                bundles.push((
+                test_filess.push((
                     id.clone(),
-                    trust::accepted_bundle(&self.scope(&trunk), id, &baseline.record.pin)?,
+                    audit::accepted_test_files(&self.scope(&trunk), id, &baseline.record.pin)?,
                 ));
                 done.step("Restored", format!("`{id}` as it was accepted"));
             }
         }
-        for (id, bundle) in &bundles {
+        for (id, test_files) in &test_filess {
             // What is overwritten may be someone's work, so the ledger keeps it.
-            if let Ok(Some(edited)) = self.store.bundle(Shelf::Kept, id) {
-                self.ledger.add_bundle(&edited)?;
+            if let Ok(Some(edited)) = self.store.test_files(StoreArea::Kept, id) {
+                self.ledger.add_test_files(&edited)?;
             }
-            self.store.save_bundle(Shelf::Kept, id, bundle)?;
+            self.store.save_test_files(StoreArea::Kept, id, test_files)?;
         }
         self.record(audit.repaired(&ids), &records)?;
         self.discard_drafts(&audit, &ids, &mut done)?;
-        Ok((done, bundles.into_iter().map(|(id, _)| id).collect()))
+        Ok((done, test_filess.into_iter().map(|(id, _)| id).collect()))
     }
 }
 

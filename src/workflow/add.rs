@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::candidate::Source;
-use super::{Keep, causes, triage, trial};
+use super::{Workspace, causes, triage, trial};
 use crate::model::candidate::{Candidate, Mark, Marking};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path;
-use crate::model::problem::{all_or_every_problem, problem};
+use crate::model::problem::{collect_errors, problem};
 use crate::model::record::CommitId;
 use crate::model::report::AddReport;
 use crate::os::file;
@@ -57,14 +57,14 @@ pub(super) struct Terms {
     pub may_replace: Option<Vec<Id>>,
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub fn add(&self, request: &AddRequest) -> Result<AddReport> {
         let base = request.base.as_deref().map(|base| self.commit(base)).transpose()?;
         let sources = match request.from_arnx {
             true => super::arnx::sources(&self.project)?,
-            false => all_or_every_problem(request.files.iter().map(|file| self.source(file)))?,
+            false => collect_errors(request.files.iter().map(|file| self.source(file)))?,
         };
-        let (inbox, mut originals) = (self.project.in_tree(crate::store::FOLDER), Vec::new());
+        let (inbox, mut originals) = (self.project.in_tree(crate::store::DIR), Vec::new());
         if request.take {
             let layout = self.layout()?;
             if let Some(product) = sources.iter().find(|source| layout.is_product(&source.path)) {
@@ -84,9 +84,7 @@ impl Keep<'_> {
         let mut offers: Vec<Offer> = sources.into_iter().map(offer).collect();
         if let Some(path) = &request.findings {
             let reported = findings::read(path)?.into_iter();
-            offers.extend(all_or_every_problem(
-                reported.map(|it| self.offer_of(it, &request.options)),
-            )?);
+            offers.extend(collect_errors(reported.map(|it| self.offer_of(it, &request.options)))?);
         }
         let terms = Terms { base, are_accepted_elsewhere: request.from_arnx, ..Terms::default() };
         let report = self.admit(&offers, &terms)?;
@@ -101,8 +99,9 @@ impl Keep<'_> {
         let snapshot = self.snapshot(&Tree::Working, &config)?;
         let (mut taken, mut report) = (self.taken()?, AddReport::default());
         if let Some(own) = &terms.may_replace {
-            let is_offered =
-                |it: &Candidate| offers.iter().any(|offer| offer.source.text == it.bundle.source());
+            let is_offered = |it: &Candidate| {
+                offers.iter().any(|offer| offer.source.text == it.test_files.source())
+            };
             let others = self
                 .store
                 .inbox()?
@@ -111,7 +110,7 @@ impl Keep<'_> {
                 .filter(|it| !own.contains(&it.id) && !is_offered(it));
             taken.protect(others.map(|candidate| candidate.id));
         }
-        let made = all_or_every_problem(
+        let made = collect_errors(
             offers.iter().map(|it| self.candidate(&it.source, &it.options, &snapshot, &mut taken)),
         )?;
         let mut candidates = Vec::new();
@@ -146,13 +145,13 @@ impl Keep<'_> {
             let earlier = settled
                 .decisions
                 .iter()
-                .find(|decision| decision.sha256 == Digest::of(&candidate.bundle.test));
+                .find(|decision| decision.sha256 == Digest::of(&candidate.test_files.test));
             let mark = earlier.map(|decision| (decision.mark, decision.note.clone()));
             // Someone accepted an imported test already, and its bug is most likely fixed.
             let mark = mark.or(terms.are_accepted_elsewhere.then(|| (Mark::Real, String::new())));
             // What is replaced may be the only copy, so the ledger keeps it.
             let before = self.store.candidate(&candidate.id)?;
-            before.iter().try_for_each(|before| self.ledger.add_bundle(&before.bundle))?;
+            before.iter().try_for_each(|before| self.ledger.add_test_files(&before.test_files))?;
             let unchanged =
                 before.and_then(|before| before.marking).filter(|it| it.of == candidate.digest());
             candidate.marking = unchanged.or(mark.map(|(mark, note)| Marking {

@@ -9,17 +9,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::Keep;
+use super::Workspace;
 use crate::model::assignment::{Assignment, DISPUTE, HYPOTHESIS};
 use crate::model::event::Event;
-use crate::model::pin::Shelf;
+use crate::model::pin::StoreArea;
 use crate::model::problem::{nearest, problem};
 use crate::model::verdict::shorten;
 use crate::os::child::{self, Ended};
 use crate::os::{file, text};
 use crate::project::git::REPOSITORY_VARIABLES;
-use crate::project::tree::{Changes, Scratch, changes};
-use crate::store::FOLDER;
+use crate::project::tree::{FileEdits, Scratch, changes};
+use crate::store::DIR;
 use crate::store::user_config::UserConfig;
 
 /// Names the file that holds the prompt, for an agent that does not read standard input.
@@ -69,7 +69,7 @@ pub(super) struct Turn {
     pub mishap: Option<String>,
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// From the command line or the user's own settings, and never from the repository.
     pub fn chosen_agent(&self, choice: &AgentChoice) -> Result<Option<Agent>> {
         let user = UserConfig::load(&self.home.config)?;
@@ -101,12 +101,12 @@ impl Keep<'_> {
     }
 
     /// The files of `.keep/` that an agent gets to see, by their paths in the tree.
-    pub(super) fn store_for_agent(&self) -> Result<Changes> {
-        let (_lock, folder) = (self.lock_store()?, self.project.in_tree(FOLDER));
-        let inbox = self.project.in_tree(Shelf::Inbox.folder());
-        let paths = file::list(&self.project.root.join(&folder))?.into_iter();
+    pub(super) fn store_for_agent(&self) -> Result<FileEdits> {
+        let (_lock, dir) = (self.lock_store()?, self.project.in_tree(DIR));
+        let inbox = self.project.in_tree(StoreArea::Inbox.dir());
+        let paths = file::list(&self.project.root.join(&dir))?.into_iter();
         let paths =
-            paths.map(|name| format!("{folder}/{name}")).filter(|path| !path.starts_with(&inbox));
+            paths.map(|name| format!("{dir}/{name}")).filter(|path| !path.starts_with(&inbox));
         paths
             .map(|path| changes::read(&self.project.root, &path).map(|found| (path, found)))
             .collect()
@@ -124,7 +124,7 @@ impl Keep<'_> {
         let notes = scratch.workspace().join(scratch.notes());
         let (prompt_file, disputes) = (notes.join("prompt.md"), notes.join("disputes"));
         file::write(&prompt_file, prompt.as_bytes(), file::Kind::Cache)?;
-        log.parent().map(file::make_folder).transpose()?;
+        log.parent().map(file::make_dir).transpose()?;
         let opened =
             File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
 

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Keep, choose_all};
+use super::{Workspace, choose_all};
+use crate::audit::signature::Key;
+use crate::audit::trunk::Trunk;
+use crate::audit::{Audit, person, signers};
 use crate::model::id::Id;
 use crate::model::manifest::{Manifest, SignersChange};
-use crate::model::pin::Shelf;
+use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
 use crate::model::record::{Action, Content, Record};
-use crate::model::report::Done;
-use crate::trust::signature::Key;
-use crate::trust::trunk::Trunk;
-use crate::trust::{Audit, person, signers};
+use crate::model::report::ActionLog;
 
 /// A person's yes.
 pub struct Consent {
@@ -45,7 +45,7 @@ pub struct Chosen {
     heads: Vec<Vec<Record>>,
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// The tests that `action` would apply to.
     pub fn choose_for(&self, action: Action, ids: &[String]) -> Result<Chosen> {
         let (audit, _lock) = self.audit(&self.trunk()?)?;
@@ -85,10 +85,10 @@ impl Keep<'_> {
     }
 
     /// Retires or defers the tests, or ends their deferral.
-    pub fn apply(&self, action: Action, chosen: &Chosen, consent: &Consent) -> Result<Done> {
+    pub fn apply(&self, action: Action, chosen: &Chosen, consent: &Consent) -> Result<ActionLog> {
         let trunk = self.trunk()?;
         let (audit, _lock) = self.audit(&trunk)?;
-        let (by, mut records, mut done) = (self.author()?, Vec::new(), Done::default());
+        let (by, mut records, mut done) = (self.author()?, Vec::new(), ActionLog::default());
         for ((id, _), heads) in chosen.tests.iter().zip(&chosen.heads) {
             let heads = unchanged_heads(&audit, id, heads)?;
             let Some(from) = audit.baseline(id).or(heads.last().copied()) else { continue };
@@ -118,12 +118,12 @@ impl Keep<'_> {
         if action == Action::Retire {
             for id in ids() {
                 self.store
-                    .bundle(Shelf::Kept, id)
+                    .test_files(StoreArea::Kept, id)
                     .ok()
                     .flatten()
-                    .map(|bundle| self.ledger.add_bundle(&bundle))
+                    .map(|test_files| self.ledger.add_test_files(&test_files))
                     .transpose()?;
-                self.store.remove_bundle(Shelf::Kept, id)?;
+                self.store.remove_test_files(StoreArea::Kept, id)?;
             }
             self.discard_drafts(&audit, &ids().cloned().collect(), &mut done)?;
         }

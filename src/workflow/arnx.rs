@@ -1,4 +1,4 @@
-//! Reading the Rust tests of an `.arnx/` folder.
+//! Reading the Rust tests of an `.arnx/` directory.
 
 use std::collections::BTreeMap;
 
@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::candidate::Source;
-use crate::analysis::source;
 use crate::model::digest::Digest;
 use crate::model::path::{self, RelPath};
-use crate::model::problem::{all_or_every_problem, problem};
+use crate::model::problem::{collect_errors, problem};
 use crate::os::{file, text};
 use crate::project::Project;
+use crate::project::source;
 use crate::store::json;
 
 const MANIFEST: &str = ".arnx/accepted-tests.json";
@@ -29,7 +29,7 @@ struct Listed {
 
 /// All of them or none: one whose hash is wrong was edited after it was accepted.
 pub fn sources(project: &Project) -> Result<Vec<Source>> {
-    let bytes = file::read_if_present(&file::beneath(&project.root, MANIFEST)?)?;
+    let bytes = file::read_if_present(&file::join_no_symlinks(&project.root, MANIFEST)?)?;
     let bytes = bytes.ok_or_else(|| {
         problem(
             format!("there is no {MANIFEST} in {}", project.root.display()),
@@ -40,7 +40,7 @@ pub fn sources(project: &Project) -> Result<Vec<Source>> {
     let read = |(runs_from, listed): (&RelPath, &Listed)| {
         let names = [format!(".arnx/tests/{runs_from}.arnx"), format!(".arnx/tests/{runs_from}")];
         let name = names.iter().find(|name| project.root.join(name).exists()).unwrap_or(&names[1]);
-        let stored = file::beneath(&project.root, &format!("{name}/"))?
+        let stored = file::join_no_symlinks(&project.root, &format!("{name}/"))?
             .components()
             .collect::<std::path::PathBuf>();
         let bytes = file::read(&stored)?;
@@ -53,10 +53,10 @@ pub fn sources(project: &Project) -> Result<Vec<Source>> {
         Ok(Source {
             text: text::decode(&bytes, name)?,
             path: runs_from.to_string(),
-            folder_on_disk: None,
+            dir_on_disk: None,
         })
     };
-    let mut sources = all_or_every_problem(
+    let mut sources = collect_errors(
         manifest.files.iter().filter(|(path, _)| path::is_rust(path.as_str())).map(read),
     )?;
     sources.retain(|found| source::may_have_tests(std::slice::from_ref(&found.text)));

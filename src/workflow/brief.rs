@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::check::CheckRequest;
 use super::status::latest;
-use super::{Keep, causes};
+use super::{Workspace, causes};
+use crate::audit::Audit;
 use crate::model::report::{Brief, BriefTest, CheckReport};
 use crate::model::verdict::{Case, Outcome};
 use crate::os::{file, text};
@@ -15,11 +16,10 @@ use crate::runner::Job;
 use crate::store::KeepFiles;
 use crate::store::config::Config;
 use crate::store::runs::Runs;
-use crate::trust::Audit;
 
 const TEMPLATE: &str = ".keep/prompt.md";
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// From the latest run, which is made now if a test has had none. The inner error is a check that did not
     /// get as far as running anything.
     pub fn brief(&self, template: Option<&Path>) -> Result<Result<Brief, CheckReport>> {
@@ -44,7 +44,7 @@ impl Keep<'_> {
                     id: id.clone(),
                     finding: kept.head.record.finding.clone(),
                     package: kept.head.record.pin.placement.package.clone(),
-                    source: kept.bundle.source(),
+                    source: kept.test_files.source(),
                     dispute: disputes.iter().find(|it| it.id == *id).map(|it| it.reason.clone()),
                     cases: result
                         .cases
@@ -71,7 +71,7 @@ impl Keep<'_> {
     fn hints_for_brief(&self, red: &[BriefTest], audit: &Audit) -> Result<Vec<String>> {
         let job = |test: &BriefTest| {
             let kept = &audit.kept[&test.id];
-            Job::kept(&test.id, &kept.head.record.pin, kept.bundle.clone())
+            Job::kept(&test.id, &kept.head.record.pin, kept.test_files.clone())
         };
         let jobs: Vec<Job> = red.iter().map(job).collect();
         let cases: Vec<&Case> = red.iter().flat_map(|test| &test.cases).collect();

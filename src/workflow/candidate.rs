@@ -7,16 +7,16 @@ use anyhow::{Context, Result};
 
 use super::add::Options;
 use super::gather::Gatherer;
-use super::{Keep, product_copies};
-use crate::analysis::source::{self, Tokens};
+use super::{Workspace, product_copies};
 use crate::model::candidate::Candidate;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Part, Placement};
+use crate::model::pin::{Placement, TestFileRef, TestFiles};
 use crate::model::problem::{nearest, problem};
 use crate::os::{file, text};
 use crate::project::cargo::layout::Package;
+use crate::project::source::{self, Tokens};
 use crate::project::tree::Snapshot;
 use crate::store::{LARGEST_FILE, too_large};
 
@@ -25,7 +25,7 @@ pub(super) struct Source {
     pub text: String,
     /// In the tree's terms. It may lie outside.
     pub path: String,
-    pub folder_on_disk: Option<PathBuf>,
+    pub dir_on_disk: Option<PathBuf>,
 }
 
 /// What holds each id: a kept test, or a candidate that a newer version may replace.
@@ -44,7 +44,7 @@ impl Taken {
     }
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub(super) fn source(&self, file: &Path) -> Result<Source> {
         let name = file.display().to_string();
         match std::fs::metadata(file) {
@@ -60,12 +60,12 @@ impl Keep<'_> {
                 ));
             }
         }
-        let folder_on_disk =
-            std::path::absolute(file)?.parent().and_then(|folder| folder.canonicalize().ok());
+        let dir_on_disk =
+            std::path::absolute(file)?.parent().and_then(|dir| dir.canonicalize().ok());
         Ok(Source {
             text: text::decode(&file::read(file)?, &name)?,
             path: self.project.path_of(file)?,
-            folder_on_disk,
+            dir_on_disk,
         })
     }
 
@@ -110,8 +110,8 @@ impl Keep<'_> {
             ));
         }
         product_copies::refuse(&source.path, snapshot)?;
-        let mut bundle = Bundle::default();
-        bundle.insert(Part::Test, source.text.clone().into_bytes());
+        let mut test_files = TestFiles::default();
+        test_files.insert(TestFileRef::Test, source.text.clone().into_bytes());
         let module = options
             .module
             .as_deref()
@@ -126,7 +126,7 @@ impl Keep<'_> {
                 module.as_deref(),
                 options,
                 snapshot,
-                &self.project.in_tree(crate::store::FOLDER),
+                &self.project.in_tree(crate::store::DIR),
             )
         };
 
@@ -134,7 +134,7 @@ impl Keep<'_> {
             "main" | "mod" => path::file_name(path::parent(&source.path)),
             stem => stem,
         };
-        let digest = Digest::of(&bundle.test);
+        let digest = Digest::of(&test_files.test);
         let prefixed = format!("{}-{name}", package.name);
         let choices = [
             Id::slug(name),
@@ -179,15 +179,15 @@ impl Keep<'_> {
             snapshot,
             package,
             placement: &placement,
-            origin: source.folder_on_disk.as_deref(),
+            origin: source.dir_on_disk.as_deref(),
         };
         for given in &options.with {
             gatherer
-                .add_given(&mut bundle, given, &self.project.path_of(given)?)
+                .add_given(&mut test_files, given, &self.project.path_of(given)?)
                 .with_context(|| format!("cannot keep {}", given.display()))?;
         }
-        gatherer.complete(&mut bundle)?;
-        if !source::may_have_tests(&bundle.sources()) {
+        gatherer.complete(&mut test_files)?;
+        if !source::may_have_tests(&test_files.sources()) {
             return Err(problem(
                 format!("{} has no `#[test]` function", source.path),
                 "a candidate is a Rust file whose test fails on the bug",
@@ -197,7 +197,7 @@ impl Keep<'_> {
         Ok(Ok(Candidate {
             id,
             finding: source::finding(&source.text),
-            bundle,
+            test_files,
             placement,
             trial: None,
             marking: None,
@@ -205,13 +205,13 @@ impl Keep<'_> {
         }))
     }
 
-    /// From the current folder, or else from the folder of the package that was named.
+    /// From the current directory, or else from the directory of the package that was named.
     fn module_path(&self, module: &Path, options: &Options, snapshot: &Snapshot) -> Result<String> {
         let in_package = options
             .package
             .as_ref()
             .and_then(|name| snapshot.layout.member(name))
-            .map(|package| path::join(&package.folder, &module.to_string_lossy()));
+            .map(|package| path::join(&package.dir, &module.to_string_lossy()));
         let found = self
             .project
             .path_of(module)
@@ -258,7 +258,7 @@ impl Keep<'_> {
         }
         let member_at = |file: &str| layout.owner(file).filter(|package| package.is_member);
         let in_its_tests = member_at(&source.path)
-            .filter(|package| path::is_within(&source.path, &path::join(&package.folder, "tests")));
+            .filter(|package| path::is_within(&source.path, &path::join(&package.dir, "tests")));
         let words = Tokens::of([source.text.as_str()]).words;
         let named: Vec<&Package> = layout
             .members()
@@ -289,7 +289,7 @@ impl Keep<'_> {
     }
 }
 
-/// A file from its package's own folders keeps its place, so that relative paths in it go on working.
+/// A file from its package's own directories keeps its place, so that relative paths in it go on working.
 fn placement(
     source: &Source,
     id: &Id,
@@ -325,7 +325,7 @@ fn placement(
         ),
         // Snapshots are named after the target, so there it keeps the name that it had.
         None => (
-            path::join(&package.folder, &format!("tests/{id}.rs")),
+            path::join(&package.dir, &format!("tests/{id}.rs")),
             if has_snapshots { Id::slug(stem) } else { id.clone() }.to_string(),
         ),
     };
@@ -338,7 +338,7 @@ fn placement(
     features.sort();
     features.dedup();
     let relative = |file: &str| {
-        RelPath::between(&package.folder, file).map_err(|why| problem(why, "rename the file"))
+        RelPath::between(&package.dir, file).map_err(|why| problem(why, "rename the file"))
     };
     Ok(Placement {
         package: package.name.clone(),

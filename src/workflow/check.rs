@@ -5,7 +5,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Keep, causes, choose_all, notices, product_copies};
+use super::{Workspace, causes, choose_all, notices, product_copies};
+use crate::audit::trunk::{Trunk, merge_request_base};
+use crate::audit::{self, Audit, Committed, Scope};
 use crate::model::digest::Digest;
 use crate::model::event::Event;
 use crate::model::id::Id;
@@ -17,9 +19,7 @@ use crate::project::tree::Tree;
 use crate::runner::{Job, Purpose, Run};
 use crate::store::KeepFiles;
 use crate::store::config::Config;
-use crate::store::runs::{Latest, Runs, Seen, SeenRed};
-use crate::trust::trunk::{Trunk, merge_request_base};
-use crate::trust::{self, Audit, Committed, Scope};
+use crate::store::runs::{Latest, RunHistory, Runs, SeenRed};
 
 #[derive(Default)]
 pub struct CheckRequest {
@@ -50,7 +50,7 @@ impl Partition {
     }
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub fn check(&self, request: &CheckRequest) -> Result<CheckReport> {
         let started = Instant::now();
         let commit =
@@ -80,7 +80,7 @@ impl Keep<'_> {
         };
         let audit = {
             let _lock = self.lock_store()?;
-            trust::audit(&Scope { files, is_working_tree: commit.is_none(), ..self.scope(&trunk) })?
+            audit::audit(&Scope { files, is_working_tree: commit.is_none(), ..self.scope(&trunk) })?
         };
         let mut report = CheckReport {
             workspace: self.project.workspace.clone(),
@@ -215,9 +215,9 @@ fn select(audit: &Audit, request: &CheckRequest) -> Result<Vec<Job>> {
         return Err(problem(format!("no test is kept for a package `{unknown}`"), help));
     }
     let ids = choose_all(&request.ids, audit.kept.keys(), "kept test")?;
-    let jobs = ids
-        .iter()
-        .map(|id| Job::kept(id, &audit.kept[id].head.record.pin, audit.kept[id].bundle.clone()));
+    let jobs = ids.iter().map(|id| {
+        Job::kept(id, &audit.kept[id].head.record.pin, audit.kept[id].test_files.clone())
+    });
     let is_chosen = |job: &Job| {
         (request.packages.is_empty() || request.packages.contains(&job.placement.package))
             && request.partition.is_none_or(|partition| partition.holds(&job.id))
@@ -225,7 +225,7 @@ fn select(audit: &Audit, request: &CheckRequest) -> Result<Vec<Job>> {
     Ok(jobs.filter(is_chosen).collect())
 }
 
-fn remember(seen: &mut Seen, jobs: &[Job], run: &Run, trunk: &Trunk, is_working_tree: bool) {
+fn remember(seen: &mut RunHistory, jobs: &[Job], run: &Run, trunk: &Trunk, is_working_tree: bool) {
     for (job, result) in jobs.iter().zip(&run.files) {
         let of = job.digest();
         if !result.failures().is_empty() {

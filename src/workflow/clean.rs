@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use crate::model::problem::{NoEngine, count};
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::file;
 use crate::os::lock::Lock;
 use crate::sandbox::docker::Engine;
@@ -13,11 +13,11 @@ pub(super) fn mebibytes(bytes: u64) -> String {
     format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
 }
 
-impl Keep<'_> {
-    pub fn clean(&self) -> Result<Done> {
+impl Workspace<'_> {
+    pub fn clean(&self) -> Result<ActionLog> {
         let (_lock, mut done) = (
             Lock::take(&self.checkout.cache_lock, "the build cache", self.frontend)?,
-            Done::default(),
+            ActionLog::default(),
         );
         match Engine::connect(&self.home) {
             Ok(engine) => done.step(

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::model::problem::NoEngine;
 use crate::model::verdict::{Outcome, SandboxKind};
-use crate::os::home::Home;
+use crate::os::home::UserDirs;
 use crate::os::{file, interrupt};
 use crate::project::git::Git;
 use crate::sandbox::docker::Engine;
@@ -56,43 +56,40 @@ pub fn steps() -> Vec<Step> {
     ]
 }
 
-/// The crate, with a ledger and caches of its own, in a folder that is removed afterwards.
+/// The crate, with a ledger and caches of its own, in a directory that is removed afterwards.
 pub struct Stage {
-    folder: TempDir,
+    dir: TempDir,
     pub sandbox: SandboxKind,
     _guard: interrupt::Guard,
 }
 
 impl Stage {
     pub fn new(chosen: Option<SandboxKind>) -> Result<Self> {
-        let folder = tempfile::Builder::new()
+        let dir = tempfile::Builder::new()
             .prefix("cargo-keep-demo")
             .tempdir()
             .context("cannot make a temporary folder")?;
         let sandbox = match (chosen != Some(SandboxKind::Local))
-            .then(|| Engine::connect(&Home::at(&folder.path().join("home"))))
+            .then(|| Engine::connect(&UserDirs::at(&dir.path().join("home"))))
         {
             Some(Ok(_)) => SandboxKind::Docker,
             Some(Err(error)) if !error.is::<NoEngine>() => return Err(error),
             _ => SandboxKind::Local,
         };
-        let path = folder.path().to_owned();
-        let stage = Self {
-            folder,
-            sandbox,
-            _guard: interrupt::Guard::new(move || drop(file::remove(&path))),
-        };
+        let path = dir.path().to_owned();
+        let stage =
+            Self { dir, sandbox, _guard: interrupt::Guard::new(move || drop(file::remove(&path))) };
         stage.write("Cargo.toml", include_str!("../../templates/demo/manifest.toml"))?;
         stage.write("src/lib.rs", include_str!("../../templates/demo/buggy.rs"))?;
         if Git::version().is_ok() {
-            Git::create(&stage.folder.path().join("checkout"), None, "Add the checkout")?;
+            Git::create(&stage.dir.path().join("checkout"), None, "Add the checkout")?;
         }
         Ok(stage)
     }
 
     fn write(&self, path: &str, text: &str) -> Result<()> {
         file::write(
-            &self.folder.path().join("checkout").join(path),
+            &self.dir.path().join("checkout").join(path),
             text.as_bytes(),
             file::Kind::Cache,
         )
@@ -107,8 +104,8 @@ impl Stage {
     fn command(&self, args: &[String]) -> Result<Command> {
         let mut command =
             Command::new(std::env::current_exe().context("cannot tell where cargo-keep is")?);
-        command.args(args).current_dir(self.folder.path().join("checkout")).stdin(Stdio::null());
-        command.env("CARGO_KEEP_HOME", self.folder.path().join("home"));
+        command.args(args).current_dir(self.dir.path().join("checkout")).stdin(Stdio::null());
+        command.env("CARGO_KEEP_HOME", self.dir.path().join("home"));
         command.env(
             "CARGO_KEEP_SANDBOX",
             if self.sandbox == SandboxKind::Local { "local" } else { "docker" },

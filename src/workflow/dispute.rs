@@ -4,15 +4,15 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
+use crate::audit;
 use crate::model::assignment::DISPUTE;
 use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::model::record::Author;
 use crate::model::repair::{Journal, Red};
-use crate::model::report::{Dispute, Done};
+use crate::model::report::{ActionLog, Dispute};
 use crate::os::file;
-use crate::trust;
 
 pub(super) fn require_a_reason(reason: &str) -> Result<()> {
     match reason.trim().is_empty() {
@@ -21,9 +21,9 @@ pub(super) fn require_a_reason(reason: &str) -> Result<()> {
     }
 }
 
-fn noted(test: &str) -> Done {
+fn noted(test: &str) -> ActionLog {
     let help = "leave this test and its code as they are; a reviewer sees the dispute in `cargo keep status`";
-    Done {
+    ActionLog {
         steps: vec![("Disputed", format!("`{test}`; its verdict does not change"))],
         help: vec![help.into()],
     }
@@ -31,24 +31,27 @@ fn noted(test: &str) -> Done {
 
 /// For an agent that `fix` started. It may be unable to write outside its copy, so it leaves the dispute in
 /// `notes`, in the words that it could also have printed.
-pub fn leave_for_fix(notes: &Path, test: &str, reason: &str) -> Result<Done> {
+pub fn leave_for_fix(notes: &Path, test: &str, reason: &str) -> Result<ActionLog> {
     require_a_reason(reason)?;
     let line = format!("{DISPUTE} {test}: {reason}").replace(['\n', '\r'], " ");
     file::append(notes, format!("{line}\n").as_bytes()).map(|()| noted(test))
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Notes that someone thinks a kept test is wrong.
-    pub fn dispute(&self, id: &str, reason: &str) -> Result<Done> {
+    pub fn dispute(&self, id: &str, reason: &str) -> Result<ActionLog> {
         self.dispute_as(self.author()?, id, reason).map(|id| noted(id.as_str()))
     }
 
     /// Says that the test is right after all.
-    pub fn dismiss_dispute(&self, id: &str) -> Result<Done> {
+    pub fn dismiss_dispute(&self, id: &str) -> Result<ActionLog> {
         let (_lock, disputes) = (self.lock_store()?, self.disputes()?);
         let id = Id::choose(id, disputes.iter().map(|dispute| &dispute.id), "disputed test")?;
         self.ledger.set_dispute(&self.project.worktree_identity(), &id, None)?;
-        Ok(Done { steps: vec![("Dismissed", format!("the dispute of `{id}`"))], help: Vec::new() })
+        Ok(ActionLog {
+            steps: vec![("Dismissed", format!("the dispute of `{id}`"))],
+            help: Vec::new(),
+        })
     }
 
     pub(super) fn dispute_as(&self, by: Author, id: &str, reason: &str) -> Result<Id> {
@@ -92,7 +95,7 @@ impl Keep<'_> {
     pub fn disputes(&self) -> Result<Vec<Dispute>> {
         let mut disputes = self.ledger.disputes(&self.project.worktree_identity())?;
         if !disputes.is_empty() {
-            let audit = trust::audit(&self.scope(&self.trunk()?))?;
+            let audit = audit::audit(&self.scope(&self.trunk()?))?;
             disputes.retain(|dispute| {
                 audit.baseline(&dispute.id).is_some_and(|record| record.hash == dispute.record)
             });

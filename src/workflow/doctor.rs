@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::clean::mebibytes;
-use super::{Keep, Settings, init};
+use super::{Settings, Workspace, init};
 use crate::model::problem::{count, help_for, problem};
 use crate::model::report::{Diagnosis, Health};
 use crate::model::verdict::SandboxKind;
-use crate::os::home::Home;
+use crate::os::home::UserDirs;
 use crate::os::{file, variable};
 use crate::project::cargo::toolchain::{Request, Toolchain};
 use crate::project::git::{Git, UNSHALLOW};
@@ -35,22 +35,22 @@ fn diagnosis(subject: &'static str, found: Result<String>, if_wrong: Health) -> 
 
 /// Goes on past each problem, so that all are reported at once.
 pub fn examine(start: &Path, settings: Settings<'_>) -> Result<Vec<Diagnosis>> {
-    let home = Home::locate()?;
+    let home = UserDirs::locate()?;
     let user = UserConfig::load(&home.config)?;
     let may_be_local = settings
         .sandbox
         .map_or(user.local_without_engine == Some(true), |kind| kind == SandboxKind::Local);
     let engine = Engine::connect(&home).map(|engine| {
-        let mode = if engine.facts.shares_files {
+        let mode = if engine.info.shares_files {
             "it can mount the host toolchain"
         } else {
             "it cannot see your files, so an image is used"
         };
         format!(
             "{} at {}{}; {mode}",
-            engine.facts.version,
+            engine.info.version,
             engine.endpoint,
-            if engine.facts.rootless { ", rootless" } else { "" }
+            if engine.info.rootless { ", rootless" } else { "" }
         )
     });
     let mut found = vec![diagnosis(
@@ -58,7 +58,7 @@ pub fn examine(start: &Path, settings: Settings<'_>) -> Result<Vec<Diagnosis>> {
         engine,
         if may_be_local { Health::Warning } else { Health::Problem },
     )];
-    let keep = match Keep::open(start, settings) {
+    let keep = match Workspace::open(start, settings) {
         Ok(keep) => keep,
         Err(error) => {
             found.extend([
@@ -130,7 +130,7 @@ pub fn examine(start: &Path, settings: Settings<'_>) -> Result<Vec<Diagnosis>> {
     Ok(found)
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     fn examine_git(&self) -> Result<String> {
         let git = self.project.git.as_ref().ok_or_else(|| {
             problem(

@@ -6,59 +6,58 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::check::CheckRequest;
-use super::{Keep, choose_all};
+use super::{Workspace, choose_all};
+use crate::audit::Audit;
 use crate::model::id::Id;
 use crate::model::mode::Mode;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Part, Pin, Placement};
+use crate::model::pin::{Pin, Placement, TestFileRef, TestFiles};
 use crate::model::problem::problem;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::model::verdict::Status;
 use crate::os::{file, text};
 use crate::project::cargo::layout::Layout;
-use crate::project::tree::{Changes, Tree, changes};
+use crate::project::tree::{FileEdits, Tree, changes};
 use crate::store::config::Config;
-use crate::trust::Audit;
 
 /// Where a draft's files are, in the tree.
 struct Draft {
     test: String,
-    /// A test with support files gets a folder, since two tests may hold different versions of one helper.
-    folder: Option<String>,
-    /// The folder that the test runs from, from its package.
+    /// A test with support files gets a directory, since two tests may hold different versions of one helper.
+    dir: Option<String>,
+    /// The directory that the test runs from, from its package.
     home: String,
 }
 
 impl Draft {
     fn of(id: &Id, pin: &Pin, placement: &Placement, layout: &Layout) -> Option<Self> {
-        let name =
-            path::join(&layout.member(&placement.package)?.folder, &format!("tests/keep_{id}"));
-        let (test, folder) = match &placement.module {
+        let name = path::join(&layout.member(&placement.package)?.dir, &format!("tests/keep_{id}"));
+        let (test, dir) = match &placement.module {
             // Cargo would find a `main.rs`, and a child module does not compile as a crate of its own.
             Some(_) => (format!("{name}/child.rs"), Some(name)),
             None if pin.files.is_empty() => (format!("{name}.rs"), None),
             None => (format!("{name}/main.rs"), Some(name)),
         };
-        Some(Self { test, folder, home: path::parent(pin.placement.path.as_str()).to_owned() })
+        Some(Self { test, dir, home: path::parent(pin.placement.path.as_str()).to_owned() })
     }
 
     fn top(&self) -> &str {
-        self.folder.as_ref().unwrap_or(&self.test)
+        self.dir.as_ref().unwrap_or(&self.test)
     }
 
     /// Support files keep their places relative to the test, so that `mod` and `include_str!` find them.
-    fn path(&self, part: Part<'_>) -> Option<String> {
+    fn path(&self, part: TestFileRef<'_>) -> Option<String> {
         match part {
-            Part::Test => Some(self.test.clone()),
-            Part::Support(stored) => Some(path::join(
-                self.folder.as_ref()?,
+            TestFileRef::Test => Some(self.test.clone()),
+            TestFileRef::Support(stored) => Some(path::join(
+                self.dir.as_ref()?,
                 RelPath::between(&self.home, &stored.below("")).ok()?.as_str(),
             )),
         }
     }
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// The kept tests that do not compile in the working tree.
     pub fn broken(&self) -> Result<Vec<String>> {
         let report = self.check(&CheckRequest::default())?;
@@ -85,11 +84,11 @@ impl Keep<'_> {
             .collect())
     }
 
-    pub fn write_drafts(&self, ids: &[String]) -> Result<Done> {
+    pub fn write_drafts(&self, ids: &[String]) -> Result<ActionLog> {
         let layout = self.layout()?;
         let (audit, _lock) = self.audit(&self.trunk()?)?;
         let (mut drafted, mut done, mut planned) =
-            (self.store.drafts()?, Done::default(), Vec::new());
+            (self.store.drafts()?, ActionLog::default(), Vec::new());
         for id in choose_all(ids, audit.ids(), "kept test")? {
             let kept = audit.kept.get(&id).ok_or_else(|| {
                 problem(
@@ -106,7 +105,7 @@ impl Keep<'_> {
             })?;
             let shown = path::relative(&self.project.workspace, &draft.test);
             match (
-                file::beneath(&self.project.root, draft.top())?.symlink_metadata().is_ok(),
+                file::join_no_symlinks(&self.project.root, draft.top())?.symlink_metadata().is_ok(),
                 drafted.insert(id.clone()),
             ) {
                 (true, false) => {
@@ -120,18 +119,20 @@ impl Keep<'_> {
                 }
                 (false, _) => {
                     done.step("Drafted", shown);
-                    planned.push((draft, &kept.bundle));
+                    planned.push((draft, &kept.test_files));
                 }
             }
         }
         self.store.save_drafts(drafted)?;
-        for (draft, bundle) in planned {
-            let support = bundle.files().map(|it| (Part::Support(it.path), it.mode, it.bytes));
-            let files: Changes = (support.chain([(Part::Test, Mode::File, &bundle.test[..])]))
-                .filter_map(|(part, mode, bytes)| {
-                    Some((draft.path(part)?, Some((mode, bytes.to_vec()))))
-                })
-                .collect();
+        for (draft, test_files) in planned {
+            let support =
+                test_files.files().map(|it| (TestFileRef::Support(it.path), it.mode, it.bytes));
+            let files: FileEdits =
+                (support.chain([(TestFileRef::Test, Mode::File, &test_files.test[..])]))
+                    .filter_map(|(part, mode, bytes)| {
+                        Some((draft.path(part)?, Some((mode, bytes.to_vec()))))
+                    })
+                    .collect();
             changes::write(&self.project.root, &files, file::Kind::Durable)?;
         }
         done.help
@@ -146,32 +147,33 @@ impl Keep<'_> {
         pin: &Pin,
         placement: &Placement,
         layout: &Layout,
-    ) -> Result<Option<Bundle>> {
+    ) -> Result<Option<TestFiles>> {
         let Some(draft) = Draft::of(id, pin, placement, layout) else {
             return Ok(None);
         };
-        let Some(test) = file::read_if_present(&file::beneath(&self.project.root, &draft.test)?)?
+        let Some(test) =
+            file::read_if_present(&file::join_no_symlinks(&self.project.root, &draft.test)?)?
         else {
             return Ok(None);
         };
-        let mut bundle = Bundle::default();
-        bundle.insert(Part::Test, text::decode(&test, &draft.test)?.into_bytes());
-        if let Some(folder) = &draft.folder {
-            for name in file::list(&self.project.root.join(folder))?
+        let mut test_files = TestFiles::default();
+        test_files.insert(TestFileRef::Test, text::decode(&test, &draft.test)?.into_bytes());
+        if let Some(dir) = &draft.dir {
+            for name in file::list(&self.project.root.join(dir))?
                 .into_iter()
-                .filter(|name| path::join(folder, name) != draft.test)
+                .filter(|name| path::join(dir, name) != draft.test)
             {
-                let version = changes::read(&self.project.root, &path::join(folder, &name))?;
+                let version = changes::read(&self.project.root, &path::join(dir, &name))?;
                 let stored = RelPath::try_from(name)
                     .and_then(|name| RelPath::between("", &name.below(&draft.home)));
                 if let Some((stored, (mode, bytes))) = stored.ok().zip(version)
                     && !(mode == Mode::Link && path::is_rust(stored.as_str()))
                 {
-                    bundle.insert_file(&stored, mode, bytes);
+                    test_files.insert_file(&stored, mode, bytes);
                 }
             }
         }
-        Ok(Some(bundle))
+        Ok(Some(test_files))
     }
 
     /// Removes the drafts of `ids`. The ledger keeps their bytes.
@@ -179,7 +181,7 @@ impl Keep<'_> {
         &self,
         audit: &Audit,
         ids: &BTreeSet<Id>,
-        done: &mut Done,
+        done: &mut ActionLog,
     ) -> Result<()> {
         let drafted = self.store.drafts()?;
         if drafted.is_disjoint(ids) {
@@ -194,12 +196,12 @@ impl Keep<'_> {
                 .get(id)
                 .and_then(|entry| entry.heads().pop())
                 .map_or(pin, |head| &head.record.pin);
-            if let Some((bundle, draft)) = self
+            if let Some((test_files, draft)) = self
                 .read_draft(id, pin, &now.placement, &layout)?
                 .zip(Draft::of(id, pin, &now.placement, &layout))
             {
-                self.ledger.add_bundle(&bundle)?;
-                file::remove(&file::beneath(&self.project.root, draft.top())?)?;
+                self.ledger.add_test_files(&test_files)?;
+                file::remove(&file::join_no_symlinks(&self.project.root, draft.top())?)?;
                 done.step(
                     "Removed",
                     format!("the draft {}", path::relative(&self.project.workspace, draft.top())),

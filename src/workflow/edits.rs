@@ -7,23 +7,24 @@ use anyhow::Result;
 use super::approve::{Consent, unchanged_heads};
 use super::gather::Gatherer;
 use super::teeth::teeth;
-use super::{Keep, choose_all, trial};
-use crate::analysis::{diff, source};
+use super::{Workspace, choose_all, trial};
+use crate::audit::trunk::Trunk;
+use crate::audit::{self, Audit, signers};
+use crate::lints::diff;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::SignersChange;
 use crate::model::notice::{Change, ChangeKind};
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Pin, Placement, Shelf};
-use crate::model::problem::{all_or_every_problem, problem};
-use crate::model::record::{Action, Content, Record, Teeth};
-use crate::model::report::{Done, EditReview};
+use crate::model::pin::{Pin, Placement, StoreArea, TestFiles};
+use crate::model::problem::{collect_errors, problem};
+use crate::model::record::{Action, Content, FailsOnBug, Record};
+use crate::model::report::{ActionLog, EditReview};
 use crate::model::verdict::{Environment, FileResult, Status};
+use crate::project::source;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::{Job, Purpose};
 use crate::store::config::Config;
-use crate::trust::trunk::Trunk;
-use crate::trust::{self, Audit, signers};
 
 #[derive(Default)]
 pub struct EditRequest {
@@ -44,7 +45,7 @@ pub struct Proposal {
     edits: Vec<Edit>,
     new_signers: Option<Digest>,
     /// The drafts that were read, whether or not they were changed.
-    drafts: BTreeMap<Id, Bundle>,
+    drafts: BTreeMap<Id, TestFiles>,
 }
 
 struct Edit {
@@ -52,8 +53,8 @@ struct Edit {
     heads: Vec<Record>,
     baseline: Record,
     /// The files as they were last approved, if they can still be had.
-    accepted: Option<Bundle>,
-    bundle: Bundle,
+    accepted: Option<TestFiles>,
+    test_files: TestFiles,
     pin: Pin,
 }
 
@@ -63,7 +64,7 @@ impl Proposal {
     }
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Finds the edits, and runs each here and on its witness. It writes nothing to the project.
     pub fn propose_edits(&self, request: &EditRequest) -> Result<Proposal> {
         let (runner, config, trunk) = (self.runner()?, Config::load(&self.store)?, self.trunk()?);
@@ -72,16 +73,16 @@ impl Keep<'_> {
         if proposal.edits.is_empty() {
             return Ok(proposal);
         }
-        let job = |edit: &Edit, placement: &Placement, bundle: &Bundle| {
-            Job::unpinned(&edit.id, Shelf::Kept, placement, bundle)
+        let job = |edit: &Edit, placement: &Placement, test_files: &TestFiles| {
+            Job::unpinned(&edit.id, StoreArea::Kept, placement, test_files)
         };
         let jobs: Vec<Job> = proposal
             .edits
             .iter()
-            .map(|edit| job(edit, &edit.pin.placement, &edit.bundle))
+            .map(|edit| job(edit, &edit.pin.placement, &edit.test_files))
             .collect();
         let here = self.run(&runner, &snapshot, &config, &jobs, Purpose::Trial(1))?;
-        all_or_every_problem(
+        collect_errors(
             proposal
                 .edits
                 .iter_mut()
@@ -90,27 +91,25 @@ impl Keep<'_> {
         )?;
 
         // On the witness, a package or module still has its old name.
-        let on_witness = |edit: &'_ Edit, bundle: &Bundle| {
-            job(edit, &edit.baseline.record.pin.placement, bundle)
+        let on_witness = |edit: &'_ Edit, test_files: &TestFiles| {
+            job(edit, &edit.baseline.record.pin.placement, test_files)
         };
-        let edited = proposal
-            .edits
-            .iter()
-            .map(|edit| (on_witness(edit, &edit.bundle), edit.baseline.record.witness.as_ref()));
+        let edited = proposal.edits.iter().map(|edit| {
+            (on_witness(edit, &edit.test_files), edit.baseline.record.witness.as_ref())
+        });
         let mut there = self.on_witnesses(&runner, &config, edited.collect())?;
         // The bug may lie in something that the witness does not hold, such as a dependency outside the
         // repository. An edit is blamed for passing only if the accepted test does not pass there too.
         let passing = proposal.edits.iter().filter(|edit| {
-            teeth(edit.baseline.record.witness.as_ref(), &there[&edit.id]) == Teeth::Toothless
+            teeth(edit.baseline.record.witness.as_ref(), &there[&edit.id]) == FailsOnBug::Toothless
         });
         let originals = passing.filter_map(|edit| {
             Some((on_witness(edit, edit.accepted.as_ref()?), edit.baseline.record.witness.as_ref()))
         });
         for (id, result) in self.on_witnesses(&runner, &config, originals.collect())? {
-            let was_forced = proposal
-                .edits
-                .iter()
-                .any(|edit| edit.id == id && edit.baseline.record.teeth == Some(Teeth::Toothless));
+            let was_forced = proposal.edits.iter().any(|edit| {
+                edit.id == id && edit.baseline.record.teeth == Some(FailsOnBug::Toothless)
+            });
             if result.is_ok_and(|result| !result.is_red()) && !was_forced {
                 there.insert(id, Err("the accepted test passes on its witness too".into()));
             }
@@ -149,7 +148,7 @@ impl Keep<'_> {
             if !has_changed && !audit.kept.contains_key(id) {
                 return Ok(None);
             }
-            let in_place = self.store.bundle(Shelf::Kept, id)?;
+            let in_place = self.store.test_files(StoreArea::Kept, id)?;
             let (Some(in_place), Some(baseline)) =
                 (in_place.clone(), baseline(&audit, id, in_place.as_ref()))
             else {
@@ -163,7 +162,7 @@ impl Keep<'_> {
                 ));
             };
             let old = &baseline.record.pin;
-            let accepted = trust::accepted_bundle(&scope, id, old).ok();
+            let accepted = audit::accepted_test_files(&scope, id, old).ok();
             let placement = request.repoint(&old.placement);
             let draft = if drafted.contains(id) {
                 self.read_draft(id, old, &placement, &snapshot.layout)?
@@ -171,7 +170,7 @@ impl Keep<'_> {
                 None
             };
             proposal.drafts.extend(draft.clone().map(|draft| (id.clone(), draft)));
-            let mut bundle = match draft.filter(|draft| Some(draft) != accepted.as_ref()) {
+            let mut test_files = match draft.filter(|draft| Some(draft) != accepted.as_ref()) {
                 Some(draft) if Some(&in_place) != accepted.as_ref() && draft != in_place => {
                     return Err(problem(
                         format!("`{id}` was edited both in its draft and in .keep/tests/"),
@@ -180,30 +179,30 @@ impl Keep<'_> {
                 }
                 draft => draft.unwrap_or(in_place),
             };
-            let is_as_accepted = |bundle: &Bundle| {
-                !has_changed && Some(bundle) == accepted.as_ref() && placement == old.placement
+            let is_as_accepted = |test_files: &TestFiles| {
+                !has_changed && Some(test_files) == accepted.as_ref() && placement == old.placement
             };
             // A test that is named is also brought up to date with the files that it needs now.
-            if is_as_accepted(&bundle) && request.ids.is_empty() {
+            if is_as_accepted(&test_files) && request.ids.is_empty() {
                 return Ok(None);
             }
             if let Some(gatherer) = Gatherer::in_tree(snapshot, &placement) {
-                gatherer.complete(&mut bundle)?;
+                gatherer.complete(&mut test_files)?;
             }
-            if is_as_accepted(&bundle) {
+            if is_as_accepted(&test_files) {
                 return Ok(None);
             }
-            let pin = bundle.pin(placement, old.tests.clone(), old.writable.clone());
+            let pin = test_files.pin(placement, old.tests.clone(), old.writable.clone());
             Ok(Some(Edit {
                 id: id.clone(),
                 heads: audit.heads(id).into_iter().cloned().collect(),
                 baseline: baseline.clone(),
                 accepted,
-                bundle,
+                test_files,
                 pin,
             }))
         };
-        let edits = all_or_every_problem(
+        let edits = collect_errors(
             choose_all(&request.ids, audit.ids(), "kept test")?.iter().map(&mut find),
         )?;
         proposal.edits = edits.into_iter().flatten().collect();
@@ -211,10 +210,10 @@ impl Keep<'_> {
     }
 
     /// Records exactly what was proposed, whatever has happened to the files since.
-    pub fn approve_edits(&self, proposal: &Proposal, consent: &Consent) -> Result<Done> {
+    pub fn approve_edits(&self, proposal: &Proposal, consent: &Consent) -> Result<ActionLog> {
         let trunk = self.trunk()?;
         let (audit, _lock) = self.audit(&trunk)?;
-        let (by, mut records, mut done) = (self.author()?, Vec::new(), Done::default());
+        let (by, mut records, mut done) = (self.author()?, Vec::new(), ActionLog::default());
         for (edit, review) in proposal.edits.iter().zip(&proposal.reviews) {
             let heads = unchanged_heads(&audit, &edit.id, &edit.heads)?;
             let mut content =
@@ -222,13 +221,13 @@ impl Keep<'_> {
             content.deferred = audit.approved.get(&edit.id).is_some_and(|all| {
                 !all.is_empty() && all.iter().all(|record| record.record.deferred)
             });
-            content.finding = Some(source::finding(&edit.bundle.source()))
+            content.finding = Some(source::finding(&edit.test_files.source()))
                 .filter(|words| !words.is_empty())
                 .unwrap_or(content.finding);
             if let Some(witness) = &mut content.witness {
                 // The lines at which it failed are lines of the old text.
                 witness.failures.iter_mut().for_each(|failure| failure.line = None);
-                if review.teeth == Teeth::Proven {
+                if review.teeth == FailsOnBug::Proven {
                     witness.failures = review.on_witness.clone();
                 }
             }
@@ -253,8 +252,8 @@ impl Keep<'_> {
             let manifest =
                 self.sign(&audit, &trunk, manifest, &mut records, signers_change, consent)?;
             for edit in &proposal.edits {
-                self.ledger.add_bundle(&edit.bundle)?;
-                self.store.save_bundle(Shelf::Kept, &edit.id, &edit.bundle)?;
+                self.ledger.add_test_files(&edit.test_files)?;
+                self.store.save_test_files(StoreArea::Kept, &edit.id, &edit.test_files)?;
             }
             self.record(manifest, &records)?;
         }
@@ -265,9 +264,9 @@ impl Keep<'_> {
 
 /// What an edit is measured against. Of two sides of a merge, it is the one that the files are not, so that
 /// the reviewer sees what is given up.
-fn baseline<'a>(audit: &'a Audit, id: &Id, in_place: Option<&Bundle>) -> Option<&'a Record> {
+fn baseline<'a>(audit: &'a Audit, id: &Id, in_place: Option<&TestFiles>) -> Option<&'a Record> {
     let differs = |record: &&Record| {
-        in_place.is_some_and(|bundle| Digest::of(&bundle.test) != record.record.pin.sha256)
+        in_place.is_some_and(|test_files| Digest::of(&test_files.test) != record.record.pin.sha256)
     };
     let approved = audit.approved.get(id)?;
     approved.iter().rfind(differs).or(approved.last()).or(audit.heads(id).pop())
@@ -308,29 +307,29 @@ impl Edit {
                 ));
             }
             None => {
-                let writable = trial::absorb(snapshot, &placement, &mut self.bundle, result)?;
-                self.pin = self.bundle.pin(placement, result.names(), writable);
+                let writable = trial::absorb(snapshot, &placement, &mut self.test_files, result)?;
+                self.pin = self.test_files.pin(placement, result.names(), writable);
             }
         }
         Ok(())
     }
 
     fn diff(&self) -> String {
-        let empty = Bundle::default();
+        let empty = TestFiles::default();
         let accepted = self.accepted.as_ref().unwrap_or(&empty);
-        let gone = accepted.parts().filter(|(part, _)| self.bundle.get(*part).is_none());
+        let gone = accepted.parts().filter(|(part, _)| self.test_files.get(*part).is_none());
         let parts = self
-            .bundle
+            .test_files
             .parts()
             .chain(gone)
             .map(|(part, _)| part)
-            .filter(|part| accepted.get(*part) != self.bundle.get(*part));
+            .filter(|part| accepted.get(*part) != self.test_files.get(*part));
         parts
             .map(|part| {
                 diff::unified(
-                    &Shelf::Kept.path(&self.id, part),
+                    &StoreArea::Kept.path(&self.id, part),
                     accepted.get(part),
-                    self.bundle.get(part),
+                    self.test_files.get(part),
                 )
             })
             .collect()

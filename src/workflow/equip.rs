@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::Keep;
+use super::Workspace;
 use crate::model::problem::problem;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::{file, text};
 
 const SKILL: &str = include_str!("../../templates/agents/skill.md");
@@ -17,9 +17,9 @@ const SETTINGS: &str = ".claude/settings.json";
 
 type Object = Map<String, Value>;
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Every file is read before any is written, so one that cannot be merged leaves them all as they were.
-    pub(super) fn equip(&self, done: &mut Done) -> Result<()> {
+    pub(super) fn equip(&self, done: &mut ActionLog) -> Result<()> {
         let manifest =
             (!self.project.workspace.is_empty()).then(|| self.project.in_tree("Cargo.toml"));
         let mut planned = vec![
@@ -31,7 +31,7 @@ impl Keep<'_> {
             planned.push((name, (!is_there).then(|| SKILL.to_owned())));
         }
         for (name, text) in planned {
-            // One skills folder is often a link to the other.
+            // One skills directory is often a link to the other.
             let is_linked =
                 SKILLS.contains(&name) && file::link_on_the_way(&self.project.root, name).is_some();
             match text {
@@ -40,7 +40,7 @@ impl Keep<'_> {
                 }
                 Some(text) => {
                     file::write(
-                        &file::beneath(&self.project.root, name)?,
+                        &file::join_no_symlinks(&self.project.root, name)?,
                         text.as_bytes(),
                         file::Kind::Durable,
                     )?;
@@ -64,7 +64,7 @@ impl Keep<'_> {
         name: &str,
         change: impl Fn(&mut Object) -> Option<()>,
     ) -> Result<Option<String>> {
-        let full = file::beneath(&self.project.root, &format!("{name}/"))?
+        let full = file::join_no_symlinks(&self.project.root, &format!("{name}/"))?
             .components()
             .collect::<std::path::PathBuf>();
         let old = text::decode(&file::read_if_present(&full)?.unwrap_or_default(), name)?;

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use super::check::CheckRequest;
-use crate::analysis::shell::{self, Command};
+use crate::lints::shell::{self, Command};
 use crate::model::id::Id;
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::model::verdict::Outcome;
-use crate::store::FOLDER;
+use crate::store::DIR;
 use crate::store::runs::Runs;
 
 const WAY_OUT: &str = "fix the code; if a kept test is wrong, run `cargo keep dispute ID --reason \
@@ -25,19 +25,19 @@ const WRITERS: &[&str] = &[
 /// Programs that alter the last one.
 const COPIERS: &[&str] = &["cp", "ln", "install", "rsync"];
 
-/// Whether `file`, from `folder`, is in a `.keep/`. A test for the inbox is a candidate, and is welcome.
-fn is_guarded(folder: &Path, file: &str) -> bool {
-    let full = folder.join(file);
+/// Whether `file`, from `dir`, is in a `.keep/`. A test for the inbox is a candidate, and is welcome.
+fn is_guarded(dir: &Path, file: &str) -> bool {
+    let full = dir.join(file);
     let real = full
         .ancestors()
         .find_map(|at| Some(at.canonicalize().ok()?.join(full.strip_prefix(at).ok()?)));
     [Some(full), real].into_iter().flatten().any(|full| {
         let written = path::join("", &full.to_string_lossy());
         let full = written.to_lowercase();
-        let inside: Vec<&str> = full.split('/').skip_while(|part| *part != FOLDER).collect();
+        let inside: Vec<&str> = full.split('/').skip_while(|part| *part != DIR).collect();
         match inside[..] {
             [] => false,
-            // An empty file of this name is a common way to have git keep a folder.
+            // An empty file of this name is a common way to have git keep a directory.
             [_] => Path::new("/").join(&written).is_dir(),
             [_, "inbox", name] => !path::is_rust(name),
             _ => true,
@@ -46,15 +46,15 @@ fn is_guarded(folder: &Path, file: &str) -> bool {
 }
 
 fn refusal_to_write(file: &str) -> anyhow::Error {
-    problem(format!("{file} is in {FOLDER}/, which only a reviewer changes"), WAY_OUT)
+    problem(format!("{file} is in {DIR}/, which only a reviewer changes"), WAY_OUT)
 }
 
-pub fn allow_edit(folder: &Path, file: &str) -> Result<()> {
-    if is_guarded(folder, file) { Err(refusal_to_write(file)) } else { Ok(()) }
+pub fn allow_edit(dir: &Path, file: &str) -> Result<()> {
+    if is_guarded(dir, file) { Err(refusal_to_write(file)) } else { Ok(()) }
 }
 
-pub fn allow_command(folder: &Path, line: &str) -> Result<()> {
-    let mut folder = folder.to_owned();
+pub fn allow_command(dir: &Path, line: &str) -> Result<()> {
+    let mut dir = dir.to_owned();
     for Command { words, outputs } in shell::commands(line) {
         let mut words: Vec<&str> = words.iter().map(String::as_str).collect();
         words.iter_mut().take(1).for_each(|program| *program = path::file_name(program));
@@ -77,9 +77,9 @@ pub fn allow_command(folder: &Path, line: &str) -> Result<()> {
             .copied()
             .filter(|word| !word.starts_with('-'))
             .chain(outputs.iter().map(String::as_str));
-        written.try_for_each(|file| allow_edit(&folder, file))?;
+        written.try_for_each(|file| allow_edit(&dir, file))?;
         if let ["cd", to] = words[..] {
-            folder.push(to);
+            dir.push(to);
         }
     }
     Ok(())
@@ -114,7 +114,7 @@ fn reviewers_command<'w>(words: &[&'w str]) -> Option<&'w str> {
     is_refused.then_some(name)
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Why the agent should not stop yet. A test that was red before it began is not its doing.
     pub fn objection_to_stopping(&self) -> Result<Option<anyhow::Error>> {
         let seen = Runs::new(&self.checkout).load();

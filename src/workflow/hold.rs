@@ -4,17 +4,17 @@ use std::convert::Infallible;
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use crate::model::problem::problem;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::interrupt;
 use crate::project::tree::Tree;
 use crate::runner::Held;
 use crate::store::config::{self, Config};
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Calls `ready` once all are up. It ends with Ctrl-C, or else with the failure of a service.
-    pub fn hold(&self, ready: impl Fn(&Done)) -> Result<Infallible> {
+    pub fn hold(&self, ready: impl Fn(&ActionLog)) -> Result<Infallible> {
         let config = Config::load(&self.store)?;
         if config.services.is_empty() {
             return Err(problem(
@@ -32,8 +32,8 @@ impl Keep<'_> {
     }
 }
 
-fn describe(held: &[Held]) -> Done {
-    let mut done = Done::default();
+fn describe(held: &[Held]) -> ActionLog {
+    let mut done = ActionLog::default();
     for Held { name, inside, outside, variables } in held {
         let mut fact = format!("{name} at {outside}");
         if inside != outside {

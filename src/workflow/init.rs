@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Keep;
+use super::Workspace;
 use crate::model::problem::problem;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::file;
 use crate::project::git::Git;
 use crate::store::{KeepFiles, config};
@@ -23,20 +23,20 @@ pub struct InitRequest {
     pub ci_git: Option<String>,
 }
 
-/// husky regenerates the folder that git is pointed at, and runs the user's hooks from the one above.
+/// husky regenerates the directory that git is pointed at, and runs the user's hooks from the one above.
 pub(super) fn hook_path(git: &Git) -> Result<PathBuf> {
-    let folder = git.hooks_folder()?;
-    Ok(if folder.ends_with(".husky/_") {
-        folder.with_file_name("pre-push")
+    let dir = git.hooks_dir()?;
+    Ok(if dir.ends_with(".husky/_") {
+        dir.with_file_name("pre-push")
     } else {
-        folder.join("pre-push")
+        dir.join("pre-push")
     })
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Leaves alone whatever is there already, so running it twice changes nothing.
-    pub fn init(&self, request: &InitRequest) -> Result<Done> {
-        let (_lock, mut done) = (self.lock_store()?, Done::default());
+    pub fn init(&self, request: &InitRequest) -> Result<ActionLog> {
+        let (_lock, mut done) = (self.lock_store()?, ActionLog::default());
         let git = || {
             self.project.git.as_ref().ok_or_else(|| {
                 problem(
@@ -63,7 +63,12 @@ impl Keep<'_> {
         Ok(done)
     }
 
-    fn write_workflow(&self, git: &Git, from_git: Option<&str>, done: &mut Done) -> Result<()> {
+    fn write_workflow(
+        &self,
+        git: &Git,
+        from_git: Option<&str>,
+        done: &mut ActionLog,
+    ) -> Result<()> {
         // A JSON string is a YAML string too. Nothing can quote an expression, so none is let in.
         let quoted = |text: &str| serde_json::Value::from(text.replace("${{", "$ {{")).to_string();
         let current =
@@ -97,7 +102,7 @@ impl Keep<'_> {
             .replace("@SOURCE@", &source)
             .replace("@BRANCH@", &quoted(&branch))
             .replace("@MANIFEST@", &quoted(&self.project.in_tree("Cargo.toml")));
-        let path = file::beneath(git.root(), WORKFLOW)?;
+        let path = file::join_no_symlinks(git.root(), WORKFLOW)?;
         if path.symlink_metadata().is_ok() {
             done.step("Unchanged", format!("{WORKFLOW}; delete it to have it written anew"));
         } else {
@@ -122,7 +127,7 @@ impl Keep<'_> {
     }
 }
 
-fn install_hook(git: &Git, done: &mut Done) -> Result<()> {
+fn install_hook(git: &Git, done: &mut ActionLog) -> Result<()> {
     let path = hook_path(git)?;
     let earlier = path.with_extension("before-keep");
     let shown = |path: &Path| path.strip_prefix(git.root()).unwrap_or(path).display().to_string();

@@ -41,13 +41,15 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::audit::trunk::Trunk;
+use crate::audit::{self, Audit, Scope};
 use crate::model::event::Observer;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::problem::NoEngine;
 use crate::model::record::{Author, CommitId, Record};
 use crate::model::verdict::SandboxKind;
-use crate::os::home::{Checkout, Home};
+use crate::os::home::{CheckoutDirs, UserDirs};
 use crate::os::lock::Lock;
 use crate::project::Project;
 use crate::project::tree::{Snapshot, Tree};
@@ -56,10 +58,8 @@ use crate::sandbox::docker::Engine;
 use crate::store::Store;
 use crate::store::config::Config;
 pub use crate::store::findings::Reported;
-use crate::store::ledger::{Ledger, Made};
+use crate::store::ledger::{Ledger, LocalRecord};
 use crate::store::user_config::UserConfig;
-use crate::trust::trunk::Trunk;
-use crate::trust::{self, Audit, Scope};
 
 /// Whoever drives a workflow.
 pub trait Frontend: Observer {
@@ -82,24 +82,24 @@ pub struct Settings<'a> {
 ///
 /// There are two locks. The cache lock is long, and is held by a [`Runner`]. The store lock is short, and
 /// nothing waits for the cache lock while it holds the store lock.
-pub struct Keep<'a> {
+pub struct Workspace<'a> {
     project: Project,
-    home: Home,
-    checkout: Checkout,
+    home: UserDirs,
+    checkout: CheckoutDirs,
     store: Store,
     ledger: Ledger,
     frontend: &'a dyn Frontend,
     sandbox: Cell<Option<SandboxKind>>,
 }
 
-impl<'a> Keep<'a> {
+impl<'a> Workspace<'a> {
     /// For the workspace that holds `start`.
     pub fn open(start: &Path, settings: Settings<'a>) -> Result<Self> {
         Self::of(Project::locate(start)?, settings)
     }
 
     fn of(project: Project, settings: Settings<'a>) -> Result<Self> {
-        let (home, workspace) = (Home::locate()?, project.workspace_root());
+        let (home, workspace) = (UserDirs::locate()?, project.workspace_root());
         Ok(Self {
             checkout: home.checkout(&workspace),
             store: Store::new(&workspace),
@@ -199,11 +199,11 @@ impl<'a> Keep<'a> {
     /// The working tree's pins. They stay as they are for as long as the lock is held.
     fn audit(&self, trunk: &Trunk) -> Result<(Audit, Lock)> {
         let lock = self.lock_store()?;
-        Ok((trust::audit(&self.scope(trunk))?, lock))
+        Ok((audit::audit(&self.scope(trunk))?, lock))
     }
 
     fn author(&self) -> Result<Author> {
-        trust::person::author(&self.project, self.frontend.is_interactive())
+        audit::person::author(&self.project, self.frontend.is_interactive())
     }
 
     /// Adds records, whose files are in place already. The order means that wherever this is cut short, the
@@ -214,8 +214,8 @@ impl<'a> Keep<'a> {
             manifest.insert(id, record.clone());
         }
         self.store.save_manifest(&manifest)?;
-        let branch = trust::branch_of(&self.project)?;
-        let made = records.iter().map(|(id, record)| Made {
+        let branch = audit::branch_of(&self.project)?;
+        let made = records.iter().map(|(id, record)| LocalRecord {
             id: id.clone(),
             hash: record.hash.clone(),
             branch: branch.clone(),

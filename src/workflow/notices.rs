@@ -5,20 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::gather::unpinned_inputs;
-use crate::analysis::build_change::{self, Comparison, Subject};
-use crate::analysis::suspect::{self, SourceChange, WasRed};
+use crate::audit::{Audit, Committed, Kept};
+use crate::lints::build_change::{self, Comparison, Subject};
+use crate::lints::suspect::{self, SourceChange, WasRed};
 use crate::model::id::Id;
 use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind, UNPARSED};
 use crate::model::path;
-use crate::model::pin::{Part, Shelf};
+use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::record::CommitId;
 use crate::model::verdict::{Failure, FileResult};
-use crate::os::home::Checkout;
+use crate::os::home::CheckoutDirs;
 use crate::project::Project;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::Job;
 use crate::store::config::{self, Config};
-use crate::trust::{Audit, Committed, Kept};
 
 #[derive(Default)]
 pub struct Change {
@@ -53,7 +53,7 @@ impl build_change::Files for Side<'_> {
 impl Change {
     pub fn read(
         project: &Project,
-        checkout: &Checkout,
+        checkout: &CheckoutDirs,
         base: Option<&CommitId>,
         now: &Snapshot,
         (config, config_bytes): (&Config, Option<Vec<u8>>),
@@ -106,7 +106,7 @@ impl Change {
                 .layout
                 .packages
                 .iter()
-                .map(|package| (package.name.clone(), package.folder.clone()))
+                .map(|package| (package.name.clone(), package.dir.clone()))
                 .collect()
         };
         let comparison = Comparison {
@@ -125,14 +125,11 @@ impl Change {
             line: None,
             message: found.message,
         };
-        let folders = build_change::product_folders(&comparison);
+        let dirs = build_change::product_dirs(&comparison);
         let is_product = |file: &&String| {
             let has_it = |snapshot: &Snapshot| {
-                let mut packages = snapshot
-                    .layout
-                    .packages
-                    .iter()
-                    .filter(|package| folders.contains(&package.folder));
+                let mut packages =
+                    snapshot.layout.packages.iter().filter(|package| dirs.contains(&package.dir));
                 packages.any(|package| {
                     package.has_source(file) && package.build_script.as_ref() != Some(file)
                 })
@@ -147,7 +144,7 @@ impl Change {
             path::is_rust(file)
                 && (has_it(now)
                     || has_it(then)
-                    || is_stray() && owner.is_some_and(|owner| folders.contains(&owner.folder)))
+                    || is_stray() && owner.is_some_and(|owner| dirs.contains(&owner.dir)))
         };
         let versions = |file: &String| SourceChange {
             path: file.clone(),
@@ -200,7 +197,7 @@ impl Change {
             if !added.is_plain() {
                 let test = WasRed {
                     id: result.id.to_string(),
-                    sources: kept.bundle.sources(),
+                    sources: kept.test_files.sources(),
                     tests: failures.iter().map(|failure| failure.test.clone()).collect(),
                     failures: failures.iter().map(|failure| failure.message.clone()).collect(),
                     in_module: pin.placement.module.is_some(),
@@ -266,7 +263,7 @@ fn unreached<'a>(
         Some(Notice {
             kind: NoticeKind::SuspectFix,
             rule: "assertion-not-reached".into(),
-            path: Shelf::Kept.path(&result.id, Part::Test),
+            path: StoreArea::Kept.path(&result.id, TestFileRef::Test),
             line: Some(line),
             message: format!(
                 "`{}::{}` turned green without reaching the check at which it failed",

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use crate::model::mode::Mode;
-use crate::project::tree::Changes;
+use crate::project::tree::FileEdits;
 use crate::store::ledger::{Blobs, Patch, PatchedFile};
 
-pub fn store(changes: &Changes, blobs: &Blobs) -> Result<Patch> {
+pub fn store(changes: &FileEdits, blobs: &Blobs) -> Result<Patch> {
     let stored = |(mode, bytes): &(Mode, Vec<u8>)| {
         blobs.add(bytes).map(|sha256| PatchedFile { mode: *mode as u32, sha256 })
     };
@@ -17,7 +17,7 @@ pub fn store(changes: &Changes, blobs: &Blobs) -> Result<Patch> {
 }
 
 /// `None` if some of the bytes are gone.
-pub fn restore(patch: Patch, blobs: &Blobs) -> Option<Changes> {
+pub fn restore(patch: Patch, blobs: &Blobs) -> Option<FileEdits> {
     let restored = |(path, file): (String, Option<PatchedFile>)| match file {
         Some(file) => Some((path, Some((Mode::from_bits(file.mode)?, blobs.get(&file.sha256)?)))),
         None => Some((path, None)),

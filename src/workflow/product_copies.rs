@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use crate::analysis::needs::{self, Modules};
-use crate::analysis::source::Tokens;
-use crate::analysis::spelling;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
-use crate::model::pin::{Part, Shelf};
+use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
 use crate::project::cargo::layout::Package;
+use crate::project::source::Tokens;
+use crate::project::source::file_deps::{self, Modules};
+use crate::project::source::text_scan;
 use crate::project::tree::Snapshot;
 use crate::runner::Job;
 
@@ -22,7 +22,9 @@ pub fn refuse(file: &str, snapshot: &Snapshot) -> Result<()> {
     let real = files.real(file);
     let Some(package) = layout.owner(&real) else { return Ok(()) };
     let reaches = |root: &String| {
-        needs::reaches(root, &real, Modules::Product, &|at| files.real(at), &|at| files.text(at))
+        file_deps::reaches(root, &real, Modules::Product, &|at| files.real(at), &|at| {
+            files.text(at)
+        })
     };
     let mut roots = package.targets().map(|it| &it.path).chain(&package.build_script);
     let is_product = package.has_source(&real) && roots.any(reaches);
@@ -57,14 +59,14 @@ pub fn notices(jobs: &[Job], snapshot: &Snapshot) -> Vec<Notice> {
     let mut by_package: BTreeMap<&str, Vec<Original>> = BTreeMap::new();
     let mut notices = Vec::new();
     for job in jobs {
-        let source = job.bundle.source();
-        let signatures = spelling::signatures(&source);
+        let source = job.test_files.source();
+        let signatures = text_scan::signatures(&source);
         let package = snapshot.layout.member(&job.placement.package);
         let Some(package) = package.filter(|_| !signatures.is_empty()) else { continue };
         let originals =
             by_package.entry(&package.name).or_insert_with(|| originals(package, snapshot));
         let has_the_same_test = |original: &Original| {
-            spelling::tests(&source).iter().any(|name| original.tests.iter().any(|it| it == name))
+            text_scan::tests(&source).iter().any(|name| original.tests.iter().any(|it| it == name))
         };
         let copied = originals.iter().find(|original| {
             signatures.intersection(&original.signatures).count() * 2 > signatures.len()
@@ -75,7 +77,7 @@ pub fn notices(jobs: &[Job], snapshot: &Snapshot) -> Vec<Notice> {
             notices.push(Notice {
                 kind: NoticeKind::ProductPinned,
                 rule: "copy-of-source".into(),
-                path: Shelf::Kept.path(&job.id, Part::Test),
+                path: StoreArea::Kept.path(&job.id, TestFileRef::Test),
                 line: None,
                 message: format!(
                     "`{0}` holds its own copy of the code in {shown}, so it passes whatever \
@@ -92,15 +94,15 @@ pub fn notices(jobs: &[Job], snapshot: &Snapshot) -> Vec<Notice> {
 fn originals(package: &Package, snapshot: &Snapshot) -> Vec<Original> {
     let read = |file: &str| {
         let text = snapshot.files.text(file)?;
-        let tests = spelling::tests(&text).into_iter().map(str::to_owned).collect();
-        Some(Original { path: file.to_owned(), signatures: spelling::signatures(&text), tests })
+        let tests = text_scan::tests(&text).into_iter().map(str::to_owned).collect();
+        Some(Original { path: file.to_owned(), signatures: text_scan::signatures(&text), tests })
     };
-    let sources = snapshot.files.below(&package.folder).filter(|file| package.has_source(file));
+    let sources = snapshot.files.below(&package.dir).filter(|file| package.has_source(file));
     sources.filter_map(read).collect()
 }
 
 fn uses_the_product(job: &Job, package: &Package) -> bool {
-    let tokens = Tokens::of(job.bundle.sources().iter().map(String::as_str));
+    let tokens = Tokens::of(job.test_files.sources().iter().map(String::as_str));
     job.placement.module.is_some()
         || package.lib.iter().any(|lib| tokens.words.contains(&lib.name))
         || !package.bins.is_empty() && tokens.has_any(&["Command"])

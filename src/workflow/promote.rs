@@ -5,20 +5,20 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::Keep;
+use super::Workspace;
 use crate::model::id::Id;
 use crate::model::mode::Mode;
 use crate::model::path;
-use crate::model::pin::{Part, Placement, as_stored};
+use crate::model::pin::{Placement, TestFileRef, as_stored};
 use crate::model::problem::problem;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::{file, text};
 use crate::project::cargo::layout::Package;
-use crate::project::tree::{Changes, changes};
+use crate::project::tree::{FileEdits, changes};
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// The pin stays, and no file of the project is replaced.
-    pub fn promote(&self, id: &str) -> Result<Done> {
+    pub fn promote(&self, id: &str) -> Result<ActionLog> {
         let layout = self.layout()?;
         let (audit, _lock) = self.audit(&self.trunk()?)?;
         let id = Id::choose(id, audit.ids(), "kept test")?;
@@ -35,17 +35,17 @@ impl Keep<'_> {
                 "`cargo keep check` gives the command that points its tests elsewhere",
             )
         })?;
-        let read = |file: &str| file::read_if_present(&file::beneath(&self.project.root, file)?);
+        let read =
+            |file: &str| file::read_if_present(&file::join_no_symlinks(&self.project.root, file)?);
         let read_text = |file: &str| {
             text::decode(&read(file)?.with_context(|| format!("there is no {file}"))?, file)
         };
 
         // The pinned child module keeps its name in the copy, so the project's own needs another.
         let module_name = format!("test_{}", id.as_str().replace('-', "_"));
-        let mut test = placement.path.below(&package.folder);
+        let mut test = placement.path.below(&package.dir);
         let mut writes: BTreeMap<String, Vec<u8>> = BTreeMap::new();
-        if let Some(module) = placement.module.as_ref().map(|module| module.below(&package.folder))
-        {
+        if let Some(module) = placement.module.as_ref().map(|module| module.below(&package.dir)) {
             test = path::join(path::parent(&module), &format!("{module_name}.rs"));
             let source = read_text(&module)?;
             if !source.contains(&format!("mod {module_name};")) {
@@ -58,12 +58,12 @@ impl Keep<'_> {
         {
             writes.insert(package.manifest(), manifest.into_bytes());
         }
-        let mut writes: Changes =
+        let mut writes: FileEdits =
             writes.into_iter().map(|(file, bytes)| (file, Some((Mode::File, bytes)))).collect();
-        let support = kept.bundle.files().map(|file| {
-            (file.path.below(&package.folder), Part::Support(file.path), file.mode, file.bytes)
+        let support = kept.test_files.files().map(|file| {
+            (file.path.below(&package.dir), TestFileRef::Support(file.path), file.mode, file.bytes)
         });
-        let own = (test, Part::Test, Mode::File, &kept.bundle.test[..]);
+        let own = (test, TestFileRef::Test, Mode::File, &kept.test_files.test[..]);
         for (file, part, mode, bytes) in support.chain([own]) {
             let present = match mode {
                 Mode::Link => changes::read(&self.project.root, &file)?.map(|(_, target)| target),
@@ -87,10 +87,10 @@ impl Keep<'_> {
             }
         }
 
-        let mut done = Done::default();
+        let mut done = ActionLog::default();
         for file in writes.keys() {
             // With the slash, the file itself must not be a link either.
-            file::beneath(&self.project.root, &format!("{file}/"))?;
+            file::join_no_symlinks(&self.project.root, &format!("{file}/"))?;
             done.step("Wrote", path::relative(&self.project.workspace, file));
         }
         changes::write(&self.project.root, &writes, file::Kind::Durable)?;
@@ -113,10 +113,7 @@ fn declared(manifest: &str, package: &Package, placement: &Placement) -> Result<
         && usual.iter().any(|path| path == placement.path.as_str())
         && placement.features.is_empty();
     if is_found
-        || package
-            .tests
-            .iter()
-            .any(|(target, _)| target.path == placement.path.below(&package.folder))
+        || package.tests.iter().any(|(target, _)| target.path == placement.path.below(&package.dir))
     {
         return Ok(None);
     }

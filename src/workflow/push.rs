@@ -6,7 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::check::CheckRequest;
-use super::{Keep, Settings};
+use super::{Settings, Workspace};
+use crate::audit::Committed;
+use crate::audit::trunk::Trunk;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
@@ -16,8 +18,6 @@ use crate::model::report::{CheckReport, PushedRef};
 use crate::project::Project;
 use crate::project::git::Git;
 use crate::store::MANIFEST;
-use crate::trust::Committed;
-use crate::trust::trunk::Trunk;
 
 /// One ref of a push.
 pub struct Update {
@@ -66,9 +66,9 @@ pub fn check_push(
         };
         let branch = update.remote_ref.strip_prefix("refs/heads/");
         let before: Vec<CommitId> = replaced.iter().chain(&trunk.merge_base).cloned().collect();
-        let folders = workspaces(&git, before.iter().chain([&commit]))?;
+        let dirs = workspaces(&git, before.iter().chain([&commit]))?;
         let projects: Vec<Project> =
-            folders.iter().map(|folder| Project::within(git.clone(), folder)).collect();
+            dirs.iter().map(|dir| Project::within(git.clone(), dir)).collect();
         let name = format!("{} ({})", branch.unwrap_or(&update.remote_ref), commit.short());
         // Wherever in the commit they are, since a workspace may have moved.
         let mut pushed = BTreeSet::new();
@@ -104,7 +104,7 @@ pub fn check_push(
                 revision: Some(commit.as_str().to_owned()),
                 ..CheckRequest::default()
             };
-            let check = Keep::of(project, settings)?.check(&request)?;
+            let check = Workspace::of(project, settings)?.check(&request)?;
             let only_new_are_red =
                 check.blocking().all(|file| !established.tests.contains_key(&file.result.id));
             let work_in_progress =
@@ -140,30 +140,28 @@ fn lacking(manifest: &Manifest, held: &BTreeSet<Digest>) -> Vec<Id> {
     ids
 }
 
-/// The folders that keep tests in any of `commits`, but for vendored crates and fixtures, whose tests are not
+/// The directories that keep tests in any of `commits`, but for vendored crates and fixtures, whose tests are not
 /// this project's.
 fn workspaces<'a>(
     git: &Git,
     commits: impl Iterator<Item = &'a CommitId>,
 ) -> Result<BTreeSet<String>> {
-    let mut folders = BTreeSet::new();
+    let mut dirs = BTreeSet::new();
     for commit in commits.collect::<BTreeSet<_>>() {
         let listed = git.list_commit(commit, "")?;
         let found = listed
             .iter()
             .filter_map(|entry| entry.path.strip_suffix(MANIFEST))
-            .filter(|folder| folder.is_empty() || folder.ends_with('/'));
-        let is_foreign = |folder: &&str| {
+            .filter(|dir| dir.is_empty() || dir.ends_with('/'));
+        let is_foreign = |dir: &&str| {
             let is_vendored = listed
                 .iter()
-                .any(|entry| entry.path.strip_prefix(*folder) == Some(".cargo-checksum.json"));
-            is_vendored || folder.split('/').any(|part| matches!(part, "fixtures" | "testdata"))
+                .any(|entry| entry.path.strip_prefix(*dir) == Some(".cargo-checksum.json"));
+            is_vendored || dir.split('/').any(|part| matches!(part, "fixtures" | "testdata"))
         };
-        folders.extend(
-            found
-                .filter(|folder| !is_foreign(folder))
-                .map(|folder| folder.trim_end_matches('/').to_owned()),
+        dirs.extend(
+            found.filter(|dir| !is_foreign(dir)).map(|dir| dir.trim_end_matches('/').to_owned()),
         );
     }
-    Ok(folders)
+    Ok(dirs)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use super::add::{Offer, Options, Terms};
 use super::candidate::Source;
 use crate::model::candidate::QUESTION;
@@ -10,7 +10,7 @@ use crate::model::id::Id;
 use crate::model::report::AddReport;
 use crate::store::findings::Reported;
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// One finding from an agent, which has submitted the candidates `own` before.
     pub fn submit(
         &self,
@@ -35,13 +35,13 @@ impl Keep<'_> {
                     finding.split_whitespace().take(5).collect::<Vec<_>>().join("_").to_lowercase();
                 let name = id.clone().unwrap_or_else(|| Id::slug(&words));
                 // Where no candidate of that name lies, so that it is placed as a file from elsewhere is.
-                let path = self.project.in_tree(&format!("{}/{name}.rs", crate::store::FOLDER));
-                Source { text: source.unwrap_or_default(), path, folder_on_disk: None }
+                let path = self.project.in_tree(&format!("{}/{name}.rs", crate::store::DIR));
+                Source { text: source.unwrap_or_default(), path, dir_on_disk: None }
             }
         };
         let question =
             Some(question).filter(|it| !it.trim().is_empty()).map(|it| format!("{QUESTION} {it}"));
-        let said = crate::analysis::source::finding(&source.text);
+        let said = crate::project::source::finding(&source.text);
         let paragraphs =
             [finding].into_iter().chain(question).filter(|it| !said.contains(it.trim()));
         let comment = |paragraph: String| {

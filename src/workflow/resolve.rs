@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use crate::model::manifest::Manifest;
 use crate::model::problem::count;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::text;
-use crate::store::decisions::{self, Settled};
+use crate::store::decisions::{self, Decisions};
 use crate::store::{KeepFiles, MANIFEST, json};
 
 /// The versions of a file that is in conflict.
@@ -17,9 +17,9 @@ struct Sides {
     theirs: Option<Vec<u8>>,
 }
 
-impl Keep<'_> {
-    pub fn resolve(&self) -> Result<Done> {
-        let (_lock, mut done, mut merged) = (self.lock_store()?, Done::default(), Vec::new());
+impl Workspace<'_> {
+    pub fn resolve(&self) -> Result<ActionLog> {
+        let (_lock, mut done, mut merged) = (self.lock_store()?, ActionLog::default(), Vec::new());
         if let Some(Sides { base, ours, theirs }) = self.sides(MANIFEST)? {
             let parse = |side: Option<Vec<u8>>| {
                 side.map_or(Ok(Manifest::default()), |bytes| json::parse(&bytes, MANIFEST))
@@ -40,9 +40,9 @@ impl Keep<'_> {
             merged.push(MANIFEST);
         }
         if let Some(Sides { ours, theirs, .. }) = self.sides(decisions::PATH)? {
-            let mut all = Settled::default();
+            let mut all = Decisions::default();
             for side in ours.iter().chain(&theirs) {
-                let side = Settled::parse(side)?;
+                let side = Decisions::parse(side)?;
                 all.decisions.extend(side.decisions);
                 all.answers.extend(side.answers);
             }

@@ -2,28 +2,28 @@
 
 use anyhow::Result;
 
-use super::{Keep, triage};
+use super::{Workspace, triage};
+use crate::audit::Audit;
 use crate::model::candidate::Mark;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::pin::Shelf;
+use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
 use crate::model::report::{ShowReport, State, StatusReport};
 use crate::project::tree::Tree;
 use crate::store::config::Config;
 use crate::store::decisions;
-use crate::store::runs::{Latest, Runs, Seen};
-use crate::trust::Audit;
+use crate::store::runs::{Latest, RunHistory, Runs};
 
 /// The latest result of the test as it is pinned now.
-pub(super) fn latest<'a>(audit: &Audit, seen: &'a Seen, id: &Id) -> Option<&'a Latest> {
+pub(super) fn latest<'a>(audit: &Audit, seen: &'a RunHistory, id: &Id) -> Option<&'a Latest> {
     let kept = audit.kept.get(id)?;
     seen.latest
         .get(id)
-        .filter(|latest| latest.of == kept.bundle.digest(&kept.head.record.pin.placement))
+        .filter(|latest| latest.of == kept.test_files.digest(&kept.head.record.pin.placement))
 }
 
-fn state(audit: &Audit, seen: &Seen, tree: &Digest, id: &Id) -> State {
+fn state(audit: &Audit, seen: &RunHistory, tree: &Digest, id: &Id) -> State {
     match (audit.kept.get(id), latest(audit, seen, id).filter(|latest| latest.tree == *tree)) {
         (None, _) if audit.changes.iter().any(|change| change.id.as_ref() == Some(id)) => {
             State::Changed
@@ -36,7 +36,7 @@ fn state(audit: &Audit, seen: &Seen, tree: &Digest, id: &Id) -> State {
     }
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub fn status(&self) -> Result<StatusReport> {
         let (audit, _lock) = self.audit(&self.trunk()?)?;
         let (inbox, seen, drafts) =
@@ -123,7 +123,10 @@ impl Keep<'_> {
         Ok(ShowReport::Kept {
             state: state(&audit, &seen, &snapshot.files.digest(), &id),
             records: audit.whole.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default(),
-            source: self.store.bundle(Shelf::Kept, &id)?.map(|bundle| bundle.source()),
+            source: self
+                .store
+                .test_files(StoreArea::Kept, &id)?
+                .map(|test_files| test_files.source()),
             latest: latest(&audit, &seen, &id).map(|latest| latest.result.clone()),
             id,
         })

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{Keep, choose_all};
+use super::{Workspace, choose_all};
 use crate::model::id::Id;
 use crate::model::problem::{Problem, ServiceFailure};
-use crate::model::record::{Teeth, Witness};
+use crate::model::record::{FailsOnBug, Witness};
 use crate::model::report::{CheckReport, Proof, ProveReport};
 use crate::model::verdict::{FileResult, Outcome};
 use crate::project::tree::Tree;
@@ -18,7 +18,7 @@ use crate::workflow::check::CheckRequest;
 /// What came of running a test on its witness, or why that could not be done.
 pub(super) type OnWitness = Result<FileResult, String>;
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Runs each job on its witness, with one build for all that share one.
     pub(super) fn on_witnesses(
         &self,
@@ -113,7 +113,7 @@ impl Keep<'_> {
         let job = |id: &Id| {
             let kept = &audit.kept[id];
             (
-                Job::kept(id, &kept.head.record.pin, kept.bundle.clone()),
+                Job::kept(id, &kept.head.record.pin, kept.test_files.clone()),
                 kept.head.record.witness.as_ref(),
             )
         };
@@ -140,15 +140,15 @@ impl Keep<'_> {
 }
 
 /// A file has teeth if it fails on the bug, and no test in it that once failed there now passes.
-pub(super) fn teeth(witness: Option<&Witness>, there: &OnWitness) -> Teeth {
+pub(super) fn teeth(witness: Option<&Witness>, there: &OnWitness) -> FailsOnBug {
     let result = match there {
         Ok(result) => result,
-        Err(why) => return Teeth::Unproven { why: why.clone() },
+        Err(why) => return FailsOnBug::Unproven { why: why.clone() },
     };
     let once_failed = |name: &str| {
         witness.is_some_and(|witness| witness.failures.iter().any(|failure| failure.test == name))
     };
     let is_blunted =
         result.cases.iter().any(|case| !case.status.is_red() && once_failed(&case.name));
-    if result.is_red() && !is_blunted { Teeth::Proven } else { Teeth::Toothless }
+    if result.is_red() && !is_blunted { FailsOnBug::Proven } else { FailsOnBug::Toothless }
 }

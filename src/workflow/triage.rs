@@ -2,30 +2,31 @@
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use super::add::Options;
-use crate::analysis::{hints, source};
+use crate::lints::hints;
 use crate::model::candidate::{Answer, Candidate, Mark, Marking};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::pin::{Part, Shelf};
+use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
 use crate::model::report::{Finding, Hint, InboxReport};
 use crate::model::verdict::FileResult;
 use crate::project::cargo::layout::Layout;
+use crate::project::source;
 use crate::project::tree::Tree;
 use crate::store::config::Config;
-use crate::store::decisions::Settled;
+use crate::store::decisions::Decisions;
 
 pub(super) fn finding(
     candidate: Candidate,
     result: Option<FileResult>,
     layout: &Layout,
-    settled: &Settled,
+    settled: &Decisions,
 ) -> Finding {
     let crates: Vec<String> =
         layout.members().filter_map(|package| Some(package.lib.as_ref()?.name.clone())).collect();
-    let found = hints::hints(&candidate.bundle.source(), &crates);
+    let found = hints::hints(&candidate.test_files.source(), &crates);
     let hints = found
         .into_iter()
         .map(|hint| Hint { rule: hint.rule, line: hint.line, message: hint.message })
@@ -33,7 +34,7 @@ pub(super) fn finding(
     Finding { answer: settled.answer_to(&candidate), candidate, hints, result }
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Every candidate, each with a trial that this machine made of its present bytes. Files that were dropped
     /// in, edited, or brought by a pull request are run first.
     pub fn inbox(&self) -> Result<InboxReport> {
@@ -66,7 +67,8 @@ impl Keep<'_> {
                 }) {
                     Ok(Ok(candidate)) => {
                         picked_up.extend(
-                            (path != Shelf::Inbox.path(&candidate.id, Part::Test)).then_some(path),
+                            (path != StoreArea::Inbox.path(&candidate.id, TestFileRef::Test))
+                                .then_some(path),
                         );
                         untried.push(candidate);
                     }
@@ -77,7 +79,7 @@ impl Keep<'_> {
                 }
             }
             for candidate in &mut untried {
-                let words = source::finding(&candidate.bundle.source());
+                let words = source::finding(&candidate.test_files.source());
                 candidate.finding =
                     if words.is_empty() { std::mem::take(&mut candidate.finding) } else { words };
                 // A mark that came with someone else's trial is their word, not this person's.

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use super::gather::Gatherer;
-use crate::analysis::source::Tokens;
 use crate::model::candidate::{Candidate, OnBase, Standing, TRIAL_RUNS, Trial};
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Placement, Shelf};
+use crate::model::pin::{Placement, StoreArea, TestFiles};
 use crate::model::record::{CommitId, Witness};
 use crate::model::verdict::{Failure, FileResult};
 use crate::project::cargo::config::may_bless;
-use crate::project::tree::{Changes, Snapshot, Tree};
+use crate::project::source::Tokens;
+use crate::project::tree::{FileEdits, Snapshot, Tree};
 use crate::runner::{Job, Purpose, Run, Runner};
 use crate::store::config::Config;
 
@@ -21,10 +21,10 @@ use crate::store::config::Config;
 const LARGEST_PATCH: usize = 64 << 20;
 
 pub(super) fn job(candidate: &Candidate) -> Job {
-    Job::unpinned(&candidate.id, Shelf::Inbox, &candidate.placement, &candidate.bundle)
+    Job::unpinned(&candidate.id, StoreArea::Inbox, &candidate.placement, &candidate.test_files)
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Gives each candidate its trial. `origins` are the files that they were read from.
     pub(super) fn try_out(
         &self,
@@ -47,7 +47,8 @@ impl Keep<'_> {
         )?;
         let mut trials = Vec::new();
         for (candidate, result) in candidates.iter_mut().zip(&run.files) {
-            let writable = absorb(snapshot, &candidate.placement, &mut candidate.bundle, result)?;
+            let writable =
+                absorb(snapshot, &candidate.placement, &mut candidate.test_files, result)?;
             let status = Standing::of(result);
             let (tests, failures) = match result.obstacle() {
                 Some(obstacle) => (Vec::new(), vec![obstacle.failure()]),
@@ -146,16 +147,16 @@ impl Keep<'_> {
             return Ok(snapshot.files.below("").map(str::to_owned).collect());
         };
         let placed = |candidate: &Candidate| {
-            let folder = snapshot
+            let dir = snapshot
                 .layout
                 .member(&candidate.placement.package)
-                .map_or("", |package| &package.folder);
+                .map_or("", |package| &package.dir);
             candidate
-                .bundle
+                .test_files
                 .support
                 .keys()
                 .chain([&candidate.placement.path])
-                .map(|path| path.below(folder))
+                .map(|path| path.below(dir))
                 .collect::<Vec<_>>()
         };
         let own: BTreeSet<String> = candidates.iter().flat_map(placed).collect();
@@ -170,7 +171,7 @@ impl Keep<'_> {
 
     /// The working tree as a witness. What no commit holds goes into the ledger.
     fn witness_here(&self, snapshot: &Snapshot, uncommitted: &[String]) -> Result<Option<Witness>> {
-        let (mut changes, mut size) = (Changes::new(), 0);
+        let (mut changes, mut size) = (FileEdits::new(), 0);
         for path in uncommitted {
             let version = snapshot.files.version(path)?;
             size += version.as_ref().map_or(0, |(_, bytes)| bytes.len());
@@ -193,7 +194,7 @@ pub(super) fn unpinned_hint(
 ) -> Option<String> {
     const MOST_NAMED: usize = 8;
     let gatherer = Gatherer::in_tree(snapshot, &candidate.placement)?;
-    let mut unpinned = gatherer.unpinned(&candidate.bundle, &result.read);
+    let mut unpinned = gatherer.unpinned(&candidate.test_files, &result.read);
     let more = unpinned.split_off(MOST_NAMED.min(unpinned.len())).len();
     let more = if more > 0 { format!(" and {more} more") } else { String::new() };
     (!unpinned.is_empty()).then(|| {
@@ -210,14 +211,14 @@ pub(super) fn unpinned_hint(
 pub(super) fn absorb(
     snapshot: &Snapshot,
     placement: &Placement,
-    bundle: &mut Bundle,
+    test_files: &mut TestFiles,
     result: &FileResult,
 ) -> Result<Vec<RelPath>> {
     if let Some(gatherer) = Gatherer::in_tree(snapshot, placement) {
-        gatherer.add_read(bundle, &result.read)?;
+        gatherer.add_read(test_files, &result.read)?;
     }
     // A test that fails early may write only once the bug is fixed, so its source is asked too.
-    let tokens = Tokens::of(bundle.sources().iter().map(String::as_str));
+    let tokens = Tokens::of(test_files.sources().iter().map(String::as_str));
     let may_write =
         tokens.writes_files() && !tokens.has_any(&["tempfile", "tempdir", "temp_dir", "TempDir"]);
     // One with a switch for blessing writes only to make itself pass.
@@ -225,7 +226,7 @@ pub(super) fn absorb(
     let is_writable = |file: &&RelPath| {
         result.altered.contains(file) || may_write && !path::is_rust(file.as_str())
     };
-    Ok(bundle.files().map(|file| file.path).filter(is_writable).cloned().collect())
+    Ok(test_files.files().map(|file| file.path).filter(is_writable).cloned().collect())
 }
 
 fn compare(here: Standing, there: &FileResult) -> OnBase {

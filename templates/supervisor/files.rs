@@ -13,7 +13,7 @@ use crate::frame::{self, Frame};
 /// - `stamp PATH...`: for each, text that differs once the file has been written to or replaced.
 /// - `read PATH...`: the bytes of each; none for one that cannot be read.
 /// - `age PATH`: the milliseconds since it was modified; nothing for one that is missing.
-/// - `clear FOLDER KEEP`: removes all else in the folder.
+/// - `clear FOLDER KEEP`: removes all else in the directory.
 /// - `share FOLDER...`: makes each if it is missing, and lets every user write there.
 /// - `survey ROOT SPARED TALLY`: nothing if the tally holds; else `differs`, then each `PATH STAMP`.
 /// - `edit ROOT`, then each `VERB PATH BYTES`: the stamp that each leaves.
@@ -25,7 +25,7 @@ pub fn answer(request: Frame) -> Option<Frame> {
         (b"stamp", _) => Ok(paths.map(stamp_at).collect()),
         (b"read", _) => Ok(paths.map(|path| fs::read(path).unwrap_or_default()).collect()),
         (b"age", [path]) => Ok(age(as_path(path)).into_iter().collect()),
-        (b"clear", [folder, keep]) => clear(as_path(folder), as_path(keep)),
+        (b"clear", [dir, keep]) => clear(as_path(dir), as_path(keep)),
         (b"share", _) => paths.map(|path| writing(path, share(path))).collect(),
         (b"survey", [root, spared, tally]) => Ok(survey(as_path(root), spared, tally)),
         (b"edit", [root, steps @ ..]) => (steps.chunks_exact(3))
@@ -63,7 +63,7 @@ fn stamp_at(path: &Path) -> Vec<u8> {
 
 fn stamp(found: &Metadata) -> Vec<u8> {
     if found.is_dir() {
-        return [frame::FOLDER_STAMP, found.mode().to_string().as_bytes()].concat();
+        return [frame::DIR_STAMP, found.mode().to_string().as_bytes()].concat();
     }
     format!("{} {} {}.{}", found.ino(), found.size(), found.ctime(), found.ctime_nsec()).into()
 }
@@ -73,25 +73,25 @@ fn age(path: &Path) -> Option<Vec<u8>> {
     Some(age.as_millis().to_string().into())
 }
 
-pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
+pub fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
 }
 
-fn clear(folder: &Path, keep: &Path) -> Result<Frame, String> {
-    let unwanted = entries(folder).map(|entry| entry.path()).filter(|path| path != keep);
+fn clear(dir: &Path, keep: &Path) -> Result<Frame, String> {
+    let unwanted = entries(dir).map(|entry| entry.path()).filter(|path| path != keep);
     unwanted.map(|path| writing(&path, remove(&path))).collect()
 }
 
-fn share(folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    fs::set_permissions(folder, Permissions::from_mode(0o777))
+fn share(dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(dir)?;
+    fs::set_permissions(dir, Permissions::from_mode(0o777))
 }
 
 fn survey(root: &Path, spared: &[u8], tally: &[u8]) -> Frame {
     let (mut listing, mut pending) = (Vec::new(), vec![Vec::new()]);
-    while let Some(folder) = pending.pop() {
-        for entry in entries(&root.join(as_path(&folder))) {
-            let path = [&folder[..], entry.file_name().as_bytes()].concat();
+    while let Some(dir) = pending.pop() {
+        for entry in entries(&root.join(as_path(&dir))) {
+            let path = [&dir[..], entry.file_name().as_bytes()].concat();
             if let (Ok(found), false) = (entry.metadata(), path.starts_with(spared)) {
                 if found.is_dir() {
                     pending.push([&path[..], b"/"].concat());
@@ -127,7 +127,7 @@ fn edit(verb: &[u8], path: &Path, bytes: &[u8]) -> io::Result<()> {
 fn remove(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            open_up(path);
+            make_removable(path);
             fs::remove_dir_all(path)
         }),
         Ok(_) => fs::remove_file(path),
@@ -135,9 +135,9 @@ fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// A test may have taken away its own right to a folder.
-fn open_up(folder: &Path) {
-    let _ = fs::set_permissions(folder, Permissions::from_mode(0o755));
-    let inside = entries(folder).filter(|entry| matches!(entry.file_type(), Ok(it) if it.is_dir()));
-    inside.for_each(|entry| open_up(&entry.path()));
+/// A test may have taken away its own right to a directory.
+fn make_removable(dir: &Path) {
+    let _ = fs::set_permissions(dir, Permissions::from_mode(0o755));
+    let inside = entries(dir).filter(|entry| matches!(entry.file_type(), Ok(it) if it.is_dir()));
+    inside.for_each(|entry| make_removable(&entry.path()));
 }

@@ -5,8 +5,8 @@
 
 pub type Frame = Vec<Vec<u8>>;
 
-/// How the stamp of a folder starts.
-pub const FOLDER_STAMP: &[u8] = b"folder ";
+/// How the stamp of a directory starts.
+pub const DIR_STAMP: &[u8] = b"folder ";
 
 /// Why a connection to a port on which nothing listens fails.
 pub const REFUSED: &str = "connection refused";

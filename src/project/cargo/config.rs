@@ -51,7 +51,7 @@ pub fn is_allowed_variable(name: &str) -> bool {
 pub struct CargoConfig {
     /// Every layer merged. Its paths are relative to the root of a copy.
     table: Table,
-    /// Folders of vendored dependencies, in the tree's terms.
+    /// Directories of vendored dependencies, in the tree's terms.
     pub vendored: Vec<String>,
     /// Packages that `patch` and `paths` name, in the tree's terms.
     pub patched: Vec<String>,
@@ -67,15 +67,15 @@ impl CargoConfig {
     pub fn read(files: &Files, workspace: &str) -> Result<Self> {
         let mut config = Self::default();
         let rooted = files.rooted(workspace);
-        let mut folders: Vec<String> =
+        let mut dirs: Vec<String> =
             path::ancestors(&rooted).map(|at| path::join(&files.unrooted(at), ".cargo")).collect();
         let home = cargo_home().and_then(|home| Some(files.locate("", home.to_str()?)));
-        folders.retain(|folder| Some(folder) != home.as_ref());
+        dirs.retain(|dir| Some(dir) != home.as_ref());
         // The farthest first, so that the nearest wins.
-        for folder in home.iter().chain(folders.iter().rev()) {
-            let is_own = !path::is_outside(folder) && Some(folder) != home.as_ref();
+        for dir in home.iter().chain(dirs.iter().rev()) {
+            let is_own = !path::is_outside(dir) && Some(dir) != home.as_ref();
             for name in ["config", "config.toml"] {
-                if config.add_file(files, &path::join(folder, name), is_own, 0)? {
+                if config.add_file(files, &path::join(dir, name), is_own, 0)? {
                     break;
                 }
             }
@@ -145,10 +145,10 @@ impl CargoConfig {
         Ok(true)
     }
 
-    /// Paths in a config are relative to the folder above its own.
-    fn anchor_paths(&mut self, layer: &mut Table, files: &Files, folder: &str) {
+    /// Paths in a config are relative to the directory above its own.
+    fn anchor_paths(&mut self, layer: &mut Table, files: &Files, dir: &str) {
         let anchor = |value: &mut Value| {
-            let located = files.locate(folder, value.as_str()?);
+            let located = files.locate(dir, value.as_str()?);
             *value = files.rooted(&located).into();
             Some(located)
         };

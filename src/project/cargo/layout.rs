@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::{entries, lookup, strings};
 use crate::model::path;
-use crate::model::suite::UnitKind;
+use crate::model::suite::TargetKind;
 use crate::project::tree::Files;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +20,7 @@ pub struct Target {
 #[derive(Clone, Debug)]
 pub struct Package {
     pub name: String,
-    pub folder: String,
+    pub dir: String,
     pub edition: String,
     pub is_member: bool,
     pub lib: Option<Target>,
@@ -36,12 +36,12 @@ pub struct Package {
     pub tests: Vec<(Target, Vec<String>)>,
     pub has_doctests: bool,
     /// The kind and name of each target with `harness = false`.
-    pub custom_harnesses: Vec<(UnitKind, String)>,
+    pub custom_harnesses: Vec<(TargetKind, String)>,
 }
 
 impl Package {
     pub fn manifest(&self) -> String {
-        path::join(&self.folder, "Cargo.toml")
+        path::join(&self.dir, "Cargo.toml")
     }
 
     /// The library, then the binaries.
@@ -62,19 +62,16 @@ impl Package {
     /// Whether `file` is among the Rust sources of a target or of the build script.
     pub fn has_source(&self, file: &str) -> bool {
         let holds = |target: &Target| match path::parent(&target.path) {
-            // Sources that lie beside the manifest share their folder with everything else.
-            folder if folder == self.folder => {
-                path::is_within(file, folder) && !path::is_for_tests(&path::relative(folder, file))
+            // Sources that lie beside the manifest share their directory with everything else.
+            dir if dir == self.dir => {
+                path::is_within(file, dir) && !path::is_for_tests(&path::relative(dir, file))
             }
-            folder if path::is_for_tests(&path::relative(&self.folder, folder)) => {
-                file == target.path
-            }
-            folder => path::is_within(file, folder),
+            dir if path::is_for_tests(&path::relative(&self.dir, dir)) => file == target.path,
+            dir => path::is_within(file, dir),
         };
         let is_of_script = |script: &String| {
             script == file
-                || path::parent(script) != self.folder
-                    && path::is_within(file, path::parent(script))
+                || path::parent(script) != self.dir && path::is_within(file, path::parent(script))
         };
         path::is_rust(file)
             && (self.targets().any(holds) || self.build_script.iter().any(is_of_script))
@@ -92,11 +89,11 @@ pub struct Layout {
     pub has_default_members: bool,
 }
 
-/// Brings a folder from outside the tree into `Files`.
+/// Brings a directory from outside the tree into `Files`.
 pub type Reach<'a> = &'a mut dyn FnMut(&mut Files, &str) -> Result<()>;
 
 impl Layout {
-    /// Follows members, path dependencies and `patched` folders from the workspace's root.
+    /// Follows members, path dependencies and `patched` directories from the workspace's root.
     pub fn read(
         files: &mut Files,
         workspace: &str,
@@ -107,13 +104,12 @@ impl Layout {
         let root = files.toml(&path::join(workspace, "Cargo.toml")).unwrap_or_default();
         layout.has_default_members = lookup(&root, &["workspace", "default-members"]).is_some();
         let members = members(files, workspace, &root);
-        let is_member = |folder: &str| {
+        let is_member = |dir: &str| {
             let mut excluded = strings(lookup(&root, &["workspace", "exclude"]));
             let implied = root.contains_key("workspace")
-                && path::is_within(folder, workspace)
-                && !excluded
-                    .any(|excluded| path::is_within(folder, &path::join(workspace, excluded)));
-            implied || members.iter().any(|member| member == folder)
+                && path::is_within(dir, workspace)
+                && !excluded.any(|excluded| path::is_within(dir, &path::join(workspace, excluded)));
+            implied || members.iter().any(|member| member == dir)
         };
         let patches = entries(root.get("patch")).flat_map(|(_, source)| entries(Some(source)));
         let replaced = patches
@@ -123,12 +119,12 @@ impl Layout {
             replaced.map(|written| files.locate(workspace, written)).collect();
         pending.extend(patched.iter().chain(&members).cloned());
 
-        while let Some(folder) = pending.pop() {
-            let manifest = path::join(&folder, "Cargo.toml");
+        while let Some(dir) = pending.pop() {
+            let manifest = path::join(&dir, "Cargo.toml");
             if !layout.manifests.insert(manifest.clone()) {
                 continue;
             }
-            let real = files.real(&folder);
+            let real = files.real(&dir);
             if path::is_outside(&real) {
                 reach(files, &real)?;
             }
@@ -140,19 +136,18 @@ impl Layout {
                 }
                 None => continue,
             };
-            let inherited = inherited_from(files, &folder, &table);
+            let inherited = inherited_from(files, &dir, &table);
             layout.manifests.extend(
                 inherited
                     .iter()
                     .map(|(root, _)| path::join(root, "Cargo.toml"))
                     .filter(|m| path::is_outside(m)),
             );
-            let reader =
-                Reader { files, folder: &folder, table: &table, inherited: inherited.as_ref() };
-            pending.extend(reader.path_dependencies(is_member(&folder)));
-            layout.packages.extend(reader.package(is_member(&folder)));
+            let reader = Reader { files, dir: &dir, table: &table, inherited: inherited.as_ref() };
+            pending.extend(reader.path_dependencies(is_member(&dir)));
+            layout.packages.extend(reader.package(is_member(&dir)));
         }
-        layout.packages.sort_by(|a, b| a.folder.cmp(&b.folder));
+        layout.packages.sort_by(|a, b| a.dir.cmp(&b.dir));
         Ok(layout)
     }
 
@@ -164,10 +159,10 @@ impl Layout {
         self.members().find(|package| package.name == name)
     }
 
-    /// The package with the deepest folder that holds `file`.
+    /// The package with the deepest directory that holds `file`.
     pub fn owner(&self, file: &str) -> Option<&Package> {
-        let holding = self.packages.iter().filter(|package| path::is_within(file, &package.folder));
-        holding.max_by_key(|package| package.folder.len())
+        let holding = self.packages.iter().filter(|package| path::is_within(file, &package.dir));
+        holding.max_by_key(|package| package.dir.len())
     }
 
     /// Whether `file` is code under test or says how that is built. Such a file is never pinned: a pinned
@@ -179,7 +174,7 @@ impl Layout {
     }
 }
 
-/// The root folder itself, and each folder that `workspace.members` names.
+/// The root directory itself, and each directory that `workspace.members` names.
 fn members(files: &Files, workspace: &str, root: &Table) -> Vec<String> {
     let mut members = vec![workspace.to_owned()];
     let excluded: Vec<String> = strings(lookup(root, &["workspace", "exclude"]))
@@ -198,10 +193,10 @@ fn members(files: &Files, workspace: &str, root: &Table) -> Vec<String> {
                 .map(|(at, _)| path::parent(at));
             let matching = packages
                 .chain(files.links())
-                .filter(|folder| glob.is_match(path::relative(workspace, folder)));
+                .filter(|dir| glob.is_match(path::relative(workspace, dir)));
             members.extend(
                 matching
-                    .filter(|folder| !excluded.iter().any(|at| path::is_within(folder, at)))
+                    .filter(|dir| !excluded.iter().any(|at| path::is_within(dir, at)))
                     .map(str::to_owned),
             );
         }
@@ -209,12 +204,12 @@ fn members(files: &Files, workspace: &str, root: &Table) -> Vec<String> {
     members
 }
 
-/// The folder and `[workspace]` table from which a package's `workspace = true` takes its values.
-fn inherited_from(files: &Files, folder: &str, table: &Table) -> Option<(String, Table)> {
+/// The directory and `[workspace]` table from which a package's `workspace = true` takes its values.
+fn inherited_from(files: &Files, dir: &str, table: &Table) -> Option<(String, Table)> {
     let named = lookup(table, &["package", "workspace"])
         .and_then(Value::as_str)
-        .map(|to| files.locate(folder, to));
-    let rooted = files.rooted(folder);
+        .map(|to| files.locate(dir, to));
+    let rooted = files.rooted(dir);
     let mut candidates =
         named.into_iter().chain(path::ancestors(&rooted).map(|at| files.unrooted(at)));
     candidates.find_map(|root| {
@@ -227,7 +222,7 @@ fn inherited_from(files: &Files, folder: &str, table: &Table) -> Option<(String,
 
 struct Reader<'a> {
     files: &'a Files,
-    folder: &'a str,
+    dir: &'a str,
     table: &'a Table,
     inherited: Option<&'a (String, Table)>,
 }
@@ -246,19 +241,19 @@ impl Reader<'_> {
 
     fn path_dependencies(&self, with_dev: bool) -> Vec<String> {
         let dev = self.dependencies(DEV).filter(|_| with_dev);
-        let folder_of = |(name, spec): (&String, &Value)| {
+        let dir_of = |(name, spec): (&String, &Value)| {
             let (from, spec) = match self.inherited.filter(|_| spec.get("workspace").is_some()) {
                 Some((root, workspace)) => {
                     (root.as_str(), lookup(workspace, &["dependencies", name])?)
                 }
-                None => (self.folder, spec),
+                None => (self.dir, spec),
             };
             Some(self.files.locate(from, spec.get("path")?.as_str()?))
         };
         self.dependencies(NORMAL)
             .chain(self.dependencies(BUILD))
             .chain(dev)
-            .filter_map(folder_of)
+            .filter_map(dir_of)
             .collect()
     }
 
@@ -281,10 +276,9 @@ impl Reader<'_> {
 
     /// The path that `table` gives, else the first of `usual` that exists.
     fn source(&self, written: Option<&Value>, usual: &[String]) -> Option<String> {
-        let written =
-            written.and_then(Value::as_str).map(|path| self.files.locate(self.folder, path));
+        let written = written.and_then(Value::as_str).map(|path| self.files.locate(self.dir, path));
         written.or_else(|| {
-            usual.iter().map(|at| path::join(self.folder, at)).find(|at| self.files.is_file(at))
+            usual.iter().map(|at| path::join(self.dir, at)).find(|at| self.files.is_file(at))
         })
     }
 
@@ -317,16 +311,16 @@ impl Reader<'_> {
         };
         let is_off = |table: &Value, key| table.get(key) == Some(&Value::Boolean(false));
         let kinds = [
-            ("bin", UnitKind::Bin),
-            ("test", UnitKind::Test),
-            ("example", UnitKind::Example),
-            ("bench", UnitKind::Bench),
+            ("bin", TargetKind::Bin),
+            ("test", TargetKind::Test),
+            ("example", TargetKind::Example),
+            ("bench", TargetKind::Bench),
         ];
         let declared = kinds.into_iter().flat_map(|(key, kind)| {
             self.declared(key).map(move |(name, table)| (kind, name.to_owned(), table))
         });
-        let targets =
-            declared.chain(own_lib.map(|table| (UnitKind::Lib, lib_name.replace('-', "_"), table)));
+        let targets = declared
+            .chain(own_lib.map(|table| (TargetKind::Lib, lib_name.replace('-', "_"), table)));
         Some(Package {
             has_doctests: lib.is_some() && !own_lib.is_some_and(|table| is_off(table, "doctest")),
             custom_harnesses: targets
@@ -334,7 +328,7 @@ impl Reader<'_> {
                 .map(|(kind, name, _)| (kind, name))
                 .collect(),
             name: name.to_owned(),
-            folder: self.folder.to_owned(),
+            dir: self.dir.to_owned(),
             edition: self.edition().to_owned(),
             is_member,
             lib: lib.map(|path| Target { name: lib_name.replace('-', "_"), path }),
@@ -353,11 +347,11 @@ impl Reader<'_> {
         })
     }
 
-    /// The targets of one `kind`: those that are declared, then those that cargo finds in `folder`. `main`
+    /// The targets of one `kind`: those that are declared, then those that cargo finds in `dir`. `main`
     /// is the name of the one in `src/main.rs`.
-    fn programs(&self, kind: &str, folder: &str, main: Option<&str>) -> Vec<Target> {
+    fn programs(&self, kind: &str, dir: &str, main: Option<&str>) -> Vec<Target> {
         let declared = self.declared(kind).filter_map(|(name, table)| {
-            let mut usual = vec![format!("{folder}/{name}.rs"), format!("{folder}/{name}/main.rs")];
+            let mut usual = vec![format!("{dir}/{name}.rs"), format!("{dir}/{name}/main.rs")];
             if main.is_some() {
                 usual.push("src/main.rs".into());
                 usual.extend((self.edition() == "2015").then(|| format!("src/{name}.rs")));
@@ -370,11 +364,11 @@ impl Reader<'_> {
         if !self.switch(&format!("auto{kind}s")).unwrap_or(by_default) {
             return programs;
         }
-        let folder = path::join(self.folder, folder);
+        let dir = path::join(self.dir, dir);
         let main = main.zip(self.source(None, &["src/main.rs".into()]));
         let main = main.map(|(name, path)| Target { name: name.to_owned(), path });
-        let found = self.files.below(&folder).filter_map(|file| {
-            let rest = path::relative(&folder, file);
+        let found = self.files.below(&dir).filter_map(|file| {
+            let rest = path::relative(&dir, file);
             let name = rest
                 .strip_suffix("/main.rs")
                 .or(rest.strip_suffix(".rs"))

@@ -16,14 +16,14 @@ use toml::{Table, Value};
 
 use crate::os::variable;
 
-/// The root of the workspace that cargo would use from `folder`.
-pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
-    let manifest = |folder: &Path| {
+/// The root of the workspace that cargo would use from `dir`.
+pub fn workspace_root(dir: &Path) -> Option<PathBuf> {
+    let manifest = |dir: &Path| {
         let text =
-            crate::os::text::decode(&std::fs::read(folder.join("Cargo.toml")).ok()?, "").ok()?;
+            crate::os::text::decode(&std::fs::read(dir.join("Cargo.toml")).ok()?, "").ok()?;
         text.parse::<Table>().ok()
     };
-    let package = folder.ancestors().find(|folder| folder.join("Cargo.toml").is_file())?;
+    let package = dir.ancestors().find(|dir| dir.join("Cargo.toml").is_file())?;
     let own = manifest(package).unwrap_or_default();
     if let Some(root) = lookup(&own, &["package", "workspace"]).and_then(Value::as_str) {
         return package.join(root).canonicalize().ok();
@@ -40,7 +40,7 @@ pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
         table.contains_key("workspace")
             && (*root == package || names("members") || !names("exclude"))
     };
-    let roots = package.ancestors().take_while(|folder| !folder.ends_with("target/package"));
+    let roots = package.ancestors().take_while(|dir| !dir.ends_with("target/package"));
     Some(roots.into_iter().find(holds_package).unwrap_or(package).to_owned())
 }
 

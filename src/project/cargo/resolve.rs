@@ -83,23 +83,23 @@ impl Resolver<'_> {
             )
         };
         let fetched = metadata.packages.iter().filter(|package| package.source.is_some());
-        let folders = fetched
+        let dirs = fetched
             .filter_map(|package| Some(package.manifest_path.parent()?.as_std_path().to_owned()));
         Ok(Ok(Resolution {
             lock: file::read(&self.workspace.join("Cargo.lock"))?,
             packages: local.map(resolved).collect(),
-            sources: folders.filter(|folder| !folder.starts_with(self.copy)).collect(),
+            sources: dirs.filter(|dir| !dir.starts_with(self.copy)).collect(),
         }))
     }
 
-    /// Adds the dependencies to `folder`, and gives the config that makes cargo use them there.
-    pub fn vendor(&self, folder: &Path) -> Result<String> {
+    /// Adds the dependencies to `dir`, and gives the config that makes cargo use them there.
+    pub fn vendor(&self, dir: &Path) -> Result<String> {
         let args = [
             "vendor",
             "--respect-source-config",
             "--versioned-dirs",
             "--no-delete",
-            crate::project::as_text(folder)?,
+            crate::project::as_text(dir)?,
         ];
         let config = self.run(&args)?.map_err(|complaint| fetch_failed(&complaint))?;
         Ok(String::from_utf8_lossy(&config).into_owned())
@@ -123,7 +123,7 @@ impl Resolver<'_> {
             .env("RUSTC", &self.toolchain.rustc)
             .env("RUSTC_WRAPPER", "")
             .env("RUSTC_WORKSPACE_WRAPPER", "");
-        // Cargo notes what rustc told it in the target folder, which must not be the user's.
+        // Cargo notes what rustc told it in the target directory, which must not be the user's.
         let scratch = self.copy.join(".cargo/target");
         cargo.env("CARGO_TARGET_DIR", &scratch).env("CARGO_BUILD_BUILD_DIR", &scratch);
         let output = cargo.current_dir(self.copy).stdin(Stdio::null()).output();

@@ -46,8 +46,7 @@ impl Request {
 
     /// The request that rustup would follow on disk.
     pub fn on_disk(workspace: &Path) -> Option<Self> {
-        let files =
-            workspace.ancestors().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
+        let files = workspace.ancestors().flat_map(|dir| FILE_NAMES.map(|name| dir.join(name)));
         Self::parse(
             files
                 .into_iter()
@@ -57,8 +56,8 @@ impl Request {
     }
 
     fn in_tree(files: &Files, workspace: &str) -> Option<Self> {
-        let paths = path::ancestors(workspace)
-            .flat_map(|folder| FILE_NAMES.map(|name| path::join(folder, name)));
+        let paths =
+            path::ancestors(workspace).flat_map(|dir| FILE_NAMES.map(|name| path::join(dir, name)));
         Self::parse(&paths.into_iter().find_map(|path| files.text(&path))?)
     }
 }
@@ -79,22 +78,22 @@ impl Toolchain {
             }
             _ => inherited,
         };
-        let folder = if on_disk == Some(Request::Path) || !workspace.is_dir() {
+        let dir = if on_disk == Some(Request::Path) || !workspace.is_dir() {
             Path::new("/")
         } else {
             &workspace
         };
-        Self::ask(folder, chosen.as_deref())
+        Self::ask(dir, chosen.as_deref())
     }
 
-    fn ask(folder: &Path, name: Option<&str>) -> Result<Self> {
+    fn ask(dir: &Path, name: Option<&str>) -> Result<Self> {
         let rustc = program("rustc")?;
         // `rustup which` answers without starting the compiler, which takes several times as long.
         let rustup = rustc.with_file_name("rustup");
         let is_proxy = same_file(&rustc, &rustup);
         let mut command = Command::new(if is_proxy { &rustup } else { &rustc });
         command.args(if is_proxy { ["which", "rustc"] } else { ["--print", "sysroot"] });
-        command.current_dir(folder).stdin(Stdio::null()).env_remove("RUSTUP_TOOLCHAIN");
+        command.current_dir(dir).stdin(Stdio::null()).env_remove("RUSTUP_TOOLCHAIN");
         command.envs(name.map(|name| ("RUSTUP_TOOLCHAIN", name)));
         let output = command
             .output()
@@ -121,16 +120,16 @@ impl Toolchain {
 }
 
 fn same_file(a: &Path, b: &Path) -> bool {
-    crate::os::stamp::Stamp::of(a)
-        .is_some_and(|stamp| Some(stamp) == crate::os::stamp::Stamp::of(b))
+    crate::os::file_stat::FileStat::of(a)
+        .is_some_and(|stamp| Some(stamp) == crate::os::file_stat::FileStat::of(b))
 }
 
 /// Looks on PATH, then where rustup installs, since a hook may run with a short PATH.
 fn program(name: &str) -> Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    let dirs = std::env::split_paths(&path).filter(|dir| dir.is_absolute());
     let mut candidates =
-        folders.chain(cargo_home().map(|home| home.join("bin"))).map(|folder| folder.join(name));
+        dirs.chain(cargo_home().map(|home| home.join("bin"))).map(|dir| dir.join(name));
     candidates
         .find(|candidate| candidate.is_file())
         .ok_or_else(|| missing(&format!("{name} is not on PATH")))

@@ -16,7 +16,7 @@ const CONVERSIONS: [&str; 4] = ["eol", "ident", "working-tree-encoding", "filter
 /// Some files of a commit, checked out.
 pub struct Converted {
     /// Holds each of `paths`.
-    pub folder: TempDir,
+    pub dir: TempDir,
     pub paths: BTreeSet<String>,
 }
 
@@ -39,8 +39,8 @@ impl Git {
     /// apply, so the result is the same in every clone.
     pub fn converted(&self, commit: &CommitId, paths: &[&str]) -> Result<Converted> {
         let temporary = || tempfile::tempdir().context("cannot make a temporary folder");
-        let (folder, index_folder) = (temporary()?, temporary()?);
-        let index = index_folder.path().join("index");
+        let (dir, index_dir) = (temporary()?, temporary()?);
+        let index = index_dir.path().join("index");
         self.write_index(commit, &index)?;
         let run = |args: &[&str], paths: &mut dyn Iterator<Item = &str>| {
             // A filter may be a script in the work tree. Before git 2.41, that tree's attributes apply too.
@@ -59,7 +59,7 @@ impl Git {
         let fields: Vec<&str> = answers.split('\0').collect();
         let converted = fields.chunks_exact(3).filter(|it| is_conversion(it[1], it[2]));
         let paths: BTreeSet<String> = converted.map(|it| it[0].to_owned()).collect();
-        let prefix = format!("--prefix={}/", as_text(folder.path())?);
+        let prefix = format!("--prefix={}/", as_text(dir.path())?);
         let check_out = ["checkout-index", &prefix, "-z", "--stdin"];
         run(&check_out, &mut paths.iter().map(String::as_str)).map_err(|error| {
             tree_problem(
@@ -67,6 +67,6 @@ impl Git {
                 "make the filters that its .gitattributes name work for `git checkout`",
             )
         })?;
-        Ok(Converted { folder, paths })
+        Ok(Converted { dir, paths })
     }
 }

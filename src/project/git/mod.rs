@@ -40,7 +40,7 @@ pub struct Git(Arc<Repository>);
 
 struct Repository {
     root: PathBuf,
-    folder: PathBuf,
+    dir: PathBuf,
     common: PathBuf,
     shallow: bool,
     format: ObjectFormat,
@@ -48,10 +48,10 @@ struct Repository {
 }
 
 impl Git {
-    /// The repository that holds `folder`. One that git refuses to read is an error, since treating
+    /// The repository that holds `dir`. One that git refuses to read is an error, since treating
     /// it as no repository would switch off every rule about history.
-    pub fn discover(folder: &Path) -> Result<Option<Self>> {
-        let Some(top) = folder.ancestors().find(|folder| folder.join(".git").exists()) else {
+    pub fn discover(dir: &Path) -> Result<Option<Self>> {
+        let Some(top) = dir.ancestors().find(|dir| dir.join(".git").exists()) else {
             return Ok(None);
         };
         let facts = [
@@ -75,7 +75,7 @@ impl Git {
         };
         Ok(Some(Self(Arc::new(Repository {
             root: root.into(),
-            folder: own.into(),
+            dir: own.into(),
             common: top.join(common),
             shallow: shallow == "true",
             format: if format == "sha256" { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 },
@@ -83,8 +83,8 @@ impl Git {
         }))))
     }
 
-    /// Makes `folder` a repository and commits `files`, or all that is in it, whatever the user's settings are.
-    pub fn create(folder: &Path, files: Option<&[&str]>, message: &str) -> Result<()> {
+    /// Makes `dir` a repository and commits `files`, or all that is in it, whatever the user's settings are.
+    pub fn create(dir: &Path, files: Option<&[&str]>, message: &str) -> Result<()> {
         let identity =
             ["-c", "user.name=cargo keep", "-c", "user.email=cargo-keep@example.invalid"];
         let listed =
@@ -98,7 +98,7 @@ impl Git {
         for (step, input) in
             [(&["init", "-q"][..], None), (add, listed.as_deref()), (&commit, None)]
         {
-            let mut git = without_settings(folder);
+            let mut git = without_settings(dir);
             succeeded(finish(git.args(identity).args(step), input.map(str::as_bytes))?, step)?;
         }
         Ok(())
@@ -114,13 +114,13 @@ impl Git {
         &self.0.root
     }
 
-    /// The git folder of this worktree.
-    pub fn folder(&self) -> &Path {
-        &self.0.folder
+    /// The git directory of this worktree.
+    pub fn dir(&self) -> &Path {
+        &self.0.dir
     }
 
-    /// The git folder that all worktrees share.
-    pub fn common_folder(&self) -> &Path {
+    /// The git directory that all worktrees share.
+    pub fn common_dir(&self) -> &Path {
         &self.0.common
     }
 
@@ -157,7 +157,7 @@ impl Git {
     }
 }
 
-fn command(folder: &Path) -> Command {
+fn command(dir: &Path) -> Command {
     let mut git = Command::new("git");
     for name in REPOSITORY_VARIABLES {
         git.env_remove(name);
@@ -165,14 +165,14 @@ fn command(folder: &Path) -> Command {
     // Replacements and grafts would let a local setting rewrite the history that is judged.
     git.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_GRAFT_FILE", "/dev/null/none");
     git.env("GIT_OPTIONAL_LOCKS", "0").env_remove("GIT_LITERAL_PATHSPECS").env("LC_ALL", "C");
-    git.current_dir(folder).args(["-c", "core.fsmonitor=false"]);
+    git.current_dir(dir).args(["-c", "core.fsmonitor=false"]);
     git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     git
 }
 
-/// For folders of our own, where the user's hooks, filters, signing and diff tools have no place.
-fn without_settings(folder: &Path) -> Command {
-    let mut git = command(folder);
+/// For directories of our own, where the user's hooks, filters, signing and diff tools have no place.
+fn without_settings(dir: &Path) -> Command {
+    let mut git = command(dir);
     git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
     git.args(["-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"]);
     git

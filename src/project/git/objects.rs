@@ -122,11 +122,11 @@ impl Git {
         self.blob(&format!("{}:{path}", commit.as_str()))
     }
 
-    /// Everything in `commit` at or below `folder`.
-    pub fn list_commit(&self, commit: &CommitId, folder: &str) -> Result<Vec<Listed>> {
+    /// Everything in `commit` at or below `dir`.
+    pub fn list_commit(&self, commit: &CommitId, dir: &str) -> Result<Vec<Listed>> {
         let mut args = vec!["--literal-pathspecs", "ls-tree", "-r", "-z", commit.as_str()];
-        if !folder.is_empty() {
-            args.extend(["--", folder]);
+        if !dir.is_empty() {
+            args.extend(["--", dir]);
         }
         let parse = |field: String| {
             let (facts, path) = field.split_once('\t')?;

@@ -8,8 +8,8 @@ use super::{Git, finish, succeeded, without_settings};
 use crate::os::file;
 
 impl Git {
-    /// A patch from one folder in `parent` to another, whose names stand in front of its paths.
-    pub fn diff_folders(parent: &Path, old: &str, new: &str) -> Result<Vec<u8>> {
+    /// A patch from one directory in `parent` to another, whose names stand in front of its paths.
+    pub fn diff_dirs(parent: &Path, old: &str, new: &str) -> Result<Vec<u8>> {
         let args = [
             "diff",
             "--no-index",
@@ -30,13 +30,13 @@ impl Git {
 
     /// `None` if the two sides changed the same lines, or are not text.
     pub fn merge_texts(ours: &[u8], base: &[u8], theirs: &[u8]) -> Result<Option<Vec<u8>>> {
-        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let dir = tempfile::tempdir().context("cannot make a temporary folder")?;
         let names = ["ours", "base", "theirs"];
         for (name, bytes) in names.iter().zip([ours, base, theirs]) {
-            file::write(&folder.path().join(name), bytes, file::Kind::Cache)?;
+            file::write(&dir.path().join(name), bytes, file::Kind::Cache)?;
         }
         let output =
-            finish(without_settings(folder.path()).args(["merge-file", "-p"]).args(names), None)?;
+            finish(without_settings(dir.path()).args(["merge-file", "-p"]).args(names), None)?;
         Ok(output.status.success().then_some(output.stdout))
     }
 }

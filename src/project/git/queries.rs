@@ -56,7 +56,7 @@ impl Git {
 
     /// A digest of the first entry in a branch's log, which is made when the branch is.
     pub fn origin_of(&self, branch: &str) -> Option<Digest> {
-        let log = std::fs::read(self.common_folder().join("logs").join(branch)).ok()?;
+        let log = std::fs::read(self.common_dir().join("logs").join(branch)).ok()?;
         log.split(|byte| *byte == b'\n').next().map(Digest::of)
     }
 
@@ -110,8 +110,7 @@ impl Git {
 
     /// Whether a shallow clone lacks some of the commits between `base` and `tip`.
     pub fn is_cut_between(&self, base: &CommitId, tip: &CommitId) -> Result<bool> {
-        let cuts =
-            std::fs::read_to_string(self.common_folder().join("shallow")).unwrap_or_default();
+        let cuts = std::fs::read_to_string(self.common_dir().join("shallow")).unwrap_or_default();
         let between = self.text(&["rev-list", tip.as_str(), "--not", base.as_str(), "--"])?;
         Ok(between.lines().any(|commit| cuts.contains(commit)))
     }
@@ -159,15 +158,15 @@ impl Git {
         self.fields(&["diff-tree", "-r", "-z", "--name-only", a.as_str(), b.as_str(), "--"])
     }
 
-    /// The files at or below `folder` that are tracked, or untracked and not ignored. Untracked files
+    /// The files at or below `dir` that are tracked, or untracked and not ignored. Untracked files
     /// in `skipped` are left out. A submodule or nested repository is one entry.
-    pub fn list_working(&self, folder: &str, skipped: &str) -> Result<Vec<String>> {
+    pub fn list_working(&self, dir: &str, skipped: &str) -> Result<Vec<String>> {
         let escaped: String = skipped
             .chars()
             .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]))
             .collect();
         let exclude = format!("--exclude=/{escaped}");
-        let folder = if folder.is_empty() { "." } else { folder };
+        let dir = if dir.is_empty() { "." } else { dir };
         self.fields(&[
             "--literal-pathspecs",
             "ls-files",
@@ -176,17 +175,17 @@ impl Git {
             "--exclude-standard",
             &exclude,
             "--",
-            folder,
+            dir,
         ])
     }
 
-    /// What git ignores, with a folder that is ignored whole as one entry.
+    /// What git ignores, with a directory that is ignored whole as one entry.
     pub fn list_ignored(&self) -> Result<Vec<String>> {
         self.fields(&["ls-files", "-z", "-oi", "--exclude-standard", "--directory"])
     }
 
-    /// The folders that are not ignored and hold no tracked file, empty ones included.
-    pub fn list_untracked_folders(&self) -> Result<Vec<String>> {
+    /// The directories that are not ignored and hold no tracked file, empty ones included.
+    pub fn list_untracked_dirs(&self) -> Result<Vec<String>> {
         let listed = self.fields(&["ls-files", "-z", "-o", "--exclude-standard", "--directory"])?;
         Ok(listed.iter().filter_map(|path| path.strip_suffix('/')).map(str::to_owned).collect())
     }
@@ -195,8 +194,8 @@ impl Git {
         Ok(self.answer(&["check-ignore", "--quiet", "--", path])?.is_some())
     }
 
-    /// The folders in the working tree that have `file` in them.
-    pub fn folders_holding(&self, file: &str) -> Result<Vec<PathBuf>> {
+    /// The directories in the working tree that have `file` in them.
+    pub fn dirs_holding(&self, file: &str) -> Result<Vec<PathBuf>> {
         let found = self.fields(&[
             "ls-files",
             "-z",
@@ -205,8 +204,8 @@ impl Git {
             "--",
             &format!(":(glob)**/{file}"),
         ])?;
-        let folders = found.iter().filter_map(|path| path.strip_suffix(file));
-        Ok(folders.map(|folder| self.root().join(folder).components().collect()).collect())
+        let dirs = found.iter().filter_map(|path| path.strip_suffix(file));
+        Ok(dirs.map(|dir| self.root().join(dir).components().collect()).collect())
     }
 
     /// The index that a fresh checkout of `commit` would have, written to `to`.
@@ -242,7 +241,7 @@ impl Git {
     }
 
     /// Where git looks for hooks, which `core.hooksPath` may have moved.
-    pub fn hooks_folder(&self) -> Result<PathBuf> {
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
         Ok(self.root().join(self.text(&["rev-parse", "--git-path", "hooks"])?))
     }
 }

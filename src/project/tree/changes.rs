@@ -8,14 +8,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Changes, Content, Files, Version};
+use super::{Content, FileContent, FileEdits, Files};
 use crate::model::mode::Mode;
 use crate::model::path;
 use crate::os::file;
 use crate::project::git::Git;
 
 /// What stands at `path` below `root`. Behind a link there is nothing.
-pub fn read(root: &Path, path: &str) -> Result<Version> {
+pub fn read(root: &Path, path: &str) -> Result<FileContent> {
     let full = root.join(path);
     let found =
         fs::symlink_metadata(&full).ok().filter(|_| file::link_on_the_way(root, path).is_none());
@@ -27,17 +27,17 @@ pub fn read(root: &Path, path: &str) -> Result<Version> {
     Ok(Some((mode, bytes)))
 }
 
-/// Removals come first, so that a file can take the place of a folder.
-pub fn write(root: &Path, changes: &Changes, kind: file::Kind) -> Result<()> {
+/// Removals come first, so that a file can take the place of a directory.
+pub fn write(root: &Path, changes: &FileEdits, kind: file::Kind) -> Result<()> {
     for (path, _) in changes.iter().filter(|(_, version)| version.is_none()) {
         if read(root, path)?.is_some() {
             file::remove(&root.join(path))?;
-            let mut folders = path::ancestors(path::parent(path)).filter(|at| !at.is_empty());
-            let _ = folders.try_for_each(|folder| fs::remove_dir(root.join(folder)));
+            let mut dirs = path::ancestors(path::parent(path)).filter(|at| !at.is_empty());
+            let _ = dirs.try_for_each(|dir| fs::remove_dir(root.join(dir)));
         }
     }
     changes.iter().try_for_each(|(path, version)| match version {
-        Some((mode, bytes)) => write_one(&file::beneath(root, path)?, *mode, bytes, kind),
+        Some((mode, bytes)) => write_one(&file::join_no_symlinks(root, path)?, *mode, bytes, kind),
         None => Ok(()),
     })
 }
@@ -45,7 +45,7 @@ pub fn write(root: &Path, changes: &Changes, kind: file::Kind) -> Result<()> {
 fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::Kind) -> Result<()> {
     let context = || format!("cannot write {}", full.display());
     if mode == Mode::Link {
-        full.parent().map(file::make_folder).transpose()?;
+        full.parent().map(file::make_dir).transpose()?;
         let _ = fs::remove_file(full);
         return std::os::unix::fs::symlink(OsStr::from_bytes(bytes), full).with_context(context);
     }
@@ -58,27 +58,27 @@ fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::Kind) -> Result<
 }
 
 /// `changes` to `before`, as `git apply` takes them at the top of the tree.
-pub fn patch(before: Content<'_>, changes: &Changes) -> Result<Vec<u8>> {
+pub fn patch(before: Content<'_>, changes: &FileEdits) -> Result<Vec<u8>> {
     if changes.is_empty() {
         return Ok(Vec::new());
     }
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let dir = tempfile::tempdir().context("cannot make a temporary folder")?;
     let old = changes.keys().map(|path| Ok((path.clone(), before.version(path)?)));
-    for (side, files) in [("a", &old.collect::<Result<Changes>>()?), ("b", changes)] {
-        file::make_folder(&folder.path().join(side))?;
-        write(&folder.path().join(side), files, file::Kind::Cache)?;
+    for (side, files) in [("a", &old.collect::<Result<FileEdits>>()?), ("b", changes)] {
+        file::make_dir(&dir.path().join(side))?;
+        write(&dir.path().join(side), files, file::Kind::Cache)?;
     }
-    Git::diff_folders(folder.path(), "a", "b")
+    Git::diff_dirs(dir.path(), "a", "b")
 }
 
 /// `changes` to `base`, carried over to `now`. The inner error has the files in which they clash with what
 /// has changed between the two.
 pub fn rebase(
-    changes: &Changes,
+    changes: &FileEdits,
     base: &Files,
     now: &Files,
-) -> Result<Result<Changes, Vec<String>>> {
-    let (mut merged, mut clashes) = (Changes::new(), Vec::new());
+) -> Result<Result<FileEdits, Vec<String>>> {
+    let (mut merged, mut clashes) = (FileEdits::new(), Vec::new());
     for (path, theirs) in changes {
         let (base, ours) = (base.version(path)?, now.version(path)?);
         let stays = |other: &str| now.get(other).is_some() && changes.get(other) != Some(&None);

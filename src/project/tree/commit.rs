@@ -23,12 +23,12 @@ pub(super) fn add(files: &mut Files, project: &Project, commit: &CommitId) -> Re
     add_from(files, git, commit, "")
 }
 
-fn add_from(files: &mut Files, git: &Git, commit: &CommitId, folder: &str) -> Result<()> {
-    let uses_lfs = git.common_folder().join("lfs/objects").is_dir();
+fn add_from(files: &mut Files, git: &Git, commit: &CommitId, dir: &str) -> Result<()> {
+    let uses_lfs = git.common_dir().join("lfs/objects").is_dir();
     let (mut regular, mut has_conversions) = (Vec::new(), false);
     let all = git.list_commit(commit, "")?;
     for listed in &all {
-        let path = path::join(folder, &listed.path);
+        let path = path::join(dir, &listed.path);
         let Some(mode) = listed.mode else {
             add_submodule(files, &listed.id, &path)?;
             continue;
@@ -49,7 +49,7 @@ fn add_from(files: &mut Files, git: &Git, commit: &CommitId, folder: &str) -> Re
     }
     if has_conversions {
         let converted = git.converted(commit, &regular)?;
-        let checked_out = Arc::new(converted.folder);
+        let checked_out = Arc::new(converted.dir);
         for name in converted.paths {
             let on_disk = checked_out.path().join(&name);
             let hash = || {
@@ -58,25 +58,25 @@ fn add_from(files: &mut Files, git: &Git, commit: &CommitId, folder: &str) -> Re
             };
             let id = hash().with_context(|| format!("cannot check out {name}"))?;
             let source = Source::CheckedOut(checked_out.clone(), name.clone());
-            files.replace_content(&path::join(folder, &name), id, source);
+            files.replace_content(&path::join(dir, &name), id, source);
         }
     }
     Ok(())
 }
 
 /// A submodule that is not checked out stays empty, as it is in the working tree.
-fn add_submodule(files: &mut Files, commit: &str, folder: &str) -> Result<()> {
-    let on_disk = files.on_disk(folder);
+fn add_submodule(files: &mut Files, commit: &str, dir: &str) -> Result<()> {
+    let on_disk = files.on_disk(dir);
     let Some(git) = Git::discover(&on_disk)?.filter(|git| git.root() == on_disk) else {
         return Ok(());
     };
     let commit = git.find_commit(commit)?.ok_or_else(|| {
         tree_problem(
-            format!("the submodule {folder} lacks commit {commit}"),
+            format!("the submodule {dir} lacks commit {commit}"),
             "run `git submodule foreach git fetch`",
         )
     })?;
-    add_from(files, &git, &commit, folder)
+    add_from(files, &git, &commit, dir)
 }
 
 /// The downloaded content behind a git-lfs pointer.
@@ -90,6 +90,6 @@ fn lfs_object(git: &Git, blob: &str) -> Option<Source> {
         .try_into()
         .ok()?;
     let id = id.as_str();
-    let object = git.common_folder().join(format!("lfs/objects/{}/{}/{id}", &id[..2], &id[2..4]));
+    let object = git.common_dir().join(format!("lfs/objects/{}/{}/{id}", &id[..2], &id[2..4]));
     object.is_file().then(|| Source::Elsewhere(Arc::new(object)))
 }

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::{Changes, Files, Version};
+use super::{FileContent, FileEdits, Files};
 
 /// A tree, and the files of `.keep/` that go with it.
 #[derive(Clone, Copy)]
 pub struct Content<'a> {
     pub files: &'a Files,
-    pub store: &'a Changes,
+    pub store: &'a FileEdits,
 }
 
 impl Content<'_> {
@@ -16,11 +16,11 @@ impl Content<'_> {
         self.files.iter().map(|(path, _)| path).chain(self.store.keys().map(String::as_str))
     }
 
-    pub(super) fn version(&self, path: &str) -> Result<Version> {
+    pub(super) fn version(&self, path: &str) -> Result<FileContent> {
         self.store.get(path).map_or_else(|| self.files.version(path), |held| Ok(held.clone()))
     }
 
-    pub fn has(&self, path: &str, found: &Version) -> bool {
+    pub fn has(&self, path: &str, found: &FileContent) -> bool {
         match (self.files.get(path), found) {
             (Some(entry), Some((mode, bytes))) => {
                 entry.mode == *mode && entry.id == self.files.format.id_of(bytes)
@@ -33,7 +33,7 @@ impl Content<'_> {
 
 impl<'a> From<&'a Files> for Content<'a> {
     fn from(files: &'a Files) -> Self {
-        static NONE: Changes = Changes::new();
+        static NONE: FileEdits = FileEdits::new();
         Self { files, store: &NONE }
     }
 }

@@ -12,14 +12,14 @@ use walkdir::{DirEntry, WalkDir};
 use super::files::{Entry, Files, Source};
 use crate::model::mode::Mode;
 use crate::model::path;
-use crate::os::home::Checkout;
-use crate::os::stamp::Stamp;
+use crate::os::file_stat::FileStat;
+use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file};
 use crate::project::git::Git;
 use crate::project::{Project, as_text, cargo};
 
 struct Known {
-    stamp: Stamp,
+    stamp: FileStat,
     id: String,
     in_use: bool,
 }
@@ -33,7 +33,7 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub(super) fn new(checkout: &Checkout) -> Self {
+    pub(super) fn new(checkout: &CheckoutDirs) -> Self {
         Self {
             path: checkout.cache.join("stamps"),
             known: None,
@@ -66,22 +66,16 @@ impl Scanner {
         Ok(())
     }
 
-    fn add_listed(
-        &mut self,
-        files: &mut Files,
-        git: &Git,
-        folder: &str,
-        skipped: &str,
-    ) -> Result<()> {
+    fn add_listed(&mut self, files: &mut Files, git: &Git, dir: &str, skipped: &str) -> Result<()> {
         let top = files.locate("", as_text(git.root())?);
-        let listed = git.list_working(folder, skipped)?;
+        let listed = git.list_working(dir, skipped)?;
         // Build output that nobody told git to ignore.
         let tagged: Vec<&str> =
             listed.iter().filter_map(|path| path.strip_suffix("/CACHEDIR.TAG")).collect();
-        let is_output = |folder: &&str| git.root().join(folder).join(".rustc_info.json").exists();
+        let is_output = |dir: &&str| git.root().join(dir).join(".rustc_info.json").exists();
         let output: Vec<&str> = tagged.into_iter().filter(is_output).collect();
         for name in
-            listed.iter().filter(|name| !output.iter().any(|folder| path::is_within(name, folder)))
+            listed.iter().filter(|name| !output.iter().any(|dir| path::is_within(name, dir)))
         {
             let path = if top.is_empty() {
                 name.trim_end_matches('/').to_owned()
@@ -103,10 +97,10 @@ impl Scanner {
     fn add_walked(
         &mut self,
         files: &mut Files,
-        folder: &str,
+        dir: &str,
         wanted: impl Fn(&DirEntry) -> bool,
     ) -> Result<()> {
-        let root = files.on_disk(folder);
+        let root = files.on_disk(dir);
         if !root.is_dir() {
             return Ok(());
         }
@@ -120,28 +114,28 @@ impl Scanner {
         Ok(())
     }
 
-    pub(super) fn add_everything(&mut self, files: &mut Files, folder: &str) -> Result<()> {
-        self.add_walked(files, &files.real(folder), |_| true)
+    pub(super) fn add_everything(&mut self, files: &mut Files, dir: &str) -> Result<()> {
+        self.add_walked(files, &files.real(dir), |_| true)
     }
 
-    /// Adds what `pattern` names below `folder`: a file, a folder or a glob.
+    /// Adds what `pattern` names below `dir`: a file, a directory or a glob.
     pub(super) fn add_matching(
         &mut self,
         files: &mut Files,
-        folder: &str,
+        dir: &str,
         pattern: &str,
     ) -> Result<()> {
         let fixed: Vec<&str> =
             pattern.split('/').take_while(|part| !part.contains(['*', '?', '[', '{'])).collect();
-        let start = path::join(folder, &fixed.join("/"));
+        let start = path::join(dir, &fixed.join("/"));
         // A link must not lead a repository's config to the rest of the machine.
-        file::beneath(&files.on_disk(""), &start)?;
+        file::join_no_symlinks(&files.on_disk(""), &start)?;
         if self.add_file(files, &start)? {
             return Ok(());
         }
         let glob =
             globset::GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher();
-        let base = files.on_disk(folder);
+        let base = files.on_disk(dir);
         let matches = |full: &Path| {
             full.strip_prefix(&base).is_ok_and(|rest| rest.ancestors().any(|at| glob.is_match(at)))
         };
@@ -170,10 +164,9 @@ impl Scanner {
     }
 
     /// Adds a path dependency from outside the tree, with the workspace that it may inherit from.
-    pub(super) fn add_outside_package(&mut self, files: &mut Files, folder: &str) -> Result<()> {
-        let on_disk = files.on_disk(folder);
-        if !on_disk.join("Cargo.toml").is_file() || !files.wants(&path::join(folder, "Cargo.toml"))
-        {
+    pub(super) fn add_outside_package(&mut self, files: &mut Files, dir: &str) -> Result<()> {
+        let on_disk = files.on_disk(dir);
+        if !on_disk.join("Cargo.toml").is_file() || !files.wants(&path::join(dir, "Cargo.toml")) {
             return Ok(());
         }
         let top = cargo::workspace_root(&on_disk).unwrap_or(on_disk);
@@ -182,7 +175,7 @@ impl Scanner {
             let inside = path::relative(as_text(git.root())?, as_text(&top)?);
             self.add_listed(files, &git, &inside, &path::join(&inside, "target"))?;
         }
-        if files.wants(&path::join(folder, "Cargo.toml")) {
+        if files.wants(&path::join(dir, "Cargo.toml")) {
             self.add_walked(files, &files.locate("", as_text(&top)?), |entry| {
                 !is_build_output(entry)
             })?;
@@ -190,7 +183,7 @@ impl Scanner {
         Ok(())
     }
 
-    /// False if `path` is a folder or is not there.
+    /// False if `path` is a directory or is not there.
     pub(super) fn add_file(&mut self, files: &mut Files, path: &str) -> Result<bool> {
         if !files.wants(path) {
             return Ok(true);
@@ -204,7 +197,7 @@ impl Scanner {
         let Some(mode) = Mode::from_bits(found.mode()) else {
             return Ok(false);
         };
-        let stamp = Stamp::new(&found);
+        let stamp = FileStat::new(&found);
         let known = self.known.get_or_insert_with(|| load(&self.path));
         let id = if let Some(known) = known.get_mut(path).filter(|known| known.stamp == stamp) {
             known.in_use = true;
@@ -229,14 +222,14 @@ impl Scanner {
 }
 
 fn load(path: &Path) -> HashMap<String, Known> {
-    let saved: Vec<(String, Stamp, String)> = cache::load(path).unwrap_or_default();
+    let saved: Vec<(String, FileStat, String)> = cache::load(path).unwrap_or_default();
     saved.into_iter().map(|(path, stamp, id)| (path, Known { stamp, id, in_use: false })).collect()
 }
 
-/// A `target` beside a manifest, or any folder that is tagged as a cache. `src/target/` is neither.
+/// A `target` beside a manifest, or any directory that is tagged as a cache. `src/target/` is neither.
 fn is_build_output(entry: &DirEntry) -> bool {
-    let folder = entry.path();
+    let dir = entry.path();
     let beside_manifest =
-        entry.file_name() == "target" && folder.with_file_name("Cargo.toml").exists();
-    beside_manifest || entry.file_type().is_dir() && folder.join("CACHEDIR.TAG").exists()
+        entry.file_name() == "target" && dir.with_file_name("Cargo.toml").exists();
+    beside_manifest || entry.file_type().is_dir() && dir.join("CACHEDIR.TAG").exists()
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{Changes, Version};
+use super::{FileContent, FileEdits};
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
 use crate::model::path;
@@ -72,7 +72,7 @@ impl Files {
         }
     }
 
-    pub(super) fn apply(&mut self, changes: &Changes) {
+    pub(super) fn apply(&mut self, changes: &FileEdits) {
         for (path, change) in changes {
             self.entries.remove(path);
             if let Some((mode, bytes)) = change {
@@ -85,7 +85,7 @@ impl Files {
         }
     }
 
-    /// git still lists the files of a folder that has been replaced by a link.
+    /// git still lists the files of a directory that has been replaced by a link.
     pub(super) fn drop_what_lies_behind_links(&mut self) {
         let behind: Vec<String> =
             self.links().flat_map(|link| self.below(link)).map(str::to_owned).collect();
@@ -104,14 +104,14 @@ impl Files {
         self.iter().filter(|(_, entry)| entry.mode == Mode::Link).map(|(path, _)| path)
     }
 
-    /// The paths inside `folder`, at any depth.
-    pub fn below<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    /// The paths inside `dir`, at any depth.
+    pub fn below<'a>(&'a self, dir: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         // `0` is the character after `/`.
-        let range = match folder {
+        let range = match dir {
             "" => (Bound::Unbounded, Bound::Unbounded),
-            _ => (Bound::Included(format!("{folder}/")), Bound::Excluded(format!("{folder}0"))),
+            _ => (Bound::Included(format!("{dir}/")), Bound::Excluded(format!("{dir}0"))),
         };
-        let everything = folder.is_empty();
+        let everything = dir.is_empty();
         let paths = self.entries.range(range).map(|(path, _)| path.as_str());
         paths.filter(move |path| !(everything && path::is_outside(path)))
     }
@@ -134,9 +134,9 @@ impl Files {
         PathBuf::from(format!("/{}", self.rooted(path)))
     }
 
-    /// Where a path that a file in `folder` spells out, relative or absolute, leads.
-    pub fn locate(&self, folder: &str, written: &str) -> String {
-        let from = if written.starts_with('/') { String::new() } else { self.rooted(folder) };
+    /// Where a path that a file in `dir` spells out, relative or absolute, leads.
+    pub fn locate(&self, dir: &str, written: &str) -> String {
+        let from = if written.starts_with('/') { String::new() } else { self.rooted(dir) };
         // Like the system, treat `..` at the top as the top.
         let rooted = path::join(&from, written);
         self.unrooted(
@@ -186,7 +186,7 @@ impl Files {
     }
 
     /// What stands at `path` itself, with no link followed.
-    pub fn version(&self, path: &str) -> Result<Version> {
+    pub fn version(&self, path: &str) -> Result<FileContent> {
         let mut bytes = Vec::new();
         self.get(path)
             .map(|entry| self.copy(path, &mut bytes).map(|()| (entry.mode, bytes)))
@@ -212,7 +212,7 @@ impl Files {
                 .and_then(|target| to.write_all(target.as_os_str().as_encoded_bytes())),
             Source::Disk => from_file(&self.on_disk(path), to),
             Source::Elsewhere(file) => from_file(file, to),
-            Source::CheckedOut(folder, name) => from_file(&folder.path().join(name), to),
+            Source::CheckedOut(dir, name) => from_file(&dir.path().join(name), to),
             Source::Memory(bytes) => to.write_all(bytes),
             Source::Blob(git) if git.copy_blob(&entry.id, to)? => Ok(()),
             Source::Blob(_) => {

@@ -17,23 +17,23 @@ use super::cargo::layout::Layout;
 use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::record::CommitId;
-use crate::os::home::Checkout;
+use crate::os::home::CheckoutDirs;
 pub use content::Content;
 use disk::Scanner;
 pub use files::{Entry, Files};
 pub use scratch::Scratch;
 
 /// A file's bytes or a link's target, with `None` for one that is not there.
-pub type Version = Option<(Mode, Vec<u8>)>;
+pub type FileContent = Option<(Mode, Vec<u8>)>;
 
 /// Files by their paths in the tree.
-pub type Changes = BTreeMap<String, Version>;
+pub type FileEdits = BTreeMap<String, FileContent>;
 
 pub enum Tree {
     Working,
     Commit(CommitId),
     /// A working tree as it once was.
-    Patched(Option<CommitId>, Changes),
+    Patched(Option<CommitId>, FileEdits),
 }
 
 /// A tree's content at one moment, with all that cargo needs from outside it.
@@ -50,7 +50,7 @@ impl Snapshot {
     /// path dependencies outside the repository, so they come from the disk for every kind of tree.
     pub fn take(
         project: &Project,
-        checkout: &Checkout,
+        checkout: &CheckoutDirs,
         tree: &Tree,
         include: &[&str],
     ) -> Result<Self> {
@@ -78,12 +78,11 @@ impl Snapshot {
         scanner.add_linked_sources(&mut files)?;
 
         let cargo_config = CargoConfig::read(&files, &project.workspace)?;
-        for folder in &cargo_config.vendored {
+        for dir in &cargo_config.vendored {
             // A vendored crate's own ignore file may hide files that its checksum list demands.
-            scanner.add_everything(&mut files, folder)?;
+            scanner.add_everything(&mut files, dir)?;
         }
-        let mut reach =
-            |files: &mut Files, folder: &str| scanner.add_outside_package(files, folder);
+        let mut reach = |files: &mut Files, dir: &str| scanner.add_outside_package(files, dir);
         let layout =
             Layout::read(&mut files, &project.workspace, &cargo_config.patched, &mut reach)?;
         scanner.save(matches!(tree, Tree::Working))?;
@@ -96,7 +95,7 @@ impl Snapshot {
     }
 
     /// What turns `other` into this.
-    pub fn changes_from(&self, other: &Snapshot) -> Result<Changes> {
+    pub fn changes_from(&self, other: &Snapshot) -> Result<FileEdits> {
         let with_version = |path: String| self.files.version(&path).map(|version| (path, version));
         self.differences(other).into_iter().map(with_version).collect()
     }

@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Changes, Content, changes};
+use super::{Content, FileEdits, changes};
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::os::file;
-use crate::os::home::Checkout;
+use crate::os::home::CheckoutDirs;
 use crate::os::lock::Lock;
 use crate::project::Project;
 use crate::project::git::Git;
 
-/// The folder in the copy for the prompt, the logs and disputes.
+/// The directory in the copy for the prompt, the logs and disputes.
 const NOTES: &str = ".keep-agent";
 
 /// What tools leave behind, and which is no part of a change.
@@ -32,7 +32,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn open(project: &Project, checkout: &Checkout) -> Result<Self> {
+    pub fn open(project: &Project, checkout: &CheckoutDirs) -> Result<Self> {
         let lock = Lock::try_take(&checkout.scratch_lock)?.ok_or_else(|| {
             problem("an agent is at work on this checkout already", "wait for that command to end")
         })?;
@@ -61,15 +61,15 @@ impl Scratch {
     /// Makes the copy hold `content` and nothing else but build output, as its one commit.
     pub fn lay_out(&self, content: Content<'_>) -> Result<()> {
         let wanted: BTreeSet<String> = content.paths().map(|at| content.files.rooted(at)).collect();
-        let folders: BTreeSet<&str> =
+        let dirs: BTreeSet<&str> =
             wanted.iter().flat_map(|file| path::ancestors(path::parent(file))).collect();
         let target = content.files.rooted(&path::join(&self.workspace, "target"));
         let mut pending = vec![String::new()];
-        while let Some(folder) = pending.pop() {
-            for entry in std::fs::read_dir(self.top.join(&folder)).into_iter().flatten().flatten() {
-                let at = path::join(&folder, &entry.file_name().to_string_lossy());
+        while let Some(dir) = pending.pop() {
+            for entry in std::fs::read_dir(self.top.join(&dir)).into_iter().flatten().flatten() {
+                let at = path::join(&dir, &entry.file_name().to_string_lossy());
                 match entry.file_type()?.is_dir() {
-                    true if folders.contains(at.as_str()) => pending.push(at),
+                    true if dirs.contains(at.as_str()) => pending.push(at),
                     true if at == target => {}
                     false if wanted.contains(&at) => {}
                     _ => file::remove(&entry.path())?,
@@ -79,7 +79,7 @@ impl Scratch {
         for path in content.paths() {
             let rooted = content.files.rooted(path);
             if !content.has(path, &changes::read(&self.top, &rooted)?) {
-                let one = Changes::from([(rooted, content.version(path)?)]);
+                let one = FileEdits::from([(rooted, content.version(path)?)]);
                 changes::write(&self.top, &one, file::Kind::Cache)?;
             }
         }
@@ -96,9 +96,9 @@ impl Scratch {
     }
 
     /// How the copy differs from `content`, whatever was staged or committed in it.
-    pub fn changes(&self, content: Content<'_>) -> Result<Changes> {
+    pub fn changes(&self, content: Content<'_>) -> Result<FileEdits> {
         file::remove(&self.root().join(".git"))?;
-        file::make_folder(&self.root())?;
+        file::make_dir(&self.root())?;
         Git::create(&self.root(), Some(&[]), "Nothing")?;
         self.hide_litter()?;
         let target = path::join(&self.workspace, "target");
@@ -109,7 +109,7 @@ impl Scratch {
             |path: &&str| path::file_name(path) != "Cargo.lock" && !self.is_built(path);
         let paths: BTreeSet<&str> =
             content.paths().chain(listed.iter().map(String::as_str).filter(is_new_work)).collect();
-        let mut found = Changes::new();
+        let mut found = FileEdits::new();
         for path in paths {
             let version = changes::read(&self.top, &content.files.rooted(path))?;
             if !content.has(path, &version) {
@@ -120,7 +120,7 @@ impl Scratch {
     }
 
     fn is_built(&self, file: &str) -> bool {
-        let is_output = |folder| self.root().join(folder).join("CACHEDIR.TAG").exists();
-        path::ancestors(path::parent(file)).filter(|folder| !folder.is_empty()).any(is_output)
+        let is_output = |dir| self.root().join(dir).join("CACHEDIR.TAG").exists();
+        path::ancestors(path::parent(file)).filter(|dir| !dir.is_empty()).any(is_output)
     }
 }

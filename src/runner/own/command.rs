@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{failure_of, printed};
-use crate::analysis::junit;
+use crate::lints::junit;
 use crate::model::event::Event;
 use crate::model::problem::problem;
-use crate::model::suite::{OwnResult, Unit, UnitKind};
+use crate::model::suite::{OwnResult, TargetKind, TestTarget};
 use crate::model::verdict::{Case, shorten};
 use crate::os::{random_token, text};
 use crate::runner::session::{CargoSettings, Session};
@@ -21,7 +21,7 @@ const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 /// The command that stands in for `cargo test`.
 pub fn with_report(session: &mut Session<'_>, line: &str) -> Result<Vec<OwnResult>> {
-    let unit = Unit::named(UnitKind::Command, "command");
+    let unit = TestTarget::named(TargetKind::Command, "command");
     let help = |what: &str| format!("{what}, in `command` under [suite] in {PATH}");
     printed::twice(|| {
         let report = format!(
@@ -70,8 +70,10 @@ pub fn with_report(session: &mut Session<'_>, line: &str) -> Result<Vec<OwnResul
         })?;
         let mut results = Vec::new();
         for (suite, name, verdict) in cases {
-            let unit =
-                Unit::named(UnitKind::Command, if suite.is_empty() { "command" } else { &suite });
+            let unit = TestTarget::named(
+                TargetKind::Command,
+                if suite.is_empty() { "command" } else { &suite },
+            );
             results.extend(printed::results([(name, verdict)], |name| unit.test(name)));
         }
         results.extend(printed::whole(&unit, &finished, &results, false));
@@ -81,7 +83,7 @@ pub fn with_report(session: &mut Session<'_>, line: &str) -> Result<Vec<OwnResul
 
 /// A command that passes or fails as a whole.
 pub fn as_a_whole(session: &mut Session<'_>, name: &str, line: &str) -> Result<Vec<OwnResult>> {
-    let unit = Unit::named(UnitKind::Command, name);
+    let unit = TestTarget::named(TargetKind::Command, name);
     printed::twice(|| {
         Ok(match run(session, name, line)? {
             Ok(finished) => printed::whole(&unit, &finished, &[], true).into_iter().collect(),
@@ -107,7 +109,7 @@ fn run(session: &mut Session<'_>, key: &str, line: &str) -> Result<Result<Finish
     context.observer.notify(Event::Preparing(line));
     let mut process = build::cargo(context, &[]);
     process.command = ["/bin/sh", "-c", line].map(str::to_owned).into();
-    process.folder = context.in_sandbox(&context.snapshot.layout.workspace);
+    process.dir = context.in_sandbox(&context.snapshot.layout.workspace);
     let target = freshness::cache_of_commands(context);
     let own =
         [("CARGO_TARGET_DIR", &*target), ("CARGO_BUILD_BUILD_DIR", &target), ("RUSTC_WRAPPER", "")];

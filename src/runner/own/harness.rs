@@ -11,8 +11,8 @@ use anyhow::Result;
 
 use super::programs::Program;
 use super::{Progress, Suite};
-use crate::analysis::log::{self, Verdict};
-use crate::analysis::logfile::{self, Logged};
+use crate::lints::log::{self, Verdict};
+use crate::lints::logfile::{self, Logged};
 use crate::model::suite::{Ending, OwnResult};
 use crate::model::verdict::{Case, Status};
 use crate::os::random_token;
@@ -20,7 +20,7 @@ use crate::runner::Context;
 use crate::runner::judge::{self, Report};
 use crate::sandbox::supervisor::{End, Finished, Manner, Process, Supervisor};
 
-/// How the names of the logs start, in the sandbox's home folder.
+/// How the names of the logs start, in the sandbox's home directory.
 pub const LOGS: &str = ".keep-log-";
 const LOG_OPTION: &str = "--logfile";
 /// After this many hangs in one binary, the rest of its tests are not waited for.
@@ -79,7 +79,7 @@ impl Record {
         let failed = self.logged.iter().filter(|(_, logged)| *logged == Logged::Failed);
         let explain = |(name, _): &(String, Logged)| match printed.remove(name) {
             Some(Verdict::Failed(case)) => (name.clone(), case),
-            _ => (name.clone(), Case::unrun(name, Status::Failed, "the test failed")),
+            _ => (name.clone(), Case::synthetic(name, Status::Failed, "the test failed")),
         };
         failed.map(explain).collect()
     }
@@ -267,7 +267,7 @@ impl<'a> Harness<'a> {
             if hangs >= MOST_HANGS {
                 let why = format!("it was given up after {hangs} tests of its binary hung");
                 endings.extend(some.iter().map(|name| {
-                    (name.clone(), Ending::Failed(Case::unrun(name, Status::NotRun, &why)))
+                    (name.clone(), Ending::Failed(Case::synthetic(name, Status::NotRun, &why)))
                 }));
                 continue;
             }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::session::Session;
 use super::{Context, Runner, explain, freshness, passes};
 use crate::model::event::Event;
-use crate::model::suite::{Ending, OwnResult, Selection, SuiteRun, Unit};
+use crate::model::suite::{Ending, OwnResult, Selection, SuiteRun, TestTarget};
 use crate::model::verdict::{Case, SandboxKind};
 use crate::os::cache;
 use crate::project::tree::Snapshot;
@@ -33,7 +33,7 @@ pub struct Suite {
     pub extras: Vec<(&'static str, String)>,
     /// The binaries to run before the others, in this order.
     #[serde(skip)]
-    pub first: Vec<Unit>,
+    pub first: Vec<TestTarget>,
 }
 
 impl Runner<'_> {
@@ -51,7 +51,7 @@ impl Runner<'_> {
         if let Some(run) = cache::load(&record).filter(|_| recall) {
             return Ok(run);
         }
-        let environment = context.sandbox.facts().environment.clone();
+        let environment = context.sandbox.info().environment.clone();
         let mut session = Session::start(&context)?;
         self.observer.notify(Event::Preparing(&format!("the suite {environment}")));
         if suite.command.is_some() || !suite.extras.is_empty() {
@@ -123,6 +123,6 @@ impl Progress<'_> {
 }
 
 /// The failure of a unit as a whole.
-fn failure_of(unit: &Unit, case: Case) -> OwnResult {
+fn failure_of(unit: &TestTarget, case: Case) -> OwnResult {
     OwnResult { test: unit.test(""), ending: Ending::Failed(case), is_proven: true }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::programs::{self, Program};
-use crate::analysis::libtest;
-use crate::analysis::log::{self, Verdict};
+use crate::lints::libtest;
+use crate::lints::log::{self, Verdict};
 use crate::model::path;
-use crate::model::suite::{Ending, OwnResult, Selection, TestName, Unit, UnitKind};
+use crate::model::suite::{Ending, OwnResult, Selection, TargetKind, TestId, TestTarget};
 use crate::model::verdict::{Case, Status, shorten, shorten_middle};
 use crate::runner::judge::{self, Report};
 use crate::runner::session::Session;
@@ -81,20 +81,20 @@ pub fn doctests(session: &mut Session<'_>, selection: &Selection) -> Result<Vec<
     let arguments: Vec<String> =
         words.chain(["--".into()]).chain(selection.harness.clone()).collect();
     let mut process = Process { manner: manner(context), ..build::cargo(context, &arguments) };
-    let rustdoc = path::join(path::parent(&context.sandbox.facts().paths.rustc), "rustdoc");
+    let rustdoc = path::join(path::parent(&context.sandbox.info().paths.rustc), "rustdoc");
     process.variables.push(("RUSTDOC".into(), format!("/{}", rustdoc.trim_start_matches('/'))));
     process.variables.extend(environment::of_services(context));
     process.variables.extend(environment::fixed());
 
-    let all = Unit::named(UnitKind::Doc, "doctests");
+    let all = TestTarget::named(TargetKind::Doc, "doctests");
     let name = |name: &str| {
         let file = explain::in_tree(context, name.split(" - ").next().unwrap_or(name));
         let unit = layout.owner(&file).and_then(|package| {
             let lib = package.lib.as_ref()?;
             let root = path::relative(&layout.workspace, &lib.path);
-            Some(Unit {
+            Some(TestTarget {
                 package: package.name.clone(),
-                kind: UnitKind::Doc,
+                kind: TargetKind::Doc,
                 name: lib.name.clone(),
                 root,
             })
@@ -152,7 +152,7 @@ fn capture(supervisor: &mut Supervisor, process: &Process) -> Result<Finished> {
 
 pub fn results(
     verdicts: impl IntoIterator<Item = (String, Verdict)>,
-    name: impl Fn(&str) -> TestName,
+    name: impl Fn(&str) -> TestId,
 ) -> Vec<OwnResult> {
     let result = |(printed, verdict): (String, Verdict)| OwnResult {
         test: name(&printed),
@@ -169,7 +169,7 @@ pub fn results(
 /// The result of the program itself: if it went wrong in a way that none of `results` accounts for, or if
 /// it `is_a_test` in its own right.
 pub fn whole(
-    unit: &Unit,
+    unit: &TestTarget,
     finished: &Finished,
     results: &[OwnResult],
     is_a_test: bool,
@@ -214,8 +214,8 @@ pub fn twice(mut run: impl FnMut() -> Result<Vec<OwnResult>>) -> Result<Vec<OwnR
     let again = run()?;
     // Which of two tests that collide is the one to fail may differ from run to run.
     let failed_first =
-        |test: &TestName| results.iter().any(|it| it.test == *test && it.failure().is_some());
-    let recurring: Vec<Unit> = (again.iter())
+        |test: &TestId| results.iter().any(|it| it.test == *test && it.failure().is_some());
+    let recurring: Vec<TestTarget> = (again.iter())
         .filter(|it| it.failure().is_some() && !failed_first(&it.test))
         .map(|it| it.test.unit.clone())
         .collect();

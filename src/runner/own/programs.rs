@@ -9,7 +9,7 @@ use cargo_metadata::{Artifact, Target};
 use super::failure_of;
 use crate::model::path;
 use crate::model::problem::problem;
-use crate::model::suite::{OwnResult, Selection, Unit, UnitKind};
+use crate::model::suite::{OwnResult, Selection, TargetKind, TestTarget};
 use crate::model::verdict::{Case, Status};
 use crate::project::cargo::layout::Package;
 use crate::runner::built::Built;
@@ -18,7 +18,7 @@ use crate::runner::{Context, build, execute, explain, freshness};
 use crate::sandbox::supervisor::{Process, Supervisor};
 
 pub struct Program {
-    pub unit: Unit,
+    pub unit: TestTarget,
     /// With no arguments yet.
     pub process: Process,
     pub has_harness: bool,
@@ -38,7 +38,7 @@ pub struct Programs {
 impl Programs {
     fn none(verdict: Case) -> Self {
         Self {
-            failures: vec![failure_of(&Unit::named(UnitKind::Command, "build"), verdict)],
+            failures: vec![failure_of(&TestTarget::named(TargetKind::Command, "build"), verdict)],
             ..Self::default()
         }
     }
@@ -82,7 +82,7 @@ pub fn build(session: &mut Session<'_>, selection: &Selection) -> Result<Program
         else {
             continue;
         };
-        let unit = Unit { package: package.name.clone(), ..units[key].clone() };
+        let unit = TestTarget { package: package.name.clone(), ..units[key].clone() };
         let process = execute::process(context, package, resolution, &built, artifact);
         let has_harness = !package.custom_harnesses.contains(&(unit.kind, unit.name.clone()));
         let names = match has_harness {
@@ -108,7 +108,7 @@ pub fn build(session: &mut Session<'_>, selection: &Selection) -> Result<Program
 fn compile(
     session: &mut Session<'_>,
     selection: &Selection,
-) -> Result<(Built, BTreeMap<String, Unit>)> {
+) -> Result<(Built, BTreeMap<String, TestTarget>)> {
     let (context, units) = (session.context, RefCell::new(BTreeMap::new()));
     let ours = |target: &Target| {
         let unit = unit_of(context, target)?;
@@ -131,7 +131,7 @@ fn compile(
     let mut built = Built::default();
     call(&["test", "--no-run"], &mut built)?;
     // `cargo test` stops at the first target that does not compile, and that should cost only its own tests.
-    if !built.errors.is_empty() && context.sandbox.facts().compiler.minor() >= build::KEEP_GOING {
+    if !built.errors.is_empty() && context.sandbox.info().compiler.minor() >= build::KEEP_GOING {
         let sets_profile = selection
             .cargo
             .iter()
@@ -145,21 +145,21 @@ fn compile(
     Ok((built, units.into_inner()))
 }
 
-fn unit_of(context: &Context<'_>, target: &Target) -> Option<Unit> {
+fn unit_of(context: &Context<'_>, target: &Target) -> Option<TestTarget> {
     let (layout, root) =
         (&context.snapshot.layout, explain::in_tree(context, target.src_path.as_str()));
     let kind = match () {
         () if target.is_custom_build() || !context.snapshot.files.is_file(&root) => return None,
-        () if target.is_test() => UnitKind::Test,
-        () if target.is_bin() => UnitKind::Bin,
-        () if target.is_example() => UnitKind::Example,
-        () if target.is_bench() => UnitKind::Bench,
-        () => UnitKind::Lib,
+        () if target.is_test() => TargetKind::Test,
+        () if target.is_bin() => TargetKind::Bin,
+        () if target.is_example() => TargetKind::Example,
+        () if target.is_bench() => TargetKind::Bench,
+        () => TargetKind::Lib,
     };
-    Some(Unit {
+    Some(TestTarget {
         package: layout.owner(&root).map(|package| package.name.clone()).unwrap_or_default(),
         kind,
-        name: if kind == UnitKind::Lib {
+        name: if kind == TargetKind::Lib {
             target.name.replace('-', "_")
         } else {
             target.name.clone()
@@ -172,7 +172,7 @@ fn package_of<'a>(context: &Context<'a>, artifact: &Artifact) -> Option<&'a Pack
     context.snapshot.layout.owner(&explain::in_tree(context, artifact.manifest_path.as_str()))
 }
 
-fn unbuilt(built: &Built, units: &BTreeMap<String, Unit>) -> Result<Vec<OwnResult>> {
+fn unbuilt(built: &Built, units: &BTreeMap<String, TestTarget>) -> Result<Vec<OwnResult>> {
     let mut failures = Vec::new();
     for (key, errors) in &built.errors {
         // Cargo may have compiled the target more than once.
@@ -196,7 +196,7 @@ fn unbuilt(built: &Built, units: &BTreeMap<String, Unit>) -> Result<Vec<OwnResul
                 "check `-p`, `--features`, and `[suite]` in .keep/config.toml",
             ));
         }
-        failures.push(failure_of(&Unit::named(UnitKind::Command, "build"), verdict));
+        failures.push(failure_of(&TestTarget::named(TargetKind::Command, "build"), verdict));
     }
     Ok(failures)
 }

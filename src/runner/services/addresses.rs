@@ -18,7 +18,7 @@ pub type Ports = BTreeMap<String, u16>;
 /// In a container the choice is the same each time, so that a failure reads the same each time.
 pub fn choose_ports(context: &Context<'_>) -> Result<Ports> {
     let services = &context.config.services;
-    let is_local = context.sandbox.facts().environment.kind == SandboxKind::Local;
+    let is_local = context.sandbox.info().environment.kind == SandboxKind::Local;
     let mut unclaimed = (FIRST_CHOSEN..u16::MAX)
         .filter(|port| services.values().all(|service| service.port != Some(*port)));
     // Each is held until all are chosen, so that no two are the same.

@@ -78,8 +78,8 @@ pub fn process(
     variables.extend(environment::of_services(context));
     variables.push(("PORT".into(), port.to_string()));
     variables.extend(addresses::fill_values(&service.env, port));
-    let folder = context.in_sandbox(&context.snapshot.layout.workspace);
-    Process { command, folder, variables, manner: Manner::within(FOR_EVER), lanes: 1 }
+    let dir = context.in_sandbox(&context.snapshot.layout.workspace);
+    Process { command, dir, variables, manner: Manner::within(FOR_EVER), lanes: 1 }
 }
 
 /// Makes a relative path to the program absolute, since systems differ on where it would be taken from.
@@ -110,7 +110,7 @@ fn find<'s>(snapshot: &'s Snapshot, run: &CargoRun) -> Result<(&'s Package, Stri
     } else if run.example.is_none() {
         packages.retain(|package| !package.bins.is_empty());
     }
-    let root = packages.iter().find(|package| package.folder == layout.workspace);
+    let root = packages.iter().find(|package| package.dir == layout.workspace);
     let package = match (root, &packages[..]) {
         (Some(package), _) | (None, [package]) => *package,
         (None, []) => return Err("there is no binary to run".into()),
@@ -122,7 +122,7 @@ fn find<'s>(snapshot: &'s Snapshot, run: &CargoRun) -> Result<(&'s Package, Stri
         return Ok((package, format!("--example={example}")));
     }
     let default = || {
-        let manifest = files.toml(&path::join(&package.folder, "Cargo.toml"))?;
+        let manifest = files.toml(&path::join(&package.dir, "Cargo.toml"))?;
         Some(manifest.get("package")?.get("default-run")?.as_str()?.to_owned())
     };
     match (run.bin.clone().or_else(default), &package.bins[..]) {
@@ -140,17 +140,17 @@ fn compile(
     package: &Package,
     target: &str,
 ) -> Result<Built> {
-    let (facts, manifest) = (context.sandbox.facts(), context.in_sandbox(&package.manifest()));
+    let (info, manifest) = (context.sandbox.info(), context.in_sandbox(&package.manifest()));
     let profile = if run.release { "--release" } else { "--profile=test" };
     let words = ["build", profile, target, "--message-format=json", "--manifest-path", &manifest];
     let arguments: Vec<_> =
         words.map(str::to_owned).into_iter().chain(run.features.clone()).collect();
     let mut process = build::cargo(context, &arguments);
-    // In the usual folder it would replace the binary of that name which tests run, with other features.
-    let own_folder = format!("{}/{}/{name}", facts.paths.target, freshness::FOR_SERVICES);
-    process.variables.push(("CARGO_TARGET_DIR".into(), own_folder));
-    if facts.compiler.minor() >= BUILD_DIR {
-        process.variables.push(("CARGO_BUILD_BUILD_DIR".into(), facts.paths.target.clone()));
+    // In the usual directory it would replace the binary of that name which tests run, with other features.
+    let own_dir = format!("{}/{}/{name}", info.paths.target, freshness::FOR_SERVICES);
+    process.variables.push(("CARGO_TARGET_DIR".into(), own_dir));
+    if info.compiler.minor() >= BUILD_DIR {
+        process.variables.push(("CARGO_BUILD_BUILD_DIR".into(), info.paths.target.clone()));
     }
 
     let mut built = Built::default();

@@ -44,7 +44,7 @@ pub struct Spec {
     pub user: String,
     pub variables: Vec<String>,
     pub mounts: Vec<Mount>,
-    /// Folders to cover with an empty one.
+    /// Directories to cover with an empty one.
     pub hidden: Vec<String>,
     /// MiB for tests.
     pub memory: u32,
@@ -115,7 +115,7 @@ impl Launcher {
     }
 
     pub fn body(&self, spec: Spec) -> ContainerCreateBody {
-        let facts = &self.engine.facts;
+        let info = &self.engine.info;
         let mounts_host = spec.mounts.iter().any(|mount| mount.typ == Some(MountType::BIND));
         let memory = match spec.role {
             Role::Build => spec.memory.max(LEAST_BUILD_MEMORY_MIB),
@@ -124,12 +124,12 @@ impl Launcher {
         let mut scratch = vec!["/tmp".to_owned(), HOME.to_owned()];
         // Cargo compiles this path into tests as CARGO_TARGET_TMPDIR.
         scratch.extend((spec.role == Role::Test).then(|| format!("{TARGET}/tmp")));
-        let scratch = scratch.into_iter().map(|folder| (folder, "rw,exec,mode=1777".to_owned()));
-        let hidden = spec.hidden.into_iter().map(|folder| (folder, "ro".to_owned()));
-        // Relabelling would alter the host's own folders, and fails on those that the user does not own.
+        let scratch = scratch.into_iter().map(|dir| (dir, "rw,exec,mode=1777".to_owned()));
+        let hidden = spec.hidden.into_iter().map(|dir| (dir, "ro".to_owned()));
+        // Relabelling would alter the host's own directories, and fails on those that the user does not own.
         let security = ["no-new-privileges"]
             .into_iter()
-            .chain((mounts_host && facts.selinux).then_some("label=disable"));
+            .chain((mounts_host && info.selinux).then_some("label=disable"));
         let mut variables = vec![format!("HOME={HOME}"), "LANG=C.UTF-8".into()];
         variables.extend(spec.variables);
         ContainerCreateBody {
@@ -160,7 +160,7 @@ impl Launcher {
                 readonly_rootfs: Some(true),
                 cap_drop: Some(vec!["ALL".into()]),
                 security_opt: Some(security.map(str::to_owned).collect()),
-                userns_mode: (mounts_host && facts.remaps_users).then(|| "host".into()),
+                userns_mode: (mounts_host && info.remaps_users).then(|| "host".into()),
                 memory: Some(i64::from(memory) << 20),
                 memory_swap: Some(i64::from(memory) << 20),
                 pids_limit: Some(PROCESS_LIMIT),

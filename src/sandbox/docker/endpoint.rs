@@ -46,7 +46,7 @@ pub fn candidates() -> Result<Vec<String>> {
         below(std::env::home_dir(), &in_home),
         below(Some(runtime.into()), &["podman/podman.sock"]),
         vec!["/run/podman/podman.sock".into()],
-        // Elsewhere the temporary folder is shared, and anyone could listen there.
+        // Elsewhere the temporary directory is shared, and anyone could listen there.
         if cfg!(target_os = "macos") { podman_machine.concat() } else { Vec::new() },
     ];
     Ok(sockets.concat().iter().map(|socket| format!("unix://{}", socket.display())).collect())
@@ -54,10 +54,10 @@ pub fn candidates() -> Result<Vec<String>> {
 
 /// The docker CLI's `config.json`; null if there is none.
 pub fn user_config() -> Value {
-    config_folder().and_then(|folder| read_json(&folder.join("config.json"))).unwrap_or_default()
+    config_dir().and_then(|dir| read_json(&dir.join("config.json"))).unwrap_or_default()
 }
 
-fn config_folder() -> Option<PathBuf> {
+fn config_dir() -> Option<PathBuf> {
     variable("DOCKER_CONFIG")
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".docker")))
@@ -68,7 +68,7 @@ fn read_json(path: &Path) -> Option<Value> {
 }
 
 fn context_host(name: &str) -> Option<String> {
-    let (contexts, id) = (config_folder()?.join("contexts"), Digest::of(name));
+    let (contexts, id) = (config_dir()?.join("contexts"), Digest::of(name));
     let meta = read_json(&contexts.join(format!("meta/{id}/meta.json")))?;
     let endpoint = &meta["Endpoints"]["docker"];
     let wants_tls =

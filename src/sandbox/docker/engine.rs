@@ -19,8 +19,8 @@ use crate::model::digest::Digest;
 use crate::model::path;
 use crate::model::problem::{NoEngine, problem};
 use crate::os::cache;
-use crate::os::home::Home;
-use crate::os::stamp::Stamp;
+use crate::os::file_stat::FileStat;
+use crate::os::home::UserDirs;
 
 /// On all that we make. Its value names the checkout's cache.
 pub const CHECKOUT_LABEL: &str = "cargo-keep.checkout";
@@ -35,7 +35,7 @@ pub struct EngineFacts {
     /// Container users are remapped to ids that own nothing of ours.
     pub remaps_users: bool,
     pub selinux: bool,
-    /// It runs on this machine and not in a VM, so it can mount our folders.
+    /// It runs on this machine and not in a VM, so it can mount our directories.
     pub shares_files: bool,
 }
 
@@ -44,11 +44,11 @@ pub struct Engine {
     pub(super) docker: Docker,
     pub(super) runtime: Arc<Runtime>,
     pub endpoint: String,
-    pub facts: EngineFacts,
+    pub info: EngineFacts,
 }
 
 impl Engine {
-    pub fn connect(home: &Home) -> Result<Self> {
+    pub fn connect(home: &UserDirs) -> Result<Self> {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = Arc::new(runtime.context("cannot start a thread")?);
@@ -58,7 +58,7 @@ impl Engine {
                 tokio::time::timeout(Duration::from_secs(15), greet(&endpoint, home)).await
             };
             match runtime.block_on(greeting).unwrap_or_else(|_| Err("it does not answer".into())) {
-                Ok((docker, facts)) => return Ok(Self { docker, runtime, endpoint, facts }),
+                Ok((docker, info)) => return Ok(Self { docker, runtime, endpoint, info }),
                 Err(why) => tried.push(format!("{endpoint}: {why}")),
             }
         }
@@ -78,24 +78,24 @@ impl Engine {
     }
 }
 
-async fn greet(endpoint: &str, home: &Home) -> Result<(Docker, EngineFacts), String> {
+async fn greet(endpoint: &str, home: &UserDirs) -> Result<(Docker, EngineFacts), String> {
     let socket = endpoint::socket(endpoint);
     if let Some(fault) = endpoint::fault(endpoint) {
         return Err(fault);
     }
     let docker = Docker::connect_with_host(endpoint).map_err(|error| error.to_string())?;
     // Asking is slow, and the answer holds for as long as the daemon keeps its socket.
-    let key = socket.map(|socket| Digest::of_json(&(endpoint, Stamp::of(socket))));
+    let key = socket.map(|socket| Digest::of_json(&(endpoint, FileStat::of(socket))));
     let saved = key.map(|key| home.tools().join(format!("engine-{}", key.short())));
-    if let Some(facts) = saved.as_deref().and_then(cache::load) {
+    if let Some(info) = saved.as_deref().and_then(cache::load) {
         docker.ping().await.map_err(|error| error.to_string())?;
-        return Ok((docker, facts));
+        return Ok((docker, info));
     }
     let info = docker.info().await.map_err(|error| error.to_string())?;
     let has =
         |name: &str| info.security_options.iter().flatten().any(|option| option.contains(name));
     let same_machine = info.name.as_deref() == rustix::system::uname().nodename().to_str().ok();
-    let facts = EngineFacts {
+    let info = EngineFacts {
         version: info.server_version.clone().unwrap_or_default(),
         rootless: has("name=rootless"),
         remaps_users: has("name=userns"),
@@ -103,8 +103,8 @@ async fn greet(endpoint: &str, home: &Home) -> Result<(Docker, EngineFacts), Str
         shares_files: cfg!(target_os = "linux") && socket.is_some() && same_machine,
     };
     // If this fails, so will the next write to the cache, with a better account of why.
-    let _ = saved.map(|path| cache::save(&path, &facts));
-    Ok((docker, facts))
+    let _ = saved.map(|path| cache::save(&path, &info));
+    Ok((docker, info))
 }
 
 fn labelled(label: &str) -> HashMap<&'static str, Vec<String>> {

@@ -34,7 +34,7 @@ pub fn run(
     upload: Option<Upload>,
 ) -> Result<Result<String, String>> {
     let mut body = launcher.body(spec);
-    // Rustup finds its toolchains from the home folder that the image gives its user.
+    // Rustup finds its toolchains from the home directory that the image gives its user.
     body.env = None;
     (body.open_stdin, body.stdin_once, body.attach_stdin) = (None, None, None);
     if let Some(upload) = &upload {
@@ -43,7 +43,7 @@ pub fn run(
     let host = body.host_config.get_or_insert_default();
     // Its exit code would be removed with it.
     host.auto_remove = None;
-    // Rustup fails if it cannot make its own folders. Nothing of the project's runs here.
+    // Rustup fails if it cannot make its own directories. Nothing of the project's runs here.
     host.readonly_rootfs = None;
 
     let (engine, name) = (&launcher.engine, launcher.new_name()?);

@@ -1,4 +1,4 @@
-//! The host-toolchain environment: an empty image, with the user's toolchain and system folders mounted
+//! The host-toolchain environment: an empty image, with the user's toolchain and system directories mounted
 //! read-only. There is nothing to pull, and `-sys` crates find the libraries that they find outside.
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -16,15 +16,17 @@ use walkdir::WalkDir;
 use super::container::{COPY, DOWNLOADS, Launcher, Spec, TARGET, VENDOR};
 use super::engine::{CHECKOUT_LABEL, Engine, fault};
 use super::service::Starter;
-use super::skeleton::{self, SYSTEM_FOLDERS, link_in_image};
+use super::skeleton::{self, SYSTEM_DIRS, link_in_image};
 use super::user_programs::UserPrograms;
 use crate::model::digest::Digest;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::file;
-use crate::os::stamp::Stamp;
+use crate::os::file_stat::FileStat;
 use crate::sandbox::service::Images;
 use crate::sandbox::supervisor::Supervisor;
-use crate::sandbox::{Channel, Compiler, Facts, Paths, Role, Sandbox, Setup, USER, program, text};
+use crate::sandbox::{
+    Channel, Compiler, Paths, Role, Sandbox, SandboxConfig, SandboxInfo, USER, program, text,
+};
 
 /// Shallow, because rustc resolves every part of every path in it, hundreds of times over.
 const TOOLCHAIN: &str = "/rust";
@@ -42,8 +44,8 @@ const NOBODY: u32 = 65534;
 
 pub struct HostToolchain {
     launcher: Launcher,
-    setup: Setup,
-    facts: Facts,
+    setup: SandboxConfig,
+    info: SandboxInfo,
     user: (u32, u32),
     /// The image's files, as a tar archive.
     skeleton: Vec<u8>,
@@ -52,20 +54,20 @@ pub struct HostToolchain {
 }
 
 impl HostToolchain {
-    pub fn open(engine: Engine, setup: Setup) -> Result<Self> {
+    pub fn open(engine: Engine, setup: SandboxConfig) -> Result<Self> {
         let compiler = Compiler::on_host(&setup.home, &setup.rustc)?;
         let user = container_user(&engine, &setup);
         let skeleton = skeleton::archive(user).context("cannot lay out an image")?;
         let programs = user_programs(&setup);
-        let is_system = SYSTEM_FOLDERS.iter().any(|folder| setup.sysroot.starts_with(folder));
+        let is_system = SYSTEM_DIRS.iter().any(|dir| setup.sysroot.starts_with(dir));
         let sysroot = if is_system { text(&setup.sysroot) } else { TOOLCHAIN.to_owned() };
         let tool = |host: &Path| match host.strip_prefix(&setup.sysroot) {
             Ok(inside) => format!("{sysroot}/{}", inside.display()),
             Err(_) => text(host),
         };
         // The linker's cache is rewritten whenever a system library is installed or removed.
-        let libraries = Stamp::of(Path::new("/etc/ld.so.cache"));
-        let facts = Facts {
+        let libraries = FileStat::of(Path::new("/etc/ld.so.cache"));
+        let info = SandboxInfo {
             environment: Environment {
                 kind: SandboxKind::Docker,
                 detail: format!("host toolchain {}", compiler.release),
@@ -91,32 +93,32 @@ impl HostToolchain {
             },
         };
         let launcher = Launcher::new(engine, &setup.checkout.label)?;
-        Ok(Self { launcher, setup, facts, user, skeleton, programs, image_made: Arc::default() })
+        Ok(Self { launcher, setup, info, user, skeleton, programs, image_made: Arc::default() })
     }
 
     fn mounts(&self, role: Role) -> Result<Vec<Mount>> {
         let setup = &self.setup;
-        let target = setup.checkout.cache.join("build").join(&self.facts.build_name);
-        for folder in [&setup.copy, &setup.vendor, &target, &target.join("tmp")] {
-            file::make_folder(folder)?;
-            let shared = std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o775));
-            shared.with_context(|| format!("cannot share {}", folder.display()))?;
+        let target = setup.checkout.cache.join("build").join(&self.info.build_name);
+        for dir in [&setup.copy, &setup.vendor, &target, &target.join("tmp")] {
+            file::make_dir(dir)?;
+            let shared = std::fs::set_permissions(dir, std::fs::Permissions::from_mode(0o775));
+            shared.with_context(|| format!("cannot share {}", dir.display()))?;
         }
         let mut mounts = vec![
             bind(&setup.copy, COPY, true),
             bind(&target, TARGET, setup.may_write_to_build_cache(role)),
             bind(&setup.vendor, VENDOR, false),
-            bind(&program::on_host(setup, &self.facts.compiler)?, SUPERVISOR, false),
+            bind(&program::on_host(setup, &self.info.compiler)?, SUPERVISOR, false),
             bind(&self.hosts_file()?, "/etc/hosts", false),
         ];
-        if self.facts.paths.sysroot == TOOLCHAIN {
+        if self.info.paths.sysroot == TOOLCHAIN {
             mounts.push(bind(&setup.sysroot, TOOLCHAIN, false));
         }
         // Not all of cargo's home, which holds credentials. They are made here because the first download
         // may come after the container has started.
         for name in ["registry", "git"]
             .iter()
-            .filter(|name| file::make_folder(&setup.cargo_home.join(name)).is_ok())
+            .filter(|name| file::make_dir(&setup.cargo_home.join(name)).is_ok())
         {
             mounts.push(bind(&setup.cargo_home.join(name), &format!("{DOWNLOADS}/{name}"), false));
         }
@@ -124,8 +126,8 @@ impl HostToolchain {
         if tools.is_dir() {
             mounts.push(bind(&tools, TOOLS, false));
         }
-        let folders = SYSTEM_FOLDERS.iter().filter(|folder| link_in_image(folder).is_none());
-        let present = folders.chain(SYSTEM_SETTINGS).filter(|path| Path::new(path).exists());
+        let dirs = SYSTEM_DIRS.iter().filter(|dir| link_in_image(dir).is_none());
+        let present = dirs.chain(SYSTEM_SETTINGS).filter(|path| Path::new(path).exists());
         mounts.extend(present.map(|path| bind(Path::new(path), path, false)));
         mounts.extend(self.programs.mounts.iter().map(|path| bind(path, &text(path), false)));
         Ok(mounts)
@@ -141,28 +143,24 @@ impl HostToolchain {
         Ok(path)
     }
 
-    /// Private folders that a system mount would show, such as a cargo home in `/usr/local`.
+    /// Private directories that a system mount would show, such as a cargo home in `/usr/local`.
     fn hidden(&self) -> Vec<String> {
-        let real = self.setup.private.iter().filter_map(|folder| folder.canonicalize().ok());
-        let is_shown = |folder: &PathBuf| {
-            SYSTEM_FOLDERS
-                .iter()
-                .any(|system| folder.starts_with(system) && folder != Path::new(system))
+        let real = self.setup.private.iter().filter_map(|dir| dir.canonicalize().ok());
+        let is_shown = |dir: &PathBuf| {
+            SYSTEM_DIRS.iter().any(|system| dir.starts_with(system) && dir != Path::new(system))
         };
-        let shown: Vec<PathBuf> = real
-            .filter(is_shown)
-            .filter(|folder| !self.setup.sysroot.starts_with(folder))
-            .collect();
-        let outermost = shown.iter().filter(|folder| {
-            !shown.iter().any(|other| other != *folder && folder.starts_with(other))
-        });
-        outermost.map(|folder| text(folder)).collect()
+        let shown: Vec<PathBuf> =
+            real.filter(is_shown).filter(|dir| !self.setup.sysroot.starts_with(dir)).collect();
+        let outermost = shown
+            .iter()
+            .filter(|dir| !shown.iter().any(|other| other != *dir && dir.starts_with(other)));
+        outermost.map(|dir| text(dir)).collect()
     }
 }
 
 impl Sandbox for HostToolchain {
-    fn facts(&self) -> &Facts {
-        &self.facts
+    fn info(&self) -> &SandboxInfo {
+        &self.info
     }
 
     fn can_read(&self, sources: &[PathBuf]) -> bool {
@@ -177,16 +175,16 @@ impl Sandbox for HostToolchain {
         let skeleton = self.skeleton.clone();
         let label = self.setup.checkout.label.clone();
         let image = format!("cargo-keep-host:{label}-{}", &Digest::of(&skeleton).short()[..8]);
-        let own_path = self.programs.path.iter().map(|folder| text(folder));
-        let own_path = own_path.filter(|folder| !SYSTEM_PATH.split(':').any(|it| it == folder));
-        let own_path: String = own_path.map(|folder| format!(":{folder}")).collect();
+        let own_path = self.programs.path.iter().map(|dir| text(dir));
+        let own_path = own_path.filter(|dir| !SYSTEM_PATH.split(':').any(|it| it == dir));
+        let own_path: String = own_path.map(|dir| format!(":{dir}")).collect();
         let spec = Spec {
             role,
             image: image.clone(),
             command: vec![SUPERVISOR.into()],
             user: format!("{}:{}", self.user.0, self.user.1),
             variables: vec![
-                format!("PATH={}/bin:{SYSTEM_PATH}:{TOOLS}{own_path}", self.facts.paths.sysroot),
+                format!("PATH={}/bin:{SYSTEM_PATH}:{TOOLS}{own_path}", self.info.paths.sysroot),
                 format!("USER={USER}"),
                 format!("LOGNAME={USER}"),
             ],
@@ -210,24 +208,24 @@ impl Sandbox for HostToolchain {
     }
 }
 
-fn user_programs(setup: &Setup) -> UserPrograms {
+fn user_programs(setup: &SandboxConfig) -> UserPrograms {
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let private = setup.private.iter().chain([&setup.sysroot, &setup.home.cache]);
-    let private: Vec<PathBuf> = private.filter_map(|folder| folder.canonicalize().ok()).collect();
-    let private = private.iter().filter(|folder| Some(*folder) != home.as_ref());
+    let private: Vec<PathBuf> = private.filter_map(|dir| dir.canonicalize().ok()).collect();
+    let private = private.iter().filter(|dir| Some(*dir) != home.as_ref());
     let hidden: Vec<&Path> =
         private.map(PathBuf::as_path).chain(NEVER_SHOWN.iter().map(Path::new)).collect();
     UserPrograms::find(&std::env::var_os("PATH").unwrap_or_default(), &hidden, home.as_deref())
 }
 
-/// Someone who can write to our folders, leaves files that we can remove, and is not the host's root.
-fn container_user(engine: &Engine, setup: &Setup) -> (u32, u32) {
+/// Someone who can write to our directories, leaves files that we can remove, and is not the host's root.
+fn container_user(engine: &Engine, setup: &SandboxConfig) -> (u32, u32) {
     let (uid, gid) = (rustix::process::geteuid(), rustix::process::getegid());
     let toolchain_is_shared =
         std::fs::metadata(&setup.rustc).is_ok_and(|found| readable_by_nobody(&found));
     match () {
-        () if engine.facts.rootless => (0, 0),
-        // Our folders are writable by their group.
+        () if engine.info.rootless => (0, 0),
+        // Our directories are writable by their group.
         () if uid.is_root() && toolchain_is_shared => (NOBODY, gid.as_raw()),
         () => (uid.as_raw(), gid.as_raw()),
     }

@@ -1,4 +1,4 @@
-//! Docker, and engines that speak its API. Async code stays in this folder.
+//! Docker, and engines that speak its API. Async code stays in this directory.
 
 mod container;
 mod endpoint;
@@ -13,13 +13,13 @@ mod user_programs;
 
 use anyhow::Result;
 
-use super::{Sandbox, Scratch, Setup};
+use super::{Sandbox, SandboxConfig, Scratch};
 use crate::model::event::Observer;
 pub use engine::Engine;
 
-pub(super) fn open(setup: Setup, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
+pub(super) fn open(setup: SandboxConfig, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
     let engine = Engine::connect(&setup.home)?;
-    if setup.image.is_some() || !engine.facts.shares_files {
+    if setup.image.is_some() || !engine.info.shares_files {
         return Ok(Box::new(image::InImage::open(engine, setup, observer)?));
     }
     Ok(Box::new(host::HostToolchain::open(engine, setup)?))

@@ -27,7 +27,7 @@ use crate::sandbox::Role;
 use crate::sandbox::service::{Images, Running};
 use crate::sandbox::supervisor::End;
 
-/// What an entry point needs that starts as root, prepares its folders and becomes another user. It is a
+/// What an entry point needs that starts as root, prepares its directories and becomes another user. It is a
 /// part of what an engine grants by default, and there is no file of the host's to use it on.
 const CAPABILITIES: &[&str] =
     &["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_BIND_SERVICE", "SETGID", "SETPCAP", "SETUID"];

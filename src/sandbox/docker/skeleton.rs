@@ -9,11 +9,11 @@ use super::container::HOME;
 use crate::sandbox::USER;
 
 /// Each is mounted, or is a link in the image where it is one on the host.
-pub const SYSTEM_FOLDERS: &[&str] =
+pub const SYSTEM_DIRS: &[&str] =
     &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
 /// Mounted even where they are links. Every program that starts opens several files in them, and on some
 /// storage drivers each reading of a link in the image is a call to a daemon.
-const LIBRARY_FOLDERS: &[&str] = &["/lib", "/lib64"];
+const LIBRARY_DIRS: &[&str] = &["/lib", "/lib64"];
 /// The files in `/etc` that describe the system, and say nothing about its user or its network.
 const SYSTEM_FACTS: &[&str] = &[
     "localtime",
@@ -27,15 +27,15 @@ const SYSTEM_FACTS: &[&str] = &[
     "shells",
 ];
 
-pub fn link_in_image(folder: &str) -> Option<PathBuf> {
-    std::fs::read_link(folder).ok().filter(|_| !LIBRARY_FOLDERS.contains(&folder))
+pub fn link_in_image(dir: &str) -> Option<PathBuf> {
+    std::fs::read_link(dir).ok().filter(|_| !LIBRARY_DIRS.contains(&dir))
 }
 
 /// A tar archive of the host's top-level links, its [`SYSTEM_FACTS`], and names for the user and root.
 pub fn archive((uid, gid): (u32, u32)) -> io::Result<Vec<u8>> {
     let mut links: Vec<(String, PathBuf)> = vec![("var/tmp".into(), "/tmp".into())];
-    for folder in SYSTEM_FOLDERS {
-        links.extend(link_in_image(folder).map(|target| (folder[1..].to_owned(), target)));
+    for dir in SYSTEM_DIRS {
+        links.extend(link_in_image(dir).map(|target| (dir[1..].to_owned(), target)));
     }
     // What `/lib/..` leads to on a host where `/lib` is a link into `/usr`.
     for name in ["include", "libexec", "share"] {
@@ -52,7 +52,7 @@ pub fn archive((uid, gid): (u32, u32)) -> io::Result<Vec<u8>> {
     files.push(("machine-id", b"6b656570000000000000000000000001\n".to_vec()));
     for name in SYSTEM_FACTS {
         let on_host = PathBuf::from("/etc").join(name);
-        let is_mounted = |real: PathBuf| SYSTEM_FOLDERS.iter().any(|it| real.starts_with(it));
+        let is_mounted = |real: PathBuf| SYSTEM_DIRS.iter().any(|it| real.starts_with(it));
         // A link stays one, since programs take the name of the time zone from its target.
         match std::fs::read_link(&on_host) {
             Ok(target) if on_host.canonicalize().is_ok_and(is_mounted) => {
@@ -63,8 +63,8 @@ pub fn archive((uid, gid): (u32, u32)) -> io::Result<Vec<u8>> {
     }
 
     let mut archive = Builder::new(Vec::new());
-    for folder in ["etc", "var", "keep"] {
-        archive.append_data(&mut header(EntryType::Directory, 0o755, 0), folder, io::empty())?;
+    for dir in ["etc", "var", "keep"] {
+        archive.append_data(&mut header(EntryType::Directory, 0o755, 0), dir, io::empty())?;
     }
     for (path, target) in links {
         archive.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?;

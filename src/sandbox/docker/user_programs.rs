@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use super::skeleton::SYSTEM_FOLDERS;
+use super::skeleton::SYSTEM_DIRS;
 
 /// What an installation needs beside its `bin`. Its directory is never shown whole, since many tools keep
 /// their credentials there.
@@ -31,26 +31,26 @@ impl UserPrograms {
             path.is_absolute() && path.components().all(|part| part != Component::ParentDir)
         };
         let mut found = Self::default();
-        for folder in std::env::split_paths(search_path) {
+        for dir in std::env::split_paths(search_path) {
             // git puts its own directory there for a hook, which should not make the run another.
-            if !is_plain(&folder) || !folder.is_dir() || folder.ends_with("git-core") {
+            if !is_plain(&dir) || !dir.is_dir() || dir.ends_with("git-core") {
                 continue;
             }
-            if !may_show(&folder) || found.path.contains(&folder) {
+            if !may_show(&dir) || found.path.contains(&dir) {
                 continue;
             }
-            found.path.push(folder.clone());
-            if SYSTEM_FOLDERS.iter().any(|system| folder.starts_with(system)) {
+            found.path.push(dir.clone());
+            if SYSTEM_DIRS.iter().any(|system| dir.starts_with(system)) {
                 continue;
             }
             // The home directory and `~/.local` have a `bin` too, and a `share` that is no part of it.
             let is_personal = |prefix: &Path| Some(prefix) == home || prefix.ends_with(".local");
-            let is_conventional = folder.ends_with("bin") || folder.ends_with("shims");
-            let prefix = folder.parent().filter(|it| is_conventional && !is_personal(it));
+            let is_conventional = dir.ends_with("bin") || dir.ends_with("shims");
+            let prefix = dir.parent().filter(|it| is_conventional && !is_personal(it));
             let beside =
                 prefix.into_iter().flat_map(|it| INSTALLED.iter().map(|name| it.join(name)));
             found.mounts.extend(beside.filter(|path| may_show(path)));
-            found.mounts.push(folder);
+            found.mounts.push(dir);
         }
         found.mounts.sort();
         found.mounts.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -66,9 +66,9 @@ mod tests {
     fn an_installation_is_shown_and_nothing_personal_is() {
         let top = tempfile::tempdir().unwrap();
         let home = top.path().canonicalize().unwrap();
-        let folders = [".tool/bin", ".tool/lib", ".tool/tokens", ".local/bin", ".local/share"];
-        for folder in folders.iter().chain(&["bin", "share", "project/bin"]) {
-            std::fs::create_dir_all(home.join(folder)).unwrap();
+        let dirs = [".tool/bin", ".tool/lib", ".tool/tokens", ".local/bin", ".local/share"];
+        for dir in dirs.iter().chain(&["bin", "share", "project/bin"]) {
+            std::fs::create_dir_all(home.join(dir)).unwrap();
         }
         let on_path = ["", ".tool/bin", ".local/bin", "bin", "project/bin", "absent", "bin/.."];
         let search_path = std::env::join_paths(on_path.map(|it| home.join(it))).unwrap();

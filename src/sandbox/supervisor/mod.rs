@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 
 use super::Channel;
 use crate::model::problem::{DISK_FULL, problem};
-pub use frame::FOLDER_STAMP;
+pub use frame::DIR_STAMP;
 use frame::Frame;
 pub use gateway::{Connection, Gateway};
 pub use manner::Manner;
@@ -28,7 +28,7 @@ const SILENCE: Duration = Duration::from_secs(60);
 pub struct Process {
     /// The program, then its arguments.
     pub command: Vec<String>,
-    pub folder: String,
+    pub dir: String,
     pub variables: Vec<(String, String)>,
     pub manner: Manner,
     /// How many processes may run while this one does, itself included.
@@ -73,7 +73,7 @@ pub struct Opened {
     pub is_complete: bool,
 }
 
-/// The stamp of each file and folder below some root, by its path from there.
+/// The stamp of each file and directory below some root, by its path from there.
 pub type Listing = BTreeMap<Vec<u8>, Vec<u8>>;
 
 /// One step in writing a tree. Those that create something fail if the path is taken.
@@ -189,9 +189,9 @@ impl Supervisor {
         Ok(names.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect())
     }
 
-    /// Removes all that is in `folder` but `keep`.
-    pub fn clear(&mut self, folder: &str, keep: &str) -> Result<()> {
-        self.ask("clear", &[folder, keep]).map(drop)
+    /// Removes all that is in `dir` but `keep`.
+    pub fn clear(&mut self, dir: &str, keep: &str) -> Result<()> {
+        self.ask("clear", &[dir, keep]).map(drop)
     }
 
     /// Makes sure that cargo finds everything in `cache` older than each of the `changed` files.
@@ -218,9 +218,9 @@ impl Supervisor {
         Ok(Opened { paths: paths.collect(), is_complete: extent == b"complete" })
     }
 
-    /// Makes each folder if it is missing, and lets every user write there.
-    pub(super) fn share_folders(&mut self, folders: &[&str]) -> Result<()> {
-        self.ask("share", folders).map(drop)
+    /// Makes each directory if it is missing, and lets every user write there.
+    pub(super) fn share_dirs(&mut self, dirs: &[&str]) -> Result<()> {
+        self.ask("share", dirs).map(drop)
     }
 
     /// What is below `root`, but for paths that start with `spared`. Nothing, if it is as `expected`.
@@ -265,9 +265,9 @@ impl Supervisor {
     }
 
     fn request(&mut self, id: usize, lane: &str, process: &Process) {
-        let Process { command, folder, variables, manner, .. } = process;
+        let Process { command, dir, variables, manner, .. } = process;
         let mut fields =
-            vec!["run".into(), id.to_string(), lane.into(), manner.field(), folder.clone()];
+            vec!["run".into(), id.to_string(), lane.into(), manner.field(), dir.clone()];
         fields.push(variables.len().to_string());
         fields.extend(variables.iter().map(|(name, value)| format!("{name}={value}")));
         fields.extend_from_slice(command);

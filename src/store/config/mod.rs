@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::KeepFiles;
 use crate::model::path::RelPath;
-use crate::model::problem::{problem, slip_in};
+use crate::model::problem::{problem, suggest_field};
 use crate::os::text;
 
 pub const PATH: &str = ".keep/config.toml";
@@ -30,7 +30,7 @@ pub struct Config {
     pub memory: NonZeroU32,
     /// Tests that run at once. The default is the number of CPUs.
     pub jobs: Option<NonZeroUsize>,
-    /// Files, folders or globs that git ignores but the build needs.
+    /// Files, directories or globs that git ignores but the build needs.
     pub include: Vec<Include>,
     pub image: Option<String>,
     pub dockerfile: Option<RelPath>,
@@ -88,7 +88,7 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> 
     toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        let help = slip_in(error.message()).unwrap_or_else(|| "correct that line".to_owned());
+        let help = suggest_field(error.message()).unwrap_or_else(|| "correct that line".to_owned());
         problem(format!("{name}:{line}: {}", error.message().trim()), help)
     })
 }

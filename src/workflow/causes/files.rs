@@ -27,8 +27,8 @@ pub fn ignored(
         let is_ours_or_cargos =
             path::file_name(file) == "target" || file.split('/').any(|part| part == ".keep");
         let is_pinned = jobs.iter().any(|job| {
-            let folder = snapshot.layout.member(&job.placement.package).map_or("", |it| &it.folder);
-            job.bundle.files().any(|pinned| pinned.path.below(folder) == *file)
+            let dir = snapshot.layout.member(&job.placement.package).map_or("", |it| &it.dir);
+            job.test_files.files().any(|pinned| pinned.path.below(dir) == *file)
         });
         path::is_within(file, &project.workspace) && !is_copied && !is_ours_or_cargos && !is_pinned
     });
@@ -67,12 +67,12 @@ pub fn ignored(
     }))
 }
 
-pub fn empty_folders(project: &Project, snapshot: &Snapshot) -> Result<Option<String>> {
+pub fn empty_dirs(project: &Project, snapshot: &Snapshot) -> Result<Option<String>> {
     let Some(git) = &project.git else { return Ok(None) };
-    let untracked = git.list_untracked_folders()?;
-    let is_empty = |folder: &&String| {
-        snapshot.files.below(folder).next().is_none()
-            && !["target", ".keep"].iter().any(|own| path::is_within(folder, &project.in_tree(own)))
+    let untracked = git.list_untracked_dirs()?;
+    let is_empty = |dir: &&String| {
+        snapshot.files.below(dir).next().is_none()
+            && !["target", ".keep"].iter().any(|own| path::is_within(dir, &project.in_tree(own)))
     };
     let empty: Vec<&str> =
         untracked.iter().filter(is_empty).map(String::as_str).take(MOST_NAMED).collect();

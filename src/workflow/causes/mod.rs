@@ -83,7 +83,7 @@ pub fn hints(
     let mut hints = Vec::new();
     hints.extend(files::ignored(project, snapshot, &evidence, jobs)?);
     if evidence.says(files::NOT_FOUND) {
-        hints.extend(files::empty_folders(project, snapshot)?);
+        hints.extend(files::empty_dirs(project, snapshot)?);
     }
     if hints.is_empty() && is_docker && evidence.says(&["No such file", "NotFound"]) {
         hints.push(OUT_OF_SIGHT.to_owned());
@@ -119,10 +119,10 @@ fn evidence(snapshot: &Snapshot, red: &[&Case], jobs: &[&Job]) -> Evidence {
     let places: BTreeSet<&str> =
         red.iter().filter_map(|case| Some(case.location.as_ref()?.path.as_str())).collect();
     let mut nearby: String = places.into_iter().filter_map(|file| snapshot.source(file)).collect();
-    nearby.extend(jobs.iter().flat_map(|job| job.bundle.sources()));
+    nearby.extend(jobs.iter().flat_map(|job| job.test_files.sources()));
     let mut sources = nearby.clone();
     for package in layout.members() {
-        for file in files.below(&package.folder).filter(|file| package.has_source(file)) {
+        for file in files.below(&package.dir).filter(|file| package.has_source(file)) {
             if sources.len() < MOST_SEARCHED {
                 sources.extend(files.text(file));
             }

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::analysis::evidence::{differs, may_differ};
+use crate::lints::flake_cause::{differs, may_differ};
 use crate::model::event::{Event, Observer};
 use crate::model::flake::{Condition, Tally};
-use crate::model::suite::TestName;
+use crate::model::suite::TestId;
 use crate::model::verdict::{Case, Status};
 use crate::runner::{Lab, Observation};
 
@@ -24,7 +24,7 @@ const SHORTEST_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Inquiry<'a, 'l, 's> {
     lab: &'a mut Lab<'l, 's>,
-    test: &'a TestName,
+    test: &'a TestId,
     siblings: Vec<String>,
     observer: &'a dyn Observer,
     budget: Duration,
@@ -48,7 +48,7 @@ pub struct Inquiry<'a, 'l, 's> {
 impl<'a, 'l, 's> Inquiry<'a, 'l, 's> {
     pub fn new(
         lab: &'a mut Lab<'l, 's>,
-        test: &'a TestName,
+        test: &'a TestId,
         siblings: Vec<String>,
         budget: Duration,
         timeout: Duration,

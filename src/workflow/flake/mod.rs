@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use super::suite::plan::{self, Choice};
-use crate::analysis::evidence::Evidence;
+use crate::lints::flake_cause::Evidence;
 use crate::model::flake::{Cause, Condition, FlakeReport};
-use crate::model::pin::Shelf;
+use crate::model::pin::StoreArea;
 use crate::model::problem::{nearest, problem};
-use crate::model::suite::TestName;
+use crate::model::suite::TestId;
 use crate::os::text::shell_word;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::{Job, Lab, Subject};
@@ -33,7 +33,7 @@ pub struct FlakeRequest {
     pub choice: Choice,
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub fn flake(&self, request: &FlakeRequest) -> Result<FlakeReport> {
         let config = Config::load(&self.store)?;
         let pinned = if request.own { None } else { self.find_pinned(&request.name)? };
@@ -48,7 +48,7 @@ impl Keep<'_> {
             runner.examine(kind, &snapshot, &config, subject, |lab| {
                 let test = choose(lab, typed)?;
                 let source = match subject {
-                    Subject::Pinned(job) => job.bundle.source(),
+                    Subject::Pinned(job) => job.test_files.source(),
                     Subject::Own(_) => snapshot.source(&test.unit.root).unwrap_or_default(),
                 };
                 let is_shadowed =
@@ -70,14 +70,18 @@ impl Keep<'_> {
         let kept = audit.kept.iter().map(|(id, kept)| {
             let record = &kept.head.record;
             (
-                Job::kept(id, &record.pin, kept.bundle.clone()),
+                Job::kept(id, &record.pin, kept.test_files.clone()),
                 record.pin.tests.clone(),
                 record.witness.iter().flat_map(|it| it.failures.clone()).next(),
             )
         });
         let candidates = self.store.inbox()?.candidates.into_iter().map(|candidate| {
-            let job =
-                Job::unpinned(&candidate.id, Shelf::Inbox, &candidate.placement, &candidate.bundle);
+            let job = Job::unpinned(
+                &candidate.id,
+                StoreArea::Inbox,
+                &candidate.placement,
+                &candidate.test_files,
+            );
             let (names, failures) =
                 candidate.trial.map(|trial| (trial.tests, trial.failures)).unwrap_or_default();
             (job, names, failures.into_iter().next())
@@ -104,9 +108,9 @@ impl Keep<'_> {
 }
 
 /// An empty name stands for the only test that there is.
-fn choose(lab: &Lab<'_, '_>, typed: &str) -> Result<TestName> {
+fn choose(lab: &Lab<'_, '_>, typed: &str) -> Result<TestId> {
     let tests = lab.tests();
-    let rules: [&dyn Fn(&TestName) -> bool; 3] =
+    let rules: [&dyn Fn(&TestId) -> bool; 3] =
         [&|test| test.to_string() == typed, &|test| test.answers_to(typed), &|test| {
             test.to_string().to_lowercase().contains(&typed.to_lowercase())
         }];
@@ -146,7 +150,7 @@ fn choose(lab: &Lab<'_, '_>, typed: &str) -> Result<TestName> {
 
 struct Case<'a> {
     request: &'a FlakeRequest,
-    test: TestName,
+    test: TestId,
     source: String,
     /// A kept test has the same name.
     is_shadowed: bool,
@@ -158,7 +162,7 @@ impl Case<'_> {
         &self,
         lab: &mut Lab<'_, '_>,
         timeout: Duration,
-        keep: &Keep<'_>,
+        keep: &Workspace<'_>,
     ) -> Result<FlakeReport> {
         let (started, environment, request) = (Instant::now(), lab.environment(), self.request);
         let mut siblings = lab.siblings(&self.test)?;

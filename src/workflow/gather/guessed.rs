@@ -6,29 +6,29 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Gatherer;
-use crate::analysis::source::Tokens;
 use crate::model::path;
-use crate::model::pin::Bundle;
+use crate::model::pin::TestFiles;
 use crate::os::file;
+use crate::project::source::Tokens;
 
 /// The extensions of the files in which trybuild, trycmd and their kin keep what an input should give.
 const EXPECTATIONS: &[&str] =
     &["stderr", "stdout", "stdin", "expanded.rs", "expected", "golden", "snap", "out", "in"];
 
 impl Gatherer<'_> {
-    pub(super) fn add_guessed(&self, bundle: &mut Bundle) -> Result<()> {
-        let tokens = Tokens::of(bundle.sources().iter().map(String::as_str));
-        self.add_snapshots(bundle, &tokens)?;
-        self.add_seeds(bundle)?;
-        self.add_named(bundle, &tokens.strings)?;
-        self.add_by_pattern(bundle, &tokens.strings)?;
-        self.add_expectations(bundle)
+    pub(super) fn add_guessed(&self, test_files: &mut TestFiles) -> Result<()> {
+        let tokens = Tokens::of(test_files.sources().iter().map(String::as_str));
+        self.add_snapshots(test_files, &tokens)?;
+        self.add_seeds(test_files)?;
+        self.add_named(test_files, &tokens.strings)?;
+        self.add_by_pattern(test_files, &tokens.strings)?;
+        self.add_expectations(test_files)
     }
 
     /// Adds the files beside the test that a string such as `"{name}.expected"` may stand for.
-    fn add_by_pattern(&self, bundle: &mut Bundle, strings: &BTreeSet<String>) -> Result<()> {
-        let folder = self.folder();
-        let beside = self.snapshot.files.below(&folder).filter(|file| path::parent(file) == folder);
+    fn add_by_pattern(&self, test_files: &mut TestFiles, strings: &BTreeSet<String>) -> Result<()> {
+        let dir = self.dir();
+        let beside = self.snapshot.files.below(&dir).filter(|file| path::parent(file) == dir);
         for file in beside.filter(|file| !path::is_rust(file) && self.is_test_data(file)) {
             let name = path::file_name(file);
             let fits = |text: &String| {
@@ -39,7 +39,7 @@ impl Gatherer<'_> {
                 })
             };
             if strings.iter().any(fits) {
-                self.add(bundle, file)?;
+                self.add(test_files, file)?;
             }
         }
         Ok(())
@@ -47,29 +47,29 @@ impl Gatherer<'_> {
 
     /// insta and snapbox name a snapshot after the test's target. Whatever its name and its directory, one
     /// of insta's says in its header which source it belongs to.
-    fn add_snapshots(&self, bundle: &mut Bundle, tokens: &Tokens) -> Result<()> {
+    fn add_snapshots(&self, test_files: &mut TestFiles, tokens: &Tokens) -> Result<()> {
         let files = &self.snapshot.files;
-        let folder = path::join(&self.folder(), "snapshots");
-        let mut found: BTreeSet<String> = files.below(&folder).map(str::to_owned).collect();
+        let dir = path::join(&self.dir(), "snapshots");
+        let mut found: BTreeSet<String> = files.below(&dir).map(str::to_owned).collect();
         if let Some(origin) = self.origin {
             let names = file::list(&origin.join("snapshots"))?;
-            found.extend(names.iter().map(|name| path::join(&folder, name)));
+            found.extend(names.iter().map(|name| path::join(&dir, name)));
         }
         let prefix = format!("{}__", self.placement.target.replace('-', "_"));
         found.retain(|file| {
-            let name = path::relative(&folder, file);
+            let name = path::relative(&dir, file);
             let is_of_module = name.contains(&format!("__{prefix}"));
             (name.starts_with(&prefix) || is_of_module && self.placement.module.is_some())
                 && !name.contains(".new")
         });
 
         if tokens.words.iter().any(|word| word.ends_with("snapshot") || word == "insta") {
-            let helpers = bundle.support.keys().filter(|it| path::is_rust(it.as_str()));
+            let helpers = test_files.support.keys().filter(|it| path::is_rust(it.as_str()));
             let mut sources: Vec<String> = helpers.map(|it| it.below("")).collect();
             sources.push(self.placement.path.below(""));
             let mut names = tokens.words.clone();
             names.extend(tokens.strings.iter().cloned());
-            let snapshots = files.below(&self.package.folder).filter(|it| it.ends_with(".snap"));
+            let snapshots = files.below(&self.package.dir).filter(|it| it.ends_with(".snap"));
             for file in snapshots {
                 let text = files.text(file).unwrap_or_default();
                 let source = text.lines().take(4).find_map(|line| line.strip_prefix("source: "));
@@ -78,34 +78,34 @@ impl Gatherer<'_> {
                 let name = path::stem(file).split(['@', '-']).next().unwrap_or_default();
                 let is_named = names.contains(name) || names.contains(&format!("test_{name}"));
                 if sources.last().is_some_and(is_from)
-                    || is_named && (sources.iter().any(is_from) || path::parent(file) == folder)
+                    || is_named && (sources.iter().any(is_from) || path::parent(file) == dir)
                 {
                     found.insert(file.to_owned());
                 }
             }
         }
-        found.iter().try_for_each(|file| self.add(bundle, file).map(drop))
+        found.iter().try_for_each(|file| self.add(test_files, file).map(drop))
     }
 
     /// proptest replays the failures that it has saved, in one of two places.
-    fn add_seeds(&self, bundle: &mut Bundle) -> Result<()> {
-        let (folder, test) = (self.folder(), self.test());
+    fn add_seeds(&self, test_files: &mut TestFiles) -> Result<()> {
+        let (dir, test) = (self.dir(), self.test());
         let stem = path::stem(&test);
-        let beside = path::join(&folder, &format!("{stem}.proptest-regressions"));
-        let apart = path::join(&folder, &format!("../proptest-regressions/{stem}.txt"));
-        [beside, apart].iter().try_for_each(|file| self.add(bundle, file).map(drop))
+        let beside = path::join(&dir, &format!("{stem}.proptest-regressions"));
+        let apart = path::join(&dir, &format!("../proptest-regressions/{stem}.txt"));
+        [beside, apart].iter().try_for_each(|file| self.add(test_files, file).map(drop))
     }
 
     /// Adds the files and directories that are named after a pinned input, and hold what it should give.
-    pub(super) fn add_expectations(&self, bundle: &mut Bundle) -> Result<()> {
-        let inputs = bundle.files().map(|file| file.path.below(&self.package.folder));
+    pub(super) fn add_expectations(&self, test_files: &mut TestFiles) -> Result<()> {
+        let inputs = test_files.files().map(|file| file.path.below(&self.package.dir));
         for input in inputs.collect::<Vec<_>>() {
             let stem = path::join(path::parent(&input), path::stem(&input));
             for extension in EXPECTATIONS {
                 let beside = format!("{stem}.{extension}");
                 if self.is_test_data(&beside) {
-                    self.add(bundle, &beside)?;
-                    self.add_folder(bundle, &beside)?;
+                    self.add(test_files, &beside)?;
+                    self.add_dir(test_files, &beside)?;
                 }
             }
         }
@@ -113,17 +113,17 @@ impl Gatherer<'_> {
     }
 
     /// Adds the files that the strings in the source name. A path is often put together from several, so
-    /// each folder that one names is a start for the others.
-    fn add_named(&self, bundle: &mut Bundle, strings: &BTreeSet<String>) -> Result<()> {
+    /// each directory that one names is a start for the others.
+    fn add_named(&self, test_files: &mut TestFiles, strings: &BTreeSet<String>) -> Result<()> {
         let files = &self.snapshot.files;
         let pieces: Vec<(&str, bool)> =
             strings.iter().filter_map(|text| fixed_part(text)).collect();
-        let mut folders = vec![self.package.folder.clone(), self.folder()];
+        let mut dirs = vec![self.package.dir.clone(), self.dir()];
         let mut next = 0;
-        while let Some(folder) = folders.get(next).cloned() {
+        while let Some(dir) = dirs.get(next).cloned() {
             let mut leads_on = false;
             for (piece, is_pattern) in &pieces {
-                let named = path::join(&folder, piece);
+                let named = path::join(&dir, piece);
                 let inside = files.below(&files.real(&named)).count();
                 let is_file = files.is_file(&named)
                     || inside == 0 && files.get(&named).is_some()
@@ -132,30 +132,28 @@ impl Gatherer<'_> {
                         && path::is_for_tests(&named);
                 // Above the package, a stray ".." would lead to everything.
                 if !is_file
-                    && (inside == 0
-                        || named == folder
-                        || next > 1 && !path::is_within(&named, &folder))
+                    && (inside == 0 || named == dir || next > 1 && !path::is_within(&named, &dir))
                 {
                     continue;
                 }
                 leads_on = true;
                 // A link to a directory.
                 if !is_file && files.get(&named).is_some() && self.is_test_data(&named) {
-                    self.add(bundle, &named)?;
+                    self.add(test_files, &named)?;
                 }
                 if is_file && self.is_fixture(&named) {
-                    self.add(bundle, &named)?;
+                    self.add(test_files, &named)?;
                 } else if !is_file && *is_pattern {
-                    self.add_folder(bundle, &named)?;
-                } else if !is_file && !folders.contains(&named) {
-                    folders.push(named);
+                    self.add_dir(test_files, &named)?;
+                } else if !is_file && !dirs.contains(&named) {
+                    dirs.push(named);
                 }
             }
-            // With a pattern for a file's name about, any file in the folder may be the one that is read.
+            // With a pattern for a file's name about, any file in the directory may be the one that is read.
             let has_name_pattern =
                 strings.iter().any(|text| text.starts_with('{') && text.contains('.'));
             if next > 1 && (!leads_on || has_name_pattern) {
-                self.add_folder(bundle, &folder)?;
+                self.add_dir(test_files, &dir)?;
             }
             next += 1;
         }

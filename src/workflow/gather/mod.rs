@@ -10,21 +10,21 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::analysis::needs::{self, Include};
-use crate::analysis::source::Tokens;
-use crate::analysis::spelling;
 use crate::model::mode::Mode;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Bundle, Placement};
+use crate::model::pin::{Placement, TestFiles};
 use crate::model::problem::problem;
 use crate::os::file;
 use crate::project::cargo::layout::{Layout, Package};
-use crate::project::tree::{Snapshot, Version};
+use crate::project::source::Tokens;
+use crate::project::source::file_deps::{self, Include};
+use crate::project::source::text_scan;
+use crate::project::tree::{FileContent, Snapshot};
 use crate::store::{LARGEST_FILE, too_large};
 pub use unpinned::unpinned_inputs;
 
-/// A folder with more files than this is taken to be a corpus that the project maintains, not a fixture.
-const LARGEST_FOLDER: usize = 500;
+/// A directory with more files than this is taken to be a corpus that the project maintains, not a fixture.
+const LARGEST_DIR: usize = 500;
 /// Files that a test may read but that belong to the project, wherever they lie.
 const NEVER_FIXTURES: &[&str] = &["readme", "changelog", "license", "rust-toolchain"];
 
@@ -32,7 +32,7 @@ pub struct Gatherer<'a> {
     pub snapshot: &'a Snapshot,
     pub package: &'a Package,
     pub placement: &'a Placement,
-    /// The folder on disk that the test came from. Its helpers are looked for there first.
+    /// The directory on disk that the test came from. Its helpers are looked for there first.
     pub origin: Option<&'a Path>,
 }
 
@@ -43,20 +43,20 @@ impl<'a> Gatherer<'a> {
         Some(Self { snapshot, package, placement, origin: None })
     }
 
-    /// Adds to `bundle`. What it holds already stays as it is.
-    pub fn complete(&self, bundle: &mut Bundle) -> Result<()> {
-        self.add_compiled(bundle)?;
-        self.add_guessed(bundle)
+    /// Adds to `test_files`. What it holds already stays as it is.
+    pub fn complete(&self, test_files: &mut TestFiles) -> Result<()> {
+        self.add_compiled(test_files)?;
+        self.add_guessed(test_files)
     }
 
     /// Adds those of the files that a run `read` which are surely the test's. Any other may be the product's,
     /// and a fix may be a change to it.
-    pub fn add_read(&self, bundle: &mut Bundle, read: &[String]) -> Result<()> {
-        let strings = Tokens::of(bundle.sources().iter().map(String::as_str)).strings;
+    pub fn add_read(&self, test_files: &mut TestFiles, read: &[String]) -> Result<()> {
+        let strings = Tokens::of(test_files.sources().iter().map(String::as_str)).strings;
         let named: BTreeSet<&str> = strings.iter().flat_map(|text| text.split('/')).collect();
         let product = LazyCell::new(|| self.product_code().collect::<String>());
         let is_named_by_test_alone = |file: &str| {
-            let inside = path::relative(&self.package.folder, file);
+            let inside = path::relative(&self.package.dir, file);
             let mut parts = inside.split('/').filter(|part| *part != "..");
             let is_quoted =
                 |part: &str| ['"', '/'].iter().any(|it| product.contains(&format!("{it}{part}")));
@@ -69,24 +69,24 @@ impl<'a> Gatherer<'a> {
         };
         let data: BTreeSet<&String> =
             BTreeSet::from_iter(read).into_iter().filter(is_data).collect();
-        if data.len() > LARGEST_FOLDER {
+        if data.len() > LARGEST_DIR {
             return Ok(());
         }
         for path in data {
             match path.strip_suffix('/') {
                 // Cargo lists `tests/` too, when a test runs it.
-                Some(folder) if path::is_within(&self.test(), folder) => {}
-                Some(folder) => self.add_folder(bundle, folder)?,
-                None => drop(self.add(bundle, path)?),
+                Some(dir) if path::is_within(&self.test(), dir) => {}
+                Some(dir) => self.add_dir(test_files, dir)?,
+                None => drop(self.add(test_files, path)?),
             }
         }
-        self.add_expectations(bundle)
+        self.add_expectations(test_files)
     }
 
-    /// The data files among what a run `read` that `bundle` does not hold, from the workspace root.
-    pub fn unpinned(&self, bundle: &Bundle, read: &[String]) -> Vec<String> {
+    /// The data files among what a run `read` that `test_files` does not hold, from the workspace root.
+    pub fn unpinned(&self, test_files: &TestFiles, read: &[String]) -> Vec<String> {
         let Snapshot { files, layout, .. } = self.snapshot;
-        let pinned = bundle.files().map(|file| files.real(&file.path.below(&self.package.folder)));
+        let pinned = test_files.files().map(|file| files.real(&file.path.below(&self.package.dir)));
         let pinned: BTreeSet<String> = pinned.collect();
         let is_unpinned = |file: &&String| {
             files.is_file(file)
@@ -97,14 +97,14 @@ impl<'a> Gatherer<'a> {
         unpinned.into_iter().map(|file| path::relative(&layout.workspace, file)).collect()
     }
 
-    /// Adds a file or folder that the user named.
-    pub fn add_given(&self, bundle: &mut Bundle, given: &Path, in_tree: &str) -> Result<()> {
+    /// Adds a file or directory that the user named.
+    pub fn add_given(&self, test_files: &mut TestFiles, given: &Path, in_tree: &str) -> Result<()> {
         let beside_test = || {
             Some(given.canonicalize().ok()?.strip_prefix(self.origin?).ok()?.to_str()?.to_owned())
         };
         let place = match path::is_outside(in_tree) {
             true => path::join(
-                &self.folder(),
+                &self.dir(),
                 &beside_test().unwrap_or_else(|| path::file_name(in_tree).to_owned()),
             ),
             false => in_tree.to_owned(),
@@ -124,20 +124,21 @@ impl<'a> Gatherer<'a> {
             })?;
             let source = if name.is_empty() { given.to_owned() } else { given.join(name) };
             // What is in the tree can be kept as a link. From elsewhere, only the content is of use.
-            if path::is_outside(in_tree) || self.add(bundle, &target)?.is_none() && !source.is_dir()
+            if path::is_outside(in_tree)
+                || self.add(test_files, &target)?.is_none() && !source.is_dir()
             {
                 let bytes = within_limit(file::read(&source)?, &target)?;
-                bundle.insert_file(&stored, mode_on_disk(&source), bytes);
+                test_files.insert_file(&stored, mode_on_disk(&source), bytes);
             }
         }
         Ok(())
     }
 
     fn test(&self) -> String {
-        self.placement.path.below(&self.package.folder)
+        self.placement.path.below(&self.package.dir)
     }
 
-    fn folder(&self) -> String {
+    fn dir(&self) -> String {
         path::parent(&self.test()).to_owned()
     }
 
@@ -150,18 +151,18 @@ impl<'a> Gatherer<'a> {
         let is_product =
             (layout.is_product(file) || layout.is_product(&real)) && !is_new_beside_module;
         let is_reserved = file.split('/').any(|part| matches!(part, ".." | ".keep" | ".cargo"));
-        RelPath::between(&self.package.folder, file)
+        RelPath::between(&self.package.dir, file)
             .ok()
             .filter(|_| !is_product && !is_reserved && file != self.test())
     }
 
     /// Pins the file that will be at `file` in the copy, and gives its bytes. A link is pinned as a link,
     /// together with what it leads to, unless it is a Rust source.
-    fn add(&self, bundle: &mut Bundle, file: &str) -> Result<Option<Vec<u8>>> {
+    fn add(&self, test_files: &mut TestFiles, file: &str) -> Result<Option<Vec<u8>>> {
         let Some(stored) = self.stored(file) else {
             return Ok(None);
         };
-        if let Some(bytes) = bundle.support.get(&stored) {
+        if let Some(bytes) = test_files.support.get(&stored) {
             return Ok(Some(bytes.clone()));
         }
         let files = &self.snapshot.files;
@@ -169,10 +170,10 @@ impl<'a> Gatherer<'a> {
         // `.keep/` holds a link as a file, so nothing can be stored below one.
         let is_above =
             |upper: &RelPath, lower: &RelPath| path::is_within(lower.as_str(), upper.as_str());
-        if bundle.support.keys().any(|held| is_above(held, &stored)) {
-            return if unfollowed == file { Ok(None) } else { self.add(bundle, &unfollowed) };
+        if test_files.support.keys().any(|held| is_above(held, &stored)) {
+            return if unfollowed == file { Ok(None) } else { self.add(test_files, &unfollowed) };
         }
-        if bundle.support.keys().any(|held| is_above(&stored, held)) {
+        if test_files.support.keys().any(|held| is_above(&stored, held)) {
             return Ok(None);
         }
         if files.get(&unfollowed).is_some_and(|it| it.mode == Mode::Link) && !path::is_rust(file) {
@@ -186,9 +187,9 @@ impl<'a> Gatherer<'a> {
             if written.starts_with('/') {
                 written = path::relative(path::parent(&unfollowed), &target);
             }
-            bundle.insert_file(&stored, Mode::Link, written.into_bytes());
+            test_files.insert_file(&stored, Mode::Link, written.into_bytes());
             if self.is_fixture(&target) {
-                self.add(bundle, &target)?;
+                self.add(test_files, &target)?;
             }
         } else {
             let in_tree = || files.version(&files.real(file));
@@ -197,31 +198,28 @@ impl<'a> Gatherer<'a> {
             else {
                 return Ok(None);
             };
-            bundle.insert_file(&stored, mode, within_limit(bytes, file)?);
+            test_files.insert_file(&stored, mode, within_limit(bytes, file)?);
         }
-        Ok(bundle.support.get(&stored).cloned())
+        Ok(test_files.support.get(&stored).cloned())
     }
 
-    /// Only from inside that folder, so that a test cannot have the user's other files copied for it.
-    fn beside_origin(&self, file: &str) -> Version {
+    /// Only from inside that directory, so that a test cannot have the user's other files copied for it.
+    fn beside_origin(&self, file: &str) -> FileContent {
         let origin = self.origin?;
-        let real = origin.join(path::relative(&self.folder(), file)).canonicalize().ok()?;
+        let real = origin.join(path::relative(&self.dir(), file)).canonicalize().ok()?;
         real.starts_with(origin).then(|| Some((mode_on_disk(&real), std::fs::read(&real).ok()?)))?
     }
 
-    fn add_compiled(&self, bundle: &mut Bundle) -> Result<()> {
+    fn add_compiled(&self, test_files: &mut TestFiles) -> Result<()> {
         let (mut pending, mut seen) =
-            (vec![(self.test(), bundle.test.clone(), true)], BTreeSet::new());
-        while let Some((file, bytes, owns_folder)) = pending.pop() {
+            (vec![(self.test(), test_files.test.clone(), true)], BTreeSet::new());
+        while let Some((file, bytes, owns_dir)) = pending.pop() {
             if !seen.insert(file.clone()) {
                 continue;
             }
-            let nested = if owns_folder || path::file_name(&file) == "mod.rs" {
-                ""
-            } else {
-                path::stem(&file)
-            };
-            let found = needs::needs(&String::from_utf8_lossy(&bytes), nested);
+            let nested =
+                if owns_dir || path::file_name(&file) == "mod.rs" { "" } else { path::stem(&file) };
+            let found = file_deps::needs(&String::from_utf8_lossy(&bytes), nested);
             for module in found.modules {
                 for candidate in
                     module.candidates.iter().map(|written| path::join(path::parent(&file), written))
@@ -230,12 +228,12 @@ impl<'a> Gatherer<'a> {
                     let twin_is_held = |held: &RelPath| {
                         module.candidates.iter().any(|other| {
                             let other = path::join(path::parent(&file), other);
-                            other != candidate && other == held.below(&self.package.folder)
+                            other != candidate && other == held.below(&self.package.dir)
                         })
                     };
-                    if !bundle.support.keys().any(twin_is_held) && self.is_fixture(&candidate) {
+                    if !test_files.support.keys().any(twin_is_held) && self.is_fixture(&candidate) {
                         pending.extend(
-                            self.add(bundle, &candidate)?
+                            self.add(test_files, &candidate)?
                                 .map(|bytes| (candidate, bytes, module.by_path)),
                         );
                     }
@@ -246,10 +244,11 @@ impl<'a> Gatherer<'a> {
                     Include::FromFile(written) => {
                         self.snapshot.files.locate(path::parent(&file), &written)
                     }
-                    Include::FromPackage(written) => path::join(&self.package.folder, &written),
+                    Include::FromPackage(written) => path::join(&self.package.dir, &written),
                 };
                 if self.is_fixture(&included) {
-                    let bytes = self.add(bundle, &included)?.filter(|_| path::is_rust(&included));
+                    let bytes =
+                        self.add(test_files, &included)?.filter(|_| path::is_rust(&included));
                     pending.extend(bytes.map(|bytes| (included, bytes, true)));
                 }
             }
@@ -257,22 +256,20 @@ impl<'a> Gatherer<'a> {
         Ok(())
     }
 
-    fn add_folder(&self, bundle: &mut Bundle, folder: &str) -> Result<()> {
-        let (files, real) = (&self.snapshot.files, self.snapshot.files.real(folder));
-        let inside: Vec<String> = files
-            .below(&real)
-            .map(|file| path::join(folder, &path::relative(&real, file)))
-            .collect();
-        let holds_the_test = path::is_within(&self.test(), folder);
-        let is_for_tests = path::is_for_tests(&path::relative(&self.package.folder, folder));
-        if inside.len() > LARGEST_FOLDER || !is_for_tests && !self.is_test_data(folder) {
+    fn add_dir(&self, test_files: &mut TestFiles, dir: &str) -> Result<()> {
+        let (files, real) = (&self.snapshot.files, self.snapshot.files.real(dir));
+        let inside: Vec<String> =
+            files.below(&real).map(|file| path::join(dir, &path::relative(&real, file))).collect();
+        let holds_the_test = path::is_within(&self.test(), dir);
+        let is_for_tests = path::is_for_tests(&path::relative(&self.package.dir, dir));
+        if inside.len() > LARGEST_DIR || !is_for_tests && !self.is_test_data(dir) {
             return Ok(());
         }
-        // The folder that holds the tests holds other tests too.
+        // The directory that holds the tests holds other tests too.
         inside
             .iter()
             .filter(|file| !(holds_the_test && path::is_rust(file)))
-            .try_for_each(|file| self.add(bundle, file).map(drop))
+            .try_for_each(|file| self.add(test_files, file).map(drop))
     }
 
     fn is_test_data(&self, file: &str) -> bool {
@@ -294,8 +291,9 @@ impl<'a> Gatherer<'a> {
         let Snapshot { files, layout, .. } = self.snapshot;
         let sources =
             files.iter().filter(|(path, _)| path::is_rust(path) && layout.is_product(path));
-        sources
-            .filter_map(|(path, _)| Some(spelling::above_unit_tests(&files.text(path)?).to_owned()))
+        sources.filter_map(|(path, _)| {
+            Some(text_scan::above_unit_tests(&files.text(path)?).to_owned())
+        })
     }
 }
 
@@ -305,7 +303,7 @@ fn is_test_data(layout: &Layout, file: &str) -> bool {
     const AT_THE_TOP: &[&str] =
         &["test", "tests", "testsuite", "snapshots", "golden", "goldens", "goldenfiles"];
     const ANYWHERE: &[&str] = &["testdata", "testfiles", "testcases", "fixtures", "testfixtures"];
-    let inside = path::relative(layout.owner(file).map_or("", |it| &it.folder), file);
+    let inside = path::relative(layout.owner(file).map_or("", |it| &it.dir), file);
     let mut parts = inside.split('/').map(|part| part.to_lowercase().replace(['-', '_'], ""));
     parts.clone().next().is_some_and(|top| AT_THE_TOP.contains(&&*top))
         || parts.any(|part| ANYWHERE.contains(&&*part))

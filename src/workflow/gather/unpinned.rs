@@ -17,11 +17,12 @@ pub fn unpinned_inputs(then: &Snapshot, now: &Snapshot, jobs: &[Job]) -> Vec<Not
         // The base has those that the change removed.
         let mut needed = BTreeSet::new();
         for gatherer in [then, now].iter().filter_map(|it| Gatherer::in_tree(it, &job.placement)) {
-            let mut bundle = job.bundle.clone();
+            let mut test_files = job.test_files.clone();
             // This fails only on a file that is too large to pin.
-            let _ = gatherer.complete(&mut bundle);
-            let new = bundle.files().filter(|file| !job.bundle.support.contains_key(file.path));
-            needed.extend(new.map(|file| file.path.below(&gatherer.package.folder)));
+            let _ = gatherer.complete(&mut test_files);
+            let new =
+                test_files.files().filter(|file| !job.test_files.support.contains_key(file.path));
+            needed.extend(new.map(|file| file.path.below(&gatherer.package.dir)));
         }
         // One more input in a directory of them takes nothing away.
         let matters = |file: &&String| then.files.is_file(file) || file.ends_with(".snap");

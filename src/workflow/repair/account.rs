@@ -9,24 +9,24 @@ use crate::model::problem::count;
 use crate::model::repair::{Account, Reading, Red, RunReport};
 use crate::model::report::CheckReport;
 use crate::model::verdict::{Outcome, shorten};
-use crate::workflow::Keep;
+use crate::workflow::Workspace;
 use crate::workflow::check::CheckRequest;
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Newest first.
     pub fn runs(&self) -> Result<Vec<RunReport>> {
         let journals = self.journals();
-        let with_folder = |journal: crate::model::repair::Journal| {
-            let folder = journals.folder(&journal.id);
-            report(journal, &folder)
+        let with_dir = |journal: crate::model::repair::Journal| {
+            let dir = journals.dir(&journal.id);
+            report(journal, &dir)
         };
-        Ok(journals.all()?.into_iter().map(with_folder).collect())
+        Ok(journals.all()?.into_iter().map(with_dir).collect())
     }
 
     pub fn run_named(&self, typed: &str) -> Result<RunReport> {
         let journal = self.journal_named(typed)?;
-        let folder = self.journals().folder(&journal.id);
-        Ok(report(journal, &folder))
+        let dir = self.journals().dir(&journal.id);
+        Ok(report(journal, &dir))
     }
 
     /// `typed` is the start of a run's id, or `check`. Without it: the newest run, or else a check.

@@ -9,13 +9,13 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::model::repair::{Driver, Goal, Journal, RunReport, RunState, USUAL_CYCLES};
-use crate::model::report::{CheckReport, Done};
+use crate::model::report::{ActionLog, CheckReport};
 use crate::os::{file, random_token};
-use crate::project::tree::{Changes, Tree};
+use crate::project::tree::{FileEdits, Tree};
 use crate::runner::Job;
 use crate::store::config::Config;
-use crate::store::journal::{Journals, RunFolder, Trees};
-use crate::workflow::{Keep, patches};
+use crate::store::journal::{Journals, RunDir, Trees};
+use crate::workflow::{Workspace, patches};
 
 #[derive(Default)]
 pub struct RepairRequest {
@@ -41,11 +41,11 @@ pub enum Start<T = Box<RunReport>> {
     /// The pins do not hold, or there are none.
     Refused(Box<CheckReport>),
     /// Nothing is red.
-    Idle(Done),
+    Idle(ActionLog),
     Ran(T),
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub(in crate::workflow) fn journals(&self) -> Journals {
         Journals::new(&self.checkout)
     }
@@ -59,8 +59,10 @@ impl Keep<'_> {
                 ..CheckReport::default()
             })));
         }
-        let jobs =
-            audit.kept.iter().map(|(id, it)| Job::kept(id, &it.head.record.pin, it.bundle.clone()));
+        let jobs = audit
+            .kept
+            .iter()
+            .map(|(id, it)| Job::kept(id, &it.head.record.pin, it.test_files.clone()));
         Ok(Ok(Ground { jobs: jobs.collect(), config: Config::load(&self.store)?, audit }))
     }
 
@@ -166,22 +168,22 @@ impl Keep<'_> {
         &self,
         ground: Ground,
         mut journal: Journal,
-        folder: RunFolder,
+        dir: RunDir,
     ) -> Result<Repair<'_, '_>> {
         let config = &ground.config;
-        let trees = match folder.trees()? {
+        let trees = match dir.trees()? {
             Some(trees) => trees,
             None => {
                 let working = self.snapshot(&Tree::Working, config)?;
                 let origin =
-                    patches::store(&self.uncommitted_changes(&working, config)?, &folder.blobs())?;
+                    patches::store(&self.uncommitted_changes(&working, config)?, &dir.blobs())?;
                 journal.head = working.head;
                 Trees { origin, change: Default::default(), config: Digest::of_json(config) }
             }
         };
-        let measure = |change: &Changes| {
-            let snapshot = self.tree_of_run((&journal, &folder, &trees), change, config)?;
-            self.recall_or_measure(snapshot, &ground, &journal.goal, &folder)
+        let measure = |change: &FileEdits| {
+            let snapshot = self.tree_of_run((&journal, &dir, &trees), change, config)?;
+            self.recall_or_measure(snapshot, &ground, &journal.goal, &dir)
         };
         // The base goes first, so that the build cache is left as the next cycle needs it.
         let on_base = if journal.before.is_none() {
@@ -189,10 +191,9 @@ impl Keep<'_> {
         } else {
             None
         };
-        let (origin, now) =
-            (measure(&Changes::new())?, measure(&restore(&trees.change, &folder)?)?);
+        let (origin, now) = (measure(&FileEdits::new())?, measure(&restore(&trees.change, &dir)?)?);
         let mut repair =
-            Repair { keep: self, ground, journal, folder, trees, origin, now, was_just_run: false };
+            Repair { keep: self, ground, journal, dir, trees, origin, now, was_just_run: false };
         if repair.journal.before.is_none() {
             repair.journal.before = Some(repair.first_reading(on_base)?);
         }
@@ -205,16 +206,16 @@ impl Keep<'_> {
         &self,
         ground: Ground,
         journal: Journal,
-    ) -> Result<Result<Repair<'_, '_>, Done>> {
-        let (folder, is_new) = (self.journals().folder(&journal.id), journal.before.is_none());
-        folder.save_journal(&journal)?;
-        match self.open_repair(ground, journal, folder.clone()) {
+    ) -> Result<Result<Repair<'_, '_>, ActionLog>> {
+        let (dir, is_new) = (self.journals().dir(&journal.id), journal.before.is_none());
+        dir.save_journal(&journal)?;
+        match self.open_repair(ground, journal, dir.clone()) {
             Ok(repair) if !is_new || !repair.journal.red().is_empty() => {
                 repair.save().map(|()| Ok(repair))
             }
             Err(error) if !is_new => Err(error),
             opened => {
-                file::remove(folder.path())?;
+                file::remove(dir.path())?;
                 opened.map(|repair| Err(repair.idle()))
             }
         }
@@ -222,8 +223,8 @@ impl Keep<'_> {
 }
 
 impl Repair<'_, '_> {
-    pub(super) fn idle(&self) -> Done {
-        let (mut done, now) = (Done::default(), self.journal.now.clone().unwrap_or_default());
+    pub(super) fn idle(&self) -> ActionLog {
+        let (mut done, now) = (ActionLog::default(), self.journal.now.clone().unwrap_or_default());
         for (test, why) in &now.left_alone {
             done.step("Skipped", format!("{test}: {why}"));
         }

@@ -9,7 +9,7 @@ use crate::model::problem::Problem;
 use crate::model::repair::{Cycle, CycleOutcome, Driver};
 use crate::model::suite::Cluster;
 use crate::model::verdict::shorten;
-use crate::project::tree::{Changes, Content, changes};
+use crate::project::tree::{Content, FileEdits, changes};
 use crate::store::journal;
 use crate::workflow::patches;
 
@@ -21,7 +21,7 @@ pub struct Attempt {
     pub task: Cluster,
     pub hypothesis: String,
     /// To the tree as the last cycle left it.
-    pub step: Changes,
+    pub step: FileEdits,
     pub remarks: Vec<String>,
     /// Run the tests even if nothing has changed.
     pub insists: bool,
@@ -29,7 +29,7 @@ pub struct Attempt {
 
 impl Repair<'_, '_> {
     /// `store` has the files of `.keep/` as the agent was shown them.
-    pub(super) fn cycle(&mut self, attempt: Attempt, store: &Changes) -> Result<()> {
+    pub(super) fn cycle(&mut self, attempt: Attempt, store: &FileEdits) -> Result<()> {
         let Attempt { task, hypothesis, step, remarks, insists } = attempt;
         let red: Vec<String> = self.journal.red().iter().map(|red| red.name.clone()).collect();
         let mut shown = step.clone();
@@ -69,17 +69,11 @@ impl Repair<'_, '_> {
     }
 
     /// Runs everything with `step` on top, and takes it into the change unless there are objections.
-    fn try_out(&mut self, step: &Changes) -> Result<Vec<String>> {
+    fn try_out(&mut self, step: &FileEdits) -> Result<Vec<String>> {
         let mut change = self.change()?;
         change.extend(step.clone());
         let measured = self.tree_with(&change).and_then(|snapshot| {
-            self.keep.measure(
-                snapshot,
-                &self.ground,
-                &self.journal.goal,
-                &self.folder,
-                self.now.own(),
-            )
+            self.keep.measure(snapshot, &self.ground, &self.journal.goal, &self.dir, self.now.own())
         });
         let measured = match measured {
             Err(error) if error.downcast_ref::<Problem>().is_some_and(|it| it.is_of_the_tree) => {
@@ -91,11 +85,11 @@ impl Repair<'_, '_> {
         let objections = [self.weakenings(&measured), self.breakages(&measured, &reading)].concat();
         if objections.is_empty() {
             let change = measured.snapshot.changes_from(&self.origin.snapshot)?;
-            self.folder.write(
+            self.dir.write(
                 journal::PATCH,
                 &changes::patch((&self.origin.snapshot.files).into(), &change)?,
             )?;
-            self.trees.change = patches::store(&change, &self.folder.blobs())?;
+            self.trees.change = patches::store(&change, &self.dir.blobs())?;
             self.journal.files = change.into_keys().collect();
             (self.now, self.journal.now, self.was_just_run) = (measured, Some(reading), true);
         }

@@ -11,13 +11,13 @@ use crate::model::repair::{CycleOutcome, Driver, Journal, RunReport, RunState};
 use crate::model::suite::Cluster;
 use crate::os::file;
 use crate::project::tree::{Content, Scratch};
-use crate::workflow::Keep;
+use crate::workflow::Workspace;
 use crate::workflow::agent::{Agent, Briefing, ELSEWHERE};
 
 /// An agent that fails this often in a row without an edit is broken, and is not started again.
 const MOST_MISHAPS: usize = 2;
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// What is red, and the task that an agent would get first. No run is stored.
     pub fn diagnose(
         &self,
@@ -27,15 +27,15 @@ impl Keep<'_> {
             Ok(ground) => ground,
             Err(check) => return Ok(Start::Refused(check)),
         };
-        let folder = self.journals().spare("diagnosis");
-        file::remove(folder.path())?;
-        let repair = self.open_repair(ground, self.journal_for(request, Driver::Fix)?, folder)?;
+        let dir = self.journals().spare("diagnosis");
+        file::remove(dir.path())?;
+        let repair = self.open_repair(ground, self.journal_for(request, Driver::Fix)?, dir)?;
         if repair.journal.red().is_empty() {
             return Ok(Start::Idle(repair.idle()));
         }
-        let logs = repair.folder.path().display().to_string();
+        let logs = repair.dir.path().display().to_string();
         let task = repair.journal.task().map(|cause| repair.task(cause, None, logs)).transpose()?;
-        Ok(Start::Ran((Box::new(report(repair.journal, &repair.folder)), task)))
+        Ok(Start::Ran((Box::new(report(repair.journal, &repair.dir)), task)))
     }
 
     /// That no agent is chosen matters only once the pins are known to hold.
@@ -53,7 +53,7 @@ impl Keep<'_> {
         let journal =
             Journal { agent: agent.name.clone(), ..self.journal_for(request, Driver::Fix)? };
         let client = self.journals().client("cargo keep fix", Duration::ZERO)?;
-        let _claim = self.journals().folder(&journal.id).claim(&client)?;
+        let _claim = self.journals().dir(&journal.id).claim(&client)?;
         let mut repair = match self.start_repair(ground, journal)? {
             Ok(repair) => repair,
             Err(idle) => return Ok(Start::Idle(idle)),
@@ -70,7 +70,7 @@ impl Keep<'_> {
                 )?;
             }
         }
-        Ok(Start::Ran(Box::new(report(repair.journal, &repair.folder))))
+        Ok(Start::Ran(Box::new(report(repair.journal, &repair.dir))))
     }
 }
 
@@ -88,13 +88,13 @@ impl Repair<'_, '_> {
         scratch.lay_out(content)?;
         let notes = scratch.workspace().join(scratch.notes());
         for red in self.journal.red() {
-            let log = file::read(&self.folder.path().join(&red.log))?;
+            let log = file::read(&self.dir.path().join(&red.log))?;
             file::write(&notes.join(&red.log), &log, file::Kind::Cache)?;
         }
         let task = self.task(cause, Some(Driver::Fix), scratch.notes().display().to_string())?;
         let prompt = briefing(Assignment::Repair(&task))?;
-        self.folder.write(&format!("cycle-{}/brief.md", task.cycle), prompt.as_bytes())?;
-        let log = self.folder.path().join(format!("cycle-{}/agent.log", task.cycle));
+        self.dir.write(&format!("cycle-{}/brief.md", task.cycle), prompt.as_bytes())?;
+        let log = self.dir.path().join(format!("cycle-{}/agent.log", task.cycle));
         let title = format!("cycle {} of {}: {}", task.cycle, task.max_cycles, task.cause.summary);
         let turn =
             self.keep.turn(agent, scratch, (&title, &prompt), &self.likely_files(&task), &log)?;

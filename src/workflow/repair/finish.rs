@@ -6,7 +6,7 @@ use super::Repair;
 use crate::model::problem::count;
 use crate::model::repair::{Driver, RunState};
 use crate::os::{file, interrupt};
-use crate::project::tree::{Changes, Content, Snapshot, Tree, changes};
+use crate::project::tree::{Content, FileEdits, Snapshot, Tree, changes};
 use crate::store::runs::{Latest, Runs};
 
 impl Repair<'_, '_> {
@@ -90,7 +90,7 @@ impl Repair<'_, '_> {
                     .into(),
             ));
         }
-        let (root, mut before) = (&self.keep.project.root, Changes::new());
+        let (root, mut before) = (&self.keep.project.root, FileEdits::new());
         for path in change.keys() {
             let found = changes::read(root, path)?;
             if !Content::from(&working.files).has(path, &found) {
@@ -99,7 +99,7 @@ impl Repair<'_, '_> {
             before.insert(path.clone(), found);
         }
         // Half of a change would be worse than none.
-        interrupt::held_off(|| {
+        interrupt::with_signals_deferred(|| {
             let Err(error) = changes::write(root, &change, file::Kind::Durable) else {
                 return Ok(None);
             };
@@ -110,12 +110,12 @@ impl Repair<'_, '_> {
     }
 
     /// Success is a run of the very tree that the user ends up with.
-    fn is_green_on(&mut self, working: &Snapshot, change: &Changes) -> Result<bool> {
+    fn is_green_on(&mut self, working: &Snapshot, change: &FileEdits) -> Result<bool> {
         let (keep, config) = (self.keep, &self.ground.config);
         let mut all = keep.uncommitted_changes(working, config)?;
         all.extend(change.clone());
         let merged = keep.snapshot(&Tree::Patched(working.head.clone(), all), config)?;
-        let measured = keep.measure(merged, &self.ground, &self.journal.goal, &self.folder, &[])?;
+        let measured = keep.measure(merged, &self.ground, &self.journal.goal, &self.dir, &[])?;
         Ok(self.counted(&measured)?.red.is_empty())
     }
 }

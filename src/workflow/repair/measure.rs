@@ -8,13 +8,13 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::ServiceFailure;
 use crate::model::repair::Goal;
-use crate::model::suite::{Ending, OwnResult, SuiteRun, TestName};
+use crate::model::suite::{Ending, OwnResult, SuiteRun, TestId};
 use crate::model::verdict::{Case, FileResult, Status};
 use crate::os::cache;
 use crate::project::tree::Snapshot;
 use crate::runner::Purpose;
-use crate::store::journal::RunFolder;
-use crate::workflow::Keep;
+use crate::store::journal::RunDir;
+use crate::workflow::Workspace;
 use crate::workflow::suite::Examined;
 use crate::workflow::suite::compare::Side;
 use crate::workflow::suite::plan::{self, Choice};
@@ -29,7 +29,7 @@ pub struct Results {
     pub kept: Vec<FileResult>,
     pub suite: Option<SuiteRun>,
     /// Those that were flaky, and did not simply pass in a second run of the whole suite either.
-    pub unsteady: Vec<TestName>,
+    pub unsteady: Vec<TestId>,
     /// One that did not start. Then there is nothing else.
     pub service: Option<Case>,
 }
@@ -61,18 +61,18 @@ fn key(snapshot: &Snapshot, ground: &Ground) -> Digest {
     Digest::of_json(&(snapshot.files.digest(), ground.digest()))
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// For the trees that a change is compared with. A verdict never comes from here.
     pub(super) fn recall_or_measure(
         &self,
         snapshot: Snapshot,
         ground: &Ground,
         goal: &Goal,
-        folder: &RunFolder,
+        dir: &RunDir,
     ) -> Result<Measured> {
-        match cache::load(&folder.result(&key(&snapshot, ground))) {
+        match cache::load(&dir.result(&key(&snapshot, ground))) {
             Some(results) => Ok(Measured { snapshot, results }),
-            None => self.measure(snapshot, ground, goal, folder, &[]),
+            None => self.measure(snapshot, ground, goal, dir, &[]),
         }
     }
 
@@ -82,7 +82,7 @@ impl Keep<'_> {
         snapshot: Snapshot,
         ground: &Ground,
         goal: &Goal,
-        folder: &RunFolder,
+        dir: &RunDir,
         last: &[OwnResult],
     ) -> Result<Measured> {
         let results = match self.run_everything(&snapshot, ground, goal, last) {
@@ -92,14 +92,14 @@ impl Keep<'_> {
                     return Err(error);
                 };
                 let case =
-                    Case::unrun(name, Status::NotRun, format!("service `{name}` {why}\n{log}"));
+                    Case::synthetic(name, Status::NotRun, format!("service `{name}` {why}\n{log}"));
                 Results {
                     service: Some(Case { output: log.clone(), ..case }),
                     ..Results::default()
                 }
             }
         };
-        cache::save(&folder.result(&key(&snapshot, ground)), &results)?;
+        cache::save(&dir.result(&key(&snapshot, ground)), &results)?;
         Ok(Measured { snapshot, results })
     }
 
@@ -126,11 +126,11 @@ impl Keep<'_> {
         self.note_flaky(&run)?;
         // A test that fails once in each sandbox, as on a file that it leaves, looks flaky in any one run.
         let flaky = run.results.iter().filter(|it| matches!(it.ending, Ending::Flaky(_)));
-        let mut unsteady: Vec<TestName> = flaky.map(|it| it.test.clone()).collect();
+        let mut unsteady: Vec<TestId> = flaky.map(|it| it.test.clone()).collect();
         if !unsteady.is_empty() {
             let again = self.run_suite(&runner, snapshot, config, &suite, false)?.results;
             // Which of two that collide is the one to fail may differ from run to run.
-            let recurs = |test: &TestName, it: &OwnResult| match it.ending {
+            let recurs = |test: &TestId, it: &OwnResult| match it.ending {
                 Ending::Flaky(_) => it.test.unit == test.unit,
                 _ => it.test == *test && it.ending != Ending::Passed,
             };

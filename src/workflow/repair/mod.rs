@@ -17,27 +17,27 @@ mod task;
 
 use anyhow::Result;
 
-use super::{Keep, patches};
+use super::{Workspace, patches};
+use crate::audit::Audit;
 use crate::model::digest::Digest;
 use crate::model::problem::problem;
 use crate::model::repair::{Journal, RunReport, RunState};
-use crate::project::tree::{Changes, Snapshot, Tree};
+use crate::project::tree::{FileEdits, Snapshot, Tree};
 use crate::runner::Job;
 use crate::store::config::Config;
 pub use crate::store::journal::Client;
-use crate::store::journal::{self, RunFolder, Trees};
+use crate::store::journal::{self, RunDir, Trees};
 use crate::store::ledger::Patch;
-use crate::trust::Audit;
 pub use begin::{RepairRequest, Start};
 use measure::Measured;
 pub use steer::Signal;
 
 /// A run that is open, with the trees that it is about.
 struct Repair<'k, 'a> {
-    keep: &'k Keep<'a>,
+    keep: &'k Workspace<'a>,
     ground: Ground,
     journal: Journal,
-    folder: RunFolder,
+    dir: RunDir,
     trees: Trees,
     origin: Measured,
     /// The origin with the change so far.
@@ -60,64 +60,60 @@ impl Ground {
     }
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// What turns its commit into `working`.
-    fn uncommitted_changes(&self, working: &Snapshot, config: &Config) -> Result<Changes> {
+    fn uncommitted_changes(&self, working: &Snapshot, config: &Config) -> Result<FileEdits> {
         working.changes_from(
-            &self.snapshot(&Tree::Patched(working.head.clone(), Changes::new()), config)?,
+            &self.snapshot(&Tree::Patched(working.head.clone(), FileEdits::new()), config)?,
         )
     }
 
     /// The working tree as it was at the start of a run, with `change` on top.
     fn tree_of_run(
         &self,
-        (journal, folder, trees): (&Journal, &RunFolder, &Trees),
-        change: &Changes,
+        (journal, dir, trees): (&Journal, &RunDir, &Trees),
+        change: &FileEdits,
         config: &Config,
     ) -> Result<Snapshot> {
-        let mut all = restore(&trees.origin, folder)?;
+        let mut all = restore(&trees.origin, dir)?;
         all.extend(change.clone());
         self.snapshot(&Tree::Patched(journal.head.clone(), all), config)
     }
 }
 
-fn restore(patch: &Patch, folder: &RunFolder) -> Result<Changes> {
-    patches::restore(patch.clone(), &folder.blobs()).ok_or_else(|| {
-        problem(format!("files are missing from {}", folder.path().display()), "start a new run")
+fn restore(patch: &Patch, dir: &RunDir) -> Result<FileEdits> {
+    patches::restore(patch.clone(), &dir.blobs()).ok_or_else(|| {
+        problem(format!("files are missing from {}", dir.path().display()), "start a new run")
     })
 }
 
 impl Repair<'_, '_> {
-    fn tree_with(&self, change: &Changes) -> Result<Snapshot> {
-        self.keep.tree_of_run(
-            (&self.journal, &self.folder, &self.trees),
-            change,
-            &self.ground.config,
-        )
+    fn tree_with(&self, change: &FileEdits) -> Result<Snapshot> {
+        self.keep.tree_of_run((&self.journal, &self.dir, &self.trees), change, &self.ground.config)
     }
 
-    fn change(&self) -> Result<Changes> {
-        restore(&self.trees.change, &self.folder)
+    fn change(&self) -> Result<FileEdits> {
+        restore(&self.trees.change, &self.dir)
     }
 
     fn save(&self) -> Result<()> {
-        self.folder.save_trees(&self.trees)?;
-        self.folder.save_journal(&self.journal)
+        self.dir.save_trees(&self.trees)?;
+        self.dir.save_journal(&self.journal)
     }
 
     fn end(&mut self, state: RunState, why: impl Into<String>) -> Result<()> {
         (self.journal.state, self.journal.ending) = (state, why.into());
         self.save()?;
-        self.folder.release()?;
-        if state == RunState::Fixed { self.folder.forget_work() } else { Ok(()) }
+        self.dir.release()?;
+        if state == RunState::Fixed { self.dir.forget_work() } else { Ok(()) }
     }
 }
 
-fn report(journal: Journal, folder: &RunFolder) -> RunReport {
-    let patch = folder.path().join(journal::PATCH).display().to_string();
+fn report(journal: Journal, dir: &RunDir) -> RunReport {
+    let patch = dir.path().join(journal::PATCH).display().to_string();
     RunReport {
         patch: (!journal.files.is_empty()).then_some(patch),
-        folder: folder.path().display().to_string(),
+        dir: dir.path().display().to_string(),
         journal,
     }
 }

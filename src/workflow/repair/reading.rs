@@ -7,22 +7,23 @@ use anyhow::Result;
 
 use super::Repair;
 use super::measure::{Measured, kept_name};
-use crate::analysis::cluster;
+use crate::lints::cluster;
 use crate::model::id::Id;
-use crate::model::pin::{Part, Shelf};
+use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::count;
 use crate::model::repair::{Reading, Red};
-use crate::model::suite::{Counts, Ending, OwnResult, TestName, UnitKind};
+use crate::model::suite::{Counts, Ending, OwnResult, TargetKind, TestId};
 use crate::model::verdict::{Case, Status, shorten_middle};
 use crate::workflow::suite::{Examined, compare};
 
 /// The commands without which there is no success, whatever they did before.
-fn is_always_required(test: &TestName) -> bool {
-    test.unit.kind == UnitKind::Command && ["lint", "type-check"].contains(&test.unit.name.as_str())
+fn is_always_required(test: &TestId) -> bool {
+    test.unit.kind == TargetKind::Command
+        && ["lint", "type-check"].contains(&test.unit.name.as_str())
 }
 
 /// A log names a test with less of its target in front than we do, or with more.
-fn is_named(test: &TestName, logged: &str) -> bool {
+fn is_named(test: &TestId, logged: &str) -> bool {
     test.answers_to(logged)
         || !test.name.is_empty() && logged.ends_with(&format!("::{}", test.name))
 }
@@ -119,8 +120,8 @@ impl Repair<'_, '_> {
         let labelled: Vec<_> = red.iter().map(|(name, _, case)| (name.clone(), *case)).collect();
         reading.clusters = cluster::cluster(&labelled, &|path| {
             let mut jobs = self.ground.jobs.iter();
-            let kept = jobs.find(|job| Shelf::Kept.path(&job.id, Part::Test) == path);
-            kept.map(|job| job.bundle.source()).or_else(|| measured.snapshot.source(path))
+            let kept = jobs.find(|job| StoreArea::Kept.path(&job.id, TestFileRef::Test) == path);
+            kept.map(|job| job.test_files.source()).or_else(|| measured.snapshot.source(path))
         });
         reading.red = red
             .into_iter()
@@ -136,7 +137,7 @@ impl Repair<'_, '_> {
     fn red(&self, name: String, id: Option<&Id>, case: &Case) -> Result<Red> {
         let text =
             format!("{name} {}\n\n{}\n\n{}\n", case.status.words(), case.message, case.output);
-        let log = self.folder.save_log(&name, &text)?;
+        let log = self.dir.save_log(&name, &text)?;
         let message = shorten_middle(case.compiler_output().unwrap_or(&case.message), 3000);
         Ok(Red {
             name,

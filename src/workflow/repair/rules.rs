@@ -4,30 +4,30 @@ use anyhow::Result;
 
 use super::Repair;
 use super::measure::{Measured, kept_name};
-use crate::analysis::build_change::Subject;
-use crate::analysis::shell;
-use crate::analysis::suspect::WasRed;
+use crate::lints::build_change::Subject;
+use crate::lints::shell;
+use crate::lints::suspect::WasRed;
 use crate::model::mode::Mode;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
 use crate::model::repair::Reading;
-use crate::model::suite::{Ending, OwnResult, UnitKind};
+use crate::model::suite::{Ending, OwnResult, TargetKind};
 use crate::model::verdict::Status;
-use crate::project::tree::Changes;
-use crate::store::FOLDER;
+use crate::project::tree::FileEdits;
+use crate::store::DIR;
 use crate::workflow::notices::{self, Change};
 use crate::workflow::suite::{compare, unlisted};
 
 /// What is wrong with a change before anything is run.
-pub fn trespasses(change: &Changes) -> Vec<String> {
+pub fn trespasses(change: &FileEdits) -> Vec<String> {
     let why = |(file, version): (&String, &Option<(Mode, Vec<u8>)>)| {
         let leads_out = |(mode, target): &(Mode, Vec<u8>)| {
             let to = path::join(path::parent(file), &String::from_utf8_lossy(target));
             *mode == Mode::Link && (target.starts_with(b"/") || path::is_outside(&to))
         };
         // A file system may ignore case.
-        if path::parent(file).split('/').any(|part| part.eq_ignore_ascii_case(FOLDER)) {
-            Some(format!("it touched {file}, and nothing in {FOLDER}/ may change"))
+        if path::parent(file).split('/').any(|part| part.eq_ignore_ascii_case(DIR)) {
+            Some(format!("it touched {file}, and nothing in {DIR}/ may change"))
         } else if path::is_outside(file) {
             Some(format!("it touched {file}, which is outside the repository"))
         } else {
@@ -150,12 +150,14 @@ impl Repair<'_, '_> {
         let was_red = |result: &OwnResult| {
             let (case, unit) =
                 (result.failure().filter(|it| it.status.shows_a_bug())?, &result.test.unit);
-            let in_module = matches!(unit.kind, UnitKind::Lib | UnitKind::Bin);
+            let in_module = matches!(unit.kind, TargetKind::Lib | TargetKind::Bin);
             let file =
                 case.location.as_ref().filter(|_| in_module).map_or(&unit.root, |at| &at.path);
             Some(WasRed {
                 id: result.test.to_string(),
-                sources: vec![origin.snapshot.source(file).filter(|_| unit.kind != UnitKind::Doc)?],
+                sources: vec![
+                    origin.snapshot.source(file).filter(|_| unit.kind != TargetKind::Doc)?,
+                ],
                 tests: vec![result.test.name.clone()],
                 failures: vec![case.message.clone()],
                 in_module,

@@ -12,10 +12,10 @@ use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::model::repair::{BRIEF, Driver, Journal, RunReport, RunState};
 use crate::os::lock::Lock;
-use crate::project::tree::{Changes, Tree};
+use crate::project::tree::{FileEdits, Tree};
 use crate::store::config;
-use crate::store::journal::{Client, RunFolder};
-use crate::workflow::Keep;
+use crate::store::journal::{Client, RunDir};
+use crate::workflow::Workspace;
 use crate::workflow::agent::Briefing;
 
 /// An agent's word that its edits are ready to be judged.
@@ -25,7 +25,7 @@ pub struct Signal {
     pub restart: bool,
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub fn client(&self, name: &str, quiet_after: Duration) -> Result<Client> {
         self.journals().client(name, quiet_after)
     }
@@ -79,9 +79,9 @@ impl Keep<'_> {
         };
         let journal =
             Journal { agent: client.name.clone(), ..self.journal_for(&request, Driver::Mcp)? };
-        let folder = self.journals().folder(&journal.id);
-        let _claim = folder.claim(client)?;
-        folder.save_journal(&journal)?;
+        let dir = self.journals().dir(&journal.id);
+        let _claim = dir.claim(client)?;
+        dir.save_journal(&journal)?;
         drop(one_at_a_time);
         Ok(match self.start_repair(ground, journal)? {
             Ok(repair) => Start::Ran(repair.hand_back(client, briefing, false)?),
@@ -96,21 +96,21 @@ impl Keep<'_> {
         signal: Signal,
         briefing: Briefing<'_>,
     ) -> Result<Start> {
-        let (journal, folder, _claim) = self.claim(client, run, false)?;
+        let (journal, dir, _claim) = self.claim(client, run, false)?;
         let ground = match self.ground()? {
             Ok(ground) => ground,
             Err(check) => return Ok(Start::Refused(check)),
         };
-        if folder.trees()?.is_some_and(|trees| trees.config != Digest::of_json(&ground.config)) {
+        if dir.trees()?.is_some_and(|trees| trees.config != Digest::of_json(&ground.config)) {
             return Err(problem(
                 format!("{} has changed since the run began", config::PATH),
                 "put it back; if a person changed it, abort the run and start a new one",
             ));
         }
         if signal.restart {
-            folder.forget_results()?;
+            dir.forget_results()?;
         }
-        let mut repair = self.open_repair(ground, journal, folder)?;
+        let mut repair = self.open_repair(ground, journal, dir)?;
         let working = self.snapshot(&Tree::Working, &repair.ground.config)?;
         let step = working.changes_from(&repair.now.snapshot)?;
         let last = || Some(repair.journal.cycles.last()?.task.clone());
@@ -120,7 +120,7 @@ impl Keep<'_> {
             task.ok_or_else(|| problem("nothing was red when this run began", "abort it"))?;
         let (hypothesis, remarks) = (signal.hypothesis, Vec::new());
         repair
-            .cycle(Attempt { task, hypothesis, step, remarks, insists: true }, &Changes::new())?;
+            .cycle(Attempt { task, hypothesis, step, remarks, insists: true }, &FileEdits::new())?;
         repair.hand_back(client, briefing, true).map(Start::Ran)
     }
 
@@ -132,12 +132,12 @@ impl Keep<'_> {
         reason: &str,
         briefing: Briefing<'_>,
     ) -> Result<Start> {
-        let (mut journal, folder, _claim) = self.claim(client, run, false)?;
+        let (mut journal, dir, _claim) = self.claim(client, run, false)?;
         self.dispute_in(&mut journal, test, reason)?;
-        folder.save_journal(&journal)?;
+        dir.save_journal(&journal)?;
         Ok(match self.ground()? {
             Ok(ground) => Start::Ran(
-                self.open_repair(ground, journal, folder)?.hand_back(client, briefing, false)?,
+                self.open_repair(ground, journal, dir)?.hand_back(client, briefing, false)?,
             ),
             Err(check) => Start::Refused(check),
         })
@@ -145,22 +145,22 @@ impl Keep<'_> {
 
     /// Pauses or aborts the run. The working tree stays as it is.
     pub fn steer_stop(&self, client: &Client, run: &Id, state: RunState) -> Result<RunReport> {
-        let (journal, folder, _claim) = self.claim(client, run, state == RunState::Aborted)?;
+        let (journal, dir, _claim) = self.claim(client, run, state == RunState::Aborted)?;
         let journal =
             Journal { state, ending: format!("{} by {}", state.name(), client.name), ..journal };
-        folder.save_journal(&journal)?;
-        folder.release()?;
+        dir.save_journal(&journal)?;
+        dir.release()?;
         if state == RunState::Aborted {
-            folder.forget_work()?;
+            dir.forget_work()?;
         }
-        Ok(report(journal, &folder))
+        Ok(report(journal, &dir))
     }
 
     /// Any call shows that the client has not gone quiet.
     pub fn steer_renew(&self, client: &Client, run: &Id) -> Result<()> {
-        let folder = self.journals().folder(run);
-        match folder.journal()? {
-            Some(journal) if journal.state == RunState::Running => folder.renew(client),
+        let dir = self.journals().dir(run);
+        match dir.journal()? {
+            Some(journal) if journal.state == RunState::Running => dir.renew(client),
             _ => Ok(()),
         }
     }
@@ -170,17 +170,17 @@ impl Keep<'_> {
         client: &Client,
         run: &Id,
         is_to_abort: bool,
-    ) -> Result<(Journal, RunFolder, Lock)> {
-        let folder = self.journals().folder(run);
-        let claim = folder.claim(client)?;
+    ) -> Result<(Journal, RunDir, Lock)> {
+        let dir = self.journals().dir(run);
+        let claim = dir.claim(client)?;
         let journal = self.journal_named(run.as_str())?;
         let can_go_on = matches!(journal.state, RunState::Held | RunState::Red);
         if !(journal.state.is_open() || is_to_abort && can_go_on) {
-            folder.release()?;
+            dir.release()?;
             let message = format!("run {run} has ended: {}", journal.ending);
             return Err(problem(message, "call start_run"));
         }
-        Ok((Journal { state: RunState::Running, ending: String::new(), ..journal }, folder, claim))
+        Ok((Journal { state: RunState::Running, ending: String::new(), ..journal }, dir, claim))
     }
 }
 
@@ -204,11 +204,11 @@ impl Repair<'_, '_> {
         if !(may_end && self.settle()?) {
             if let Some(cause) = self.journal.task() {
                 let task =
-                    self.task(cause, Some(Driver::Mcp), self.folder.path().display().to_string())?;
-                self.folder.write(BRIEF, briefing(Assignment::Repair(&task))?.as_bytes())?;
+                    self.task(cause, Some(Driver::Mcp), self.dir.path().display().to_string())?;
+                self.dir.write(BRIEF, briefing(Assignment::Repair(&task))?.as_bytes())?;
             }
-            self.folder.renew(client)?;
+            self.dir.renew(client)?;
         }
-        Ok(Box::new(report(self.journal, &self.folder)))
+        Ok(Box::new(report(self.journal, &self.dir)))
     }
 }

@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::Repair;
 use super::measure::kept_name;
-use crate::analysis::source::Tokens;
 use crate::model::assignment::{RedTest, RepairTask};
 use crate::model::path;
 use crate::model::repair::{Cycle, Driver, ESCALATE_AFTER, Red};
 use crate::model::suite::Cluster;
 use crate::model::verdict::shorten;
+use crate::project::source::Tokens;
 use crate::workflow::causes;
 
 const TESTS_SHOWN: usize = 4;
@@ -19,7 +19,7 @@ const LONGEST_TEXT: usize = 6000;
 const MOST_FILES: usize = 6;
 
 impl Repair<'_, '_> {
-    /// `logs` is the folder from which the agent can reach each test's log.
+    /// `logs` is the directory from which the agent can reach each test's log.
     pub(super) fn task(
         &self,
         cause: Cluster,
@@ -32,7 +32,7 @@ impl Repair<'_, '_> {
             let kept = red.id.clone().filter(|id| shown.insert(id.clone()));
             let kept = kept.and_then(|id| self.ground.audit.kept.get(&id));
             let kept = kept.map(|it| {
-                (it.head.record.finding.clone(), shorten(&it.bundle.source(), LONGEST_TEXT))
+                (it.head.record.finding.clone(), shorten(&it.test_files.source(), LONGEST_TEXT))
             });
             RedTest { red: red.clone(), kept }
         };

@@ -7,12 +7,12 @@ use crate::model::candidate::Mark;
 use crate::model::path;
 use crate::model::problem::count;
 use crate::model::report::AcceptReport;
-use crate::workflow::Keep;
+use crate::workflow::Workspace;
 use crate::workflow::agent::{Agent, Briefing};
 
 use super::writing::place_of_rewrite;
 
-impl Keep<'_> {
+impl Workspace<'_> {
     /// Turns the answers and rewrite notes among `ids`, or all of them, into new candidates. Without an agent
     /// they wait.
     pub fn follow_up(
@@ -56,7 +56,8 @@ impl Keep<'_> {
                 &self.project.workspace,
                 &place_of_rewrite(it, &commission.snapshot),
             );
-            let (id, source, note) = (it.id.to_string(), it.bundle.source(), it.note().to_owned());
+            let (id, source, note) =
+                (it.id.to_string(), it.test_files.source(), it.note().to_owned());
             commission.task.topics.push(Topic::Rewrite { id, path, source, note });
         }
         (commission.rewrites, commission.terms.must_be_seen) = (rewrites, true);

@@ -5,7 +5,7 @@ mod writing;
 
 use anyhow::Result;
 
-use super::Keep;
+use super::Workspace;
 use super::add::Terms;
 use crate::model::assignment::{Topic, WritingTask};
 use crate::model::candidate::Candidate;
@@ -13,7 +13,7 @@ use crate::model::path;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
 use crate::model::verdict::shorten;
-use crate::project::tree::{Changes, Snapshot, Tree, changes};
+use crate::project::tree::{FileEdits, Snapshot, Tree, changes};
 use crate::store::config::Config;
 
 const LONGEST_DIFF: usize = 120_000;
@@ -34,7 +34,7 @@ pub struct Commission {
     rewrites: Vec<Candidate>,
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub fn commission(&self, request: &ReviewRequest) -> Result<Commission> {
         let base = request.base.as_deref().map(|base| self.fork_point(base)).transpose()?;
         let mut commission = self.blank_commission()?;
@@ -81,7 +81,7 @@ impl Keep<'_> {
         };
         let config = Config::load(&self.store)?;
         for base in choices {
-            let then = self.snapshot(&Tree::Patched(base.clone(), Changes::new()), &config)?;
+            let then = self.snapshot(&Tree::Patched(base.clone(), FileEdits::new()), &config)?;
             if !now.differences(&then).is_empty() {
                 return Ok((base, then));
             }
@@ -98,11 +98,10 @@ impl Keep<'_> {
         let (settled, waiting) = (self.store.settled()?, self.store.inbox()?.candidates);
         let kept = audit.kept.iter().map(|(id, kept)| (id, &kept.head.record.finding));
         let known = kept.chain(waiting.iter().map(|candidate| (&candidate.id, &candidate.finding)));
-        let folder =
-            |folder: &str| path::relative(&self.project.workspace, &path::join(folder, "tests"));
+        let dir = |dir: &str| path::relative(&self.project.workspace, &path::join(dir, "tests"));
         let task = WritingTask {
             topics: Vec::new(),
-            folders: snapshot.layout.members().map(|package| folder(&package.folder)).collect(),
+            dirs: snapshot.layout.members().map(|package| dir(&package.dir)).collect(),
             known: known
                 .map(|(id, words)| shorten(&format!("{id}: {}", words.replace('\n', " ")), 200))
                 .collect(),
@@ -122,7 +121,7 @@ impl Keep<'_> {
 }
 
 /// Without the files that are no use to a reader.
-fn readable(change: &Changes) -> Changes {
+fn readable(change: &FileEdits) -> FileEdits {
     let mut change = change.clone();
     change.retain(|file, version| {
         path::file_name(file) != "Cargo.lock"

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::analysis::{spelling, weakening};
+use crate::lints::weakening;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
-use crate::model::suite::{Loss, LossKind, SuiteRun, TestName, UnitKind};
+use crate::model::suite::{LossKind, LostTest, SuiteRun, TargetKind, TestId};
+use crate::project::source::text_scan;
 use crate::project::tree::Snapshot;
 
 #[derive(Clone, Copy)]
@@ -16,20 +17,20 @@ pub struct Side<'a> {
 
 #[derive(Default)]
 pub struct Difference {
-    pub lost: Vec<Loss>,
+    pub lost: Vec<LostTest>,
     pub weaker: Vec<Notice>,
     /// By their names now.
-    pub already_failing: BTreeSet<TestName>,
+    pub already_failing: BTreeSet<TestId>,
     /// The name that each moved test had, by the one that it has.
-    pub was_called: BTreeMap<TestName, TestName>,
+    pub was_called: BTreeMap<TestId, TestId>,
 }
 
 pub fn compare(before: Side<'_>, now: Side<'_>) -> Difference {
     let mut difference = of_sources(before.snapshot, &before.run.listed(), now);
-    let failed: BTreeSet<&TestName> = before.run.failures().map(|(test, _)| test).collect();
+    let failed: BTreeSet<&TestId> = before.run.failures().map(|(test, _)| test).collect();
     // A tree in which nothing can be run is not excused by a base in which nothing could.
     let anything_ran = now.run.results.iter().any(|result| !result.is_unbuilt_unit());
-    let was_failing = |test: &&TestName| {
+    let was_failing = |test: &&TestId| {
         anything_ran && failed.contains(difference.was_called.get(test).unwrap_or(test))
     };
     difference.already_failing =
@@ -38,7 +39,7 @@ pub fn compare(before: Side<'_>, now: Side<'_>) -> Difference {
 }
 
 /// All but what needs the earlier results.
-pub fn of_sources(then: &Snapshot, listed: &[(TestName, bool)], now: Side<'_>) -> Difference {
+pub fn of_sources(then: &Snapshot, listed: &[(TestId, bool)], now: Side<'_>) -> Difference {
     let changed = changed_files(then, now.snapshot);
     let found = weakening::compare(
         weakening::Side { tests: listed, source: &|file| then.source(file) },
@@ -46,10 +47,10 @@ pub fn of_sources(then: &Snapshot, listed: &[(TestName, bool)], now: Side<'_>) -
         &changed,
     );
     // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
-    let is_red = |test: &TestName| {
+    let is_red = |test: &TestId| {
         let leaf = test.name.rsplit("::").next().unwrap_or_default();
         let is_in = |file: &String| {
-            now.snapshot.source(file).is_some_and(|text| spelling::tests(&text).contains(&leaf))
+            now.snapshot.source(file).is_some_and(|text| text_scan::tests(&text).contains(&leaf))
         };
         let may_be_there = || {
             test.unit.root.is_empty()
@@ -72,15 +73,15 @@ pub fn of_sources(then: &Snapshot, listed: &[(TestName, bool)], now: Side<'_>) -
 }
 
 /// `allowed` holds names of tests, or of the targets and modules that they are in.
-pub fn is_allowed(loss: &Loss, allowed: &[String]) -> bool {
+pub fn is_allowed(loss: &LostTest, allowed: &[String]) -> bool {
     let name = loss.test.to_string();
-    let separator = if loss.test.unit.kind == UnitKind::Doc { " " } else { "::" };
+    let separator = if loss.test.unit.kind == TargetKind::Doc { " " } else { "::" };
     allowed.iter().any(|typed| {
         loss.test.answers_to(typed) || name.starts_with(&format!("{typed}{separator}"))
     })
 }
 
-pub fn as_notice(loss: &Loss) -> Notice {
+pub fn as_notice(loss: &LostTest) -> Notice {
     let rule = match loss.kind {
         LossKind::Gone => "test-gone",
         LossKind::Ignored => "test-ignored",

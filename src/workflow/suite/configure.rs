@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::plan::uses_nextest;
-use crate::analysis::ci;
+use crate::lints::ci;
 use crate::model::path;
-use crate::model::report::Done;
+use crate::model::report::ActionLog;
 use crate::os::{file, text};
 use crate::project::tree::{Snapshot, Tree};
 use crate::store::config::suite::SuiteConfig;
 use crate::store::config::{self, Config};
-use crate::workflow::Keep;
+use crate::workflow::Workspace;
 
 const GUIDES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const START: &str = "<!-- cargo-keep testing: start -->";
@@ -21,11 +21,12 @@ const END: &str = "<!-- cargo-keep testing: end -->";
 /// Puts a question to a person. Without one, what is found is taken, and what is set already stays.
 pub type Ask<'a> = Option<&'a dyn Fn(&str) -> Result<bool>>;
 
-impl Keep<'_> {
-    pub fn configure_suite(&self, ask: Ask<'_>) -> Result<Done> {
+impl Workspace<'_> {
+    pub fn configure_suite(&self, ask: Ask<'_>) -> Result<ActionLog> {
         let config = Config::load(&self.store)?;
         let snapshot = self.snapshot(&Tree::Working, &config)?;
-        let (found, mut new, mut done) = (survey(&snapshot), config.suite.clone(), Done::default());
+        let (found, mut new, mut done) =
+            (survey(&snapshot), config.suite.clone(), ActionLog::default());
         let mut takes = |what: &str, found: &str, is_set: bool| {
             let question = format!(
                 "Use `{found}` {what}{}?",
@@ -74,13 +75,13 @@ impl Keep<'_> {
     }
 
     /// The guide that has the block, or else the first that there is.
-    fn update_guide(&self, suite: &SuiteConfig, done: &mut Done) -> Result<()> {
+    fn update_guide(&self, suite: &SuiteConfig, done: &mut ActionLog) -> Result<()> {
         let mut guides = Vec::new();
         let places = [self.project.workspace.as_str(), ""]
-            .map(|folder| GUIDES.map(|name| path::join(folder, name)));
+            .map(|dir| GUIDES.map(|name| path::join(dir, name)));
         for name in places.iter().flatten() {
             // One is often a link to the other.
-            let full = file::beneath(&self.project.root, name)?;
+            let full = file::join_no_symlinks(&self.project.root, name)?;
             if let Some(bytes) = file::read_if_present(&full)?.filter(|_| !full.is_symlink()) {
                 guides.push((name, full, text::decode(&bytes, name)?));
             }

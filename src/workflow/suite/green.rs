@@ -12,15 +12,15 @@ use crate::project::tree::{Snapshot, Tree};
 use crate::runner::Suite;
 use crate::store::config::Config;
 use crate::store::runs::{GreenSuite, Runs};
-use crate::workflow::Keep;
+use crate::workflow::Workspace;
 
 /// Each branch has its own, since switching to another is not an edit.
-fn selection(keep: &Keep<'_>, suite: &Suite) -> Result<Digest> {
+fn selection(keep: &Workspace<'_>, suite: &Suite) -> Result<Digest> {
     let branch = keep.project.git.as_ref().map(|git| git.branch()).transpose()?;
     Ok(Digest::of_json(&(suite, branch)))
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub(super) fn since_last_green(
         &self,
         now: &Examined,

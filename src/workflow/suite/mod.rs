@@ -12,8 +12,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Keep, causes};
-use crate::analysis::{cluster, log};
+use super::{Workspace, causes};
+use crate::audit::Committed;
+use crate::lints::{cluster, log};
 use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind};
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
@@ -24,7 +25,6 @@ use crate::project::tree::{Snapshot, Tree};
 use crate::runner::{Runner, Suite};
 use crate::store::config::{self, Config};
 use crate::store::runs::Runs;
-use crate::trust::Committed;
 use plan::Choice;
 
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Examined {
     }
 }
 
-impl Keep<'_> {
+impl Workspace<'_> {
     pub fn suite(&self, request: &SuiteRequest) -> Result<SuiteReport> {
         let started = Instant::now();
         let base = request.base.as_deref().map(|base| self.fork_point(base)).transpose()?;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::analysis::test_args;
+use crate::lints::test_args;
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::model::suite::Selection;

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::compare::{Side, as_notice, changed_files, notice};
-use crate::analysis::{source, spelling, weakening};
+use crate::lints::weakening;
 use crate::model::notice::Notice;
 use crate::model::path;
-use crate::model::suite::{Loss, LossKind, Unit, UnitKind};
+use crate::model::suite::{LossKind, LostTest, TargetKind, TestTarget};
 use crate::model::verdict::Location;
+use crate::project::source::{self, text_scan};
 use crate::project::tree::Snapshot;
 
 /// What the sources that changed show by themselves.
@@ -15,7 +16,10 @@ pub fn weakened(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
     let changed = changed_files(then, now);
     let spelled_out = |snapshot: &Snapshot| {
         let of_file = |file: &String| {
-            let unit = Unit { root: file.clone(), ..Unit::named(UnitKind::Test, path::stem(file)) };
+            let unit = TestTarget {
+                root: file.clone(),
+                ..TestTarget::named(TargetKind::Test, path::stem(file))
+            };
             let names = source::test_names(&snapshot.source(file).unwrap_or_default());
             names.into_iter().map(move |(name, is_ignored)| (unit.test(&name), is_ignored))
         };
@@ -34,7 +38,7 @@ pub fn switched_off(then: &Snapshot, now: Side<'_>) -> Vec<Notice> {
     let (changed, listed) = (changed_files(then, now.snapshot), now.run.listed());
     let texts = |file: &str| [then, now.snapshot].map(|side| side.source(file).unwrap_or_default());
     let is_a_switch = |file: &&String| match texts(file) {
-        [old, new] if path::is_rust(file) => spelling::switches_off(&old, &new),
+        [old, new] if path::is_rust(file) => text_scan::switches_off(&old, &new),
         [old, new] => path::file_name(file) == "Cargo.toml" && targets(&old) != targets(&new),
     };
     let switches: Vec<&String> = changed.iter().filter(is_a_switch).collect();
@@ -56,18 +60,18 @@ pub fn switched_off(then: &Snapshot, now: Side<'_>) -> Vec<Notice> {
         let [old, new] = texts(&file);
         // Where the old file parses, `weakened` can tell a test that is gone from one that was renamed.
         let is_unread = source::test_names(&old).is_empty();
-        for name in spelling::tests(&old).into_iter().filter(|name| !running.contains(name)) {
-            let kind = match spelling::tests(&new).contains(&name) {
+        for name in text_scan::tests(&old).into_iter().filter(|name| !running.contains(name)) {
+            let kind = match text_scan::tests(&new).contains(&name) {
                 true if is_switched && !now.run.results.iter().any(|it| it.is_unbuilt_unit()) => {
                     LossKind::NotBuilt
                 }
                 false if is_unread => LossKind::Gone,
                 _ => continue,
             };
-            let test = Unit::named(UnitKind::Test, path::stem(&file)).test(name);
+            let test = TestTarget::named(TargetKind::Test, path::stem(&file)).test(name);
             let line =
                 old.lines().position(|line| line.contains(&format!("fn {name}"))).unwrap_or(0) + 1;
-            found.push(as_notice(&Loss {
+            found.push(as_notice(&LostTest {
                 test,
                 kind,
                 location: Some(Location { path: file.clone(), line }),

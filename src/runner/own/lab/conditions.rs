@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Observation;
-use crate::analysis::logfile::Logged;
+use crate::lints::logfile::Logged;
 use crate::model::flake::Condition;
 use crate::model::suite::Ending;
 use crate::model::verdict::{Case, Status};
@@ -85,7 +85,7 @@ impl Setup<'_> {
             Condition::TimeZone => setting = vary(TIME_ZONES),
             Condition::Locale => setting = vary(LOCALES),
             Condition::Environment => setting = vary(ENVIRONMENTS),
-            Condition::Folder => own.folder = self.temporary.to_owned(),
+            Condition::Folder => own.dir = self.temporary.to_owned(),
         }
         let other = |name: &String| Process {
             lanes: own.lanes,
@@ -106,7 +106,7 @@ impl Setup<'_> {
     fn pass(&self, record: &Record) -> Case {
         Case {
             seconds: record.finished.took.as_secs_f64(),
-            ..Case::unrun(self.name, Status::Passed, "")
+            ..Case::synthetic(self.name, Status::Passed, "")
         }
     }
 

@@ -10,7 +10,7 @@ use super::harness::{Harness, LOGS};
 use super::programs::{self, Program};
 use crate::model::flake::Condition;
 use crate::model::problem::problem;
-use crate::model::suite::{Selection, TestName, Unit, UnitKind};
+use crate::model::suite::{Selection, TargetKind, TestId, TestTarget};
 use crate::model::verdict::{Case, Environment, SandboxKind};
 use crate::project::tree::Snapshot;
 use crate::runner::job::Prepared;
@@ -18,7 +18,7 @@ use crate::runner::plan::{self, Member};
 use crate::runner::session::Session;
 use crate::runner::{Job, Runner, execute, explain, proof};
 use crate::sandbox::CacheAccess;
-use crate::sandbox::supervisor::{FOLDER_STAMP, Listing, Supervisor};
+use crate::sandbox::supervisor::{DIR_STAMP, Listing, Supervisor};
 use crate::store::config::Config;
 
 /// Where the test is to be found.
@@ -70,7 +70,7 @@ impl Runner<'_> {
         let context = self.context(kind, snapshot, config, access)?;
         let pinned = match subject {
             Subject::Pinned(job) => Some(
-                Prepared::new(job, snapshot, &context.sandbox.facts().compiler)
+                Prepared::new(job, snapshot, &context.sandbox.info().compiler)
                     .map_err(|case| unbuilt(&case))?,
             ),
             Subject::Own(_) => None,
@@ -143,16 +143,16 @@ fn prepare(
     let process = execute::process(context, test.package, resolution, &built, artifact);
     let mut names = execute::list(&mut tester, &process, &[])?.map_err(|case| fail(*case))?;
     names.retain(|name| !name.ends_with(proof::SENTINEL));
-    let unit = Unit::named(UnitKind::Test, test.job.id.as_str());
+    let unit = TestTarget::named(TargetKind::Test, test.job.id.as_str());
     Ok((tester, vec![Program { unit, process, has_harness: true, names }], Vec::new()))
 }
 
 impl Lab<'_, '_> {
     pub fn environment(&self) -> Environment {
-        self.session.context.sandbox.facts().environment.clone()
+        self.session.context.sandbox.info().environment.clone()
     }
 
-    pub fn tests(&self) -> Vec<TestName> {
+    pub fn tests(&self) -> Vec<TestId> {
         self.programs
             .iter()
             .flat_map(|program| program.names.iter().map(|name| program.unit.test(name)))
@@ -160,7 +160,7 @@ impl Lab<'_, '_> {
     }
 
     /// The other tests of its binary, less those that are ignored.
-    pub fn siblings(&mut self, test: &TestName) -> Result<Vec<String>> {
+    pub fn siblings(&mut self, test: &TestId) -> Result<Vec<String>> {
         let Some(program) = self.programs.iter().find(|program| program.unit == test.unit) else {
             return Ok(Vec::new());
         };
@@ -182,7 +182,7 @@ impl Lab<'_, '_> {
     /// `variant` picks among the condition's settings and orders. Each process may take `limit`.
     pub fn try_once(
         &mut self,
-        test: &TestName,
+        test: &TestId,
         condition: Condition,
         variant: usize,
         siblings: &[String],
@@ -223,26 +223,26 @@ impl Lab<'_, '_> {
     fn tidy_up(&mut self) -> Result<()> {
         let context = self.session.context;
         let (scratch, target) =
-            (context.sandbox.scratch()?, format!("{}/tmp", context.sandbox.facts().paths.target));
+            (context.sandbox.scratch()?, format!("{}/tmp", context.sandbox.info().paths.target));
         let mut left: Vec<String> =
             self.tester.end_strays()?.iter().map(|name| format!("the process `{name}`")).collect();
-        let files = |listing: Listing, folder: &str| -> Vec<String> {
+        let files = |listing: Listing, dir: &str| -> Vec<String> {
             let shown = |(path, stamp): (Vec<u8>, Vec<u8>)| {
                 format!(
-                    "{folder}{}{}",
+                    "{dir}{}{}",
                     String::from_utf8_lossy(&path),
-                    if stamp.starts_with(FOLDER_STAMP) { "/" } else { "" }
+                    if stamp.starts_with(DIR_STAMP) { "/" } else { "" }
                 )
             };
             listing.into_iter().map(shown).collect()
         };
-        for (folder, shown) in [
+        for (dir, shown) in [
             (&scratch.temporary, "$TMPDIR/"),
             (&scratch.home, "$HOME/"),
             (&target, "$CARGO_TARGET_TMPDIR/"),
         ] {
-            left.extend(files(self.tester.list(folder, LOGS)?, shown));
-            self.tester.clear(folder, "")?;
+            left.extend(files(self.tester.list(dir, LOGS)?, shown));
+            self.tester.clear(dir, "")?;
         }
         let mut now = self.workspace()?;
         if now != self.as_built {

@@ -23,10 +23,12 @@ use crate::model::event::Observer;
 use crate::model::problem::problem;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::cache;
-use crate::os::stamp::Stamp;
+use crate::os::file_stat::FileStat;
 use crate::sandbox::service::Images;
 use crate::sandbox::supervisor::Supervisor;
-use crate::sandbox::{Channel, Compiler, Facts, ImageSource, Paths, Role, Sandbox, Setup, program};
+use crate::sandbox::{
+    Channel, Compiler, ImageSource, Paths, Role, Sandbox, SandboxConfig, SandboxInfo, program,
+};
 use replica::Replica;
 use toolchain::Toolchain;
 use volumes::{Access, Volumes};
@@ -62,8 +64,8 @@ impl Image {
 
 pub struct InImage {
     launcher: Launcher,
-    setup: Setup,
-    facts: Facts,
+    setup: SandboxConfig,
+    info: SandboxInfo,
     image: Image,
     toolchain: Toolchain,
     volumes: OnceCell<Volumes>,
@@ -72,7 +74,7 @@ pub struct InImage {
 }
 
 impl InImage {
-    pub fn open(engine: Engine, setup: Setup, observer: &dyn Observer) -> Result<Self> {
+    pub fn open(engine: Engine, setup: SandboxConfig, observer: &dyn Observer) -> Result<Self> {
         let label = &setup.checkout.label;
         let image = match &setup.image {
             Some(ImageSource::Built(recipe)) => build::built(&engine, recipe, label, observer)?,
@@ -84,7 +86,7 @@ impl InImage {
         };
         let launcher = Launcher::new(engine, label)?;
         let toolchain = Toolchain::of(&launcher, &image, &setup.home, observer)?;
-        let facts = Facts {
+        let info = SandboxInfo {
             environment: Environment { kind: SandboxKind::Docker, detail: image.title.clone() },
             identity: Digest::of_json(&("image", &image.id, &toolchain.user)),
             build_name: "image".into(),
@@ -100,18 +102,18 @@ impl InImage {
             },
         };
         let (volumes, surveyed) = Default::default();
-        Ok(Self { launcher, setup, facts, image, toolchain, volumes, surveyed })
+        Ok(Self { launcher, setup, info, image, toolchain, volumes, surveyed })
     }
 
     fn volumes(&self) -> Result<&Volumes> {
         if let Some(volumes) = self.volumes.get() {
             return Ok(volumes);
         }
-        let key = Digest::of_json(&(&self.facts.identity, program::SOURCES, program::RUSTC_ARGS));
+        let key = Digest::of_json(&(&self.info.identity, program::SOURCES, program::RUSTC_ARGS));
         let volumes = Volumes::open(&self.launcher.engine, &self.setup.checkout, key, |new| {
             self.toolchain.compile_supervisor(&self.launcher, &self.image, new)?;
             let shared = [COPY, TARGET, &format!("{TARGET}/tmp")];
-            Supervisor::new(self.launch(new, Role::Build, Access::Load)?).share_folders(&shared)
+            Supervisor::new(self.launch(new, Role::Build, Access::Load)?).share_dirs(&shared)
         })?;
         Ok(self.volumes.get_or_init(|| volumes))
     }
@@ -123,7 +125,7 @@ impl InImage {
             variables: vec![format!("PATH={}/bin:{}", self.toolchain.sysroot, self.image.path)],
             mounts: volumes.mounts(access),
             memory: self.setup.memory,
-            ..self.image.spec(user, &[&format!("{TOOLS}/{}/supervisor", toolchain::FOLDER)])
+            ..self.image.spec(user, &[&format!("{TOOLS}/{}/supervisor", toolchain::DIR)])
         };
         self.launcher.launch(spec, async { Ok(()) }.boxed())
     }
@@ -132,12 +134,12 @@ impl InImage {
         Replica::survey(builder, &self.setup.copy, COPY, self.volumes()?.note("copy"))
     }
 
-    /// No build or test can write to this volume, so it is looked at only when the host's folder has changed.
+    /// No build or test can write to this volume, so it is looked at only when the host's directory has changed.
     fn sync_vendor(&self) -> Result<()> {
-        // Cargo replaces the whole of a crate's folder, so the files inside need not be listed.
-        let folders = walkdir::WalkDir::new(&self.setup.vendor).min_depth(2).max_depth(2);
-        let stamps: Vec<_> = (folders.sort_by_file_name().into_iter().flatten())
-            .map(|entry| (crate::sandbox::text(entry.path()), Stamp::of(entry.path())))
+        // Cargo replaces the whole of a crate's directory, so the files inside need not be listed.
+        let dirs = walkdir::WalkDir::new(&self.setup.vendor).min_depth(2).max_depth(2);
+        let stamps: Vec<_> = (dirs.sort_by_file_name().into_iter().flatten())
+            .map(|entry| (crate::sandbox::text(entry.path()), FileStat::of(entry.path())))
             .collect();
         let (volumes, state) = (self.volumes()?, Digest::of_json(&stamps));
         let loaded = volumes.note("vendor-loaded");
@@ -152,8 +154,8 @@ impl InImage {
 }
 
 impl Sandbox for InImage {
-    fn facts(&self) -> &Facts {
-        &self.facts
+    fn info(&self) -> &SandboxInfo {
+        &self.info
     }
 
     fn can_read(&self, _: &[PathBuf]) -> bool {

@@ -1,4 +1,4 @@
-//! Keeping a folder in a volume equal to one on the host.
+//! Keeping a directory in a volume equal to one on the host.
 //!
 //! The index has two stamps for each file that was sent: the host's and the volume's. A file is right only
 //! while both still hold, so a write by a build, a test or an interrupted sync is found like any change.
@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::os::cache;
-use crate::os::stamp::Stamp;
-use crate::sandbox::supervisor::{Edit, FOLDER_STAMP, Listing, Supervisor};
+use crate::os::file_stat::FileStat;
+use crate::sandbox::supervisor::{DIR_STAMP, Edit, Listing, Supervisor};
 
 /// Cargo's locks and its record of downloads, which each side keeps for itself.
 const SPARED: &str = ".cargo/.";
@@ -28,8 +28,8 @@ const BATCH: usize = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Sent {
-    /// A folder has none, since its time changes with its content.
-    here: Option<Stamp>,
+    /// A directory has none, since its time changes with its content.
+    here: Option<FileStat>,
     there: Vec<u8>,
 }
 
@@ -63,7 +63,7 @@ impl Replica {
 
     /// The files that something else wrote.
     pub fn strays(&self) -> Vec<String> {
-        let files = self.foreign.iter().filter(|(_, stamp)| !stamp.starts_with(FOLDER_STAMP));
+        let files = self.foreign.iter().filter(|(_, stamp)| !stamp.starts_with(DIR_STAMP));
         files.map(|(path, _)| String::from_utf8_lossy(path).into_owned()).collect()
     }
 
@@ -76,7 +76,7 @@ impl Replica {
             .map(|(path, _)| path);
         let wrong: BTreeSet<Vec<u8>> = stale.chain(self.foreign.into_keys()).collect();
         for path in &wrong {
-            // A folder takes its content with it. `0` is the character after `/`.
+            // A directory takes its content with it. `0` is the character after `/`.
             let inside = [path, &b"/"[..]].concat()..[path, &b"0"[..]].concat();
             self.index.extract_if(inside, |_, _| true).for_each(drop);
         }
@@ -102,11 +102,11 @@ impl Replica {
     }
 }
 
-fn stamp(found: &Metadata) -> Option<Stamp> {
-    (!found.is_dir()).then(|| Stamp::new(found))
+fn stamp(found: &Metadata) -> Option<FileStat> {
+    (!found.is_dir()).then(|| FileStat::new(found))
 }
 
-/// In order, so that a folder comes before its content.
+/// In order, so that a directory comes before its content.
 fn list(root: &Path) -> Result<BTreeMap<Vec<u8>, Metadata>> {
     let mut listing = BTreeMap::new();
     for entry in WalkDir::new(root).min_depth(1) {

@@ -9,7 +9,7 @@ use crate::model::digest::Digest;
 use crate::model::event::{Event, Observer};
 use crate::model::problem::problem;
 use crate::os::cache;
-use crate::os::home::Home;
+use crate::os::home::UserDirs;
 use crate::sandbox::docker::container::{Launcher, Spec};
 use crate::sandbox::docker::errand::{self, Upload};
 use crate::sandbox::{Compiler, program};
@@ -32,10 +32,10 @@ impl Toolchain {
     pub fn of(
         launcher: &Launcher,
         image: &Image,
-        home: &Home,
+        home: &UserDirs,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let key = Digest::of_json(&(&image.id, launcher.engine.facts.rootless));
+        let key = Digest::of_json(&(&image.id, launcher.engine.info.rootless));
         cache::remembered(&home.tools().join(format!("image-{}", key.short())), || {
             observer.notify(Event::Preparing(&image.title));
             Self::find(launcher, image)
@@ -83,7 +83,7 @@ impl Toolchain {
         let spec =
             Spec { mounts: volumes.mounts(Access::Compile), ..image.spec(&self.user, &command) };
         let archive = sources().context("cannot pack the test supervisor")?;
-        let upload = Upload { volume: TOOLS, archive, work_in: format!("{TOOLS}/{FOLDER}") };
+        let upload = Upload { volume: TOOLS, archive, work_in: format!("{TOOLS}/{DIR}") };
         errand::run(launcher, spec, Some(upload))?.map(drop).map_err(|why| {
             problem(
                 format!(
@@ -97,8 +97,8 @@ impl Toolchain {
     }
 }
 
-/// The folder in the tools volume in which the supervisor is compiled.
-pub const FOLDER: &str = "build";
+/// The directory in the tools volume in which the supervisor is compiled.
+pub const DIR: &str = "build";
 
 fn sources() -> std::io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
@@ -109,9 +109,9 @@ fn sources() -> std::io::Result<Vec<u8>> {
         header.set_size(text.len() as u64);
         archive.append_data(&mut header, path, text.as_bytes())
     };
-    add(tar::EntryType::Directory, 0o777, FOLDER.to_owned(), "")?;
+    add(tar::EntryType::Directory, 0o777, DIR.to_owned(), "")?;
     for (name, text) in program::SOURCES {
-        add(tar::EntryType::Regular, 0o644, format!("{FOLDER}/{name}"), text)?;
+        add(tar::EntryType::Regular, 0o644, format!("{DIR}/{name}"), text)?;
     }
     archive.into_inner()
 }

@@ -9,12 +9,12 @@ use bollard::models::{Mount, MountType, MountVolumeOptions, VolumeCreateRequest}
 use super::TOOLS;
 use crate::model::digest::Digest;
 use crate::model::path;
-use crate::os::home::Checkout;
+use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file, random_token};
 use crate::sandbox::docker::container::{COPY, TARGET, VENDOR};
 use crate::sandbox::docker::engine::{self, CHECKOUT_LABEL, Engine, fault};
 
-const FOLDERS: [&str; 4] = [TOOLS, COPY, TARGET, VENDOR];
+const DIRS: [&str; 4] = [TOOLS, COPY, TARGET, VENDOR];
 
 /// What a container is for, which decides where it may write.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Volumes {
     /// The set that was made for `key`, if all of it is still there; else a new one, given to `prepare`.
     pub fn open(
         engine: &Engine,
-        checkout: &Checkout,
+        checkout: &CheckoutDirs,
         key: Digest,
         prepare: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<Self> {
@@ -58,7 +58,7 @@ impl Volumes {
         if let Some((_, token)) = cache::load(&receipt).filter(|(of, _): &(Digest, _)| *of == key) {
             let (saved, held) = (set(token), runtime.block_on(engine::volumes(docker, label)));
             let held = held.map_err(|error| fault("list its volumes", &error))?;
-            if FOLDERS.iter().all(|folder| held.contains(&saved.name(folder))) {
+            if DIRS.iter().all(|dir| held.contains(&saved.name(dir))) {
                 return Ok(saved);
             }
         }
@@ -68,8 +68,8 @@ impl Volumes {
         let replacement = async {
             engine::sweep(docker, label, None).await?;
             engine::remove_volumes(docker, label).await?;
-            for folder in FOLDERS {
-                let (name, labels) = (Some(new.name(folder)), Some(new.labels()));
+            for dir in DIRS {
+                let (name, labels) = (Some(new.name(dir)), Some(new.labels()));
                 docker
                     .create_volume(VolumeCreateRequest { name, labels, ..<_>::default() })
                     .await?;
@@ -88,11 +88,11 @@ impl Volumes {
     }
 
     pub fn mounts(&self, access: Access) -> Vec<Mount> {
-        let mount = |folder: &str| Mount {
+        let mount = |dir: &str| Mount {
             typ: Some(MountType::VOLUME),
-            source: Some(self.name(folder)),
-            target: Some(folder.to_owned()),
-            read_only: Some(!access.writable().contains(&folder)),
+            source: Some(self.name(dir)),
+            target: Some(dir.to_owned()),
+            read_only: Some(!access.writable().contains(&dir)),
             volume_options: Some(MountVolumeOptions {
                 no_copy: Some(true),
                 labels: Some(self.labels()),
@@ -101,11 +101,11 @@ impl Volumes {
             ..Mount::default()
         };
         // Podman gives a volume to the first user who mounts it, and the others must go to the loader.
-        if access == Access::Compile { vec![mount(TOOLS)] } else { FOLDERS.map(mount).into() }
+        if access == Access::Compile { vec![mount(TOOLS)] } else { DIRS.map(mount).into() }
     }
 
-    fn name(&self, folder: &str) -> String {
-        format!("cargo-keep-{}-{}-{}", self.label, self.token, path::file_name(folder))
+    fn name(&self, dir: &str) -> String {
+        format!("cargo-keep-{}-{}-{}", self.label, self.token, path::file_name(dir))
     }
 
     fn labels(&self) -> HashMap<String, String> {

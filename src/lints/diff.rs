@@ -1,0 +1,69 @@
+//! The difference between two versions of a file.
+
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use similar::TextDiff;
+
+use crate::project::source::syntax::{lex, with_deep_stack};
+
+/// A unified diff. `None` is a file that is not there.
+pub fn unified(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> String {
+    let name = |side: &str, bytes: Option<&[u8]>| {
+        bytes.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
+    };
+    let text = |bytes: Option<&[u8]>| {
+        String::from_utf8(bytes.unwrap_or_default().to_vec())
+            .ok()
+            .filter(|text| !text.contains('\0'))
+    };
+    let (Some(old), Some(new)) = (text(before), text(after)) else {
+        return format!("binary file {path} differs\n");
+    };
+    let mut settings = TextDiff::configure();
+    let diff = settings.timeout(std::time::Duration::from_secs(2)).diff_lines(&old, &new);
+    diff.unified_diff().header(&name("accepted", before), &name("now", after)).to_string()
+}
+
+/// Whether two Rust sources differ only in layout and comments.
+pub fn is_cosmetic(before: &[u8], after: &[u8]) -> bool {
+    let words = |bytes: &[u8]| Some(meaning(lex(std::str::from_utf8(bytes).ok()?)?, false));
+    with_deep_stack(|| words(before).is_some_and(|before| Some(before) == words(after)))
+}
+
+fn meaning(stream: TokenStream, is_list: bool) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for tree in stream {
+        let TokenTree::Group(group) = tree else {
+            words.push(tree.to_string());
+            continue;
+        };
+        let follows_a_name =
+            words.last().is_some_and(|word| word == "!" || word.ends_with(char::is_alphanumeric));
+        let inner =
+            meaning(group.stream(), group.delimiter() != Delimiter::Parenthesis || follows_a_name);
+        let marks = words.iter().rev().take(2).position(|word| word == "#");
+        match marks.filter(|_| inner.first().is_some_and(|word| word == "doc")) {
+            Some(extra) => words.truncate(words.len() - 1 - extra),
+            None => words.push(format!("{:?}{inner:?}", group.delimiter())),
+        }
+    }
+    // rustfmt adds and drops a last comma. In `(a,)` it is what makes a tuple.
+    if is_list || words.iter().filter(|word| *word == ",").count() > 1 {
+        words.pop_if(|word| word == ",");
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn layout_and_comments_are_cosmetic_and_nothing_else_is() {
+        let cosmetic =
+            |after: &str| is_cosmetic(b"fn t() { f(1, (2,), \"a b\") }", after.as_bytes());
+        assert!(cosmetic("//! Why.\n/// What.\nfn t() {\n f(\n1, // one\n(2,), \"a b\",\n)\n}"));
+        assert!(!cosmetic("fn t() { f(1, (2), \"a b\") }"));
+        assert!(!cosmetic("fn t() { f(1, (2,), \"a  b\") }"));
+        assert!(!cosmetic("#[ignore] fn t() { f(1, (2,), \"a b\") }"));
+    }
+}

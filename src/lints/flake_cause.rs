@@ -1,0 +1,339 @@
+//! From what a test did under each condition to the cause that this supports.
+//!
+//! A condition counts only if chance is a poor explanation of its difference from running alone.
+
+use crate::model::flake::{Cause, Conclusion, Condition, Tally};
+use crate::model::problem::count;
+use crate::model::verdict::Case;
+
+/// Low, because ten conditions are each looked at many times.
+const CONVINCING: f64 = 0.001;
+const WORTH_A_LOOK: f64 = 0.1;
+
+const TAKEN: &[&str] =
+    &["AddrInUse", "already in use", "AlreadyExists", "File exists", "is locked", "WouldBlock"];
+const OUTSIDE: &[&str] = &[
+    "failed to lookup address",
+    "dns error",
+    "Network is unreachable",
+    "NetworkUnreachable",
+    "name resolution",
+    "Could not resolve host",
+];
+const REFUSED: &[&str] = &["ConnectionRefused", "Connection refused"];
+const EXHAUSTED: &[&str] = &[
+    "No space left",
+    "Too many open files",
+    "Cannot allocate memory",
+    "memory limit",
+    "failed to spawn thread",
+];
+
+pub struct Evidence<'a> {
+    /// The first is for the runs alone.
+    pub tallies: &'a [Tally],
+    /// Its first run passed, and no later one alone did.
+    pub passed_only_at_first: bool,
+    /// The file in which it fails has a sleep or a timeout.
+    pub waits_on_time: bool,
+}
+
+/// The chance of a difference at least this large between two tallies of the same coin: Fisher's exact
+/// test, in the direction that was seen.
+fn chance(a: &Tally, b: &Tally) -> f64 {
+    let (a, b) = if rate(a) >= rate(b) { (a, b) } else { (b, a) };
+    let choose =
+        |n: usize, k: usize| (0..k).map(|i| ((n - i) as f64 / (i + 1) as f64).ln()).sum::<f64>();
+    let failures = a.failures.len() + b.failures.len();
+    let all = choose(a.runs() + b.runs(), failures);
+    let splits = a.failures.len()..=failures.min(a.runs());
+    splits.map(|k| (choose(a.runs(), k) + choose(b.runs(), failures - k) - all).exp()).sum()
+}
+
+fn rate(tally: &Tally) -> f64 {
+    tally.failures.len() as f64 / tally.runs().max(1) as f64
+}
+
+pub fn differs(tally: &Tally, alone: &Tally) -> bool {
+    // In a test that fails at random anyway, whatever touches the timing moves the rate a little.
+    let is_about_timing = matches!(tally.condition, Condition::Starved | Condition::OneCpu);
+    let is_steady = |tally| !(0.05..=0.95).contains(&rate(tally));
+    chance(tally, alone) < CONVINCING && (is_about_timing || is_steady(alone) || is_steady(tally))
+}
+
+/// Whether more runs might show that it [`differs`].
+pub fn may_differ(tally: &Tally, alone: &Tally) -> bool {
+    let breaks_a_rule = alone.failures.is_empty() && !tally.failures.is_empty()
+        || alone.passed == 0 && tally.passed > 0;
+    !differs(tally, alone) && (breaks_a_rule || chance(tally, alone) < WORTH_A_LOOK)
+}
+
+fn mentions(case: &Case, signs: &[&str]) -> bool {
+    signs.iter().any(|sign| case.message.contains(sign) || case.output.contains(sign))
+}
+
+impl Evidence<'_> {
+    pub fn conclusion(&self) -> Conclusion {
+        let alone = &self.tallies[0];
+        let Some((cause, tally)) = self.by_experiment() else { return self.by_elimination() };
+        let failed =
+            |tally: &Tally| format!("{} of {}", tally.failures.len(), count(tally.runs(), "run"));
+        let setting =
+            tally.setting.as_ref().map(|setting| format!(" ({setting})")).unwrap_or_default();
+        Conclusion {
+            cause,
+            evidence: format!(
+                "it failed {} {}{setting}, and {} alone",
+                failed(tally),
+                tally.condition.words(),
+                failed(alone)
+            ),
+            remedy: remedy(cause),
+            shown_by: Some(if rate(tally) > rate(alone) {
+                tally.condition
+            } else {
+                Condition::Alone
+            }),
+            rules_out: None,
+        }
+    }
+
+    fn differing(&self, condition: Condition) -> Option<&Tally> {
+        self.tallies
+            .iter()
+            .find(|tally| tally.condition == condition && differs(tally, &self.tallies[0]))
+    }
+
+    fn worse(&self, condition: Condition) -> Option<&Tally> {
+        self.differing(condition).filter(|tally| rate(tally) > rate(&self.tallies[0]))
+    }
+
+    /// An earlier cause would also show under the later conditions, and not the other way round.
+    fn by_experiment(&self) -> Option<(Cause, &Tally)> {
+        use Condition::*;
+        let found = |cause, tally: Option<_>| tally.map(|tally| (cause, tally));
+        // Company also takes CPU time, so if a lack of that is enough, only the failure's words can tell.
+        let collides = |condition| {
+            self.worse(condition).filter(|tally| {
+                self.worse(Starved).is_none()
+                    || tally.failures.iter().any(|case| mentions(case, TAKEN))
+            })
+        };
+        let on_one_cpu = match self.worse(OneCpu).is_some() || self.waits_on_time {
+            true => Cause::LoadSensitive,
+            false => Cause::ProductRace,
+        };
+        found(Cause::Lifecycle, self.differing(Twice).or(self.differing(AfterSiblingProcesses)))
+            .or(found(Cause::GlobalState, self.differing(AfterSiblings)))
+            .or(found(
+                Cause::HostResource,
+                collides(Concurrent).or(collides(BesideSiblingProcesses)),
+            ))
+            .or(found(Cause::LoadSensitive, self.worse(Starved)))
+            .or(found(Cause::GlobalState, self.worse(BesideSiblings)))
+            .or(found(on_one_cpu, self.differing(OneCpu)))
+            .or(found(
+                Cause::Platform,
+                [TimeZone, Locale, Environment, Folder]
+                    .into_iter()
+                    .find_map(|it| self.differing(it)),
+            ))
+    }
+
+    /// No condition made a difference.
+    fn by_elimination(&self) -> Conclusion {
+        let alone = &self.tallies[0];
+        let failures = || self.tallies.iter().flat_map(|tally| &tally.failures);
+        let all_mention = |signs| failures().all(|case| mentions(case, signs));
+        let (failed, passed) =
+            (failures().count(), self.tallies.iter().map(|it| it.passed).sum::<usize>());
+        let runs = count(failed + passed, "run");
+        let untried: Vec<&str> =
+            self.tallies.iter().filter(|it| it.runs() == 0).map(|it| it.condition.name()).collect();
+        let mut rules_out = None;
+        let (cause, evidence) = match () {
+            () if failed == 0 && !untried.is_empty() => (
+                Cause::Undetermined,
+                format!(
+                    "it passed {runs}, and the budget left no time for: {}",
+                    untried.join(", ")
+                ),
+            ),
+            () if failed == 0 => {
+                let rate = *rules_out.insert(1.0 - 0.05f64.powf(1.0 / alone.runs() as f64));
+                let evidence = format!(
+                    "it passed all {runs}; the {} alone rule out a failure rate above {:.1}%, \
+                     with 95% confidence",
+                    alone.runs(),
+                    (rate * 1000.0).ceil() / 10.0
+                );
+                (Cause::NotFlaky, evidence)
+            }
+            () if all_mention(EXHAUSTED) => (
+                Cause::Infrastructure,
+                format!(
+                    "it failed {failed} of {runs}, each time because the machine ran out of \
+                     something"
+                ),
+            ),
+            () if all_mention(OUTSIDE) || passed == 0 && all_mention(REFUSED) => (
+                Cause::Provider,
+                format!(
+                    "it failed {failed} of {runs}, each time for want of a server that it does \
+                     not start"
+                ),
+            ),
+            () if self.passed_only_at_first => (
+                Cause::Lifecycle,
+                "it passed once and never again, so it leaves something in a service, or outside \
+                 its temporary folder"
+                    .into(),
+            ),
+            () if passed == 0 && untried.is_empty() => {
+                (Cause::NotFlaky, format!("it failed all {runs}: it is broken, not flaky"))
+            }
+            () => (
+                Cause::Undetermined,
+                format!("it failed {failed} of {runs}, and no condition made a clear difference"),
+            ),
+        };
+        let likeliest = self
+            .tallies
+            .iter()
+            .rev()
+            .filter(|it| !it.failures.is_empty())
+            .max_by_key(|it| it.failures.len());
+        Conclusion {
+            cause,
+            evidence,
+            remedy: remedy(cause),
+            shown_by: likeliest.map(|it| it.condition),
+            rules_out,
+        }
+    }
+}
+
+fn remedy(cause: Cause) -> Option<&'static str> {
+    Some(match cause {
+        Cause::HostResource => {
+            "give each run its own: bind port 0 and ask which port it got, and make files in a \
+             private temporary folder"
+        }
+        Cause::Lifecycle => {
+            "have each test make what it needs in a private temporary folder, and end and wait for \
+             all that it starts, also when it fails"
+        }
+        Cause::GlobalState => {
+            "pass the value in, in place of a variable, static or working folder that the process \
+             shares; or restore the global with a guard, under a lock that every reader takes"
+        }
+        Cause::LoadSensitive => {
+            "wait on the state itself (join the thread, receive from a channel, use a condition \
+             variable), and inject the clock where time is what is tested"
+        }
+        Cause::Platform => {
+            "set what it depends on in the test, or pass it to the code; find files from \
+             CARGO_MANIFEST_DIR"
+        }
+        Cause::ProductRace => {
+            "look for state that threads share without a lock or one atomic step, and for a thread \
+             that is not joined; fix that, and keep the test"
+        }
+        Cause::Provider => {
+            "start the server in the test on port 0, or name it under [services] in \
+             .keep/config.toml"
+        }
+        Cause::Infrastructure => {
+            "have the test use less, or give the sandbox more, such as `memory` in \
+             .keep/config.toml"
+        }
+        Cause::Undetermined => {
+            "look for what differs from run to run: a hash map's order, an unseeded random number, \
+             the clock; a larger `--budget` may tell more"
+        }
+        Cause::NotFlaky => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Condition::*;
+    use super::*;
+    use crate::model::verdict::Status;
+
+    fn tally(condition: Condition, failed: usize, passed: usize, message: &str) -> Tally {
+        let failures = vec![Case::synthetic("t", Status::Failed, message); failed];
+        Tally { passed, failures, ..Tally::new(condition) }
+    }
+
+    #[track_caller]
+    fn check(seen: &[(Condition, usize, usize)], message: &str, cause: Cause) -> Conclusion {
+        let tallies: Vec<Tally> =
+            seen.iter().map(|&(it, failed, passed)| tally(it, failed, passed, message)).collect();
+        let conclusion =
+            Evidence { tallies: &tallies, passed_only_at_first: false, waits_on_time: false }
+                .conclusion();
+        assert_eq!(conclusion.cause, cause, "{seen:?}");
+        conclusion
+    }
+
+    #[test]
+    fn the_chance_is_fishers() {
+        // The tea tasting: all four right has one chance in 70.
+        assert!(
+            (chance(&tally(Twice, 4, 0, ""), &tally(Alone, 0, 4, "")) - 1.0 / 70.0).abs() < 1e-9
+        );
+        assert!(
+            (chance(&tally(Twice, 1, 3, ""), &tally(Alone, 3, 1, "")) - 17.0 / 70.0).abs() < 1e-9
+        );
+    }
+
+    #[test]
+    fn a_cause_that_explains_the_other_failures_comes_first() {
+        check(&[(Alone, 0, 40), (Twice, 5, 0), (Concurrent, 9, 3)], "", Cause::Lifecycle);
+        check(
+            &[(Alone, 0, 40), (Concurrent, 9, 3), (Starved, 5, 0)],
+            "too slow",
+            Cause::LoadSensitive,
+        );
+        check(
+            &[(Alone, 0, 40), (Concurrent, 9, 3), (Starved, 5, 0)],
+            "AddrInUse",
+            Cause::HostResource,
+        );
+        check(
+            &[(Alone, 0, 40), (AfterSiblings, 5, 0), (AfterSiblingProcesses, 0, 5)],
+            "",
+            Cause::GlobalState,
+        );
+        check(
+            &[(Alone, 0, 40), (AfterSiblings, 5, 0), (AfterSiblingProcesses, 5, 0)],
+            "",
+            Cause::Lifecycle,
+        );
+    }
+
+    #[test]
+    fn a_condition_that_makes_it_pass_counts_too() {
+        let needy = check(&[(Alone, 40, 0), (AfterSiblings, 0, 5)], "", Cause::GlobalState);
+        assert_eq!(needy.shown_by, Some(Alone));
+        check(&[(Alone, 30, 10), (OneCpu, 0, 12)], "", Cause::ProductRace);
+    }
+
+    #[test]
+    fn no_cause_is_named_on_what_chance_explains() {
+        check(&[(Alone, 0, 40), (TimeZone, 1, 9)], "", Cause::Undetermined);
+        check(&[(Alone, 150, 150), (TimeZone, 14, 6)], "", Cause::Undetermined);
+        check(&[(Alone, 60, 240), (Concurrent, 40, 40)], "", Cause::Undetermined);
+        check(&[(Alone, 0, 2), (Twice, 0, 0)], "", Cause::Undetermined);
+    }
+
+    #[test]
+    fn a_steady_test_is_not_flaky_and_says_how_sure_that_is() {
+        let sound = check(&[(Alone, 0, 300), (Twice, 0, 9)], "", Cause::NotFlaky);
+        assert!(sound.evidence.contains("above 1.0%"), "{}", sound.evidence);
+        assert_eq!(check(&[(Alone, 9, 0), (Twice, 3, 0)], "", Cause::NotFlaky).rules_out, None);
+        check(&[(Alone, 9, 0)], "failed to lookup address information", Cause::Provider);
+        check(&[(Alone, 2, 7)], "Too many open files", Cause::Infrastructure);
+    }
+}

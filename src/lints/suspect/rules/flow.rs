@@ -1,0 +1,142 @@
+//! What a function body does whatever its input.
+
+use syn::{BinOp, Block, Expr, ExprMacro, Lit, Stmt};
+
+use crate::project::source::syntax::{callee, canonical, macro_args, peel, walk, walk_expr};
+
+/// The value of a condition that does not depend on anything, such as `x || true` or `a == a`.
+pub fn truth(condition: &Expr) -> Option<bool> {
+    match peel(condition) {
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Bool(flag) => Some(flag.value),
+            _ => None,
+        },
+        Expr::Unary(not) => truth(&not.expr).map(|inner| !inner),
+        Expr::Binary(both) => {
+            let decided_by = |decisive: bool| match (truth(&both.left), truth(&both.right)) {
+                (left, right) if left == Some(decisive) || right == Some(decisive) => {
+                    Some(decisive)
+                }
+                (left, right) => left.and(right),
+            };
+            match both.op {
+                BinOp::Or(_) => decided_by(true),
+                BinOp::And(_) => decided_by(false),
+                BinOp::Eq(_) => (canonical(&both.left) == canonical(&both.right)).then_some(true),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+pub fn is_panic(expr: &Expr) -> bool {
+    let Expr::Macro(call) = expr else {
+        return false;
+    };
+    match callee(expr).as_deref() {
+        Some("panic" | "todo" | "unimplemented" | "unreachable") => true,
+        Some("assert") => macro_args(&call.mac).first().and_then(truth) == Some(false),
+        _ => false,
+    }
+}
+
+/// The expression with which `body` always ends: its tail, or a `return` or panic that no other
+/// `return` comes before.
+pub fn outcome(body: &Block) -> Option<Expr> {
+    for statement in &body.stmts {
+        let (expr, is_tail) = match statement {
+            Stmt::Expr(expr, semicolon) => {
+                let is_last = body.stmts.last().is_some_and(|last| std::ptr::eq(last, statement));
+                (expr.clone(), is_last && semicolon.is_none())
+            }
+            Stmt::Macro(call) => {
+                let expr = Expr::Macro(ExprMacro { attrs: Vec::new(), mac: call.mac.clone() });
+                (expr, call.semi_token.is_none())
+            }
+            Stmt::Local(local) => match &local.init {
+                Some(init) if init.diverge.is_some() => return None,
+                Some(init) => ((*init.expr).clone(), false),
+                None => continue,
+            },
+            Stmt::Item(_) => continue,
+        };
+        if canonical(statement).starts_with("# [ cfg") {
+            return None;
+        }
+        match expr {
+            Expr::Return(exit) => return Some(exit.expr.map_or_else(unit, |value| *value)),
+            Expr::If(branch) if truth(&branch.cond) == Some(true) => {
+                if is_tail
+                    || contains_return(&branch.then_branch)
+                    || ends_in_panic(&branch.then_branch)
+                {
+                    return outcome(&branch.then_branch);
+                }
+            }
+            _ if is_panic(&expr) => return Some(expr),
+            _ if is_tail => return Some(expr),
+            _ => {
+                let mut returns = false;
+                walk_expr(&expr, |part| returns |= matches!(part, Expr::Return(_)));
+                if returns {
+                    return None;
+                }
+            }
+        }
+    }
+    Some(unit())
+}
+
+pub fn ends_in_panic(body: &Block) -> bool {
+    match body.stmts.last() {
+        Some(Stmt::Expr(last, _)) => is_panic(last),
+        Some(Stmt::Macro(last)) => {
+            is_panic(&Expr::Macro(ExprMacro { attrs: Vec::new(), mac: last.mac.clone() }))
+        }
+        _ => false,
+    }
+}
+
+pub fn contains_return(body: &Block) -> bool {
+    let mut found = false;
+    walk(body, |part| found |= matches!(part, Expr::Return(_)));
+    found
+}
+
+/// The statements of `body` that can run and do something: not `let _ = x;`, and nothing after an
+/// unconditional `return`.
+pub fn live(body: &Block) -> Block {
+    let mut stmts = Vec::new();
+    for statement in &body.stmts {
+        match statement {
+            Stmt::Local(local) if matches!(local.pat, syn::Pat::Wild(_)) => {
+                let mut calls = false;
+                for init in local.init.iter() {
+                    walk_expr(&init.expr, |part| calls |= callee(part).is_some());
+                }
+                stmts.extend(calls.then(|| statement.clone()));
+            }
+            Stmt::Expr(Expr::If(branch), _) if branch.attrs.is_empty() => match truth(&branch.cond)
+            {
+                Some(true) => stmts.extend(live(&branch.then_branch).stmts),
+                Some(false) if branch.else_branch.is_none() => {}
+                _ => stmts.push(statement.clone()),
+            },
+            _ => stmts.push(statement.clone()),
+        }
+        if matches!(stmts.last(), Some(Stmt::Expr(Expr::Return(exit), _)) if exit.attrs.is_empty())
+        {
+            break;
+        }
+    }
+    Block { brace_token: body.brace_token, stmts }
+}
+
+fn unit() -> Expr {
+    Expr::Tuple(syn::ExprTuple {
+        attrs: Vec::new(),
+        paren_token: Default::default(),
+        elems: Default::default(),
+    })
+}

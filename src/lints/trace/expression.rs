@@ -1,0 +1,233 @@
+//! The term for each kind of expression.
+
+use proc_macro2::Span;
+use syn::spanned::Spanned;
+use syn::{BinOp, Expr, Lit, Member, UnOp};
+
+use super::pattern::field;
+use super::tracer::{Binding, Frame, Tracer};
+use super::{Head, Term};
+use crate::project::source::syntax::{Value, fold, last_name};
+
+impl Tracer<'_> {
+    pub fn expression(&mut self, expr: &Expr) -> Term {
+        self.step(|tracer| tracer.evaluate(expr))
+    }
+
+    pub fn each<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Term> {
+        exprs.into_iter().map(|expr| self.expression(expr)).collect()
+    }
+
+    fn evaluate(&mut self, expr: &Expr) -> Term {
+        match expr {
+            Expr::Lit(it) => literal(&it.lit),
+            Expr::Path(it) => self.path(&it.path),
+            Expr::Paren(syn::ExprParen { expr, .. })
+            | Expr::Group(syn::ExprGroup { expr, .. })
+            | Expr::Reference(syn::ExprReference { expr, .. })
+            | Expr::Cast(syn::ExprCast { expr, .. })
+            | Expr::Await(syn::ExprAwait { base: expr, .. }) => self.expression(expr),
+            Expr::Try(it) => {
+                let result = self.expression(&it.expr);
+                self.unwrapped(result, it.question_token.span)
+            }
+            Expr::Unary(it) => unary(it.op, self.expression(&it.expr)),
+            Expr::Binary(it) => {
+                binary(self.expression(&it.left), it.op, self.expression(&it.right))
+            }
+            Expr::Array(it) => Term::form("list", self.each(&it.elems)),
+            Expr::Tuple(it) => Term::form("tuple", self.each(&it.elems)),
+            Expr::Repeat(it) => Term::form("repeat", self.each([&*it.expr, &*it.len])),
+            Expr::Range(it) => {
+                let ends = [&it.start, &it.end]
+                    .map(|end| end.as_ref().map_or_else(Term::any, |it| self.expression(it)));
+                Term::form(
+                    if matches!(it.limits, syn::RangeLimits::Closed(_)) { "..=" } else { ".." },
+                    ends,
+                )
+            }
+            Expr::Index(it) => match (self.expression(&it.expr), self.expression(&it.index)) {
+                (whole, at) if at == Term::form("..", [Term::any(), Term::any()]) => whole,
+                (whole, at) => Term::form("index", [whole, at]),
+            },
+            Expr::Field(it) => field(&self.expression(&it.base), &member(&it.member)),
+            Expr::Struct(it) => self.structure(it),
+            Expr::Call(it) => self.call(it),
+            Expr::MethodCall(it) => self.method(it),
+            Expr::Macro(it) => self.invocation(&it.mac),
+            Expr::Closure(it) => {
+                let patterns: Vec<_> = it.inputs.iter().cloned().collect();
+                Term::form("closure", [self.run(&patterns, &it.body, &[])])
+            }
+            Expr::Async(it) => {
+                let frame = Frame { is_test: false, ..self.frame.clone() };
+                self.framed(frame, |tracer| tracer.block(&it.block))
+            }
+            Expr::Block(syn::ExprBlock { block, .. })
+            | Expr::Unsafe(syn::ExprUnsafe { block, .. })
+            | Expr::Const(syn::ExprConst { block, .. }) => self.block(block),
+            Expr::Assign(it) => self.assign(it),
+            other => self.branch(other),
+        }
+    }
+
+    /// An expression that is a statement of its own.
+    pub fn discarded(&mut self, expr: &Expr) -> Term {
+        match expr {
+            Expr::MethodCall(call)
+                if ["ok", "err", "is_ok", "is_err"].iter().any(|it| call.method == it) =>
+            {
+                self.dropped(&call.receiver, call.method.span())
+            }
+            Expr::Call(call) if matches!(&*call.func, Expr::Path(it) if last_name(&it.path) == "catch_unwind") => {
+                self.dropped(expr, call.paren_token.span.open())
+            }
+            _ => self.expression(expr),
+        }
+    }
+
+    /// An expression whose value is thrown away on purpose.
+    pub fn dropped(&mut self, expr: &Expr, span: Span) -> Term {
+        let first = self.trace.checks.len();
+        let value = self.expression(expr);
+        let is_checked =
+            self.trace.checks[first..].iter().any(|check| check.claim.subject == value);
+        if value.callee() == Some("catch_unwind") && !is_checked {
+            self.trace.checks[first..].iter_mut().for_each(|check| check.is_caught = true);
+        } else if !is_checked {
+            self.swallow(&value, span);
+        }
+        value
+    }
+
+    pub fn unwrapped(&mut self, result: Term, span: Span) -> Term {
+        match result.parts() {
+            [inner] if result.is_named(&["Ok", "Some"]) => inner.clone(),
+            _ => {
+                self.must_succeed(&result, span);
+                result
+            }
+        }
+    }
+
+    fn path(&mut self, path: &syn::Path) -> Term {
+        let name = last_name(path);
+        match self.binding(&name).filter(|_| path.segments.len() == 1).cloned() {
+            Some(Binding::Value(value)) => return value,
+            Some(Binding::Code(code)) => {
+                return Term::form("closure", [self.follow(&name, &code, &[], path.span())]);
+            }
+            _ => {}
+        }
+        if !name.starts_with(char::is_uppercase) {
+            return match self.helper(path) {
+                Some(helper) => Term::form("closure", [self.inline(helper, &[], path.span())]),
+                None => Term::new(Head::Call(name), Vec::new()),
+            };
+        }
+        let is_associated = path.segments.iter().rev().nth(1).is_some_and(|owner| {
+            let owner = owner.ident.to_string();
+            owner.starts_with(char::is_uppercase)
+                || owner.ends_with(|c: char| c.is_ascii_digit())
+                || owner.ends_with("size")
+        });
+        let constant = self.outline.constant(&name, &self.frame.home).filter(|_| !is_associated);
+        let Some(constant) =
+            constant.filter(|it| it.home.is_for_tests && !self.active.contains(&name))
+        else {
+            return Term::name(&name, []);
+        };
+        let frame =
+            Frame { home: constant.home.clone(), scope: self.bindings.len(), ..self.frame.clone() };
+        self.active.push(name.clone());
+        let value = self.framed(frame, |tracer| tracer.expression(&constant.item));
+        self.active.pop();
+        self.limit(&name, &value, path.span());
+        value
+    }
+
+    fn structure(&mut self, built: &syn::ExprStruct) -> Term {
+        let mut fields = Vec::new();
+        for each in &built.fields {
+            let (name, value) = (member(&each.member), self.expression(&each.expr));
+            self.limit(&name, &value, each.member.span());
+            fields.push((name, value));
+        }
+        let rest = built.rest.as_ref().map(|rest| self.expression(rest));
+        labelled(&last_name(&built.path), fields, rest)
+    }
+
+    fn assign(&mut self, assignment: &syn::ExprAssign) -> Term {
+        let span = assignment.eq_token.span;
+        match &*assignment.left {
+            Expr::Infer(_) => drop(self.dropped(&assignment.right, span)),
+            target => {
+                let value = self.expression(&assignment.right);
+                match target {
+                    Expr::Path(name) => self.rebind(&name.path, |_| value),
+                    Expr::Field(it) => self.limit(&member(&it.member), &value, span),
+                    _ => {}
+                }
+            }
+        }
+        Term::unit()
+    }
+
+    pub fn rebind(&mut self, variable: &syn::Path, change: impl FnOnce(&Term) -> Term) {
+        if let Some(Binding::Value(held)) = self.binding(&last_name(variable)) {
+            *held = change(held);
+        }
+    }
+}
+
+pub fn member(member: &Member) -> String {
+    match member {
+        Member::Named(name) => name.to_string(),
+        Member::Unnamed(position) => position.index.to_string(),
+    }
+}
+
+/// A struct, whatever the order in which its fields were written.
+pub fn labelled(name: &str, mut fields: Vec<(String, Term)>, rest: Option<Term>) -> Term {
+    fields.sort_by(|a, b| a.0.cmp(&b.0));
+    let parts = fields.into_iter().map(|(name, value)| Term::new(Head::Label(name), vec![value]));
+    Term::name(name, parts.chain(rest).collect::<Vec<_>>())
+}
+
+pub fn literal(literal: &Lit) -> Term {
+    match literal {
+        Lit::Bool(truth) => Term::name(&truth.value.to_string(), []),
+        other => Value::of(other)
+            .map_or_else(|| Term::text(quote::quote!(#other).to_string()), Term::value),
+    }
+}
+
+fn unary(op: UnOp, inner: Term) -> Term {
+    match (op, inner.as_bool()) {
+        (UnOp::Not(_), Some(truth)) => Term::name(&(!truth).to_string(), []),
+        (UnOp::Not(_), None) => Term::form("!", [inner]),
+        (UnOp::Neg(_), _) => match inner.literal().cloned().and_then(Value::negated) {
+            Some(negative) => Term::value(negative),
+            None => Term::form("-", [inner]),
+        },
+        _ => inner,
+    }
+}
+
+fn binary(left: Term, op: BinOp, right: Term) -> Term {
+    const SIGNS: [&str; 18] = [
+        "+", "-", "*", "/", "%", "&&", "||", "^", "&", "|", "<<", ">>", "==", "<", "<=", "!=",
+        ">=", ">",
+    ];
+    // `1.0 / 2.0` is held as whole numbers, so a division cannot be worked out.
+    if let (Some(Value::Whole(a)), Some(Value::Whole(b))) = (left.literal(), right.literal())
+        && let Some(result) = fold(*a, op, *b).filter(|_| !matches!(op, BinOp::Div(_)))
+    {
+        return Term::value(Value::Whole(result));
+    }
+    let written = quote::quote!(#op).to_string();
+    SIGNS
+        .iter()
+        .find(|sign| **sign == written)
+        .map_or_else(Term::unit, |sign| Term::form(sign, [left, right]))
+}
