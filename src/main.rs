@@ -1,18 +1,31 @@
 //! `cargo keep` keeps a fixed bug fixed. `docs/architecture.md` has the code map.
 
+mod agent;
+mod approval;
 mod audit;
-mod commands;
+mod check;
+mod cli;
+mod flake;
+mod hooks;
+mod inbox;
 mod lints;
 mod mcp;
 mod model;
 mod os;
 mod project;
+mod prove;
+mod repair;
+mod review;
 mod runner;
 mod sandbox;
+mod setup;
+mod status;
 mod store;
+mod suite;
+mod support;
 mod ui;
-mod workflow;
+mod workspace;
 
 fn main() -> std::process::ExitCode {
-    (commands::run(std::env::args_os().collect()) as u8).into()
+    (cli::run(std::env::args_os().collect()) as u8).into()
 }

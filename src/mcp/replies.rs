@@ -3,11 +3,15 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::check::NothingRan;
+use crate::inbox::report::AddReport;
 use crate::model::problem::problem;
-use crate::model::repair::{BRIEF, RunReport, RunState};
-use crate::model::report::{ActionLog, AddReport, CheckReport, State, StatusReport};
+use crate::model::repair::{BRIEF, RunState};
 use crate::model::verdict::shorten;
-use crate::ui::wire;
+use crate::repair::RunReport;
+use crate::repair::json::{ListedRunJson, RedJson, TalliesJson};
+use crate::status::{KeptState, StatusReport};
+use crate::ui::action_log::ActionLog;
 
 const MOST_LISTED: usize = 20;
 
@@ -19,8 +23,8 @@ pub fn still_waiting(progress: &str) -> Value {
     json!({ "state": "still waiting", "progress": progress, "next": "call wait" })
 }
 
-pub fn done(state: &str, done: &ActionLog) -> Value {
-    json!({ "state": state, "messages": few(done.steps.iter().map(|(verb, fact)| format!("{verb} {fact}"))) })
+pub fn steps(state: &str, log: &ActionLog) -> Value {
+    json!({ "state": state, "messages": few(log.steps.iter().map(|step| format!("{} {}", step.action, step.message))) })
 }
 
 pub fn run(report: &RunReport) -> Value {
@@ -52,7 +56,7 @@ pub fn run(report: &RunReport) -> Value {
         "ending": journal.ending,
         "cycles": journal.cycles.len(),
         "max_cycles": journal.goal.max_cycles,
-        "counts": journal.now.as_ref().map(wire::repair::Tallies::of),
+        "counts": journal.now.as_ref().map(TalliesJson::of),
         "sandbox": journal.now.as_ref().and_then(|now| Some(now.environment.as_ref()?.kind)),
         "red": journal.red().len(),
         "task": task.map(|task| {
@@ -66,7 +70,7 @@ pub fn run(report: &RunReport) -> Value {
 }
 
 pub fn runs(runs: &[RunReport]) -> Value {
-    json!({ "runs": few(runs.iter().map(|run| wire::repair::ListedRun::new(&run.journal))) })
+    json!({ "runs": few(runs.iter().map(|run| ListedRunJson::new(&run.journal))) })
 }
 
 pub fn failure(report: &RunReport, typed: &str) -> Result<Value> {
@@ -74,19 +78,19 @@ pub fn failure(report: &RunReport, typed: &str) -> Result<Value> {
         let names = few(report.journal.red().iter().map(|red| &red.name));
         problem(format!("no red test is called `{typed}`"), format!("these are red: {names}"))
     })?;
-    Ok(json!(wire::repair::Red::new(red, Some(report))))
+    Ok(json!(RedJson::new(red, Some(report))))
 }
 
 pub fn status(status: &StatusReport, current: Option<&RunReport>) -> Value {
     let those =
-        |wanted: State| status.tests.iter().filter(move |it| it.1 == wanted).map(|it| &it.0);
+        |wanted: KeptState| status.tests.iter().filter(move |it| it.1 == wanted).map(|it| &it.0);
     json!({
-        "kept": status.tests.len() - those(State::Retired).count(),
-        "green": those(State::Green).count(),
-        "unchecked": those(State::Unchecked).count(),
-        "red": few(those(State::Red)),
-        "changed": few(those(State::Changed)),
-        "deferred": few(those(State::Deferred)),
+        "kept": status.tests.len() - those(KeptState::Retired).count(),
+        "green": those(KeptState::Green).count(),
+        "unchecked": those(KeptState::Unchecked).count(),
+        "red": few(those(KeptState::Red)),
+        "changed": few(those(KeptState::Changed)),
+        "deferred": few(those(KeptState::Deferred)),
         "disputed": few(status.disputes.iter().map(|dispute| &dispute.id)),
         "inbox": status.inbox.len() + status.dropped_in,
         "run": current.map(run),
@@ -97,7 +101,8 @@ pub fn submitted(report: &AddReport) -> Value {
     let Some(finding) = report.findings.first() else {
         return json!({ "id": report.already_kept.first(), "status": "already-kept" });
     };
-    let (candidate, trial) = (&finding.candidate, finding.candidate.trial.as_ref());
+    let candidate = &finding.candidate;
+    let trial = finding.candidate.trial.as_ref();
     let cases = finding.result.iter().flat_map(|result| &result.cases);
     let words =
         cases.filter(|case| case.status.is_red()).map(|case| match case.status.shows_a_bug() {
@@ -115,12 +120,14 @@ pub fn submitted(report: &AddReport) -> Value {
     })
 }
 
-pub fn refusal(check: &CheckReport) -> anyhow::Error {
-    if check.changes.is_empty() {
+/// Rewords a refusal of the pins in terms of the tools, and passes on any other error.
+pub fn for_client(error: anyhow::Error) -> anyhow::Error {
+    let Some(NothingRan(check)) = error.downcast_ref() else { return error };
+    if check.changes().is_empty() {
         return problem("no test is kept", "pass `suite: true` to repair the project's own tests");
     }
     let changes: Vec<&str> =
-        check.changes.iter().take(MOST_LISTED).map(|it| it.message.as_str()).collect();
+        check.changes().iter().take(MOST_LISTED).map(|it| it.message.as_str()).collect();
     problem(
         format!("nothing was run, since {}", changes.join("; ")),
         format!("restore it with `{}`; call dispute if a test is wrong", check.restoring_command()),

@@ -1,12 +1,15 @@
 //! The tools and their arguments. Clients depend on these. None can triage, accept, retire or defer.
 
 use anyhow::Result;
-use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use rmcp::model::JsonObject;
+use rmcp::model::Tool;
+use rmcp::model::ToolAnnotations;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::id::Id;
-use crate::model::problem::{problem, suggest_field};
+use crate::model::problem::problem;
+use crate::model::problem::suggest_field;
 
 /// Each tool's name, whether it only reads, its variant of `Call`, its arguments and its description.
 macro_rules! tools {

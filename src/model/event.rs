@@ -1,6 +1,5 @@
 //! Progress, as the work reports it while it goes on.
 
-use super::repair::Cycle;
 use super::verdict::Environment;
 
 #[derive(Debug)]
@@ -25,7 +24,11 @@ pub enum Event<'a> {
         agent: &'a str,
         task: &'a str,
     },
-    Cycled(&'a Cycle),
+    /// A line about the work, not its result.
+    Aside {
+        verb: &'a str,
+        fact: &'a str,
+    },
     /// Worth showing only with `--verbose`.
     Detail(&'a str),
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::verdict::{Case, Environment, Outcome, Status};
+use super::verdict::{Case, Status};
 
 /// One thing that differs from running the test by itself on a clean file system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -148,31 +148,4 @@ pub struct Conclusion {
     pub shown_by: Option<Condition>,
     /// For a test that never failed: the rate that its runs alone rule out, with 95% confidence.
     pub rules_out: Option<f64>,
-}
-
-pub struct FlakeReport {
-    pub test: String,
-    pub tallies: Vec<Tally>,
-    /// The smallest set of siblings that was found to matter.
-    pub siblings: Vec<String>,
-    /// The files and processes that one run leaves.
-    pub left_behind: Vec<String>,
-    pub conclusion: Conclusion,
-    pub reproduce: Option<String>,
-    pub environment: Environment,
-    pub seconds: f64,
-}
-
-impl FlakeReport {
-    pub fn has_runs(&self) -> bool {
-        self.tallies.iter().any(|tally| tally.runs() > 0)
-    }
-
-    pub fn outcome(&self) -> Outcome {
-        match self.tallies.iter().any(|tally| !tally.failures.is_empty()) {
-            true => Outcome::Fail,
-            false if !self.has_runs() => Outcome::Error,
-            false => Outcome::Pass,
-        }
-    }
 }

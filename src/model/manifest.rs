@@ -1,13 +1,17 @@
 //! `.keep/accepted-tests.json`: every kept test, as a chain of records.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-use super::digest::Digest;
-use super::id::Id;
-use super::record::{Author, Record, Signature};
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::record::Author;
+use crate::model::record::Record;
+use crate::model::record::Signature;
 
 pub const SCHEMA_VERSION: u32 = 1;
 

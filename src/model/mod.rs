@@ -1,6 +1,5 @@
 //! The nouns that every other part shares. Nothing here does I/O.
 
-pub mod assignment;
 pub mod candidate;
 pub mod digest;
 pub mod event;

@@ -1,6 +1,7 @@
 //! What a file is, apart from its bytes.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
 /// The three kinds of file that git tells apart, with its numbers for them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,16 +6,19 @@
 pub struct Problem {
     pub message: String,
     pub help: String,
-    /// It is about what one tree needs, so another tree may still be run.
-    pub is_of_the_tree: bool,
 }
 
+/// A problem with what one tree needs, so that another tree may still be run.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct TreeProblem(Problem);
+
 pub fn problem(message: impl Into<String>, help: impl Into<String>) -> anyhow::Error {
-    Problem { message: message.into(), help: help.into(), is_of_the_tree: false }.into()
+    Problem { message: message.into(), help: help.into() }.into()
 }
 
 pub fn tree_problem(message: impl Into<String>, help: impl Into<String>) -> anyhow::Error {
-    Problem { message: message.into(), help: help.into(), is_of_the_tree: true }.into()
+    TreeProblem(Problem { message: message.into(), help: help.into() }).into()
 }
 
 /// No container engine answered. It is a type of its own because a person may answer it by choosing
@@ -61,7 +64,8 @@ pub fn help_for(error: &anyhow::Error) -> Option<String> {
         if let Some(io) = cause.downcast_ref::<std::io::Error>() {
             return (io.kind() == std::io::ErrorKind::StorageFull).then(|| DISK_FULL.to_owned());
         }
-        cause.downcast_ref::<Problem>().map(|problem| problem.help.clone())
+        let of_tree = cause.downcast_ref().map(|TreeProblem(problem)| problem);
+        of_tree.or(cause.downcast_ref()).map(|problem| problem.help.clone())
     })
 }
 

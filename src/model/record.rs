@@ -4,12 +4,13 @@
 //! is skipped when empty are part of the stored format.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
-use super::digest::Digest;
-use super::id::Id;
-use super::pin::Pin;
-use super::verdict::Failure;
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::pin::Pin;
+use crate::model::verdict::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -245,17 +245,3 @@ impl Journal {
         clusters.filter(move |cluster| cluster.tests.iter().all(is_gone))
     }
 }
-
-/// A run, with where its files are.
-pub struct RunReport {
-    pub journal: Journal,
-    pub dir: String,
-    /// The file that holds the change, if there is one.
-    pub patch: Option<String>,
-}
-
-/// What `report` tells of.
-pub enum Account {
-    Run(Box<RunReport>),
-    Check { outcome: Outcome, ending: String, reading: Box<Reading> },
-}

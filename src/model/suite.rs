@@ -1,14 +1,11 @@
 //! The project's own tests.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::notice::{Notice, NoticeKind};
-use super::record::CommitId;
-use super::verdict::{Case, Environment, Location, Outcome, Status};
+use super::verdict::{Case, Environment, Location, Status};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -251,60 +248,4 @@ pub struct Counts {
     pub flaky: usize,
     pub skipped: usize,
     pub not_run: usize,
-}
-
-/// The base, as a report tells of it.
-pub struct Compared {
-    pub commit: CommitId,
-    /// Those that fail here and failed there.
-    pub already_failing: BTreeSet<TestId>,
-}
-
-pub struct SuiteReport {
-    pub run: SuiteRun,
-    pub base: Option<Compared>,
-    /// Of the failures that block, then of those that were there already.
-    pub clusters: [Vec<Cluster>; 2],
-    pub weakened: Vec<LostTest>,
-    pub notices: Vec<Notice>,
-    pub denied: Vec<NoticeKind>,
-    pub hints: Vec<String>,
-    pub seconds: f64,
-}
-
-impl SuiteReport {
-    pub fn was_failing(&self, test: &TestId) -> bool {
-        self.base.as_ref().is_some_and(|base| base.already_failing.contains(test))
-    }
-
-    pub fn blocking(&self) -> impl Iterator<Item = &OwnResult> {
-        self.run.results.iter().filter(|it| it.failure().is_some() && !self.was_failing(&it.test))
-    }
-
-    pub fn counts(&self) -> Counts {
-        self.run.counts()
-    }
-
-    pub fn outcome(&self) -> Outcome {
-        if !self.weakened.is_empty() {
-            Outcome::TestsChanged
-        } else if self.blocking().next().is_some() {
-            Outcome::Fail
-        } else if self.notices.iter().any(|notice| self.denied.contains(&notice.kind)) {
-            Outcome::Error
-        } else if self.run.results.iter().all(|result| result.ending == Ending::Skipped) {
-            Outcome::NothingAccepted
-        } else {
-            Outcome::Pass
-        }
-    }
-}
-
-/// What a pasted log says.
-pub struct LogReport {
-    pub failures: Vec<(String, Case)>,
-    pub flaky: Vec<String>,
-    pub clusters: Vec<Cluster>,
-    pub counts: Counts,
-    pub hints: Vec<String>,
 }

@@ -3,6 +3,7 @@
 
 mod build;
 mod built;
+pub mod causes;
 mod confirm;
 mod dependencies;
 mod environment;

@@ -1,37 +1,27 @@
-//! Reports as words, JSON, JUnit and Markdown, and the questions that a person is asked.
-//! It knows nothing of how a result came about.
+//! The terminal, prompts, progress, templates and the JSON envelope. It knows no feature.
 
-pub mod account;
+pub mod action_log;
 pub mod ask;
-pub mod brief;
-mod check;
-mod findings;
-mod flake;
-pub mod github;
-pub mod junit;
-mod notices;
-mod overview;
-pub mod repair;
-pub mod review;
-pub mod schema;
-mod suite;
-mod template;
+pub mod failures;
+pub mod json;
+pub mod notices;
+pub mod records;
+pub mod template;
 pub mod terminal;
-mod text;
-pub mod triage;
-pub mod wire;
+pub mod text;
 
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::model::problem::help_for;
-use crate::model::report::ActionLog;
 use crate::model::verdict::Outcome;
-use terminal::{Terminal, Tone};
+use json::{DocumentJson, FailedJson, PromptJson};
+use terminal::Terminal;
 
 pub const JSON_SCHEMA_VERSION: u32 = 1;
 
-/// What a command gives back.
+/// The result of a command, which can be shown as text or as JSON.
 pub trait Report {
     fn outcome(&self) -> Outcome {
         Outcome::Pass
@@ -39,13 +29,19 @@ pub trait Report {
 
     fn show(&self, terminal: &Terminal);
 
-    /// An object, whose fields follow those that every command has.
+    /// A JSON object, whose fields are added to the envelope.
     fn json(&self) -> Value;
+}
+
+pub type Reply = Result<Box<dyn Report>>;
+
+pub fn reply(report: impl Report + 'static) -> Reply {
+    Ok(Box::new(report))
 }
 
 /// What `--json` prints. Later versions may add fields.
 #[derive(Serialize, schemars::JsonSchema)]
-struct Envelope<'a> {
+pub struct Envelope<'a> {
     schema_version: u32,
     command: &'a str,
     result: Outcome,
@@ -63,7 +59,7 @@ pub fn deliver(terminal: &Terminal, command: &str, report: &dyn Report) {
     terminal.verbatim(&in_envelope(command, report.outcome(), report.json()));
 }
 
-fn in_envelope(command: &str, result: Outcome, fields: Value) -> String {
+pub fn in_envelope(command: &str, result: Outcome, fields: Value) -> String {
     let envelope = Envelope {
         schema_version: JSON_SCHEMA_VERSION,
         command,
@@ -75,11 +71,11 @@ fn in_envelope(command: &str, result: Outcome, fields: Value) -> String {
     format!("{}\n", text::disarm_json(&json))
 }
 
-fn fields(wire: impl Serialize) -> Value {
+pub fn fields(wire: impl Serialize) -> Value {
     serde_json::to_value(wire).expect("our types have only string keys")
 }
 
-fn merged(mut first: Value, second: Value) -> Value {
+pub fn merged(mut first: Value, second: Value) -> Value {
     if let (Some(first), Value::Object(second)) = (first.as_object_mut(), second) {
         first.extend(second);
     }
@@ -96,24 +92,7 @@ impl Report for anyhow::Error {
     }
 
     fn json(&self) -> Value {
-        fields(wire::Failed { error: format!("{self:#}"), help: help_for(self) })
-    }
-}
-
-impl Report for ActionLog {
-    fn show(&self, terminal: &Terminal) {
-        for (verb, fact) in &self.steps {
-            terminal.status(
-                verb,
-                if matches!(*verb, "Unchanged" | "Skipped") { Tone::Neutral } else { Tone::Good },
-                fact,
-            );
-        }
-        self.help.iter().for_each(|help| terminal.help(help));
-    }
-
-    fn json(&self) -> Value {
-        fields(wire::Steps::from(self))
+        fields(FailedJson { error: format!("{self:#}"), help: help_for(self) })
     }
 }
 
@@ -126,53 +105,19 @@ impl Report for Document {
     }
 
     fn json(&self) -> Value {
-        fields(wire::Document { text: &self.0 })
+        fields(DocumentJson { text: &self.0 })
     }
 }
 
-/// Either of two reports.
-impl<A: Report, B: Report> Report for Result<A, B> {
-    fn outcome(&self) -> Outcome {
-        self.as_ref().map_or_else(B::outcome, A::outcome)
-    }
+/// Markdown that is meant for a coding agent.
+pub struct Prompt(pub String);
 
+impl Report for Prompt {
     fn show(&self, terminal: &Terminal) {
-        self.as_ref().map_or_else(|b| b.show(terminal), |a| a.show(terminal));
+        terminal.verbatim(&self.0);
     }
 
     fn json(&self) -> Value {
-        self.as_ref().map_or_else(B::json, A::json)
-    }
-}
-
-/// What a command did, and the check that it made afterwards. Red is expected there, so it does not set the
-/// exit code.
-pub struct ThenChecked<R> {
-    pub first: R,
-    pub check: Option<crate::model::report::CheckReport>,
-}
-
-impl<R: Report> Report for ThenChecked<R> {
-    fn outcome(&self) -> Outcome {
-        match self.check.as_ref().map(Report::outcome) {
-            Some(Outcome::TestsChanged) => Outcome::TestsChanged,
-            _ => self.first.outcome(),
-        }
-    }
-
-    fn show(&self, terminal: &Terminal) {
-        self.first.show(terminal);
-        if let Some(report) = &self.check {
-            check::show(
-                report,
-                terminal,
-                "red is expected until the bug is fixed; `cargo keep prompt` prints a brief for \
-                 whoever fixes it",
-            );
-        }
-    }
-
-    fn json(&self) -> Value {
-        merged(self.first.json(), self.check.as_ref().map(Report::json).unwrap_or_default())
+        fields(PromptJson { prompt: &self.0 })
     }
 }

@@ -1,34 +1,32 @@
-//! Notices, in words.
+//! Notices at the terminal, and the option that turns them into errors.
 
 use std::collections::BTreeSet;
+
+use clap::builder::PossibleValuesParser;
 
 use super::terminal::{Terminal, Tone};
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::verdict::Outcome;
 
-pub(super) fn show(notices: &[Notice], denied: &[NoticeKind], terminal: &Terminal) {
+pub fn show(notices: &[Notice], denied: &[NoticeKind], terminal: &Terminal) {
     for notice in notices {
         let (verb, tone) = match denied.contains(&notice.kind) {
             true => ("Denied", Tone::Bad),
             false => ("Notice", Tone::Warning),
         };
-        terminal.status(verb, tone, &format!("{}\n{}", notice.heading(), notice.message));
+        terminal.status(verb, tone, format!("{}\n{}", notice.heading(), notice.message));
     }
 }
 
 /// The error, if a denied notice is what decides the outcome.
-pub(super) fn denial(
-    outcome: Outcome,
-    notices: &[Notice],
-    denied: &[NoticeKind],
-) -> Option<String> {
+pub fn denial(outcome: Outcome, notices: &[Notice], denied: &[NoticeKind]) -> Option<String> {
     let kinds = notices.iter().map(|notice| notice.kind).filter(|kind| denied.contains(kind));
     let names = Vec::from_iter(kinds.map(NoticeKind::name).collect::<BTreeSet<_>>());
     (outcome == Outcome::Error)
         .then(|| format!("`--deny` forbids a notice of {}", names.join(" and of ")))
 }
 
-pub(super) fn show_denial(
+pub fn show_denial(
     outcome: Outcome,
     notices: &[Notice],
     denied: &[NoticeKind],
@@ -37,5 +35,23 @@ pub(super) fn show_denial(
     if let Some(message) = denial(outcome, notices, denied) {
         let help = "deal with what the notice says, or have a reviewer merge it as it is";
         terminal.error(&message, Some(help));
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub struct DenyArgs {
+    /// Exit 2 on a notice of this kind
+    #[arg(long, value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = names())]
+    deny: Vec<String>,
+}
+
+fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(NoticeKind::ALL.map(NoticeKind::name).into_iter().chain(["all"]))
+}
+
+impl DenyArgs {
+    pub fn kinds(&self) -> Vec<NoticeKind> {
+        let has = |name: &str| self.deny.iter().any(|typed| typed.eq_ignore_ascii_case(name));
+        NoticeKind::ALL.into_iter().filter(|kind| has("all") || has(kind.name())).collect()
     }
 }

@@ -86,19 +86,36 @@ impl Terminal {
     }
 
     /// Good news is what `--quiet` leaves out.
-    pub fn status(&self, verb: &str, tone: Tone, fact: &str) {
+    pub fn status(&self, verb: &str, tone: Tone, fact: impl AsRef<str>) {
+        let fact = fact.as_ref();
         if self.verbosity != Verbosity::Quiet || matches!(tone, Tone::Bad | Tone::Warning) {
             self.out(&self.labelled(&format!("{verb:>VERB_WIDTH$}"), tone.style().bold(), fact));
         }
     }
 
-    /// More about the line before, under its fact.
-    pub fn detail(&self, text: &str) {
-        self.styled(text, Style::new());
+    pub fn good(&self, verb: &str, fact: impl AsRef<str>) {
+        self.status(verb, Tone::Good, fact);
     }
 
-    pub fn faint(&self, text: &str) {
-        self.styled(text, Style::new().dim());
+    pub fn bad(&self, verb: &str, fact: impl AsRef<str>) {
+        self.status(verb, Tone::Bad, fact);
+    }
+
+    pub fn warning(&self, verb: &str, fact: impl AsRef<str>) {
+        self.status(verb, Tone::Warning, fact);
+    }
+
+    pub fn neutral(&self, verb: &str, fact: impl AsRef<str>) {
+        self.status(verb, Tone::Neutral, fact);
+    }
+
+    /// More about the line before, under its fact.
+    pub fn detail(&self, text: impl AsRef<str>) {
+        self.styled(text.as_ref(), Style::new());
+    }
+
+    pub fn faint(&self, text: impl AsRef<str>) {
+        self.styled(text.as_ref(), Style::new().dim());
     }
 
     fn styled(&self, text: &str, style: Style) {
@@ -145,9 +162,9 @@ impl Terminal {
         self.out("\n");
     }
 
-    pub fn help(&self, help: &str) {
+    pub fn help(&self, help: impl AsRef<str>) {
         if self.verbosity != Verbosity::Quiet {
-            self.out(&self.labelled("help:", Tone::Neutral.style().bold(), help));
+            self.out(&self.labelled("help:", Tone::Neutral.style().bold(), help.as_ref()));
         }
     }
 
@@ -179,7 +196,7 @@ impl Terminal {
     }
 
     /// A command for GitHub's runner, which reads both streams.
-    pub(super) fn workflow_command(&self, line: &str) {
+    pub fn workflow_command(&self, line: &str) {
         if self.json { self.err(&format!("{line}\n")) } else { self.out(&format!("{line}\n")) }
     }
 
@@ -256,31 +273,19 @@ impl Observer for Terminal {
                 self.aside("Handing", &format!("over to {agent}, {task}"));
                 self.progress("Waiting", &format!("for {agent}"));
             }
-            Event::Cycled(cycle) => {
-                let remarks =
-                    cycle.remarks.iter().map(|remark| format!("\n{}", text::first_line(remark)));
-                self.aside(
-                    "Cycle",
-                    &format!(
-                        "{}: {}{}",
-                        cycle.number,
-                        cycle.outcome.words(),
-                        remarks.collect::<String>()
-                    ),
-                );
-            }
+            Event::Aside { verb, fact } => self.aside(verb, fact),
             Event::Detail(detail) if self.is_verbose() => self.aside("Detail", detail),
             Event::Detail(_) => {}
         }
     }
 }
 
-/// For the signal handler, which has no [`Terminal`].
+/// Prints help from the signal handler, which has no [`Terminal`].
 pub fn announce_help(help: &str) {
     write_ignoring_a_closed_pipe(std::io::stderr(), &format!("help: {help}\n"));
 }
 
-/// The same.
+/// Reports a signal, from its handler.
 pub fn announce_interruption(signal: &str) {
     let term = console::Term::stderr();
     if term.is_term() {

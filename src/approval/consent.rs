@@ -1,0 +1,138 @@
+//! A person's approval: asking for it, and signing the records that it covers.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::audit::signature::Key;
+use crate::audit::{Audit, person, signers};
+use crate::model::id::Id;
+use crate::model::manifest::{Manifest, SignersChange};
+use crate::model::problem::problem;
+use crate::model::record::Record;
+use crate::ui::ask;
+use crate::ui::terminal::Terminal;
+use crate::workspace::{LockedStore, Workspace};
+
+#[derive(clap::Args)]
+pub struct ApprovalArgs {
+    /// Why; it is kept in the record
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+    /// Approve without being asked; this is refused in a coding agent's shell
+    #[arg(short, long)]
+    yes: bool,
+    /// The SSH key to sign with [default: git's user.signingKey]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+}
+
+/// A person's yes. Only [`obtain`] can make one, and no edit, deferral or retirement is recorded without one.
+pub struct Approval {
+    reason: String,
+    key: Option<PathBuf>,
+}
+
+impl Approval {
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+}
+
+pub fn obtain(
+    terminal: &Terminal,
+    args: ApprovalArgs,
+    question: &str,
+    needs_reason: bool,
+) -> Result<Approval> {
+    require_a_person(terminal)?;
+
+    let mut reason = args.reason.filter(|reason| !reason.trim().is_empty());
+    if !args.yes && !terminal.is_interactive() {
+        return Err(problem(
+            "an approval needs a yes, and there is no terminal to ask at",
+            "read what it changes, then pass `--yes --reason TEXT`",
+        ));
+    }
+    // An agent can have a terminal too, so in its shell the question is always put.
+    if terminal.is_interactive() && (!args.yes || person::agent().is_some()) {
+        if !ask::confirm(terminal, question)? {
+            return Err(problem(
+                "it was not approved, so nothing changed",
+                "`cargo keep status` shows where things stand",
+            ));
+        }
+        reason = Some(reason.map_or_else(|| ask::line(terminal, "Why?", false), Ok)?);
+    }
+    if needs_reason && reason.is_none() {
+        return Err(problem("this approval needs a reason", "pass `--reason TEXT`"));
+    }
+    Ok(Approval { reason: reason.unwrap_or_default(), key: args.key })
+}
+
+/// Fails in a coding agent's shell, where nobody is there to approve.
+pub fn require_a_person(terminal: &Terminal) -> Result<()> {
+    match person::agent().filter(|_| !terminal.is_interactive()) {
+        None => Ok(()),
+        Some(agent) => Err(problem(
+            format!("an approval is a person's, and this is the shell of {agent}"),
+            "if a kept test is wrong, say so with `cargo keep dispute ID --reason TEXT` and leave \
+             it to a reviewer",
+        )),
+    }
+}
+
+/// Gives the records, and a change to the signers, one signature, where the project asks for that.
+pub fn sign(
+    workspace: &Workspace<'_>,
+    store: &LockedStore,
+    audit: &Audit,
+    mut manifest: Manifest,
+    records: &mut [(Id, Record)],
+    signers_change: Option<SignersChange>,
+    approval: &Approval,
+) -> Result<Manifest> {
+    // A list that the trunk does not have yet will be in force by the time this is merged.
+    let is_wanted = audit.signers.is_some()
+        || approval.key.is_some()
+        || signers::own_list(&workspace.scope(store, &workspace.trunk()?))?.is_some();
+    let key =
+        if is_wanted { Key::choose(approval.key.as_deref(), &workspace.project)? } else { None };
+    let covers: Vec<_> = records
+        .iter()
+        .map(|(_, record)| record.hash.clone())
+        .chain(signers_change.iter().map(SignersChange::hash))
+        .collect();
+    let Some(first) = covers.first().cloned() else {
+        return Ok(manifest);
+    };
+    let signature = key.map(|key| key.sign(&workspace.project, covers)).transpose()?;
+    if let Some(signers) = &audit.signers
+        && !signers.have_signed(&first, signature.as_ref())?
+    {
+        let what = if signature.is_some() {
+            "the signing key is not one of them"
+        } else {
+            "no signing key is set"
+        };
+        return Err(problem(
+            format!("only the keys in the trunk's .keep/allowed_signers can approve, and {what}"),
+            "name a listed key with `--key`, or set git's `user.signingKey` to it",
+        ));
+    }
+    records.iter_mut().for_each(|(_, record)| record.signature = signature.clone());
+    manifest.signers.extend(signers_change.map(|change| SignersChange { signature, ..change }));
+    Ok(manifest)
+}
+
+/// An approval is of what the person saw, so it lapses if another command got in between.
+pub fn unchanged_heads<'a>(audit: &'a Audit, id: &Id, seen: &[Record]) -> Result<Vec<&'a Record>> {
+    let heads = audit.heads(id);
+    if heads.iter().copied().eq(seen) {
+        return Ok(heads);
+    }
+    Err(problem(
+        format!("the records of `{id}` changed while you were asked about it"),
+        "run the command again",
+    ))
+}

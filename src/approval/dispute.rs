@@ -1,0 +1,90 @@
+//! `cargo keep dispute`: the honest way out for whoever thinks that a test is wrong. It changes no verdict.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::agent::{DISPUTE, DISPUTES_VARIABLE};
+use crate::model::id::Id;
+use crate::model::problem::problem;
+use crate::model::record::Author;
+use crate::model::report::Dispute;
+use crate::os::{file, variable};
+use crate::ui::action_log::{ActionLog, StepKind};
+use crate::workspace::{Invocation, Workspace};
+
+/// Say that a kept test is wrong, for a reviewer to settle; no verdict changes
+#[derive(clap::Args)]
+pub struct DisputeArgs {
+    /// The kept test
+    id: String,
+    /// Why it is wrong
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, required_unless_present = "undo")]
+    reason: Option<String>,
+    /// Dismiss the dispute, so that `fix` works on the test again
+    #[arg(long, conflicts_with = "reason")]
+    undo: bool,
+}
+
+pub fn run_dispute(invocation: &Invocation, args: &DisputeArgs) -> Result<ActionLog> {
+    match (&args.reason, variable(DISPUTES_VARIABLE)) {
+        (None, _) => dismiss(&invocation.workspace()?, &args.id),
+        (Some(reason), Some(notes)) => leave_for_fix(notes.as_ref(), &args.id, reason),
+        (Some(reason), None) => dispute(&invocation.workspace()?, &args.id, reason),
+    }
+}
+
+pub fn require_a_reason(reason: &str) -> Result<()> {
+    match reason.trim().is_empty() {
+        true => Err(problem("a dispute needs a reason", "say what is wrong with the test")),
+        false => Ok(()),
+    }
+}
+
+fn noted(test: &str) -> ActionLog {
+    let help = "leave this test and its code as they are; a reviewer sees the dispute in `cargo keep status`";
+    ActionLog::of(StepKind::Disputed, format!("`{test}`; its verdict does not change"))
+        .with_help(help)
+}
+
+/// For an agent that `fix` started. It may be unable to write outside its copy, so it leaves the dispute in
+/// `notes`, in the words that it could also have printed.
+fn leave_for_fix(notes: &Path, test: &str, reason: &str) -> Result<ActionLog> {
+    require_a_reason(reason)?;
+    let line = format!("{DISPUTE} {test}: {reason}").replace(['\n', '\r'], " ");
+    file::append(notes, format!("{line}\n").as_bytes()).map(|()| noted(test))
+}
+
+/// Notes that someone thinks a kept test is wrong.
+pub fn dispute(workspace: &Workspace<'_>, id: &str, reason: &str) -> Result<ActionLog> {
+    dispute_as(workspace, workspace.author()?, id, reason).map(|id| noted(id.as_str()))
+}
+
+/// Says that the test is right after all.
+fn dismiss(workspace: &Workspace<'_>, id: &str) -> Result<ActionLog> {
+    let store = workspace.lock()?;
+    let disputes = workspace.disputes(&store)?;
+    let id = Id::choose(id, disputes.iter().map(|dispute| &dispute.id), "disputed test")?;
+    workspace.ledger.set_dispute(&workspace.project.worktree_identity(), &id, None)?;
+    Ok(ActionLog::of(StepKind::Dismissed, format!("the dispute of `{id}`")))
+}
+
+pub fn dispute_as(workspace: &Workspace<'_>, by: Author, id: &str, reason: &str) -> Result<Id> {
+    require_a_reason(reason)?;
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let standing = audit
+        .approved
+        .iter()
+        .filter_map(|(id, records)| Some((id, records.last().filter(|r| !r.is_retired())?)));
+    let standing: std::collections::BTreeMap<_, _> = standing.collect();
+    let id = Id::choose(id, standing.keys().copied(), "kept test")?;
+    let dispute = Dispute {
+        record: standing[&id].hash.clone(),
+        id: id.clone(),
+        reason: reason.to_owned(),
+        by,
+    };
+    workspace.ledger.set_dispute(&workspace.project.worktree_identity(), &id, Some(dispute))?;
+    Ok(id)
+}

@@ -1,0 +1,77 @@
+//! `cargo keep resolve`: merging the JSON files of `.keep/` after git could not.
+
+use anyhow::Result;
+
+use crate::model::manifest::Manifest;
+use crate::model::problem::count;
+use crate::os::text;
+use crate::store::decisions::{self, Decisions};
+use crate::store::{KeepFiles, MANIFEST, json};
+use crate::ui::action_log::{ActionLog, StepKind};
+use crate::workspace::Workspace;
+
+/// The versions of a file that is in conflict.
+struct ConflictSides {
+    base: Option<Vec<u8>>,
+    ours: Option<Vec<u8>>,
+    theirs: Option<Vec<u8>>,
+}
+
+pub fn resolve(workspace: &Workspace<'_>) -> Result<ActionLog> {
+    let store = workspace.lock()?;
+    let mut log = ActionLog::default();
+    let mut merged = Vec::new();
+    if let Some(ConflictSides { base, ours, theirs }) = conflict_sides(workspace, MANIFEST)? {
+        let parse = |side: Option<Vec<u8>>| {
+            side.map_or(Ok(Manifest::default()), |bytes| json::parse(&bytes, MANIFEST))
+        };
+        let mut manifest = parse(ours)?;
+        manifest.merge(&parse(theirs)?, &parse(base)?);
+        store.save_manifest(&manifest)?;
+        log.step(
+            StepKind::Merged,
+            format!("{MANIFEST}, which now has {}", count(manifest.tests.len(), "test")),
+        );
+        for (id, _) in manifest.tests.iter().filter(|(_, entry)| entry.heads().len() > 1) {
+            log.help.push(format!(
+                "both sides changed `{id}`: settle its files, then join the two with `cargo \
+                 keep accept --keep-edits`"
+            ));
+        }
+        merged.push(MANIFEST);
+    }
+    if let Some(ConflictSides { ours, theirs, .. }) = conflict_sides(workspace, decisions::PATH)? {
+        let mut all = Decisions::default();
+        for side in ours.iter().chain(&theirs) {
+            let side = Decisions::parse(side)?;
+            all.decisions.extend(side.decisions);
+            all.answers.extend(side.answers);
+        }
+        store.save_settled(all)?;
+        log.step(StepKind::Merged, decisions::PATH);
+        merged.push(decisions::PATH);
+    }
+    if merged.is_empty() {
+        log.step(StepKind::Unchanged, "no file in .keep/ has a conflict that this can merge");
+    } else {
+        log.help.push(format!("run `git add {}`, then finish the merge", merged.join(" ")));
+    }
+    Ok(log)
+}
+
+fn conflict_sides(workspace: &Workspace<'_>, path: &str) -> Result<Option<ConflictSides>> {
+    // git's index has each side whole. The markers alone may not: git merges the lines around them.
+    let project = |number: u8| {
+        let name = format!(":{number}:{}", workspace.project.in_tree(path));
+        anyhow::Ok(workspace.project.git.as_ref().map(|git| git.blob(&name)).transpose()?.flatten())
+    };
+    let sides = ConflictSides { base: project(1)?, ours: project(2)?, theirs: project(3)? };
+    if sides.ours.is_some() || sides.theirs.is_some() {
+        return Ok(Some(sides));
+    }
+    let text = workspace.store.read(path)?.map(|bytes| text::decode(&bytes, path)).transpose()?;
+    Ok(text.filter(|text| json::has_conflict_markers(text)).map(|text| {
+        let [ours, theirs] = json::conflict_sides(&text).map(|side| Some(side.into_bytes()));
+        ConflictSides { base: None, ours, theirs }
+    }))
+}

@@ -1,0 +1,80 @@
+//! `accept --again`: putting back what was accepted. This weakens nothing, so it needs no approval.
+
+use anyhow::Result;
+
+use super::drafts::discard_drafts;
+use crate::audit;
+use crate::model::id::{Id, choose_all};
+use crate::model::pin::StoreArea;
+use crate::model::problem::problem;
+use crate::model::record::{Action, Content, Record};
+use crate::ui::action_log::{ActionLog, StepKind};
+use crate::workspace::Workspace;
+
+/// Puts back the files and records of `ids` as they were last approved, and gives the ids that run again.
+pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, Vec<Id>)> {
+    let trunk = workspace.trunk()?;
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let ids = choose_all(ids, audit.ids(), "kept test")?;
+    let mut log = ActionLog::default();
+    let mut records = Vec::new();
+    let mut test_filess = Vec::new();
+    for id in &ids {
+        let heads = audit.heads(id);
+        let approved = audit.approved.get(id).map_or(&[][..], Vec::as_slice);
+        let Some(baseline) = approved.last() else {
+            if !heads.is_empty() {
+                return Err(problem(
+                    format!("no record of `{id}` counts, so there is nothing to go back to"),
+                    "approve it with `cargo keep accept --keep-edits`, or retire it",
+                ));
+            }
+            log.step(StepKind::Removed, format!("the entry of `{id}`, which was never accepted"));
+            continue;
+        };
+        if approved.iter().any(|other| other.record.pin != baseline.record.pin) {
+            let help = "put the version that you want in place, then join them with `cargo \
+                        keep accept --keep-edits`";
+            return Err(problem(
+                format!("two versions of `{id}` were approved, on two sides of a merge"),
+                help,
+            ));
+        }
+        // Records that do not count cannot be dropped either, once they are committed. They are undone.
+        let is_settled = heads == [baseline];
+        if !is_settled {
+            let content = baseline.record.followed_by(
+                Action::Undo,
+                &heads,
+                workspace.author()?,
+                "restored as it was last approved",
+            );
+            records.push((id.clone(), Record::seal(id, Content { deferred: false, ..content })));
+        }
+        if is_settled && baseline.is_retired() {
+            log.step(StepKind::Restored, format!("the records of `{id}`, which stays retired"));
+            log.help.push("to keep a retired test again, add its file; it gets another id".into());
+        } else {
+            test_filess.push((
+                id.clone(),
+                audit::accepted_test_files(
+                    &workspace.scope(&store, &trunk),
+                    id,
+                    &baseline.record.pin,
+                )?,
+            ));
+            log.step(StepKind::Restored, format!("`{id}` as it was accepted"));
+        }
+    }
+    for (id, test_files) in &test_filess {
+        // What is overwritten may be someone's work, so the ledger keeps it.
+        if let Ok(Some(edited)) = store.test_files(StoreArea::Kept, id) {
+            workspace.ledger.add_test_files(&edited)?;
+        }
+        store.save_test_files(StoreArea::Kept, id, test_files)?;
+    }
+    workspace.record(&store, audit.repaired(&ids), &records)?;
+    discard_drafts(workspace, &store, &audit, &ids, &mut log)?;
+    Ok((log, test_filess.into_iter().map(|(id, _)| id).collect()))
+}

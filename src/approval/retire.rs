@@ -1,0 +1,174 @@
+//! `cargo keep retire` and `cargo keep defer`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::consent::{ApprovalArgs, obtain, require_a_person, sign, unchanged_heads};
+use super::drafts::discard_drafts;
+use crate::audit::Audit;
+use crate::model::id::{Id, choose_all};
+use crate::model::pin::StoreArea;
+use crate::model::problem::problem;
+use crate::model::record::{Action, Content, Record};
+use crate::ui::action_log::{ActionLog, StepKind};
+use crate::workspace::{Invocation, Workspace};
+
+/// Approve the removal of kept tests
+#[derive(clap::Args)]
+pub struct RetireArgs {
+    /// The kept tests, whether or not they are still in the tree
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+    #[command(flatten)]
+    approval: ApprovalArgs,
+}
+
+/// Let a known bug stay red without blocking; its test is still pinned and run
+#[derive(clap::Args)]
+pub struct DeferArgs {
+    /// The kept tests
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+    /// End the deferral, which needs no approval
+    #[arg(long)]
+    undo: bool,
+    #[command(flatten)]
+    approval: ApprovalArgs,
+}
+
+/// A kept test as it stood when a person was asked about it.
+struct PendingApproval {
+    id: Id,
+    heads: Vec<Record>,
+}
+
+pub fn retire(invocation: &Invocation, args: RetireArgs) -> Result<ActionLog> {
+    ask_and_apply(
+        invocation,
+        Action::Retire,
+        &args.ids,
+        args.approval,
+        "Stop guarding against this?",
+    )
+}
+
+pub fn defer(invocation: &Invocation, args: DeferArgs) -> Result<ActionLog> {
+    if !args.undo {
+        let question = "Let this stay red without blocking?";
+        return ask_and_apply(invocation, Action::Defer, &args.ids, args.approval, question);
+    }
+    let workspace = &invocation.workspace()?;
+    let pending = choose_for(workspace, Action::Undo, &args.ids)?;
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let (records, log) = next_records(workspace, &audit, Action::Undo, &pending, "")?;
+    workspace.record(&store, audit.repaired(pending.iter().map(|test| &test.id)), &records)?;
+    Ok(log)
+}
+
+fn ask_and_apply(
+    invocation: &Invocation,
+    action: Action,
+    ids: &[String],
+    args: ApprovalArgs,
+    question: &str,
+) -> Result<ActionLog> {
+    let terminal = invocation.terminal;
+    require_a_person(terminal)?;
+    let workspace = &invocation.workspace()?;
+    let pending = choose_for(workspace, action, ids)?;
+    for PendingApproval { id, heads } in pending.iter().filter(|_| terminal.is_interactive()) {
+        let finding = heads.last().map_or("", |head| &head.record.finding);
+        terminal.warning("Test", format!("{id}\n{finding}").trim_end());
+    }
+    let approval = obtain(terminal, args, question, true)?;
+
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let (mut records, mut log) =
+        next_records(workspace, &audit, action, &pending, approval.reason())?;
+    let ids: BTreeSet<Id> = pending.into_iter().map(|test| test.id).collect();
+    let manifest =
+        sign(workspace, &store, &audit, audit.repaired(&ids), &mut records, None, &approval)?;
+    workspace.record(&store, manifest, &records)?;
+    if action == Action::Retire {
+        for id in &ids {
+            if let Ok(Some(test_files)) = store.test_files(StoreArea::Kept, id) {
+                workspace.ledger.add_test_files(&test_files)?;
+            }
+            store.remove_test_files(StoreArea::Kept, id)?;
+        }
+        discard_drafts(workspace, &store, &audit, &ids, &mut log)?;
+    }
+    Ok(log)
+}
+
+/// The tests that `action` would apply to.
+fn choose_for(
+    workspace: &Workspace<'_>,
+    action: Action,
+    ids: &[String],
+) -> Result<Vec<PendingApproval>> {
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let mut chosen = Vec::new();
+    for id in choose_all(ids, audit.whole.tests.keys(), "kept test")? {
+        let has_changed = audit.changes.iter().any(|change| change.id.as_ref() == Some(&id));
+        let is_deferred = audit.kept.get(&id).map(|kept| kept.head.record.deferred);
+        let heads = audit.heads(&id);
+        let refusal = match (action, is_deferred) {
+            (Action::Retire, _) if has_changed => None,
+            // A deferral would cover whatever came before it, unseen.
+            _ if has_changed => {
+                Some(("has changed since it was approved", "`cargo keep check` shows the ways out"))
+            }
+            (_, None) => Some(("is retired", "`cargo keep add` can keep it again under a new id")),
+            (Action::Defer, Some(true)) => {
+                Some(("is deferred already", "`cargo keep defer --undo` ends that"))
+            }
+            (Action::Undo, Some(false)) => {
+                Some(("is not deferred", "`cargo keep status` shows which tests are"))
+            }
+            _ => None,
+        };
+        if let Some((what, help)) = refusal {
+            return Err(problem(format!("`{id}` {what}"), help));
+        }
+        chosen.push(PendingApproval { id, heads: heads.into_iter().cloned().collect() });
+    }
+    Ok(chosen)
+}
+
+/// Makes the record of `action` for each test.
+fn next_records(
+    workspace: &Workspace<'_>,
+    audit: &Audit,
+    action: Action,
+    pending: &[PendingApproval],
+    reason: &str,
+) -> Result<(Vec<(Id, Record)>, ActionLog)> {
+    let by = workspace.author()?;
+    let mut records = Vec::new();
+    let mut log = ActionLog::default();
+    for PendingApproval { id, heads } in pending {
+        let heads = unchanged_heads(audit, id, heads)?;
+        let Some(from) = audit.baseline(id).or(heads.last().copied()) else { continue };
+        let content = from.record.followed_by(action, &heads, by.clone(), reason);
+        records.push((
+            id.clone(),
+            Record::seal(id, Content { deferred: action == Action::Defer, ..content }),
+        ));
+        match action {
+            Action::Retire => {
+                log.step(StepKind::Retired, format!("`{id}`; its entry stays in the manifest"))
+            }
+            Action::Defer => log.step(
+                StepKind::Deferred,
+                format!("`{id}`; it is still pinned and run, and does not block"),
+            ),
+            _ => log.step(StepKind::Resumed, format!("`{id}`; it blocks again while it is red")),
+        }
+    }
+    Ok((records, log))
+}

@@ -1,0 +1,68 @@
+//! The options of `check`.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::ui::notices::DenyArgs;
+
+/// Verify the pins, then run the kept tests in a throwaway copy
+#[derive(clap::Args, Default)]
+pub struct CheckArgs {
+    /// Run only these; every pin is verified all the same
+    #[arg(value_name = "ID")]
+    pub ids: Vec<String>,
+    /// Run only the tests of this package
+    #[arg(short, long = "package", value_name = "NAME")]
+    pub packages: Vec<String>,
+    /// Check a commit in place of the working tree
+    #[arg(long = "rev", value_name = "REV")]
+    pub revision: Option<String>,
+    /// The trunk to judge the change against [default: the merge request's target in CI, else the remotes' default branches]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// Verify the pins and run nothing
+    #[arg(long)]
+    pub pins_only: bool,
+    /// Run the tests even if this very code has passed before
+    #[arg(long)]
+    pub no_cache: bool,
+    /// How long one test may run [default: `timeout` in the config, else 60]
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<NonZeroU32>,
+    #[command(flatten)]
+    pub deny: DenyArgs,
+    /// Run part K of N; a test is always in the same part
+    #[arg(long, value_name = "K/N", value_parser = partition)]
+    pub partition: Option<Partition>,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+/// Part `index` of `count`, from 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Partition {
+    index: u64,
+    count: u64,
+}
+
+impl Partition {
+    /// A test's part depends on its id alone, so adding one test moves no other.
+    pub fn holds(self, id: &Id) -> bool {
+        u64::from_str_radix(Digest::of(id.as_str()).short(), 16)
+            .is_ok_and(|hash| hash % self.count + 1 == self.index)
+    }
+}
+
+fn partition(text: &str) -> Result<Partition, &'static str> {
+    let numbers =
+        text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    let valid = numbers.filter(|(index, count)| (1..=*count).contains(index));
+    valid
+        .map(|(index, count)| Partition { index, count })
+        .ok_or("write it as K/N, with K from 1 to N")
+}

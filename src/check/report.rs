@@ -1,0 +1,142 @@
+//! The result of a check.
+
+use crate::model::id::Id;
+use crate::model::notice::{Change, Notice, NoticeKind};
+use crate::model::report::Approval;
+use crate::model::verdict::{Case, Environment, FileResult, Outcome, Status};
+
+#[derive(Debug)]
+pub enum CheckResult {
+    /// Something changed without approval, so nothing was run.
+    Refused(Vec<Change>),
+    NothingKept,
+    /// The pins hold, and no test was selected to run.
+    PinsOnly,
+    Ran {
+        files: Vec<CheckedFile>,
+        environment: Environment,
+        cached: bool,
+        seconds: f64,
+    },
+}
+
+#[derive(Debug)]
+pub struct CheckReport {
+    pub result: CheckResult,
+    /// The workspace's directory in the repository. Paths in the report start from there.
+    pub workspace: String,
+    /// The number of kept tests whose pins hold.
+    pub pins: usize,
+    /// The number of tests that a selection left out.
+    pub filtered_out: usize,
+    pub notices: Vec<Notice>,
+    pub denied: Vec<NoticeKind>,
+    pub approvals: Vec<Approval>,
+    pub hints: Vec<String>,
+}
+
+/// Ends a command that needs kept tests when they have changed, or there are none. The check is then the
+/// command's report.
+#[derive(Debug, thiserror::Error)]
+#[error("no kept test could be run")]
+pub struct NothingRan(pub CheckReport);
+
+#[derive(Debug)]
+pub struct CheckedFile {
+    pub result: FileResult,
+    pub deferred: bool,
+}
+
+#[derive(Default, PartialEq, Eq)]
+pub struct CheckCounts {
+    pub passed: usize,
+    pub failed: usize,
+    pub deferred: usize,
+    pub not_applicable: usize,
+}
+
+impl CheckReport {
+    pub fn new(result: CheckResult) -> Self {
+        Self {
+            result,
+            workspace: String::new(),
+            pins: 0,
+            filtered_out: 0,
+            notices: Vec::new(),
+            denied: Vec::new(),
+            approvals: Vec::new(),
+            hints: Vec::new(),
+        }
+    }
+
+    /// Fails with [`NothingRan`] if the pins do not hold, or there are none.
+    pub fn require_pins(self) -> Result<Self, NothingRan> {
+        match self.result {
+            CheckResult::Refused(_) | CheckResult::NothingKept => Err(NothingRan(self)),
+            CheckResult::PinsOnly | CheckResult::Ran { .. } => Ok(self),
+        }
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        if let CheckResult::Refused(changes) = &self.result { changes } else { &[] }
+    }
+
+    pub fn files(&self) -> &[CheckedFile] {
+        if let CheckResult::Ran { files, .. } = &self.result { files } else { &[] }
+    }
+
+    pub fn environment(&self) -> Option<&Environment> {
+        if let CheckResult::Ran { environment, .. } = &self.result {
+            Some(environment)
+        } else {
+            None
+        }
+    }
+
+    pub fn cases(&self) -> impl Iterator<Item = (&CheckedFile, &Case)> {
+        self.files().iter().flat_map(|file| file.result.cases.iter().map(move |case| (file, case)))
+    }
+
+    /// The files that make the check fail.
+    pub fn blocking(&self) -> impl Iterator<Item = &CheckedFile> {
+        self.files().iter().filter(|file| !file.deferred && file.result.is_red())
+    }
+
+    /// Each change, on one line.
+    pub fn changes_in_words(&self) -> String {
+        self.changes().iter().map(|change| change.message.as_str()).collect::<Vec<_>>().join("; ")
+    }
+
+    /// The command that undoes the changes.
+    pub fn restoring_command(&self) -> String {
+        let ids = self.changes().iter().filter_map(|change| change.id.as_ref()).map(Id::as_str);
+        format!("cargo keep accept --again {}", ids.collect::<Vec<_>>().join(" "))
+    }
+
+    pub fn is_denied(&self, notice: &Notice) -> bool {
+        self.denied.contains(&notice.kind)
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.result {
+            CheckResult::Refused(_) => Outcome::TestsChanged,
+            _ if self.blocking().next().is_some() => Outcome::Fail,
+            _ if self.notices.iter().any(|notice| self.is_denied(notice)) => Outcome::Error,
+            CheckResult::NothingKept => Outcome::NothingAccepted,
+            CheckResult::PinsOnly | CheckResult::Ran { .. } => Outcome::Pass,
+        }
+    }
+
+    pub fn counts(&self) -> CheckCounts {
+        let mut counts = CheckCounts::default();
+        for (file, case) in self.cases() {
+            *match case.status {
+                Status::Passed => &mut counts.passed,
+                Status::NotApplicable => &mut counts.not_applicable,
+                _ if file.deferred => &mut counts.deferred,
+                _ => &mut counts.failed,
+            } += 1;
+        }
+        counts
+    }
+}

@@ -1,0 +1,129 @@
+//! The command line: it parses the arguments, calls the feature that they name, and prints its report.
+
+mod accept;
+mod completions;
+mod definition;
+mod schema;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{ColorChoice, FromArgMatches, ValueEnum};
+
+use crate::check::{self, NothingRan};
+use crate::model::problem::problem;
+use crate::model::verdict::{Outcome, SandboxKind};
+use crate::os::{interrupt, variable};
+use crate::ui::terminal::{self, Terminal, Verbosity};
+use crate::ui::{self, Reply, Report, reply};
+use crate::workspace::{Invocation, Settings};
+use crate::{approval, flake, hooks, inbox, mcp, prove, repair, review, setup, status, suite};
+use definition::{Cli, CliCommand, Global, SandboxChoice};
+
+pub fn run(mut args: Vec<OsString>) -> Outcome {
+    // As `cargo keep X`, we are started as `cargo-keep keep X`.
+    if args.get(1).is_some_and(|first| first == "keep") {
+        args.remove(1);
+    }
+    let parsed = definition::command()
+        .try_get_matches_from(&args)
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (Cli { command, global }, matches) = match parsed {
+        Ok(parsed) => parsed,
+        Err(error) => return refuse_usage(&error, &args),
+    };
+    let verbosity = if global.quiet {
+        Verbosity::Quiet
+    } else if global.verbose {
+        Verbosity::Verbose
+    } else {
+        Verbosity::Normal
+    };
+    let colour = (global.color != ColorChoice::Auto).then_some(global.color == ColorChoice::Always);
+    let terminal = Terminal::new(global.json, verbosity, colour);
+    let report = dispatch(command.unwrap_or(CliCommand::Status), &global, &terminal)
+        .unwrap_or_else(report_of);
+    ui::deliver(&terminal, matches.subcommand_name().unwrap_or("status"), &*report);
+    terminal.end_progress();
+    report.outcome()
+}
+
+fn dispatch(command: CliCommand, global: &Global, terminal: &Terminal) -> Reply {
+    interrupt::watch(terminal::announce_interruption)?;
+    let from_variable = |value: String| {
+        SandboxChoice::from_str(&value, true).map_err(|_| {
+            problem(format!("CARGO_KEEP_SANDBOX is {value:?}"), "set it to `docker` or `local`")
+        })
+    };
+    let sandbox = global
+        .sandbox
+        .map(Ok)
+        .or_else(|| variable("CARGO_KEEP_SANDBOX").map(from_variable))
+        .transpose()?
+        .map(|choice| match choice {
+            SandboxChoice::Docker => SandboxKind::Docker,
+            SandboxChoice::Local => SandboxKind::Local,
+        });
+    let start = global.manifest_path.as_deref().unwrap_or(Path::new("."));
+    let invocation =
+        &Invocation { terminal, start, settings: Settings { frontend: terminal, sandbox } };
+    let workspace = || invocation.workspace();
+    match command {
+        CliCommand::Status => reply(status::status(&workspace()?)?),
+        CliCommand::Add(args) => reply(inbox::add(&workspace()?, args)?),
+        CliCommand::Triage(args) => inbox::triage(invocation, &args),
+        CliCommand::Accept(args) => accept::run(invocation, args),
+        CliCommand::Check(args) => reply(check::run(invocation, &args)?),
+        CliCommand::Prompt(args) => reply(check::prompt(invocation, &args)?),
+        CliCommand::Show(args) => reply(status::show(&workspace()?, &args)?),
+        CliCommand::Edit(args) => reply(approval::edit(&workspace()?, args)?),
+        CliCommand::Retire(args) => reply(approval::retire(invocation, args)?),
+        CliCommand::Defer(args) => reply(approval::defer(invocation, args)?),
+        CliCommand::Prove(args) => reply(prove::prove(&workspace()?, &args)?),
+        CliCommand::Promote(args) => reply(suite::promote(&workspace()?, &args)?),
+        CliCommand::Suite(args) => suite::run(invocation, &args),
+        CliCommand::Flake(args) => reply(flake::flake(&workspace()?, &args)?),
+        CliCommand::Dispute(args) => reply(approval::run_dispute(invocation, &args)?),
+        CliCommand::Review(args) => review::run(&workspace()?, args),
+        CliCommand::Fix(args) => repair::fix(&workspace()?, &args),
+        CliCommand::Report(args) => repair::report(&workspace()?, args),
+        CliCommand::Mcp(args) => reply(mcp::run(invocation, &args)?),
+        CliCommand::Completions(args) => reply(completions::run(&args)?),
+        CliCommand::Schema(args) => reply(schema::run(&args)),
+        CliCommand::Init(args) => reply(setup::init(&workspace()?, &args)?),
+        CliCommand::Doctor => reply(setup::doctor(start, invocation.settings)?),
+        CliCommand::Resolve => reply(approval::resolve(&workspace()?)?),
+        CliCommand::Clean => reply(setup::clean(&workspace()?)?),
+        CliCommand::Demo => reply(setup::demo(invocation)?),
+        CliCommand::Hook(args) => hooks::run(invocation, &args),
+    }
+}
+
+fn report_of(error: anyhow::Error) -> Box<dyn Report> {
+    match error.downcast() {
+        Ok(NothingRan(check)) => Box::new(check),
+        Err(error) => Box::new(error),
+    }
+}
+
+/// A program that asked for JSON gets JSON, also when the rest of its arguments make no sense.
+fn refuse_usage(error: &clap::Error, args: &[OsString]) -> Outcome {
+    if !error.use_stderr() || !args.iter().any(|arg| arg == "--json") {
+        let _ = error.print();
+        return if error.use_stderr() { Outcome::Error } else { Outcome::Pass };
+    }
+    let cli = definition::command();
+    let command = args
+        .iter()
+        .skip(1)
+        .find_map(|arg| cli.find_subcommand(arg))
+        .map_or("status", clap::Command::get_name);
+    let text = error.to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    ui::deliver(
+        &Terminal::new(true, Verbosity::Normal, None),
+        command,
+        &problem(message, "`--help` lists the options"),
+    );
+    Outcome::Error
+}

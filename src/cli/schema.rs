@@ -1,0 +1,86 @@
+//! `cargo keep schema`: the JSON Schemas of our files and of `--json`.
+
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use crate::approval::report::EditsJson;
+use crate::check::json::CheckJson;
+use crate::flake::json::FlakeJson;
+use crate::hooks::push_report::PushJson;
+use crate::inbox::json::{AcceptedJson, AddedJson, InboxJson, WrittenJson};
+use crate::prove::report::ProofsJson;
+use crate::repair::json::{AccountJson, DiagnosedJson, RepairedJson, RunsJson};
+use crate::setup::doctor_report::DiagnosesJson;
+use crate::status::json::{OverviewJson, ShownCandidateJson, ShownJson};
+use crate::store::schemas;
+use crate::suite::json::SuiteJson;
+use crate::ui::action_log::ActionLog;
+use crate::ui::json::{DocumentJson, FailedJson, PromptJson};
+use crate::ui::{Document, Envelope};
+
+/// For each command, the shapes that its fields can have besides that of an error.
+macro_rules! shapes {
+    ($generator:ident: $($commands:literal => $($shape:ty),+;)+) => {
+        [$(($commands, vec![$($generator.subschema_for::<$shape>()),+])),+]
+    };
+}
+
+fn of_output() -> Value {
+    let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let failed = generator.subschema_for::<FailedJson>();
+    let shapes = shapes! { generator:
+        "status" => OverviewJson;
+        "add" => AddedJson;
+        "triage" => InboxJson, ActionLog;
+        "accept" => AcceptedJson, EditsJson, ActionLog;
+        "check" => CheckJson;
+        "prompt" => PromptJson, CheckJson;
+        "show" => ShownJson, ShownCandidateJson;
+        "prove" => ProofsJson, CheckJson;
+        "suite" => SuiteJson, ActionLog;
+        "flake" => FlakeJson;
+        "review" => WrittenJson, PromptJson;
+        "fix" => RepairedJson, DiagnosedJson, PromptJson, ActionLog, CheckJson;
+        "report" => AccountJson, RunsJson, ActionLog;
+        "doctor" => DiagnosesJson;
+        "hook" => PushJson, ActionLog;
+        "completions schema" => DocumentJson;
+        "edit retire defer promote dispute mcp init resolve clean demo" => ActionLog;
+    };
+    let cases = shapes.map(|(commands, mut shapes)| {
+        shapes.push(failed.clone());
+        let commands: Vec<&str> = commands.split(' ').collect();
+        json!({ "if": { "properties": { "command": { "enum": commands } } }, "then": { "anyOf": shapes } })
+    });
+    let mut schema = generator.into_root_schema_for::<Envelope<'_>>();
+    schema.insert("title".into(), "cargo keep --json".into());
+    schema.insert("allOf".into(), cases.to_vec().into());
+    schema.into()
+}
+
+/// Print the JSON Schema of a file or of `--json`
+#[derive(clap::Args)]
+pub struct SchemaArgs {
+    /// What to describe
+    #[arg(ignore_case = true)]
+    subject: SchemaSubject,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SchemaSubject {
+    Manifest,
+    Config,
+    Findings,
+    Output,
+}
+
+pub fn run(args: &SchemaArgs) -> Document {
+    let schema = match args.subject {
+        SchemaSubject::Manifest => schemas::of_manifest(),
+        SchemaSubject::Config => schemas::of_config(),
+        SchemaSubject::Findings => schemas::of_findings(),
+        SchemaSubject::Output => of_output(),
+    };
+    // The definitions are named without the suffix that tells our JSON types from the working ones.
+    Document(format!("{schema:#}\n").replace("Json\"", "\""))
+}

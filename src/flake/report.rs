@@ -1,0 +1,101 @@
+//! The result of `flake`.
+
+use serde_json::Value;
+
+use super::json::FlakeJson;
+use crate::model::flake::{Cause, Conclusion, Tally};
+use crate::model::verdict::{Environment, Outcome};
+use crate::ui::failures::explain_case;
+use crate::ui::terminal::{Terminal, Tone};
+use crate::ui::{Report, fields};
+
+const MOST_NAMED: usize = 8;
+
+pub struct FlakeReport {
+    pub test: String,
+    pub tallies: Vec<Tally>,
+    /// The smallest set of siblings that was found to matter.
+    pub siblings: Vec<String>,
+    /// The files and processes that one run leaves.
+    pub left_behind: Vec<String>,
+    pub conclusion: Conclusion,
+    pub reproduce: Option<String>,
+    pub environment: Environment,
+    pub seconds: f64,
+}
+
+impl FlakeReport {
+    pub fn has_runs(&self) -> bool {
+        self.tallies.iter().any(|tally| tally.runs() > 0)
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.tallies.iter().any(|tally| !tally.failures.is_empty()) {
+            true => Outcome::Fail,
+            false if !self.has_runs() => Outcome::Error,
+            false => Outcome::Pass,
+        }
+    }
+}
+
+impl Report for FlakeReport {
+    fn outcome(&self) -> Outcome {
+        FlakeReport::outcome(self)
+    }
+
+    fn show(&self, terminal: &Terminal) {
+        let Self { test, environment, seconds, conclusion, .. } = self;
+        terminal.good("Examined", format!("{test} {environment} for {seconds:.0}s"));
+        for tally in &self.tallies {
+            let (verb, tone) = match (tally.passed, tally.failures.len()) {
+                (0, 0) => ("Untried".to_owned(), Tone::Neutral),
+                (passed, 0) => (format!("{passed} passed"), Tone::Good),
+                (_, failed) => (format!("{failed} failed"), Tone::Bad),
+            };
+            terminal.status(
+                &verb,
+                tone,
+                format!("{}{}", tally.condition.words(), failures_in_words(tally)),
+            );
+        }
+        for (verb, names) in [("Siblings", &self.siblings), ("Leaves", &self.left_behind)] {
+            if !names.is_empty() {
+                let more = names
+                    .len()
+                    .checked_sub(MOST_NAMED + 1)
+                    .map(|more| format!(" and {} more", more + 1));
+                let named = names[..names.len().min(MOST_NAMED)].join(", ");
+                terminal.neutral(verb, format!("{named}{}", more.unwrap_or_default()));
+            }
+        }
+        let tone = if self.outcome() == Outcome::Pass && conclusion.cause == Cause::NotFlaky {
+            Tone::Good
+        } else {
+            Tone::Warning
+        };
+        terminal.status(
+            "Cause",
+            tone,
+            &format!("{}: {}", conclusion.cause.name(), conclusion.evidence),
+        );
+        let shown = self.tallies.iter().find(|tally| Some(tally.condition) == conclusion.shown_by);
+        shown.and_then(|tally| tally.failures.first()).inspect(|case| explain_case(case, terminal));
+        self.reproduce.iter().for_each(|command| terminal.neutral("Reproduce", command));
+        conclusion.remedy.iter().for_each(|remedy| terminal.help(remedy));
+    }
+
+    fn json(&self) -> Value {
+        fields(FlakeJson::from(self))
+    }
+}
+
+fn failures_in_words(tally: &Tally) -> String {
+    let kinds = tally.kinds().into_iter().zip(["assertion", "timeout", "signal", "exit code"]);
+    let kinds: Vec<String> =
+        kinds.filter(|(n, _)| *n > 0).map(|(n, kind)| format!("{n} by {kind}")).collect();
+    if kinds.is_empty() {
+        String::new()
+    } else {
+        format!(" (of {} runs; {})", tally.runs(), kinds.join(", "))
+    }
+}

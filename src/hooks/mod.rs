@@ -1,0 +1,92 @@
+//! `cargo keep hook`: what git's pre-push hook and a coding agent's hooks call.
+
+mod agent_hooks;
+mod pre_push;
+pub mod push_report;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::agent::PROMPT_VARIABLE;
+use crate::os::{file, variable};
+use crate::ui::action_log::ActionLog;
+use crate::ui::{Reply, reply};
+use crate::workspace::Invocation;
+
+const LARGEST_CALL: u64 = 64 << 20;
+
+/// What hooks call
+#[derive(clap::Args)]
+pub struct HookArgs {
+    #[command(subcommand)]
+    event: HookEvent,
+}
+
+#[derive(clap::Subcommand)]
+enum HookEvent {
+    /// Check the commits being pushed, which git lists on standard input
+    PrePush {
+        /// The remote's name and URL, as git passes them
+        #[arg(value_name = "REMOTE", allow_hyphen_values = true)]
+        _remote: Vec<std::ffi::OsString>,
+    },
+    /// For Claude Code: refuse an edit to .keep/, and the commands that are a reviewer's
+    PreToolUse,
+    /// For Claude Code: send the agent back if a kept test has changed, or passed before and fails now
+    Stop,
+}
+
+/// What Claude Code writes to a hook, as far as it matters here.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct HookInput {
+    cwd: PathBuf,
+    tool_name: String,
+    tool_input: Value,
+    /// The agent has been sent back once already.
+    stop_hook_active: bool,
+}
+
+pub fn run(invocation: &Invocation, args: &HookArgs) -> Reply {
+    // To Claude Code, exit 2 is a refusal. So trouble of our own must not end in an error.
+    match args.event {
+        HookEvent::PrePush { .. } => {
+            return reply(pre_push::check_push(
+                invocation.start,
+                &pre_push::read_updates()?,
+                invocation.settings,
+            )?);
+        }
+        HookEvent::PreToolUse => before_tool(&call().unwrap_or_default())?,
+        // The loop that started this agent judges its work.
+        HookEvent::Stop if variable(PROMPT_VARIABLE).is_some() => {}
+        HookEvent::Stop if call().is_none_or(|call| call.stop_hook_active) => {}
+        HookEvent::Stop => match invocation
+            .workspace()
+            .and_then(|workspace| agent_hooks::objection_to_stopping(&workspace))
+        {
+            Ok(objection) => objection.map_or(Ok(()), Err)?,
+            Err(trouble) => {
+                invocation.terminal.aside("Skipped", &format!("the kept tests: {trouble:#}"))
+            }
+        },
+    }
+    reply(ActionLog::default())
+}
+
+fn call() -> Option<HookInput> {
+    serde_json::from_slice(&file::read_input("-".as_ref(), LARGEST_CALL).ok()?).ok()
+}
+
+fn before_tool(call: &HookInput) -> Result<()> {
+    let text = |key: &str| call.tool_input[key].as_str();
+    let edits = ["Edit", "Write", "MultiEdit", "NotebookEdit"].contains(&call.tool_name.as_str());
+    match (text("command"), text("file_path").or(text("notebook_path"))) {
+        (Some(line), _) => agent_hooks::allow_command(&call.cwd, line),
+        (_, Some(file)) if edits => agent_hooks::allow_edit(&call.cwd, file),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,109 @@
+//! The result of the pre-push hook.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::check::json::CheckJson;
+use crate::check::{self, CheckReport};
+use crate::model::id::Id;
+use crate::model::verdict::Outcome;
+use crate::ui::terminal::Terminal;
+use crate::ui::{Report, fields};
+
+/// The verdict on one ref of a push, for one workspace.
+pub struct PushedRef {
+    pub name: String,
+    pub check: CheckReport,
+    /// It is red, but only in tests that are new on a branch.
+    pub work_in_progress: bool,
+    /// Tests that the remote keeps and the pushed commit knows nothing of.
+    pub lost: Vec<Id>,
+}
+
+impl PushedRef {
+    pub fn outcome(&self) -> Outcome {
+        match self.check.outcome() {
+            _ if !self.lost.is_empty() => Outcome::TestsChanged,
+            Outcome::Fail if self.work_in_progress => Outcome::Pass,
+            Outcome::NothingAccepted => Outcome::Pass,
+            other => other,
+        }
+    }
+}
+
+impl Report for Vec<PushedRef> {
+    fn outcome(&self) -> Outcome {
+        let ranked = [Outcome::TestsChanged, Outcome::Fail, Outcome::Error];
+        ranked
+            .into_iter()
+            .find(|outcome| self.iter().any(|pushed| pushed.outcome() == *outcome))
+            .unwrap_or(Outcome::Pass)
+    }
+
+    fn show(&self, terminal: &Terminal) {
+        for pushed in self.iter().filter(|pushed| {
+            pushed.check.outcome() != Outcome::NothingAccepted || !pushed.lost.is_empty()
+        }) {
+            let workspace = Some(&pushed.check.workspace)
+                .filter(|dir| !dir.is_empty())
+                .map(|dir| format!(" in {dir}"));
+            terminal
+                .neutral("Pushing", format!("{}{}", pushed.name, workspace.unwrap_or_default()));
+            if !pushed.lost.is_empty() {
+                let lost: Vec<&str> = pushed.lost.iter().map(Id::as_str).collect();
+                terminal.bad(
+                    "Refused",
+                    format!("the remote keeps records that this commit lacks: {}", lost.join(", ")),
+                );
+                terminal.help(
+                    "merge or rebase onto the remote's branch; to remove a whole workspace, \
+                     retire its tests and push that first",
+                );
+            } else if pushed.outcome() == Outcome::Pass && pushed.check.outcome() == Outcome::Fail {
+                check::show(
+                    &pushed.check,
+                    terminal,
+                    "they must be green before this reaches the trunk",
+                );
+                terminal.warning(
+                    "Warning",
+                    "only tests that are new on this branch are red, so it is pushed as work in \
+                     progress",
+                );
+            } else {
+                check::show(
+                    &pushed.check,
+                    terminal,
+                    "this is the commit being pushed, not the working tree; commit the fix and \
+                     push again",
+                );
+            }
+        }
+        if self.outcome() != Outcome::Pass {
+            terminal.bad("Blocked", "nothing was pushed");
+        }
+    }
+
+    fn json(&self) -> Value {
+        let refs = self.iter().map(|pushed| PushedRefJson {
+            name: &pushed.name,
+            lost: &pushed.lost,
+            check: (&pushed.check).into(),
+        });
+        fields(PushJson { refs: refs.collect() })
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PushJson<'a> {
+    pub refs: Vec<PushedRefJson<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PushedRefJson<'a> {
+    pub name: &'a str,
+    pub lost: &'a [Id],
+    #[serde(flatten)]
+    pub check: CheckJson<'a>,
+}

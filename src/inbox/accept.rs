@@ -1,0 +1,112 @@
+//! Keeping the candidates that are marked real. This weakens nothing, so it needs no approval.
+
+use anyhow::Result;
+
+use super::report::AcceptReport;
+use super::{list, objection};
+use crate::audit::Audit;
+use crate::model::candidate::{Candidate, Decision, Mark};
+use crate::model::digest::Digest;
+use crate::model::id::{Id, choose_all};
+use crate::model::pin::StoreArea;
+use crate::model::record::{Action, Content, Record};
+use crate::workspace::Workspace;
+
+/// Settles the candidates `ids`, or all of them.
+pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport> {
+    list(workspace)?;
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let mut candidates = store.inbox()?.candidates;
+    let chosen = choose_all(ids, candidates.iter().map(|candidate| &candidate.id), "candidate")?;
+    candidates.retain(|candidate| chosen.contains(&candidate.id));
+
+    let by = workspace.author()?;
+    let mut report = AcceptReport::default();
+    let mut records = Vec::new();
+    let mut decisions = store.settled()?;
+    for candidate in &candidates {
+        let Candidate { id, test_files, placement, finding, .. } = candidate;
+        let trial = candidate.trial.as_ref().filter(|trial| workspace.ledger.saw(trial));
+        match (candidate.mark(), trial) {
+            (Some(mark @ (Mark::Intended | Mark::Noise)), _) => {
+                decisions.decisions.push(Decision {
+                    id: id.clone(),
+                    sha256: Digest::of(&test_files.test),
+                    mark,
+                    finding: finding.clone(),
+                    note: candidate.note().to_owned(),
+                    failures: trial.map(|trial| trial.failures.clone()).unwrap_or_default(),
+                    by: by.clone(),
+                });
+                report.decided.push(id.clone());
+            }
+            (Some(Mark::Real), Some(trial)) => {
+                let pin =
+                    test_files.pin(placement.clone(), trial.tests.clone(), trial.writable.clone());
+                // An accept that was cut short after it wrote the manifest has only the inbox left to tidy.
+                if audit.kept.get(id).is_none_or(|kept| kept.head.record.pin != pin) {
+                    if let Some(why) =
+                        objection(candidate, Mark::Real).or_else(|| clash(&audit, id))
+                    {
+                        report.waiting.push((id.clone(), why));
+                        continue;
+                    }
+                    workspace.ledger.add_test_files(test_files)?;
+                    store.save_test_files(StoreArea::Kept, id, test_files)?;
+                    let content = Content {
+                        action: Action::Accept,
+                        after: Vec::new(),
+                        by: by.clone(),
+                        reason: candidate.note().to_owned(),
+                        finding: finding.clone(),
+                        pin,
+                        deferred: false,
+                        witness: trial.witness.clone(),
+                        teeth: None,
+                    };
+                    records.push((id.clone(), Record::seal(id, content)));
+                }
+                if trial.witness.is_none() && trial.failures.is_empty() {
+                    report.hints.push(format!(
+                        "`{id}` was never seen to fail, so nothing shows that it would catch \
+                         its bug; `add --base REV` gives a test a witness"
+                    ));
+                }
+                report.unseen += usize::from(candidate.marking.is_none());
+                report.kept.push(id.clone());
+            }
+            (Some(Mark::Rewrite), _) => report
+                .waiting
+                .push((id.clone(), format!("it is to be rewritten: {}", candidate.note()))),
+            _ if candidate.must_be_seen => {
+                report.waiting.push((id.clone(), "an agent wrote it, and nobody has looked".into()))
+            }
+            _ => report.waiting.push((id.clone(), "it has no mark".into())),
+        }
+    }
+    if !store.drafts()?.is_empty() {
+        report
+            .hints
+            .push("drafts are waiting; `cargo keep accept --keep-edits` reviews them".into());
+    }
+    if !records.is_empty() {
+        workspace.record(&store, audit.manifest, &records)?;
+    }
+    if !report.decided.is_empty() {
+        store.save_settled(decisions)?;
+    }
+    report.kept.iter().chain(&report.decided).try_for_each(|id| store.remove_candidate(id))?;
+    Ok(report)
+}
+
+/// A pull may have brought a test with this id since the candidate was added.
+fn clash(audit: &Audit, id: &Id) -> Option<String> {
+    let is_taken = audit.ids().iter().any(|held| held.collides_with(id));
+    is_taken.then(|| {
+        format!(
+            "a kept test has this id; add it again with `cargo keep add .keep/inbox/{id}.rs --id \
+             NEW`"
+        )
+    })
+}

@@ -1,0 +1,233 @@
+//! `cargo keep add`: bringing test files into the inbox.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::candidate_run::{self, run_candidates};
+use super::import_findings::submission_of;
+use super::report::AddReport;
+use super::submission::{Intake, TestSource, read_source, to_candidate, used_ids};
+use super::{arnx, finding};
+use crate::model::candidate::{Candidate, Mark, Marking};
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::path;
+use crate::model::problem::{collect_errors, problem};
+use crate::model::record::CommitId;
+use crate::os::file;
+use crate::project::tree::Tree;
+use crate::runner::{Job, causes};
+use crate::store::{DIR, findings};
+use crate::workspace::Workspace;
+
+/// Copy test files into the inbox, and run each 3 times to see if it shows a bug
+#[derive(clap::Args)]
+pub struct AddArgs {
+    /// Rust test files; a leading `//!` comment is the finding
+    #[arg(value_name = "FILE", required_unless_present_any = ["from_arnx", "findings"])]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    options: PlacementArgs,
+    /// Also run it on this commit, to tell a regression from an old bug or a fixed one
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// Remove the original once it is in the inbox
+    #[arg(long = "move")]
+    take: bool,
+    /// Add the findings in this JSON file, or `-` for standard input; `cargo keep schema findings` has the format
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["from_arnx", "id", "take", "module"])]
+    findings: Option<PathBuf>,
+    /// Import the Rust tests of the repository's .arnx/ directory, after checking their hashes
+    #[arg(long, conflicts_with_all = ["files", "id", "take", "module"])]
+    from_arnx: bool,
+}
+
+/// The options that say how one test is placed and built.
+#[derive(clap::Args, Clone, Default)]
+pub struct PlacementArgs {
+    /// The name to keep it under [default: the file's stem]
+    #[arg(long)]
+    pub id: Option<Id>,
+    /// The package to run it in [default: the one that holds it, or that it uses]
+    #[arg(short, long, value_name = "NAME")]
+    pub package: Option<String>,
+    /// Features to switch on, separated by commas or spaces
+    #[arg(short = 'F', long, value_name = "LIST")]
+    pub features: Vec<String>,
+    /// A file or directory to keep with it, besides those that it is seen to need
+    #[arg(long, value_name = "PATH")]
+    pub with: Vec<PathBuf>,
+    /// Compile it as a child of this source file, so that `use super::*` reaches private items
+    #[arg(long, value_name = "FILE")]
+    pub module: Option<PathBuf>,
+    /// Keep it only for platforms that match, such as `unix` or `cfg(target_os = "linux")`
+    #[arg(long, value_name = "CFG", value_parser = platform)]
+    pub platform: Option<String>,
+}
+
+/// A target triple as it is, and anything else as a `cfg(...)` expression.
+fn platform(text: &str) -> Result<String, String> {
+    let is_triple = text.contains('-') && !text.contains(['"', '(']);
+    let written = if is_triple || text.starts_with("cfg(") {
+        text.to_owned()
+    } else {
+        format!("cfg({text})")
+    };
+    written
+        .parse::<cargo_platform::Platform>()
+        .map(|platform| platform.to_string())
+        .map_err(|error| error.to_string())
+}
+
+/// A submitted test file and its options, before it is run or given an id.
+pub struct Submission {
+    pub source: TestSource,
+    pub options: PlacementArgs,
+}
+
+/// The options that hold for all the submissions of one command.
+#[derive(Default)]
+pub struct AdmitOptions {
+    pub base: Option<CommitId>,
+    pub are_accepted_elsewhere: bool,
+    pub must_be_seen: bool,
+    /// For an agent: the only candidates that it may put a new version in the place of.
+    pub may_replace: Option<Vec<Id>>,
+}
+
+pub fn add(workspace: &Workspace<'_>, mut args: AddArgs) -> Result<AddReport> {
+    if args.options.id.is_some() && args.files.len() > 1 {
+        return Err(problem(
+            "`--id` names one test, and several files were given",
+            "add them one at a time",
+        ));
+    }
+    let features = args.options.features.iter().flat_map(|list| list.split([',', ' ']));
+    args.options.features = features.filter(|name| !name.is_empty()).map(str::to_owned).collect();
+    let base = args.base.as_deref().map(|base| workspace.commit(base)).transpose()?;
+    let sources = match args.from_arnx {
+        true => arnx::sources(&workspace.project)?,
+        false => collect_errors(args.files.iter().map(|file| read_source(workspace, file)))?,
+    };
+    let inbox = workspace.project.in_tree(DIR);
+    let mut originals = Vec::new();
+    if args.take {
+        let layout = workspace.working_tree()?.layout;
+        if let Some(product) = sources.iter().find(|source| layout.is_product(&source.path)) {
+            return Err(problem(
+                format!("{} lies among the sources of the code under test", product.path),
+                "leave out `--move`",
+            ));
+        }
+        let outside =
+            args.files.iter().zip(&sources).filter(|(_, it)| !path::is_within(&it.path, &inbox));
+        originals.extend(outside.map(|(original, _)| original));
+    }
+    let submission = |source| Submission { source, options: args.options.clone() };
+    let mut submissions: Vec<Submission> = sources.into_iter().map(submission).collect();
+    if let Some(path) = &args.findings {
+        let reported = findings::read(path)?.into_iter();
+        submissions.extend(collect_errors(
+            reported.map(|it| submission_of(workspace, it, &args.options)),
+        )?);
+    }
+    let admit_options =
+        AdmitOptions { base, are_accepted_elsewhere: args.from_arnx, ..AdmitOptions::default() };
+    let report = add_to_inbox(workspace, &submissions, &admit_options)?;
+    originals.into_iter().try_for_each(|original| file::remove(original))?;
+    Ok(report)
+}
+
+/// Runs each submission, and puts it in the inbox.
+pub fn add_to_inbox(
+    workspace: &Workspace<'_>,
+    submissions: &[Submission],
+    admit_options: &AdmitOptions,
+) -> Result<AddReport> {
+    let config = workspace.config()?;
+    let runner = workspace.runner()?;
+    let snapshot = workspace.snapshot(&Tree::Working, &config)?;
+    let mut used_ids = used_ids(workspace)?;
+    let mut report = AddReport::default();
+    if let Some(own) = &admit_options.may_replace {
+        let is_offered = |it: &Candidate| {
+            submissions.iter().any(|submission| submission.source.text == it.test_files.source())
+        };
+        let others = workspace
+            .store
+            .inbox()?
+            .candidates
+            .into_iter()
+            .filter(|it| !own.contains(&it.id) && !is_offered(it));
+        used_ids.protect(others.map(|candidate| candidate.id));
+    }
+    let made = collect_errors(
+        submissions
+            .iter()
+            .map(|it| to_candidate(workspace, &it.source, &it.options, &snapshot, &mut used_ids)),
+    )?;
+    let mut candidates = Vec::new();
+    for (intake, submission) in made.into_iter().zip(submissions) {
+        let candidate = match intake {
+            Intake::New(candidate) => *candidate,
+            Intake::AlreadyKept(id) => {
+                report.already_kept.push(id);
+                continue;
+            }
+        };
+        let stem = path::stem(&submission.source.path);
+        if submission.options.id.is_none() && candidate.id != Id::slug(stem) {
+            report
+                .hints
+                .push(format!("{stem}.rs has the id `{}`; `--id` chooses another", candidate.id));
+        }
+        candidates.push(Candidate { must_be_seen: admit_options.must_be_seen, ..candidate });
+    }
+    let origins: Vec<&str> =
+        submissions.iter().map(|submission| submission.source.path.as_str()).collect();
+    let run = run_candidates(
+        workspace,
+        &runner,
+        &snapshot,
+        &config,
+        &mut candidates,
+        admit_options.base.as_ref(),
+        &origins,
+    )?;
+
+    let store = workspace.lock()?;
+    let decisions = store.settled()?;
+    for candidate in &mut candidates {
+        let earlier = decisions
+            .decisions
+            .iter()
+            .find(|decision| decision.sha256 == Digest::of(&candidate.test_files.test));
+        let mark = earlier.map(|decision| (decision.mark, decision.note.clone()));
+        // Someone accepted an imported test already, and its bug is most likely fixed.
+        let mark =
+            mark.or(admit_options.are_accepted_elsewhere.then(|| (Mark::Real, String::new())));
+        // What is replaced may be the only copy, so the ledger keeps it.
+        let before = store.candidate(&candidate.id)?;
+        before.iter().try_for_each(|before| workspace.ledger.add_test_files(&before.test_files))?;
+        let unchanged =
+            before.and_then(|before| before.marking).filter(|it| it.of == candidate.digest());
+        candidate.marking =
+            unchanged.or(mark.map(|(mark, note)| Marking { of: candidate.digest(), mark, note }));
+        store.save_candidate(candidate)?;
+    }
+    if let Some(run) = run {
+        let jobs: Vec<Job> = candidates.iter().map(candidate_run::job).collect();
+        report.hints.extend(causes::hints_for_run(&workspace.project, &snapshot, &run, &jobs)?);
+        for (candidate, result) in candidates.iter().zip(&run.files) {
+            report.hints.extend(candidate_run::unpinned_hint(&snapshot, candidate, result));
+        }
+        report.environment = Some(run.environment);
+        report.findings = candidates
+            .into_iter()
+            .zip(run.files)
+            .map(|(c, result)| finding(c, Some(result), &snapshot.layout, &decisions))
+            .collect();
+    }
+    Ok(report)
+}

@@ -1,0 +1,69 @@
+//! Reading the Rust tests of an `.arnx/` directory.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::submission::TestSource;
+use crate::model::digest::Digest;
+use crate::model::path::{self, RelPath};
+use crate::model::problem::{collect_errors, problem};
+use crate::os::{file, text};
+use crate::project::{Project, source};
+use crate::store::json;
+
+const MANIFEST: &str = ".arnx/accepted-tests.json";
+
+#[derive(Deserialize)]
+struct ArnxManifest {
+    /// By the path in the repository from which each runs.
+    files: BTreeMap<RelPath, ArnxEntry>,
+}
+
+#[derive(Deserialize)]
+struct ArnxEntry {
+    sha256: String,
+}
+
+/// All of them or none: one whose hash is wrong was edited after it was accepted.
+pub fn sources(project: &Project) -> Result<Vec<TestSource>> {
+    let bytes = file::read_if_present(&file::join_no_symlinks(&project.root, MANIFEST)?)?;
+    let bytes = bytes.ok_or_else(|| {
+        problem(
+            format!("there is no {MANIFEST} in {}", project.root.display()),
+            "name test files in place of `--from-arnx`",
+        )
+    })?;
+    let manifest: ArnxManifest = json::parse(&bytes, MANIFEST)?;
+    let read = |(runs_from, listed): (&RelPath, &ArnxEntry)| {
+        let names = [format!(".arnx/tests/{runs_from}.arnx"), format!(".arnx/tests/{runs_from}")];
+        let name = names.iter().find(|name| project.root.join(name).exists()).unwrap_or(&names[1]);
+        let stored = file::join_no_symlinks(&project.root, &format!("{name}/"))?
+            .components()
+            .collect::<std::path::PathBuf>();
+        let bytes = file::read(&stored)?;
+        if !Digest::of(&bytes).as_str().eq_ignore_ascii_case(&listed.sha256) {
+            return Err(problem(
+                format!("{name} does not match its hash in {MANIFEST}"),
+                "restore the accepted version, then import again",
+            ));
+        }
+        Ok(TestSource {
+            text: text::decode(&bytes, name)?,
+            path: runs_from.to_string(),
+            dir_on_disk: None,
+        })
+    };
+    let mut sources = collect_errors(
+        manifest.files.iter().filter(|(path, _)| path::is_rust(path.as_str())).map(read),
+    )?;
+    sources.retain(|found| source::may_have_tests(std::slice::from_ref(&found.text)));
+    if sources.is_empty() {
+        return Err(problem(
+            format!("{MANIFEST} lists no Rust test"),
+            "only Rust tests can be imported",
+        ));
+    }
+    Ok(sources)
+}

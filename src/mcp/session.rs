@@ -1,0 +1,252 @@
+//! One client's session: its run, and the one piece of work that goes on while it waits.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use serde_json::Value;
+
+use super::tools::{self, Call, SignalKind};
+use super::{McpSettings, replies};
+use crate::approval::dispute;
+use crate::model::event::{Event, Observer};
+use crate::model::id::Id;
+use crate::model::problem::{NoEngine, problem};
+use crate::model::repair::{MOST_CYCLES, RunState};
+use crate::repair::mcp_driver::{self, EditsReady, unfinished_run};
+use crate::repair::{RepairOutcome, RepairRequest, all_runs, run_named};
+use crate::store::findings::Reported;
+use crate::store::journal::Client;
+use crate::workspace::{Frontend, Settings, Workspace};
+use crate::{inbox, status};
+
+/// Some clients give up on a call after a minute.
+const LONGEST_WAIT: Duration = Duration::from_secs(50);
+const POLL: Duration = Duration::from_millis(25);
+
+pub struct McpSession {
+    setup: McpSettings,
+    state: Mutex<SessionState>,
+    work: Mutex<Option<JoinHandle<Result<Value>>>>,
+}
+
+#[derive(Default)]
+struct SessionState {
+    client: Option<Arc<Client>>,
+    run: Option<Id>,
+    /// The candidates that this client has submitted.
+    submitted: Vec<Id>,
+    progress: String,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl McpSession {
+    pub fn new(setup: McpSettings) -> Self {
+        Self { setup, state: Mutex::default(), work: Mutex::default() }
+    }
+
+    fn workspace(&self) -> Result<Workspace<'_>> {
+        Workspace::open(&self.setup.start, Settings { frontend: self, sandbox: self.setup.sandbox })
+    }
+
+    fn client(&self, workspace: &Workspace<'_>, name: &str) -> Result<Arc<Client>> {
+        let mut state = locked(&self.state);
+        let client = state.client.take().map_or_else(
+            || workspace.journals().client(name, self.setup.quiet_after).map(Arc::new),
+            Ok,
+        )?;
+        Ok(state.client.insert(client).clone())
+    }
+
+    fn run(&self) -> Result<Id> {
+        locked(&self.state).run.clone().ok_or_else(|| problem("you have no run", "call start_run"))
+    }
+
+    pub fn answer(
+        self: Arc<Self>,
+        call: Call,
+        name: &str,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Value> {
+        let workspace = &self.workspace()?;
+        let client = self.client(workspace, name)?;
+        let run = self.run();
+        run.iter().try_for_each(|run| mcp_driver::renew(workspace, &client, run))?;
+        match call {
+            Call::Status(tools::Nothing {}) => {
+                let run = run.ok().map(|run| run_named(workspace, run.as_str())).transpose()?;
+                Ok(replies::status(&status::status(workspace)?, run.as_ref()))
+            }
+            Call::Runs(tools::Nothing {}) => Ok(replies::runs(&all_runs(workspace)?)),
+            Call::Failure(tools::Failure { test }) => {
+                replies::failure(&run_named(workspace, run?.as_str())?, &test)
+            }
+            Call::Wait(_) if locked(&self.work).is_none() => {
+                Ok(replies::run(&run_named(workspace, run?.as_str())?))
+            }
+            Call::Wait(tools::Wait { seconds }) => self.wait(
+                seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT),
+                is_cancelled,
+            ),
+            call => {
+                let mut work = locked(&self.work);
+                let session = self.clone();
+                if work.as_ref().is_some_and(|work| !work.is_finished()) {
+                    return Err(problem("your last call has not finished", "call wait"));
+                }
+                *work = Some(std::thread::spawn(move || session.carry_out(call, &client)));
+                drop(work);
+                self.wait(LONGEST_WAIT, is_cancelled)
+            }
+        }
+    }
+
+    /// A result that nobody waits for any longer stays for the next `wait`.
+    fn wait(&self, limit: Duration, is_cancelled: &dyn Fn() -> bool) -> Result<Value> {
+        let started = Instant::now();
+        while !is_cancelled() {
+            if let Some(work) = locked(&self.work).take_if(|work| work.is_finished()) {
+                return work.join().unwrap_or_else(|_| Err(anyhow!("the work ended in a panic")));
+            }
+            if started.elapsed() + POLL >= limit {
+                break;
+            }
+            std::thread::sleep(POLL);
+        }
+        Ok(replies::still_waiting(&locked(&self.state).progress))
+    }
+
+    fn carry_out(&self, call: Call, client: &Client) -> Result<Value> {
+        let workspace = &self.workspace()?;
+
+        let step = match call {
+            Call::Submit(tools::Submit {
+                source,
+                finding,
+                id,
+                question,
+                package,
+                features,
+                module,
+                base,
+            }) => {
+                let source = Some(source);
+                let module = module.map(Into::into);
+                let reported = Reported {
+                    id,
+                    finding,
+                    question,
+                    source,
+                    file: None,
+                    package,
+                    features,
+                    module,
+                };
+                let own = locked(&self.state).submitted.clone();
+                let report = inbox::submit(workspace, reported, base.as_deref(), own)?;
+                locked(&self.state)
+                    .submitted
+                    .extend(report.findings.iter().map(|it| it.candidate.id.clone()));
+                return Ok(replies::submitted(&report));
+            }
+            Call::Start(tools::Start { max_iterations: Some(cycles), .. })
+                if !(1..=MOST_CYCLES).contains(&cycles) =>
+            {
+                return Err(problem(
+                    format!("max_iterations is {cycles}"),
+                    format!("choose from 1 to {MOST_CYCLES}"),
+                ));
+            }
+            Call::Start(tools::Start {
+                run: resume,
+                suite,
+                base,
+                e2e,
+                max_iterations: max_cycles,
+            }) => {
+                let request = RepairRequest {
+                    suite,
+                    base,
+                    e2e,
+                    max_cycles,
+                    resume,
+                    ..RepairRequest::default()
+                };
+                mcp_driver::start(workspace, client, request)?
+            }
+            Call::Signal(tools::Signal { hypothesis, .. }) if hypothesis.trim().is_empty() => {
+                return Err(problem(
+                    "a signal needs a hypothesis",
+                    "say what you take the cause to be",
+                ));
+            }
+            Call::Signal(tools::Signal { hypothesis, kind }) => {
+                let signal = EditsReady { hypothesis, restart: kind == SignalKind::Restart };
+                mcp_driver::signal(workspace, client, &self.run()?, signal)?
+            }
+            Call::Dispute(tools::Dispute { test, reason }) => match self.run() {
+                Ok(run) if run_named(workspace, run.as_str())?.journal.state.is_open() => {
+                    mcp_driver::dispute(workspace, client, &run, &test, &reason)?
+                }
+                _ => return Ok(replies::steps("disputed", &dispute(workspace, &test, &reason)?)),
+            },
+            Call::Abort(tools::Abort { confirm: false }) => {
+                return Err(problem(
+                    "an aborted run cannot be continued",
+                    "pass `confirm: true`, or call pause",
+                ));
+            }
+            Call::Abort(_) => {
+                let run = unfinished_run(workspace)?
+                    .map_or_else(|| self.run(), |journal| Ok(journal.id))?;
+                RepairOutcome::Ran(Box::new(mcp_driver::stop(
+                    workspace,
+                    client,
+                    &run,
+                    RunState::Aborted,
+                )?))
+            }
+            Call::Pause(tools::Nothing {}) => RepairOutcome::Ran(Box::new(mcp_driver::stop(
+                workspace,
+                client,
+                &self.run()?,
+                RunState::Paused,
+            )?)),
+            Call::Status(_) | Call::Runs(_) | Call::Failure(_) | Call::Wait(_) => {
+                return Err(anyhow!("this call is answered at once"));
+            }
+        };
+        match step {
+            RepairOutcome::Ran(run) => {
+                locked(&self.state).run = Some(run.journal.id.clone());
+                Ok(replies::run(&run))
+            }
+            RepairOutcome::Idle(log) => Ok(replies::steps("nothing-to-fix", &log)),
+        }
+    }
+}
+
+impl Observer for McpSession {
+    fn notify(&self, event: Event<'_>) {
+        locked(&self.state).progress = match event {
+            Event::Waiting(what) => format!("waiting for another cargo keep to finish with {what}"),
+            Event::Compiled(name) => format!("compiled {name}"),
+            Event::Tested { done, of } => format!("{done} of {of} tests have run"),
+            _ => return,
+        };
+    }
+}
+
+impl Frontend for McpSession {
+    fn is_interactive(&self) -> bool {
+        false
+    }
+
+    fn may_run_locally(&self, _: &NoEngine) -> Result<bool> {
+        Ok(false)
+    }
+}

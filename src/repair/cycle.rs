@@ -1,0 +1,113 @@
+//! Judging one turn of an agent, by what it changed and never by what it says.
+
+use anyhow::Result;
+
+use super::full_run::run_fully;
+use super::{Repair, rules};
+use crate::model::event::Event;
+use crate::model::path;
+use crate::model::problem::TreeProblem;
+use crate::model::repair::{Cycle, CycleOutcome, Driver};
+use crate::model::suite::Cluster;
+use crate::model::verdict::shorten;
+use crate::project::tree::{Content, FileEdits, changes};
+use crate::store::journal;
+use crate::ui::text::first_line;
+use crate::workspace::patches;
+
+const LONGEST_DIFF: usize = 60_000;
+const MOST_REMARKS: usize = 8;
+
+/// What an agent's turn left.
+pub struct AgentAttempt {
+    pub task: Cluster,
+    pub hypothesis: String,
+    /// To the tree as the last cycle left it.
+    pub step: FileEdits,
+    pub remarks: Vec<String>,
+    /// Run the tests even if nothing has changed.
+    pub force_run: bool,
+}
+
+impl Repair<'_> {
+    /// `store` has the files of `.keep/` as the agent was shown them.
+    pub fn cycle(&mut self, attempt: AgentAttempt, store: &FileEdits) -> Result<()> {
+        let AgentAttempt { task, hypothesis, step, remarks, force_run } = attempt;
+        let red: Vec<String> = self.journal.red().iter().map(|red| red.name.clone()).collect();
+        let mut shown = step.clone();
+        shown.retain(|file, _| !path::is_outside(file));
+        let diff = changes::patch(Content { files: &self.now.snapshot.files, store }, &shown)?;
+        let mut objections = rules::forbidden_edits(&step);
+        if objections.is_empty() && (force_run || !step.is_empty()) {
+            objections = self.try_out(&step)?;
+        }
+        let mut turned_green = red.clone();
+        turned_green.retain(|name| self.journal.red().iter().all(|red| red.name != *name));
+        let outcome = match self.journal.driver {
+            Driver::Fix if !objections.is_empty() => CycleOutcome::Undone,
+            Driver::Mcp if !objections.is_empty() => CycleOutcome::Refused,
+            _ if self.journal.red().is_empty() => CycleOutcome::Green,
+            _ if !turned_green.is_empty() => CycleOutcome::Progress,
+            _ if step.is_empty() => CycleOutcome::NoChange,
+            _ => CycleOutcome::NoProgress,
+        };
+        let more = objections.len().saturating_sub(MOST_REMARKS);
+        objections.truncate(MOST_REMARKS);
+        if more > 0 {
+            objections.push(format!("and {more} more like these"));
+        }
+        let cycle = Cycle {
+            number: self.journal.cycles.len() + 1,
+            task,
+            red,
+            hypothesis,
+            files: step.into_keys().collect(),
+            diff: shorten(&String::from_utf8_lossy(&diff), LONGEST_DIFF),
+            outcome,
+            turned_green,
+            remarks: [objections, remarks].concat(),
+        };
+        let mut fact = format!("{}: {}", cycle.number, cycle.outcome.words());
+        for remark in &cycle.remarks {
+            fact += &format!("\n{}", first_line(remark));
+        }
+        self.workspace.frontend.notify(Event::Aside { verb: "Cycle", fact: &fact });
+        self.journal.cycles.push(cycle);
+        self.save()
+    }
+
+    /// Runs everything with `step` on top, and takes it into the change unless there are objections.
+    fn try_out(&mut self, step: &FileEdits) -> Result<Vec<String>> {
+        let mut change = self.change()?;
+        change.extend(step.clone());
+        let full_run = self.tree_with(&change).and_then(|snapshot| {
+            run_fully(
+                self.workspace,
+                snapshot,
+                &self.inputs,
+                &self.journal.goal,
+                &self.dir,
+                self.now.own(),
+            )
+        });
+        let full_run = match full_run {
+            Err(error) if error.is::<TreeProblem>() => {
+                return Ok(vec![format!("with it, the tests cannot be run: {error:#}")]);
+            }
+            other => other?,
+        };
+        let reading = self.reading(&full_run)?;
+        let objections = [self.weakenings(&full_run), self.breakages(&full_run, &reading)].concat();
+        if objections.is_empty() {
+            let change = full_run.snapshot.changes_from(&self.origin.snapshot)?;
+            self.dir.write(
+                journal::PATCH,
+                &changes::patch((&self.origin.snapshot.files).into(), &change)?,
+            )?;
+            self.trees.change = patches::store(&change, &self.dir.blobs())?;
+            self.journal.files = change.into_keys().collect();
+            (self.now, self.journal.now, self.was_just_run) = (full_run, Some(reading), true);
+        }
+        Ok(objections)
+    }
+}

@@ -1,0 +1,189 @@
+//! The repair loop. An agent edits; everything else is done here, and the same way whoever drives it.
+//!
+//! `start` opens a run, `task` says what to work on, `cycle` judges a change by what `full_run` and `rules`
+//! find, and `finish` ends the run. `cli_driver` loops with an agent that it starts, and `mcp_driver` takes one
+//! step for each call of an agent that is running already.
+
+mod classify;
+mod cli_driver;
+mod cycle;
+mod finish;
+mod full_run;
+pub mod json;
+pub mod mcp_driver;
+mod report;
+mod rules;
+mod start;
+mod task;
+mod terminal;
+
+use anyhow::Result;
+
+use crate::approval::{dispute_as, require_a_reason};
+use crate::audit::Audit;
+use crate::check::{CheckReport, CheckResult, NothingRan};
+use crate::model::digest::Digest;
+use crate::model::problem::problem;
+use crate::model::record::Author;
+use crate::model::repair::{Journal, Red, RunState};
+use crate::project::tree::{FileEdits, Snapshot, Tree};
+use crate::runner::Job;
+use crate::store::config::Config;
+use crate::store::journal::{self, RunDir, Trees};
+use crate::store::ledger::Patch;
+use crate::workspace::{Workspace, patches};
+pub use cli_driver::{FixArgs, fix};
+use full_run::FullRun;
+pub use report::{ReportArgs, all_runs, report, run_named};
+pub use start::{RepairOutcome, RepairRequest};
+
+/// A run that is open, with the trees that it is about.
+struct Repair<'w> {
+    workspace: &'w Workspace<'w>,
+    inputs: RepairInputs,
+    journal: Journal,
+    dir: RunDir,
+    trees: Trees,
+    origin: FullRun,
+    /// The origin with the change so far.
+    now: FullRun,
+    /// The results of `now` are from this process, and not from the record.
+    was_just_run: bool,
+}
+
+/// What every tree of a run is measured with. It is read from the user's `.keep/`, never from an agent's copy.
+struct RepairInputs {
+    audit: Audit,
+    config: Config,
+    jobs: Vec<Job>,
+}
+
+impl RepairInputs {
+    /// Fails with [`NothingRan`] if the pins do not hold.
+    fn load(workspace: &Workspace<'_>) -> Result<Self> {
+        let store = workspace.lock()?;
+        let audit = workspace.audit(&store)?;
+        if !audit.changes.is_empty() {
+            return Err(NothingRan(CheckReport::new(CheckResult::Refused(audit.changes))).into());
+        }
+        let jobs = audit
+            .kept
+            .iter()
+            .map(|(id, kept)| Job::kept(id, &kept.head.record.pin, kept.test_files.clone()));
+        Ok(Self { jobs: jobs.collect(), config: workspace.config()?, audit })
+    }
+
+    /// Also fails if `request` leaves nothing to check.
+    fn load_for(workspace: &Workspace<'_>, request: &RepairRequest) -> Result<Self> {
+        let inputs = Self::load(workspace)?;
+        if inputs.jobs.is_empty() && !request.covers_suite() && request.resume.is_none() {
+            let hints = vec!["`--suite` repairs the project's own tests".into()];
+            return Err(NothingRan(CheckReport {
+                hints,
+                ..CheckReport::new(CheckResult::NothingKept)
+            })
+            .into());
+        }
+        Ok(inputs)
+    }
+
+    fn digest(&self) -> Digest {
+        let heads: Vec<_> = self.audit.kept.values().map(|kept| &kept.head.hash).collect();
+        Digest::of_json(&(heads, &self.config))
+    }
+}
+
+/// What turns its commit into `working`.
+fn uncommitted_changes(
+    workspace: &Workspace<'_>,
+    working: &Snapshot,
+    config: &Config,
+) -> Result<FileEdits> {
+    working.changes_from(
+        &workspace.snapshot(&Tree::Patched(working.head.clone(), FileEdits::new()), config)?,
+    )
+}
+
+/// The working tree as it was at the start of a run, with `change` on top.
+fn tree_of_run(
+    workspace: &Workspace<'_>,
+    (journal, dir, trees): (&Journal, &RunDir, &Trees),
+    change: &FileEdits,
+    config: &Config,
+) -> Result<Snapshot> {
+    let mut all = restore(&trees.origin, dir)?;
+    all.extend(change.clone());
+    workspace.snapshot(&Tree::Patched(journal.head.clone(), all), config)
+}
+
+fn restore(patch: &Patch, dir: &RunDir) -> Result<FileEdits> {
+    patches::restore(patch.clone(), &dir.blobs()).ok_or_else(|| {
+        problem(format!("files are missing from {}", dir.path().display()), "start a new run")
+    })
+}
+
+impl Repair<'_> {
+    fn tree_with(&self, change: &FileEdits) -> Result<Snapshot> {
+        tree_of_run(
+            self.workspace,
+            (&self.journal, &self.dir, &self.trees),
+            change,
+            &self.inputs.config,
+        )
+    }
+
+    fn change(&self) -> Result<FileEdits> {
+        restore(&self.trees.change, &self.dir)
+    }
+
+    fn save(&self) -> Result<()> {
+        self.dir.save_trees(&self.trees)?;
+        self.dir.save_journal(&self.journal)
+    }
+
+    fn end(&mut self, state: RunState, why: impl Into<String>) -> Result<()> {
+        (self.journal.state, self.journal.ending) = (state, why.into());
+        self.save()?;
+        self.dir.release()?;
+        if state == RunState::Fixed { self.dir.forget_work() } else { Ok(()) }
+    }
+}
+
+/// A run, with where its files are.
+pub struct RunReport {
+    pub journal: Journal,
+    pub dir: String,
+    /// The file that holds the change, if there is one.
+    pub patch: Option<String>,
+}
+
+impl RunReport {
+    fn new(journal: Journal, dir: &RunDir) -> Self {
+        let patch = dir.path().join(journal::PATCH).display().to_string();
+        Self {
+            patch: (!journal.files.is_empty()).then_some(patch),
+            dir: dir.path().display().to_string(),
+            journal,
+        }
+    }
+}
+
+/// Also ends the work of a run on it. `typed` is a kept test's id, or the name of any test that is red.
+fn dispute_in(
+    workspace: &Workspace<'_>,
+    journal: &mut Journal,
+    typed: &str,
+    reason: &str,
+) -> Result<()> {
+    require_a_reason(reason)?;
+    let by = Author { agent: Some(journal.agent.clone()), ..workspace.author()? };
+    let test = match journal.red_named(typed) {
+        Some(Red { id: None, name, .. }) => name.clone(),
+        Some(Red { id: Some(id), .. }) => {
+            dispute_as(workspace, by, id.as_str(), reason)?.to_string()
+        }
+        None => dispute_as(workspace, by, typed, reason)?.to_string(),
+    };
+    journal.disputes.insert(test, reason.to_owned());
+    Ok(())
+}

@@ -1,0 +1,216 @@
+//! Opening a run: a new one on the working tree, or one that was left.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::RangedU64ValueParser;
+
+use super::full_run::{cached_or_run_fully, suite_of_base};
+use super::{Repair, RepairInputs, RunReport, restore, tree_of_run, uncommitted_changes};
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::problem::problem;
+use crate::model::repair::{Driver, Goal, Journal, MOST_CYCLES, RunState, USUAL_CYCLES};
+use crate::os::{file, random_token};
+use crate::project::tree::{FileEdits, Tree};
+use crate::store::journal::{RunDir, Trees};
+use crate::suite::read_log;
+use crate::ui::action_log::{ActionLog, StepKind};
+use crate::workspace::{Workspace, patches};
+
+/// The options that say what a run is to repair.
+#[derive(clap::Args, Default)]
+pub struct RepairRequest {
+    /// Repair the project's own failing tests too
+    #[arg(long)]
+    pub suite: bool,
+    /// As `--suite`, but leave alone what fails where this branch left REV
+    #[arg(long, visible_alias = "baseline", value_name = "REV")]
+    pub base: Option<String>,
+    /// As `--suite`, but only for the failures in this log, or `-` for standard input
+    #[arg(long, value_name = "FILE")]
+    pub from_log: Option<PathBuf>,
+    /// As `--suite`, with the config's end-to-end command
+    #[arg(long)]
+    pub e2e: bool,
+    /// How many cycles the agent gets, from 1 to 30 [default: 5]
+    #[arg(long = "max-iterations", value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_CYCLES as u64))]
+    pub max_cycles: Option<usize>,
+    /// Work also on tests that are disputed
+    #[arg(long)]
+    pub retry_disputed: bool,
+    /// Go on with a run, named by the start of its id [default: the newest that can go on]
+    #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "",
+          conflicts_with_all = ["suite", "base", "from_log", "e2e", "dry_run", "print_prompt"])]
+    pub resume: Option<String>,
+}
+
+impl RepairRequest {
+    pub fn covers_suite(&self) -> bool {
+        self.suite || self.e2e || self.base.is_some() || self.from_log.is_some()
+    }
+}
+
+pub enum RepairOutcome<T = RunReport> {
+    /// Nothing is red.
+    Idle(ActionLog),
+    Ran(Box<T>),
+}
+
+/// The run that `request` names, or else a new one, which is not stored yet.
+pub fn journal_for(
+    workspace: &Workspace<'_>,
+    request: &RepairRequest,
+    driver: Driver,
+) -> Result<Journal> {
+    let Some(typed) = &request.resume else { return new_journal(workspace, request, driver) };
+    let mut journal = match typed.as_str() {
+        "" => {
+            let can_go_on = |it: &Journal| {
+                it.driver == driver && (it.state.is_open() || it.state == RunState::Red)
+            };
+            let newest = workspace.journals().all()?.into_iter().find(can_go_on);
+            newest.ok_or_else(|| problem("there is no run to go on with", "start a new one"))?
+        }
+        typed => journal_named(workspace, typed)?,
+    };
+    let refusal = match (journal.state, journal.driver) {
+        (RunState::Fixed | RunState::Aborted, _) => Some(format!("is {}", journal.state.name())),
+        (_, Driver::Mcp) if driver != Driver::Mcp => {
+            Some("is an MCP client's, which edits the working tree".into())
+        }
+        (_, Driver::Fix) if driver != Driver::Fix => Some("was started by `cargo keep fix`".into()),
+        _ => None,
+    };
+    if let Some(refusal) = refusal {
+        return Err(problem(format!("run {} {refusal}", journal.id), "start a new run"));
+    }
+    if request.retry_disputed {
+        journal.disputes.clear();
+    }
+    if request.max_cycles.is_some() || journal.cycles.len() >= journal.goal.max_cycles {
+        journal.goal.max_cycles = journal.cycles.len() + request.max_cycles.unwrap_or(USUAL_CYCLES);
+    }
+    Ok(Journal { state: RunState::Running, ending: String::new(), ..journal })
+}
+
+pub fn journal_named(workspace: &Workspace<'_>, typed: &str) -> Result<Journal> {
+    let mut all = workspace.journals().all()?;
+    let chosen = Id::choose(typed, all.iter().map(|journal| &journal.id), "run");
+    let found = chosen.ok().and_then(|id| all.iter().position(|journal| journal.id == id));
+    found.map(|at| all.swap_remove(at)).ok_or_else(|| {
+        problem(
+            format!("`{typed}` is not the start of the id of one run"),
+            "`cargo keep report --list` lists the runs",
+        )
+    })
+}
+
+fn new_journal(
+    workspace: &Workspace<'_>,
+    request: &RepairRequest,
+    driver: Driver,
+) -> Result<Journal> {
+    let log = request.from_log.as_deref().map(|path| read_log(workspace, path)).transpose()?;
+    let disputes =
+        if request.retry_disputed { Vec::new() } else { workspace.disputes(&workspace.lock()?)? };
+    Ok(Journal {
+        id: Id::slug(&random_token()?[..8]),
+        started: format!("{:.3}", jiff::Timestamp::now()),
+        driver,
+        agent: String::new(),
+        goal: Goal {
+            suite: request.covers_suite(),
+            base: request.base.as_deref().map(|base| workspace.fork_point(base)).transpose()?,
+            logged: log.into_iter().flat_map(|log| log.failures).map(|(name, _)| name).collect(),
+            e2e: request.e2e,
+            max_cycles: request.max_cycles.unwrap_or(USUAL_CYCLES),
+        },
+        state: RunState::Running,
+        ending: String::new(),
+        head: None,
+        before: None,
+        now: None,
+        cycles: Vec::new(),
+        disputes: disputes.into_iter().map(|it| (it.id.to_string(), it.reason)).collect(),
+        files: Vec::new(),
+    })
+}
+
+/// Measures the run's trees, which for a new run are the working tree.
+pub fn open_repair<'w>(
+    workspace: &'w Workspace<'w>,
+    inputs: RepairInputs,
+    mut journal: Journal,
+    dir: RunDir,
+) -> Result<Repair<'w>> {
+    let config = &inputs.config;
+    let trees = match dir.trees()? {
+        Some(trees) => trees,
+        None => {
+            let working = workspace.snapshot(&Tree::Working, config)?;
+            let origin =
+                patches::store(&uncommitted_changes(workspace, &working, config)?, &dir.blobs())?;
+            journal.head = working.head;
+            Trees { origin, change: Default::default(), config: Digest::of_json(config) }
+        }
+    };
+    let measure = |change: &FileEdits| {
+        let snapshot = tree_of_run(workspace, (&journal, &dir, &trees), change, config)?;
+        cached_or_run_fully(workspace, snapshot, &inputs, &journal.goal, &dir)
+    };
+    // The base goes first, so that the build cache is left as the next cycle needs it.
+    let on_base = if journal.before.is_none() {
+        suite_of_base(workspace, &inputs, &journal.goal)?
+    } else {
+        None
+    };
+    let origin = measure(&FileEdits::new())?;
+    let now = measure(&restore(&trees.change, &dir)?)?;
+    let mut repair =
+        Repair { workspace, inputs, journal, dir, trees, origin, now, was_just_run: false };
+    if repair.journal.before.is_none() {
+        repair.journal.before = Some(repair.first_reading(on_base)?);
+    }
+    repair.journal.now = Some(repair.reading(&repair.now)?);
+    Ok(repair)
+}
+
+/// Stores the run and measures it. A new one that does not get that far, or finds nothing red, leaves no trace.
+pub fn start_repair<'w>(
+    workspace: &'w Workspace<'w>,
+    inputs: RepairInputs,
+    journal: Journal,
+) -> Result<RepairOutcome<Repair<'w>>> {
+    let dir = workspace.journals().dir(&journal.id);
+    let is_new = journal.before.is_none();
+    dir.save_journal(&journal)?;
+    match open_repair(workspace, inputs, journal, dir.clone()) {
+        Ok(repair) if !is_new || !repair.journal.red().is_empty() => {
+            repair.save().map(|()| RepairOutcome::Ran(Box::new(repair)))
+        }
+        Err(error) if !is_new => Err(error),
+        opened => {
+            file::remove(dir.path())?;
+            opened.map(|repair| RepairOutcome::Idle(repair.idle()))
+        }
+    }
+}
+
+impl Repair<'_> {
+    pub fn idle(&self) -> ActionLog {
+        let mut log = ActionLog::default();
+        let now = self.journal.now.clone().unwrap_or_default();
+        for (test, why) in &now.left_alone {
+            log.step(StepKind::Skipped, format!("{test}: {why}"));
+        }
+        now.unproven
+            .iter()
+            .filter(|_| !self.journal.goal.logged.is_empty())
+            .for_each(|it| log.step(StepKind::Skipped, it));
+        let place =
+            now.environment.map(|environment| format!(" {environment}")).unwrap_or_default();
+        log.step(StepKind::Finished, format!("there is nothing to fix, going by a run{place}"));
+        log
+    }
+}

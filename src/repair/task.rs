@@ -1,0 +1,158 @@
+//! What to hand to the agent next.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Repair;
+use super::full_run::kept_name;
+use crate::model::candidate::{Answer, Decision};
+use crate::model::path;
+use crate::model::repair::{Cycle, Driver, ESCALATE_AFTER, Red};
+use crate::model::suite::Cluster;
+use crate::model::verdict::shorten;
+use crate::project::source::Tokens;
+use crate::runner::causes;
+use crate::ui::template::render_own;
+
+const TESTS_SHOWN: usize = 4;
+const LONGEST_TEXT: usize = 6000;
+const MOST_FILES: usize = 6;
+
+/// One cycle of a repair.
+#[derive(Serialize)]
+pub struct RepairTask {
+    pub cycle: usize,
+    pub max_cycles: usize,
+    /// Absent for a brief that a person passes on.
+    pub driver: Option<Driver>,
+    pub cause: Cluster,
+    /// The first few of the cause's tests.
+    pub tests: Vec<RedTest>,
+    /// How many tests are red for other causes.
+    pub others: usize,
+    /// The directory of the logs, as the agent reaches it.
+    pub logs: String,
+    pub previous: Option<Cycle>,
+    /// Empty until it is time to escalate.
+    pub tried: Vec<Cycle>,
+    /// The ways in which the sandbox may be the cause.
+    pub hints: Vec<String>,
+    pub disputed: Vec<String>,
+    pub intended: Vec<Decision>,
+    pub answers: Vec<Answer>,
+}
+
+#[derive(Serialize)]
+pub struct RedTest {
+    #[serde(flatten)]
+    pub red: Red,
+    /// With the first test of a kept file: its finding and its source.
+    pub kept: Option<(String, String)>,
+}
+
+impl RepairTask {
+    pub fn prompt(&self) -> Result<String> {
+        Ok(render_own("fix.md", include_str!("../../templates/agents/fix.md"), self)?)
+    }
+}
+
+impl Repair<'_> {
+    /// `logs` is the directory from which the agent can reach each test's log.
+    pub fn task(&self, cause: Cluster, driver: Option<Driver>, logs: String) -> Result<RepairTask> {
+        let journal = &self.journal;
+        let decisions = self.workspace.store.settled()?;
+        let mut shown = BTreeSet::new();
+        let test = |red: &Red| {
+            let kept = red.id.clone().filter(|id| shown.insert(id.clone()));
+            let kept = kept.and_then(|id| self.inputs.audit.kept.get(&id));
+            let kept = kept.map(|it| {
+                (it.head.record.finding.clone(), shorten(&it.test_files.source(), LONGEST_TEXT))
+            });
+            RedTest { red: red.clone(), kept }
+        };
+        let brief =
+            |cycle: &Cycle| Cycle { diff: shorten(&cycle.diff, LONGEST_TEXT), ..cycle.clone() };
+        let mut tried: Vec<Cycle> = journal.tries(&cause.tests).map(brief).collect();
+        tried.drain(
+            ..if tried.len() < ESCALATE_AFTER {
+                tried.len()
+            } else {
+                tried.len().saturating_sub(6)
+            },
+        );
+        let these = journal.red().iter().filter(|red| cause.tests.contains(&red.name));
+        Ok(RepairTask {
+            cycle: journal.cycles.len() + 1,
+            max_cycles: journal.goal.max_cycles,
+            driver,
+            tests: these.take(TESTS_SHOWN).map(test).collect(),
+            others: journal.red().iter().filter(|red| !journal.is_disputed(red)).count()
+                - cause.tests.len(),
+            logs,
+            previous: journal.cycles.last().map(brief),
+            tried,
+            hints: self.hints(&cause)?,
+            disputed: journal.disputes.keys().cloned().collect(),
+            intended: decisions.intended(),
+            answers: decisions.answers,
+            cause,
+        })
+    }
+
+    fn hints(&self, cause: &Cluster) -> Result<Vec<String>> {
+        let mut red = Vec::new();
+        let mut jobs = Vec::new();
+        for (id, case) in
+            self.now.kept().filter(|(id, case)| cause.tests.contains(&kept_name(id, case)))
+        {
+            red.push(case);
+            jobs.extend(self.inputs.jobs.iter().find(|job| job.id == *id));
+        }
+        let own = self.now.own().iter().filter(|it| cause.tests.contains(&it.test.to_string()));
+        red.extend(own.filter_map(|result| result.failure()));
+        causes::hints(
+            &self.workspace.project,
+            &self.now.snapshot,
+            self.workspace.sandbox_kind(),
+            &red,
+            &jobs,
+        )
+    }
+
+    /// The product's sources that the failures point at, or that define what the tests call. An agent that
+    /// cannot look around starts from these.
+    pub fn likely_files(&self, task: &RepairTask) -> Vec<String> {
+        let snapshot = &self.now.snapshot;
+        let layout = &snapshot.layout;
+        let mut sources = Vec::new();
+        let places = task.tests.iter().filter_map(|test| Some(&test.red.location.as_ref()?.path));
+        let places: BTreeSet<String> =
+            places.map(|file| path::join(&layout.workspace, file)).collect();
+        sources.extend(task.tests.iter().filter_map(|test| Some(test.kept.as_ref()?.1.clone())));
+        sources.extend(
+            places
+                .iter()
+                .filter(|file| !layout.is_product(file))
+                .filter_map(|it| snapshot.files.text(it)),
+        );
+        let words = Tokens::of(sources.iter().map(String::as_str)).words;
+        let weigh = |file: &str| {
+            let text = snapshot.files.text(file).unwrap_or_default();
+            let names = text.split("fn ").skip(1).filter_map(|rest| rest.split(['(', '<']).next());
+            let defined = names.filter(|name| words.contains(*name)).collect::<BTreeSet<_>>().len();
+            if places.contains(file) { usize::MAX } else { defined }
+        };
+        let product =
+            snapshot.files.below("").filter(|file| path::is_rust(file) && layout.is_product(file));
+        let mut weighed: Vec<_> =
+            product.map(|file| (weigh(file), file)).filter(|(weight, _)| *weight > 0).collect();
+        weighed.sort_by_key(|(weight, _)| std::cmp::Reverse(*weight));
+        weighed
+            .iter()
+            .take(MOST_FILES)
+            .map(|(_, file)| path::relative(&layout.workspace, file))
+            .collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! Having an agent write candidates: for a change, for a finding, or for what a person said in triage.
+
+mod follow_up;
+mod task;
+mod writing;
+
+use anyhow::Result;
+
+use crate::agent::{self, AgentArgs};
+use crate::inbox::AdmitOptions;
+use crate::model::candidate::Candidate;
+use crate::model::path;
+use crate::model::problem::problem;
+use crate::model::record::CommitId;
+use crate::model::verdict::shorten;
+use crate::os::{file, text};
+use crate::project::tree::{FileEdits, Snapshot, Tree, changes};
+use crate::ui::{Prompt, Reply, reply};
+use crate::workspace::Workspace;
+pub use follow_up::follow_up;
+use task::{Topic, WritingTask};
+use writing::write_tests;
+
+const LONGEST_DIFF: usize = 120_000;
+const MOST_FILES: usize = 12;
+
+const LARGEST_FINDING: u64 = 1 << 20;
+
+/// Have your coding agent write a candidate for each bug that it suspects
+#[derive(clap::Args)]
+pub struct ReviewArgs {
+    /// Review what has changed since this branch left REV [default: the trunk, or else the last commit]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// Write a test for this finding in place of reviewing the change; `-` reads standard input
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    finding: Option<String>,
+    #[command(flatten)]
+    agent: AgentArgs,
+    /// Print the prompt, to paste into any agent, and start none
+    #[arg(long)]
+    print_prompt: bool,
+}
+
+/// A task, with what is needed to take in the tests that come of it.
+pub struct ReviewTask {
+    pub task: WritingTask,
+    snapshot: Snapshot,
+    admit_options: AdmitOptions,
+    /// The sources that it is about, from the workspace root.
+    files: Vec<String>,
+    rewrites: Vec<Candidate>,
+}
+
+pub fn run(workspace: &Workspace<'_>, mut args: ReviewArgs) -> Reply {
+    let agent =
+        (!args.print_prompt).then(|| agent::required(workspace, &args.agent)).transpose()?;
+    if args.finding.as_deref() == Some("-") {
+        let bytes = file::read_input("-".as_ref(), LARGEST_FINDING)?;
+        args.finding = Some(text::decode(&bytes, "the finding")?);
+    }
+    let review_task = plan_review(workspace, &args)?;
+    match agent {
+        Some(agent) => reply(write_tests(workspace, review_task, &agent)?),
+        None => reply(Prompt(WritingTask { is_pasted: true, ..review_task.task }.prompt()?)),
+    }
+}
+
+fn plan_review(workspace: &Workspace<'_>, args: &ReviewArgs) -> Result<ReviewTask> {
+    let base = args.base.as_deref().map(|base| workspace.fork_point(base)).transpose()?;
+    let mut review_task = empty_review_task(workspace)?;
+    if let Some(text) = &args.finding {
+        if text.trim().is_empty() {
+            return Err(problem("the finding is empty", "say what is wrong, in words"));
+        }
+        review_task.task.topics.push(Topic::Finding { text: shorten(text.trim(), LONGEST_DIFF) });
+        review_task.admit_options.base = base;
+        return Ok(review_task);
+    }
+    let (base, then) = base_of_review(workspace, base, &review_task.snapshot)?;
+    let change = review_task.snapshot.changes_from(&then)?;
+    let diff = String::from_utf8_lossy(&changes::patch((&then.files).into(), &readable(&change))?)
+        .into_owned();
+    let shown = shorten(&diff, LONGEST_DIFF);
+    review_task.task.topics.push(Topic::Change { is_cut: shown != diff, diff: shown });
+    let sources = change.iter().filter(|(file, version)| path::is_rust(file) && version.is_some());
+    review_task.files = sources
+        .take(MOST_FILES)
+        .map(|(file, _)| path::relative(&workspace.project.workspace, file))
+        .collect();
+    review_task.admit_options.base = base;
+    Ok(review_task)
+}
+
+/// By default the change is all that the trunk lacks, or else the last commit.
+fn base_of_review(
+    workspace: &Workspace<'_>,
+    given: Option<CommitId>,
+    now: &Snapshot,
+) -> Result<(Option<CommitId>, Snapshot)> {
+    let choices = match given {
+        Some(base) => vec![Some(base)],
+        None => {
+            let parent = workspace.project.git.as_ref().map(|git| git.find_commit("HEAD~1"));
+            vec![workspace.trunk()?.merge_base, parent.transpose()?.flatten(), None]
+        }
+    };
+    let config = workspace.config()?;
+    for base in choices {
+        let then = workspace.snapshot(&Tree::Patched(base.clone(), FileEdits::new()), &config)?;
+        if !now.differences(&then).is_empty() {
+            return Ok((base, then));
+        }
+    }
+    Err(problem(
+        "nothing has changed since the base",
+        "name an earlier commit with `--base`, or pass `--finding TEXT`",
+    ))
+}
+
+fn empty_review_task(workspace: &Workspace<'_>) -> Result<ReviewTask> {
+    let snapshot = workspace.working_tree()?;
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let decisions = store.settled()?;
+    let waiting = store.inbox()?.candidates;
+    let kept = audit.kept.iter().map(|(id, kept)| (id, &kept.head.record.finding));
+    let known = kept.chain(waiting.iter().map(|candidate| (&candidate.id, &candidate.finding)));
+    let dir = |dir: &str| path::relative(&workspace.project.workspace, &path::join(dir, "tests"));
+    let task = WritingTask {
+        topics: Vec::new(),
+        dirs: snapshot.layout.members().map(|package| dir(&package.dir)).collect(),
+        known: known
+            .map(|(id, words)| shorten(&format!("{id}: {}", words.replace('\n', " ")), 200))
+            .collect(),
+        decisions: decisions.decisions,
+        answers: decisions.answers,
+        corrections: Vec::new(),
+        is_pasted: false,
+    };
+    Ok(ReviewTask {
+        task,
+        snapshot,
+        admit_options: AdmitOptions::default(),
+        files: Vec::new(),
+        rewrites: Vec::new(),
+    })
+}
+
+/// Without the files that are no use to a reader.
+fn readable(change: &FileEdits) -> FileEdits {
+    let mut change = change.clone();
+    change.retain(|file, version| {
+        path::file_name(file) != "Cargo.lock"
+            && version.as_ref().is_none_or(|(_, bytes)| !bytes.contains(&0))
+    });
+    change
+}

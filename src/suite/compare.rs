@@ -1,0 +1,111 @@
+//! Two runs of the project's own tests, side by side.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::lints::weakening;
+use crate::model::notice::{Notice, NoticeKind};
+use crate::model::path;
+use crate::model::suite::{LossKind, LostTest, SuiteRun, TargetKind, TestId};
+use crate::project::source::text_scan;
+use crate::project::tree::Snapshot;
+
+#[derive(Clone, Copy)]
+pub struct SuiteSide<'a> {
+    pub snapshot: &'a Snapshot,
+    pub run: &'a SuiteRun,
+}
+
+#[derive(Default)]
+pub struct Difference {
+    pub lost: Vec<LostTest>,
+    pub weaker: Vec<Notice>,
+    /// By their names now.
+    pub already_failing: BTreeSet<TestId>,
+    /// The name that each moved test had, by the one that it has.
+    pub was_called: BTreeMap<TestId, TestId>,
+}
+
+pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> Difference {
+    let mut difference = of_sources(before.snapshot, &before.run.listed(), now);
+    let failed: BTreeSet<&TestId> = before.run.failures().map(|(test, _)| test).collect();
+    // A tree in which nothing can be run is not excused by a base in which nothing could.
+    let anything_ran = now.run.results.iter().any(|result| !result.is_unbuilt_unit());
+    let was_failing = |test: &&TestId| {
+        anything_ran && failed.contains(difference.was_called.get(test).unwrap_or(test))
+    };
+    difference.already_failing =
+        now.run.failures().map(|(test, _)| test).filter(was_failing).cloned().collect();
+    difference
+}
+
+/// All but what needs the earlier results.
+pub fn of_sources(then: &Snapshot, listed: &[(TestId, bool)], now: SuiteSide<'_>) -> Difference {
+    let changed = changed_files(then, now.snapshot);
+    let found = weakening::compare(
+        weakening::Side { tests: listed, source: &|file| then.source(file) },
+        weakening::Side { tests: &now.run.listed(), source: &|file| now.snapshot.source(file) },
+        &changed,
+    );
+    // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
+    let is_red = |test: &TestId| {
+        let leaf = test.name.rsplit("::").next().unwrap_or_default();
+        let is_in = |file: &String| {
+            now.snapshot.source(file).is_some_and(|text| text_scan::tests(&text).contains(&leaf))
+        };
+        let may_be_there = || {
+            test.unit.root.is_empty()
+                || now.snapshot.source(&test.unit.root).is_some()
+                || changed.iter().any(is_in)
+        };
+        // A program that failed as a whole may have gone on to name its tests.
+        let has_parts =
+            test.name.is_empty() && now.run.results.iter().any(|it| it.test.unit == test.unit);
+        has_parts
+            || now.run.is_blind_to(&test.unit) && may_be_there()
+            || now.run.failures().any(|(failed, _)| failed == test)
+    };
+    Difference {
+        lost: found.lost.into_iter().filter(|loss| !is_red(&loss.test)).collect(),
+        weaker: found.weaker.into_iter().map(notice).collect(),
+        already_failing: BTreeSet::new(),
+        was_called: found.moved.into_iter().map(|(old, new)| (new, old)).collect(),
+    }
+}
+
+/// `allowed` holds names of tests, or of the targets and modules that they are in.
+pub fn is_allowed(loss: &LostTest, allowed: &[String]) -> bool {
+    let name = loss.test.to_string();
+    let separator = if loss.test.unit.kind == TargetKind::Doc { " " } else { "::" };
+    allowed.iter().any(|typed| {
+        loss.test.answers_to(typed) || name.starts_with(&format!("{typed}{separator}"))
+    })
+}
+
+pub fn as_notice(loss: &LostTest) -> Notice {
+    let rule = match loss.kind {
+        LossKind::Gone => "test-gone",
+        LossKind::Ignored => "test-ignored",
+        LossKind::NotBuilt => "test-not-built",
+    };
+    Notice {
+        kind: NoticeKind::TestWeakened,
+        rule: rule.into(),
+        path: loss.location.as_ref().map_or(&loss.test.unit.root, |at| &at.path).clone(),
+        line: loss.location.as_ref().map(|at| at.line),
+        message: format!("`{}` {}", loss.test, loss.kind.words()),
+    }
+}
+
+pub fn changed_files(then: &Snapshot, now: &Snapshot) -> Vec<String> {
+    now.differences(then).iter().map(|file| path::relative(&now.layout.workspace, file)).collect()
+}
+
+pub fn notice(weaker: weakening::Weaker) -> Notice {
+    Notice {
+        kind: NoticeKind::TestWeakened,
+        rule: weaker.rule.into(),
+        path: weaker.path,
+        line: Some(weaker.line),
+        message: weaker.message,
+    }
+}

@@ -1,0 +1,201 @@
+//! Filling in `[suite]` from what the project already says about its tests.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::plan::uses_nextest;
+use crate::lints::ci;
+use crate::model::path;
+use crate::os::{file, text};
+use crate::project::tree::{Snapshot, Tree};
+use crate::store::config;
+use crate::store::config::suite::SuiteConfig;
+use crate::ui::action_log::{ActionLog, StepKind};
+use crate::ui::ask;
+use crate::ui::terminal::Terminal;
+use crate::workspace::Workspace;
+
+const GUIDES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const START: &str = "<!-- cargo-keep testing: start -->";
+const END: &str = "<!-- cargo-keep testing: end -->";
+
+/// With nobody to ask, it takes what it finds, and what is set already stays.
+pub fn configure(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<ActionLog> {
+    let config = workspace.config()?;
+    let snapshot = workspace.snapshot(&Tree::Working, &config)?;
+    let found = detect(&snapshot);
+    let mut new = config.suite.clone();
+    let mut log = ActionLog::default();
+    let mut takes = |what: &str, found: &str, is_set: bool| {
+        let question = format!(
+            "Use `{found}` {what}{}?",
+            if is_set { ", in place of what is set" } else { "" }
+        );
+        let answer =
+            if terminal.is_interactive() { ask::confirm(terminal, &question)? } else { !is_set };
+        log.step(
+            if answer { StepKind::Found } else { StepKind::Skipped },
+            format!("`{found}` {what}"),
+        );
+        anyhow::Ok(answer)
+    };
+    let chooses = |suite: &SuiteConfig| !suite.args.is_empty() || !suite.features.is_empty();
+    let is_same = (&found.args, &found.features) == (&new.args, &new.features);
+    if chooses(&found)
+        && !is_same
+        && takes("to choose the tests", &as_cargo_test(&found), chooses(&new))?
+    {
+        (new.args, new.features) = (found.args, found.features);
+    }
+    new.isolate = new.isolate.or(found.isolate);
+    for (what, held, found) in [
+        ("to lint", &mut new.lint, found.lint),
+        ("to check types", &mut new.type_check, found.type_check),
+        ("for end-to-end tests", &mut new.e2e, found.e2e),
+    ] {
+        if let Some(line) = found.filter(|line| Some(line) != held.as_ref())
+            && takes(what, &line, held.is_some())?
+        {
+            *held = Some(line);
+        }
+    }
+
+    let store = workspace.lock()?;
+    let has_changed = store.save_suite(&config.suite, &new)?;
+    log.step(
+        if has_changed { StepKind::Wrote } else { StepKind::Unchanged },
+        format!("[suite] in {}", config::PATH),
+    );
+    update_guide(workspace, &new, &mut log)?;
+    if (&new.lint, &new.type_check) != (&config.suite.lint, &config.suite.type_check) {
+        log.help.push(
+            "`fix` succeeds only if these commands pass; `cargo keep suite --lint` shows \
+             whether they do"
+                .into(),
+        );
+    }
+    Ok(log)
+}
+
+/// The guide that has the block, or else the first that there is.
+fn update_guide(workspace: &Workspace<'_>, suite: &SuiteConfig, log: &mut ActionLog) -> Result<()> {
+    let mut guides = Vec::new();
+    let places = [workspace.project.workspace.as_str(), ""]
+        .map(|dir| GUIDES.map(|name| path::join(dir, name)));
+    for name in places.iter().flatten() {
+        // One is often a link to the other.
+        let full = file::join_no_symlinks(&workspace.project.root, name)?;
+        if let Some(bytes) = file::read_if_present(&full)?.filter(|_| !full.is_symlink()) {
+            guides.push((name, full, text::decode(&bytes, name)?));
+        }
+    }
+    let Some((name, full, old)) =
+        guides.iter().find(|(.., text)| text.contains(START)).or(guides.first())
+    else {
+        return Ok(());
+    };
+    let Some(new) = with_block(old, &block(suite)) else {
+        log.step(
+            StepKind::Skipped,
+            format!("{name}, whose Testing block lacks its last line, {END}"),
+        );
+        return Ok(());
+    };
+    if new != *old {
+        file::write(full, new.as_bytes(), file::Kind::Durable)?;
+    }
+    log.step(
+        if new == *old { StepKind::Unchanged } else { StepKind::Wrote },
+        format!("the Testing block in {name}"),
+    );
+    Ok(())
+}
+
+fn detect(snapshot: &Snapshot) -> SuiteConfig {
+    let is_workflow = |file: &&str| file.ends_with(".yml") || file.ends_with(".yaml");
+    let workflows =
+        snapshot.files.below(".github/workflows").filter(is_workflow).chain([".gitlab-ci.yml"]);
+    let texts: Vec<String> = workflows.filter_map(|file| snapshot.files.text(file)).collect();
+    let found = ci::read(&texts, &snapshot.layout.workspace);
+    // Without its features, cargo leaves such a test out and does not say so.
+    let required = snapshot.layout.members().flat_map(|package| {
+        let prefix = if snapshot.layout.members().count() > 1 {
+            format!("{}/", package.name)
+        } else {
+            String::new()
+        };
+        package.tests.iter().flat_map(|(_, features)| features).map(move |name| {
+            match name.contains('/') {
+                true => name.clone(),
+                false => format!("{prefix}{name}"),
+            }
+        })
+    });
+    let required: BTreeSet<String> = required.filter(|_| found.test.is_none()).collect();
+    let (features, args) = found.test.unwrap_or_default();
+    SuiteConfig {
+        features: features.into_iter().chain(required).collect(),
+        args,
+        isolate: (found.uses_nextest || uses_nextest(snapshot)).then_some(true),
+        lint: found.lint,
+        type_check: found.type_check,
+        e2e: found.e2e,
+        ..SuiteConfig::default()
+    }
+}
+
+fn as_cargo_test(suite: &SuiteConfig) -> String {
+    let features =
+        (!suite.features.is_empty()).then(|| format!("--features={}", suite.features.join(",")));
+    let words = ["cargo", "test"]
+        .into_iter()
+        .chain(features.as_deref())
+        .chain(suite.args.iter().map(String::as_str));
+    words.map(text::shell_word).collect::<Vec<_>>().join(" ")
+}
+
+fn block(suite: &SuiteConfig) -> String {
+    let mut lines = vec![
+        "## Testing\n".to_owned(),
+        "- `cargo keep suite` runs the project's tests in a sandbox, and groups the failures by \
+         cause."
+            .into(),
+        "- `cargo keep suite --base REV` also refuses a test that is gone or newly ignored since \
+         REV."
+            .into(),
+        "- `cargo keep check` runs the kept regression tests. Fix the code, and never edit \
+         `.keep/`."
+            .into(),
+        "- `cargo keep flake NAME` finds out why a test is unreliable. Do not add a retry or a \
+         sleep."
+            .into(),
+    ];
+    let tests = suite.command.clone().unwrap_or_else(|| as_cargo_test(suite));
+    let commands = [
+        ("Tests", &Some(tests)),
+        ("Lint", &suite.lint),
+        ("Type check", &suite.type_check),
+        ("End to end", &suite.e2e),
+    ];
+    for (name, line) in commands.iter().filter_map(|(name, line)| Some((name, line.as_ref()?))) {
+        let line = line.replace(['\n', '\r'], " ").replace("<!--", "<! --");
+        let ticks = "`".repeat(line.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+        let gap = if ticks.len() > 1 { " " } else { "" };
+        lines.push(format!("- {name}: {ticks}{gap}{line}{gap}{ticks}"));
+    }
+    format!("{START}\n{}\n{END}", lines.join("\n"))
+}
+
+/// `None` if there is no telling where the old block ends.
+fn with_block(guide: &str, block: &str) -> Option<String> {
+    let ends = |text: &str| text::with_line_ends_of(guide, text);
+    Some(match guide.split_once(START) {
+        Some((before, rest)) => format!("{before}{}{}", ends(block), rest.split_once(END)?.1),
+        None if guide.is_empty() => format!("{block}\n"),
+        None => format!(
+            "{guide}{}",
+            ends(&format!("{}\n{block}\n", if guide.ends_with('\n') { "" } else { "\n" }))
+        ),
+    })
+}

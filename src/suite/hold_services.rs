@@ -1,0 +1,49 @@
+//! Starting the services and running no tests, so that a person can try them.
+
+use std::convert::Infallible;
+
+use anyhow::Result;
+
+use crate::model::problem::problem;
+use crate::os::interrupt;
+use crate::project::tree::Tree;
+use crate::runner::Held;
+use crate::store::config;
+use crate::ui;
+use crate::ui::action_log::{ActionLog, StepKind};
+use crate::ui::terminal::Terminal;
+use crate::workspace::Workspace;
+
+/// Prints their addresses once all are up. It ends with Ctrl-C, or else with the failure of a service.
+pub fn hold(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Infallible> {
+    let config = workspace.config()?;
+    if config.services.is_empty() {
+        return Err(problem(
+            "there are no services to hold",
+            format!("add a `[services.NAME]` table to {}", config::PATH),
+        ));
+    }
+    let runner = workspace.runner()?;
+    let snapshot = workspace.snapshot(&Tree::Working, &config)?;
+    let ready = |held: &[Held]| {
+        interrupt::expect();
+        ui::deliver(terminal, "suite", &describe(held));
+    };
+    workspace.in_sandbox(|kind| runner.hold(kind, &snapshot, &config, &ready))
+}
+
+fn describe(held: &[Held]) -> ActionLog {
+    let mut log = ActionLog::default();
+    for Held { name, inside, outside, variables } in held {
+        let mut fact = format!("{name} at {outside}");
+        if inside != outside {
+            fact += &format!(", which leads to {inside} in the sandbox");
+        }
+        for (name, value) in variables {
+            fact += &format!("\n{name}={}", shlex::try_quote(value).unwrap_or(value.into()));
+        }
+        log.step(StepKind::Holding, fact);
+    }
+    log.help.push("Ctrl-C ends them; until then, other runs in this checkout wait".into());
+    log
+}

@@ -1,0 +1,70 @@
+//! With no base to compare with, the latest green run stands in for one.
+
+use anyhow::Result;
+
+use super::{SuiteSnapshot, compare};
+use crate::model::digest::Digest;
+use crate::model::mode::Mode;
+use crate::model::notice::Notice;
+use crate::model::path;
+use crate::model::suite::SuiteRun;
+use crate::project::tree::{Snapshot, Tree};
+use crate::runner::Suite;
+use crate::store::config::Config;
+use crate::store::runs::GreenSuite;
+use crate::workspace::Workspace;
+
+/// Each branch has its own, since switching to another is not an edit.
+fn selection(workspace: &Workspace<'_>, suite: &Suite) -> Result<Digest> {
+    let branch = workspace.project.git.as_ref().map(|git| git.branch()).transpose()?;
+    Ok(Digest::of_json(&(suite, branch)))
+}
+
+pub fn notices(
+    workspace: &Workspace<'_>,
+    now: &SuiteSnapshot,
+    config: &Config,
+    suite: &Suite,
+) -> Result<Vec<Notice>> {
+    let Some(green) = workspace.runs().green(&selection(workspace, suite)?) else {
+        return Ok(Vec::new());
+    };
+    let changes = green
+        .changed
+        .into_iter()
+        .map(|(file, bytes)| (file, bytes.map(|bytes| (Mode::File, bytes))));
+    // Its commit may have been rebased away and collected since.
+    let Ok(then) = workspace.snapshot(&Tree::Patched(green.head, changes.collect()), config) else {
+        return Ok(Vec::new());
+    };
+    let difference = compare::of_sources(&then, &green.tests, now.side());
+    let notices = difference.lost.iter().map(compare::as_notice).chain(difference.weaker);
+    Ok(notices
+        .map(|notice| Notice {
+            message: format!("since the last green run: {}", notice.message),
+            ..notice
+        })
+        .collect())
+}
+
+pub fn remember(
+    workspace: &Workspace<'_>,
+    snapshot: &Snapshot,
+    run: &SuiteRun,
+    config: &Config,
+    suite: &Suite,
+) -> Result<()> {
+    let committed =
+        workspace.snapshot(&Tree::Patched(snapshot.head.clone(), Default::default()), config)?;
+    let bears_on_tests =
+        |file: &String| path::is_rust(file) || file.ends_with(".toml") || file.ends_with(".snap");
+    let with_bytes = |file: String| snapshot.files.read(&file).map(|bytes| (file, bytes));
+    let changed =
+        snapshot.differences(&committed).into_iter().filter(bears_on_tests).map(with_bytes);
+    let green = GreenSuite {
+        head: snapshot.head.clone(),
+        changed: changed.collect::<Result<_>>()?,
+        tests: run.listed(),
+    };
+    workspace.runs().save_green(&selection(workspace, suite)?, &green)
+}

@@ -1,0 +1,214 @@
+//! `cargo keep suite`: running the project's own tests, and telling what a change did to them.
+
+pub mod compare;
+mod configure;
+mod from_log;
+mod hold_services;
+pub mod json;
+mod last_green;
+pub mod plan;
+mod promote;
+mod report;
+pub mod source_only_diff;
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::audit::Committed;
+use crate::lints::cluster;
+use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind};
+use crate::model::record::CommitId;
+use crate::model::suite::{Cluster, Ending, SuiteRun};
+use crate::model::verdict::{Case, Outcome};
+use crate::project::tree::{Snapshot, Tree};
+use crate::runner::{Runner, causes};
+use crate::store::config::{self, Config};
+use crate::ui::notices::DenyArgs;
+use crate::ui::{Reply, reply};
+use crate::workspace::{Invocation, Workspace};
+pub use from_log::read_log;
+use plan::SuiteChoice;
+pub use promote::{PromoteArgs, promote};
+use report::{Compared, SuiteReport};
+
+/// Run the project's own tests, group failures by cause, and see if they got weaker
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("mode").conflicts_with_all(["base", "e2e", "lint", "args"]))]
+pub struct SuiteArgs {
+    /// Compare with where this branch left REV: only what is newly broken fails, and a lost test is exit 4
+    #[arg(long, visible_alias = "baseline", value_name = "REV")]
+    base: Option<String>,
+    /// Let this test, module or target be lost, with a notice
+    #[arg(long, value_name = "NAME", requires = "base")]
+    allow: Vec<String>,
+    #[command(flatten)]
+    choice: SuiteChoice,
+    /// How long one test may run [default: `timeout` in the config, else 60]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<NonZeroU32>,
+    #[command(flatten)]
+    deny: DenyArgs,
+    /// Read a log of `cargo test` or nextest, or `-` for standard input, and run nothing
+    #[arg(long, value_name = "FILE", group = "mode")]
+    from_log: Option<PathBuf>,
+    /// Fill in [suite] in the config from the manifests and the CI workflows, and run nothing
+    #[arg(long, group = "mode")]
+    configure: bool,
+    /// Start the services, run no tests, and wait for Ctrl-C
+    #[arg(long, group = "mode")]
+    hold: bool,
+}
+
+/// A tree, and what became of its own tests.
+pub struct SuiteSnapshot {
+    pub snapshot: Snapshot,
+    pub run: SuiteRun,
+}
+
+impl SuiteSnapshot {
+    pub fn side(&self) -> compare::SuiteSide<'_> {
+        compare::SuiteSide { snapshot: &self.snapshot, run: &self.run }
+    }
+}
+
+pub fn run(invocation: &Invocation, args: &SuiteArgs) -> Reply {
+    let workspace = &invocation.workspace()?;
+    if let Some(log) = &args.from_log {
+        reply(read_log(workspace, log)?)
+    } else if args.configure {
+        reply(configure::configure(workspace, invocation.terminal)?)
+    } else if args.hold {
+        match hold_services::hold(workspace, invocation.terminal)? {}
+    } else {
+        reply(suite(workspace, args)?)
+    }
+}
+
+fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
+    let started = Instant::now();
+    let base = args.base.as_deref().map(|base| workspace.fork_point(base)).transpose()?;
+    let mut config = workspace.config()?;
+    config.timeout = args.timeout.unwrap_or(config.timeout);
+    let runner = workspace.runner()?;
+    let snapshot = workspace.snapshot(&Tree::Working, &config)?;
+    let suite = plan::plan(&config.suite, &snapshot, &args.choice)?;
+    // The base goes first, so that the build cache is left as the working tree needs it.
+    let before = base
+        .as_ref()
+        .map(|base| examine_base(workspace, &runner, base, &config, &args.choice))
+        .transpose()?;
+    let run = workspace.run_suite(&runner, &snapshot, &config, &suite, false)?;
+    let now = SuiteSnapshot { snapshot, run };
+
+    let failures: Vec<&Case> = now.run.failures().map(|(_, case)| case).collect();
+    let mut hints =
+        causes::hints(&workspace.project, &now.snapshot, now.run.environment.kind, &failures, &[])?;
+    let mut weakened = Vec::new();
+    let mut compared = None;
+    let mut notices = Vec::new();
+    if let Some(((before, of_config), commit)) = before.zip(base) {
+        let difference = compare::compare(before.side(), now.side());
+        let is_allowed = |loss: &_| compare::is_allowed(loss, &args.allow);
+        let allowed: Vec<_>;
+        (allowed, weakened) = difference.lost.into_iter().partition(is_allowed);
+        notices.extend(
+            allowed.iter().map(compare::as_notice).chain(difference.weaker).chain(of_config),
+        );
+        if before.run.results.iter().any(|result| result.is_unbuilt_unit()) {
+            hints.push(format!(
+                "some of {} does not build, so those tests could not be compared",
+                commit.short()
+            ));
+        }
+        compared = Some(Compared { commit, already_failing: difference.already_failing });
+    } else {
+        notices = last_green::notices(workspace, &now, &config, &suite)?;
+    }
+    note_flaky(workspace, &now.run)?;
+    let mut report = SuiteReport {
+        clusters: Default::default(),
+        run: now.run,
+        base: compared,
+        weakened,
+        notices,
+        denied: args.deny.kinds(),
+        hints,
+        seconds: started.elapsed().as_secs_f64(),
+    };
+    report.clusters = [false, true].map(|is_old| {
+        let these = report.run.failures().filter(|(test, _)| report.was_failing(test) == is_old);
+        clusters(these.map(|(test, case)| (test.to_string(), case)), &now.snapshot)
+    });
+    // A notice that was denied must come back in the next run.
+    if report.outcome() == Outcome::Pass {
+        last_green::remember(workspace, &now.snapshot, &report.run, &config, &suite)?;
+    }
+    Ok(report)
+}
+
+/// The base's own config selects its tests, so that one which a change deselects is seen to be lost.
+/// The notice is for a change of command, whose effect cannot be seen that way.
+pub fn examine_base(
+    workspace: &Workspace<'_>,
+    runner: &Runner<'_>,
+    base: &CommitId,
+    config: &Config,
+    choice: &SuiteChoice,
+) -> Result<(SuiteSnapshot, Option<Notice>)> {
+    let committed = workspace
+        .project
+        .git
+        .as_ref()
+        .map(|git| Committed::new(&workspace.project, git, base))
+        .transpose()?;
+    let notice = |rule: &str, what: String| Notice {
+        kind: NoticeKind::TestWeakened,
+        rule: rule.into(),
+        path: config::PATH.into(),
+        line: None,
+        message: format!("{what}, and both sides were run with the new one"),
+    };
+    let (then, notice) = match committed.map(|files| Config::load(&files)).transpose() {
+        Ok(then) => {
+            let then = then.unwrap_or_default();
+            let has_changed = then.suite.command != config.suite.command;
+            let what = "the suite's command has changed";
+            (then, has_changed.then(|| notice("command-changed", what.into())))
+        }
+        Err(error) => {
+            let what = format!("the base's config cannot be read ({error:#})");
+            (config.clone(), Some(notice(NOT_ANALYSED, what)))
+        }
+    };
+    let mut config = config.clone();
+    (config.suite.features, config.suite.args, config.suite.doctests) =
+        (then.suite.features, then.suite.args, then.suite.doctests);
+    if !then.services.is_empty() {
+        config.services = then.services;
+    }
+    let snapshot = workspace.snapshot(&Tree::Commit(base.clone()), &config)?;
+    let suite = plan::plan(&config.suite, &snapshot, choice)?;
+    let run = workspace.run_suite(runner, &snapshot, &config, &suite, true);
+    let run = run.map_err(|error| {
+        error.context(format!("cannot run the suite of the base, {}", base.short()))
+    })?;
+    Ok((SuiteSnapshot { snapshot, run }, notice))
+}
+
+pub fn note_flaky(workspace: &Workspace<'_>, run: &SuiteRun) -> Result<()> {
+    let flaky = run.results.iter().filter(|result| matches!(result.ending, Ending::Flaky(_)));
+    workspace
+        .runs()
+        .update(|seen| seen.flaky.extend(flaky.map(|result| result.test.to_string())))
+        .map(drop)
+}
+
+pub fn clusters<'a>(
+    failures: impl Iterator<Item = (String, &'a Case)>,
+    snapshot: &Snapshot,
+) -> Vec<Cluster> {
+    cluster::cluster(&failures.collect::<Vec<_>>(), &|path| snapshot.source(path))
+}

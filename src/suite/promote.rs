@@ -1,0 +1,146 @@
+//! Copying a kept test into the project's own suite.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
+
+use crate::model::id::Id;
+use crate::model::mode::Mode;
+use crate::model::path;
+use crate::model::pin::{Placement, TestFileRef, as_stored};
+use crate::model::problem::problem;
+use crate::os::{file, text};
+use crate::project::cargo::layout::Package;
+use crate::project::tree::{FileEdits, changes};
+use crate::ui::action_log::{ActionLog, StepKind};
+use crate::workspace::Workspace;
+
+/// Copy a kept test into the project's own suite, and leave its pin in place
+#[derive(clap::Args)]
+pub struct PromoteArgs {
+    /// The kept test
+    id: String,
+}
+
+/// The pin stays, and no file of the project is replaced.
+pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> Result<ActionLog> {
+    let layout = workspace.working_tree()?.layout;
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let id = Id::choose(id, audit.ids(), "kept test")?;
+    let kept = audit.kept.get(&id).ok_or_else(|| {
+        problem(
+            format!("`{id}` is retired, or has changed since it was approved"),
+            "`cargo keep status` says which",
+        )
+    })?;
+    let placement = &kept.head.record.pin.placement;
+    let package = layout.member(&placement.package).ok_or_else(|| {
+        problem(
+            format!("the workspace has no package `{}`", placement.package),
+            "`cargo keep check` gives the command that points its tests elsewhere",
+        )
+    })?;
+    let read =
+        |file: &str| file::read_if_present(&file::join_no_symlinks(&workspace.project.root, file)?);
+    let read_text = |file: &str| {
+        text::decode(&read(file)?.with_context(|| format!("there is no {file}"))?, file)
+    };
+
+    // The pinned child module keeps its name in the copy, so the project's own needs another.
+    let module_name = format!("test_{}", id.as_str().replace('-', "_"));
+    let mut test = placement.path.below(&package.dir);
+    let mut writes: BTreeMap<String, Vec<u8>> = BTreeMap::new();
+    if let Some(module) = placement.module.as_ref().map(|module| module.below(&package.dir)) {
+        test = path::join(path::parent(&module), &format!("{module_name}.rs"));
+        let source = read_text(&module)?;
+        if !source.contains(&format!("mod {module_name};")) {
+            let declaration =
+                format!("\n#[cfg(test)]\n#[path = \"{module_name}.rs\"]\nmod {module_name};\n");
+            writes.insert(module, format!("{}\n{declaration}", source.trim_end()).into_bytes());
+        }
+    } else if let Some(manifest) = declared(&read_text(&package.manifest())?, package, placement)? {
+        writes.insert(package.manifest(), manifest.into_bytes());
+    }
+    let mut writes: FileEdits =
+        writes.into_iter().map(|(file, bytes)| (file, Some((Mode::File, bytes)))).collect();
+    let support = kept.test_files.files().map(|file| {
+        (file.path.below(&package.dir), TestFileRef::Support(file.path), file.mode, file.bytes)
+    });
+    let own = (test, TestFileRef::Test, Mode::File, &kept.test_files.test[..]);
+    for (file, part, mode, bytes) in support.chain([own]) {
+        let present = match mode {
+            Mode::Link => changes::read(&workspace.project.root, &file)?.map(|(_, target)| target),
+            _ => read(&file)?,
+        };
+        match present.map(|present| as_stored(part, present)) {
+            _ if path::is_outside(&file) => {
+                return Err(problem(
+                    format!("{file} lies outside the project"),
+                    "copy the test by hand",
+                ));
+            }
+            Some(present) if present == bytes => {}
+            Some(_) => {
+                return Err(problem(
+                    format!("{file} exists and differs from the one kept with `{id}`"),
+                    "move it away, or merge the two by hand",
+                ));
+            }
+            None => drop(writes.insert(file, Some((mode, bytes.to_vec())))),
+        }
+    }
+
+    let mut log = ActionLog::default();
+    for file in writes.keys() {
+        // With the slash, the file itself must not be a link either.
+        file::join_no_symlinks(&workspace.project.root, &format!("{file}/"))?;
+        log.step(StepKind::Wrote, path::relative(&workspace.project.workspace, file));
+    }
+    changes::write(&workspace.project.root, &writes, file::Kind::Durable)?;
+    log.step(
+        StepKind::Promoted,
+        format!("`{id}` into the suite of {}; its pin stays", package.name),
+    );
+    Ok(log)
+}
+
+/// The manifest with a `[[test]]` table, if cargo would not find the file or would lack its features.
+fn declared(manifest: &str, package: &Package, placement: &Placement) -> Result<Option<String>> {
+    let mut document: DocumentMut = manifest.parse()?;
+    let usual =
+        [format!("tests/{}.rs", placement.target), format!("tests/{}/main.rs", placement.target)];
+    let by_default = package.edition != "2015" || package.tests.is_empty();
+    let discovers = document
+        .get("package")
+        .and_then(|table| table.get("autotests")?.as_bool())
+        .unwrap_or(by_default);
+    let is_found = discovers
+        && usual.iter().any(|path| path == placement.path.as_str())
+        && placement.features.is_empty();
+    if is_found
+        || package.tests.iter().any(|(target, _)| target.path == placement.path.below(&package.dir))
+    {
+        return Ok(None);
+    }
+    let mut table = Table::from_iter([
+        ("name", placement.target.as_str()),
+        ("path", &placement.path.below("")),
+    ]);
+    if !placement.features.is_empty() {
+        table["required-features"] = value(Array::from_iter(&placement.features));
+    }
+    if discovers && package.edition == "2015" {
+        // In that edition the first `[[test]]` would switch off the search for the others.
+        document["package"]["autotests"] = value(true);
+    }
+    match document.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new())) {
+        Item::ArrayOfTables(tests) => tests.push(table),
+        inline => inline
+            .as_array_mut()
+            .context("`test` in the manifest is not a list")?
+            .push(table.into_inline_table()),
+    }
+    Ok(Some(document.to_string()))
+}

@@ -1,0 +1,103 @@
+//! Guarding tests that no run could list, as when the code did not compile.
+
+use std::collections::BTreeSet;
+
+use super::compare::{SuiteSide, as_notice, changed_files, notice};
+use crate::lints::weakening;
+use crate::model::notice::Notice;
+use crate::model::path;
+use crate::model::suite::{LossKind, LostTest, TargetKind, TestTarget};
+use crate::model::verdict::Location;
+use crate::project::source::{self, text_scan};
+use crate::project::tree::Snapshot;
+
+/// What the sources that changed show by themselves.
+pub fn weakened(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
+    let changed = changed_files(then, now);
+    let spelled_out = |snapshot: &Snapshot| {
+        let of_file = |file: &String| {
+            let unit = TestTarget {
+                root: file.clone(),
+                ..TestTarget::named(TargetKind::Test, path::stem(file))
+            };
+            let names = source::test_names(&snapshot.source(file).unwrap_or_default());
+            names.into_iter().map(move |(name, is_ignored)| (unit.test(&name), is_ignored))
+        };
+        changed.iter().filter(|file| path::is_rust(file)).flat_map(of_file).collect::<Vec<_>>()
+    };
+    let found = weakening::compare(
+        weakening::Side { tests: &spelled_out(then), source: &|file| then.source(file) },
+        weakening::Side { tests: &spelled_out(now), source: &|file| now.source(file) },
+        &changed,
+    );
+    found.lost.iter().map(as_notice).chain(found.weaker.into_iter().map(notice)).collect()
+}
+
+/// The tests that `then` spells out and `now` does not run, where the change can be why.
+pub fn switched_off(then: &Snapshot, now: SuiteSide<'_>) -> Vec<Notice> {
+    let changed = changed_files(then, now.snapshot);
+    let listed = now.run.listed();
+    let texts = |file: &str| [then, now.snapshot].map(|side| side.source(file).unwrap_or_default());
+    let is_a_switch = |file: &&String| match texts(file) {
+        [old, new] if path::is_rust(file) => text_scan::switches_off(&old, &new),
+        [old, new] => path::file_name(file) == "Cargo.toml" && targets(&old) != targets(&new),
+    };
+    let switches: Vec<&String> = changed.iter().filter(is_a_switch).collect();
+    let running = listed.iter().filter(|(_, is_ignored)| !is_ignored);
+    let running: BTreeSet<&str> = running.flat_map(|(test, _)| test.name.split("::")).collect();
+    let mut found = Vec::new();
+    for file in then.files.below(&then.layout.workspace).filter(|file| path::is_rust(file)) {
+        let file = path::relative(&then.layout.workspace, file);
+        let reaches = |switch: &&String| match path::file_name(switch) {
+            "Cargo.toml" | "lib.rs" | "main.rs" | "mod.rs" => {
+                path::is_within(&file, path::parent(switch))
+            }
+            _ => **switch == file || path::is_within(&file, switch.trim_end_matches(".rs")),
+        };
+        let is_switched = switches.iter().any(reaches);
+        if !is_switched && !changed.contains(&file) {
+            continue;
+        }
+        let [old, new] = texts(&file);
+        // Where the old file parses, `weakened` can tell a test that is gone from one that was renamed.
+        let is_unread = source::test_names(&old).is_empty();
+        for name in text_scan::tests(&old).into_iter().filter(|name| !running.contains(name)) {
+            let kind = match text_scan::tests(&new).contains(&name) {
+                true if is_switched && !now.run.results.iter().any(|it| it.is_unbuilt_unit()) => {
+                    LossKind::NotBuilt
+                }
+                false if is_unread => LossKind::Gone,
+                _ => continue,
+            };
+            let test = TestTarget::named(TargetKind::Test, path::stem(&file)).test(name);
+            let line =
+                old.lines().position(|line| line.contains(&format!("fn {name}"))).unwrap_or(0) + 1;
+            found.push(as_notice(&LostTest {
+                test,
+                kind,
+                location: Some(Location { path: file.clone(), line }),
+            }));
+        }
+    }
+    found
+}
+
+/// What a manifest says of which tests there are.
+fn targets(manifest: &str) -> Vec<Option<toml::Value>> {
+    let table: toml::Value = toml::from_str(manifest).unwrap_or(toml::Table::new().into());
+    let keys = [
+        "lib",
+        "bin",
+        "test",
+        "package.autotests",
+        "package.autobins",
+        "package.autolib",
+        "features.default",
+        "workspace.members",
+        "workspace.default-members",
+        "workspace.exclude",
+    ];
+    keys.iter()
+        .map(|key| key.split('.').try_fold(&table, |value, part| value.get(part)).cloned())
+        .collect()
+}

@@ -1,0 +1,346 @@
+//! Finding what a test needs, so that it is kept with it: helpers, included files, fixtures and snapshots.
+
+mod guessed;
+pub mod product_copies;
+mod unpinned;
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::model::mode::Mode;
+use crate::model::path::{self, RelPath};
+use crate::model::pin::{Placement, TestFiles};
+use crate::model::problem::problem;
+use crate::model::verdict::FileResult;
+use crate::os::file;
+use crate::project::cargo::config::may_bless;
+use crate::project::cargo::layout::{Layout, Package};
+use crate::project::source::file_deps::{self, Include};
+use crate::project::source::{Tokens, text_scan};
+use crate::project::tree::{FileContent, Snapshot};
+use crate::store::{LARGEST_FILE, too_large};
+pub use unpinned::unpinned_inputs;
+
+/// A directory with more files than this is taken to be a corpus that the project maintains, not a fixture.
+const LARGEST_DIR: usize = 500;
+/// Files that a test may read but that belong to the project, wherever they lie.
+const NEVER_FIXTURES: &[&str] = &["readme", "changelog", "license", "rust-toolchain"];
+
+pub struct SupportCollector<'a> {
+    pub snapshot: &'a Snapshot,
+    pub package: &'a Package,
+    pub placement: &'a Placement,
+    /// The directory on disk that the test came from. Its helpers are looked for there first.
+    pub origin: Option<&'a Path>,
+}
+
+impl<'a> SupportCollector<'a> {
+    /// For a test whose files are all in the tree. `None` if its package is not.
+    pub fn in_tree(snapshot: &'a Snapshot, placement: &'a Placement) -> Option<Self> {
+        let package = snapshot.layout.member(&placement.package)?;
+        Some(Self { snapshot, package, placement, origin: None })
+    }
+
+    /// Adds to `test_files`. What it holds already stays as it is.
+    pub fn complete(&self, test_files: &mut TestFiles) -> Result<()> {
+        self.add_compiled(test_files)?;
+        self.add_guessed(test_files)
+    }
+
+    /// Adds those of the files that a run `read` which are surely the test's. Any other may be the product's,
+    /// and a fix may be a change to it.
+    pub fn add_read(&self, test_files: &mut TestFiles, read: &[String]) -> Result<()> {
+        let strings = Tokens::of(test_files.sources().iter().map(String::as_str)).strings;
+        let named: BTreeSet<&str> = strings.iter().flat_map(|text| text.split('/')).collect();
+        let product = LazyCell::new(|| self.product_code().collect::<String>());
+        let is_named_by_test_alone = |file: &str| {
+            let inside = path::relative(&self.package.dir, file);
+            let mut parts = inside.split('/').filter(|part| *part != "..");
+            let is_quoted =
+                |part: &str| ['"', '/'].iter().any(|it| product.contains(&format!("{it}{part}")));
+            parts.clone().any(|part| named.contains(part))
+                && !parts.any(is_quoted)
+                && self.is_fixture(file)
+        };
+        let is_data = |file: &&String| {
+            self.is_test_data(file) || self.stored(file).is_some() && is_named_by_test_alone(file)
+        };
+        let data: BTreeSet<&String> =
+            BTreeSet::from_iter(read).into_iter().filter(is_data).collect();
+        if data.len() > LARGEST_DIR {
+            return Ok(());
+        }
+        for path in data {
+            match path.strip_suffix('/') {
+                // Cargo lists `tests/` too, when a test runs it.
+                Some(dir) if path::is_within(&self.test(), dir) => {}
+                Some(dir) => self.add_dir(test_files, dir)?,
+                None => drop(self.add(test_files, path)?),
+            }
+        }
+        self.add_expectations(test_files)
+    }
+
+    /// The data files among what a run `read` that `test_files` does not hold, from the workspace root.
+    pub fn unpinned(&self, test_files: &TestFiles, read: &[String]) -> Vec<String> {
+        let Snapshot { files, layout, .. } = self.snapshot;
+        let pinned = test_files.files().map(|file| files.real(&file.path.below(&self.package.dir)));
+        let pinned: BTreeSet<String> = pinned.collect();
+        let is_unpinned = |file: &&String| {
+            files.is_file(file)
+                && self.stored(file).is_some()
+                && !pinned.contains(&files.real(file))
+        };
+        let unpinned: BTreeSet<&String> = read.iter().filter(is_unpinned).collect();
+        unpinned.into_iter().map(|file| path::relative(&layout.workspace, file)).collect()
+    }
+
+    /// Adds a file or directory that the user named.
+    pub fn add_given(&self, test_files: &mut TestFiles, given: &Path, in_tree: &str) -> Result<()> {
+        let beside_test = || {
+            Some(given.canonicalize().ok()?.strip_prefix(self.origin?).ok()?.to_str()?.to_owned())
+        };
+        let place = match path::is_outside(in_tree) {
+            true => path::join(
+                &self.dir(),
+                &beside_test().unwrap_or_else(|| path::file_name(in_tree).to_owned()),
+            ),
+            false => in_tree.to_owned(),
+        };
+        let inside =
+            if given.is_dir() { file::list(&given.canonicalize()?)? } else { vec![String::new()] };
+        for name in inside {
+            let target = path::join(&place, &name);
+            if target == self.test() {
+                continue;
+            }
+            let stored = self.stored(&target).ok_or_else(|| {
+                problem(
+                    format!("{target} is part of the code under test, which is never pinned"),
+                    "leave it out of `--with`",
+                )
+            })?;
+            let source = if name.is_empty() { given.to_owned() } else { given.join(name) };
+            // What is in the tree can be kept as a link. From elsewhere, only the content is of use.
+            if path::is_outside(in_tree)
+                || self.add(test_files, &target)?.is_none() && !source.is_dir()
+            {
+                let bytes = within_limit(file::read(&source)?, &target)?;
+                test_files.insert_file(&stored, mode_on_disk(&source), bytes);
+            }
+        }
+        Ok(())
+    }
+
+    fn test(&self) -> String {
+        self.placement.path.below(&self.package.dir)
+    }
+
+    fn dir(&self) -> String {
+        path::parent(&self.test()).to_owned()
+    }
+
+    /// How `file` would be stored, unless it must not be pinned.
+    fn stored(&self, file: &str) -> Option<RelPath> {
+        let files = &self.snapshot.files;
+        let layout = &self.snapshot.layout;
+        let real = files.real(file);
+        // The helpers of a child module lie among the product's sources, but are not in the tree.
+        let is_new_beside_module = self.placement.module.is_some() && files.get(&real).is_none();
+        let is_product =
+            (layout.is_product(file) || layout.is_product(&real)) && !is_new_beside_module;
+        let is_reserved = file.split('/').any(|part| matches!(part, ".." | ".keep" | ".cargo"));
+        RelPath::between(&self.package.dir, file)
+            .ok()
+            .filter(|_| !is_product && !is_reserved && file != self.test())
+    }
+
+    /// Pins the file that will be at `file` in the copy, and gives its bytes. A link is pinned as a link,
+    /// together with what it leads to, unless it is a Rust source.
+    fn add(&self, test_files: &mut TestFiles, file: &str) -> Result<Option<Vec<u8>>> {
+        let Some(stored) = self.stored(file) else {
+            return Ok(None);
+        };
+        if let Some(bytes) = test_files.support.get(&stored) {
+            return Ok(Some(bytes.clone()));
+        }
+        let files = &self.snapshot.files;
+        let unfollowed = path::join(&files.real(path::parent(file)), path::file_name(file));
+        // `.keep/` holds a link as a file, so nothing can be stored below one.
+        let is_above =
+            |upper: &RelPath, lower: &RelPath| path::is_within(lower.as_str(), upper.as_str());
+        if test_files.support.keys().any(|held| is_above(held, &stored)) {
+            return if unfollowed == file { Ok(None) } else { self.add(test_files, &unfollowed) };
+        }
+        if test_files.support.keys().any(|held| is_above(&stored, held)) {
+            return Ok(None);
+        }
+        if files.get(&unfollowed).is_some_and(|it| it.mode == Mode::Link) && !path::is_rust(file) {
+            let written = files.version(&unfollowed)?.map(|(_, bytes)| bytes).unwrap_or_default();
+            let mut written = String::from_utf8_lossy(&written).into_owned();
+            let target = files.locate(path::parent(&unfollowed), &written);
+            if path::is_outside(&target) {
+                return Ok(None);
+            }
+            // An absolute path would hold in this checkout only.
+            if written.starts_with('/') {
+                written = path::relative(path::parent(&unfollowed), &target);
+            }
+            test_files.insert_file(&stored, Mode::Link, written.into_bytes());
+            if self.is_fixture(&target) {
+                self.add(test_files, &target)?;
+            }
+        } else {
+            let in_tree = || files.version(&files.real(file));
+            let Some((mode, bytes)) =
+                self.beside_origin(file).map_or_else(in_tree, |it| Ok(Some(it)))?
+            else {
+                return Ok(None);
+            };
+            test_files.insert_file(&stored, mode, within_limit(bytes, file)?);
+        }
+        Ok(test_files.support.get(&stored).cloned())
+    }
+
+    /// Only from inside that directory, so that a test cannot have the user's other files copied for it.
+    fn beside_origin(&self, file: &str) -> FileContent {
+        let origin = self.origin?;
+        let real = origin.join(path::relative(&self.dir(), file)).canonicalize().ok()?;
+        real.starts_with(origin).then(|| Some((mode_on_disk(&real), std::fs::read(&real).ok()?)))?
+    }
+
+    fn add_compiled(&self, test_files: &mut TestFiles) -> Result<()> {
+        let mut pending = vec![(self.test(), test_files.test.clone(), true)];
+        let mut seen = BTreeSet::new();
+        while let Some((file, bytes, owns_dir)) = pending.pop() {
+            if !seen.insert(file.clone()) {
+                continue;
+            }
+            let nested =
+                if owns_dir || path::file_name(&file) == "mod.rs" { "" } else { path::stem(&file) };
+            let found = file_deps::needs(&String::from_utf8_lossy(&bytes), nested);
+            for module in found.modules {
+                for candidate in
+                    module.candidates.iter().map(|written| path::join(path::parent(&file), written))
+                {
+                    // Of `a.rs` and `a/mod.rs`, the one that is pinned stands, whichever the project has now.
+                    let twin_is_held = |held: &RelPath| {
+                        module.candidates.iter().any(|other| {
+                            let other = path::join(path::parent(&file), other);
+                            other != candidate && other == held.below(&self.package.dir)
+                        })
+                    };
+                    if !test_files.support.keys().any(twin_is_held) && self.is_fixture(&candidate) {
+                        pending.extend(
+                            self.add(test_files, &candidate)?
+                                .map(|bytes| (candidate, bytes, module.by_path)),
+                        );
+                    }
+                }
+            }
+            for include in found.includes {
+                let included = match include {
+                    Include::FromFile(written) => {
+                        self.snapshot.files.locate(path::parent(&file), &written)
+                    }
+                    Include::FromPackage(written) => path::join(&self.package.dir, &written),
+                };
+                if self.is_fixture(&included) {
+                    let bytes =
+                        self.add(test_files, &included)?.filter(|_| path::is_rust(&included));
+                    pending.extend(bytes.map(|bytes| (included, bytes, true)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_dir(&self, test_files: &mut TestFiles, dir: &str) -> Result<()> {
+        let files = &self.snapshot.files;
+        let real = self.snapshot.files.real(dir);
+        let inside: Vec<String> =
+            files.below(&real).map(|file| path::join(dir, &path::relative(&real, file))).collect();
+        let holds_the_test = path::is_within(&self.test(), dir);
+        let is_for_tests = path::is_for_tests(&path::relative(&self.package.dir, dir));
+        if inside.len() > LARGEST_DIR || !is_for_tests && !self.is_test_data(dir) {
+            return Ok(());
+        }
+        // The directory that holds the tests holds other tests too.
+        inside
+            .iter()
+            .filter(|file| !(holds_the_test && path::is_rust(file)))
+            .try_for_each(|file| self.add(test_files, file).map(drop))
+    }
+
+    fn is_test_data(&self, file: &str) -> bool {
+        is_test_data(&self.snapshot.layout, file)
+    }
+
+    /// A file that the product reads too is code under test: the fix may be a change to it.
+    fn is_fixture(&self, file: &str) -> bool {
+        if self.is_test_data(file) {
+            return true;
+        }
+        let name = path::file_name(file);
+        !NEVER_FIXTURES.iter().any(|word| name.to_lowercase().starts_with(word))
+            && !self.product_code().any(|code| code.contains(&format!("{name}\"")))
+    }
+
+    /// The text of each of the product's sources, without its unit tests.
+    fn product_code(&self) -> impl Iterator<Item = String> {
+        let Snapshot { files, layout, .. } = self.snapshot;
+        let sources =
+            files.iter().filter(|(path, _)| path::is_rust(path) && layout.is_product(path));
+        sources.filter_map(|(path, _)| {
+            Some(text_scan::above_unit_tests(&files.text(path)?).to_owned())
+        })
+    }
+}
+
+/// Whether only tests use a file or directory, going by its path in the package that owns it. A word such as
+/// `test` or `snapshot` somewhere in the path is not enough: products have those too.
+fn is_test_data(layout: &Layout, file: &str) -> bool {
+    const AT_THE_TOP: &[&str] =
+        &["test", "tests", "testsuite", "snapshots", "golden", "goldens", "goldenfiles"];
+    const ANYWHERE: &[&str] = &["testdata", "testfiles", "testcases", "fixtures", "testfixtures"];
+    let inside = path::relative(layout.owner(file).map_or("", |it| &it.dir), file);
+    let mut parts = inside.split('/').map(|part| part.to_lowercase().replace(['-', '_'], ""));
+    parts.clone().next().is_some_and(|top| AT_THE_TOP.contains(&&*top))
+        || parts.any(|part| ANYWHERE.contains(&&*part))
+        || file.ends_with(".snap")
+        || file.contains("proptest-regressions")
+}
+
+fn mode_on_disk(file: &Path) -> Mode {
+    file.metadata().ok().and_then(|found| Mode::from_bits(found.mode())).unwrap_or(Mode::File)
+}
+
+fn within_limit(bytes: Vec<u8>, name: &str) -> Result<Vec<u8>> {
+    if bytes.len() as u64 > LARGEST_FILE { Err(too_large(name)) } else { Ok(bytes) }
+}
+
+/// Pins what the compiler and the tests turned out to read, and gives the files that a test may write to.
+pub fn pin_files_read(
+    snapshot: &Snapshot,
+    placement: &Placement,
+    test_files: &mut TestFiles,
+    result: &FileResult,
+) -> Result<Vec<RelPath>> {
+    if let Some(collector) = SupportCollector::in_tree(snapshot, placement) {
+        collector.add_read(test_files, &result.read)?;
+    }
+    // A test that fails early may write only once the bug is fixed, so its source is asked too.
+    let tokens = Tokens::of(test_files.sources().iter().map(String::as_str));
+    let may_write =
+        tokens.writes_files() && !tokens.has_any(&["tempfile", "tempdir", "temp_dir", "TempDir"]);
+    // One with a switch for blessing writes only to make itself pass.
+    let may_write = may_write && !tokens.strings.iter().any(|text| may_bless(text));
+    let is_writable = |file: &&RelPath| {
+        result.altered.contains(file) || may_write && !path::is_rust(file.as_str())
+    };
+    Ok(test_files.files().map(|file| file.path).filter(is_writable).cloned().collect())
+}

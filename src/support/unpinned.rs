@@ -1,0 +1,46 @@
+//! The notice for a pin that lacks a file which its test needs, as one from an earlier release may.
+
+use std::collections::BTreeSet;
+
+use super::{SupportCollector, is_test_data};
+use crate::model::notice::{Notice, NoticeKind};
+use crate::model::path;
+use crate::project::tree::Snapshot;
+use crate::runner::Job;
+
+/// The changed files that a test takes its expected values from, and that its pin does not hold.
+pub fn unpinned_inputs(then: &Snapshot, now: &Snapshot, jobs: &[Job]) -> Vec<Notice> {
+    let mut changed = now.differences(then);
+    changed.retain(|file| !path::is_rust(file) && is_test_data(&now.layout, file));
+    let mut notices = Vec::new();
+    for job in jobs.iter().filter(|_| !changed.is_empty()) {
+        // The base has those that the change removed.
+        let mut needed = BTreeSet::new();
+        for collector in
+            [then, now].iter().filter_map(|it| SupportCollector::in_tree(it, &job.placement))
+        {
+            let mut test_files = job.test_files.clone();
+            // This fails only on a file that is too large to pin.
+            let _ = collector.complete(&mut test_files);
+            let new =
+                test_files.files().filter(|file| !job.test_files.support.contains_key(file.path));
+            needed.extend(new.map(|file| file.path.below(&collector.package.dir)));
+        }
+        // One more input in a directory of them takes nothing away.
+        let matters = |file: &&String| then.files.is_file(file) || file.ends_with(".snap");
+        for file in changed.iter().filter(|file| needed.contains(*file)).filter(matters) {
+            notices.push(Notice {
+                kind: NoticeKind::BuildChanged,
+                rule: "unpinned-input".into(),
+                path: path::relative(&now.layout.workspace, file),
+                line: None,
+                message: format!(
+                    "`{0}` depends on this file, which has changed and is not pinned; for a \
+                     reviewer, to pin it: cargo keep accept --keep-edits {0}",
+                    job.id
+                ),
+            });
+        }
+    }
+    notices
+}

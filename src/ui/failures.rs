@@ -1,0 +1,107 @@
+//! Failed tests at the terminal, one by one or grouped by cause.
+
+use super::terminal::Terminal;
+use crate::model::id::Id;
+use crate::model::problem::count;
+use crate::model::suite::{Cluster, Counts};
+use crate::model::verdict::{Case, shorten};
+
+const FIRST_LINES: usize = 20;
+
+const LAST_LINES: usize = 12;
+
+/// More tests of one cluster than this are counted, not named.
+const MOST_NAMED: usize = 12;
+
+pub fn full_name(id: &Id, case: &Case) -> String {
+    if case.name.is_empty() { id.to_string() } else { format!("{id}::{}", case.name) }
+}
+
+pub fn placed_message(case: &Case) -> String {
+    case.location
+        .as_ref()
+        .map_or_else(|| case.message.clone(), |location| format!("{location}: {}", case.message))
+}
+
+pub fn show_case(name: &str, case: &Case, terminal: &Terminal) {
+    terminal.bad(&case.status.words().to_uppercase(), name);
+    explain_case(case, terminal);
+}
+
+pub fn explain_case(case: &Case, terminal: &Terminal) {
+    if let Some(output) = case.compiler_output() {
+        return terminal.detail(&excerpt(output, terminal));
+    }
+    terminal.detail(&excerpt(&placed_message(case), terminal));
+    let printed = without_its_panic(case);
+    let printed = printed.trim();
+    if terminal.is_verbose() {
+        terminal.faint(&case.output);
+    } else if !case.message.contains(printed) {
+        terminal.faint(&excerpt(printed, terminal));
+    }
+}
+
+/// What a test printed, except the panic that is its message.
+fn without_its_panic(case: &Case) -> String {
+    let opening = case.message.lines().next().unwrap_or_default();
+    let output = format!("\n{}", case.output);
+    let mut reports = output.split("\nthread '");
+    let mut printed = reports.next().unwrap_or_default().to_owned();
+    for report in reports {
+        match report.split_once(&case.message) {
+            Some((_, after)) => printed += after,
+            None if report.contains(opening) => {}
+            None => printed += &format!("\nthread '{report}"),
+        }
+    }
+    printed
+}
+
+/// The start and the end of a long text, since the cause of a failure may be at either.
+fn excerpt(text: &str, terminal: &Terminal) -> String {
+    if terminal.is_verbose() {
+        return text.to_owned();
+    }
+    let mut lines: Vec<String> = text.lines().map(|line| shorten(line, 300)).collect();
+    if lines.len() > FIRST_LINES + LAST_LINES + 1 {
+        let middle = FIRST_LINES..lines.len() - LAST_LINES;
+        let gap = format!("({} more; `--verbose` shows all)", count(middle.len(), "line"));
+        lines.splice(middle, [gap]);
+    }
+    lines.join("\n")
+}
+
+/// Shows each cluster with the names of its tests, and its first failure in full.
+pub fn show_clusters(clusters: &[Cluster], failures: &[(String, &Case)], terminal: &Terminal) {
+    for cluster in clusters {
+        let first = failures.iter().find(|(name, _)| cluster.tests.first() == Some(name));
+        match (first, cluster.tests.len()) {
+            (Some((name, case)), 1) => show_case(name, case, terminal),
+            (_, tests) => {
+                let place =
+                    cluster.location.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
+                let fact =
+                    format!("{} with one cause: {place}{}", count(tests, "test"), cluster.summary);
+                terminal.bad("FAILED", &fact);
+                terminal.faint(cluster_names(cluster, terminal));
+                first.inspect(|(_, case)| explain_case(case, terminal));
+            }
+        }
+    }
+}
+
+pub fn cluster_names(cluster: &Cluster, terminal: &Terminal) -> String {
+    let shown = if terminal.is_verbose() { usize::MAX } else { MOST_NAMED };
+    let mut names: Vec<String> = cluster.tests.iter().take(shown).cloned().collect();
+    let more = cluster.tests.len() - names.len();
+    if more > 0 {
+        names.push(format!("and {more} more; `--verbose` lists them"));
+    }
+    names.join("\n")
+}
+
+pub fn counts_in_words(Counts { passed, failed, flaky, skipped, not_run }: Counts) -> String {
+    let flaky = if flaky > 0 { format!(", {flaky} flaky") } else { String::new() };
+    format!("{passed} passed, {failed} failed{flaky}, {skipped} skipped, {not_run} not run")
+}

@@ -1,0 +1,58 @@
+//! The global options and the front end, which every command is given.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Workspace;
+use crate::model::event::Observer;
+use crate::model::problem::NoEngine;
+use crate::model::verdict::SandboxKind;
+use crate::ui::ask;
+use crate::ui::terminal::Terminal;
+
+/// The terminal or the MCP session that a command reports to.
+pub trait Frontend: Observer {
+    /// Whether a person is there to be asked.
+    fn is_interactive(&self) -> bool;
+
+    /// Asks that person whether tests may run without a container.
+    fn may_run_locally(&self, why: &NoEngine) -> Result<bool>;
+}
+
+/// The settings that do not depend on the project.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub frontend: &'a dyn Frontend,
+    /// The user's explicit choice.
+    pub sandbox: Option<SandboxKind>,
+}
+
+impl Frontend for Terminal {
+    fn is_interactive(&self) -> bool {
+        Terminal::is_interactive(self)
+    }
+
+    fn may_run_locally(&self, why: &NoEngine) -> Result<bool> {
+        self.aside("Docker", &why.to_string());
+        ask::confirm(
+            self,
+            "Run tests on this machine, with no container, whenever no engine answers? You are \
+             asked only once.",
+        )
+    }
+}
+
+/// One run of the command line.
+pub struct Invocation<'a> {
+    pub terminal: &'a Terminal,
+    /// The directory or `Cargo.toml` from which the workspace is found.
+    pub start: &'a Path,
+    pub settings: Settings<'a>,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn workspace(&self) -> Result<Workspace<'a>> {
+        Workspace::open(self.start, self.settings)
+    }
+}

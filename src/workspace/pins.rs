@@ -1,0 +1,90 @@
+//! Reading and adding records under the lock of `.keep/`.
+
+use anyhow::Result;
+
+use super::Workspace;
+use crate::audit::trunk::Trunk;
+use crate::audit::{self, Audit, Scope};
+use crate::model::id::Id;
+use crate::model::manifest::Manifest;
+use crate::model::record::{Author, Record};
+use crate::model::report::Dispute;
+use crate::os::lock::Lock;
+use crate::store::Store;
+use crate::store::ledger::LocalRecord;
+
+pub struct LockedStore {
+    store: Store,
+    _lock: Lock,
+}
+
+impl std::ops::Deref for LockedStore {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.store
+    }
+}
+
+impl Workspace<'_> {
+    /// Waits for the lock of `.keep/`, which is not re-entrant. A function that is given a [`LockedStore`]
+    /// never calls this, and never waits for a [`crate::runner::Runner`].
+    pub fn lock(&self) -> Result<LockedStore> {
+        let lock = Lock::take(&self.checkout.store_lock, ".keep/", self.frontend)?;
+        Ok(LockedStore { store: self.store.clone(), _lock: lock })
+    }
+
+    /// Judges the working tree's pins, which stay as they are for as long as `store` lives.
+    pub fn audit(&self, store: &LockedStore) -> Result<Audit> {
+        audit::audit(&self.scope(store, &self.trunk()?))
+    }
+
+    /// The disputes that no later record has answered.
+    pub fn disputes(&self, store: &LockedStore) -> Result<Vec<Dispute>> {
+        let mut disputes = self.ledger.disputes(&self.project.worktree_identity())?;
+        if !disputes.is_empty() {
+            let audit = self.audit(store)?;
+            disputes.retain(|dispute| {
+                audit.baseline(&dispute.id).is_some_and(|record| record.hash == dispute.record)
+            });
+        }
+        Ok(disputes)
+    }
+
+    pub fn scope<'s>(&'s self, store: &'s Store, trunk: &'s Trunk) -> Scope<'s> {
+        Scope {
+            project: &self.project,
+            checkout: &self.checkout,
+            ledger: &self.ledger,
+            files: store,
+            trunk,
+            is_working_tree: true,
+        }
+    }
+
+    pub fn author(&self) -> Result<Author> {
+        audit::person::author(&self.project, self.frontend.is_interactive())
+    }
+
+    /// Adds records, whose files are in place already. The order means that wherever this is cut short, the
+    /// manifest holds no approval that the ledger lacks, and the ledger demands no record that it lacks.
+    pub fn record(
+        &self,
+        store: &LockedStore,
+        mut manifest: Manifest,
+        records: &[(Id, Record)],
+    ) -> Result<()> {
+        for (id, record) in records {
+            self.ledger.add_record(record)?;
+            manifest.insert(id, record.clone());
+        }
+        store.save_manifest(&manifest)?;
+        let branch = audit::branch_of(&self.project)?;
+        let made = records.iter().map(|(id, record)| LocalRecord {
+            id: id.clone(),
+            hash: record.hash.clone(),
+            branch: branch.clone(),
+        });
+        self.ledger.add_made(&self.project.worktree_identity(), made)
+    }
+}
