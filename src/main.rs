@@ -27,5 +27,6 @@ mod ui;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
+    os::debug_log::init();
     (cli::run(std::env::args_os().collect()) as u8).into()
 }

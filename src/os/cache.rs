@@ -17,9 +17,15 @@ fn checksum(body: &[u8]) -> [u8; 32] {
 }
 
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let bytes = std::fs::read(path).ok()?;
-    let (body, sum) = bytes.split_last_chunk::<32>()?;
-    (checksum(body) == *sum).then(|| postcard::from_bytes(body).ok())?
+    let read = || {
+        let bytes = std::fs::read(path).map_err(|error| {
+            if file::is_absent(&error) { "it is missing" } else { "it is unreadable" }
+        })?;
+        let verified = bytes.split_last_chunk::<32>().filter(|(body, sum)| checksum(body) == **sum);
+        let (body, _) = verified.ok_or("it is damaged, or from another version")?;
+        postcard::from_bytes(body).map_err(|_| "it holds a value of another type")
+    };
+    read().inspect_err(|why| tracing::debug!("cache miss: {}: {why}", path.display())).ok()
 }
 
 pub fn save<T: Serialize>(path: &Path, value: &T) -> Result<()> {
@@ -28,15 +34,15 @@ pub fn save<T: Serialize>(path: &Path, value: &T) -> Result<()> {
     file::write(path, &bytes, file::Kind::Cache)
 }
 
-/// The saved value, or else a new one, which is saved.
-pub fn remembered<T: Serialize + DeserializeOwned>(
+/// Loads the saved value, or else computes and saves a new one.
+pub fn get_or_compute<T: Serialize + DeserializeOwned>(
     path: &Path,
-    make: impl FnOnce() -> Result<T>,
+    compute: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     if let Some(value) = load(path) {
         return Ok(value);
     }
-    let value = make()?;
+    let value = compute()?;
     save(path, &value)?;
     Ok(value)
 }

@@ -14,21 +14,24 @@ const LARGEST_LOG: u64 = 256 << 20;
 const GRACE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ended {
+// TRANSITION: use `ChildEnd` in src/agent, and delete this.
+pub use ChildEnd as Ended;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChildEnd {
     Exited(ExitStatus),
     TimedOut,
     Flooded,
 }
 
 /// A process group that does not outlive this process, however that ends.
-struct Group {
+struct ProcessGroup {
     leader: Child,
     _guard: interrupt::Guard,
 }
 
-impl Group {
-    /// Its leader waits for a pipe from us to close, which happens on SIGKILL too.
+impl ProcessGroup {
+    /// Starts a group whose leader waits for a pipe from us to close, which happens on SIGKILL too.
     fn new() -> io::Result<Self> {
         let mut leader = Command::new("/bin/sh");
         leader.args(["-c", "trap '' TERM; read -r _; kill -KILL 0"]).process_group(0);
@@ -43,7 +46,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         signal(self.id(), Signal::KILL);
         let _ = self.leader.wait();
@@ -55,19 +58,24 @@ fn signal(group: Pid, signal: Signal) {
 }
 
 /// Runs `command` with both its outputs in `log`. Its whole process group is gone when this returns.
-pub fn run_bounded(command: &mut Command, log: &File, limit: Duration) -> io::Result<Ended> {
-    let group = Group::new()?;
+pub fn run_bounded(command: &mut Command, log: &File, limit: Duration) -> io::Result<ChildEnd> {
+    let group = ProcessGroup::new()?;
     command.process_group(group.id().as_raw_nonzero().get());
     let mut child = command.stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
     let started = Instant::now();
     let ended = loop {
         match child.try_wait()? {
-            Some(status) => return Ok(Ended::Exited(status)),
-            None if started.elapsed() > limit => break Ended::TimedOut,
-            None if log.metadata()?.len() > LARGEST_LOG => break Ended::Flooded,
+            Some(status) => break ChildEnd::Exited(status),
+            None if started.elapsed() > limit => break ChildEnd::TimedOut,
+            None if log.metadata()?.len() > LARGEST_LOG => break ChildEnd::Flooded,
             None => std::thread::sleep(POLL),
         }
     };
+    // The arguments may hold a token.
+    tracing::debug!("{}: {ended:?} in {:.1?}", command.get_program().display(), started.elapsed());
+    if let ChildEnd::Exited(_) = ended {
+        return Ok(ended);
+    }
     signal(group.id(), Signal::TERM);
     let asked = Instant::now();
     while child.try_wait()?.is_none() && asked.elapsed() < GRACE {

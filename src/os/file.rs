@@ -1,4 +1,4 @@
-//! Reading, writing and removing files, with errors that name them and no writes through links.
+//! Reading, writing and removing files, with errors that name them and no writes through symlinks.
 
 use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
@@ -9,6 +9,9 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use crate::model::problem::problem;
+
+// TRANSITION: use the names on the left, and delete this.
+pub use {WriteMode as Kind, first_symlink_ancestor as link_on_the_way};
 
 pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
@@ -25,15 +28,16 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// A file that the user named, where `-` is standard input. It may be a pipe, so its size is found by reading.
+/// Reads a file that the user named, where `-` is standard input. It may be a pipe, so its size is found by reading.
 pub fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = match path == Path::new("-") {
-        true => io::stdin().take(limit + 1).read_to_end(&mut bytes),
-        false => fs::File::open(path).and_then(|file| match file.metadata()?.len() {
+    let read = if path == Path::new("-") {
+        io::stdin().take(limit + 1).read_to_end(&mut bytes)
+    } else {
+        fs::File::open(path).and_then(|file| match file.metadata()?.len() {
             size if size > limit => Ok(usize::MAX),
             _ => file.take(limit + 1).read_to_end(&mut bytes),
-        }),
+        })
     };
     match read {
         Ok(size) if size as u64 <= limit => Ok(bytes),
@@ -53,25 +57,26 @@ pub fn make_dir(path: &Path) -> Result<()> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// Someone's work: it is on the disk before it takes the old file's place.
+pub enum WriteMode {
+    /// The file is someone's work, so it is on the disk before it takes the old file's place.
     Durable,
+    /// The file is durable, and executable too.
     Script,
-    /// Can be made again, so it is not worth waiting for the disk.
+    /// The file can be made again, so it is not worth waiting for the disk.
     Cache,
 }
 
 /// Replaces `path` in one step, so that a reader or a crash sees the old bytes or the new.
-pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> Result<()> {
+pub fn write(path: &Path, bytes: &[u8], kind: WriteMode) -> Result<()> {
     let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     make_dir(dir)?;
-    let mode = if kind == Kind::Script { 0o777 } else { 0o666 };
+    let mode = if kind == WriteMode::Script { 0o777 } else { 0o666 };
     let replace = || -> io::Result<()> {
         let mut builder = tempfile::Builder::new();
         builder.prefix(TEMPORARY).permissions(fs::Permissions::from_mode(mode));
         let mut file = builder.tempfile_in(dir)?;
         file.as_file_mut().write_all(bytes)?;
-        if kind != Kind::Cache {
+        if kind != WriteMode::Cache {
             file.as_file().sync_data()?;
         }
         file.persist(path)?;
@@ -87,18 +92,18 @@ pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// How the name of a half-written file starts. One is left behind if we are killed.
+/// The prefix of a half-written file's name. One is left behind if we are killed.
 pub const TEMPORARY: &str = ".keep-tmp";
 
-/// The first directory between `root` and `relative` that is a link.
-pub fn link_on_the_way(root: &Path, relative: &str) -> Option<PathBuf> {
+/// Finds the first directory between `root` and `relative` that is a symlink.
+pub fn first_symlink_ancestor(root: &Path, relative: &str) -> Option<PathBuf> {
     let dirs = relative.match_indices('/').map(|(end, _)| root.join(&relative[..end]));
     dirs.into_iter().find(|dir| dir.is_symlink())
 }
 
-/// `relative` below `root`, provided that no link would send a write somewhere else.
+/// Joins `relative` to `root`, provided that no symlink would send a write somewhere else.
 pub fn join_no_symlinks(root: &Path, relative: &str) -> Result<PathBuf> {
-    match link_on_the_way(root, relative) {
+    match first_symlink_ancestor(root, relative) {
         None => Ok(root.join(relative)),
         Some(link) => Err(problem(
             format!("{} is a link, and nothing is written through a link", link.display()),
@@ -107,7 +112,7 @@ pub fn join_no_symlinks(root: &Path, relative: &str) -> Result<PathBuf> {
     }
 }
 
-/// Removes a file, a link or a whole directory, if it is there.
+/// Removes a file, a symlink or a whole directory, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
     let attempt = || match fs::symlink_metadata(path) {
         Err(error) if is_absent(&error) => Ok(()),
@@ -122,7 +127,7 @@ pub fn remove(path: &Path) -> Result<()> {
         .with_context(|| format!("cannot remove {}", path.display()))
 }
 
-/// A test may leave directories that even their owner cannot enter.
+/// Restores the permissions of a tree, since a test may leave directories that even their owner cannot enter.
 fn make_removable(path: &Path) {
     if fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
         let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
@@ -153,7 +158,7 @@ pub fn disk_is_full(path: &Path) -> bool {
         .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 8 << 20)
 }
 
-/// The path from `root` of everything below it that is not a directory, sorted.
+/// Lists everything below `root` that is not a directory, by its path from there, sorted.
 pub fn list(root: &Path) -> Result<Vec<String>> {
     let mut found = Vec::new();
     if !fs::symlink_metadata(root).is_ok_and(|root| root.is_dir()) {
@@ -161,14 +166,15 @@ pub fn list(root: &Path) -> Result<Vec<String>> {
     }
     for entry in WalkDir::new(root).min_depth(1) {
         let entry = entry.with_context(|| format!("cannot list {}", root.display()))?;
-        let relative = entry.path().strip_prefix(root).ok().and_then(Path::to_str);
-        found.extend(relative.filter(|_| !entry.file_type().is_dir()).map(str::to_owned));
+        if !entry.file_type().is_dir() {
+            found.extend(entry.path().strip_prefix(root)?.to_str().map(str::to_owned));
+        }
     }
     found.sort();
     Ok(found)
 }
 
-/// The bytes that the files below `root` take up.
+/// Adds up the sizes of the files below `root`, in bytes.
 pub fn size_of(root: &Path) -> u64 {
     let files =
         WalkDir::new(root).into_iter().flatten().filter(|entry| entry.file_type().is_file());

@@ -21,22 +21,22 @@ pub struct FileStat {
 }
 
 impl FileStat {
-    pub fn new(found: &Metadata) -> Self {
+    pub fn new(metadata: &Metadata) -> Self {
         Self {
-            size: found.size(),
-            inode: found.ino(),
-            mode: found.mode(),
-            modified: (found.mtime(), found.mtime_nsec()),
-            changed: (found.ctime(), found.ctime_nsec()),
+            size: metadata.size(),
+            inode: metadata.ino(),
+            mode: metadata.mode(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
         }
     }
 
-    /// Of whatever `path` leads to.
+    /// Reads the stat of `path`, following symlinks.
     pub fn of(path: &Path) -> Option<Self> {
         std::fs::metadata(path).ok().as_ref().map(Self::new)
     }
 
-    /// On a file system that counts whole seconds, waits until the stamp [is settled](Self::is_settled).
+    /// On a file system that counts whole seconds, waits until the stat [is settled](Self::is_settled).
     pub fn wait_out_a_coarse_tick(&self) {
         let (seconds, nanos) = self.changed;
         let changed = UNIX_EPOCH + Duration::from_secs(seconds.unsigned_abs());
@@ -47,7 +47,7 @@ impl FileStat {
         }
     }
 
-    /// Whether a later write is sure to alter the stamp. File times advance in ticks, and two writes
+    /// Whether a later write is sure to alter the stat. File times advance in ticks, and two writes
     /// within one tick look the same.
     pub fn is_settled(&self, now: SystemTime) -> bool {
         let (seconds, nanos) = self.changed;

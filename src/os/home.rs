@@ -11,11 +11,11 @@ use crate::model::problem::problem;
 
 #[derive(Clone, Debug)]
 pub struct UserDirs {
-    /// The ledger and the records of runs.
+    /// The directory of the ledger, the records of runs and the debug logs. All three paths are absolute.
     pub state: PathBuf,
-    /// Mirrors and builds. Losing it costs time only.
+    /// The directory of mirrors and builds. Losing it costs time only.
     pub cache: PathBuf,
-    /// The user's own settings.
+    /// The file of the user's own settings.
     pub config: PathBuf,
 }
 
@@ -31,16 +31,18 @@ impl UserDirs {
             )
         })?;
         Ok(Self {
-            state: real(&base.state_dir().unwrap_or_else(|| base.data_dir()).join("cargo-keep")),
-            cache: real(&base.cache_dir().join("cargo-keep")),
+            state: resolve_links(
+                &base.state_dir().unwrap_or_else(|| base.data_dir()).join("cargo-keep"),
+            ),
+            cache: resolve_links(&base.cache_dir().join("cargo-keep")),
             config: base.config_dir().join("cargo-keep/config.toml"),
         })
     }
 
     pub fn at(dir: &Path) -> Self {
         Self {
-            state: real(&dir.join("state")),
-            cache: real(&dir.join("cache")),
+            state: resolve_links(&dir.join("state")),
+            cache: resolve_links(&dir.join("cache")),
             config: dir.join("config.toml"),
         }
     }
@@ -65,33 +67,40 @@ impl UserDirs {
         }
     }
 
-    /// Holds the cache of each checkout.
+    /// The directory that holds the cache of each checkout.
     pub fn checkouts(&self) -> PathBuf {
         self.cache.join("checkouts")
     }
 
-    /// Holds what all checkouts share, such as the compiled supervisor.
+    pub fn logs(&self) -> PathBuf {
+        self.state.join("logs")
+    }
+
+    /// The directory of files that all checkouts share, such as the compiled supervisor.
     pub fn tools(&self) -> PathBuf {
         self.cache.join("tools")
     }
 }
 
-/// `path` with no link or `..` in it, whether or not it exists yet. Cargo reports paths in that form, and
+/// Removes symlinks and `..` from `path`, whether or not it exists yet. Cargo reports paths in that form, and
 /// ours are compared with those.
-fn real(path: &Path) -> PathBuf {
+fn resolve_links(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => real(parent).join(name),
-        (Some(parent), None) => real(parent).parent().map_or_else(|| real(parent), Path::to_owned),
+        (Some(parent), Some(name)) => resolve_links(parent).join(name),
+        (Some(parent), None) => {
+            resolve_links(parent).parent().map_or_else(|| resolve_links(parent), Path::to_owned)
+        }
         (None, _) => path.to_owned(),
     })
 }
 
+/// One checkout's directories and lock files, as absolute paths.
 #[derive(Clone, Debug)]
 pub struct CheckoutDirs {
-    /// Marks the containers, volumes and images that belong to this cache.
+    /// The label on the containers, volumes and images that belong to this cache.
     pub label: String,
     pub cache: PathBuf,
-    /// Apart from the cache, so that a CI job which restores the cache does not restore passes.
+    /// The records of runs. They are outside the cache, so that a CI job which restores it restores no passes.
     pub runs: PathBuf,
     /// The journals of repairs. They hold patches, so `clean` leaves them.
     pub repairs: PathBuf,

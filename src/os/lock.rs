@@ -5,11 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::file;
 use crate::model::event::{Event, Observer};
 
 pub struct Lock {
-    _held: File,
+    _file: File,
 }
 
 impl Lock {
@@ -19,15 +18,15 @@ impl Lock {
             return Ok(lock);
         }
         observer.notify(Event::Waiting(what));
-        let held = open(path)?;
-        held.lock().with_context(|| format!("cannot lock {}", path.display()))?;
-        Ok(Self { _held: held })
+        let file = open(path)?;
+        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self { _file: file })
     }
 
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        let held = open(path)?;
-        match held.try_lock() {
-            Ok(()) => Ok(Some(Self { _held: held })),
+        let file = open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { _file: file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => {
                 Err(error).with_context(|| format!("cannot lock {}", path.display()))
@@ -37,7 +36,7 @@ impl Lock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    path.parent().map(file::make_dir).transpose()?;
+    path.parent().map(super::file::make_dir).transpose()?;
     let opened = File::options().create(true).append(true).open(path);
     opened.with_context(|| format!("cannot open {}", path.display()))
 }

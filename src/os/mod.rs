@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod child;
+pub mod debug_log;
 pub mod file;
 pub mod file_stat;
 pub mod home;
@@ -9,21 +10,40 @@ pub mod interrupt;
 pub mod lock;
 pub mod text;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use anyhow::{Result, anyhow};
 
-/// 32 hex digits that nobody can guess.
+/// Returns 32 hex digits that nobody can guess.
 pub fn random_token() -> Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
     Ok(crate::model::digest::hex(&bytes))
 }
 
-/// An environment variable, where empty means unset.
-pub fn variable(name: &str) -> Option<String> {
+// TRANSITION: call `env_var`, and delete this.
+pub use env_var as variable;
+
+/// Reads an environment variable. An empty one counts as unset.
+pub fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// The result of a scoped thread, with its panic passed on.
+/// Joins a scoped thread, and passes on its panic.
 pub fn joined<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// Locks a mutex, even if a thread panicked while it held it.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes a tar header with no owner or time, so that the same files always give the same archive.
+pub fn tar_header(kind: tar::EntryType, mode: u32, size: usize) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size as u64);
+    header
 }

@@ -22,7 +22,7 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
         .ok_or_else(|| problem(format!("{name} is not UTF-8 text"), "save it as UTF-8"))
 }
 
-/// For what programs have printed, in which a stray byte is no reason to give up.
+/// Decodes a program's output, in which a stray byte is no reason to give up.
 pub fn decode_lossily(bytes: &[u8]) -> String {
     let unmarked = match bytes {
         [first, 0, ..] if *first != 0 => decode(&[&[0xFF, 0xFE], bytes].concat(), "").ok(),
@@ -32,16 +32,16 @@ pub fn decode_lossily(bytes: &[u8]) -> String {
     text.unwrap_or_else(|| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned())
 }
 
-/// `word` as a shell must be given it.
+/// Quotes `word` for a shell, if it needs that. Unlike `shlex`, it leaves `=`, `,` and non-ASCII letters bare.
 pub fn shell_word(word: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "+,-./:=@_".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
     }
+    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
-/// `new`, with CRLF if `old` has it.
+/// Gives `new` the line endings of `old`.
 pub fn with_line_ends_of(old: &str, new: &str) -> String {
     let new = new.replace("\r\n", "\n");
     if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new }

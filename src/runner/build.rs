@@ -142,9 +142,9 @@ pub fn cargo(context: &Context<'_>, arguments: &[String]) -> Process {
     let mut variables = common_variables(context);
     let own = [("CARGO_TARGET_DIR", &paths.target), ("RUSTC", &paths.rustc)];
     variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    let manner = Manner::within(Duration::from_secs(context.limits.build_timeout.into()));
+    let options = Manner::within(Duration::from_secs(context.limits.build_timeout.into()));
     // Cargo reads config from the directory that it starts in and from every one above. Here there are none.
-    Process { command, dir: "/".into(), variables, manner, lanes: 1 }
+    Process { command, dir: "/".into(), variables, options, max_parallel: 1 }
 }
 
 /// Runs cargo, and adds what its messages say to `built`. `ours` gives the key of a target that holds tests.

@@ -197,7 +197,7 @@ impl<'c, 'a> Execution<'c, 'a> {
             let test = format!("{}{}", pending.prefix, file.result.cases[pending.case].name);
             // The token is a filter that matches nothing. Unlike a variable, a test cannot clear it.
             process.command.extend([test, pending.sentinel.clone(), token.clone()]);
-            process.lanes = if file.member.exclusive { 1 } else { context.limits.jobs };
+            process.max_parallel = if file.member.exclusive { 1 } else { context.limits.jobs };
             process
         };
         // To tell what each candidate opens, the files of a trial take turns.
@@ -275,8 +275,8 @@ pub fn process(
         command: artifact.executable.iter().map(ToString::to_string).collect(),
         dir: context.in_sandbox(&package.dir),
         variables: environment::for_test(context, package, resolution, built, artifact),
-        manner: Manner::within(Duration::from_secs(context.limits.timeout.into())),
-        lanes: 1,
+        options: Manner::within(Duration::from_secs(context.limits.timeout.into())),
+        max_parallel: 1,
     }
 }
 

@@ -1,23 +1,23 @@
-//! What a sandbox's rustc says about itself.
+//! The version and target of a sandbox's rustc.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::model::digest::Digest;
 use crate::model::problem::tree_problem;
-use crate::os::cache;
 use crate::os::file_stat::FileStat;
 use crate::os::home::UserDirs;
+use crate::os::{cache, debug_log};
 
 /// The oldest Rust 1.x that compiles the supervisor and what is added to a test.
 const OLDEST: u32 = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compiler {
-    /// All of `rustc -vV`.
+    /// The whole output of `rustc -vV`.
     pub version: String,
     pub release: String,
     pub host: String,
@@ -57,21 +57,25 @@ impl Compiler {
     /// Asks the host's rustc, once for each time that it is installed.
     pub fn on_host(home: &UserDirs, rustc: &Path) -> Result<Self> {
         let key = Digest::of_json(&(super::text(rustc), FileStat::of(rustc)));
-        cache::remembered(&home.tools().join(format!("rustc-{}", key.short())), || {
+        cache::get_or_compute(&home.tools().join(format!("rustc-{}", key.short())), || {
             let ask = |args: &[&str]| {
-                let output =
-                    Command::new(rustc).args(args).current_dir("/").stdin(Stdio::null()).output();
-                let output = output.with_context(|| format!("cannot run {}", rustc.display()))?;
+                let output = run_rustc(rustc, args, Path::new("/"))?;
                 anyhow::Ok(String::from_utf8_lossy(&output.stdout).into_owned())
             };
             Self::parse(&ask(&["-vV"])?, &ask(&["--print", "cfg"])?)
         })
     }
 
-    /// The x of Rust 1.x.
+    /// Returns the x of Rust 1.x.
     pub fn minor(&self) -> u32 {
         self.release.split('.').nth(1).and_then(|minor| minor.parse().ok()).unwrap_or(0)
     }
+}
+
+pub(super) fn run_rustc(rustc: &Path, args: &[&str], dir: &Path) -> Result<Output> {
+    let run = || Command::new(rustc).args(args).current_dir(dir).stdin(Stdio::null()).output();
+    debug_log::timed(&format!("rustc {}", args.join(" ")), run)
+        .with_context(|| format!("cannot run {}", rustc.display()))
 }
 
 #[cfg(test)]

@@ -5,33 +5,35 @@ use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::channel::{Channel, Link};
-use super::supervisor::Supervisor;
-use super::{Compiler, Paths, Role, Sandbox, SandboxConfig, SandboxInfo, Scratch, program, text};
+use super::channel::{Channel, Transport};
+use super::{
+    Compiler, Role, Sandbox, SandboxConfig, SandboxInfo, SandboxPaths, ScratchDirs,
+    supervisor_build, text,
+};
 use crate::model::digest::Digest;
 use crate::model::verdict::{Environment, SandboxKind};
-use crate::os::{file, interrupt};
+use crate::os::{file, interrupt, locked};
 
-/// How compilers and linkers find the system's own tools and libraries.
+/// The environment variables by which compilers and linkers find the system's own tools and libraries.
 const PASSED_ON: &[&str] =
     &["PKG_CONFIG_PATH", "LIBRARY_PATH", "CPATH", "SDKROOT", "DEVELOPER_DIR", "LIBCLANG_PATH"];
 
-pub struct Local {
-    setup: SandboxConfig,
+pub struct LocalSandbox {
+    config: SandboxConfig,
     info: SandboxInfo,
     variables: Vec<(String, String)>,
     /// The home and temporary directory of this run.
-    scratch: OnceCell<(TempDir, interrupt::Guard)>,
+    scratch: OnceCell<(TempDir, interrupt::SignalGuard)>,
 }
 
-impl Local {
-    pub fn open(setup: SandboxConfig) -> Result<Self> {
-        let compiler = Compiler::on_host(&setup.home, &setup.rustc)?;
+impl LocalSandbox {
+    pub fn open(config: SandboxConfig) -> Result<Self> {
+        let compiler = Compiler::on_host(&config.home, &config.rustc)?;
         let all = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let mut variables: Vec<_> = all
@@ -46,27 +48,27 @@ impl Local {
             identity: Digest::of_json(&(
                 "local",
                 &compiler.version,
-                text(&setup.sysroot),
+                text(&config.sysroot),
                 &variables,
             )),
             build_name: "local".into(),
             compiler,
-            paths: Paths {
-                copy: text(&setup.copy),
-                target: text(&setup.checkout.cache.join("build/local")),
-                downloads: text(&setup.cargo_home),
-                vendor: text(&setup.vendor),
-                sysroot: text(&setup.sysroot),
-                cargo: text(&setup.cargo),
-                rustc: text(&setup.rustc),
+            paths: SandboxPaths {
+                copy: text(&config.copy),
+                target: text(&config.checkout.cache.join("build/local")),
+                downloads: text(&config.cargo_home),
+                vendor: text(&config.vendor),
+                sysroot: text(&config.sysroot),
+                cargo: text(&config.cargo),
+                rustc: text(&config.rustc),
             },
         };
         // PATH is no part of the identity: git and cargo each put a directory of their own in front of it.
         let path = std::env::var("PATH").unwrap_or_default();
-        let user = crate::os::variable("USER").unwrap_or_else(|| super::USER.to_owned());
+        let user = crate::os::env_var("USER").unwrap_or_else(|| super::USER.to_owned());
         variables.extend(["USER", "LOGNAME"].map(|name| (name.to_owned(), user.clone())));
-        variables.push(("PATH".into(), format!("{}:{path}", setup.sysroot.join("bin").display())));
-        Ok(Self { setup, info, variables, scratch: OnceCell::new() })
+        variables.push(("PATH".into(), format!("{}:{path}", config.sysroot.join("bin").display())));
+        Ok(Self { config, info, variables, scratch: OnceCell::new() })
     }
 
     fn dir(&self) -> Result<&TempDir> {
@@ -81,19 +83,19 @@ impl Local {
         file::remove(&PathBuf::from(&self.info.paths.target).join("tmp"))?;
         file::make_dir(&PathBuf::from(&self.info.paths.target).join("tmp"))?;
         let path = dir.path().to_owned();
-        let guard = interrupt::Guard::new(move || drop(file::remove(&path)));
+        let guard = interrupt::SignalGuard::new(move || drop(file::remove(&path)));
         Ok(&self.scratch.get_or_init(|| (dir, guard)).0)
     }
 }
 
-impl Sandbox for Local {
+impl Sandbox for LocalSandbox {
     fn info(&self) -> &SandboxInfo {
         &self.info
     }
 
-    fn scratch(&self) -> Result<Scratch> {
+    fn scratch(&self) -> Result<ScratchDirs> {
         let dir = self.dir()?.path();
-        Ok(Scratch { home: text(&dir.join("home")), temporary: text(&dir.join("tmp")) })
+        Ok(ScratchDirs { home: text(&dir.join("home")), temporary: text(&dir.join("tmp")) })
     }
 
     fn can_read(&self, _: &[PathBuf]) -> bool {
@@ -101,8 +103,8 @@ impl Sandbox for Local {
     }
 
     fn start(&self, _: Role) -> Result<Channel> {
-        let (program, scratch) =
-            (program::on_host(&self.setup, &self.info.compiler)?, self.dir()?.path());
+        let program = supervisor_build::on_host(&self.config, &self.info.compiler)?;
+        let scratch = self.dir()?.path();
         let mut command = Command::new(&program);
         command.env_clear().envs(self.variables.iter().cloned()).env("LANG", "C.UTF-8");
         command.env("HOME", scratch.join("home")).env("TMPDIR", scratch.join("tmp"));
@@ -115,8 +117,8 @@ impl Sandbox for Local {
             .stderr(Stdio::null());
         let mut child =
             command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
-        let (mut stdin, mut stdout) =
-            child.stdin.take().zip(child.stdout.take()).context("the supervisor has no pipes")?;
+        let mut stdin = child.stdin.take().context("the supervisor has no pipes")?;
+        let mut stdout = child.stdout.take().context("the supervisor has no pipes")?;
 
         let (requests, unsent) = mpsc::channel::<Vec<u8>>();
         std::thread::spawn(move || {
@@ -131,47 +133,44 @@ impl Sandbox for Local {
                 }
             }
         });
-        let running = Running(Arc::new(Mutex::new((Some(requests), child))));
-        let on_signal = running.clone();
-        let link = LocalLink { running, _guard: interrupt::Guard::new(move || on_signal.end()) };
-        Ok(Channel { replies, link: Box::new(link) })
-    }
-
-    fn sync(&self, _: &mut Supervisor) -> Result<()> {
-        Ok(())
+        let supervisor = LocalSupervisor(Arc::new(Mutex::new((Some(requests), child))));
+        let on_signal = supervisor.clone();
+        let transport = LocalTransport {
+            supervisor,
+            _guard: interrupt::SignalGuard::new(move || on_signal.end()),
+        };
+        Ok(Channel::new(replies, Box::new(transport)))
     }
 }
 
 type Requests = mpsc::Sender<Vec<u8>>;
 
 #[derive(Clone)]
-struct Running(Arc<Mutex<(Option<Requests>, Child)>>);
+struct LocalSupervisor(Arc<Mutex<(Option<Requests>, Child)>>);
 
-impl Running {
+impl LocalSupervisor {
     fn end(&self) {
-        let (requests, child) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (requests, child) = &mut *locked(&self.0);
         *requests = None;
         let _ = child.wait();
     }
 }
 
-struct LocalLink {
-    running: Running,
-    _guard: interrupt::Guard,
+struct LocalTransport {
+    supervisor: LocalSupervisor,
+    _guard: interrupt::SignalGuard,
 }
 
-impl Link for LocalLink {
+impl Transport for LocalTransport {
     fn send(&mut self, bytes: Vec<u8>) {
-        if let Some(requests) = &self.running.0.lock().unwrap_or_else(PoisonError::into_inner).0 {
+        if let Some(requests) = &locked(&self.supervisor.0).0 {
             let _ = requests.send(bytes);
         }
     }
-
-    fn ended_cleanly(&mut self) {}
 }
 
-impl Drop for LocalLink {
+impl Drop for LocalTransport {
     fn drop(&mut self) {
-        self.running.end();
+        self.supervisor.end();
     }
 }

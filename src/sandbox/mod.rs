@@ -5,9 +5,9 @@ mod channel;
 mod compiler;
 pub mod docker;
 mod local;
-mod program;
 pub mod service;
 pub mod supervisor;
+mod supervisor_build;
 
 use std::path::{Path, PathBuf};
 
@@ -25,22 +25,22 @@ const USER: &str = "keep";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// May write to the build cache.
+    /// The supervisor may write to the build cache.
     Build,
-    /// Sees the build cache as [`CacheAccess`] says.
+    /// The supervisor sees the build cache as [`CacheAccess`] says.
     Test,
-    /// Runs nothing. Every supervisor and service that is started after it shares its loopback.
+    /// The supervisor runs nothing. Every supervisor and service that starts after it shares its loopback.
     Gateway,
 }
 
-/// The host's side of a sandbox.
+/// The settings of a sandbox. Its paths are absolute paths on the host.
 #[derive(Clone)]
 pub struct SandboxConfig {
     pub home: UserDirs,
     pub checkout: CheckoutDirs,
     /// The copy of the tree.
     pub copy: PathBuf,
-    /// Dependencies, for a sandbox that cannot read them where cargo put them.
+    /// The vendored dependencies, for a sandbox that cannot read them where cargo put them.
     pub vendor: PathBuf,
     pub cargo_home: PathBuf,
     pub sysroot: PathBuf,
@@ -48,17 +48,17 @@ pub struct SandboxConfig {
     pub cargo: PathBuf,
     /// Directories that must stay out of sight even if they lie in a system directory.
     pub private: Vec<PathBuf>,
-    /// MiB for tests.
+    /// The memory limit for tests, in MiB.
     pub memory: u32,
     pub image: Option<ImageSource>,
     pub cache_access: CacheAccess,
 }
 
-/// What tests may do with the build cache.
+/// The access that tests have to the build cache.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CacheAccess {
     Read,
-    /// For the project's own tests, many of which write beside their binary.
+    /// Many of a project's own tests write beside their binary.
     Write,
 }
 
@@ -74,22 +74,23 @@ pub enum ImageSource {
     Built(Recipe),
 }
 
+/// The inputs of an image build.
 #[derive(Clone, Debug)]
 pub struct Recipe {
     /// The Dockerfile's path, as the config gives it.
     pub name: String,
     pub text: String,
-    /// A tar file of the Dockerfile and the files that it reads.
+    /// The absolute path of a tar file of the Dockerfile and the files that it reads.
     pub archive: PathBuf,
-    /// Of all that is in the archive.
+    /// The digest of the archive's content.
     pub digest: Digest,
 }
 
-/// Paths as the programs in a sandbox see them. They are the same for both roles.
-pub struct Paths {
+/// Absolute paths as the programs in a sandbox see them. They are the same for both roles.
+pub struct SandboxPaths {
     pub copy: String,
     pub target: String,
-    /// Holds cargo's `registry` and `git` directories.
+    /// The parent of cargo's `registry` and `git` directories.
     pub downloads: String,
     pub vendor: String,
     pub sysroot: String,
@@ -99,16 +100,16 @@ pub struct Paths {
 
 pub struct SandboxInfo {
     pub environment: Environment,
-    /// Differs whenever anything about the sandbox that could bear on a result does.
+    /// A hash of everything about the sandbox that could affect a result.
     pub identity: Digest,
-    /// Names the build cache.
+    /// The name of the build cache.
     pub build_name: String,
     pub compiler: Compiler,
-    pub paths: Paths,
+    pub paths: SandboxPaths,
 }
 
 /// Directories that start empty in each run, as the programs in a sandbox see them.
-pub struct Scratch {
+pub struct ScratchDirs {
     pub home: String,
     pub temporary: String,
 }
@@ -116,40 +117,42 @@ pub struct Scratch {
 pub trait Sandbox {
     fn info(&self) -> &SandboxInfo;
 
-    fn scratch(&self) -> Result<Scratch> {
+    fn scratch(&self) -> Result<ScratchDirs> {
         Ok(docker::scratch())
     }
 
     /// Whether its programs can read dependencies in these host directories.
     fn can_read(&self, sources: &[PathBuf]) -> bool;
 
-    /// Starts a supervisor without waiting for it. Not before the caller holds the cache lock.
+    /// Starts a supervisor without waiting for it. The caller must hold the cache lock.
     fn start(&self, role: Role) -> Result<Channel>;
 
-    /// None, where there is no engine to run an image.
-    fn images(&self) -> Option<Box<dyn service::Images + '_>> {
+    /// Returns the means to run services from images, if the sandbox has an engine.
+    fn images(&self) -> Option<Box<dyn service::ServiceImages + '_>> {
         None
     }
 
-    /// The files that builds and tests have written, by their paths from the root of the copy, where the
+    /// Lists the files that builds and tests have written, by their paths from the root of the copy, where the
     /// host's copy does not show them. The next `sync` undoes those writes.
     fn written(&self, _builder: &mut supervisor::Supervisor) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    /// Makes what the sandbox sees equal to the host's copy and vendor directories.
-    fn sync(&self, builder: &mut supervisor::Supervisor) -> Result<()>;
+    /// Updates the sandbox's copy and vendor directories from the host's, if it does not share them.
+    fn sync(&self, _builder: &mut supervisor::Supervisor) -> Result<()> {
+        Ok(())
+    }
 }
 
-/// Cheap, and starts nothing once an image is known: a run that is answered from the record gets no further.
+/// Opens a sandbox. It starts nothing once an image is known, since a run with a cached result goes no further.
 pub fn open(
     kind: SandboxKind,
-    setup: SandboxConfig,
+    config: SandboxConfig,
     observer: &dyn Observer,
 ) -> Result<Box<dyn Sandbox>> {
     match kind {
-        SandboxKind::Local => Ok(Box::new(local::Local::open(setup)?)),
-        SandboxKind::Docker => docker::open(setup, observer),
+        SandboxKind::Local => Ok(Box::new(local::LocalSandbox::open(config)?)),
+        SandboxKind::Docker => docker::open(config, observer),
     }
 }
 

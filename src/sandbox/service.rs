@@ -4,25 +4,29 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::supervisor::End;
+use super::supervisor::ProcessEnd;
 use crate::model::event::Observer;
 
-/// Dropping it ends it.
-pub trait Running {
-    /// How it ended, if it has or does within `patience`.
-    fn end(&mut self, patience: Duration) -> Result<Option<End>>;
+// TRANSITION: use `ServiceHandle` in src/runner, and delete this.
+pub use ServiceHandle as Running;
 
-    /// Runs a command where the service runs, and gives its end and what it printed. This is cut short
+/// A service that was started. Dropping it ends the service.
+pub trait ServiceHandle {
+    /// Waits up to `timeout` for the service to end, and returns its end if it has.
+    fn end(&mut self, timeout: Duration) -> Result<Option<ProcessEnd>>;
+
+    /// Runs a command where the service runs, and returns its end and output. This is cut short
     /// if the service ends.
-    fn run_beside(&mut self, command: &[String], patience: Duration) -> Result<(End, String)>;
+    fn run_beside(&mut self, command: &[String], timeout: Duration)
+    -> Result<(ProcessEnd, String)>;
 
-    /// The last of what it printed. Asking may end it.
+    /// Returns the end of the service's output. This may end the service.
     fn log(&mut self) -> String;
 }
 
-/// What a sandbox with an engine can do besides.
-pub trait Images {
-    /// The image's id. It is pulled if the engine does not have it.
+/// The means to run services from container images.
+pub trait ServiceImages {
+    /// Returns the image's id. The image is pulled if the engine does not have it.
     fn find(&self, name: &str, observer: &dyn Observer) -> Result<String>;
 
     /// Starts the image's own entry point without waiting for it. `command` replaces its `CMD`.
@@ -31,5 +35,5 @@ pub trait Images {
         id: &str,
         command: Option<Vec<String>>,
         variables: &[(String, String)],
-    ) -> Result<Box<dyn Running>>;
+    ) -> Result<Box<dyn ServiceHandle>>;
 }

@@ -245,10 +245,12 @@ impl<'a> Harness<'a> {
             self.context.config.jobs.map(|jobs| ("RUST_TEST_THREADS".into(), jobs.to_string()));
         process.variables.extend(jobs);
         // libtest prints a line as each test ends, so silence is a hang.
-        let silence = Duration::from_secs(limits.timeout.into());
-        process.manner = Manner {
-            silence,
-            ..Manner::within(silence.saturating_mul(names.len().try_into().unwrap_or(u32::MAX)))
+        let idle_timeout = Duration::from_secs(limits.timeout.into());
+        process.options = Manner {
+            idle_timeout,
+            ..Manner::within(
+                idle_timeout.saturating_mul(names.len().try_into().unwrap_or(u32::MAX)),
+            )
         };
         Ok(self.record(vec![(process, names)])?.remove(0))
     }
@@ -257,13 +259,13 @@ impl<'a> Harness<'a> {
         &mut self,
         names: &[String],
         flags: &[String],
-        lanes: usize,
+        max_parallel: usize,
         mut done: impl FnMut(usize),
     ) -> Result<BTreeMap<String, Ending>> {
         let with_ignored =
             flags.iter().any(|flag| flag == "--ignored" || flag == "--include-ignored");
         let (mut endings, mut hangs) = (BTreeMap::new(), 0);
-        for some in names.chunks(lanes.max(1) * 8) {
+        for some in names.chunks(max_parallel.max(1) * 8) {
             if hangs >= MOST_HANGS {
                 let why = format!("it was given up after {hangs} tests of its binary hung");
                 endings.extend(some.iter().map(|name| {
@@ -273,7 +275,7 @@ impl<'a> Harness<'a> {
             }
             let processes = some
                 .chunks(1)
-                .map(|one| (Process { lanes, ..self.only(&one[0], with_ignored) }, one))
+                .map(|one| (Process { max_parallel, ..self.only(&one[0], with_ignored) }, one))
                 .collect();
             for (name, record) in some.iter().zip(self.record(processes)?) {
                 hangs += usize::from(record.finished.end == End::Timeout);

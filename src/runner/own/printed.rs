@@ -27,7 +27,7 @@ pub fn as_cargo_does(
     program: &Program,
     selection: &Selection,
 ) -> Result<Vec<OwnResult>> {
-    let mut process = Process { manner: manner(context), ..program.process.clone() };
+    let mut process = Process { options: options(context), ..program.process.clone() };
     process.command.extend_from_slice(&selection.harness);
     twice(|| {
         let finished = capture(tester, &process)?;
@@ -80,7 +80,7 @@ pub fn doctests(session: &mut Session<'_>, selection: &Selection) -> Result<Vec<
     let words = ["test", "--doc", "--no-fail-fast"].map(str::to_owned).into_iter().chain(packages);
     let arguments: Vec<String> =
         words.chain(["--".into()]).chain(selection.harness.clone()).collect();
-    let mut process = Process { manner: manner(context), ..build::cargo(context, &arguments) };
+    let mut process = Process { options: options(context), ..build::cargo(context, &arguments) };
     let rustdoc = path::join(path::parent(&context.sandbox.info().paths.rustc), "rustdoc");
     process.variables.push(("RUSTDOC".into(), format!("/{}", rustdoc.trim_start_matches('/'))));
     process.variables.extend(environment::of_services(context));
@@ -126,10 +126,10 @@ fn selected_packages(session: &mut Session<'_>, options: &[String]) -> Result<Ve
         .collect())
 }
 
-pub fn manner(context: &Context<'_>) -> Manner {
+pub fn options(context: &Context<'_>) -> Manner {
     let seconds = |seconds: u32| Duration::from_secs(seconds.into());
     Manner {
-        silence: seconds(context.limits.timeout) * PATIENCE,
+        idle_timeout: seconds(context.limits.timeout) * PATIENCE,
         ..Manner::within(seconds(context.limits.build_timeout))
     }
 }

@@ -79,7 +79,7 @@ pub fn process(
     variables.push(("PORT".into(), port.to_string()));
     variables.extend(addresses::fill_values(&service.env, port));
     let dir = context.in_sandbox(&context.snapshot.layout.workspace);
-    Process { command, dir, variables, manner: Manner::within(FOR_EVER), lanes: 1 }
+    Process { command, dir, variables, options: Manner::within(FOR_EVER), max_parallel: 1 }
 }
 
 /// Makes a relative path to the program absolute, since systems differ on where it would be taken from.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::mpsc::{self, SyncSender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,52 +11,53 @@ use bollard::container::LogOutput;
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
 };
-use bollard::query_parameters::{AttachContainerOptionsBuilder, CreateContainerOptionsBuilder};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 
-use super::engine::{self, CHECKOUT_LABEL, Engine, RUN_LABEL, fault};
+use super::engine::{self, CHECKOUT_LABEL, Engine, RUN_LABEL, engine_error};
 use super::network::Network;
 use crate::model::problem::problem;
-use crate::os::{interrupt, random_token};
+use crate::os::{interrupt, locked, random_token};
 use crate::sandbox::Role;
-use crate::sandbox::channel::{Channel, Link};
+use crate::sandbox::channel::{Channel, Transport};
 
-/// Where things are in every container.
+// These paths are the same in every container.
 pub const COPY: &str = "/keep/copy";
 pub const TARGET: &str = "/keep/target";
 pub const DOWNLOADS: &str = "/keep/downloads";
 pub const VENDOR: &str = "/keep/vendor";
 pub const HOME: &str = "/keep/home";
 
+/// The time that cleaning up waits for an engine that may be gone.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(15);
 const PROCESS_LIMIT: i64 = 4096;
 /// Compilers and linkers need far more than tests do.
-const LEAST_BUILD_MEMORY_MIB: u32 = 16 << 10;
+const MIN_BUILD_MEMORY_MIB: u32 = 16 << 10;
 
-pub struct Spec {
+pub struct ContainerSpec {
     pub role: Role,
     pub image: String,
     pub command: Vec<String>,
-    /// `UID:GID`.
+    /// The user, as `UID:GID`.
     pub user: String,
     pub variables: Vec<String>,
     pub mounts: Vec<Mount>,
     /// Directories to cover with an empty one.
     pub hidden: Vec<String>,
-    /// MiB for tests.
+    /// The memory limit for tests, in MiB.
     pub memory: u32,
 }
 
-/// Starts the containers of one run, and sweeps up those that earlier runs left.
+/// Starts the containers of one run, and removes those that earlier runs left.
 pub struct Launcher {
     pub engine: Engine,
     pub network: Network,
     label: String,
     run: String,
-    sweeping: Mutex<Option<JoinHandle<()>>>,
+    stale_removal: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Launcher {
@@ -66,70 +67,78 @@ impl Launcher {
             network: Network::default(),
             label: label.to_owned(),
             run: random_token()?,
-            sweeping: Mutex::new(None),
+            stale_removal: Mutex::new(None),
         })
     }
 
-    /// Returns at once. `image_ready` is awaited before the container is made.
+    /// Starts a supervisor without waiting for it. `image_ready` is awaited before the container is made.
     pub fn launch(
         &self,
-        spec: Spec,
+        spec: ContainerSpec,
         image_ready: BoxFuture<'static, Result<()>>,
     ) -> Result<Channel> {
         let Engine { docker, runtime, .. } = &self.engine;
-        self.sweeping.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| {
-            let (docker, label, run) = (docker.clone(), self.label.clone(), self.run.clone());
-            runtime.spawn(async move { drop(engine::sweep(&docker, &label, Some(&run)).await) })
+        locked(&self.stale_removal).get_or_insert_with(|| {
+            let docker = docker.clone();
+            let label = self.label.clone();
+            let run = self.run.clone();
+            runtime.spawn(async move {
+                drop(engine::remove_containers(&docker, &label, Some(&run)).await)
+            })
         });
 
         let name = self.new_name()?;
         let (requests, unsent) = unbounded_channel();
         let (received, replies) = mpsc::sync_channel(1024);
-        let (role, mut body) = (spec.role, self.body(spec));
-        let turn = match role {
-            Role::Gateway => self.network.found(&name, &mut body),
+        let role = spec.role;
+        let mut body = self.body(spec);
+        let permit = match role {
+            Role::Gateway => self.network.create(&name, &mut body),
             _ => self.network.join(&mut body),
         };
-        let (docker, named) = (docker.clone(), name.clone());
+        let docker = docker.clone();
+        let task_name = name.clone();
         let starting = runtime.spawn(async move {
             let started = async {
-                let _turn = turn.await;
+                let _permit = permit.await;
                 image_ready.await?;
-                start(&docker, &named, body, unsent, received.clone()).await
+                start(&docker, &task_name, body, unsent, received.clone()).await
             };
             if let Err(error) = started.await {
                 let _ = received.send(Err(error));
             }
         });
         let container = Container::new(&self.engine, &name, starting);
-        let on_signal = container.clone();
-        let guard = interrupt::Guard::new(move || on_signal.remove());
-        Ok(Channel {
+        let _guard = container.remove_on_signal();
+        Ok(Channel::new(
             replies,
-            link: Box::new(ContainerLink { requests, container, clean: false, _guard: guard }),
-        })
+            Box::new(ContainerTransport { requests, container, clean: false, _guard }),
+        ))
     }
 
     pub fn new_name(&self) -> Result<String> {
         Ok(format!("cargo-keep-{}-{}", self.label, &random_token()?[..8]))
     }
 
-    pub fn body(&self, spec: Spec) -> ContainerCreateBody {
+    pub fn body(&self, spec: ContainerSpec) -> ContainerCreateBody {
         let info = &self.engine.info;
         let mounts_host = spec.mounts.iter().any(|mount| mount.typ == Some(MountType::BIND));
         let memory = match spec.role {
-            Role::Build => spec.memory.max(LEAST_BUILD_MEMORY_MIB),
+            Role::Build => spec.memory.max(MIN_BUILD_MEMORY_MIB),
             Role::Test | Role::Gateway => spec.memory,
         };
         let mut scratch = vec!["/tmp".to_owned(), HOME.to_owned()];
-        // Cargo compiles this path into tests as CARGO_TARGET_TMPDIR.
-        scratch.extend((spec.role == Role::Test).then(|| format!("{TARGET}/tmp")));
+        if spec.role == Role::Test {
+            // Cargo compiles this path into tests as CARGO_TARGET_TMPDIR.
+            scratch.push(format!("{TARGET}/tmp"));
+        }
         let scratch = scratch.into_iter().map(|dir| (dir, "rw,exec,mode=1777".to_owned()));
         let hidden = spec.hidden.into_iter().map(|dir| (dir, "ro".to_owned()));
+        let mut security = vec!["no-new-privileges".to_owned()];
         // Relabelling would alter the host's own directories, and fails on those that the user does not own.
-        let security = ["no-new-privileges"]
-            .into_iter()
-            .chain((mounts_host && info.selinux).then_some("label=disable"));
+        if mounts_host && info.selinux {
+            security.push("label=disable".into());
+        }
         let mut variables = vec![format!("HOME={HOME}"), "LANG=C.UTF-8".into()];
         variables.extend(spec.variables);
         ContainerCreateBody {
@@ -159,7 +168,7 @@ impl Launcher {
                 auto_remove: Some(true),
                 readonly_rootfs: Some(true),
                 cap_drop: Some(vec!["ALL".into()]),
-                security_opt: Some(security.map(str::to_owned).collect()),
+                security_opt: Some(security),
                 userns_mode: (mounts_host && info.remaps_users).then(|| "host".into()),
                 memory: Some(i64::from(memory) << 20),
                 memory_swap: Some(i64::from(memory) << 20),
@@ -176,25 +185,21 @@ impl Launcher {
 
 impl Drop for Launcher {
     fn drop(&mut self) {
-        let sweeping = self.sweeping.get_mut().unwrap_or_else(PoisonError::into_inner).take();
-        let tidying = async {
-            if let Some(sweeping) = sweeping {
-                let _ = sweeping.await;
+        let stale_removal = locked(&self.stale_removal).take();
+        let cleanup = async {
+            if let Some(stale_removal) = stale_removal {
+                let _ = stale_removal.await;
             }
             // An engine may have refused to remove the gateway while others were still on its network.
             if self.network.mode().is_some() {
-                let _ = engine::sweep(&self.engine.docker, &self.label, None).await;
+                let _ = engine::remove_containers(&self.engine.docker, &self.label, None).await;
             }
         };
-        let _ =
-            self.engine.runtime.block_on(async { tokio::time::timeout(PATIENCE, tidying).await });
+        self.engine.block_on_within(CLEANUP_TIMEOUT, cleanup);
     }
 }
 
-/// How long tidying up waits for an engine that may be gone.
-const PATIENCE: Duration = Duration::from_secs(15);
-
-/// Attaches before it starts, so that no output is lost however soon the container ends.
+/// Starts a container. It attaches first, so that no output is lost however soon the container ends.
 async fn start(
     docker: &Docker,
     name: &str,
@@ -202,22 +207,11 @@ async fn start(
     mut unsent: UnboundedReceiver<Vec<u8>>,
     received: SyncSender<Result<Vec<u8>>>,
 ) -> Result<()> {
-    let options = CreateContainerOptionsBuilder::new().name(name).build();
-    docker
-        .create_container(Some(options), body)
-        .await
-        .map_err(|error| fault("create a container", &error))?;
-    let options = AttachContainerOptionsBuilder::new()
-        .stream(true)
-        .stdin(true)
-        .stdout(true)
-        .stderr(true)
-        .build();
-    let mut attached = docker
-        .attach_container(name, Some(options))
-        .await
-        .map_err(|error| fault("attach to a container", &error))?;
-    docker.start_container(name, None).await.map_err(|error| fault("start a container", &error))?;
+    let failed = |doing| move |error| engine_error(doing, &error);
+    engine::create_container(docker, name, body).await.map_err(failed("create a container"))?;
+    let mut attached =
+        engine::attach(docker, name, true).await.map_err(failed("attach to a container"))?;
+    engine::start_container(docker, name).await.map_err(failed("start a container"))?;
 
     tokio::spawn(async move {
         while let Some(bytes) = unsent.recv().await {
@@ -226,12 +220,12 @@ async fn start(
         attached.input.shutdown().await
     });
     tokio::spawn(async move {
-        let mut complaint = String::new();
+        let mut stderr = String::new();
         let deliver = |reply| tokio::task::block_in_place(|| received.send(reply).is_ok());
         while let Some(Ok(output)) = attached.output.next().await {
             match output {
-                LogOutput::StdErr { message } if complaint.len() < 4096 => {
-                    complaint += &String::from_utf8_lossy(&message)
+                LogOutput::StdErr { message } if stderr.len() < 4096 => {
+                    stderr += &String::from_utf8_lossy(&message)
                 }
                 LogOutput::StdErr { .. } => {}
                 other => {
@@ -243,7 +237,7 @@ async fn start(
         }
         let message = format!(
             "the container engine went away, or the container was stopped, in the middle of the \
-             run\n{complaint}"
+             run\n{stderr}"
         );
         deliver(Err(problem(
             message.trim_end(),
@@ -266,8 +260,13 @@ impl Container {
         Self { engine: engine.clone(), name: name.to_owned(), starting }
     }
 
+    pub fn remove_on_signal(&self) -> interrupt::SignalGuard {
+        let container = self.clone();
+        interrupt::SignalGuard::new(move || container.remove())
+    }
+
     pub fn remove(&self) {
-        let mut starting = self.starting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut starting = locked(&self.starting);
         let removal = async {
             // One that is still being made would appear after it was removed.
             if let Some(starting) = starting.take() {
@@ -275,19 +274,18 @@ impl Container {
             }
             engine::remove_container(&self.engine.docker, &self.name).await
         };
-        let _ =
-            self.engine.runtime.block_on(async { tokio::time::timeout(PATIENCE, removal).await });
+        self.engine.block_on_within(CLEANUP_TIMEOUT, removal);
     }
 }
 
-struct ContainerLink {
+struct ContainerTransport {
     requests: UnboundedSender<Vec<u8>>,
     container: Container,
     clean: bool,
-    _guard: interrupt::Guard,
+    _guard: interrupt::SignalGuard,
 }
 
-impl Link for ContainerLink {
+impl Transport for ContainerTransport {
     fn send(&mut self, bytes: Vec<u8>) {
         let _ = self.requests.send(bytes);
     }
@@ -297,7 +295,7 @@ impl Link for ContainerLink {
     }
 }
 
-impl Drop for ContainerLink {
+impl Drop for ContainerTransport {
     fn drop(&mut self) {
         if !self.clean {
             self.container.remove();

@@ -1,4 +1,4 @@
-//! Where an engine may be listening.
+//! The addresses at which an engine may be listening.
 
 use std::io::ErrorKind;
 use std::os::unix::net::UnixStream;
@@ -9,16 +9,16 @@ use serde_json::Value;
 
 use crate::model::digest::Digest;
 use crate::model::problem::problem;
-use crate::os::variable;
+use crate::os::env_var;
 
-/// The endpoint that the user chose, as the docker CLI finds it; else the usual sockets, in order.
+/// Lists the endpoint that the user chose, as the docker CLI finds it, or else the usual sockets, in order.
 pub fn candidates() -> Result<Vec<String>> {
-    if let Some(host) = variable("DOCKER_HOST") {
-        let wants_tls = variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).is_some();
+    if let Some(host) = env_var("DOCKER_HOST") {
+        let wants_tls = env_var("DOCKER_TLS_VERIFY").or_else(|| env_var("DOCKER_TLS")).is_some();
         return Ok(vec![address(&host, wants_tls)]);
     }
     let current = || user_config()["currentContext"].as_str().map(str::to_owned);
-    if let Some(context) = variable("DOCKER_CONTEXT")
+    if let Some(context) = env_var("DOCKER_CONTEXT")
         .or_else(current)
         .filter(|name| !matches!(name.as_str(), "" | "default"))
     {
@@ -29,22 +29,22 @@ pub fn candidates() -> Result<Vec<String>> {
             )
         });
     }
-    let below = |base: Option<PathBuf>, paths: &[&str]| -> Vec<PathBuf> {
+    let under = |base: Option<PathBuf>, paths: &[&str]| -> Vec<PathBuf> {
         base.iter().flat_map(|base| paths.iter().map(|path| base.join(path))).collect()
     };
-    let runtime = variable("XDG_RUNTIME_DIR")
+    let runtime = env_var("XDG_RUNTIME_DIR")
         .unwrap_or_else(|| format!("/run/user/{}", rustix::process::getuid().as_raw()));
     let in_home =
         [".docker/run/docker.sock", ".docker/desktop/docker.sock", ".colima/default/docker.sock"];
     let podman_machine = [
-        below(variable("TMPDIR").map(PathBuf::from), &["podman/podman-machine-default-api.sock"]),
-        below(std::env::home_dir(), &[".local/share/containers/podman/machine/podman.sock"]),
+        under(env_var("TMPDIR").map(PathBuf::from), &["podman/podman-machine-default-api.sock"]),
+        under(std::env::home_dir(), &[".local/share/containers/podman/machine/podman.sock"]),
     ];
     let sockets = [
         vec!["/var/run/docker.sock".into()],
-        below(Some(runtime.clone().into()), &["docker.sock"]),
-        below(std::env::home_dir(), &in_home),
-        below(Some(runtime.into()), &["podman/podman.sock"]),
+        under(Some(runtime.clone().into()), &["docker.sock"]),
+        under(std::env::home_dir(), &in_home),
+        under(Some(runtime.into()), &["podman/podman.sock"]),
         vec!["/run/podman/podman.sock".into()],
         // Elsewhere the temporary directory is shared, and anyone could listen there.
         if cfg!(target_os = "macos") { podman_machine.concat() } else { Vec::new() },
@@ -52,13 +52,13 @@ pub fn candidates() -> Result<Vec<String>> {
     Ok(sockets.concat().iter().map(|socket| format!("unix://{}", socket.display())).collect())
 }
 
-/// The docker CLI's `config.json`; null if there is none.
+/// Reads the docker CLI's `config.json`. It is null if there is none.
 pub fn user_config() -> Value {
     config_dir().and_then(|dir| read_json(&dir.join("config.json"))).unwrap_or_default()
 }
 
 fn config_dir() -> Option<PathBuf> {
-    variable("DOCKER_CONFIG")
+    env_var("DOCKER_CONFIG")
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".docker")))
 }
@@ -68,7 +68,8 @@ fn read_json(path: &Path) -> Option<Value> {
 }
 
 fn context_host(name: &str) -> Option<String> {
-    let (contexts, id) = (config_dir()?.join("contexts"), Digest::of(name));
+    let contexts = config_dir()?.join("contexts");
+    let id = Digest::of(name);
     let meta = read_json(&contexts.join(format!("meta/{id}/meta.json")))?;
     let endpoint = &meta["Endpoints"]["docker"];
     let wants_tls =
@@ -76,7 +77,7 @@ fn context_host(name: &str) -> Option<String> {
     Some(address(endpoint["Host"].as_str()?, wants_tls))
 }
 
-/// A host as the docker CLI takes it, with a scheme that says how it must be spoken to.
+/// Turns a host, as the docker CLI takes it, into a URL whose scheme gives the protocol.
 fn address(host: &str, wants_tls: bool) -> String {
     match host.split_once("://").unwrap_or(("tcp", host)) {
         ("tcp" | "http", rest) if wants_tls => format!("https://{rest}"),
@@ -91,8 +92,8 @@ pub fn socket(endpoint: &str) -> Option<&Path> {
     endpoint.strip_prefix("unix://").map(Path::new)
 }
 
-/// Why an endpoint cannot be used, in words that tell a stopped daemon from a denied one.
-pub fn fault(endpoint: &str) -> Option<String> {
+/// Says why an endpoint cannot be used, in words that tell a stopped daemon from a denied one.
+pub fn unusable_reason(endpoint: &str) -> Option<String> {
     let tunnel = |what: &str, host: &str| {
         format!(
             "{what} is not supported; forward the engine's socket with `ssh -NL \

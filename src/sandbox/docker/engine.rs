@@ -1,15 +1,18 @@
-//! A connection to an engine, and the removal of what we made there.
+//! A connection to a container engine, and the calls to it that several modules make.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bollard::Docker;
+use bollard::container::AttachContainerResults;
 use bollard::errors::Error;
+use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::{
-    ListContainersOptionsBuilder, ListImagesOptionsBuilder, ListVolumesOptionsBuilder,
-    RemoveContainerOptionsBuilder, RemoveImageOptions, RemoveVolumeOptions,
+    AttachContainerOptionsBuilder, CreateContainerOptionsBuilder, ListContainersOptionsBuilder,
+    ListImagesOptionsBuilder, ListVolumesOptionsBuilder, RemoveContainerOptionsBuilder,
+    RemoveImageOptions, RemoveVolumeOptions,
 };
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
@@ -18,24 +21,24 @@ use super::endpoint;
 use crate::model::digest::Digest;
 use crate::model::path;
 use crate::model::problem::{NoEngine, problem};
-use crate::os::cache;
 use crate::os::file_stat::FileStat;
 use crate::os::home::UserDirs;
+use crate::os::{cache, debug_log};
 
-/// On all that we make. Its value names the checkout's cache.
+/// The label on all that we make. Its value names the checkout's cache.
 pub const CHECKOUT_LABEL: &str = "cargo-keep.checkout";
-/// On containers. Its value names one run.
+/// The label on containers. Its value names one run.
 pub const RUN_LABEL: &str = "cargo-keep.run";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct EngineFacts {
+pub struct EngineInfo {
     pub version: String,
     /// Container root is the user who runs the engine.
     pub rootless: bool,
     /// Container users are remapped to ids that own nothing of ours.
     pub remaps_users: bool,
     pub selinux: bool,
-    /// It runs on this machine and not in a VM, so it can mount our directories.
+    /// The engine runs on this machine and not in a VM, so it can mount our directories.
     pub shares_files: bool,
 }
 
@@ -44,7 +47,7 @@ pub struct Engine {
     pub(super) docker: Docker,
     pub(super) runtime: Arc<Runtime>,
     pub endpoint: String,
-    pub info: EngineFacts,
+    pub info: EngineInfo,
 }
 
 impl Engine {
@@ -54,10 +57,14 @@ impl Engine {
         let runtime = Arc::new(runtime.context("cannot start a thread")?);
         let mut tried = Vec::new();
         for endpoint in endpoint::candidates()? {
-            let greeting = async {
-                tokio::time::timeout(Duration::from_secs(15), greet(&endpoint, home)).await
+            let answer = async {
+                tokio::time::timeout(
+                    Duration::from_secs(15),
+                    logged("connect", ping(&endpoint, home)),
+                )
+                .await
             };
-            match runtime.block_on(greeting).unwrap_or_else(|_| Err("it does not answer".into())) {
+            match runtime.block_on(answer).unwrap_or_else(|_| Err("it does not answer".into())) {
                 Ok((docker, info)) => return Ok(Self { docker, runtime, endpoint, info }),
                 Err(why) => tried.push(format!("{endpoint}: {why}")),
             }
@@ -65,37 +72,81 @@ impl Engine {
         Err(NoEngine { tried }.into())
     }
 
+    /// Runs `work` to its end. Returns `None` if that takes longer than `timeout`.
+    pub(super) fn block_on_within<T>(
+        &self,
+        timeout: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        self.runtime.block_on(async { tokio::time::timeout(timeout, work).await }).ok()
+    }
+
     /// Removes the containers, volumes and images of one checkout, and counts them.
     pub fn remove_all(&self, label: &str) -> Result<usize> {
         let docker = &self.docker;
         let removal = async {
-            let removed = sweep(docker, label, None).await? + remove_volumes(docker, label).await?;
+            let removed = remove_containers(docker, label, None).await?
+                + remove_volumes(docker, label).await?;
             Ok::<_, Error>(removed + remove_images(docker, label, None).await?)
         };
         self.runtime
             .block_on(removal)
-            .map_err(|error| fault("remove what it holds for this project", &error))
+            .map_err(|error| engine_error("remove what it holds for this project", &error))
     }
 }
 
-async fn greet(endpoint: &str, home: &UserDirs) -> Result<(Docker, EngineFacts), String> {
+/// Makes a call to the engine, and records it in the debug log. Every call goes through this.
+pub(super) async fn logged<T, E>(
+    what: &str,
+    call: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let started = Instant::now();
+    let result = call.await;
+    debug_log::log_call(&format!("engine: {what}"), started, result.is_ok());
+    result
+}
+
+pub(super) async fn create_container(
+    docker: &Docker,
+    name: &str,
+    body: ContainerCreateBody,
+) -> Result<(), Error> {
+    let options = CreateContainerOptionsBuilder::new().name(name).build();
+    logged(&format!("create {name}"), docker.create_container(Some(options), body)).await.map(drop)
+}
+
+pub(super) async fn attach(
+    docker: &Docker,
+    name: &str,
+    with_stdin: bool,
+) -> Result<AttachContainerResults, Error> {
+    let options = AttachContainerOptionsBuilder::new().stream(true).stdout(true).stderr(true);
+    let options = options.stdin(with_stdin).build();
+    logged(&format!("attach to {name}"), docker.attach_container(name, Some(options))).await
+}
+
+pub(super) async fn start_container(docker: &Docker, name: &str) -> Result<(), Error> {
+    logged(&format!("start {name}"), docker.start_container(name, None)).await
+}
+
+async fn ping(endpoint: &str, home: &UserDirs) -> Result<(Docker, EngineInfo), String> {
     let socket = endpoint::socket(endpoint);
-    if let Some(fault) = endpoint::fault(endpoint) {
-        return Err(fault);
+    if let Some(why) = endpoint::unusable_reason(endpoint) {
+        return Err(why);
     }
     let docker = Docker::connect_with_host(endpoint).map_err(|error| error.to_string())?;
     // Asking is slow, and the answer holds for as long as the daemon keeps its socket.
     let key = socket.map(|socket| Digest::of_json(&(endpoint, FileStat::of(socket))));
     let saved = key.map(|key| home.tools().join(format!("engine-{}", key.short())));
     if let Some(info) = saved.as_deref().and_then(cache::load) {
-        docker.ping().await.map_err(|error| error.to_string())?;
+        logged("ping", docker.ping()).await.map_err(|error| error.to_string())?;
         return Ok((docker, info));
     }
-    let info = docker.info().await.map_err(|error| error.to_string())?;
+    let info = logged("info", docker.info()).await.map_err(|error| error.to_string())?;
     let has =
         |name: &str| info.security_options.iter().flatten().any(|option| option.contains(name));
     let same_machine = info.name.as_deref() == rustix::system::uname().nodename().to_str().ok();
-    let info = EngineFacts {
+    let info = EngineInfo {
         version: info.server_version.clone().unwrap_or_default(),
         rootless: has("name=rootless"),
         remaps_users: has("name=userns"),
@@ -111,51 +162,56 @@ fn labelled(label: &str) -> HashMap<&'static str, Vec<String>> {
     HashMap::from([("label", vec![format!("{CHECKOUT_LABEL}={label}")])])
 }
 
-pub(super) async fn volumes(docker: &Docker, label: &str) -> Result<Vec<String>, Error> {
+pub(super) async fn list_volumes(docker: &Docker, label: &str) -> Result<Vec<String>, Error> {
     let options = ListVolumesOptionsBuilder::new().filters(&labelled(label)).build();
-    let found = docker.list_volumes(Some(options)).await?.volumes.unwrap_or_default();
+    let found = logged("list volumes", docker.list_volumes(Some(options)))
+        .await?
+        .volumes
+        .unwrap_or_default();
     Ok(found.into_iter().map(|volume| volume.name).collect())
 }
 
 pub(super) async fn remove_volumes(docker: &Docker, label: &str) -> Result<usize, Error> {
-    let names = volumes(docker, label).await?;
+    let names = list_volumes(docker, label).await?;
     for name in &names {
-        until_gone(|| docker.remove_volume(name, None::<RemoveVolumeOptions>)).await?;
+        let removal = until_gone(|| docker.remove_volume(name, None::<RemoveVolumeOptions>));
+        logged(&format!("remove volume {name}"), removal).await?;
     }
     Ok(names.len())
 }
 
-/// Removes the tags that we gave, but for `spared`, and with them each image that has no other. The label
+/// Removes the tags that we gave, other than `except`, and with them each image that has no other. The label
 /// alone proves nothing: it stays on an image that the user tags, or builds upon.
 pub(super) async fn remove_images(
     docker: &Docker,
     label: &str,
-    spared: Option<&str>,
+    except: Option<&str>,
 ) -> Result<usize, Error> {
     let options = ListImagesOptionsBuilder::new().filters(&labelled(label)).build();
-    let images = docker.list_images(Some(options)).await?;
+    let images = logged("list images", docker.list_images(Some(options))).await?;
     let is_ours = |tag: &&String| {
         // Podman puts a registry in front.
         let tag = path::file_name(tag);
-        tag.starts_with("cargo-keep-") && tag.contains(&format!(":{label}-")) && Some(tag) != spared
+        tag.starts_with("cargo-keep-") && tag.contains(&format!(":{label}-")) && Some(tag) != except
     };
-    let tags: BTreeSet<_> = images.iter().flat_map(|it| &it.repo_tags).filter(is_ours).collect();
+    let tags: BTreeSet<_> =
+        images.iter().flat_map(|image| &image.repo_tags).filter(is_ours).collect();
     for tag in &tags {
-        docker.remove_image(tag, None::<RemoveImageOptions>, None).await?;
+        logged("remove image", docker.remove_image(tag, None::<RemoveImageOptions>, None)).await?;
     }
     Ok(tags.len())
 }
 
-/// Removes a checkout's containers, but for those of the run `spared`.
-pub(super) async fn sweep(
+/// Removes a checkout's containers, other than those of the run `except`.
+pub(super) async fn remove_containers(
     docker: &Docker,
     label: &str,
-    spared: Option<&str>,
+    except: Option<&str>,
 ) -> Result<usize, Error> {
     let options = ListContainersOptionsBuilder::new().all(true).filters(&labelled(label)).build();
     let mut attempts = 0;
     let mut found = loop {
-        match docker.list_containers(Some(options.clone())).await {
+        match logged("list containers", docker.list_containers(Some(options.clone()))).await {
             // A container that ends under Podman passes through a state that bollard cannot read.
             Err(Error::JsonDataError { .. }) if attempts < 200 => attempts += 1,
             other => break other?,
@@ -163,9 +219,8 @@ pub(super) async fn sweep(
         tokio::time::sleep(Duration::from_millis(50)).await;
     };
     found.retain(|container| {
-        spared.is_none()
-            || container.labels.as_ref().and_then(|l| l.get(RUN_LABEL)).map(String::as_str)
-                != spared
+        let run = container.labels.as_ref().and_then(|labels| labels.get(RUN_LABEL));
+        except.is_none() || run.map(String::as_str) != except
     });
     for id in found.iter().filter_map(|container| container.id.as_deref()) {
         remove_container(docker, id).await?;
@@ -173,13 +228,14 @@ pub(super) async fn sweep(
     Ok(found.len())
 }
 
-/// Returns once it is gone, also if the engine had begun to remove it already.
+/// Removes a container and waits until it is gone, even if the engine had begun to remove it already.
 pub(super) async fn remove_container(docker: &Docker, id: &str) -> Result<(), Error> {
     let options = || RemoveContainerOptionsBuilder::new().force(true).v(true).build();
-    until_gone(|| docker.remove_container(id, Some(options()))).await
+    logged(&format!("remove {id}"), until_gone(|| docker.remove_container(id, Some(options()))))
+        .await
 }
 
-/// A conflict means that a container is on its way out, and passes.
+/// Retries a removal while it conflicts, which means that a container is still being removed.
 async fn until_gone<F: Future<Output = Result<(), Error>>>(
     remove: impl Fn() -> F,
 ) -> Result<(), Error> {
@@ -201,7 +257,7 @@ pub(super) fn status(error: &Error) -> Option<u16> {
     }
 }
 
-pub(super) fn fault(doing: &str, error: &dyn std::fmt::Display) -> anyhow::Error {
+pub(super) fn engine_error(doing: &str, error: &dyn std::fmt::Display) -> anyhow::Error {
     let error = error.to_string();
     let help = if error.contains("bind source path does not exist") {
         "this engine cannot see your files; set `image = \"rust\"` in .keep/config.toml"

@@ -3,28 +3,28 @@
 mod container;
 mod endpoint;
 mod engine;
-mod errand;
 mod host;
 mod image;
 mod network;
+mod oneshot;
 mod service;
 mod skeleton;
 mod user_programs;
 
 use anyhow::Result;
 
-use super::{Sandbox, SandboxConfig, Scratch};
+use super::{Sandbox, SandboxConfig, ScratchDirs};
 use crate::model::event::Observer;
 pub use engine::Engine;
 
-pub(super) fn open(setup: SandboxConfig, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
-    let engine = Engine::connect(&setup.home)?;
-    if setup.image.is_some() || !engine.info.shares_files {
-        return Ok(Box::new(image::InImage::open(engine, setup, observer)?));
+pub(super) fn open(config: SandboxConfig, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
+    let engine = Engine::connect(&config.home)?;
+    if config.image.is_some() || !engine.info.shares_files {
+        return Ok(Box::new(image::ImageSandbox::open(engine, config, observer)?));
     }
-    Ok(Box::new(host::HostToolchain::open(engine, setup)?))
+    Ok(Box::new(host::HostToolchainSandbox::open(engine, config)?))
 }
 
-pub(super) fn scratch() -> Scratch {
-    Scratch { home: container::HOME.into(), temporary: "/tmp".into() }
+pub(super) fn scratch() -> ScratchDirs {
+    ScratchDirs { home: container::HOME.into(), temporary: "/tmp".into() }
 }

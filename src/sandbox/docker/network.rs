@@ -14,12 +14,12 @@ use super::container::{COPY, DOWNLOADS, TARGET, VENDOR};
 pub struct Network {
     /// The gateway, as the engine's `container:NAME`.
     mode: OnceLock<String>,
-    /// Held while the gateway starts.
+    /// A lock that is held while the gateway starts.
     starting: Arc<Mutex<()>>,
 }
 
-/// Resolves once a container may be made. What it gives is held until that container has started.
-pub type Turn = BoxFuture<'static, Option<OwnedMutexGuard<()>>>;
+/// A future that resolves once a container may be created. Its output is held until that container has started.
+pub type StartPermit = BoxFuture<'static, Option<OwnedMutexGuard<()>>>;
 
 impl Network {
     pub fn mode(&self) -> Option<&String> {
@@ -27,23 +27,26 @@ impl Network {
     }
 
     /// Makes the container `name` the gateway.
-    pub fn found(&self, name: &str, body: &mut ContainerCreateBody) -> Turn {
+    pub fn create(&self, name: &str, body: &mut ContainerCreateBody) -> StartPermit {
         self.mode.get_or_init(|| format!("container:{name}"));
-        // Those who join are given its /etc/hosts, so that must be the engine's and not a file of the host's.
+        // Containers that join are given its /etc/hosts, so that must be the engine's and not a file of the host's.
         body.network_disabled = None;
         let is_needed = |mount: &Mount| {
             let target = mount.target.as_deref().unwrap_or_default();
-            ![COPY, TARGET, VENDOR, DOWNLOADS, "/etc/hosts"].iter().any(|it| target.starts_with(it))
+            ![COPY, TARGET, VENDOR, DOWNLOADS, "/etc/hosts"]
+                .iter()
+                .any(|dir| target.starts_with(dir))
         };
         body.host_config.get_or_insert_default().mounts.get_or_insert_default().retain(is_needed);
         std::future::ready(self.starting.clone().try_lock_owned().ok()).boxed()
     }
 
     /// Puts a container on the network, if there is one.
-    pub fn join(&self, body: &mut ContainerCreateBody) -> Turn {
+    pub fn join(&self, body: &mut ContainerCreateBody) -> StartPermit {
         if let Some(mode) = self.mode() {
             // With networking disabled, the engine would silently give it a loopback of its own.
-            (body.network_disabled, body.hostname) = (None, None);
+            body.network_disabled = None;
+            body.hostname = None;
             body.host_config.get_or_insert_default().network_mode = Some(mode.clone());
         }
         self.starting.clone().lock_owned().map(|_| None).boxed()

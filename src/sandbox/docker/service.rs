@@ -1,9 +1,9 @@
-//! A service from an image, which runs as its makers meant and need hold nothing of ours.
+//! A service from an image, which runs its own entry point and needs none of our files.
 //!
 //! No supervisor can watch over it there. Instead it lives in the gateway's process namespace, which the
-//! kernel empties when the gateway ends, as that does when we are gone.
+//! kernel empties when the gateway ends, and the gateway ends when this process does.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,51 +12,48 @@ use bollard::container::LogOutput;
 use bollard::errors::Error;
 use bollard::exec::StartExecResults;
 use bollard::models::{ContainerCreateBody, ExecConfig};
-use bollard::query_parameters::{
-    AttachContainerOptionsBuilder, CreateContainerOptionsBuilder, WaitContainerOptionsBuilder,
-};
-use futures_util::{Stream, StreamExt};
+use bollard::query_parameters::WaitContainerOptionsBuilder;
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use tokio::sync::watch;
-use tokio::time::timeout;
 
-use super::container::{Container, Launcher, Spec};
-use super::engine::{Engine, fault};
+use super::container::{Container, ContainerSpec, Launcher};
+use super::engine::{self, Engine, engine_error, logged};
 use crate::model::event::Observer;
-use crate::os::interrupt;
+use crate::os::{interrupt, locked};
 use crate::sandbox::Role;
-use crate::sandbox::service::{Images, Running};
-use crate::sandbox::supervisor::End;
+use crate::sandbox::service::{ServiceHandle, ServiceImages};
+use crate::sandbox::supervisor::ProcessEnd;
 
-/// What an entry point needs that starts as root, prepares its directories and becomes another user. It is a
-/// part of what an engine grants by default, and there is no file of the host's to use it on.
+/// The capabilities that an entry point needs to start as root, prepare its directories and become another
+/// user. An engine grants more by default, and there is no file of the host's to use them on.
 const CAPABILITIES: &[&str] =
     &["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_BIND_SERVICE", "SETGID", "SETPCAP", "SETUID"];
 const LOG_KEPT: usize = 16 << 10;
-/// How long output may still arrive after the end.
+/// The time that output may still arrive after the end.
 const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq)]
-enum State {
+enum ServiceState {
     Starting,
     Running,
-    Ended(End),
+    Ended(ProcessEnd),
     /// The engine lost track of it, or we lost the engine.
     Lost(String),
 }
 
-impl State {
+impl ServiceState {
     fn is_over(&self) -> bool {
         matches!(self, Self::Ended(_) | Self::Lost(_))
     }
 }
 
 #[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
+struct OutputTail(Arc<Mutex<Vec<u8>>>);
 
-impl Log {
+impl OutputTail {
     async fn follow(self, mut output: impl Stream<Item = Result<LogOutput, Error>> + Unpin) {
         while let Some(Ok(chunk)) = output.next().await {
-            let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut kept = locked(&self.0);
             kept.extend(chunk.into_bytes());
             let excess = kept.len().saturating_sub(LOG_KEPT);
             kept.drain(..excess);
@@ -64,26 +61,26 @@ impl Log {
     }
 
     fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0.lock().unwrap_or_else(PoisonError::into_inner)).into_owned()
+        String::from_utf8_lossy(&locked(&self.0)).into_owned()
     }
 }
 
-struct FromImage {
+struct ServiceContainer {
     engine: Engine,
     name: String,
     container: Container,
-    state: watch::Receiver<State>,
-    log: Log,
-    _guard: interrupt::Guard,
+    state: watch::Receiver<ServiceState>,
+    log: OutputTail,
+    _guard: interrupt::SignalGuard,
 }
 
-/// The engine's side of [`Images`]. `memory` is in MiB, for each service.
-pub struct Starter<'a> {
+/// The engine's side of [`ServiceImages`]. `memory` is in MiB, for each service.
+pub struct ServiceLauncher<'a> {
     pub launcher: &'a Launcher,
     pub memory: u32,
 }
 
-impl Images for Starter<'_> {
+impl ServiceImages for ServiceLauncher<'_> {
     fn find(&self, name: &str, observer: &dyn Observer) -> Result<String> {
         super::image::id_of(&self.launcher.engine, name, observer)
     }
@@ -93,32 +90,34 @@ impl Images for Starter<'_> {
         id: &str,
         command: Option<Vec<String>>,
         variables: &[(String, String)],
-    ) -> Result<Box<dyn Running>> {
-        let (launcher, mut body) = (self.launcher, self.body(id));
+    ) -> Result<Box<dyn ServiceHandle>> {
+        let launcher = self.launcher;
+        let mut body = self.body(id);
         body.cmd = command;
         body.env = Some(variables.iter().map(|(name, value)| format!("{name}={value}")).collect());
-        let turn = launcher.network.join(&mut body);
+        let permit = launcher.network.join(&mut body);
 
-        let (engine, name, log) = (launcher.engine.clone(), launcher.new_name()?, Log::default());
-        let (report, state) = watch::channel(State::Starting);
-        let (docker, named, followed) = (engine.docker.clone(), name.clone(), log.clone());
+        let engine = launcher.engine.clone();
+        let name = launcher.new_name()?;
+        let log = OutputTail::default();
+        let (report, state) = watch::channel(ServiceState::Starting);
+        let start = start(engine.docker.clone(), name.clone(), body, log.clone(), report.clone());
         let starting = engine.runtime.spawn(async move {
-            turn.await;
-            if let Err(error) = start(docker, named, body, followed, report.clone()).await {
-                report.send_replace(State::Ended(End::Unstarted(error.to_string())));
+            permit.await;
+            if let Err(error) = start.await {
+                report.send_replace(ServiceState::Ended(ProcessEnd::Unstarted(error.to_string())));
             }
         });
         let container = Container::new(&engine, &name, starting);
-        let on_signal = container.clone();
-        let _guard = interrupt::Guard::new(move || on_signal.remove());
-        Ok(Box::new(FromImage { engine, name, container, state, log, _guard }))
+        let _guard = container.remove_on_signal();
+        Ok(Box::new(ServiceContainer { engine, name, container, state, log, _guard }))
     }
 }
 
-impl Starter<'_> {
-    /// The labels and limits of a test's container, around the image's own program, user and files.
+impl ServiceLauncher<'_> {
+    /// Combines the labels and limits of a test's container with the image's own program, user and files.
     fn body(&self, id: &str) -> ContainerCreateBody {
-        let mut body = self.launcher.body(Spec {
+        let mut body = self.launcher.body(ContainerSpec {
             role: Role::Test,
             image: id.to_owned(),
             command: Vec::new(),
@@ -131,7 +130,8 @@ impl Starter<'_> {
         (body.entrypoint, body.user, body.working_dir) = (None, None, None);
         (body.open_stdin, body.stdin_once, body.attach_stdin) = (None, None, None);
         let host = body.host_config.get_or_insert_default();
-        (host.readonly_rootfs, host.tmpfs) = (None, None);
+        host.readonly_rootfs = None;
+        host.tmpfs = None;
         host.cap_add = Some(CAPABILITIES.iter().map(|name| (*name).to_owned()).collect());
         host.pid_mode = self.launcher.network.mode().cloned();
         body
@@ -142,83 +142,94 @@ async fn start(
     docker: Docker,
     name: String,
     body: ContainerCreateBody,
-    log: Log,
-    report: watch::Sender<State>,
+    log: OutputTail,
+    report: watch::Sender<ServiceState>,
 ) -> Result<(), Error> {
-    let options = CreateContainerOptionsBuilder::new().name(&name).build();
-    docker.create_container(Some(options), body).await?;
+    engine::create_container(&docker, &name, body).await?;
     // Asked for first, since the exit code is removed with the container.
-    let (waiter, named) = (docker.clone(), name.clone());
+    let waiter = docker.clone();
+    let task_name = name.clone();
     let exit = tokio::spawn(async move {
         let options = WaitContainerOptionsBuilder::new().condition("next-exit").build();
-        match waiter.wait_container(&named, Some(options)).next().await {
-            Some(Ok(_)) => State::Ended(End::Exit(0)),
+        let mut exits = waiter.wait_container(&task_name, Some(options));
+        match logged(&format!("wait for {task_name}"), exits.try_next()).await.transpose() {
+            Some(Ok(_)) => ServiceState::Ended(ProcessEnd::Exit(0)),
             Some(Err(Error::DockerContainerWaitError { code, .. })) => {
-                State::Ended(End::Exit(i32::try_from(code).unwrap_or(i32::MAX)))
+                ServiceState::Ended(ProcessEnd::Exit(i32::try_from(code).unwrap_or(i32::MAX)))
             }
-            Some(Err(error)) => State::Lost(error.to_string()),
-            None => State::Lost("it hung up".into()),
+            Some(Err(error)) => ServiceState::Lost(error.to_string()),
+            None => ServiceState::Lost("it hung up".into()),
         }
     });
-    let options = AttachContainerOptionsBuilder::new().stream(true).stdout(true).stderr(true);
-    let attached = docker.attach_container(&name, Some(options.build())).await?;
-    docker.start_container(&name, None).await?;
-    report.send_replace(State::Running);
+    let attached = engine::attach(&docker, &name, false).await?;
+    engine::start_container(&docker, &name).await?;
+    report.send_replace(ServiceState::Running);
 
     let following = tokio::spawn(log.follow(attached.output));
     tokio::spawn(async move {
-        let state = exit.await.unwrap_or_else(|error| State::Lost(error.to_string()));
-        let _ = timeout(GRACE, following).await;
+        let state = exit.await.unwrap_or_else(|error| ServiceState::Lost(error.to_string()));
+        let _ = tokio::time::timeout(GRACE, following).await;
         report.send_replace(state);
     });
     Ok(())
 }
 
-async fn execute(docker: &Docker, name: &str, command: &[String], log: Log) -> Result<End, Error> {
+async fn execute(
+    docker: &Docker,
+    name: &str,
+    command: &[String],
+    log: OutputTail,
+) -> Result<ProcessEnd, Error> {
     let config = ExecConfig {
         cmd: Some(command.to_vec()),
         attach_stdout: Some(true),
         attach_stderr: Some(true),
         ..ExecConfig::default()
     };
-    let id = docker.create_exec(name, config).await?.id;
-    if let StartExecResults::Attached { output, .. } = docker.start_exec(&id, None).await? {
+    let id = logged("create exec", docker.create_exec(name, config)).await?.id;
+    if let StartExecResults::Attached { output, .. } =
+        logged("start exec", docker.start_exec(&id, None)).await?
+    {
         log.follow(output).await;
     }
     loop {
-        let found = docker.inspect_exec(&id).await?;
+        let found = logged("inspect exec", docker.inspect_exec(&id)).await?;
         if let Some(code) = found.exit_code.filter(|_| found.running != Some(true)) {
-            return Ok(End::Exit(i32::try_from(code).unwrap_or(i32::MAX)));
+            return Ok(ProcessEnd::Exit(i32::try_from(code).unwrap_or(i32::MAX)));
         }
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 }
 
-impl Running for FromImage {
-    fn end(&mut self, patience: Duration) -> Result<Option<End>> {
-        let over = async { drop(timeout(patience, self.state.wait_for(State::is_over)).await) };
-        self.engine.runtime.block_on(over);
+impl ServiceHandle for ServiceContainer {
+    fn end(&mut self, timeout: Duration) -> Result<Option<ProcessEnd>> {
+        self.engine.block_on_within(timeout, self.state.wait_for(ServiceState::is_over));
         match &*self.state.borrow() {
-            State::Starting | State::Running => Ok(None),
-            State::Ended(end) => Ok(Some(end.clone())),
-            State::Lost(why) => Err(fault("watch a service", why)),
+            ServiceState::Starting | ServiceState::Running => Ok(None),
+            ServiceState::Ended(end) => Ok(Some(end.clone())),
+            ServiceState::Lost(why) => Err(engine_error("watch a service", why)),
         }
     }
 
-    fn run_beside(&mut self, command: &[String], patience: Duration) -> Result<(End, String)> {
-        let (Self { engine, name, state, .. }, output) = (self, Log::default());
+    fn run_beside(
+        &mut self,
+        command: &[String],
+        timeout: Duration,
+    ) -> Result<(ProcessEnd, String)> {
+        let Self { engine, name, state, .. } = self;
+        let output = OutputTail::default();
         let work = async {
-            let _ = state.wait_for(|state| *state != State::Starting).await;
+            let _ = state.wait_for(|state| *state != ServiceState::Starting).await;
             tokio::select! {
                 // A container that has just ended refuses, and `end` will say why.
                 end = execute(&engine.docker, name, command, output.clone()) => {
-                    end.unwrap_or_else(|error| End::Unstarted(error.to_string()))
+                    end.unwrap_or_else(|error| ProcessEnd::Unstarted(error.to_string()))
                 }
-                _ = state.wait_for(State::is_over) => End::Timeout,
+                _ = state.wait_for(ServiceState::is_over) => ProcessEnd::Timeout,
             }
         };
-        let end = engine.runtime.block_on(async { timeout(patience, work).await });
-        Ok((end.unwrap_or(End::Timeout), output.text()))
+        let end = engine.block_on_within(timeout, work);
+        Ok((end.unwrap_or(ProcessEnd::Timeout), output.text()))
     }
 
     fn log(&mut self) -> String {
@@ -226,7 +237,7 @@ impl Running for FromImage {
     }
 }
 
-impl Drop for FromImage {
+impl Drop for ServiceContainer {
     fn drop(&mut self) {
         self.container.remove();
     }

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::skeleton::SYSTEM_DIRS;
 
-/// What an installation needs beside its `bin`. Its directory is never shown whole, since many tools keep
+/// The entries that an installation needs beside its `bin`. Its directory is never shown whole, since many tools keep
 /// their credentials there.
 const INSTALLED: &[&str] =
     &["lib", "lib64", "libexec", "include", "share", "versions", "version", "pyvenv.cfg"];
@@ -14,17 +14,18 @@ const INSTALLED: &[&str] =
 pub struct UserPrograms {
     /// The directories to add to the container's PATH.
     pub path: Vec<PathBuf>,
-    /// What to mount read-only, each at the path that it has on the host.
+    /// The absolute paths to mount read-only, each where it is on the host.
     pub mounts: Vec<PathBuf>,
 }
 
 impl UserPrograms {
-    /// Nothing in `hidden` is shown, and `home` is never taken for an installation.
+    /// Searches a PATH. Nothing in `hidden` is mounted, and `home` is never taken for an installation.
     pub fn find(search_path: &OsStr, hidden: &[&Path], home: Option<&Path>) -> Self {
         let may_show = |path: &Path| {
             let Ok(real) = path.canonicalize() else { return false };
-            let is_private =
-                |it: &&Path| path.starts_with(it) || real.starts_with(it) || it.starts_with(&real);
+            let is_private = |dir: &&Path| {
+                path.starts_with(dir) || real.starts_with(dir) || dir.starts_with(&real)
+            };
             !hidden.iter().any(is_private) && !home.is_some_and(|home| home.starts_with(&real))
         };
         let is_plain = |path: &Path| {
@@ -32,7 +33,7 @@ impl UserPrograms {
         };
         let mut found = Self::default();
         for dir in std::env::split_paths(search_path) {
-            // git puts its own directory there for a hook, which should not make the run another.
+            // git puts its own directory there for a hook, which must not change the sandbox's identity.
             if !is_plain(&dir) || !dir.is_dir() || dir.ends_with("git-core") {
                 continue;
             }
@@ -46,9 +47,10 @@ impl UserPrograms {
             // The home directory and `~/.local` have a `bin` too, and a `share` that is no part of it.
             let is_personal = |prefix: &Path| Some(prefix) == home || prefix.ends_with(".local");
             let is_conventional = dir.ends_with("bin") || dir.ends_with("shims");
-            let prefix = dir.parent().filter(|it| is_conventional && !is_personal(it));
-            let beside =
-                prefix.into_iter().flat_map(|it| INSTALLED.iter().map(|name| it.join(name)));
+            let prefix = dir.parent().filter(|prefix| is_conventional && !is_personal(prefix));
+            let beside = prefix
+                .into_iter()
+                .flat_map(|prefix| INSTALLED.iter().map(|name| prefix.join(name)));
             found.mounts.extend(beside.filter(|path| may_show(path)));
             found.mounts.push(dir);
         }
@@ -71,9 +73,9 @@ mod tests {
             std::fs::create_dir_all(home.join(dir)).unwrap();
         }
         let on_path = ["", ".tool/bin", ".local/bin", "bin", "project/bin", "absent", "bin/.."];
-        let search_path = std::env::join_paths(on_path.map(|it| home.join(it))).unwrap();
+        let search_path = std::env::join_paths(on_path.map(|dir| home.join(dir))).unwrap();
         let found = UserPrograms::find(&search_path, &[&home.join("project")], Some(&home));
         let shown = [".local/bin", ".tool/bin", ".tool/lib", "bin"];
-        assert_eq!(found.mounts, shown.map(|it| home.join(it)));
+        assert_eq!(found.mounts, shown.map(|dir| home.join(dir)));
     }
 }

@@ -1,194 +1,232 @@
-//! The way in to the services' network: connections that a supervisor makes for us and carries over its
-//! byte stream, so that the engine publishes no port. `templates/supervisor/sockets.rs` has the protocol.
+//! Connections into the services' network. A supervisor makes them and carries them over its byte stream,
+//! so that the engine publishes no port.
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::SILENCE;
-use super::frame::{self, REFUSED};
+use super::REPLY_TIMEOUT;
+use super::protocol::{SocketReply, SocketRequest, SupervisorReply, SupervisorRequest, to_frame};
 use crate::model::problem::problem;
-use crate::sandbox::channel::{Channel, Link};
+use crate::os::locked;
+use crate::sandbox::channel::{Channel, Received, ReplyReader, Transport};
 
-/// Dropping it ends the supervisor, and every connection with it.
-pub struct Gateway(Arc<Shared>);
+/// A supervisor that only makes connections. Dropping it ends the supervisor, and every connection with it.
+pub struct Gateway(Arc<GatewayState>);
 
-/// The inner error is the connection's, where the gateway itself is well.
-pub type Outcome<T> = Result<Result<T, String>>;
-
-struct Shared {
-    link: Mutex<Option<Box<dyn Link>>>,
-    /// Who waits for each reply, or why none will come.
-    waiting: Mutex<Result<Waiting, String>>,
-    last_id: AtomicU64,
+#[derive(Debug, thiserror::Error)]
+pub enum SocketError {
+    #[error("connection refused")]
+    Refused,
+    #[error("{0}")]
+    Failed(String),
+    /// The gateway itself is gone, which says nothing about the service.
+    #[error(transparent)]
+    GatewayLost(anyhow::Error),
 }
 
-type Waiting = HashMap<Vec<u8>, Sender<Result<Vec<u8>, String>>>;
+impl SocketError {
+    fn gateway_lost(why: &str) -> Self {
+        Self::GatewayLost(problem(
+            format!("cannot reach the services' network: {why}"),
+            "run it again; `cargo keep doctor` checks the engine",
+        ))
+    }
+}
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+struct GatewayState {
+    transport: Mutex<Option<Box<dyn Transport>>>,
+    /// The waiter for the reply to each request id, or the reason that no more replies will come.
+    waiters: Mutex<Result<HashMap<u64, Sender<SocketReply>>, String>>,
+    next_id: AtomicU64,
 }
 
 impl Gateway {
-    pub fn new(Channel { replies, link }: Channel) -> Self {
-        let shared = Arc::new(Shared {
-            link: Mutex::new(Some(link)),
-            waiting: Mutex::new(Ok(Waiting::new())),
-            last_id: AtomicU64::new(0),
+    pub fn new(Channel { replies, transport }: Channel) -> Self {
+        let state = Arc::new(GatewayState {
+            transport: Mutex::new(Some(transport)),
+            waiters: Mutex::new(Ok(HashMap::new())),
+            next_id: AtomicU64::new(0),
         });
-        let sorter = shared.clone();
+        let dispatcher = state.clone();
         std::thread::spawn(move || {
-            let why = sorter.sort(&replies).err().map(|error| format!("{error:#}"));
-            *locked(&sorter.waiting) = Err(why.unwrap_or_else(|| "its supervisor ended".into()));
+            let why = dispatcher.dispatch(replies).err().map(|error| format!("{error:#}"));
+            *locked(&dispatcher.waiters) =
+                Err(why.unwrap_or_else(|| "its supervisor ended".into()));
         });
-        Self(shared)
+        Self(state)
     }
 
-    pub fn connect(&self, port: u16) -> Outcome<Connection> {
+    pub fn open(&self, port: u16) -> Result<Connection, SocketError> {
         Connection::open(&self.0, port)
     }
 
-    /// Whether nothing listens there. A listener that is only too busy to answer does listen.
+    /// Whether nothing listens on `port`. A listener that is only too busy to answer does listen.
     pub fn is_closed(&self, port: u16) -> Result<bool> {
-        Ok(self.connect(port)?.is_err_and(|why| why == REFUSED))
+        match self.open(port) {
+            Err(SocketError::GatewayLost(error)) => Err(error),
+            opened => Ok(matches!(opened, Err(SocketError::Refused))),
+        }
     }
 
     /// Opens a free port on the host's loopback that leads to `port`, until the program ends.
     pub fn forward(&self, port: u16) -> Result<u16> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot open a port")?;
-        let (shared, outer) = (self.0.clone(), listener.local_addr()?.port());
+        let host_port = listener.local_addr()?.port();
+        let state = self.0.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                if let Ok(Ok(connection)) = Connection::open(&shared, port) {
+                if let Ok(connection) = Connection::open(&state, port) {
                     std::thread::spawn(move || connection.splice(&client));
                 }
             }
         });
-        Ok(outer)
+        Ok(host_port)
     }
 }
 
 impl Drop for Gateway {
     fn drop(&mut self) {
-        let link = locked(&self.0.link).take();
-        drop(link);
+        // Dropping it waits for the supervisor, so the lock is released first.
+        let transport = locked(&self.0.transport).take();
+        drop(transport);
     }
 }
 
-impl Shared {
-    /// Hands each reply to whoever waits for it.
-    fn sort(&self, replies: &Receiver<Result<Vec<u8>>>) -> Result<()> {
-        let mut unread = Vec::new();
-        for bytes in replies {
-            unread.extend(bytes?);
-            while let Some(reply) = frame::take(&mut unread) {
-                let Ok([kind, id, body]) = <[Vec<u8>; 3]>::try_from(reply) else { continue };
-                let outcome = match &kind[..] {
-                    b"data" => Ok(body),
-                    _ => Err(String::from_utf8_lossy(&body).into_owned()),
-                };
-                let waiter = locked(&self.waiting).as_mut().ok().and_then(|all| all.remove(&id));
-                let _ = waiter.map(|waiter| waiter.send(outcome));
+impl GatewayState {
+    /// Hands each reply to its waiter, until the stream ends.
+    fn dispatch(&self, mut replies: ReplyReader) -> Result<()> {
+        while let Received::Reply(reply) = replies.next(Duration::MAX)? {
+            if let SupervisorReply::Socket { id, reply } = reply
+                && let Ok(waiters) = &mut *locked(&self.waiters)
+                && let Some(waiter) = waiters.remove(&id)
+            {
+                let _ = waiter.send(reply);
             }
         }
         Ok(())
     }
 
-    fn new_id(&self) -> Vec<u8> {
-        self.last_id.fetch_add(1, Ordering::Relaxed).to_string().into_bytes()
-    }
-
-    fn send(&self, fields: &[&[u8]]) {
-        if let Some(link) = locked(&self.link).as_mut() {
-            link.send(frame::encode(fields));
-        }
-    }
-
-    fn gone(why: &str) -> anyhow::Error {
-        problem(
-            format!("cannot reach the services' network: {why}"),
-            "run it again; `cargo keep doctor` checks the engine",
-        )
+    fn new_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
     }
 }
 
 pub struct Connection {
-    shared: Arc<Shared>,
-    name: Vec<u8>,
+    gateway: Arc<GatewayState>,
+    socket: u64,
 }
 
 impl Connection {
-    fn open(shared: &Arc<Shared>, port: u16) -> Outcome<Self> {
-        let connection = Self { shared: shared.clone(), name: shared.new_id() };
-        match connection.ask("connect", port.to_string().as_bytes(), SILENCE)? {
-            Some(outcome) => Ok(outcome.map(|_| connection)),
-            None => Err(Shared::gone("its supervisor stopped answering")),
-        }
+    fn open(gateway: &Arc<GatewayState>, port: u16) -> Result<Self, SocketError> {
+        let connection = Self { gateway: gateway.clone(), socket: gateway.new_id() };
+        let reply = connection.ask(SocketRequest::Connect(port), REPLY_TIMEOUT)?;
+        reply.ok_or_else(|| SocketError::gateway_lost("its supervisor stopped answering"))?;
+        Ok(connection)
     }
 
-    /// No bytes is the end of what will be sent.
-    pub fn send(&self, bytes: &[u8], patience: Duration) -> Outcome<()> {
-        let outcome = self.ask("send", bytes, patience)?;
-        Ok(outcome.unwrap_or_else(|| Err("it does not read".into())).map(drop))
+    /// Writes all of `bytes`. Writing none shuts down the writing half.
+    pub fn write(&self, bytes: &[u8], timeout: Duration) -> Result<(), SocketError> {
+        let reply = self.ask(SocketRequest::Send(bytes.into()), timeout)?;
+        reply.map(drop).ok_or_else(|| SocketError::Failed("it does not read".into()))
     }
 
-    /// No bytes is the end of what will come.
-    pub fn receive(&self, patience: Duration) -> Outcome<Vec<u8>> {
-        Ok(self.ask("receive", &[], patience)?.unwrap_or_else(|| Err("it does not answer".into())))
+    /// Reads some bytes, or none at the end of the stream.
+    pub fn read(&self, timeout: Duration) -> Result<Vec<u8>, SocketError> {
+        let reply = self.ask(SocketRequest::Receive, timeout)?;
+        reply.ok_or_else(|| SocketError::Failed("it does not answer".into()))
     }
 
-    /// `None` if there is no reply in time.
+    /// Sends a request and waits for its reply. Returns `None` if that does not come in time.
     fn ask(
         &self,
-        verb: &str,
-        body: &[u8],
-        patience: Duration,
-    ) -> Result<Option<Result<Vec<u8>, String>>> {
-        let (shared, id, (waiter, reply)) = (&self.shared, self.shared.new_id(), mpsc::channel());
-        let _ = locked(&shared.waiting).as_mut().map(|all| all.insert(id.clone(), waiter));
-        shared.send(&[verb.as_bytes(), &id, &self.name, body]);
-        match (reply.recv_timeout(patience), &*locked(&shared.waiting)) {
-            (Ok(outcome), _) => Ok(Some(outcome)),
-            (Err(RecvTimeoutError::Disconnected), Err(why)) => Err(Shared::gone(why)),
+        request: SocketRequest,
+        timeout: Duration,
+    ) -> Result<Option<Vec<u8>>, SocketError> {
+        let id = self.gateway.new_id();
+        let (waiter, reply) = mpsc::channel();
+        match &mut *locked(&self.gateway.waiters) {
+            Ok(waiters) => waiters.insert(id, waiter),
+            Err(why) => return Err(SocketError::gateway_lost(why)),
+        };
+        self.send_request(id, request);
+        match (reply.recv_timeout(timeout), &*locked(&self.gateway.waiters)) {
+            (Ok(SocketReply::Bytes(bytes)), _) => Ok(Some(bytes)),
+            (Ok(SocketReply::Refused), _) => Err(SocketError::Refused),
+            (Ok(SocketReply::Failed(why)), _) => Err(SocketError::Failed(why)),
+            (Err(RecvTimeoutError::Disconnected), Err(why)) => Err(SocketError::gateway_lost(why)),
             (Err(_), _) => Ok(None),
         }
     }
 
+    fn send_request(&self, id: u64, request: SocketRequest) {
+        if let Some(transport) = locked(&self.gateway.transport).as_mut() {
+            transport.send(to_frame(&SupervisorRequest::Socket {
+                id,
+                socket: self.socket,
+                request,
+            }));
+        }
+    }
+
     /// Carries bytes both ways until both have ended.
-    fn splice(&self, client: &TcpStream) {
+    fn splice(&self, mut client: &TcpStream) {
         let _ = client.set_nodelay(true);
         std::thread::scope(|scope| {
-            scope.spawn(|| {
-                let (mut client, mut chunk) = (client, vec![0; 1 << 16]);
+            scope.spawn(move || {
+                let mut chunk = vec![0; 1 << 16];
                 loop {
                     let length = client.read(&mut chunk).unwrap_or(0);
-                    let sent = self.send(&chunk[..length], Duration::MAX);
-                    if length == 0 || !matches!(sent, Ok(Ok(()))) {
+                    if self.write(&chunk[..length], Duration::MAX).is_err() || length == 0 {
                         break;
                     }
                 }
             });
-            let mut client = client;
-            let how = loop {
-                match self.receive(Duration::MAX) {
-                    Ok(Ok(bytes)) if bytes.is_empty() => break Shutdown::Write,
-                    Ok(Ok(bytes)) if client.write_all(&bytes).is_ok() => {}
+            let halves = loop {
+                match self.read(Duration::MAX) {
+                    Ok(bytes) if bytes.is_empty() => break Shutdown::Write,
+                    Ok(bytes) if client.write_all(&bytes).is_ok() => {}
                     _ => break Shutdown::Both,
                 }
             };
-            let _ = client.shutdown(how);
+            let _ = client.shutdown(halves);
         });
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.shared.send(&[b"close", b"", &self.name]);
+        self.send_request(self.gateway.new_id(), SocketRequest::Close);
+    }
+}
+
+// TRANSITION: make runner/services/probe.rs call `open`, `write` and `read` and match on `SocketError`
+// (export it from mod.rs), then delete from here to the end of the file.
+fn nested<T>(result: Result<T, SocketError>) -> Result<Result<T, String>> {
+    match result {
+        Err(SocketError::GatewayLost(error)) => Err(error),
+        other => Ok(other.map_err(|error| error.to_string())),
+    }
+}
+
+impl Gateway {
+    pub fn connect(&self, port: u16) -> Result<Result<Connection, String>> {
+        nested(self.open(port))
+    }
+}
+
+impl Connection {
+    pub fn send(&self, bytes: &[u8], timeout: Duration) -> Result<Result<(), String>> {
+        nested(self.write(bytes, timeout))
+    }
+
+    pub fn receive(&self, timeout: Duration) -> Result<Result<Vec<u8>, String>> {
+        nested(self.read(timeout))
     }
 }

@@ -1,346 +1,260 @@
-//! Our side of the conversation with a supervisor. `templates/supervisor/main.rs` has the protocol.
+//! The client of a supervisor. `supervisor/protocol.rs` says what each request does.
 
-#[path = "../../../templates/supervisor/frame.rs"]
-mod frame;
 mod gateway;
-#[path = "../../../templates/supervisor/manner.rs"]
-mod manner;
+#[path = "../../../supervisor/protocol.rs"]
+pub(super) mod protocol;
 mod service;
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::Channel;
+use super::channel::{Channel, Received};
 use crate::model::problem::{DISK_FULL, problem};
-pub use frame::DIR_STAMP;
-use frame::Frame;
+use crate::os::debug_log;
 pub use gateway::{Connection, Gateway};
-pub use manner::Manner;
-pub use service::Supervised;
+pub use protocol::{
+    DIR_STAMP, OpenedFiles, ProcessEnd, ProcessOptions, ProcessOutput, ProcessSpec, TreeEdit,
+};
+use protocol::{FileRequest, RunMode, SupervisorReply, SupervisorRequest, listing_hash, to_frame};
+pub use service::SupervisedService;
 
-/// Many missed heartbeats.
-const SILENCE: Duration = Duration::from_secs(60);
+// TRANSITION: use the names on the left in src/runner, and delete this.
+pub use {
+    OpenedFiles as Opened, ProcessEnd as End, ProcessOptions as Manner, ProcessOutput as Finished,
+    ProcessSpec as Process, SupervisedService as Supervised, TreeEdit as Edit,
+};
 
-#[derive(Clone, Debug)]
-pub struct Process {
-    /// The program, then its arguments.
-    pub command: Vec<String>,
-    pub dir: String,
-    pub variables: Vec<(String, String)>,
-    pub manner: Manner,
-    /// How many processes may run while this one does, itself included.
-    pub lanes: usize,
-}
+/// The time without a reply, which is many heartbeats, after which a supervisor is given up.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const GARBLED: &str = "the supervisor sent something that makes no sense";
 
-impl Manner {
+impl ProcessOptions {
     pub fn within(timeout: Duration) -> Self {
         Self { timeout, ..Self::default() }
     }
-
-    fn field(&self) -> String {
-        let times =
-            [self.timeout, self.silence, self.slice, self.pause].map(|time| time.as_millis());
-        let numbers = times.into_iter().chain([self.one_cpu, self.lingers].map(u128::from));
-        numbers.map(|number| number.to_string()).collect::<Vec<_>>().join(" ")
-    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum End {
-    Exit(i32),
-    Signal(i32),
-    Timeout,
-    Unstarted(String),
-}
-
-/// The middle of long output is left out.
-#[derive(Clone, Debug)]
-pub struct Finished {
-    pub end: End,
-    pub took: Duration,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-/// What [`Supervisor::watch`] saw.
-pub struct Opened {
-    /// A directory's path ends in `/`.
-    pub paths: Vec<String>,
-    /// False where the system has no inotify, or one of its limits was reached.
-    pub is_complete: bool,
-}
-
-/// The stamp of each file and directory below some root, by its path from there.
+/// The stamp of each file and directory below some root, by its path from that root.
 pub type Listing = BTreeMap<Vec<u8>, Vec<u8>>;
-
-/// One step in writing a tree. Those that create something fail if the path is taken.
-pub enum Edit {
-    Remove,
-    Folder,
-    Link(Vec<u8>),
-    File(Vec<u8>),
-    Program(Vec<u8>),
-    Append(Vec<u8>),
-}
-
-impl Edit {
-    pub fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Remove | Self::Folder => &[],
-            Self::Link(bytes) | Self::File(bytes) | Self::Program(bytes) | Self::Append(bytes) => {
-                bytes
-            }
-        }
-    }
-
-    fn verb(&self) -> &'static str {
-        match self {
-            Self::Remove => "remove",
-            Self::Folder => "folder",
-            Self::Link(_) => "link",
-            Self::File(_) => "file",
-            Self::Program(_) => "program",
-            Self::Append(_) => "append",
-        }
-    }
-}
 
 pub struct Supervisor {
     channel: Channel,
-    unread: Vec<u8>,
-    /// It has answered, and owes us nothing.
-    idle: bool,
+    /// The debug log's name for each unfinished process, by id.
+    labels: BTreeMap<usize, String>,
+    /// Whether it has answered, and no request is outstanding.
+    is_idle: bool,
 }
 
 impl Supervisor {
     pub fn new(channel: Channel) -> Self {
-        Self { channel, unread: Vec::new(), idle: false }
+        Self { channel, labels: BTreeMap::new(), is_idle: false }
     }
 
-    /// Starts them in order, and calls `each` with the index and result of each as it ends.
+    /// Starts the processes in order, and calls `on_end` with the index and output of each as it ends.
     pub fn run_all(
         &mut self,
-        processes: impl IntoIterator<Item = Process>,
-        mut each: impl FnMut(usize, Finished),
+        processes: impl IntoIterator<Item = ProcessSpec>,
+        mut on_end: impl FnMut(usize, ProcessOutput),
     ) -> Result<()> {
         let mut sent = 0;
         for process in processes {
-            self.request(sent, &process.lanes.to_string(), &process);
+            self.start(sent, RunMode::Capture, process);
             sent += 1;
         }
         for _ in 0..sent {
-            let (index, finished) = parse_done(self.receive(SILENCE)?)
-                .filter(|(index, _)| *index < sent)
-                .context(GARBLED)?;
-            each(index, finished);
+            match self.receive(REPLY_TIMEOUT)? {
+                SupervisorReply::Finished { id, output } if id < sent => on_end(id, output),
+                _ => bail!(GARBLED),
+            }
         }
-        self.idle |= sent > 0;
+        self.is_idle |= sent > 0;
         Ok(())
     }
 
-    pub fn run(&mut self, process: Process) -> Result<Finished> {
+    pub fn run(&mut self, process: ProcessSpec) -> Result<ProcessOutput> {
         let mut ended = None;
-        self.run_all([process], |_, finished| ended = Some(finished))?;
+        self.run_all([process], |_, output| ended = Some(output))?;
         ended.context(GARBLED)
     }
 
-    /// Runs one process and hands over each line of its standard output as it comes.
-    pub fn stream(&mut self, process: &Process, mut line: impl FnMut(&[u8])) -> Result<Finished> {
-        self.request(0, "stream", process);
+    /// Runs one process, and calls `on_line` with each line of its standard output as it comes.
+    pub fn stream(
+        &mut self,
+        process: &ProcessSpec,
+        mut on_line: impl FnMut(&[u8]),
+    ) -> Result<ProcessOutput> {
+        self.start(0, RunMode::Stream, process.clone());
         loop {
-            let reply = self.receive(SILENCE)?;
-            match &reply[..] {
-                [kind, _, text] if kind == b"line" => line(text),
-                _ => {
-                    self.idle = true;
-                    return Ok(parse_done(reply).context(GARBLED)?.1);
+            match self.receive(REPLY_TIMEOUT)? {
+                SupervisorReply::Line(line) => on_line(&line),
+                SupervisorReply::Finished { output, .. } => {
+                    self.is_idle = true;
+                    return Ok(output);
                 }
+                _ => bail!(GARBLED),
             }
         }
     }
 
-    /// For each file, a value that differs once it has been written to, replaced or removed.
+    /// Returns a stamp for each file, which changes when it is written to, replaced or removed.
     pub fn stamps(&mut self, paths: &[String]) -> Result<Vec<Vec<u8>>> {
-        self.ask("stamp", paths)
+        self.ask_for_items(FileRequest::Stamps(paths.into()))
     }
 
-    /// The bytes of each file; none for one that cannot be read.
+    /// Reads each file. An unreadable one is empty.
     pub fn read(&mut self, paths: &[String]) -> Result<Vec<Vec<u8>>> {
-        self.ask("read", paths)
+        self.ask_for_items(FileRequest::Read(paths.into()))
     }
 
-    /// How long ago a file was modified, by the sandbox's clock.
+    /// Returns the time since a file was modified, by the sandbox's clock.
     pub fn age(&mut self, path: &str) -> Result<Option<Duration>> {
-        let millis = self.ask("age", &[path])?.concat();
-        Ok(String::from_utf8_lossy(&millis).parse().ok().map(Duration::from_millis))
+        match self.ask(FileRequest::Age(path.into()))? {
+            SupervisorReply::Age(age) => Ok(Some(age)),
+            SupervisorReply::Done => Ok(None),
+            _ => bail!(GARBLED),
+        }
     }
 
-    /// What is below `root`, but for paths that start with `spared`.
-    pub fn list(&mut self, root: &str, spared: &str) -> Result<Listing> {
-        Ok(self.survey(root, spared, std::iter::empty())?.unwrap_or_default())
+    /// Lists the tree at `root`, except the paths that start with `skip_prefix`.
+    pub fn list(&mut self, root: &str, skip_prefix: &str) -> Result<Listing> {
+        Ok(self.list_if_changed(root, skip_prefix, std::iter::empty())?.unwrap_or_default())
     }
 
-    /// Ends the processes that linger, and gives their names.
-    pub fn end_strays(&mut self) -> Result<Vec<String>> {
-        let names = self.ask("strays", &[""; 0])?;
+    /// Lists a tree as [`Self::list`] does, unless it holds just the `expected` paths and stamps.
+    pub(super) fn list_if_changed<'a>(
+        &mut self,
+        root: &str,
+        skip_prefix: &str,
+        expected: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+    ) -> Result<Option<Listing>> {
+        let skip_prefix = skip_prefix.into();
+        let expected = listing_hash(expected);
+        match self.ask(FileRequest::List { root: root.into(), skip_prefix, expected })? {
+            SupervisorReply::Listing(listing) => Ok(Some(listing.into_iter().collect())),
+            SupervisorReply::Done => Ok(None),
+            _ => bail!(GARBLED),
+        }
+    }
+
+    /// Kills the children that finished processes left running, and returns their names.
+    pub fn kill_leftovers(&mut self) -> Result<Vec<String>> {
+        let names = self.ask_for_items(SupervisorRequest::KillLeftovers)?;
         Ok(names.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect())
     }
 
-    /// Removes all that is in `dir` but `keep`.
-    pub fn clear(&mut self, dir: &str, keep: &str) -> Result<()> {
-        self.ask("clear", &[dir, keep]).map(drop)
+    /// Empties `dir`, except for one path.
+    pub fn clear(&mut self, dir: &str, except: &str) -> Result<()> {
+        self.perform(FileRequest::Clear { dir: dir.into(), except: except.into() })
     }
 
     /// Makes sure that cargo finds everything in `cache` older than each of the `changed` files.
     pub fn expire(&mut self, cache: &str, changed: &[String]) -> Result<()> {
-        self.ask("expire", &[&[cache.to_owned()], changed].concat()).map(drop)
+        self.perform(FileRequest::Expire { cache: cache.into(), changed: changed.into() })
     }
 
     /// Removes each of these files, by its path from `root`, if it is there.
     pub fn remove(&mut self, root: &str, paths: impl Iterator<Item = String>) -> Result<()> {
-        let edits: Vec<_> = paths.map(|path| (path.into_bytes(), Edit::Remove)).collect();
+        let edits: Vec<_> = paths.map(|path| (path.into_bytes(), TreeEdit::Remove)).collect();
         if edits.is_empty() { Ok(()) } else { self.edit(root, &edits).map(drop) }
     }
 
-    /// Starts to note which files below `root` are opened.
+    /// Applies the edits in order below `root`, and returns the stamp that each left.
+    pub fn edit(&mut self, root: &str, edits: &[(Vec<u8>, TreeEdit)]) -> Result<Vec<Vec<u8>>> {
+        self.ask_for_items(FileRequest::Edit { root: root.into(), edits: edits.into() })
+    }
+
+    /// Creates each directory if it is missing, and lets every user write to it.
+    pub(super) fn share_dirs(&mut self, dirs: Vec<String>) -> Result<()> {
+        self.perform(FileRequest::Share(dirs))
+    }
+
+    /// Starts to record which files below `root` are opened.
     pub fn watch(&mut self, root: &str) -> Result<()> {
-        self.ask("watch", &[root]).map(drop)
+        self.perform(SupervisorRequest::Watch(root.into()))
     }
 
-    /// The files that were opened since the last call.
-    pub fn opened(&mut self) -> Result<Opened> {
-        let items = self.ask("opened", &[""; 0])?;
-        let (extent, paths) = items.split_first().context(GARBLED)?;
-        let paths = paths.iter().map(|path| String::from_utf8_lossy(path).into_owned());
-        Ok(Opened { paths: paths.collect(), is_complete: extent == b"complete" })
+    /// Returns the files that were opened since the last call.
+    pub fn opened(&mut self) -> Result<OpenedFiles> {
+        let SupervisorReply::Opened(opened) = self.ask(SupervisorRequest::TakeOpened)? else {
+            bail!(GARBLED)
+        };
+        Ok(opened)
     }
 
-    /// Makes each directory if it is missing, and lets every user write there.
-    pub(super) fn share_dirs(&mut self, dirs: &[&str]) -> Result<()> {
-        self.ask("share", dirs).map(drop)
+    fn perform(&mut self, request: impl Into<SupervisorRequest>) -> Result<()> {
+        let SupervisorReply::Done = self.ask(request)? else { bail!(GARBLED) };
+        Ok(())
     }
 
-    /// What is below `root`, but for paths that start with `spared`. Nothing, if it is as `expected`.
-    pub(super) fn survey<'a>(
-        &mut self,
-        root: &str,
-        spared: &str,
-        expected: impl Iterator<Item = (&'a [u8], &'a [u8])>,
-    ) -> Result<Option<Listing>> {
-        let mut items = self.ask("survey", &[root, spared, &frame::tally(expected)])?.into_iter();
-        let differs = items.next().is_some();
-        Ok(differs.then(|| std::iter::from_fn(|| items.next().zip(items.next())).collect()))
+    fn ask_for_items(&mut self, request: impl Into<SupervisorRequest>) -> Result<Vec<Vec<u8>>> {
+        let SupervisorReply::Items(items) = self.ask(request)? else { bail!(GARBLED) };
+        Ok(items)
     }
 
-    /// Applies them in order below `root`, and gives the stamp that each left.
-    pub fn edit(&mut self, root: &str, edits: &[(Vec<u8>, Edit)]) -> Result<Vec<Vec<u8>>> {
-        let steps =
-            edits.iter().flat_map(|(path, edit)| [edit.verb().as_bytes(), path, edit.bytes()]);
-        self.ask("edit", &[root.as_bytes()].into_iter().chain(steps).collect::<Vec<_>>())
-    }
-
-    fn ask(&mut self, what: &str, items: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>> {
-        let fields: Vec<&[u8]> =
-            [what.as_bytes(), b"0"].into_iter().chain(items.iter().map(AsRef::as_ref)).collect();
-        self.send(&fields);
-        let mut reply = self.receive(SILENCE)?;
-        if let [kind, _, complaint] = &reply[..]
-            && kind == b"failed"
-        {
-            let complaint = String::from_utf8_lossy(complaint);
-            let is_full = complaint.contains("No space left");
-            return Err(problem(
-                complaint,
-                if is_full { DISK_FULL } else { "run `cargo keep clean`" },
-            ));
+    fn ask(&mut self, request: impl Into<SupervisorRequest>) -> Result<SupervisorReply> {
+        self.send(&request.into());
+        let reply = self.receive(REPLY_TIMEOUT)?;
+        if let SupervisorReply::WriteFailed { message, is_disk_full } = reply {
+            let help = if is_disk_full { DISK_FULL } else { "run `cargo keep clean`" };
+            return Err(problem(message, help));
         }
-        if reply.len() < 2 || reply[0] != b"data" {
-            bail!(GARBLED);
+        self.is_idle = true;
+        Ok(reply)
+    }
+
+    fn start(&mut self, id: usize, mode: RunMode, process: ProcessSpec) {
+        let label = debug_log::command_label(&process.command);
+        if mode != RunMode::Capture {
+            tracing::debug!("sandbox: {label}: starting");
         }
-        self.idle = true;
-        Ok(reply.split_off(2))
+        self.labels.insert(id, label);
+        self.send(&SupervisorRequest::Run { id, mode, process });
     }
 
-    fn request(&mut self, id: usize, lane: &str, process: &Process) {
-        let Process { command, dir, variables, manner, .. } = process;
-        let mut fields =
-            vec!["run".into(), id.to_string(), lane.into(), manner.field(), dir.clone()];
-        fields.push(variables.len().to_string());
-        fields.extend(variables.iter().map(|(name, value)| format!("{name}={value}")));
-        fields.extend_from_slice(command);
-        self.send(&fields);
+    fn send(&mut self, request: &SupervisorRequest) {
+        self.is_idle = false;
+        self.channel.transport.send(to_frame(request));
     }
 
-    fn send(&mut self, fields: &[impl AsRef<[u8]>]) {
-        self.idle = false;
-        self.channel.link.send(frame::encode(fields));
-    }
-
-    fn receive(&mut self, patience: Duration) -> Result<Frame> {
-        loop {
-            match frame::take(&mut self.unread) {
-                Some(reply) if reply.first().is_some_and(|kind| kind == b"alive") => continue,
-                Some(reply) => return Ok(reply),
-                None => {}
+    /// Waits for the next reply that is not a heartbeat.
+    fn receive(&mut self, timeout: Duration) -> Result<SupervisorReply> {
+        let why = loop {
+            match self.next_reply(timeout)? {
+                Received::Reply(SupervisorReply::Heartbeat) => {}
+                Received::Reply(reply) => return Ok(reply),
+                Received::TimedOut => break "the sandbox stopped answering",
+                Received::Closed => break "the sandbox ended in the middle of the run",
             }
-            let why = match self.channel.replies.recv_timeout(patience) {
-                Ok(bytes) => {
-                    self.unread.extend(bytes?);
-                    continue;
-                }
-                Err(RecvTimeoutError::Timeout) => "the sandbox stopped answering",
-                Err(RecvTimeoutError::Disconnected) => "the sandbox ended in the middle of the run",
-            };
-            return Err(problem(why, "run it again; `cargo keep doctor` checks the engine"));
+        };
+        Err(problem(why, "run it again; `cargo keep doctor` checks the engine"))
+    }
+
+    fn next_reply(&mut self, timeout: Duration) -> Result<Received> {
+        let received = self.channel.replies.next(timeout)?;
+        if let Received::Reply(SupervisorReply::Finished { id, output }) = &received
+            && let Some(label) = self.labels.remove(id)
+        {
+            tracing::debug!("sandbox: {label}: {:?} in {:.1?}", output.end, output.took);
         }
+        Ok(received)
+    }
+}
+
+impl From<FileRequest> for SupervisorRequest {
+    fn from(request: FileRequest) -> Self {
+        Self::File(request)
     }
 }
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        if self.idle {
-            self.send(&["quit"]);
-            if self.receive(Duration::from_secs(10)).is_ok_and(|reply| reply == [b"bye"]) {
-                self.channel.link.ended_cleanly();
+        if self.is_idle {
+            self.send(&SupervisorRequest::Quit);
+            if let Ok(SupervisorReply::Bye) = self.receive(Duration::from_secs(10)) {
+                self.channel.transport.ended_cleanly();
             }
         }
-    }
-}
-
-const GARBLED: &str = "the supervisor sent something that makes no sense";
-
-fn parse_done(reply: Frame) -> Option<(usize, Finished)> {
-    let fields: [Vec<u8>; 7] = reply.try_into().ok()?;
-    let [kind, id, how, detail, micros, stdout, stderr] =
-        fields.map(|field| String::from_utf8_lossy(&field).into_owned());
-    let end = match (kind.as_str(), how.as_str()) {
-        ("done", "exit") => End::Exit(detail.parse().ok()?),
-        ("done", "signal") => End::Signal(detail.parse().ok()?),
-        ("done", "timeout") => End::Timeout,
-        ("done", "unstarted") => End::Unstarted(detail),
-        _ => return None,
-    };
-    Some((
-        id.parse().ok()?,
-        Finished { end, took: Duration::from_micros(micros.parse().ok()?), stdout, stderr },
-    ))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::frame;
-
-    #[test]
-    fn frames_survive_being_cut_anywhere() {
-        let fields = vec![b"run".to_vec(), Vec::new(), vec![0, 255, b'\n']];
-        let (mut buffer, mut taken) = (Vec::new(), Vec::new());
-        for byte in frame::encode(&fields).repeat(2) {
-            buffer.push(byte);
-            taken.extend(frame::take(&mut buffer));
-        }
-        assert_eq!(taken, [fields.clone(), fields]);
     }
 }

@@ -1,77 +1,77 @@
-//! A service under a supervisor of its own, since one that runs tests ends whatever they leave running.
+//! A service under a supervisor of its own, since one that runs tests kills whatever they leave running.
 
-use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use super::{End, Finished, GARBLED, Process, SILENCE, Supervisor, frame, parse_done};
-use crate::sandbox::service::Running;
+use super::protocol::{RunMode, SupervisorReply, SupervisorRequest};
+use super::{
+    GARBLED, ProcessEnd, ProcessOptions, ProcessOutput, ProcessSpec, REPLY_TIMEOUT, Supervisor,
+};
+use crate::sandbox::channel::Received;
+use crate::sandbox::service::ServiceHandle;
 
-/// The id of the service's own process. Those of the commands beside it follow.
+/// The id of the service's own process. The commands that run beside it take the following ids.
 const SERVICE: usize = 0;
-const LANE: &str = "service";
 
-pub struct Supervised {
+pub struct SupervisedService {
     supervisor: Supervisor,
-    process: Process,
-    finished: Option<Finished>,
+    process: ProcessSpec,
+    output: Option<ProcessOutput>,
     last_id: usize,
 }
 
-impl Supervised {
-    pub fn start(mut supervisor: Supervisor, process: Process) -> Self {
-        supervisor.request(SERVICE, LANE, &process);
-        Self { supervisor, process, finished: None, last_id: SERVICE }
+impl SupervisedService {
+    pub fn start(mut supervisor: Supervisor, process: ProcessSpec) -> Self {
+        supervisor.start(SERVICE, RunMode::Service, process.clone());
+        Self { supervisor, process, output: None, last_id: SERVICE }
     }
 
-    /// Waits for the process `wanted` or the service to end, and gives the former if it was not the service.
-    fn wait(&mut self, wanted: usize, patience: Duration) -> Result<Option<Finished>> {
-        let (deadline, supervisor) = (Instant::now() + patience, &mut self.supervisor);
-        while self.finished.is_none() {
-            match frame::take(&mut supervisor.unread) {
-                Some(reply) if reply == [b"alive"] => {}
-                Some(reply) => match parse_done(reply).context(GARBLED)? {
-                    (SERVICE, finished) => self.finished = Some(finished),
-                    (id, finished) if id == wanted => return Ok(Some(finished)),
-                    _ => {}
-                },
-                None => {
-                    let left = deadline.saturating_duration_since(Instant::now());
-                    match supervisor.channel.replies.recv_timeout(left) {
-                        Ok(bytes) => supervisor.unread.extend(bytes?),
-                        Err(RecvTimeoutError::Timeout) => break,
-                        Err(RecvTimeoutError::Disconnected) => bail!("its supervisor was ended"),
-                    }
+    /// Waits for the process `wanted` to end. Returns `None` if the service ends, or time runs out, first.
+    fn wait(&mut self, wanted: usize, timeout: Duration) -> Result<Option<ProcessOutput>> {
+        let deadline = Instant::now() + timeout;
+        while self.output.is_none() {
+            match self.supervisor.next_reply(deadline.saturating_duration_since(Instant::now()))? {
+                Received::Reply(SupervisorReply::Finished { id: SERVICE, output }) => {
+                    self.output = Some(output);
                 }
+                Received::Reply(SupervisorReply::Finished { id, output }) if id == wanted => {
+                    return Ok(Some(output));
+                }
+                Received::Reply(SupervisorReply::Finished { .. } | SupervisorReply::Heartbeat) => {}
+                Received::Reply(_) => bail!(GARBLED),
+                Received::TimedOut => break,
+                Received::Closed => bail!("its supervisor was ended"),
             }
         }
         Ok(None)
     }
 }
 
-impl Running for Supervised {
-    fn end(&mut self, patience: Duration) -> Result<Option<End>> {
-        self.wait(SERVICE, patience)?;
-        Ok(self.finished.as_ref().map(|finished| finished.end.clone()))
+impl ServiceHandle for SupervisedService {
+    fn end(&mut self, timeout: Duration) -> Result<Option<ProcessEnd>> {
+        self.wait(SERVICE, timeout)?;
+        Ok(self.output.as_ref().map(|output| output.end.clone()))
     }
 
-    fn run_beside(&mut self, command: &[String], patience: Duration) -> Result<(End, String)> {
+    fn run_beside(
+        &mut self,
+        command: &[String],
+        timeout: Duration,
+    ) -> Result<(ProcessEnd, String)> {
         self.last_id += 1;
-        let process = Process {
-            command: command.to_vec(),
-            manner: super::Manner::within(patience),
-            ..self.process.clone()
-        };
-        self.supervisor.request(self.last_id, LANE, &process);
-        let finished = self.wait(self.last_id, patience + SILENCE)?;
-        Ok(finished.map_or((End::Timeout, String::new()), |it| (it.end, it.stdout)))
+        let options = ProcessOptions::within(timeout);
+        let process = ProcessSpec { command: command.to_vec(), options, ..self.process.clone() };
+        self.supervisor.start(self.last_id, RunMode::Service, process);
+        let output = self.wait(self.last_id, timeout + REPLY_TIMEOUT)?;
+        Ok(output
+            .map_or((ProcessEnd::Timeout, String::new()), |output| (output.end, output.stdout)))
     }
 
     fn log(&mut self) -> String {
-        // A supervisor hands over output only with the end.
-        self.supervisor.send(&["stop"]);
-        let _ = self.wait(SERVICE, SILENCE);
-        self.finished.as_ref().map(|finished| finished.stdout.clone()).unwrap_or_default()
+        // A supervisor sends a process's output only when it ends.
+        self.supervisor.send(&SupervisorRequest::KillRunning);
+        let _ = self.wait(SERVICE, REPLY_TIMEOUT);
+        self.output.as_ref().map(|output| output.stdout.clone()).unwrap_or_default()
     }
 }

@@ -69,26 +69,26 @@ impl Setup<'_> {
             Condition::Twice => others = from_ref(self.name),
             Condition::AfterSiblingProcesses => others = self.siblings,
             Condition::BesideSiblingProcesses => {
-                (others, own.lanes) = (self.siblings, MOST_THREADS)
+                (others, own.max_parallel) = (self.siblings, MOST_THREADS)
             }
-            Condition::Concurrent => (copies, own.lanes) = (COPIES, COPIES),
+            Condition::Concurrent => (copies, own.max_parallel) = (COPIES, COPIES),
             Condition::Starved => {
                 let (slice, pause) = PACES[self.variant % PACES.len()];
-                own.manner = Manner {
-                    slice: Duration::from_millis(slice),
+                own.options = Manner {
+                    run_slice: Duration::from_millis(slice),
                     pause: Duration::from_millis(pause),
-                    ..own.manner
+                    ..own.options
                 };
                 setting = Some(format!("stopped for {pause} ms after every {slice} ms"));
             }
-            Condition::OneCpu => own.manner.one_cpu = true,
+            Condition::OneCpu => own.options.one_cpu = true,
             Condition::TimeZone => setting = vary(TIME_ZONES),
             Condition::Locale => setting = vary(LOCALES),
             Condition::Environment => setting = vary(ENVIRONMENTS),
             Condition::Folder => own.dir = self.temporary.to_owned(),
         }
         let other = |name: &String| Process {
-            lanes: own.lanes,
+            max_parallel: own.max_parallel,
             ..self.harness.only(name, name == self.name)
         };
         let processes = others

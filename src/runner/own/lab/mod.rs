@@ -192,8 +192,8 @@ impl Lab<'_, '_> {
         let program = self.programs.iter().find(|program| program.unit == test.unit);
         let mut binary =
             program.ok_or_else(|| anyhow::anyhow!("{test} is no longer built"))?.process.clone();
-        binary.manner.timeout = limit;
-        binary.manner.lingers = true;
+        binary.options.timeout = limit;
+        binary.options.keep_children = true;
         let scratch = context.sandbox.scratch()?;
         let harness = Harness::new(context, &mut self.tester, &binary)?;
         let setup = conditions::Setup {
@@ -224,8 +224,12 @@ impl Lab<'_, '_> {
         let context = self.session.context;
         let (scratch, target) =
             (context.sandbox.scratch()?, format!("{}/tmp", context.sandbox.info().paths.target));
-        let mut left: Vec<String> =
-            self.tester.end_strays()?.iter().map(|name| format!("the process `{name}`")).collect();
+        let mut left: Vec<String> = self
+            .tester
+            .kill_leftovers()?
+            .iter()
+            .map(|name| format!("the process `{name}`"))
+            .collect();
         let files = |listing: Listing, dir: &str| -> Vec<String> {
             let shown = |(path, stamp): (Vec<u8>, Vec<u8>)| {
                 format!(

@@ -17,12 +17,12 @@ use crate::model::problem::problem;
 use crate::model::verdict::shorten;
 use crate::os::file;
 use crate::sandbox::Recipe;
-use crate::sandbox::docker::engine::{self, CHECKOUT_LABEL, Engine, fault};
+use crate::sandbox::docker::engine::{self, CHECKOUT_LABEL, Engine, engine_error, logged};
 
 const LINES_SHOWN: usize = 20;
 
-/// The tag holds the recipe's digest, so an image that the engine has under it is up to date.
-pub fn built(
+/// Builds the image unless the engine has it. The tag holds the recipe's digest, so that one is up to date.
+pub fn find_or_build(
     engine: &Engine,
     recipe: &Recipe,
     label: &str,
@@ -30,18 +30,20 @@ pub fn built(
 ) -> Result<Image> {
     let tag = format!("cargo-keep-built:{label}-{}", recipe.digest.short());
     let title = format!("image from {}", recipe.name);
-    if let Some(image) = pull::held(engine, &tag, &title)? {
+    if let Some(image) = pull::find_local(engine, &tag, &title)? {
         return Ok(image);
     }
     observer.notify(Event::Preparing(&title));
-    if let Err(error) = engine.runtime.block_on(build(engine, recipe, &tag, label, observer)) {
+    if let Err(error) =
+        engine.runtime.block_on(logged("build image", build(engine, recipe, &tag, label, observer)))
+    {
         // The archive may be what was wrong, and the next run makes another.
         file::remove(&recipe.archive)?;
         return Err(error);
     }
-    // Not before now, since the build reuses their layers. What cannot go yet is left for `clean`.
+    // Older images go only now, since the build reuses their layers. Any that are in use are left for `clean`.
     let _ = engine.runtime.block_on(engine::remove_images(&engine.docker, label, Some(&tag)));
-    pull::held(engine, &tag, &title)?.with_context(|| format!("the build gave no {title}"))
+    pull::find_local(engine, &tag, &title)?.with_context(|| format!("the build gave no {title}"))
 }
 
 async fn build(
@@ -72,16 +74,18 @@ async fn build(
     ));
     let mut log = VecDeque::new();
     while let Some(report) = reports.next().await {
-        let said = match report {
+        let output = match report {
             Ok(report) => report.stream.unwrap_or_default(),
             Err(Error::DockerStreamError { error: why })
             | Err(Error::DockerResponseServerError { message: why, .. }) => {
                 log.push_back(why);
                 return Err(failed(&recipe.name, &Vec::from(log).join("\n")));
             }
-            Err(error) => return Err(fault(&format!("build {}", recipe.name), &error)),
+            Err(error) => return Err(engine_error(&format!("build {}", recipe.name), &error)),
         };
-        for line in console::strip_ansi_codes(&said).lines().filter(|it| !it.trim().is_empty()) {
+        for line in
+            console::strip_ansi_codes(&output).lines().filter(|line| !line.trim().is_empty())
+        {
             observer.notify(Event::Preparing(&format!("{}: {}", recipe.name, shorten(line, 60))));
             log.push_back(shorten(line, 400));
             log.drain(..log.len().saturating_sub(LINES_SHOWN));

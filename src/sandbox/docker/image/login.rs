@@ -1,16 +1,14 @@
-//! What `docker login` left: the engine has no credentials of its own, and takes them with each request.
+//! The logins that `docker login` saved. The engine has no credentials of its own, and takes them with each request.
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::process::{Command, Stdio};
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use bollard::Docker;
 use bollard::auth::DockerCredentials;
-use serde_json::Value;
+use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential_from_reader};
+use serde_json::{Value, json};
 
 use super::reference::HUB;
+use crate::os::debug_log;
 use crate::sandbox::docker::endpoint;
 
 /// The name under which the docker CLI files a login to Docker Hub.
@@ -24,19 +22,19 @@ impl Logins {
         Self(endpoint::user_config())
     }
 
-    /// The error is why a credential helper gave no answer.
+    /// Finds the login for a registry. The error is why a credential helper gave no answer.
     pub fn find(&self, registry: &str) -> Result<Option<DockerCredentials>, String> {
         let server = if host(registry) == HUB { HUB_SERVER } else { registry };
         let helper = self.entry("credHelpers", registry).unwrap_or(&self.0["credsStore"]);
         let found = match helper.as_str().filter(|helper| !helper.is_empty()) {
-            Some(helper) => ask(helper, server)?,
+            Some(helper) => ask_helper(helper, server)?,
             None => None,
         };
-        let found = found.or_else(|| stored(self.entry("auths", registry)?));
+        let found = found.or_else(|| stored(self.entry("auths", registry)?, server));
         Ok(found.map(|found| DockerCredentials { serveraddress: Some(server.into()), ..found }))
     }
 
-    /// By server: for Docker Hub, and for each registry that `dockerfile` mentions.
+    /// Finds the logins, by server, for Docker Hub and each registry that `dockerfile` mentions.
     pub fn for_build(&self, dockerfile: &str) -> HashMap<String, DockerCredentials> {
         let tables = ["auths", "credHelpers"].into_iter().filter_map(|key| self.0[key].as_object());
         let known = tables.flat_map(|table| table.keys()).map(|server| host(server));
@@ -51,7 +49,7 @@ impl Logins {
     }
 }
 
-/// A client for requests with credentials. bollard encodes them in the wrong base64 alphabet, so the
+/// Makes a client for requests with credentials. bollard encodes them in the wrong base64 alphabet, so the
 /// engine would silently drop a password with `?`, `>` or `~` in certain places.
 pub fn client(docker: &Docker) -> Docker {
     docker.clone().with_request_modifier(|mut request| {
@@ -66,7 +64,7 @@ pub fn client(docker: &Docker) -> Docker {
     })
 }
 
-/// Older logins are filed under a whole URL.
+/// Extracts the host of a server, since older logins are filed under a whole URL.
 fn host(server: &str) -> &str {
     let bare = server.split_once("://").map_or(server, |(_, rest)| rest);
     match bare.split_once('/').map_or(bare, |(host, _)| host) {
@@ -75,48 +73,57 @@ fn host(server: &str) -> &str {
     }
 }
 
-fn stored(entry: &Value) -> Option<DockerCredentials> {
-    let field = |name: &str| entry[name].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
-    let pair = field("auth").and_then(|auth| String::from_utf8(STANDARD.decode(auth).ok()?).ok());
-    let (username, password) = pair.as_deref().and_then(|pair| pair.split_once(':')).unzip();
-    let found = DockerCredentials {
-        username: username.map(str::to_owned).or_else(|| field("username")),
-        password: password.map(str::to_owned).or_else(|| field("password")),
-        identitytoken: field("identitytoken"),
-        registrytoken: field("registrytoken"),
-        ..DockerCredentials::default()
-    };
+/// Reads an entry of `auths`. Its fields are tried apart, since an empty or stale one must not hide the rest.
+fn stored(entry: &Value, server: &str) -> Option<DockerCredentials> {
+    let field = |name: &str| entry[name].as_str().filter(|value| !value.is_empty());
+    let choices = [
+        json!({ "identitytoken": field("identitytoken") }),
+        json!({ "auth": field("auth") }),
+        json!({ "username": field("username"), "password": field("password") }),
+    ];
+    let found = choices
+        .iter()
+        .find_map(|entry| look_up(&json!({ "auths": { server: entry } }), server).ok());
+    let registrytoken = field("registrytoken").map(str::to_owned);
+    let found = DockerCredentials { registrytoken, ..found.unwrap_or_default() };
     (found != DockerCredentials::default()).then_some(found)
 }
 
-fn ask(helper: &str, server: &str) -> Result<Option<DockerCredentials>, String> {
+fn ask_helper(helper: &str, server: &str) -> Result<Option<DockerCredentials>, String> {
     let program = format!("docker-credential-{helper}");
-    let call = || {
-        let mut command = Command::new(&program);
-        command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn()?;
-        // One that does not read its input still has an answer.
-        let _ = child.stdin.take().map(|mut input| input.write_all(server.as_bytes()));
-        child.wait_with_output()
-    };
-    let output = call().map_err(|error| format!("cannot run {program}: {error}"))?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let has_none = said.contains("credentials not found");
-        return if has_none { Ok(None) } else { Err(format!("{program} failed: {}", said.trim())) };
+    match debug_log::timed(&program, || look_up(&json!({ "credsStore": helper }), server)) {
+        Ok(found) => Ok(Some(found)),
+        Err(CredentialRetrievalError::HelperFailure { stdout, stderr, .. }) => {
+            let output = stdout + &stderr;
+            let has_none = output.contains("credentials not found");
+            if has_none { Ok(None) } else { Err(format!("{program} failed: {}", output.trim())) }
+        }
+        Err(CredentialRetrievalError::MalformedHelperResponse) => {
+            Err(format!("{program} did not answer in JSON"))
+        }
+        Err(_) => Err(format!("cannot run {program}")),
     }
-    let answer: Value = serde_json::from_slice(&output.stdout)
-        .map_err(|_| format!("{program} did not answer in JSON"))?;
-    let [username, secret] = ["Username", "Secret"].map(|key| answer[key].as_str().map(Into::into));
-    Ok(Some(if answer["Username"] == "<token>" {
-        DockerCredentials { identitytoken: secret, ..DockerCredentials::default() }
-    } else {
-        DockerCredentials { username, password: secret, ..DockerCredentials::default() }
-    }))
+}
+
+/// Looks `server` up in a config with a single source. Given a whole config, `docker_credential` would
+/// prefer `auths` to `credsStore`, unlike the docker CLI, and would not say which helper failed to run.
+fn look_up(config: &Value, server: &str) -> Result<DockerCredentials, CredentialRetrievalError> {
+    let empty = DockerCredentials::default();
+    Ok(match get_credential_from_reader(config.to_string().as_bytes(), server)? {
+        DockerCredential::IdentityToken(token) => {
+            DockerCredentials { identitytoken: Some(token), ..empty }
+        }
+        DockerCredential::UsernamePassword(username, password) => {
+            DockerCredentials { username: Some(username), password: Some(password), ..empty }
+        }
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine as _;
+    use base64::engine::general_purpose::STANDARD;
+
     use super::*;
 
     fn logins() -> Logins {
@@ -129,11 +136,24 @@ mod tests {
 
     #[test]
     fn a_registry_gets_its_own_login_and_no_other() {
-        let password = |registry| logins().find(registry).unwrap().and_then(|it| it.password);
+        let password = |registry| logins().find(registry).unwrap().and_then(|login| login.password);
         assert_eq!(password(HUB).as_deref(), Some("a:b"));
         assert_eq!(password("a.example").as_deref(), Some("1"));
         assert_eq!((password("b.example"), password("a.example:5000")), (None, None));
         assert!(logins().find("c.example").unwrap_err().contains("docker-credential-that-is"));
+    }
+
+    #[test]
+    fn an_empty_field_does_not_hide_a_login() {
+        let entry = json!({ "identitytoken": "", "auth": "", "username": "ann", "password": "1" });
+        assert_eq!(stored(&entry, "a.example").unwrap().password.as_deref(), Some("1"));
+    }
+
+    #[test]
+    fn the_credential_store_is_asked_before_a_stored_login() {
+        let mut logins = logins();
+        logins.0["credsStore"] = "that-is-not-installed".into();
+        assert!(logins.find("a.example").is_err());
     }
 
     #[test]

@@ -5,8 +5,8 @@ mod build;
 mod login;
 mod pull;
 mod reference;
-mod replica;
 mod toolchain;
+mod volume_sync;
 mod volumes;
 
 use std::cell::{OnceCell, RefCell};
@@ -15,41 +15,42 @@ use std::path::PathBuf;
 use anyhow::Result;
 use futures_util::FutureExt;
 
-use super::container::{COPY, DOWNLOADS, Launcher, Spec, TARGET, VENDOR};
+use super::container::{COPY, ContainerSpec, DOWNLOADS, Launcher, TARGET, VENDOR};
 use super::engine::Engine;
-use super::service::Starter;
+use super::service::ServiceLauncher;
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
 use crate::model::problem::problem;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::cache;
 use crate::os::file_stat::FileStat;
-use crate::sandbox::service::Images;
+use crate::sandbox::service::ServiceImages;
 use crate::sandbox::supervisor::Supervisor;
 use crate::sandbox::{
-    Channel, Compiler, ImageSource, Paths, Role, Sandbox, SandboxConfig, SandboxInfo, program,
+    Channel, Compiler, ImageSource, Role, Sandbox, SandboxConfig, SandboxInfo, SandboxPaths,
+    supervisor_build,
 };
-use replica::Replica;
-use toolchain::Toolchain;
-use volumes::{Access, Volumes};
+use toolchain::ImageToolchain;
+use volume_sync::VolumeSync;
+use volumes::{VolumeAccess, Volumes};
 
 const TOOLS: &str = "/keep/tools";
-/// Owns new volumes. Like any user of ours it has no capabilities, and it runs nothing of the project's.
+/// The owner of new volumes. Like any user of ours it has no capabilities, and it runs nothing of the project's.
 const OWNER: &str = "0:0";
 
 /// An image that the engine holds.
 struct Image {
     id: String,
-    /// How messages name it.
+    /// The name that messages give it.
     title: String,
-    /// Its own `USER` and `PATH`.
+    /// The image's own `USER` and `PATH`.
     user: String,
     path: String,
 }
 
 impl Image {
-    fn spec(&self, user: &str, command: &[&str]) -> Spec {
-        Spec {
+    fn spec(&self, user: &str, command: &[&str]) -> ContainerSpec {
+        ContainerSpec {
             role: Role::Build,
             image: self.id.clone(),
             command: command.iter().map(|word| (*word).to_owned()).collect(),
@@ -62,36 +63,38 @@ impl Image {
     }
 }
 
-pub struct InImage {
+pub struct ImageSandbox {
     launcher: Launcher,
-    setup: SandboxConfig,
+    config: SandboxConfig,
     info: SandboxInfo,
     image: Image,
-    toolchain: Toolchain,
+    toolchain: ImageToolchain,
     volumes: OnceCell<Volumes>,
-    /// The copy as it was last found, until it is put right.
-    surveyed: RefCell<Option<Replica>>,
+    /// The last scan of the copy, until a sync uses it.
+    scanned: RefCell<Option<VolumeSync>>,
 }
 
-impl InImage {
-    pub fn open(engine: Engine, setup: SandboxConfig, observer: &dyn Observer) -> Result<Self> {
-        let label = &setup.checkout.label;
-        let image = match &setup.image {
-            Some(ImageSource::Built(recipe)) => build::built(&engine, recipe, label, observer)?,
-            Some(ImageSource::Named(name)) => pull::named(&engine, name, observer)?,
+impl ImageSandbox {
+    pub fn open(engine: Engine, config: SandboxConfig, observer: &dyn Observer) -> Result<Self> {
+        let label = &config.checkout.label;
+        let image = match &config.image {
+            Some(ImageSource::Built(recipe)) => {
+                build::find_or_build(&engine, recipe, label, observer)?
+            }
+            Some(ImageSource::Named(name)) => pull::find_or_pull(&engine, name, observer)?,
             None => {
-                let release = Compiler::on_host(&setup.home, &setup.rustc)?.release;
-                pull::named(&engine, &official(&release)?, observer)?
+                let release = Compiler::on_host(&config.home, &config.rustc)?.release;
+                pull::find_or_pull(&engine, &official(&release)?, observer)?
             }
         };
         let launcher = Launcher::new(engine, label)?;
-        let toolchain = Toolchain::of(&launcher, &image, &setup.home, observer)?;
+        let toolchain = ImageToolchain::of(&launcher, &image, &config.home, observer)?;
         let info = SandboxInfo {
             environment: Environment { kind: SandboxKind::Docker, detail: image.title.clone() },
             identity: Digest::of_json(&("image", &image.id, &toolchain.user)),
             build_name: "image".into(),
             compiler: toolchain.compiler.clone(),
-            paths: Paths {
+            paths: SandboxPaths {
                 copy: COPY.into(),
                 target: TARGET.into(),
                 downloads: DOWNLOADS.into(),
@@ -101,59 +104,64 @@ impl InImage {
                 rustc: toolchain.rustc.clone(),
             },
         };
-        let (volumes, surveyed) = Default::default();
-        Ok(Self { launcher, setup, info, image, toolchain, volumes, surveyed })
+        let volumes = OnceCell::new();
+        Ok(Self { launcher, config, info, image, toolchain, volumes, scanned: RefCell::default() })
     }
 
     fn volumes(&self) -> Result<&Volumes> {
         if let Some(volumes) = self.volumes.get() {
             return Ok(volumes);
         }
-        let key = Digest::of_json(&(&self.info.identity, program::SOURCES, program::RUSTC_ARGS));
-        let volumes = Volumes::open(&self.launcher.engine, &self.setup.checkout, key, |new| {
+        let key = Digest::of_json(&(
+            &self.info.identity,
+            supervisor_build::SOURCES,
+            supervisor_build::RUSTC_ARGS,
+        ));
+        let volumes = Volumes::open(&self.launcher.engine, &self.config.checkout, key, |new| {
             self.toolchain.compile_supervisor(&self.launcher, &self.image, new)?;
-            let shared = [COPY, TARGET, &format!("{TARGET}/tmp")];
-            Supervisor::new(self.launch(new, Role::Build, Access::Load)?).share_dirs(&shared)
+            let shared = vec![COPY.into(), TARGET.into(), format!("{TARGET}/tmp")];
+            Supervisor::new(self.launch(new, Role::Build, VolumeAccess::Load)?).share_dirs(shared)
         })?;
         Ok(self.volumes.get_or_init(|| volumes))
     }
 
-    fn launch(&self, volumes: &Volumes, role: Role, access: Access) -> Result<Channel> {
-        let user = if access == Access::Load { OWNER } else { &self.toolchain.user };
-        let spec = Spec {
+    fn launch(&self, volumes: &Volumes, role: Role, access: VolumeAccess) -> Result<Channel> {
+        let user = if access == VolumeAccess::Load { OWNER } else { &self.toolchain.user };
+        let spec = ContainerSpec {
             role,
             variables: vec![format!("PATH={}/bin:{}", self.toolchain.sysroot, self.image.path)],
             mounts: volumes.mounts(access),
-            memory: self.setup.memory,
+            memory: self.config.memory,
             ..self.image.spec(user, &[&format!("{TOOLS}/{}/supervisor", toolchain::DIR)])
         };
         self.launcher.launch(spec, async { Ok(()) }.boxed())
     }
 
-    fn survey_copy(&self, builder: &mut Supervisor) -> Result<Replica> {
-        Replica::survey(builder, &self.setup.copy, COPY, self.volumes()?.note("copy"))
+    fn scan_copy(&self, builder: &mut Supervisor) -> Result<VolumeSync> {
+        VolumeSync::scan(builder, &self.config.copy, COPY, self.volumes()?.record_path("copy"))
     }
 
-    /// No build or test can write to this volume, so it is looked at only when the host's directory has changed.
+    /// Syncs the vendor volume if the host's directory has changed. No build or test can write to that volume.
     fn sync_vendor(&self) -> Result<()> {
         // Cargo replaces the whole of a crate's directory, so the files inside need not be listed.
-        let dirs = walkdir::WalkDir::new(&self.setup.vendor).min_depth(2).max_depth(2);
+        let dirs = walkdir::WalkDir::new(&self.config.vendor).min_depth(2).max_depth(2);
         let stamps: Vec<_> = (dirs.sort_by_file_name().into_iter().flatten())
             .map(|entry| (crate::sandbox::text(entry.path()), FileStat::of(entry.path())))
             .collect();
-        let (volumes, state) = (self.volumes()?, Digest::of_json(&stamps));
-        let loaded = volumes.note("vendor-loaded");
+        let volumes = self.volumes()?;
+        let state = Digest::of_json(&stamps);
+        let loaded = volumes.record_path("vendor-loaded");
         if stamps.is_empty() || cache::load(&loaded).as_ref() == Some(&state) {
             return Ok(());
         }
-        let mut loader = Supervisor::new(self.launch(volumes, Role::Build, Access::Load)?);
-        Replica::survey(&mut loader, &self.setup.vendor, VENDOR, volumes.note("vendor"))?
-            .put_right(&mut loader)?;
+        let mut loader = Supervisor::new(self.launch(volumes, Role::Build, VolumeAccess::Load)?);
+        VolumeSync::scan(&mut loader, &self.config.vendor, VENDOR, volumes.record_path("vendor"))?
+            .sync(&mut loader)?;
         cache::save(&loaded, &state)
     }
 }
 
-impl Sandbox for InImage {
+impl Sandbox for ImageSandbox {
     fn info(&self) -> &SandboxInfo {
         &self.info
     }
@@ -163,31 +171,34 @@ impl Sandbox for InImage {
     }
 
     fn start(&self, role: Role) -> Result<Channel> {
-        let access =
-            if self.setup.may_write_to_build_cache(role) { Access::Build } else { Access::Test };
+        let access = if self.config.may_write_to_build_cache(role) {
+            VolumeAccess::Build
+        } else {
+            VolumeAccess::Test
+        };
         self.launch(self.volumes()?, role, access)
     }
 
-    fn images(&self) -> Option<Box<dyn Images + '_>> {
-        Some(Box::new(Starter { launcher: &self.launcher, memory: self.setup.memory }))
+    fn images(&self) -> Option<Box<dyn ServiceImages + '_>> {
+        Some(Box::new(ServiceLauncher { launcher: &self.launcher, memory: self.config.memory }))
     }
 
     fn written(&self, builder: &mut Supervisor) -> Result<Vec<String>> {
-        Ok(self.surveyed.borrow_mut().insert(self.survey_copy(builder)?).strays())
+        Ok(self.scanned.borrow_mut().insert(self.scan_copy(builder)?).foreign_files())
     }
 
     fn sync(&self, builder: &mut Supervisor) -> Result<()> {
         self.sync_vendor()?;
-        self.surveyed.take().map_or_else(|| self.survey_copy(builder), Ok)?.put_right(builder)
+        self.scanned.take().map_or_else(|| self.scan_copy(builder), Ok)?.sync(builder)
     }
 }
 
-/// The id of an image, which is pulled if the engine does not have it.
+/// Returns the id of an image, which is pulled if the engine does not have it.
 pub(super) fn id_of(engine: &Engine, name: &str, observer: &dyn Observer) -> Result<String> {
-    pull::named(engine, name, observer).map(|image| image.id)
+    pull::find_or_pull(engine, name, observer).map(|image| image.id)
 }
 
-/// The official image of a release. Some other nightly is no stand-in for the user's, so none is guessed.
+/// Names the official image of a release. Another nightly cannot replace the user's, so none is guessed.
 fn official(release: &str) -> Result<String> {
     if release.contains('-') {
         return Err(problem(

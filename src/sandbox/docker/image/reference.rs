@@ -8,14 +8,14 @@ use crate::model::problem::problem;
 pub const HUB: &str = "docker.io";
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Reference<'a> {
+pub struct ImageReference<'a> {
     pub registry: &'a str,
     pub repository: &'a str,
     /// A tag or a digest. A pull with neither would fetch every tag.
     pub version: &'a str,
 }
 
-impl<'a> Reference<'a> {
+impl<'a> ImageReference<'a> {
     pub fn parse(name: &'a str) -> Result<Self> {
         // The name comes with the repository, and goes into the path of a request.
         let is_plain = |part: &str| {
@@ -28,7 +28,8 @@ impl<'a> Reference<'a> {
                 "correct `image` in .keep/config.toml; a name looks like `rust:1.95`",
             ));
         }
-        let (tagged, digest) = name.split_once('@').map_or((name, None), |(a, b)| (a, Some(b)));
+        let (tagged, digest) =
+            name.split_once('@').map_or((name, None), |(tagged, digest)| (tagged, Some(digest)));
         let tag = tagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
         let (repository, tag) = tag.unwrap_or((tagged, "latest"));
         let first = repository.split_once('/').map(|(first, _)| first);
@@ -50,8 +51,8 @@ mod tests {
             ("a.example/rust:1@sha256:ab", "a.example", "a.example/rust", "sha256:ab"),
         ] {
             assert_eq!(
-                Reference::parse(name).unwrap(),
-                Reference { registry, repository, version }
+                ImageReference::parse(name).unwrap(),
+                ImageReference { registry, repository, version }
             );
         }
     }
@@ -59,7 +60,7 @@ mod tests {
     #[test]
     fn what_is_no_name_is_refused() {
         for name in ["", "rust:", "rust@", "a/../b", "rust?all=1", "rust 1"] {
-            assert!(Reference::parse(name).is_err(), "{name}");
+            assert!(ImageReference::parse(name).is_err(), "{name}");
         }
     }
 }

@@ -12,20 +12,20 @@ use crate::model::path;
 use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file, random_token};
 use crate::sandbox::docker::container::{COPY, TARGET, VENDOR};
-use crate::sandbox::docker::engine::{self, CHECKOUT_LABEL, Engine, fault};
+use crate::sandbox::docker::engine::{self, CHECKOUT_LABEL, Engine, engine_error, logged};
 
 const DIRS: [&str; 4] = [TOOLS, COPY, TARGET, VENDOR];
 
-/// What a container is for, which decides where it may write.
+/// The purpose of a container, which decides where it may write.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
+pub enum VolumeAccess {
     Compile,
     Load,
     Build,
     Test,
 }
 
-impl Access {
+impl VolumeAccess {
     fn writable(self) -> &'static [&'static str] {
         match self {
             Self::Compile => &[TOOLS],
@@ -38,13 +38,13 @@ impl Access {
 
 pub struct Volumes {
     label: String,
-    /// Part of each name, so that our notes on one set are never taken to describe another.
+    /// A random part of each name, so that the records of one set are never taken to describe another.
     token: String,
-    notes: PathBuf,
+    records: PathBuf,
 }
 
 impl Volumes {
-    /// The set that was made for `key`, if all of it is still there; else a new one, given to `prepare`.
+    /// Opens the set that was made for `key`, if all of it is still there. Otherwise makes one and calls `prepare`.
     pub fn open(
         engine: &Engine,
         checkout: &CheckoutDirs,
@@ -52,42 +52,46 @@ impl Volumes {
         prepare: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<Self> {
         let Engine { docker, runtime, .. } = engine;
-        let (label, notes) = (&checkout.label, checkout.cache.join("volumes"));
-        let set = |token| Self { label: label.clone(), token, notes: notes.clone() };
-        let receipt = notes.join("ready");
-        if let Some((_, token)) = cache::load(&receipt).filter(|(of, _): &(Digest, _)| *of == key) {
-            let (saved, held) = (set(token), runtime.block_on(engine::volumes(docker, label)));
-            let held = held.map_err(|error| fault("list its volumes", &error))?;
-            if DIRS.iter().all(|dir| held.contains(&saved.name(dir))) {
+        let label = &checkout.label;
+        let records = checkout.cache.join("volumes");
+        let set = |token| Self { label: label.clone(), token, records: records.clone() };
+        let ready_path = records.join("ready");
+        if let Some((_, token)) =
+            cache::load(&ready_path).filter(|(saved_key, _): &(Digest, _)| *saved_key == key)
+        {
+            let saved = set(token);
+            let existing = runtime.block_on(engine::list_volumes(docker, label));
+            let existing = existing.map_err(|error| engine_error("list its volumes", &error))?;
+            if DIRS.iter().all(|dir| existing.contains(&saved.name(dir))) {
                 return Ok(saved);
             }
         }
 
-        file::remove(&notes)?;
+        file::remove(&records)?;
         let new = set(random_token()?[..8].to_owned());
         let replacement = async {
-            engine::sweep(docker, label, None).await?;
+            engine::remove_containers(docker, label, None).await?;
             engine::remove_volumes(docker, label).await?;
             for dir in DIRS {
-                let (name, labels) = (Some(new.name(dir)), Some(new.labels()));
-                docker
-                    .create_volume(VolumeCreateRequest { name, labels, ..<_>::default() })
-                    .await?;
+                let labels = Some(new.labels());
+                let request =
+                    VolumeCreateRequest { name: Some(new.name(dir)), labels, ..<_>::default() };
+                logged("create volume", docker.create_volume(request)).await?;
             }
             Ok::<_, bollard::errors::Error>(())
         };
-        runtime.block_on(replacement).map_err(|error| fault("make a volume", &error))?;
+        runtime.block_on(replacement).map_err(|error| engine_error("make a volume", &error))?;
         prepare(&new)?;
-        cache::save(&receipt, &(key, &new.token))?;
+        cache::save(&ready_path, &(key, &new.token))?;
         Ok(new)
     }
 
-    /// A file on the host that is removed when this set is replaced.
-    pub fn note(&self, name: &str) -> PathBuf {
-        self.notes.join(name)
+    /// Names a file on the host that is removed when this set is replaced.
+    pub fn record_path(&self, name: &str) -> PathBuf {
+        self.records.join(name)
     }
 
-    pub fn mounts(&self, access: Access) -> Vec<Mount> {
+    pub fn mounts(&self, access: VolumeAccess) -> Vec<Mount> {
         let mount = |dir: &str| Mount {
             typ: Some(MountType::VOLUME),
             source: Some(self.name(dir)),
@@ -101,7 +105,7 @@ impl Volumes {
             ..Mount::default()
         };
         // Podman gives a volume to the first user who mounts it, and the others must go to the loader.
-        if access == Access::Compile { vec![mount(TOOLS)] } else { DIRS.map(mount).into() }
+        if access == VolumeAccess::Compile { vec![mount(TOOLS)] } else { DIRS.map(mount).into() }
     }
 
     fn name(&self, dir: &str) -> String {

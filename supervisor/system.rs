@@ -19,31 +19,39 @@ struct PollFd {
 }
 
 mod c {
-    use super::{c_char, c_int, PollFd};
+    use super::{PollFd, c_char, c_int};
 
     #[cfg(target_os = "linux")]
     pub type Count = std::os::raw::c_ulong;
     #[cfg(not(target_os = "linux"))]
     pub type Count = std::os::raw::c_uint;
 
-    extern "C" {
-        pub fn dup2(from: c_int, to: c_int) -> c_int;
-        pub fn kill(pid: c_int, signal: c_int) -> c_int;
-        pub fn poll(fds: *mut PollFd, count: Count, millis: c_int) -> c_int;
-        pub fn setsid() -> c_int;
-        pub fn utimes(path: *const c_char, times: *const i64) -> c_int;
-        pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
-        #[cfg(target_os = "linux")]
-        pub fn inotify_init1(flags: c_int) -> c_int;
-        #[cfg(target_os = "linux")]
-        pub fn inotify_add_watch(fd: c_int, path: *const c_char, mask: u32) -> c_int;
-        #[cfg(target_os = "linux")]
-        pub fn prctl(option: c_int, ...) -> c_int;
-        #[cfg(target_os = "linux")]
-        pub fn sched_getcpu() -> c_int;
-        #[cfg(target_os = "linux")]
-        pub fn sched_setaffinity(pid: c_int, bytes: usize, mask: *const Count) -> c_int;
+    macro_rules! declare_functions {
+        ($($qualifier:tt)?) => { $($qualifier)? extern "C" {
+            pub fn dup2(from: c_int, to: c_int) -> c_int;
+            pub fn kill(pid: c_int, signal: c_int) -> c_int;
+            pub fn poll(fds: *mut PollFd, count: Count, millis: c_int) -> c_int;
+            pub fn setsid() -> c_int;
+            pub fn utimes(path: *const c_char, times: *const i64) -> c_int;
+            pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
+            #[cfg(target_os = "linux")]
+            pub fn inotify_init1(flags: c_int) -> c_int;
+            #[cfg(target_os = "linux")]
+            pub fn inotify_add_watch(fd: c_int, path: *const c_char, mask: u32) -> c_int;
+            #[cfg(target_os = "linux")]
+            pub fn prctl(option: c_int, ...) -> c_int;
+            #[cfg(target_os = "linux")]
+            pub fn sched_getcpu() -> c_int;
+            #[cfg(target_os = "linux")]
+            pub fn sched_setaffinity(pid: c_int, bytes: usize, mask: *const Count) -> c_int;
+        }};
     }
+
+    // Cargo builds the test target in edition 2024, which requires `unsafe`. Rust before 1.82 rejects it.
+    #[cfg(test)]
+    declare_functions!(unsafe);
+    #[cfg(not(test))]
+    declare_functions!();
 }
 
 const POLLIN: c_short = 1;
@@ -52,7 +60,7 @@ const SIGSTOP: c_int = if cfg!(target_os = "linux") { 19 } else { 17 };
 const SIGCONT: c_int = if cfg!(target_os = "linux") { 18 } else { 19 };
 const WNOHANG: c_int = 1;
 
-/// Has orphans handed to us, so that they can be found and ended, and keeps tests from opening our pipes
+/// Makes this process adopt orphans, so that it can kill them, and keeps tests from opening its pipes
 /// through `/proc`.
 pub fn prepare() {
     #[cfg(target_os = "linux")]
@@ -76,7 +84,7 @@ pub fn date_to_1970(path: &Path) -> io::Result<()> {
     }
 }
 
-/// A queue of file events that never blocks. Only Linux has one.
+/// Opens a queue of file events that never blocks. Only Linux has one.
 pub fn inotify() -> Option<File> {
     #[cfg(target_os = "linux")]
     {
@@ -92,7 +100,7 @@ pub fn inotify() -> Option<File> {
     None
 }
 
-/// The number by which the events in `directory` will name it.
+/// Watches `directory`, and returns the number by which its events will name it.
 #[cfg(target_os = "linux")]
 pub fn add_watch(queue: &File, directory: &Path, mask: u32) -> Option<u32> {
     use std::os::unix::io::AsRawFd;
@@ -106,19 +114,19 @@ pub fn add_watch(_: &File, _: &Path, _: u32) -> Option<u32> {
     None
 }
 
-/// Standard input or output with no buffer, since one would hide bytes from `poll`.
+/// Opens standard input or output with no buffer, since one would hide bytes from `poll`.
 pub fn standard_stream(fd: c_int) -> File {
     // SAFETY: each is taken once, and nothing else in the program uses them.
     unsafe { File::from_raw_fd(fd) }
 }
 
-/// With `one_stream`, its errors go where its output does, and so keep their order.
-pub fn in_own_group(command: &mut Command, one_stream: bool, on_one_cpu: bool) {
+/// Makes `command` start a process group. `merge_stderr` gives it one pipe, which keeps its output in order.
+pub fn in_own_group(command: &mut Command, merge_stderr: bool, on_one_cpu: bool) {
     // SAFETY: these calls neither allocate nor lock, so they may be made between fork and exec.
     unsafe {
         command.pre_exec(move || {
             c::setsid();
-            if one_stream {
+            if merge_stderr {
                 c::dup2(1, 2);
             }
             if on_one_cpu {
@@ -145,34 +153,30 @@ pub fn stop_or_continue(pid: c_int, stop: bool) {
     unsafe { c::kill(pid, if stop { SIGSTOP } else { SIGCONT }) };
 }
 
-/// A negative `pid` names a group.
+/// Sends SIGKILL. A negative `pid` names a group.
 pub fn kill(pid: c_int) {
     // SAFETY: it takes only integers.
     unsafe { c::kill(pid, SIGKILL) };
 }
 
-/// Those of `pipes` that can be read without blocking.
-pub fn wait_for_input(pipes: &[c_int], patience: Duration) -> Vec<c_int> {
-    if patience.is_zero() {
+/// Waits until some of `pipes` can be read without blocking, and returns those.
+pub fn wait_for_input(pipes: &[c_int], timeout: Duration) -> Vec<c_int> {
+    if timeout.is_zero() {
         std::thread::sleep(Duration::from_micros(100));
     }
     let mut fds: Vec<PollFd> =
         pipes.iter().map(|&fd| PollFd { fd, events: POLLIN, revents: 0 }).collect();
     // SAFETY: the pointer and the count describe `fds`.
-    unsafe { c::poll(fds.as_mut_ptr(), fds.len() as c::Count, patience.as_millis() as c_int) };
+    unsafe { c::poll(fds.as_mut_ptr(), fds.len() as c::Count, timeout.as_millis() as c_int) };
     fds.iter().filter(|fd| fd.revents != 0).map(|fd| fd.fd).collect()
 }
 
-/// A child that has ended, if there is one.
+/// Collects a child that has ended, if there is one.
 pub fn reap() -> Option<(c_int, ExitStatus)> {
     let mut status = 0;
     // SAFETY: `status` outlives the call.
     let pid = unsafe { c::waitpid(-1, &mut status, WNOHANG) };
-    if pid > 0 {
-        Some((pid, ExitStatus::from_raw(status)))
-    } else {
-        None
-    }
+    if pid > 0 { Some((pid, ExitStatus::from_raw(status))) } else { None }
 }
 
 fn has_children() -> bool {
@@ -181,37 +185,33 @@ fn has_children() -> bool {
     unsafe { c::waitpid(-1, std::ptr::null_mut(), WNOHANG) >= 0 }
 }
 
-/// Ends what tests left behind, including processes that moved to a group of their own.
-pub fn end_all_descendants() {
-    let (me, start) = (std::process::id(), Instant::now());
+/// Kills what tests left behind, including processes that moved to a group of their own.
+pub fn kill_all_descendants() {
+    let start = Instant::now();
     while has_children() && start.elapsed() < Duration::from_secs(5) {
-        if me == 1 {
+        if std::process::id() == 1 {
             // In a container, this reaches every other process at once, however fast they fork.
             kill(-1);
         } else {
-            children_of(me).for_each(kill);
+            children().for_each(kill);
         }
         std::thread::sleep(Duration::from_millis(1));
     }
 }
 
-/// Only on Linux.
+/// Lists the program name of each child. The list is empty except on Linux.
 pub fn names_of_children() -> Vec<Vec<u8>> {
     while reap().is_some() {}
     let name = |pid| std::fs::read(format!("/proc/{}/comm", pid)).ok();
-    children_of(std::process::id()).filter_map(name).collect()
+    children().filter_map(name).collect()
 }
 
-fn children_of(parent: u32) -> impl Iterator<Item = c_int> {
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+fn children() -> impl Iterator<Item = c_int> {
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
         let pid = entry.file_name().to_str()?.parse().ok()?;
         let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
         // The name in brackets may hold anything. The state and the parent follow it.
-        let found: u32 = stat.rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok()?;
-        if found == parent {
-            Some(pid)
-        } else {
-            None
-        }
+        let parent: u32 = stat.rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok()?;
+        if parent == std::process::id() { Some(pid) } else { None }
     })
 }

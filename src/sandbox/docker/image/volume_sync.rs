@@ -19,60 +19,60 @@ use walkdir::WalkDir;
 
 use crate::os::cache;
 use crate::os::file_stat::FileStat;
-use crate::sandbox::supervisor::{DIR_STAMP, Edit, Listing, Supervisor};
+use crate::sandbox::supervisor::{DIR_STAMP, Listing, Supervisor, TreeEdit};
 
-/// Cargo's locks and its record of downloads, which each side keeps for itself.
-const SPARED: &str = ".cargo/.";
-/// The bytes that are sent before an answer is awaited, and so all that is held in memory.
-const BATCH: usize = 4 << 20;
+/// The prefix of cargo's locks and its record of downloads, which each side keeps for itself.
+const SKIPPED_PREFIX: &str = ".cargo/.";
+/// The number of bytes that are sent before an answer is awaited, and so all that is held in memory.
+const BATCH_SIZE: usize = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
-struct Sent {
-    /// A directory has none, since its time changes with its content.
-    here: Option<FileStat>,
-    there: Vec<u8>,
+struct SentFile {
+    /// The stat on the host. A directory has none, since its time changes with its content.
+    on_host: Option<FileStat>,
+    in_volume: Vec<u8>,
 }
 
-pub struct Replica {
-    original: PathBuf,
+pub struct VolumeSync {
+    host_dir: PathBuf,
     root: &'static str,
     index_path: PathBuf,
-    /// What is in the volume as we sent it.
-    index: BTreeMap<Vec<u8>, Sent>,
-    /// All else that is there.
+    /// The paths in the volume that are still as we sent them.
+    index: BTreeMap<Vec<u8>, SentFile>,
+    /// The other paths in the volume.
     foreign: Listing,
 }
 
-impl Replica {
+impl VolumeSync {
     /// Finds what the volume holds, and changes nothing.
-    pub fn survey(
+    pub fn scan(
         supervisor: &mut Supervisor,
-        original: &Path,
+        host_dir: &Path,
         root: &'static str,
         index_path: PathBuf,
     ) -> Result<Self> {
-        let mut index: BTreeMap<Vec<u8>, Sent> = cache::load(&index_path).unwrap_or_default();
-        let expected = index.iter().map(|(path, sent)| (&path[..], &sent.there[..]));
+        let mut index: BTreeMap<Vec<u8>, SentFile> = cache::load(&index_path).unwrap_or_default();
+        let expected = index.iter().map(|(path, sent)| (&path[..], &sent.in_volume[..]));
         let mut foreign = Listing::new();
-        if let Some(found) = supervisor.survey(root, SPARED, expected)? {
-            index.retain(|path, sent| found.get(path) == Some(&sent.there));
+        if let Some(found) = supervisor.list_if_changed(root, SKIPPED_PREFIX, expected)? {
+            index.retain(|path, sent| found.get(path) == Some(&sent.in_volume));
             foreign.extend(found.into_iter().filter(|(path, _)| !index.contains_key(path)));
         }
-        Ok(Self { original: original.to_owned(), root, index_path, index, foreign })
+        Ok(Self { host_dir: host_dir.to_owned(), root, index_path, index, foreign })
     }
 
-    /// The files that something else wrote.
-    pub fn strays(&self) -> Vec<String> {
+    /// Lists the files that something else wrote.
+    pub fn foreign_files(&self) -> Vec<String> {
         let files = self.foreign.iter().filter(|(_, stamp)| !stamp.starts_with(DIR_STAMP));
         files.map(|(path, _)| String::from_utf8_lossy(path).into_owned()).collect()
     }
 
-    pub fn put_right(mut self, supervisor: &mut Supervisor) -> Result<()> {
-        let wanted = list(&self.original)
-            .with_context(|| format!("cannot list {}", self.original.display()))?;
+    pub fn sync(mut self, supervisor: &mut Supervisor) -> Result<()> {
+        let wanted = list(&self.host_dir)
+            .with_context(|| format!("cannot list {}", self.host_dir.display()))?;
         let stale = self
             .index
-            .extract_if(.., |path, sent| wanted.get(path).map(stamp) != Some(sent.here))
+            .extract_if(.., |path, sent| wanted.get(path).map(stamp) != Some(sent.on_host))
             .map(|(path, _)| path);
         let wrong: BTreeSet<Vec<u8>> = stale.chain(self.foreign.into_keys()).collect();
         for path in &wrong {
@@ -86,17 +86,22 @@ impl Replica {
             return Ok(());
         }
 
-        let mut batch =
-            Batch { supervisor, root: self.root, edits: Vec::new(), size: 0, done: Listing::new() };
-        // In order, so that a link has gone before any path that used to lie below it is followed.
-        wrong.iter().try_for_each(|path| batch.push(path, Edit::Remove))?;
+        let mut batch = EditBatch {
+            supervisor,
+            root: self.root,
+            edits: Vec::new(),
+            size: 0,
+            done: Listing::new(),
+        };
+        // In order, so that a symlink has gone before any path that used to lie below it is followed.
+        wrong.iter().try_for_each(|path| batch.push(path, TreeEdit::Remove))?;
         for (path, found) in &missing {
-            batch.copy(path, &self.original.join(std::ffi::OsStr::from_bytes(path)), found)?;
+            batch.copy(path, &self.host_dir.join(std::ffi::OsStr::from_bytes(path)), found)?;
         }
         batch.flush()?;
         for (path, found) in missing {
-            let there = batch.done.remove(path).unwrap_or_default();
-            self.index.insert(path.clone(), Sent { here: stamp(found), there });
+            let in_volume = batch.done.remove(path).unwrap_or_default();
+            self.index.insert(path.clone(), SentFile { on_host: stamp(found), in_volume });
         }
         cache::save(&self.index_path, &self.index)
     }
@@ -106,61 +111,69 @@ fn stamp(found: &Metadata) -> Option<FileStat> {
     (!found.is_dir()).then(|| FileStat::new(found))
 }
 
-/// In order, so that a directory comes before its content.
+/// Lists a tree in order, so that a directory comes before its content.
 fn list(root: &Path) -> Result<BTreeMap<Vec<u8>, Metadata>> {
     let mut listing = BTreeMap::new();
     for entry in WalkDir::new(root).min_depth(1) {
         let entry = entry?;
         let path = entry.path().strip_prefix(root)?.as_os_str().as_bytes();
-        if !path.starts_with(SPARED.as_bytes()) {
+        if !path.starts_with(SKIPPED_PREFIX.as_bytes()) {
             listing.insert(path.to_vec(), std::fs::symlink_metadata(entry.path())?);
         }
     }
     Ok(listing)
 }
 
-struct Batch<'a> {
+struct EditBatch<'a> {
     supervisor: &'a mut Supervisor,
     root: &'a str,
-    edits: Vec<(Vec<u8>, Edit)>,
+    edits: Vec<(Vec<u8>, TreeEdit)>,
     size: usize,
     /// The volume's stamp of each path after its last edit.
     done: Listing,
 }
 
-impl Batch<'_> {
+impl EditBatch<'_> {
     fn copy(&mut self, path: &[u8], from: &Path, found: &Metadata) -> Result<()> {
         let unreadable = || format!("cannot read {}", from.display());
         if found.is_dir() {
-            return self.push(path, Edit::Folder);
+            return self.push(path, TreeEdit::Directory);
         }
         if found.is_symlink() {
             let target = std::fs::read_link(from).with_context(unreadable)?;
-            return self.push(path, Edit::Link(target.as_os_str().as_bytes().to_vec()));
+            return self.push(path, TreeEdit::Link(target.as_os_str().as_bytes().to_vec()));
         }
         let file = File::open(from).with_context(unreadable)?;
         let next = || {
             let mut bytes = Vec::new();
-            (&file).take(BATCH as u64).read_to_end(&mut bytes).with_context(unreadable)?;
+            (&file).take(BATCH_SIZE as u64).read_to_end(&mut bytes).with_context(unreadable)?;
             anyhow::Ok(bytes)
         };
         let bytes = next()?;
-        let mut has_more = bytes.len() == BATCH;
-        let is_program = found.mode() & 0o100 != 0;
-        self.push(path, if is_program { Edit::Program(bytes) } else { Edit::File(bytes) })?;
+        let mut has_more = bytes.len() == BATCH_SIZE;
+        let is_executable = found.mode() & 0o100 != 0;
+        self.push(
+            path,
+            if is_executable { TreeEdit::Executable(bytes) } else { TreeEdit::File(bytes) },
+        )?;
         while has_more {
             let bytes = next()?;
-            has_more = bytes.len() == BATCH;
-            self.push(path, Edit::Append(bytes))?;
+            has_more = bytes.len() == BATCH_SIZE;
+            self.push(path, TreeEdit::Append(bytes))?;
         }
         Ok(())
     }
 
-    fn push(&mut self, path: &[u8], edit: Edit) -> Result<()> {
+    fn push(&mut self, path: &[u8], edit: TreeEdit) -> Result<()> {
         // An edit costs about what writing one block does, however few its bytes.
-        self.size += edit.bytes().len().max(4096);
+        self.size += match &edit {
+            TreeEdit::File(bytes) | TreeEdit::Executable(bytes) | TreeEdit::Append(bytes) => {
+                bytes.len().max(4096)
+            }
+            TreeEdit::Remove | TreeEdit::Directory | TreeEdit::Link(_) => 4096,
+        };
         self.edits.push((path.to_vec(), edit));
-        if self.size >= BATCH { self.flush() } else { Ok(()) }
+        if self.size >= BATCH_SIZE { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -1,0 +1,75 @@
+//! The supervisor's source, and its executable for the host's toolchain.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::compiler::run_rustc;
+use super::{Compiler, SandboxConfig};
+use crate::model::digest::Digest;
+use crate::model::problem::problem;
+use crate::os::{cache, file};
+
+/// The name and text of each source file.
+pub const SOURCES: [(&str, &str); 10] = [
+    ("main.rs", include_str!("../../supervisor/main.rs")),
+    ("cache.rs", include_str!("../../supervisor/cache.rs")),
+    ("encoding.rs", include_str!("../../supervisor/encoding.rs")),
+    ("event_loop.rs", include_str!("../../supervisor/event_loop.rs")),
+    ("files.rs", include_str!("../../supervisor/files.rs")),
+    ("process.rs", include_str!("../../supervisor/process.rs")),
+    ("protocol.rs", include_str!("../../supervisor/protocol.rs")),
+    ("sockets.rs", include_str!("../../supervisor/sockets.rs")),
+    ("system.rs", include_str!("../../supervisor/system.rs")),
+    ("watch.rs", include_str!("../../supervisor/watch.rs")),
+];
+
+/// The arguments that compile it. It spends its time waiting, so optimising it would only make the first run slower.
+pub const RUSTC_ARGS: &[&str] = &[
+    "main.rs",
+    "--edition=2021",
+    "--crate-name=supervisor",
+    "--cap-lints=allow",
+    "-Cpanic=abort",
+    "-Cstrip=symbols",
+];
+
+/// Returns the executable's path, after compiling it unless an undamaged one is cached.
+pub fn on_host(config: &SandboxConfig, compiler: &Compiler) -> Result<PathBuf> {
+    let key = Digest::of_json(&(SOURCES, RUSTC_ARGS, &compiler.version));
+    let executable = config.home.tools().join(format!("supervisor-{}", key.short()));
+    let checksum_path = executable.with_extension("sum");
+    let is_intact =
+        |sum: Digest| std::fs::read(&executable).is_ok_and(|bytes| Digest::of(bytes) == sum);
+    let can_run =
+        std::fs::metadata(&executable).is_ok_and(|metadata| metadata.permissions().mode() & 1 != 0);
+    if can_run && cache::load(&checksum_path).is_some_and(is_intact) {
+        return Ok(executable);
+    }
+
+    file::make_dir(&config.home.tools())?;
+    let scratch =
+        tempfile::tempdir_in(config.home.tools()).context("cannot make a folder to compile in")?;
+    for (name, source) in SOURCES {
+        file::write(&scratch.path().join(name), source.as_bytes(), file::WriteMode::Cache)?;
+    }
+    let output = run_rustc(&config.rustc, RUSTC_ARGS, scratch.path())?;
+    if !output.status.success() {
+        return Err(problem(
+            format!(
+                "cannot compile the test supervisor:\n{}",
+                String::from_utf8_lossy(&output.stderr).trim()
+            ),
+            "check that the disk has room, and that `cargo build` works on a new project",
+        ));
+    }
+    let built = scratch.path().join("supervisor");
+    let sum = Digest::of(file::read(&built)?);
+    // A container runs it as another user.
+    std::fs::set_permissions(&built, std::fs::Permissions::from_mode(0o755))
+        .and_then(|()| std::fs::rename(&built, &executable))
+        .with_context(|| format!("cannot write {}", executable.display()))?;
+    cache::save(&checksum_path, &sum)?;
+    Ok(executable)
+}
