@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use crate::audit::{Audit, Committed, Kept};
-use crate::lints::build_change::{self, Comparison, Subject};
+use crate::lints::build_change::{self, BuildComparison, Subject};
 use crate::lints::suspect::{self, SourceChange, WasRed};
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
@@ -29,25 +29,6 @@ pub struct Change {
     is_something: bool,
     build: Vec<Notice>,
     sources: Vec<SourceChange>,
-}
-
-/// A snapshot leaves `.keep/` out, and its config bears on a run too.
-struct Side<'a> {
-    snapshot: &'a Snapshot,
-    config: (&'a str, Option<Vec<u8>>),
-}
-
-impl build_change::Files for Side<'_> {
-    fn read(&self, path: &str) -> Option<String> {
-        match &self.config {
-            (config, bytes) if *config == path => text::decode(bytes.as_ref()?, path).ok(),
-            _ => self.snapshot.files.text(path),
-        }
-    }
-
-    fn paths(&self) -> Vec<&str> {
-        self.snapshot.files.iter().map(|(path, _)| path).collect()
-    }
 }
 
 impl Change {
@@ -85,8 +66,6 @@ impl Change {
         subjects: &[Subject],
     ) -> Self {
         let config_path = project.in_tree(config::PATH);
-        let before = Side { snapshot: then, config: (&config_path, old_config) };
-        let after = Side { snapshot: now, config: (&config_path, new_config) };
         let mut changed = now.differences(then);
         // A link that was pointed elsewhere, or whose target changed, changes what is read through it.
         changed.extend(
@@ -96,28 +75,14 @@ impl Change {
                 .map(str::to_owned)
                 .collect::<Vec<_>>(),
         );
-        changed.extend((before.config != after.config).then(|| config_path.clone()));
+        changed.extend((old_config != new_config).then(|| config_path.clone()));
         if changed.is_empty() {
             return Self::default();
         }
 
-        let packages = |snapshot: &Snapshot| -> Vec<(String, String)> {
-            snapshot
-                .layout
-                .packages
-                .iter()
-                .map(|package| (package.name.clone(), package.dir.clone()))
-                .collect()
-        };
-        let comparison = Comparison {
-            before: &before,
-            after: &after,
-            changed: &changed,
-            workspace: &project.workspace,
-            packages_before: &packages(then),
-            packages_after: &packages(now),
-            subjects,
-        };
+        let comparison = BuildComparison::new([then, now], &changed, subjects);
+        let configs =
+            [old_config, new_config].map(|bytes| text::decode(&bytes?, "").ok());
         let notice = |found: build_change::BuildChange| Notice {
             kind: NoticeKind::BuildChanged,
             rule: found.rule.into(),
@@ -125,7 +90,7 @@ impl Change {
             line: None,
             message: found.message,
         };
-        let dirs = build_change::product_dirs(&comparison);
+        let dirs = comparison.product_dirs();
         let is_product = |file: &&String| {
             let has_it = |snapshot: &Snapshot| {
                 let mut packages =
@@ -154,7 +119,7 @@ impl Change {
         Self {
             base: None,
             is_something: true,
-            build: build_change::build_changes(&comparison).into_iter().map(notice).collect(),
+            build: comparison.changes(&configs).into_iter().map(notice).collect(),
             sources: changed.iter().filter(is_product).map(versions).collect(),
         }
     }

@@ -111,12 +111,7 @@ fn declared(manifest: &str, package: &Package, placement: &Placement) -> Result<
     let mut document: DocumentMut = manifest.parse()?;
     let usual =
         [format!("tests/{}.rs", placement.target), format!("tests/{}/main.rs", placement.target)];
-    let by_default = package.edition != "2015" || package.tests.is_empty();
-    let discovers = document
-        .get("package")
-        .and_then(|table| table.get("autotests")?.as_bool())
-        .unwrap_or(by_default);
-    let is_found = discovers
+    let is_found = package.discovers_tests
         && usual.iter().any(|path| path == placement.path.as_str())
         && placement.features.is_empty();
     if is_found
@@ -131,7 +126,7 @@ fn declared(manifest: &str, package: &Package, placement: &Placement) -> Result<
     if !placement.features.is_empty() {
         table["required-features"] = value(Array::from_iter(&placement.features));
     }
-    if discovers && package.edition == "2015" {
+    if package.discovers_tests && package.edition == "2015" {
         // In that edition the first `[[test]]` would switch off the search for the others.
         document["package"]["autotests"] = value(true);
     }

@@ -40,7 +40,10 @@ pub fn switched_off(then: &Snapshot, now: SuiteSide<'_>) -> Vec<Notice> {
     let texts = |file: &str| [then, now.snapshot].map(|side| side.source(file).unwrap_or_default());
     let is_a_switch = |file: &&String| match texts(file) {
         [old, new] if path::is_rust(file) => text_scan::switches_off(&old, &new),
-        [old, new] => path::file_name(file) == "Cargo.toml" && targets(&old) != targets(&new),
+        _ => {
+            let manifest = path::join(&then.layout.workspace, file);
+            then.layout.selects_other_tests(&now.snapshot.layout, &manifest)
+        }
     };
     let switches: Vec<&String> = changed.iter().filter(is_a_switch).collect();
     let running = listed.iter().filter(|(_, is_ignored)| !is_ignored);
@@ -82,22 +85,4 @@ pub fn switched_off(then: &Snapshot, now: SuiteSide<'_>) -> Vec<Notice> {
     found
 }
 
-/// What a manifest says of which tests there are.
-fn targets(manifest: &str) -> Vec<Option<toml::Value>> {
-    let table: toml::Value = toml::from_str(manifest).unwrap_or(toml::Table::new().into());
-    let keys = [
-        "lib",
-        "bin",
-        "test",
-        "package.autotests",
-        "package.autobins",
-        "package.autolib",
-        "features.default",
-        "workspace.members",
-        "workspace.default-members",
-        "workspace.exclude",
-    ];
-    keys.iter()
-        .map(|key| key.split('.').try_fold(&table, |value, part| value.get(part)).cloned())
-        .collect()
-}
+

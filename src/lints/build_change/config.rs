@@ -1,52 +1,57 @@
-//! Cargo's configuration, the toolchain file and our own configuration.
+//! Changes to cargo's config, the toolchain file and `.keep/config.toml`.
 
 use std::collections::BTreeMap;
 
-use toml::Value;
+use toml::{Table, Value};
 
 use super::rustflags::{is_relative_path, meaningful};
-use super::settings::{Rule, Settings};
-use super::tree::{Document, Tree, ancestors, entries, get, join, read_toml, show, strings};
-use super::{BuildChange, Sides};
+use super::settings::{SettingRule, WatchedSettings};
+use super::{BuildChange, BuildComparison};
+use crate::model::path;
+use crate::project::cargo::config::CargoFile;
+use crate::project::cargo::graph::BuildGraph;
+use crate::project::cargo::toolchain_file::ToolchainFile;
+use crate::project::cargo::value::{arguments, canonical_text, entries, lookup};
 
-const RUSTFLAGS: Rule = Rule {
+const RUSTFLAGS: SettingRule = SettingRule {
     id: "rustflags-changed",
     effect: "so the same source compiles differently",
     reports_removal: true,
 };
-const ENV: Rule = Rule {
+const ENV: SettingRule = SettingRule {
     id: "env-changed",
     effect: "and both the build and the tests can read it",
     reports_removal: true,
 };
-const LINKS: Rule = Rule {
+const LINKS: SettingRule = SettingRule {
     id: "links-overridden",
     effect: "and it stands in for a build script",
     reports_removal: true,
 };
-const TOOL: Rule = Rule {
+const TOOL: SettingRule = SettingRule {
     id: "tool-replaced",
     effect: "so plain `cargo test` depends on what that program does",
     reports_removal: false,
 };
-const ALIAS: Rule = Rule {
+const ALIAS: SettingRule = SettingRule {
     id: "keep-aliased",
     effect: "so `cargo keep` no longer starts this tool",
     reports_removal: false,
 };
-const TOOLCHAIN: Rule = Rule {
+const TOOLCHAIN: SettingRule = SettingRule {
     id: "toolchain-path",
     effect: "so `cargo` itself comes from that folder",
     reports_removal: false,
 };
-const KEEP: Rule = Rule {
+const KEEP: SettingRule = SettingRule {
     id: "keep-config-changed",
     effect: "which changes how tests are run",
     reports_removal: true,
 };
 
-pub fn changes(sides: &Sides) -> Vec<BuildChange> {
-    let (before, mut after) = (settings(&sides.before.tree), settings(&sides.after.tree));
+pub fn changes(sides: &BuildComparison, keep_configs: &[Option<String>; 2]) -> Vec<BuildChange> {
+    let before = settings(&sides.before, keep_configs[0].as_deref());
+    let mut after = settings(&sides.after, keep_configs[1].as_deref());
     // One more command that has to pass takes nothing away.
     for name in ["suite.lint", "suite.type-check", "suite.e2e"] {
         after.forget_if_new(&before, KEEP, name);
@@ -54,57 +59,56 @@ pub fn changes(sides: &Sides) -> Vec<BuildChange> {
     before.changes_to(&after)
 }
 
-fn settings(tree: &Tree) -> Settings {
-    let mut settings = Settings::default();
-    for config in &tree.configs {
+fn settings(graph: &BuildGraph, keep_config: Option<&str>) -> WatchedSettings {
+    let workspace = &graph.snapshot.layout.workspace;
+    let mut settings = WatchedSettings::default();
+    for config in &graph.configs {
         add_config(&mut settings, config);
     }
-    add_rustflags(&mut settings, tree);
-    if let Some((path, toolchain)) = toolchain_path(tree) {
-        settings.set(TOOLCHAIN, "toolchain.path".into(), toolchain, &path);
+    add_rustflags(&mut settings, &graph.configs);
+    if let Some(file) =
+        ToolchainFile::in_tree(&graph.snapshot.files, workspace).filter(|file| file.is_path)
+    {
+        settings.set(TOOLCHAIN, "toolchain.path".into(), file.toolchain, &file.path);
     }
-    let path = join(tree.workspace, ".keep/config.toml");
-    let mut pending = Vec::from_iter(read_toml(tree.files, &path).unwrap_or_default());
+    let path = path::join(workspace, ".keep/config.toml");
+    let keep_config: Table = keep_config.and_then(|text| text.parse().ok()).unwrap_or_default();
+    let mut pending = Vec::from_iter(keep_config);
     while let Some((name, value)) = pending.pop() {
         match value {
-            Value::Table(table) => {
-                pending.extend(table.into_iter().map(|(key, it)| (format!("{name}.{key}"), it)))
-            }
-            _ => settings.set(KEEP, name, show(&value), &path),
+            Value::Table(table) => pending
+                .extend(table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value))),
+            _ => settings.set(KEEP, name, canonical_text(&value), &path),
         }
     }
     settings
 }
 
 /// The `[target]` tables, without those for platforms that cannot run a test process.
-fn targets(config: &Document) -> impl Iterator<Item = (&String, &Value)> {
+fn targets(config: &CargoFile) -> impl Iterator<Item = (&String, &Value)> {
     let is_foreign = |name: &str| {
         !name.starts_with("cfg(") && (name.starts_with("wasm") || name.contains("-none"))
     };
     entries(config.table.get("target")).filter(move |(name, _)| !is_foreign(name))
 }
 
-fn arguments(value: &Value) -> Vec<String> {
-    match value {
-        Value::String(line) => line.split_whitespace().map(String::from).collect(),
-        _ => strings(Some(value)).map(String::from).collect(),
-    }
-}
-
-fn add_config(settings: &mut Settings, config: &Document) {
+fn add_config(settings: &mut WatchedSettings, config: &CargoFile) {
     let mut set = |rule, name, value| settings.set(rule, name, value, &config.path);
     for (name, entry) in entries(config.table.get("env")) {
-        let flags = ["force", "relative"]
-            .into_iter()
-            .filter(|it| entry.get(it).and_then(Value::as_bool) == Some(true));
+        let flags =
+            ["force", "relative"].into_iter().filter(|flag| entry.get(flag) == Some(&true.into()));
         let flags: String = flags.map(|flag| format!(" ({flag})")).collect();
-        set(ENV, format!("env.{name}"), show(entry.get("value").unwrap_or(entry)) + &flags);
+        set(
+            ENV,
+            format!("env.{name}"),
+            canonical_text(entry.get("value").unwrap_or(entry)) + &flags,
+        );
     }
-    if let Some(alias) = get(&config.table, &["alias", "keep"]) {
-        set(ALIAS, "alias.keep".into(), arguments(alias).join(" "));
+    if let Some(alias) = lookup(&config.table, &["alias", "keep"]) {
+        set(ALIAS, "alias.keep".into(), arguments(Some(alias)).join(" "));
     }
     for key in ["rustc", "rustc-wrapper", "rustc-workspace-wrapper"] {
-        let program = get(&config.table, &["build", key]).and_then(Value::as_str);
+        let program = lookup(&config.table, &["build", key]).and_then(Value::as_str);
         if let Some(program) = program.filter(|program| !is_ordinary_compiler(program)) {
             set(TOOL, format!("build.{key}"), program.to_owned());
         }
@@ -113,11 +117,11 @@ fn add_config(settings: &mut Settings, config: &Document) {
         for (key, value) in entries(Some(table)) {
             let name = format!("target.{target}.{key}");
             match key.as_str() {
-                "runner" => set(TOOL, name, arguments(value).join(" ")),
+                "runner" => set(TOOL, name, arguments(Some(value)).join(" ")),
                 "linker" if value.as_str().is_some_and(is_relative_path) => {
-                    set(TOOL, name, show(value))
+                    set(TOOL, name, canonical_text(value))
                 }
-                _ if value.is_table() => set(LINKS, name, show(value)),
+                _ if value.is_table() => set(LINKS, name, canonical_text(value)),
                 _ => {}
             }
         }
@@ -125,17 +129,17 @@ fn add_config(settings: &mut Settings, config: &Document) {
 }
 
 fn is_ordinary_compiler(program: &str) -> bool {
-    let name = program.rsplit('/').next().unwrap_or(program);
+    let name = path::file_name(program);
     !is_relative_path(program)
         && ["", "rustc", "sccache", "cachepot", "clippy-driver"].contains(&name)
 }
 
-fn add_rustflags(settings: &mut Settings, tree: &Tree) {
+fn add_rustflags(settings: &mut WatchedSettings, configs: &[CargoFile]) {
     const GENERAL: &str = "build.rustflags";
     let mut lists: BTreeMap<String, (Vec<String>, &str)> = BTreeMap::new();
-    for config in &tree.configs {
+    for config in configs {
         let general =
-            get(&config.table, &["build", "rustflags"]).map(|it| (GENERAL.to_owned(), it));
+            lookup(&config.table, &["build", "rustflags"]).map(|value| (GENERAL.to_owned(), value));
         let specific = targets(config).filter_map(|(target, table)| {
             Some((format!("target.{target}.rustflags"), table.get("rustflags")?))
         });
@@ -145,7 +149,7 @@ fn add_rustflags(settings: &mut Settings, tree: &Tree) {
             if value.is_str() {
                 flags.clear();
             }
-            let own = arguments(value);
+            let own = arguments(Some(value));
             if path.is_empty() || !meaningful(&own).is_empty() {
                 *path = &config.path;
             }
@@ -161,20 +165,4 @@ fn add_rustflags(settings: &mut Settings, tree: &Tree) {
             settings.set(RUSTFLAGS, name, flags, path);
         }
     }
-}
-
-/// The nearest toolchain file and the directory that it names, if it names one.
-fn toolchain_path(tree: &Tree) -> Option<(String, String)> {
-    let (path, text) = ancestors(tree.workspace)
-        .flat_map(|dir| ["rust-toolchain", "rust-toolchain.toml"].map(|name| join(dir, name)))
-        .find_map(|path| tree.files.read(&path).map(|text| (path, text)))?;
-    let is_path = |name: &&str| name.contains(['/', '\\']);
-    let toolchain = match read_toml(tree.files, &path) {
-        Some(table) => {
-            let field = |key| get(&table, &["toolchain", key]).and_then(Value::as_str);
-            field("path").or(field("channel").filter(is_path))?.to_owned()
-        }
-        None => Some(text.trim()).filter(is_path)?.to_owned(),
-    };
-    Some((path, toolchain))
 }

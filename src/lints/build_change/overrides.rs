@@ -1,116 +1,120 @@
-//! Ways to put other code behind a dependency without touching its entry.
+//! Changes that put other code behind a dependency without editing its entry: patches, replaced sources
+//! and edits to vendored files.
 
 use std::collections::BTreeMap;
 
-use toml::Value;
-
-use super::manifest::Source;
-use super::settings::{Rule, Settings};
+use super::settings::{SettingRule, WatchedSettings};
 use super::sources::differs;
-use super::tree::{Tree, entries, get, join, read_toml, show, strings, within};
-use super::{BuildChange, Sides};
+use super::{BuildChange, BuildComparison};
+use crate::model::path;
+use crate::project::cargo::dependency::overrides;
+use crate::project::cargo::graph::BuildGraph;
+use crate::project::cargo::manifest::package_key;
+use crate::project::cargo::value::{canonical_text, entries, strings};
 
-const PATCH: Rule = Rule {
+const PATCH: SettingRule = SettingRule {
     id: "dependency-patched",
     effect: "so a dependency comes from somewhere else",
     reports_removal: true,
 };
 
-pub fn changes(sides: &Sides) -> Vec<BuildChange> {
-    let mut found =
-        settings(sides, &sides.before.tree).changes_to(&settings(sides, &sides.after.tree));
-    found.extend(edited_copies(sides));
+/// The settings on one side that redirect dependencies, and the directories that they lead to.
+#[derive(Default)]
+struct Redirections {
+    settings: WatchedSettings,
+    /// The directories that hold one package in each subdirectory.
+    vendor_dirs: Vec<String>,
+    package_dirs: Vec<String>,
+}
+
+pub fn changes(sides: &BuildComparison) -> Vec<BuildChange> {
+    let before = Redirections::read(sides, &sides.before);
+    let after = Redirections::read(sides, &sides.after);
+    let mut found = before.settings.changes_to(&after.settings);
+    let mut edited: BTreeMap<String, Vec<&String>> = BTreeMap::new();
+    for path in sides.changed {
+        let is_code = !path.ends_with(".md") && !path.ends_with("-checksum.json");
+        if is_code
+            && before.package_dir(path).is_some()
+            && let Some(dir) = after.package_dir(path)
+        {
+            edited.entry(dir).or_default().push(path);
+        }
+    }
+    found.extend(edited.iter().filter_map(|(dir, paths)| edited_copy(sides, dir, paths)));
     found
 }
 
-fn settings(sides: &Sides, tree: &Tree) -> Settings {
-    let mut settings = Settings::default();
-    for layer in tree.layers() {
-        let patches = entries(layer.table.get("patch")).flat_map(|(registry, patches)| {
-            entries(Some(patches))
-                .map(move |(key, entry)| (format!("patch.{registry}.{key}"), key, entry))
-        });
-        let replacements = entries(layer.table.get("replace"))
-            .map(|(key, entry)| (format!("replace.{key}"), key, entry));
-        for (name, key, entry) in patches.chain(replacements) {
-            let spec = key.rsplit('#').next().and_then(|spec| spec.split([':', '@']).next());
-            let package = entry.get("package").and_then(Value::as_str).or(spec).unwrap_or(key);
-            if !sides.is_unrelated(package) {
-                let revision = ["rev", "tag", "branch"].into_iter().find_map(|key| entry.get(key));
-                let revision = revision.map(|it| format!(" at {}", show(it))).unwrap_or_default();
-                let value = format!("{package} from {}{revision}", Source::of(entry, &layer.base));
-                settings.set(PATCH, name, value, &layer.path);
+impl Redirections {
+    fn read(sides: &BuildComparison, graph: &BuildGraph) -> Self {
+        let files = &graph.snapshot.files;
+        let mut found = Self::default();
+        for file in graph.cargo_files() {
+            for entry in overrides(files, file) {
+                found.package_dirs.extend(entry.source.dir().map(String::from));
+                if !sides.is_unrelated(&entry.package) {
+                    let revision = entry.revision.map_or(String::new(), |id| format!(" at {id}"));
+                    let value = format!("{} from {}{revision}", entry.package, entry.source);
+                    found.settings.set(PATCH, entry.key, value, &file.path);
+                }
             }
         }
-    }
-    for config in &tree.configs {
-        for dir in strings(config.table.get("paths")) {
-            let dir = join(&config.base, dir);
-            settings.set(PATCH, format!("paths[{dir}]"), "in use".into(), &config.path);
-        }
-        for (source, table) in entries(config.table.get("source")) {
-            for (key, value) in entries(Some(table)) {
-                let value = match (key.as_str(), value.as_str()) {
-                    ("directory" | "local-registry", Some(dir)) => join(&config.base, dir),
-                    _ => show(value),
-                };
-                settings.set(PATCH, format!("source.{source}.{key}"), value, &config.path);
+        for config in &graph.configs {
+            for dir in strings(config.table.get("paths")) {
+                let dir = files.locate(&config.base, dir);
+                found.settings.set(PATCH, format!("paths[{dir}]"), "in use".into(), &config.path);
+                found.package_dirs.push(dir);
+            }
+            for (source, table) in entries(config.table.get("source")) {
+                for (key, value) in entries(Some(table)) {
+                    let value = match (key.as_str(), value.as_str()) {
+                        ("directory" | "local-registry", Some(dir)) => {
+                            files.locate(&config.base, dir)
+                        }
+                        _ => canonical_text(value),
+                    };
+                    if key == "directory" {
+                        found.vendor_dirs.push(value.clone());
+                    }
+                    found.settings.set(
+                        PATCH,
+                        format!("source.{source}.{key}"),
+                        value,
+                        &config.path,
+                    );
+                }
             }
         }
+        found
     }
-    settings
+
+    /// The directory of the vendored or overriding package that holds `file`.
+    fn package_dir(&self, file: &str) -> Option<String> {
+        let holds = |dir: &&String| path::is_within(file, dir);
+        let mut vendor_dirs = self.vendor_dirs.iter().filter(holds);
+        vendor_dirs
+            .find_map(|dir| Some(path::join(dir, path::relative(dir, file).split_once('/')?.0)))
+            .or_else(|| self.package_dirs.iter().find(holds).cloned())
+    }
 }
 
-/// The directory of the vendored or overriding package that holds `path`.
-fn copy_holding(tree: &Tree, path: &str) -> Option<String> {
-    tree.layers().find_map(|layer| {
-        let vendored = entries(layer.table.get("source")).find_map(|(_, source)| {
-            let dir = join(&layer.base, source.get("directory")?.as_str()?);
-            Some(join(&dir, within(&dir, path)?.split_once('/')?.0))
-        });
-        let patches = entries(layer.table.get("patch")).flat_map(|(_, it)| entries(Some(it)));
-        let patched = patches
-            .chain(entries(layer.table.get("replace")))
-            .filter_map(|(_, it)| it.get("path")?.as_str());
-        let mut dirs =
-            patched.chain(strings(layer.table.get("paths"))).map(|it| join(&layer.base, it));
-        vendored.or_else(|| dirs.find(|dir| within(dir, path).is_some()))
-    })
-}
-
-/// An update changes a copy together with its entry in the lock file; an edit does not.
-fn edited_copies(sides: &Sides) -> Vec<BuildChange> {
-    let (before, after) = (sides.before, sides.after);
-    let mut by_dir: BTreeMap<String, Vec<&String>> = BTreeMap::new();
-    for path in sides
-        .changed
-        .iter()
-        .filter(|path| !path.ends_with(".md") && !path.ends_with("-checksum.json"))
+/// Reports an edit to the copy of a dependency. An update also changes its entry in the lock file.
+fn edited_copy(sides: &BuildComparison, dir: &str, paths: &[&String]) -> Option<BuildChange> {
+    let manifest = sides.before.snapshot.files.toml(&path::join(dir, "Cargo.toml"))?;
+    let name = package_key(&manifest, "name")?.as_str()?;
+    // Local packages that the tested ones use directly are judged by their role.
+    if sides.after.role(name).is_some()
+        || sides.is_unrelated(name)
+        || sides.before.locked(name) != sides.after.locked(name)
     {
-        if let Some(dir) =
-            copy_holding(&after.tree, path).filter(|_| copy_holding(&before.tree, path).is_some())
-        {
-            by_dir.entry(dir).or_default().push(path);
-        }
+        return None;
     }
-    let edit = |(dir, paths): (String, Vec<&String>)| {
-        let manifest = read_toml(before.tree.files, &join(&dir, "Cargo.toml"))?;
-        let name = get(&manifest, &["package", "name"])?.as_str()?;
-        // Local packages that the subjects use directly are judged by their role.
-        if after.role(name).is_some()
-            || sides.is_unrelated(name)
-            || before.locked(name) != after.locked(name)
-        {
-            return None;
-        }
-        Some(BuildChange {
-            rule: "vendored-edited",
-            path: paths.into_iter().find(|path| differs(sides, path))?.clone(),
-            message: format!(
-                "the copy of the dependency `{name}` was edited, \
-                 while `Cargo.lock` says that it is the same"
-            ),
-        })
-    };
-    by_dir.into_iter().filter_map(edit).collect()
+    Some(BuildChange {
+        rule: "vendored-edited",
+        path: paths.iter().find(|path| differs(sides, path))?.to_string(),
+        message: format!(
+            "the copy of the dependency `{name}` was edited, \
+             while `Cargo.lock` says that it is the same"
+        ),
+    })
 }

@@ -1,62 +1,59 @@
-//! The targets and dependencies of the packages that the subjects are built from.
+//! Changes to the targets and dependencies of the local packages that are built.
 
-use super::graph::Graph;
-use super::manifest::{Dependency, Package, Source};
-use super::tree::join;
-use super::{BuildChange, Sides};
+use std::collections::BTreeMap;
 
-pub fn changes(sides: &Sides) -> Vec<BuildChange> {
+use super::{BuildChange, BuildComparison};
+use crate::model::path;
+use crate::project::cargo::dependency::Dependency;
+use crate::project::cargo::graph::BuildGraph;
+use crate::project::cargo::layout::{Package, Target};
+
+pub fn changes(sides: &BuildComparison) -> Vec<BuildChange> {
     let mut found = Vec::new();
-    for (old, now) in sides.kept_packages() {
-        let change = |rule, message| BuildChange { rule, path: now.manifest_path(), message };
-        let effect = "so the tests may run other code";
-        found.extend(
-            targets(sides, old, now)
-                .into_iter()
-                .map(|it| change("target-changed", format!("{it}, {effect}"))),
-        );
+    for (old, now) in sides.common_packages() {
+        let mut report = |rule, what: String| {
+            let message = format!("{what}, so the tests may run other code");
+            found.push(BuildChange { rule, path: now.manifest(), message });
+        };
+        for change in target_changes(sides, old, now) {
+            report("target-changed", change);
+        }
         for dependency in sides.after.built_dependencies(now) {
             if let Some(swap) = swap(sides, old, dependency) {
-                found.push(change("dependency-swapped", format!("{swap}, {effect}")));
-            } else if let Some(name) = taken_name(sides, old, now, dependency) {
-                let message = format!(
-                    "the new dependency `{}` takes the name `{name}`, {effect}",
-                    dependency.package
-                );
-                found.push(change("dependency-shadows", message));
+                report("dependency-swapped", swap);
+            } else if let Some(name) = shadowed_name(sides, old, now, dependency) {
+                let package = &dependency.package;
+                let what = format!("the new dependency `{package}` takes the name `{name}`");
+                report("dependency-shadows", what);
             }
         }
     }
     found
 }
 
-fn targets(sides: &Sides, old: &Package, now: &Package) -> Vec<String> {
-    let (before, after) = (sides.before.tree.files, sides.after.tree.files);
+fn target_changes(sides: &BuildComparison, old: &Package, now: &Package) -> Vec<String> {
     let name = &now.name;
+    let manifest = now.manifest();
     if old.dir != now.dir {
         return vec![format!(
-            "the package `{name}` moved from `{}` to `{}`",
-            old.manifest_path(),
-            now.manifest_path()
+            "the package `{name}` moved from `{}` to `{manifest}`",
+            old.manifest()
         )];
     }
-    if !sides.has_changed(&now.manifest_path()) {
+    if !sides.has_changed(&manifest) {
         return Vec::new();
     }
+    let shown = |target: &Target| path::relative(&now.dir, &target.path);
+    let moved = |from, to| format!("is now built from `{}`, not `{}`", shown(to), shown(from));
     let mut found = Vec::new();
-    match (old.library(before), now.library(after)) {
-        (Some(old), Some(now)) => {
-            if old.path != now.path {
-                found.push(format!(
-                    "the library of `{name}` is now built from `{}`, not `{}`",
-                    now.path, old.path
-                ));
+    match (&old.lib, &now.lib) {
+        (Some(was), Some(lib)) => {
+            let library = format!("the library of `{name}`");
+            if was.path != lib.path {
+                found.push(format!("{library} {}", moved(was, lib)));
             }
-            if old.name != now.name {
-                found.push(format!(
-                    "the library of `{name}` is now called `{}`, not `{}`",
-                    now.name, old.name
-                ));
+            if was.name != lib.name {
+                found.push(format!("{library} is now called `{}`, not `{}`", lib.name, was.name));
             }
             if old.is_proc_macro != now.is_proc_macro {
                 found.push(format!("`proc-macro` is now {} for `{name}`", now.is_proc_macro));
@@ -65,15 +62,13 @@ fn targets(sides: &Sides, old: &Package, now: &Package) -> Vec<String> {
         (Some(_), None) => found.push(format!("`{name}` no longer has a library")),
         (None, _) => {}
     }
-    let binaries = now.binaries(after);
-    for (binary, was) in old.binaries(before) {
-        match binaries.get(&binary) {
-            Some(path) if *path != was => {
-                found
-                    .push(format!("the binary `{binary}` is now built from `{path}`, not `{was}`"));
+    for (binary, was) in BTreeMap::from_iter(old.bins.iter().map(|bin| (&bin.name, bin))) {
+        match now.bins.iter().find(|bin| bin.name == *binary) {
+            Some(bin) if bin != was => {
+                found.push(format!("the binary `{binary}` {}", moved(was, bin)))
             }
-            None if after.read(&join(&now.dir, &was)).is_some() => {
-                found.push(format!("`{was}` is no longer built as the binary `{binary}`"));
+            None if sides.after.snapshot.files.is_file(&was.path) => {
+                found.push(format!("`{}` is no longer built as the binary `{binary}`", shown(was)));
             }
             _ => {}
         }
@@ -81,51 +76,43 @@ fn targets(sides: &Sides, old: &Package, now: &Package) -> Vec<String> {
     found
 }
 
-fn swap(sides: &Sides, old: &Package, now: &Dependency) -> Option<String> {
-    let crate_name = |it: &Dependency| it.key.replace('-', "_");
-    let earlier: Vec<_> = sides
-        .before
-        .built_dependencies(old)
-        .filter(|it| crate_name(it) == crate_name(now))
-        .collect();
-    let was = earlier.first()?;
-    // A local package that moved is reported once, as itself.
-    let is_same = |it: &&Dependency| {
-        let is_local = |graph: &Graph, it: &Dependency| {
-            matches!(it.source, Source::Path(_))
-                && graph.local_name(it).is_some_and(|name| graph.package(name).is_some())
-        };
-        it.package == now.package
-            && (it.source == now.source
-                || (is_local(sides.before, it) && is_local(sides.after, now)))
+/// Describes how a dependency's name came to mean another package or source, if it did.
+fn swap(sides: &BuildComparison, old: &Package, now: &Dependency) -> Option<String> {
+    let earlier = sides.before.built_dependencies(old);
+    let earlier: Vec<_> = earlier.filter(|was| was.crate_name() == now.crate_name()).collect();
+    let is_local = |graph: &BuildGraph, dependency: &Dependency| {
+        dependency.source.dir().is_some() && graph.local_name(dependency).is_some()
     };
-    (!earlier.iter().any(is_same)).then(|| {
-        format!(
-            "the dependency `{}` was `{}` from {} and is now `{}` from {}",
-            now.key, was.package, was.source, now.package, now.source
-        )
-    })
+    // A local package that moved is reported once, as itself.
+    let is_same = |was: &&Dependency| {
+        was.package == now.package
+            && (was.source == now.source
+                || is_local(&sides.before, was) && is_local(&sides.after, now))
+    };
+    let was = earlier.first().filter(|_| !earlier.iter().any(is_same))?;
+    Some(format!(
+        "the dependency `{}` was `{}` from {} and is now `{}` from {}",
+        now.key, was.package, was.source, now.package, now.source
+    ))
 }
 
-/// The name that a new dependency takes from the standard library or the package's own.
-fn taken_name(
-    sides: &Sides,
+/// The name that a new dependency takes from the standard library or from the package's own library.
+fn shadowed_name(
+    sides: &BuildComparison,
     old: &Package,
     now: &Package,
     dependency: &Dependency,
 ) -> Option<String> {
-    let local = sides.after.local_name(dependency).and_then(|name| sides.after.package(name));
+    let local = sides.after.local_name(dependency).and_then(|name| sides.after.used_package(name));
     // A package may depend on itself, to switch features on for its tests.
-    let is_itself = local.is_some_and(|it| it.name == now.name);
-    if is_itself || old.dependencies.iter().any(|it| it.key == dependency.key) {
+    let is_itself = local.is_some_and(|local| local.name == now.name);
+    if is_itself || old.all_dependencies.iter().any(|was| was.key == dependency.key) {
         return None;
     }
-    let library = local
-        .filter(|_| dependency.key == dependency.package)
-        .and_then(|it| it.library(sides.after.tree.files));
-    let name = library.map_or_else(|| dependency.key.replace('-', "_"), |it| it.name);
-    let own = [old.library(sides.before.tree.files), now.library(sides.after.tree.files)];
+    let is_renamed = dependency.key != dependency.package;
+    let lib = local.filter(|_| !is_renamed).and_then(|local| local.lib.as_ref());
+    let name = lib.map_or_else(|| dependency.crate_name(), |lib| lib.name.clone());
     let is_taken = ["std", "core", "alloc", "test"].contains(&name.as_str())
-        || own.iter().flatten().any(|it| it.name == name);
+        || old.lib.iter().chain(&now.lib).any(|own| own.name == name);
     is_taken.then_some(name)
 }

@@ -1,4 +1,4 @@
-//! Which compiler flags can change what a program does.
+//! Picks out the compiler flags that can change what a program does.
 
 use std::collections::BTreeMap;
 
@@ -127,7 +127,7 @@ fn replaces_code(argument: &str) -> bool {
         || (matches!(option, "fuse-ld" | "ld-path") && is_relative_path(value))
 }
 
-/// Cargo looks a bare name up in `PATH`; a relative path is a file of the project.
+/// Whether a program is a file of the project. Cargo looks a bare name up in `PATH`.
 pub fn is_relative_path(program: &str) -> bool {
     program.contains('/') && !program.starts_with('/')
 }

@@ -1,4 +1,4 @@
-//! Named values on one side of a change, and how they differ from the other side's.
+//! Compares named settings between the two sides of a change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,37 +6,37 @@ use super::BuildChange;
 
 /// A rule that reports a setting whose value differs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rule {
+pub struct SettingRule {
     pub id: &'static str,
-    /// Why the setting matters; follows a comma.
+    /// The end of the message, which says why the setting matters.
     pub effect: &'static str,
     pub reports_removal: bool,
 }
 
 #[derive(Default)]
-pub struct Settings(BTreeMap<(Rule, String), Setting>);
+pub struct WatchedSettings(BTreeMap<(SettingRule, String), SettingValue>);
 
-struct Setting {
+struct SettingValue {
     value: String,
     path: String,
 }
 
-impl Settings {
-    /// A later value replaces an earlier one, as a nearer file overrides a farther one.
-    pub fn set(&mut self, rule: Rule, name: String, value: String, path: &str) {
-        self.0.insert((rule, name), Setting { value, path: path.to_owned() });
+impl WatchedSettings {
+    /// Sets a value. It replaces an earlier one, as a nearer file overrides a farther one.
+    pub fn set(&mut self, rule: SettingRule, name: String, value: String, path: &str) {
+        self.0.insert((rule, name), SettingValue { value, path: path.to_owned() });
     }
 
-    pub fn forget_if_new(&mut self, before: &Settings, rule: Rule, name: &str) {
+    pub fn forget_if_new(&mut self, before: &WatchedSettings, rule: SettingRule, name: &str) {
         let key = (rule, name.to_owned());
         if !before.0.contains_key(&key) {
             self.0.remove(&key);
         }
     }
 
-    pub fn changes_to(&self, after: &Settings) -> Vec<BuildChange> {
+    pub fn changes_to(&self, after: &WatchedSettings) -> Vec<BuildChange> {
         let keys: BTreeSet<_> = self.0.keys().chain(after.0.keys()).collect();
-        let change = |key @ (rule, name): &(Rule, String)| {
+        let change = |key @ (rule, name): &(SettingRule, String)| {
             let (what, place) = match (self.0.get(key), after.0.get(key)) {
                 (Some(old), Some(now)) if old.value != now.value => {
                     (format!("changed from {} to {}", quoted(&old.value), quoted(&now.value)), now)
@@ -54,7 +54,7 @@ impl Settings {
     }
 }
 
-/// One line of bounded length, since a value can be anything.
+/// Quotes a value on one line of bounded length, since a value can be anything.
 fn quoted(value: &str) -> String {
     const SHOWN: usize = 120;
     let mut shown: String =

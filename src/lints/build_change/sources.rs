@@ -1,32 +1,34 @@
-//! Code that is not under test but shapes the run: build scripts and test-only packages.
+//! Changes to code that is not under test but affects the run: build scripts and test-only packages.
 
 use std::collections::BTreeSet;
 
 use syn::visit::{self, Visit};
 
-use super::graph::Role;
-use super::manifest::Package;
-use super::tree::{join, parent, within};
-use super::{BuildChange, Files, Sides};
+use super::{BuildChange, BuildComparison};
+use crate::model::path::{self, join, parent};
+use crate::project::cargo::graph::PackageRole;
+use crate::project::cargo::layout::Package;
 use crate::project::source::syntax::{canonical, lex, macro_name, parse, with_deep_stack};
+use crate::project::tree::Files;
 
 const BUILD_SCRIPT: &str = "build-script-changed";
-/// Bounds a script whose `#[path]` attributes lead in circles through ever longer paths.
+/// A bound for a script whose `#[path]` attributes lead in circles through ever longer paths.
 const MAX_SCRIPT_FILES: usize = 256;
 
-pub fn changes(sides: &Sides) -> Vec<BuildChange> {
+pub fn changes(sides: &BuildComparison) -> Vec<BuildChange> {
     let mut found = Vec::new();
-    for (old, now) in sides.kept_packages().filter(|(old, now)| old.dir == now.dir) {
+    for (old, now) in sides.common_packages().filter(|(old, now)| old.dir == now.dir) {
         found.extend(build_script(sides, old, now));
         let name = &now.name;
-        // A package that was only a helper before the change has not earned the product's freedom.
+        // A package counts as code under test only if it is that on both sides.
         let (rule, what) = match sides.before.role(name).max(sides.after.role(name)) {
-            Some(Role::BuildTime) => (BUILD_SCRIPT, "a build script runs"),
-            Some(Role::TestOnly) => ("test-dependency-changed", "only the tests use"),
+            Some(PackageRole::BuildTime) => (BUILD_SCRIPT, "a build script runs"),
+            Some(PackageRole::TestOnly) => ("test-dependency-changed", "only the tests use"),
             _ => continue,
         };
         let is_own = |path: &&String| {
-            sides.after.owner(path) == Some(name) && is_compiled_in(sides, now, path)
+            let owner = sides.after.snapshot.layout.owner(path);
+            owner.is_some_and(|owner| owner.name == *name) && is_compiled_in(sides, now, path)
         };
         if let Some(path) = sides.changed.iter().filter(is_own).find(|path| differs(sides, path)) {
             let message = format!(
@@ -38,24 +40,24 @@ pub fn changes(sides: &Sides) -> Vec<BuildChange> {
     found
 }
 
-fn is_compiled_in(sides: &Sides, package: &Package, path: &str) -> bool {
-    let inner = within(&package.dir, path).unwrap_or(path);
-    let top = inner.split('/').next().unwrap_or(inner);
-    let is_aside = ["tests", "benches", "examples", "Cargo.toml", "Cargo.lock"].contains(&top)
+fn is_compiled_in(sides: &BuildComparison, package: &Package, file: &str) -> bool {
+    let inner = path::relative(&package.dir, file);
+    let top = inner.split('/').next().unwrap_or(&inner);
+    let is_unused = ["tests", "benches", "examples", "Cargo.toml", "Cargo.lock"].contains(&top)
         || top.starts_with('.')
         || top.starts_with("LICENSE")
         || inner.ends_with(".md");
     // The root package holds every file of the repository that is in no other package.
-    let is_root = package.dir == sides.after.tree.workspace;
-    !is_aside && (!is_root || top == "src" || inner.ends_with(".rs"))
+    let is_root = package.dir == sides.after.snapshot.layout.workspace;
+    !is_unused && (!is_root || top == "src" || inner.ends_with(".rs"))
 }
 
 /// Whether a changed file differs in more than layout and comments.
-pub fn differs(sides: &Sides, path: &str) -> bool {
-    match (sides.before.tree.files.read(path), sides.after.tree.files.read(path)) {
+pub fn differs(sides: &BuildComparison, path: &str) -> bool {
+    match (sides.before.snapshot.files.text(path), sides.after.snapshot.files.text(path)) {
         (Some(old), Some(now)) if path.ends_with(".rs") => with_deep_stack(|| {
             let meaning =
-                |text: &str| lex(text).map_or_else(|| text.to_owned(), |it| canonical(&it));
+                |text: &str| lex(text).map_or_else(|| text.to_owned(), |tokens| canonical(&tokens));
             meaning(&old) != meaning(&now)
         }),
         (Some(old), Some(now)) => !old.lines().eq(now.lines()),
@@ -63,18 +65,17 @@ pub fn differs(sides: &Sides, path: &str) -> bool {
     }
 }
 
-fn build_script(sides: &Sides, old: &Package, now: &Package) -> Option<BuildChange> {
-    let files = sides.after.tree.files;
-    let place = |script: &str| join(&now.dir, script);
-    let (path, what) = match (old.build_script(sides.before.tree.files), now.build_script(files)) {
+fn build_script(sides: &BuildComparison, old: &Package, now: &Package) -> Option<BuildChange> {
+    let shown = |script| path::relative(&now.dir, script);
+    let (path, what) = match (&old.build_script, &now.build_script) {
         (None, None) => return None,
-        (None, Some(script)) => (place(&script), "is new".to_owned()),
-        (Some(script), None) => (place(&script), "was removed".to_owned()),
+        (None, Some(script)) => (script.clone(), "is new".to_owned()),
+        (Some(script), None) => (script.clone(), "was removed".to_owned()),
         (Some(was), Some(script)) if was != script => {
-            (now.manifest_path(), format!("is now `{script}`, not `{was}`"))
+            (now.manifest(), format!("is now `{}`, not `{}`", shown(script), shown(was)))
         }
         (_, Some(script)) => {
-            let parts = script_files(files, place(&script));
+            let parts = script_files(&sides.after.snapshot.files, script.clone());
             let edited =
                 parts.into_iter().find(|path| sides.has_changed(path) && differs(sides, path))?;
             (edited, "was changed".to_owned())
@@ -85,16 +86,19 @@ fn build_script(sides: &Sides, old: &Package, now: &Package) -> Option<BuildChan
     Some(BuildChange { rule: BUILD_SCRIPT, path, message })
 }
 
-/// A script with its `mod` and `include!` files.
-fn script_files(files: &dyn Files, script: String) -> BTreeSet<String> {
+/// The files of a build script: its root, and the files that `mod` and `include!` reach.
+fn script_files(files: &Files, script: String) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     let mut pending = vec![(script, true)];
     while let Some((path, owns_dir)) = pending.pop().filter(|_| found.len() < MAX_SCRIPT_FILES) {
-        if let Some(text) = files.read(&path).filter(|_| found.insert(path.clone())) {
+        if let Some(text) = files.text(&path).filter(|_| found.insert(path.clone())) {
             pending.extend(with_deep_stack(|| {
                 let modules = if owns_dir { parent(&path) } else { path.trim_end_matches(".rs") };
-                let mut finder =
-                    Parts { dir: parent(&path), modules: modules.to_owned(), found: Vec::new() };
+                let mut finder = ScriptFileFinder {
+                    dir: parent(&path),
+                    modules: modules.to_owned(),
+                    found: Vec::new(),
+                };
                 if let Some(file) = parse(&text) {
                     finder.visit_file(&file);
                 }
@@ -105,15 +109,15 @@ fn script_files(files: &dyn Files, script: String) -> BTreeSet<String> {
     found
 }
 
-struct Parts<'a> {
+struct ScriptFileFinder<'a> {
     dir: &'a str,
-    /// Where the files of child modules are.
+    /// The directory that holds the files of child modules.
     modules: String,
     /// Possible paths, each with whether that file's own modules are beside it.
     found: Vec<(String, bool)>,
 }
 
-impl Visit<'_> for Parts<'_> {
+impl Visit<'_> for ScriptFileFinder<'_> {
     fn visit_item_mod(&mut self, module: &syn::ItemMod) {
         let inside = join(&self.modules, module.ident.to_string().trim_start_matches("r#"));
         if module.content.is_some() {

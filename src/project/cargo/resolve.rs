@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use cargo_metadata::{Metadata, PackageId};
 use serde::{Deserialize, Serialize};
 
-use super::toolchain::Toolchain;
+use super::toolchain::InstalledToolchain;
 use crate::model::problem::tree_problem;
 use crate::os::file;
 use crate::project::git::REPOSITORY_VARIABLES;
@@ -18,28 +18,39 @@ use crate::project::git::REPOSITORY_VARIABLES;
 pub struct Resolution {
     pub lock: Vec<u8>,
     /// The local packages, by name.
-    pub packages: BTreeMap<String, Resolved>,
-    /// Where cargo unpacked the others.
+    pub packages: BTreeMap<String, ResolvedPackage>,
+    /// The directories in which cargo unpacked all other packages.
     pub sources: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Resolved {
+pub struct ResolvedPackage {
     /// The `CARGO_PKG_*` variables that cargo gives its tests.
     pub variables: Vec<(String, String)>,
-    /// Whether a proc macro is within its reach. One may read files that cargo does not track.
+    /// Whether it depends on a proc macro, which may read files that cargo does not track.
     pub uses_macros: bool,
 }
 
-/// A workspace in a copy.
+pub enum ResolveOutcome {
+    Resolved(Resolution),
+    /// Cargo's error message about a fault in the project's manifests or lock file.
+    BadManifest(String),
+}
+
+enum CargoOutput {
+    Success { stdout: Vec<u8> },
+    Failure { message: String },
+}
+
+/// Runs cargo on the workspace in a copy of a tree.
 pub struct Resolver<'a> {
-    pub toolchain: &'a Toolchain,
+    pub toolchain: &'a InstalledToolchain,
     /// The root of the copy, which holds its `.cargo/config.toml`.
     pub copy: &'a Path,
     pub workspace: PathBuf,
 }
 
-/// How cargo's complaint starts when the manifests are at fault, and not the network or the disk.
+/// Parts of cargo's error messages that blame the manifests, and not the network or the disk.
 const MANIFEST_FAULTS: &[&str] = &[
     "failed to parse manifest",
     "failed to load manifest",
@@ -53,70 +64,74 @@ const MANIFEST_FAULTS: &[&str] = &[
 ];
 
 impl Resolver<'_> {
-    /// The inner error is cargo's own words on a fault in the project.
+    // TRANSITION: call `resolve_for` and delete this method.
     pub fn resolve(&self, platforms: &[&str]) -> Result<Result<Resolution, String>> {
-        let mut args = vec!["metadata", "--format-version=1", "--all-features"];
+        Ok(match self.resolve_for(platforms)? {
+            ResolveOutcome::Resolved(resolution) => Ok(resolution),
+            ResolveOutcome::BadManifest(message) => Err(message),
+        })
+    }
+
+    pub fn resolve_for(&self, platforms: &[&str]) -> Result<ResolveOutcome> {
+        let mut args = vec!["metadata", "--format-version=1"];
         args.extend(platforms.iter().flat_map(|platform| ["--filter-platform", platform]));
-        let stdout = match self.run(&args)? {
-            Ok(stdout) => stdout,
-            Err(complaint) if MANIFEST_FAULTS.iter().any(|fault| complaint.contains(fault)) => {
-                return Ok(Err(complaint));
+        let mut first_error = None;
+        // Without a network, what is already downloaded may do, at least for the default features.
+        for extra in [&["--all-features"][..], &["--all-features", "--offline"], &["--offline"]] {
+            match self.run(&[&args, extra].concat())? {
+                CargoOutput::Success { stdout } => {
+                    return self.read_metadata(&stdout).map(ResolveOutcome::Resolved);
+                }
+                CargoOutput::Failure { .. } if first_error.is_some() => {}
+                CargoOutput::Failure { message } => {
+                    if MANIFEST_FAULTS.iter().any(|fault| message.contains(fault)) {
+                        return Ok(ResolveOutcome::BadManifest(message));
+                    }
+                    first_error = Some(message);
+                }
             }
-            // Without a network, what is already downloaded may do, at least for the default features.
-            Err(complaint) => {
-                args.push("--offline");
-                let all = self.run(&args)?;
-                args.retain(|arg| *arg != "--all-features");
-                all.or(self.run(&args)?).map_err(|_| fetch_failed(&complaint))?
-            }
-        };
-        let metadata: Metadata = serde_json::from_slice(&stdout)
-            .context("cannot read the output of `cargo metadata`")?;
+        }
+        Err(fetch_failed(&first_error.unwrap_or_default()))
+    }
+
+    fn read_metadata(&self, json: &[u8]) -> Result<Resolution> {
+        let metadata: Metadata =
+            serde_json::from_slice(json).context("cannot read the output of `cargo metadata`")?;
         let local = metadata.packages.iter().filter(|package| package.source.is_none());
         let resolved = |package: &cargo_metadata::Package| {
-            (
-                package.name.to_string(),
-                Resolved {
-                    variables: variables(package),
-                    uses_macros: uses_macros(&metadata, &package.id),
-                },
-            )
+            let variables = variables(package);
+            let uses_macros = uses_macros(&metadata, &package.id);
+            (package.name.to_string(), ResolvedPackage { variables, uses_macros })
         };
         let fetched = metadata.packages.iter().filter(|package| package.source.is_some());
         let dirs = fetched
             .filter_map(|package| Some(package.manifest_path.parent()?.as_std_path().to_owned()));
-        Ok(Ok(Resolution {
+        Ok(Resolution {
             lock: file::read(&self.workspace.join("Cargo.lock"))?,
             packages: local.map(resolved).collect(),
             sources: dirs.filter(|dir| !dir.starts_with(self.copy)).collect(),
-        }))
+        })
     }
 
     /// Adds the dependencies to `dir`, and gives the config that makes cargo use them there.
     pub fn vendor(&self, dir: &Path) -> Result<String> {
-        let args = [
-            "vendor",
-            "--respect-source-config",
-            "--versioned-dirs",
-            "--no-delete",
-            crate::project::as_text(dir)?,
-        ];
-        let config = self.run(&args)?.map_err(|complaint| fetch_failed(&complaint))?;
-        Ok(String::from_utf8_lossy(&config).into_owned())
+        let dir = crate::project::as_text(dir)?;
+        let args = ["vendor", "--respect-source-config", "--versioned-dirs", "--no-delete", dir];
+        match self.run(&args)? {
+            CargoOutput::Success { stdout } => Ok(String::from_utf8_lossy(&stdout).into_owned()),
+            CargoOutput::Failure { message } => Err(fetch_failed(&message)),
+        }
     }
 
-    fn run(&self, args: &[&str]) -> Result<Result<Vec<u8>, String>> {
+    fn run(&self, args: &[&str]) -> Result<CargoOutput> {
         let mut cargo = Command::new(&self.toolchain.cargo);
         cargo
             .args(args)
             .arg("--manifest-path")
             .arg(self.workspace.join("Cargo.toml"))
             .arg("--color=never");
-        for name in REPOSITORY_VARIABLES.iter().chain(&[
-            "RUSTFLAGS",
-            "CARGO_ENCODED_RUSTFLAGS",
-            "CARGO_BUILD_TARGET",
-        ]) {
+        let build_variables = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_BUILD_TARGET"];
+        for name in REPOSITORY_VARIABLES.iter().chain(&build_variables) {
             cargo.env_remove(name);
         }
         cargo
@@ -129,25 +144,33 @@ impl Resolver<'_> {
         let output = cargo.current_dir(self.copy).stdin(Stdio::null()).output();
         let output =
             output.with_context(|| format!("cannot run {}", self.toolchain.cargo.display()))?;
+        if output.status.success() {
+            return Ok(CargoOutput::Success { stdout: output.stdout });
+        }
         let stderr = String::from_utf8_lossy(&output.stderr);
-        let complaint = stderr.find("error").map_or(&*stderr, |start| &stderr[start..]);
-        let complaint = complaint.trim().replace(&*self.copy.to_string_lossy(), "");
-        Ok(if output.status.success() { Ok(output.stdout) } else { Err(complaint) })
+        let message = stderr.find("error").map_or(&*stderr, |start| &stderr[start..]);
+        let message = message.trim().replace(&*self.copy.to_string_lossy(), "");
+        Ok(CargoOutput::Failure { message })
     }
 }
 
-fn fetch_failed(complaint: &str) -> anyhow::Error {
-    let help = match complaint.contains("No space left") {
+fn fetch_failed(message: &str) -> anyhow::Error {
+    let help = match message.contains("No space left") {
         true => crate::model::problem::DISK_FULL,
         false => "make `cargo fetch` work in the project, then try again",
     };
-    tree_problem(format!("cargo could not fetch the dependencies:\n{complaint}"), help)
+    tree_problem(format!("cargo could not fetch the dependencies:\n{message}"), help)
 }
 
 fn uses_macros(metadata: &Metadata, start: &PackageId) -> bool {
-    let nodes: BTreeMap<_, _> =
-        metadata.resolve.iter().flat_map(|r| &r.nodes).map(|node| (&node.id, node)).collect();
-    let (mut reached, mut pending) = (BTreeSet::new(), vec![start]);
+    let nodes: BTreeMap<_, _> = metadata
+        .resolve
+        .iter()
+        .flat_map(|graph| &graph.nodes)
+        .map(|node| (&node.id, node))
+        .collect();
+    let mut reached = BTreeSet::new();
+    let mut pending = vec![start];
     while let Some(id) = pending.pop() {
         if reached.insert(id) {
             pending.extend(nodes.get(id).into_iter().flat_map(|node| &node.dependencies));

@@ -1,10 +1,10 @@
-//! How many tests a project lets run at once.
+//! A project's limit on the number of tests that run at once.
 
 use std::num::NonZeroUsize;
 
 use toml::{Table, Value};
 
-use super::{entries, lookup};
+use super::value::{entries, lookup};
 use crate::model::path;
 use crate::project::tree::Snapshot;
 
@@ -20,7 +20,7 @@ pub fn limit(snapshot: &Snapshot, cpus: usize) -> Option<usize> {
     for_libtest.map(usize::from).into_iter().chain(for_nextest).min()
 }
 
-/// We do not evaluate nextest's filters, so a limit on some of the tests is taken for all of them.
+/// The lowest limit in nextest's config. Filters are not evaluated, so a limit on some tests applies to all.
 fn nextest_limit(config: &Table, cpus: usize) -> Option<usize> {
     // A negative number counts back from the CPUs.
     let threads = |value: &Value| {
@@ -33,8 +33,10 @@ fn nextest_limit(config: &Table, cpus: usize) -> Option<usize> {
     let of_groups = groups.filter_map(|(_, group)| threads(group.get("max-threads")?));
     let overrides = profile.and_then(|profile| profile.get("overrides")?.as_array());
     let mut sections = overrides.into_iter().flatten().chain(profile);
-    let needs_many = sections.any(|it| it.get("threads-required").is_some_and(|n| *n != 1.into()));
-    overall.into_iter().chain(of_groups).chain(needs_many.then_some(1)).min()
+    if sections.any(|section| section.get("threads-required").is_some_and(|n| *n != 1.into())) {
+        return Some(1);
+    }
+    overall.into_iter().chain(of_groups).min()
 }
 
 #[cfg(test)]

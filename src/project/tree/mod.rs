@@ -89,6 +89,20 @@ impl Snapshot {
         Ok(Self { files, layout, cargo_config, head })
     }
 
+    /// A tree of `sources` that has no directory on disk.
+    #[cfg(test)]
+    pub fn in_memory(workspace: &str, sources: &BTreeMap<String, String>) -> Self {
+        let project = Project { root: "/nowhere".into(), workspace: workspace.into(), git: None };
+        let mut files = Files::new(&project).unwrap();
+        let edit = |(path, text): (&String, &String)| {
+            (path.clone(), Some((Mode::File, text.clone().into_bytes())))
+        };
+        files.apply(&sources.iter().map(edit).collect());
+        let cargo_config = CargoConfig::read(&files, workspace).unwrap();
+        let layout = Layout::read(&mut files, workspace, &cargo_config.patched, &mut |_, _| Ok(()));
+        Self { files, layout: layout.unwrap(), cargo_config, head: None }
+    }
+
     /// A file's text, by its path from the workspace root.
     pub fn source(&self, from_workspace: &str) -> Option<String> {
         self.files.text(&path::join(&self.layout.workspace, from_workspace))

@@ -119,9 +119,12 @@ fn lock(version: &str) -> String {
 fn patches_count_if_the_subjects_use_the_package() {
     let lock = lock("1.0.0");
     let before = [(MANIFEST, USES_LOG), ("Cargo.lock", &lock)];
-    for after in
-        ["patch.crates-io.deep.path = 'x'", "paths = ['x']", "source.crates-io.replace-with = 'x'"]
-    {
+    for after in [
+        "patch.crates-io.deep.path = 'x'",
+        "patch.crates-io.deep = { path = 'x', workspace = true }",
+        "paths = ['x']",
+        "source.crates-io.replace-with = 'x'",
+    ] {
         check(&before, &[(CONFIG, after)], &["dependency-patched"]);
     }
     check(

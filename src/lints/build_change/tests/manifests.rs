@@ -20,6 +20,7 @@ fn redirected_targets_are_reported() {
     let fires = &["target-changed"];
     for after in [
         "lib.path = 'other.rs'",
+        "lib = { path = 'other.rs', plugin = 'unused', edition = '2099' }",
         "lib.name = 'other'",
         "lib.proc-macro = true",
         "package.autolib = false",
@@ -30,7 +31,7 @@ fn redirected_targets_are_reported() {
     check(&main, &[(MANIFEST, "bin = [{ name = 'app', path = 'other.rs' }]")], fires);
     check(&main, &[(MANIFEST, "package.autobins = false")], fires);
     check(&main, &[(MANIFEST, "package.autobins = false\nbin = [{ name = 'app' }]")], &[]);
-    check(&[], &[(MANIFEST, GONE), ("app/Cargo.toml", "")], fires);
+    check(&[], &[(MANIFEST, "[workspace]\nmembers = ['app']"), ("app/Cargo.toml", "")], fires);
 }
 
 #[test]
@@ -77,7 +78,9 @@ fn the_test_profile_is_compared_by_its_effect() {
         check_file(MANIFEST, "", after, &["profile-changed"]);
     }
     check_file(MANIFEST, "profile.dev.opt-level = 1", "profile.test.opt-level = 1", &[]);
-    check(&[("tool/Cargo.toml", "")], &[(MANIFEST, "profile.dev.package.tool.opt-level = 3")], &[]);
+    let root = "workspace.members = ['tool']\ndependencies.log = '1'";
+    let after = format!("{root}\nprofile.dev.package.tool.opt-level = 3");
+    check(&[(MANIFEST, root), ("tool/Cargo.toml", "")], &[(MANIFEST, &after)], &[]);
 }
 
 #[test]
@@ -100,7 +103,10 @@ fn a_dependency_may_not_take_a_reserved_name() {
     check_file(MANIFEST, "", "dev-dependencies.core = { package = 'x', version = '1' }", fires);
     check(
         &[],
-        &[(MANIFEST, "dev-dependencies.x.path = 'x'"), ("x/Cargo.toml", "lib.name = 'app'")],
+        &[
+            (MANIFEST, "dev-dependencies.x.path = 'x'"),
+            ("x/Cargo.toml", "lib = { name = 'app', path = 'x.rs' }"),
+        ],
         fires,
     );
     check_file(MANIFEST, "", "dev-dependencies.app.path = '.'", &[]);
@@ -153,6 +159,6 @@ fn a_local_package_is_judged_by_its_role() {
 #[test]
 fn unrelated_and_new_packages_are_quiet() {
     let edits = [("tool/Cargo.toml", "lib.path = 'x.rs'"), ("tool/build.rs", "fn main() {}")];
-    check(&[("tool/Cargo.toml", "")], &edits, &[]);
+    check(&[(MANIFEST, "workspace.members = ['tool']"), ("tool/Cargo.toml", "")], &edits, &[]);
     check(&[], &[edits[0], edits[1], (MANIFEST, "dev-dependencies.tool.path = 'tool'")], &[]);
 }

@@ -1,9 +1,11 @@
 mod config;
 mod manifests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::{BuildChange, Comparison, Files, Subject, build_changes, product_dirs};
+use super::{BuildChange, BuildComparison};
+use crate::project::cargo::graph::TestedPackage;
+use crate::project::tree::Snapshot;
 
 type Edits<'a> = &'a [(&'a str, &'a str)];
 
@@ -11,75 +13,50 @@ type Edits<'a> = &'a [(&'a str, &'a str)];
 const GONE: &str = "<gone>";
 const MANIFEST: &str = "Cargo.toml";
 const CONFIG: &str = ".cargo/config.toml";
+const KEEP_CONFIG: &str = ".keep/config.toml";
 
-#[derive(Clone, Default)]
-struct Memory(BTreeMap<String, String>);
-
-impl Files for Memory {
-    fn read(&self, path: &str) -> Option<String> {
-        self.0.get(path).cloned()
+/// Applies edits. A manifest with no package and no members is given a package that is named after its
+/// directory, or `app` at the root.
+fn edited(mut files: BTreeMap<String, String>, edits: Edits) -> BTreeMap<String, String> {
+    for &(path, text) in edits {
+        let is_complete = [GONE, "package.name", "[package]", "[workspace]"]
+            .iter()
+            .any(|marker| text.contains(marker));
+        let text = match path.strip_suffix(MANIFEST) {
+            Some(dir) if !is_complete => {
+                let name = dir.split('/').rfind(|part| !part.is_empty()).unwrap_or("app");
+                format!("package.name = {name:?}\n{text}")
+            }
+            _ => text.to_owned(),
+        };
+        files.insert(path.to_owned(), text);
     }
-
-    fn paths(&self) -> Vec<&str> {
-        self.0.keys().map(String::as_str).collect()
-    }
+    files.retain(|_, text| text != GONE);
+    files
 }
 
-impl Memory {
-    /// A manifest that names no package is given the name of its directory, or `app` at the root.
-    fn with(mut self, edits: Edits) -> Memory {
-        for &(path, text) in edits {
-            let text = match path.strip_suffix(MANIFEST) {
-                Some(dir)
-                    if text != GONE
-                        && !text.contains("package.name")
-                        && !text.contains("[package]") =>
-                {
-                    let name = dir.split('/').rfind(|part| !part.is_empty()).unwrap_or("app");
-                    format!("package.name = {name:?}\n{text}")
-                }
-                _ => text.to_owned(),
-            };
-            self.0.insert(path.to_owned(), text);
-        }
-        self.0.retain(|_, text| text != GONE);
-        self
-    }
-
-    fn packages(&self) -> Vec<(String, String)> {
-        let package = |path: &String| {
-            let dir = path.strip_suffix(MANIFEST).filter(|it| !it.starts_with("vendor"))?;
-            let table = super::tree::read_toml(self, path)?;
-            Some((
-                table["package"]["name"].as_str()?.to_owned(),
-                dir.trim_end_matches('/').to_owned(),
-            ))
-        };
-        self.0.keys().filter_map(package).collect()
-    }
+struct Compared {
+    changes: Vec<BuildChange>,
+    product_dirs: Vec<String>,
 }
 
 /// Compares the package `app` plus `before` with the same plus `after`.
-fn compare<T>(workspace: &str, before: Edits, after: Edits, ask: fn(&Comparison) -> T) -> T {
-    let before = Memory::default().with(&[(MANIFEST, ""), ("src/lib.rs", "")]).with(before);
-    let after = before.clone().with(after);
-    let paths: BTreeSet<_> = before.0.keys().chain(after.0.keys()).cloned().collect();
+fn compare(workspace: &str, before: Edits, after: Edits) -> Compared {
+    let before = edited(edited(BTreeMap::new(), &[(MANIFEST, ""), ("src/lib.rs", "")]), before);
+    let after = edited(before.clone(), after);
+    let paths = before.keys().chain(after.keys());
     let changed: Vec<_> =
-        paths.into_iter().filter(|it| before.read(it) != after.read(it)).collect();
-    ask(&Comparison {
-        before: &before,
-        after: &after,
-        changed: &changed,
-        workspace,
-        packages_before: &before.packages(),
-        packages_after: &after.packages(),
-        subjects: &[Subject { package: "app".into(), features: vec!["pinned".into()] }],
-    })
+        paths.filter(|path| before.get(*path) != after.get(*path)).cloned().collect();
+    let [old, new] = [&before, &after].map(|files| Snapshot::in_memory(workspace, files));
+    let tested = [TestedPackage { package: "app".into(), features: vec!["pinned".into()] }];
+    let comparison = BuildComparison::new([&old, &new], &changed, &tested);
+    let keep_configs = [&before, &after].map(|files| files.get(KEEP_CONFIG).cloned());
+    Compared { changes: comparison.changes(&keep_configs), product_dirs: comparison.product_dirs() }
 }
 
 #[track_caller]
 fn check(before: Edits, after: Edits, expected: &[&str]) {
-    let found = compare("", before, after, build_changes);
+    let found = compare("", before, after).changes;
     let mut rules: Vec<_> = found.iter().map(|change| change.rule).collect();
     rules.dedup();
     assert_eq!(rules, expected, "{after:?} gave {found:#?}");
@@ -92,7 +69,7 @@ fn check_file(path: &str, before: &str, after: &str, expected: &[&str]) {
 
 #[test]
 fn a_change_names_its_file_and_both_values() {
-    let found = compare("", &[], &[(CONFIG, "profile.dev.opt-level = 2")], build_changes);
+    let found = compare("", &[], &[(CONFIG, "profile.dev.opt-level = 2")]).changes;
     let message = "`opt-level` changed from `0` to `2` in test builds, so the same code can behave differently";
     assert_eq!(
         found,
@@ -113,14 +90,14 @@ fn the_product_is_the_subjects_and_their_normal_dependencies() {
         ("c/Cargo.toml", "dependencies.app.path = '..'"),
         ("d/Cargo.toml", ""),
     ];
-    assert_eq!(compare("", &files, &[], product_dirs), ["", "a", "b"]);
+    assert_eq!(compare("", &files, &[]).product_dirs, ["", "a", "b"]);
 }
 
 #[test]
 fn configuration_above_the_workspace_counts_and_beside_it_does_not() {
     let nested = [(MANIFEST, GONE), ("rust/Cargo.toml", "package.name = 'app'")];
     for (path, count) in [(CONFIG, 1), ("rust/.cargo/config", 1), ("web/.cargo/config.toml", 0)] {
-        assert_eq!(compare("rust", &nested, &[(path, "env.A = '1'")], build_changes).len(), count);
+        assert_eq!(compare("rust", &nested, &[(path, "env.A = '1'")]).changes.len(), count);
     }
 }
 
@@ -136,4 +113,26 @@ fn malformed_files_are_no_finding() {
         &[],
     );
     check(&[], &[(MANIFEST, "lib = 1\nbin = 2\nfeatures = 3\ndependencies = 4\npatch = 5")], &[]);
+}
+
+#[test]
+fn a_target_is_named_by_its_path_in_the_package() {
+    let root = "[workspace]\nmembers = ['app']";
+    let before =
+        [(MANIFEST, root), ("app/Cargo.toml", ""), ("app/src/lib.rs", ""), ("app/build.rs", "")];
+    let after = [("app/Cargo.toml", "package.build = 'b.rs'\nlib.path = './x.rs'")];
+    let found = compare("", &before, &after).changes;
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|change| (&*change.path, &*change.message))),
+        [
+            (
+                "app/Cargo.toml",
+                "the library of `app` is now built from `x.rs`, not `src/lib.rs`, so the tests may run other code"
+            ),
+            (
+                "app/Cargo.toml",
+                "the build script of `app` is now `b.rs`, not `build.rs`, and it decides what gets compiled"
+            ),
+        ]
+    );
 }

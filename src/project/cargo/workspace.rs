@@ -1,0 +1,162 @@
+//! Finds the root of a workspace, its members and the local packages that they depend on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use toml::{Table, Value};
+
+use super::config::CargoFile;
+use super::dependency::{DependencyKind, overrides};
+use super::layout::Layout;
+use super::manifest::{ManifestReader, WorkspaceDefaults, package_key};
+use super::value::{lookup, strings};
+use crate::model::path;
+use crate::project::tree::Files;
+
+/// The root of the workspace that cargo would use from `dir`.
+pub fn workspace_root(dir: &Path) -> Option<PathBuf> {
+    let manifest = |dir: &Path| {
+        let bytes = std::fs::read(dir.join("Cargo.toml")).ok()?;
+        crate::os::text::decode(&bytes, "").ok()?.parse::<Table>().ok()
+    };
+    let package = dir.ancestors().find(|dir| dir.join("Cargo.toml").is_file())?;
+    let own = manifest(package).unwrap_or_default();
+    if let Some(root) = package_key(&own, "workspace").and_then(Value::as_str) {
+        return package.join(root).canonicalize().ok();
+    }
+    let holds_package = |root: &&Path| match manifest(root) {
+        Some(table) => may_hold(&table, root, package),
+        // A root manifest that is broken for the moment must not move `.keep/`.
+        None => root.join("Cargo.toml").is_file() && root.join(".keep").is_dir(),
+    };
+    let mut roots = package.ancestors().take_while(|dir| !dir.ends_with("target/package"));
+    Some(roots.find(holds_package).unwrap_or(package).to_owned())
+}
+
+/// Whether the manifest in `root` defines a workspace that does not exclude `package`.
+fn may_hold(manifest: &Table, root: &Path, package: &Path) -> bool {
+    let lists = |key| {
+        strings(lookup(manifest, &["workspace", key]))
+            .any(|dir| package.starts_with(root.join(dir)))
+    };
+    manifest.contains_key("workspace") && (root == package || !lists("exclude") || lists("members"))
+}
+
+impl Layout {
+    /// Follows members, path dependencies and `patched` directories from the workspace's root.
+    /// `add_outside` adds a directory from outside the tree to `files`.
+    pub fn read(
+        files: &mut Files,
+        workspace: &str,
+        patched: &[String],
+        add_outside: &mut dyn FnMut(&mut Files, &str) -> Result<()>,
+    ) -> Result<Self> {
+        let root = CargoFile::root_manifest(files, workspace);
+        let mut layout = Self { workspace: workspace.to_owned(), ..Self::default() };
+        layout.has_default_members =
+            lookup(&root.table, &["workspace", "default-members"]).is_some();
+        let listed = listed_members(files, &root);
+        let overrides = overrides(files, &root);
+        let mut pending: Vec<String> = patched.iter().chain(&listed).cloned().collect();
+        pending.extend(overrides.iter().filter_map(|entry| entry.source.dir()).map(String::from));
+        let mut visited = BTreeSet::new();
+        let mut roots = BTreeMap::new();
+
+        while let Some(dir) = pending.pop() {
+            if !visited.insert(dir.clone()) {
+                continue;
+            }
+            let real = files.real(&dir);
+            if path::is_outside(&real) {
+                add_outside(files, &real)?;
+            }
+            let manifest = path::join(&dir, "Cargo.toml");
+            let table = match files.text(&manifest).map(|text| text.parse::<Table>()) {
+                Some(Ok(table)) => table,
+                Some(Err(error)) => {
+                    layout.broken = Some((manifest, error.to_string()));
+                    continue;
+                }
+                None => continue,
+            };
+            layout.test_selection.insert(manifest, test_selection(&table));
+            // Unlike cargo, this also counts a package in the workspace that only a patch leads to.
+            let is_member = listed.contains(&dir)
+                || path::is_within(&dir, workspace)
+                    && may_hold(&root.table, &files.on_disk(workspace), &files.on_disk(&dir));
+            let defaults = defaults_for(files, &dir, &table, &mut roots);
+            let reader = ManifestReader { files, dir: &dir, table: &table, defaults };
+            let Some(package) = reader.package(is_member) else { continue };
+            for dependency in &package.all_dependencies {
+                if is_member || dependency.kind != DependencyKind::Dev {
+                    pending.extend(dependency.source.dir().map(String::from));
+                }
+            }
+            layout.packages.push(package);
+        }
+        visited.extend(roots.into_keys().filter(|dir| path::is_outside(dir)));
+        layout.manifests = visited.iter().map(|dir| path::join(dir, "Cargo.toml")).collect();
+        layout.packages.sort_by(|a, b| a.dir.cmp(&b.dir));
+        Ok(Self { root_manifest: root, ..layout })
+    }
+}
+
+/// The root directory itself, and each directory that `workspace.members` names.
+fn listed_members(files: &Files, root: &CargoFile) -> BTreeSet<String> {
+    let mut members = BTreeSet::from([root.base.clone()]);
+    for pattern in strings(lookup(&root.table, &["workspace", "members"])) {
+        if !pattern.contains(['*', '?', '[']) {
+            members.insert(files.locate(&root.base, pattern));
+        } else if let Ok(glob) =
+            globset::GlobBuilder::new(&path::join("", pattern)).literal_separator(true).build()
+        {
+            let glob = glob.compile_matcher();
+            let is_member = |dir: &&str| {
+                glob.is_match(path::relative(&root.base, dir))
+                    && may_hold(&root.table, &files.on_disk(&root.base), &files.on_disk(dir))
+            };
+            let paths = files.iter().map(|(path, _)| path);
+            let dirs = paths.filter(|path| path::file_name(path) == "Cargo.toml").map(path::parent);
+            members.extend(dirs.chain(files.links()).filter(is_member).map(String::from));
+        }
+    }
+    members
+}
+
+/// The values that the package in `dir` inherits. `roots` caches them by the workspace's directory.
+fn defaults_for<'a>(
+    files: &Files,
+    dir: &str,
+    manifest: &Table,
+    roots: &'a mut BTreeMap<String, WorkspaceDefaults>,
+) -> Option<&'a WorkspaceDefaults> {
+    let named = package_key(manifest, "workspace").and_then(Value::as_str);
+    let rooted = files.rooted(dir);
+    let above = path::ancestors(&rooted).map(|dir| files.unrooted(dir));
+    let above = above.filter(|root| root != dir || manifest.contains_key("workspace"));
+    for root in named.map(|root| files.locate(dir, root)).into_iter().chain(above) {
+        if !roots.contains_key(&root) {
+            let table = files.toml(&path::join(&root, "Cargo.toml")).unwrap_or_default();
+            let Some(workspace) = table.get("workspace") else { continue };
+            roots.insert(root.clone(), WorkspaceDefaults::new(files, &root, workspace));
+        }
+        return roots.get(&root);
+    }
+    None
+}
+
+/// The values in a manifest that decide which tests are built.
+fn test_selection(manifest: &Table) -> Vec<Option<Value>> {
+    let targets = ["lib", "bin", "test"].map(|key| manifest.get(key));
+    let discovery = ["autolib", "autobins", "autotests"].map(|key| package_key(manifest, key));
+    let members =
+        ["members", "default-members", "exclude"].map(|key| lookup(manifest, &["workspace", key]));
+    let features = lookup(manifest, &["features", "default"]);
+    [targets, discovery, members]
+        .concat()
+        .into_iter()
+        .chain([features])
+        .map(Option::<&Value>::cloned)
+        .collect()
+}
