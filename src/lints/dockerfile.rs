@@ -1,26 +1,28 @@
-//! Which files of its context a Dockerfile reads. In doubt, a file counts as read.
+//! The files of its build context that a Dockerfile reads. In doubt, a file counts as read.
 
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::model::path;
 
-pub struct Inputs {
-    sources: Vec<Pattern>,
+pub use DockerfileInputs as Inputs; // TRANSITION: use the new name.
+
+pub struct DockerfileInputs {
+    sources: Vec<PathPattern>,
     /// The lines of `.dockerignore`, each with whether it ignores or takes back.
-    ignored: Vec<(Pattern, bool)>,
+    ignored: Vec<(PathPattern, bool)>,
 }
 
-impl Inputs {
+impl DockerfileInputs {
     pub fn of(dockerfile: &str, dockerignore: &str) -> Self {
         let rule = |line: &str| match line.strip_prefix('!') {
-            Some(taken_back) => (Pattern::new(taken_back.trim()), false),
-            None => (Pattern::new(line), true),
+            Some(negated) => (PathPattern::new(negated.trim()), false),
+            None => (PathPattern::new(line), true),
         };
         let instructions = instructions(dockerfile);
         let sources = instructions.iter().flat_map(|instruction| sources(instruction));
         Self {
-            sources: sources.map(|source| Pattern::new(&source)).collect(),
-            ignored: meaningful(dockerignore).map(rule).collect(),
+            sources: sources.map(|source| PathPattern::new(&source)).collect(),
+            ignored: non_comment_lines(dockerignore).map(rule).collect(),
         }
     }
 
@@ -38,12 +40,12 @@ impl Inputs {
     }
 }
 
-struct Pattern {
+struct PathPattern {
     text: String,
     glob: Option<GlobMatcher>,
 }
 
-impl Pattern {
+impl PathPattern {
     fn new(written: &str) -> Self {
         let text = path::join("", written);
         let glob = GlobBuilder::new(&text).literal_separator(true).build();
@@ -57,12 +59,12 @@ impl Pattern {
     }
 }
 
-fn meaningful(text: &str) -> impl Iterator<Item = &str> {
+fn non_comment_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 fn instructions(dockerfile: &str) -> Vec<String> {
-    let joined = meaningful(dockerfile).collect::<Vec<_>>().join("\n").replace("\\\n", " ");
+    let joined = non_comment_lines(dockerfile).collect::<Vec<_>>().join("\n").replace("\\\n", " ");
     joined.lines().map(str::to_owned).collect()
 }
 
@@ -84,7 +86,7 @@ fn sources(instruction: &str) -> Vec<String> {
     let Some(mut words) = words else { return vec![".".to_owned()] };
     words.pop();
     words.retain(|word| !word.contains("://"));
-    // A variable may stand for anything below the directory that is spelt out before it.
+    // An environment variable may stand for anything below the directory that is spelt out before it.
     let known = |word: String| match word.split_once('$') {
         Some((before, _)) => path::parent(before).to_owned(),
         None => word,
@@ -102,7 +104,7 @@ mod tests {
     use super::*;
 
     fn read(dockerfile: &str, dockerignore: &str) -> String {
-        let inputs = Inputs::of(dockerfile, dockerignore);
+        let inputs = DockerfileInputs::of(dockerfile, dockerignore);
         let files = ["a b", "a.sh", "conf/x.sh", "conf/y"].into_iter();
         let read = files.filter(|file| inputs.reads(file) && !inputs.ignores(file));
         read.collect::<Vec<_>>().join(",")

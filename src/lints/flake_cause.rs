@@ -1,4 +1,4 @@
-//! From what a test did under each condition to the cause that this supports.
+//! Infers the cause of a flaky test from its results under each condition.
 //!
 //! A condition counts only if chance is a poor explanation of its difference from running alone.
 
@@ -6,13 +6,15 @@ use crate::model::flake::{Cause, Conclusion, Condition, Tally};
 use crate::model::problem::count;
 use crate::model::verdict::Case;
 
-/// Low, because ten conditions are each looked at many times.
-const CONVINCING: f64 = 0.001;
-const WORTH_A_LOOK: f64 = 0.1;
+pub use FlakeEvidence as Evidence; // TRANSITION: use the new name.
 
-const TAKEN: &[&str] =
+/// The p-value that counts. It is low, because ten conditions are each looked at many times.
+const SIGNIFICANT: f64 = 0.001;
+const SUGGESTIVE: f64 = 0.1;
+
+const IN_USE: &[&str] =
     &["AddrInUse", "already in use", "AlreadyExists", "File exists", "is locked", "WouldBlock"];
-const OUTSIDE: &[&str] = &[
+const NO_NETWORK: &[&str] = &[
     "failed to lookup address",
     "dns error",
     "Network is unreachable",
@@ -29,8 +31,8 @@ const EXHAUSTED: &[&str] = &[
     "failed to spawn thread",
 ];
 
-pub struct Evidence<'a> {
-    /// The first is for the runs alone.
+pub struct FlakeEvidence<'a> {
+    /// The results under each condition. The first is for the runs in isolation.
     pub tallies: &'a [Tally],
     /// Its first run passed, and no later one alone did.
     pub passed_only_at_first: bool,
@@ -40,7 +42,7 @@ pub struct Evidence<'a> {
 
 /// The chance of a difference at least this large between two tallies of the same coin: Fisher's exact
 /// test, in the direction that was seen.
-fn chance(a: &Tally, b: &Tally) -> f64 {
+fn p_value(a: &Tally, b: &Tally) -> f64 {
     let (a, b) = if rate(a) >= rate(b) { (a, b) } else { (b, a) };
     let choose =
         |n: usize, k: usize| (0..k).map(|i| ((n - i) as f64 / (i + 1) as f64).ln()).sum::<f64>();
@@ -58,21 +60,21 @@ pub fn differs(tally: &Tally, alone: &Tally) -> bool {
     // In a test that fails at random anyway, whatever touches the timing moves the rate a little.
     let is_about_timing = matches!(tally.condition, Condition::Starved | Condition::OneCpu);
     let is_steady = |tally| !(0.05..=0.95).contains(&rate(tally));
-    chance(tally, alone) < CONVINCING && (is_about_timing || is_steady(alone) || is_steady(tally))
+    p_value(tally, alone) < SIGNIFICANT && (is_about_timing || is_steady(alone) || is_steady(tally))
 }
 
 /// Whether more runs might show that it [`differs`].
 pub fn may_differ(tally: &Tally, alone: &Tally) -> bool {
     let breaks_a_rule = alone.failures.is_empty() && !tally.failures.is_empty()
         || alone.passed == 0 && tally.passed > 0;
-    !differs(tally, alone) && (breaks_a_rule || chance(tally, alone) < WORTH_A_LOOK)
+    !differs(tally, alone) && (breaks_a_rule || p_value(tally, alone) < SUGGESTIVE)
 }
 
-fn mentions(case: &Case, signs: &[&str]) -> bool {
-    signs.iter().any(|sign| case.message.contains(sign) || case.output.contains(sign))
+fn mentions(case: &Case, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| case.message.contains(phrase) || case.output.contains(phrase))
 }
 
-impl Evidence<'_> {
+impl FlakeEvidence<'_> {
     pub fn conclusion(&self) -> Conclusion {
         let alone = &self.tallies[0];
         let Some((cause, tally)) = self.by_experiment() else { return self.by_elimination() };
@@ -80,20 +82,18 @@ impl Evidence<'_> {
             |tally: &Tally| format!("{} of {}", tally.failures.len(), count(tally.runs(), "run"));
         let setting =
             tally.setting.as_ref().map(|setting| format!(" ({setting})")).unwrap_or_default();
+        let condition = tally.condition.words();
+        let evidence = format!(
+            "it failed {} {condition}{setting}, and {} alone",
+            failed(tally),
+            failed(alone)
+        );
+        let shown_by = if rate(tally) > rate(alone) { tally.condition } else { Condition::Alone };
         Conclusion {
             cause,
-            evidence: format!(
-                "it failed {} {}{setting}, and {} alone",
-                failed(tally),
-                tally.condition.words(),
-                failed(alone)
-            ),
+            evidence,
             remedy: remedy(cause),
-            shown_by: Some(if rate(tally) > rate(alone) {
-                tally.condition
-            } else {
-                Condition::Alone
-            }),
+            shown_by: Some(shown_by),
             rules_out: None,
         }
     }
@@ -111,105 +111,79 @@ impl Evidence<'_> {
     /// An earlier cause would also show under the later conditions, and not the other way round.
     fn by_experiment(&self) -> Option<(Cause, &Tally)> {
         use Condition::*;
-        let found = |cause, tally: Option<_>| tally.map(|tally| (cause, tally));
-        // Company also takes CPU time, so if a lack of that is enough, only the failure's words can tell.
+
+        // Parallel tests also take CPU time. If starvation alone fails it, only the message can tell.
         let collides = |condition| {
             self.worse(condition).filter(|tally| {
                 self.worse(Starved).is_none()
-                    || tally.failures.iter().any(|case| mentions(case, TAKEN))
+                    || tally.failures.iter().any(|case| mentions(case, IN_USE))
             })
         };
-        let on_one_cpu = match self.worse(OneCpu).is_some() || self.waits_on_time {
-            true => Cause::LoadSensitive,
-            false => Cause::ProductRace,
-        };
-        found(Cause::Lifecycle, self.differing(Twice).or(self.differing(AfterSiblingProcesses)))
-            .or(found(Cause::GlobalState, self.differing(AfterSiblings)))
-            .or(found(
-                Cause::HostResource,
-                collides(Concurrent).or(collides(BesideSiblingProcesses)),
-            ))
-            .or(found(Cause::LoadSensitive, self.worse(Starved)))
-            .or(found(Cause::GlobalState, self.worse(BesideSiblings)))
-            .or(found(on_one_cpu, self.differing(OneCpu)))
-            .or(found(
-                Cause::Platform,
-                [TimeZone, Locale, Environment, Folder]
-                    .into_iter()
-                    .find_map(|it| self.differing(it)),
-            ))
+        let is_slow = self.worse(OneCpu).is_some() || self.waits_on_time;
+        let settings = [TimeZone, Locale, Environment, Folder];
+        let candidates = [
+            (Cause::Lifecycle, self.differing(Twice).or(self.differing(AfterSiblingProcesses))),
+            (Cause::GlobalState, self.differing(AfterSiblings)),
+            (Cause::HostResource, collides(Concurrent).or(collides(BesideSiblingProcesses))),
+            (Cause::LoadSensitive, self.worse(Starved)),
+            (Cause::GlobalState, self.worse(BesideSiblings)),
+            (
+                if is_slow { Cause::LoadSensitive } else { Cause::ProductRace },
+                self.differing(OneCpu),
+            ),
+            (Cause::Platform, settings.into_iter().find_map(|setting| self.differing(setting))),
+        ];
+        candidates.into_iter().find_map(|(cause, tally)| Some((cause, tally?)))
     }
 
-    /// No condition made a difference.
+    /// The conclusion when no condition made a difference.
     fn by_elimination(&self) -> Conclusion {
         let alone = &self.tallies[0];
         let failures = || self.tallies.iter().flat_map(|tally| &tally.failures);
-        let all_mention = |signs| failures().all(|case| mentions(case, signs));
-        let (failed, passed) =
-            (failures().count(), self.tallies.iter().map(|it| it.passed).sum::<usize>());
+        let all_mention = |phrases| failures().all(|case| mentions(case, phrases));
+        let failed = failures().count();
+        let passed = self.tallies.iter().map(|tally| tally.passed).sum::<usize>();
         let runs = count(failed + passed, "run");
-        let untried: Vec<&str> =
-            self.tallies.iter().filter(|it| it.runs() == 0).map(|it| it.condition.name()).collect();
-        let mut rules_out = None;
-        let (cause, evidence) = match () {
-            () if failed == 0 && !untried.is_empty() => (
-                Cause::Undetermined,
-                format!(
-                    "it passed {runs}, and the budget left no time for: {}",
-                    untried.join(", ")
-                ),
-            ),
-            () if failed == 0 => {
-                let rate = *rules_out.insert(1.0 - 0.05f64.powf(1.0 / alone.runs() as f64));
-                let evidence = format!(
-                    "it passed all {runs}; the {} alone rule out a failure rate above {:.1}%, \
-                     with 95% confidence",
-                    alone.runs(),
-                    (rate * 1000.0).ceil() / 10.0
-                );
-                (Cause::NotFlaky, evidence)
-            }
-            () if all_mention(EXHAUSTED) => (
-                Cause::Infrastructure,
-                format!(
-                    "it failed {failed} of {runs}, each time because the machine ran out of \
-                     something"
-                ),
-            ),
-            () if all_mention(OUTSIDE) || passed == 0 && all_mention(REFUSED) => (
-                Cause::Provider,
-                format!(
-                    "it failed {failed} of {runs}, each time for want of a server that it does \
-                     not start"
-                ),
-            ),
-            () if self.passed_only_at_first => (
-                Cause::Lifecycle,
-                "it passed once and never again, so it leaves something in a service, or outside \
-                 its temporary folder"
-                    .into(),
-            ),
-            () if passed == 0 && untried.is_empty() => {
-                (Cause::NotFlaky, format!("it failed all {runs}: it is broken, not flaky"))
-            }
-            () => (
-                Cause::Undetermined,
-                format!("it failed {failed} of {runs}, and no condition made a clear difference"),
-            ),
-        };
-        let likeliest = self
+        let untried: Vec<&str> = self
             .tallies
             .iter()
-            .rev()
-            .filter(|it| !it.failures.is_empty())
-            .max_by_key(|it| it.failures.len());
-        Conclusion {
-            cause,
-            evidence,
-            remedy: remedy(cause),
-            shown_by: likeliest.map(|it| it.condition),
-            rules_out,
-        }
+            .filter(|tally| tally.runs() == 0)
+            .map(|tally| tally.condition.name())
+            .collect();
+        let mut rules_out = None;
+        let tally = format!("it failed {failed} of {runs}");
+        let (cause, evidence) = if failed == 0 && !untried.is_empty() {
+            let untried = untried.join(", ");
+            (
+                Cause::Undetermined,
+                format!("it passed {runs}, and the budget left no time for: {untried}"),
+            )
+        } else if failed == 0 {
+            let rate = *rules_out.insert(1.0 - 0.05f64.powf(1.0 / alone.runs() as f64));
+            let evidence = format!(
+                "it passed all {runs}; the {} alone rule out a failure rate above {:.1}%, \
+                 with 95% confidence",
+                alone.runs(),
+                (rate * 1000.0).ceil() / 10.0
+            );
+            (Cause::NotFlaky, evidence)
+        } else if all_mention(EXHAUSTED) {
+            (Cause::Infrastructure, tally + ", each time because the machine ran out of something")
+        } else if all_mention(NO_NETWORK) || passed == 0 && all_mention(REFUSED) {
+            (Cause::Provider, tally + ", each time for want of a server that it does not start")
+        } else if self.passed_only_at_first {
+            let evidence = "it passed once and never again, so it leaves something in a service, \
+                            or outside its temporary folder";
+            (Cause::Lifecycle, evidence.to_owned())
+        } else if passed == 0 && untried.is_empty() {
+            (Cause::NotFlaky, format!("it failed all {runs}: it is broken, not flaky"))
+        } else {
+            (Cause::Undetermined, tally + ", and no condition made a clear difference")
+        };
+        let failing = self.tallies.iter().rev().filter(|tally| !tally.failures.is_empty());
+        let shown_by =
+            failing.max_by_key(|tally| tally.failures.len()).map(|tally| tally.condition);
+        Conclusion { cause, evidence, remedy: remedy(cause), shown_by, rules_out }
     }
 }
 
@@ -268,10 +242,12 @@ mod tests {
 
     #[track_caller]
     fn check(seen: &[(Condition, usize, usize)], message: &str, cause: Cause) -> Conclusion {
-        let tallies: Vec<Tally> =
-            seen.iter().map(|&(it, failed, passed)| tally(it, failed, passed, message)).collect();
+        let tallies: Vec<Tally> = seen
+            .iter()
+            .map(|&(condition, failed, passed)| tally(condition, failed, passed, message))
+            .collect();
         let conclusion =
-            Evidence { tallies: &tallies, passed_only_at_first: false, waits_on_time: false }
+            FlakeEvidence { tallies: &tallies, passed_only_at_first: false, waits_on_time: false }
                 .conclusion();
         assert_eq!(conclusion.cause, cause, "{seen:?}");
         conclusion
@@ -281,10 +257,10 @@ mod tests {
     fn the_chance_is_fishers() {
         // The tea tasting: all four right has one chance in 70.
         assert!(
-            (chance(&tally(Twice, 4, 0, ""), &tally(Alone, 0, 4, "")) - 1.0 / 70.0).abs() < 1e-9
+            (p_value(&tally(Twice, 4, 0, ""), &tally(Alone, 0, 4, "")) - 1.0 / 70.0).abs() < 1e-9
         );
         assert!(
-            (chance(&tally(Twice, 1, 3, ""), &tally(Alone, 3, 1, "")) - 17.0 / 70.0).abs() < 1e-9
+            (p_value(&tally(Twice, 1, 3, ""), &tally(Alone, 3, 1, "")) - 17.0 / 70.0).abs() < 1e-9
         );
     }
 

@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::libtest::failure::{TestOutput, failure_message};
 use super::*;
 use crate::project::source::{self, file_deps, sharing, text_scan};
 
@@ -84,20 +85,20 @@ proptest! {
 
     #[test]
     fn logs_and_settings_are_read_without_a_panic(text in text()) {
-        let log = log::read(&text);
+        let log = ci_log::read(&text);
         let failures: Vec<_> = log.failures.iter().map(|(name, case)| (name.clone(), case)).collect();
         let clusters = cluster::cluster(&failures, &|_| Some(text.clone()));
-        prop_assert_eq!(clusters.iter().map(|it| it.tests.len()).sum::<usize>(), failures.len());
-        drop((junit::read(&text), shell::commands(&text), ci::read(std::slice::from_ref(&text), "")));
-        drop((libtest::panic_of("a", &text), libtest::complaint(&text, &text), logfile::read(&text, &["a".into()])));
-let _ = dockerfile::Inputs::of(&text, &text).reads("a");
-drop(test_args::read(&text.split(' ').map(str::to_owned).collect::<Vec<_>>()));
+        prop_assert_eq!(clusters.iter().map(|cluster| cluster.tests.len()).sum::<usize>(), failures.len());
+        drop((junit::read(&text), shell::commands(&text), ci_config::read(std::slice::from_ref(&text), "")));
+        drop((failure_message("a", TestOutput::Separate { stdout: &text, stderr: &text }), libtest::logfile::read(&text, &["a".into()])));
+        let _ = dockerfile::DockerfileInputs::of(&text, &text).reads("a");
+        drop(test_args::read(&text.split(' ').map(str::to_owned).collect::<Vec<_>>()));
     }
 
     #[test]
     fn a_log_says_the_same_with_crlf(text in text()) {
         let text = text.replace('\r', "");
-        let (plain, windows) = (log::read(&text), log::read(&text.replace('\n', "\r\n")));
+        let (plain, windows) = (ci_log::read(&text), ci_log::read(&text.replace('\n', "\r\n")));
         prop_assert_eq!((plain.passed, plain.failures), (windows.passed, windows.failures));
     }
 
@@ -105,9 +106,9 @@ drop(test_args::read(&text.split(' ').map(str::to_owned).collect::<Vec<_>>()));
     fn sources_are_read_without_a_panic(body in text(), is_wrapped: bool) {
         let text = if is_wrapped { format!("#[test] fn t() {{ m!({body}); }}") } else { body };
         let tokens = source::Tokens::of([text.as_str()]);
-        drop((source::test_names(&text), source::finding(&text), file_deps::needs(&text, ""), hints::hints(&text, &[])));
+        drop((source::test_names(&text), source::leading_doc_comment(&text), file_deps::FileDeps::of(&text, Default::default()), hints::hints(&text, &[])));
         drop((text_scan::tests(&text), text_scan::switches_off(&text, "")));
-drop(sharing::obstacle(std::slice::from_ref(&text), &tokens, "2021"));
+        drop(sharing::unshareable_reason(std::slice::from_ref(&text), &tokens, "2021"));
         prop_assert_eq!(diff::unified("a", Some(text.as_bytes()), Some(text.as_bytes())), "");
     }
 }

@@ -2,17 +2,19 @@
 
 use roxmltree::{Document, Node};
 
-use super::log::{Verdict, failed, without_escapes};
+use super::ci_log::{failed, without_escapes};
+use super::libtest::ReportedTest;
+use crate::model::test::TestStatus;
 use crate::model::verdict::{Case, Status, shorten};
 
-const DEEPEST: usize = 200;
-const LONGEST_MESSAGE: usize = 4000;
+const MAX_NESTING: usize = 200;
+const MAX_MESSAGE_LEN: usize = 4000;
 
-/// Each test's class or suite, name and verdict. A test that passed on a retry has passed.
-pub fn read(xml: &str) -> Result<Vec<(String, String, Verdict)>, String> {
+/// Reads each test, with its class or suite. A test that passed on a retry has passed.
+pub fn read(xml: &str) -> Result<Vec<(String, ReportedTest)>, String> {
     // Many tools copy colour codes into the report, although XML forbids them.
     let xml = without_escapes(xml).replace(|c: char| c < ' ' && !c.is_ascii_whitespace(), "");
-    if depth(&xml) > DEEPEST {
+    if depth(&xml) > MAX_NESTING {
         return Err("its elements are nested too deeply".into());
     }
     let document = Document::parse(xml.trim_start()).map_err(|error| error.to_string())?;
@@ -25,7 +27,9 @@ pub fn read(xml: &str) -> Result<Vec<(String, String, Verdict)>, String> {
 
 /// An upper bound on the nesting, since the parser recurses.
 fn depth(xml: &str) -> usize {
-    let (mut depth, mut deepest, mut rest) = (0_usize, 0, xml);
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    let mut rest = xml;
     while let Some((_, tag)) = rest.split_once('<') {
         let skipped = [("![CDATA[", "]]>"), ("!--", "-->"), ("?", "?>")];
         if let Some((_, end)) = skipped.iter().find(|(start, _)| tag.starts_with(start)) {
@@ -43,7 +47,8 @@ fn depth(xml: &str) -> usize {
         } else if !inside.ends_with('/') {
             depth += 1;
         }
-        (deepest, rest) = (deepest.max(depth), after);
+        deepest = deepest.max(depth);
+        rest = after;
     }
     deepest
 }
@@ -52,23 +57,22 @@ fn is(node: &Node<'_, '_>, name: &str) -> bool {
     node.tag_name().name() == name
 }
 
-fn test(node: Node<'_, '_>) -> Result<(String, String, Verdict), String> {
+fn test(node: Node<'_, '_>) -> Result<(String, ReportedTest), String> {
     let name = node.attribute("name").ok_or("a `<testcase>` has no name")?;
     let suite = || node.ancestors().find(|above| is(above, "testsuite"))?.attribute("name");
     let class = node.attribute("classname").filter(|class| !class.is_empty()).or_else(suite);
     let child = |name| node.children().find(|child| is(child, name));
     let status = node.attribute("status").unwrap_or_default();
-    let verdict = match child("failure").or(child("error")) {
-        Some(failure) => Verdict::Failed(case(name, node, failure)),
-        None if ["failed", "fail", "error"].contains(&status) => Verdict::Failed(failed(name, "")),
-        None if child("skipped").is_some()
-            || ["skipped", "disabled", "notrun"].contains(&status) =>
-        {
-            Verdict::Ignored
-        }
-        None => Verdict::Passed,
+    let failure = child("failure").or(child("error"));
+    let status = if failure.is_some() || ["failed", "fail", "error"].contains(&status) {
+        TestStatus::Failed
+    } else if child("skipped").is_some() || ["skipped", "disabled", "notrun"].contains(&status) {
+        TestStatus::Skipped
+    } else {
+        TestStatus::Passed
     };
-    Ok((class.unwrap_or_default().to_owned(), name.to_owned(), verdict))
+    let explain = || failure.map_or_else(|| failed(name, ""), |failure| case(name, node, failure));
+    Ok((class.unwrap_or_default().to_owned(), ReportedTest::new(name, status, explain)))
 }
 
 fn case(name: &str, test: Node<'_, '_>, failure: Node<'_, '_>) -> Case {
@@ -77,7 +81,8 @@ fn case(name: &str, test: Node<'_, '_>, failure: Node<'_, '_>) -> Case {
     };
     let streams =
         test.children().filter(|child| is(child, "system-out") || is(child, "system-err"));
-    let (detail, printed) = (text(failure), streams.map(text).collect::<Vec<_>>().join("\n\n"));
+    let detail = text(failure);
+    let printed = streams.map(text).collect::<Vec<_>>().join("\n\n");
     let output =
         if printed.contains(detail.trim()) { printed } else { format!("{printed}\n\n{detail}") };
     let mut case = failed(name, &output);
@@ -90,7 +95,7 @@ fn case(name: &str, test: Node<'_, '_>, failure: Node<'_, '_>) -> Case {
     if case.location.is_none() {
         let said = [failure.attribute("message").unwrap_or_default(), detail.trim(), kind];
         if let Some(said) = said.iter().find(|said| !said.is_empty()) {
-            case.message = shorten(said, LONGEST_MESSAGE);
+            case.message = shorten(said, MAX_MESSAGE_LEN);
         }
     }
     let seconds = test.attribute("time").and_then(|time| time.parse::<f64>().ok());
@@ -106,12 +111,12 @@ mod tests {
             "\u{feff}<?xml version='1.0'?><testsuites><testsuite \
              name='s'>{cases}</testsuite></testsuites>"
         );
-        let show = |(class, name, verdict)| match verdict {
-            Verdict::Failed(case) => {
+        let show = |(class, ReportedTest { name, status, failure })| match failure {
+            Some(case) => {
                 let place = case.location.map(|at| format!(" at {at}")).unwrap_or_default();
                 format!("{class} {name} {}{place}: {}", case.status.words(), case.message)
             }
-            other => format!("{class} {name} {other:?}"),
+            None => format!("{class} {name} {status:?}"),
         };
         let shown = read(&xml).map(|all| all.into_iter().map(show).collect::<Vec<_>>().join("; "));
         assert_eq!(shown.unwrap_or_else(|error| error), expected);
@@ -122,9 +127,9 @@ mod tests {
         check("", "");
         check(
             "<testcase name='a' classname='c'/><testcase name='b'><skipped/></testcase>",
-            "c a Passed; s b Ignored",
+            "c a Passed; s b Skipped",
         );
-        check("<testcase name='a' status='disabled'/>", "s a Ignored");
+        check("<testcase name='a' status='disabled'/>", "s a Skipped");
         check("<testcase name='a'><flakyFailure/></testcase>", "s a Passed");
         check("<testcase name='a'><error message='no'/></testcase>", "s a failed: no");
         check(

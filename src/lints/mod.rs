@@ -1,7 +1,9 @@
-//! Reading Rust source, diffs and logs. Every function here is pure.
+//! Heuristics over Rust source, diffs and logs. Nothing here does I/O: files come in through
+//! closures that the caller supplies.
 
 pub mod build_change;
-pub mod ci;
+pub mod ci_config;
+pub mod ci_log;
 pub mod cluster;
 pub mod diff;
 pub mod dockerfile;
@@ -11,12 +13,12 @@ mod fuzz;
 pub mod hints;
 pub mod junit;
 pub mod libtest;
-pub mod log;
-pub mod logfile;
 pub mod shell;
 pub mod suspect;
+mod symbolic;
 pub mod test_args;
 #[cfg(test)]
 mod tests;
-mod trace;
 pub mod weakening;
+
+pub use {ci_config as ci, ci_log as log, libtest::logfile}; // TRANSITION: use the new names.

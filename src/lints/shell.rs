@@ -1,7 +1,9 @@
 //! The commands in a line of shell, as far as they can be told without running it.
 
+pub use ShellCommand as Command; // TRANSITION: use the new name.
+
 #[derive(Debug, Default, PartialEq)]
-pub struct Command {
+pub struct ShellCommand {
     /// The program and its arguments, without assignments and wrappers such as `env` in front.
     pub words: Vec<String>,
     /// The files that its output is sent to.
@@ -12,28 +14,32 @@ const WRAPPERS: &[&str] = &[
     "env", "sudo", "command", "exec", "time", "timeout", "nice", "nohup", "xargs", "if", "then",
     "else", "while", "do", "{", "!",
 ];
-const DEEPEST: usize = 8;
+const MAX_NESTING: usize = 8;
 
-pub fn commands(line: &str) -> Vec<Command> {
-    within(line, 0)
+pub fn commands(line: &str) -> Vec<ShellCommand> {
+    nested_commands(line, 0)
 }
 
-fn within(line: &str, depth: usize) -> Vec<Command> {
-    let (mut all, mut current, mut is_output) = (Vec::new(), Command::default(), false);
-    for token in tokens(&without_documents(line)).into_iter().chain([Token::End]) {
+fn nested_commands(line: &str, depth: usize) -> Vec<ShellCommand> {
+    let mut all = Vec::new();
+    let mut current = ShellCommand::default();
+    let mut is_output = false;
+    for token in tokens(&without_heredocs(line)).into_iter().chain([ShellToken::End]) {
         match token {
-            Token::Output => is_output = true,
-            Token::Word(word) if std::mem::take(&mut is_output) => current.outputs.push(word),
-            Token::Word(word) if current.words.is_empty() && is_preamble(&word) => {}
-            Token::Word(word) => current.words.push(word),
-            Token::End => {
-                let inner = script_of(&current.words).filter(|_| depth < DEEPEST);
-                all.extend(inner.map(|script| within(&script, depth + 1)).unwrap_or_default());
+            ShellToken::Output => is_output = true,
+            ShellToken::Word(word) if std::mem::take(&mut is_output) => current.outputs.push(word),
+            ShellToken::Word(word) if current.words.is_empty() && is_preamble(&word) => {}
+            ShellToken::Word(word) => current.words.push(word),
+            ShellToken::End => {
+                let inner = script_of(&current.words).filter(|_| depth < MAX_NESTING);
+                all.extend(
+                    inner.map(|script| nested_commands(&script, depth + 1)).unwrap_or_default(),
+                );
                 all.push(std::mem::take(&mut current));
             }
         }
     }
-    all.retain(|command| *command != Command::default());
+    all.retain(|command| *command != ShellCommand::default());
     all
 }
 
@@ -43,7 +49,7 @@ fn is_preamble(word: &str) -> bool {
         || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
 }
 
-/// What `sh -c` or `eval` is given.
+/// The script that is passed to `sh -c` or `eval`.
 fn script_of(words: &[String]) -> Option<String> {
     let (program, args) = words.split_first()?;
     match program.rsplit('/').next()? {
@@ -58,8 +64,9 @@ fn script_of(words: &[String]) -> Option<String> {
 }
 
 /// A here-document is text, whatever commands it names.
-fn without_documents(script: &str) -> String {
-    let (mut kept, mut until) = (Vec::new(), None);
+fn without_heredocs(script: &str) -> String {
+    let mut kept = Vec::new();
+    let mut until = None;
     for line in script.lines() {
         if until.is_some() {
             until.take_if(|end| *end == line.trim());
@@ -75,14 +82,16 @@ fn without_documents(script: &str) -> String {
     kept.join("\n")
 }
 
-enum Token {
+enum ShellToken {
     Word(String),
     Output,
     End,
 }
 
-fn tokens(line: &str) -> Vec<Token> {
-    let (mut tokens, mut word, mut quote) = (Vec::new(), None::<String>, None);
+fn tokens(line: &str) -> Vec<ShellToken> {
+    let mut tokens = Vec::new();
+    let mut word = None::<String>;
+    let mut quote = None;
     let mut chars = line.chars().chain(['\n']).peekable();
     while let Some(c) = chars.next() {
         match (quote, c) {
@@ -95,14 +104,14 @@ fn tokens(line: &str) -> Vec<Token> {
             (None, '\'' | '"') => quote = Some(c),
             (None, '#') if word.is_none() => while chars.next_if(|c| *c != '\n').is_some() {},
             (None, ' ' | '\t' | '<' | '>' | ';' | '&' | '|' | '(' | ')' | '`' | '\n') => {
-                tokens.extend(word.take().map(Token::Word));
+                tokens.extend(word.take().map(ShellToken::Word));
                 match c {
                     ' ' | '\t' | '<' => {}
                     '>' => {
                         chars.next_if(|c| matches!(c, '>' | '&' | '|'));
-                        tokens.push(Token::Output);
+                        tokens.push(ShellToken::Output);
                     }
-                    _ => tokens.push(Token::End),
+                    _ => tokens.push(ShellToken::End),
                 }
             }
             _ => word.get_or_insert_default().push(c),
@@ -123,7 +132,9 @@ mod tests {
             ("echo $(a) # b; c", &["echo|$|", "a|"]),
             ("cat >f <<'EOF'\nrm x\nEOF\nls", &["cat|EOF|f", "ls|"]),
         ] {
-            let show = |it: Command| format!("{}|{}", it.words.join("|"), it.outputs.concat());
+            let show = |command: ShellCommand| {
+                format!("{}|{}", command.words.join("|"), command.outputs.concat())
+            };
             assert_eq!(
                 commands(line).into_iter().map(show).collect::<Vec<_>>(),
                 expected,

@@ -2,22 +2,35 @@
 
 use crate::model::suite::Selection;
 
-/// Each list has the switches, then the options that take a value.
-type Known = (&'static [&'static str], &'static [&'static str]);
+/// A group of arguments.
+struct ArgGroup {
+    switches: &'static [&'static str],
+    /// The options that take a value.
+    options: &'static [&'static str],
+}
 
-const CARGO: Known = (
-    &["--workspace", "--all", "--all-features", "--no-default-features", "--release", "-r"],
-    &["--package", "-p", "--exclude", "--features", "-F", "--profile"],
-);
-const TARGETS: Known = (
-    &["--lib", "--bins", "--tests", "--examples", "--benches", "--all-targets"],
-    &["--bin", "--test", "--example", "--bench"],
-);
-const HARNESS: Known =
-    (&["--exact", "--ignored", "--include-ignored"], &["--skip", "--test-threads"]);
+const CARGO: ArgGroup = ArgGroup {
+    switches: &[
+        "--workspace",
+        "--all",
+        "--all-features",
+        "--no-default-features",
+        "--release",
+        "-r",
+    ],
+    options: &["--package", "-p", "--exclude", "--features", "-F", "--profile"],
+};
+const TARGETS: ArgGroup = ArgGroup {
+    switches: &["--lib", "--bins", "--tests", "--examples", "--benches", "--all-targets"],
+    options: &["--bin", "--test", "--example", "--bench"],
+};
+const HARNESS: ArgGroup = ArgGroup {
+    switches: &["--exact", "--ignored", "--include-ignored"],
+    options: &["--skip", "--test-threads"],
+};
 /// These change how a run looks, or what we settle anyway.
-const IDLE: Known = (
-    &[
+const IGNORED: ArgGroup = ArgGroup {
+    switches: &[
         "-v",
         "-vv",
         "--verbose",
@@ -31,30 +44,37 @@ const IDLE: Known = (
         "--no-capture",
         "--show-output",
     ],
-    &["--color", "--jobs", "-j"],
-);
+    options: &["--color", "--jobs", "-j"],
+};
 
-/// The error is the first argument that has no place in a suite.
+/// Sorts `args` into their groups. The error is the first argument that a suite cannot take.
 pub fn read(args: &[String]) -> Result<Selection, String> {
-    let (mut selection, mut idle, mut is_for_harness) = (Selection::default(), Vec::new(), false);
+    let mut selection = Selection::default();
+    let mut ignored = Vec::new();
+    let mut is_for_harness = false;
     let mut args = args.iter();
     while let Some(arg) = args.next() {
+        if arg == "--" && !is_for_harness {
+            is_for_harness = true;
+            continue;
+        }
         let (option, value) =
             arg.split_once('=').map_or((arg.as_str(), None), |(a, b)| (a, Some(b)));
-        let is_in = |known: Known| known.0.contains(&arg.as_str()) || known.1.contains(&option);
-        let (list, known) = match () {
-            () if arg == "--" && !is_for_harness => {
-                is_for_harness = true;
-                continue;
-            }
-            () if !arg.starts_with('-') => (&mut selection.harness, HARNESS),
-            () if is_in(IDLE) => (&mut idle, IDLE),
-            () if is_for_harness && is_in(HARNESS) => (&mut selection.harness, HARNESS),
-            () if !is_for_harness && is_in(CARGO) => (&mut selection.cargo, CARGO),
-            () if !is_for_harness && is_in(TARGETS) => (&mut selection.targets, TARGETS),
-            () => return Err(arg.clone()),
+        let is_in = |group: ArgGroup| {
+            group.switches.contains(&arg.as_str()) || group.options.contains(&option)
         };
-        if known.1.contains(&option) {
+        let (list, group) = if !arg.starts_with('-') || is_for_harness && is_in(HARNESS) {
+            (&mut selection.harness, HARNESS)
+        } else if is_in(IGNORED) {
+            (&mut ignored, IGNORED)
+        } else if !is_for_harness && is_in(CARGO) {
+            (&mut selection.cargo, CARGO)
+        } else if !is_for_harness && is_in(TARGETS) {
+            (&mut selection.targets, TARGETS)
+        } else {
+            return Err(arg.clone());
+        };
+        if group.options.contains(&option) {
             let value = value.or_else(|| args.next().map(String::as_str)).ok_or(arg)?;
             let long = match option {
                 "-p" => "--package",
@@ -75,7 +95,8 @@ mod tests {
 
     fn check(line: &str, expected: Result<[&str; 3], &str>) {
         let read = read(&shlex::split(line).unwrap());
-        let lists = read.map(|it| [it.cargo, it.targets, it.harness].map(|list| list.join(" ")));
+        let lists =
+            read.map(|args| [args.cargo, args.targets, args.harness].map(|list| list.join(" ")));
         assert_eq!(lists, expected.map(|lists| lists.map(str::to_owned)).map_err(str::to_owned));
     }
 

@@ -4,8 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::log::Verdict;
-use super::{diff, junit, log};
+use super::{ci_log, diff, junit};
 use crate::project::source::{self, assertion_sites, file_deps, sharing};
 
 const LOG_PIECES: &[&str] = &[
@@ -78,11 +77,11 @@ proptest! {
 
     #[test]
     fn random_logs_give_only_red_failures(text in jumble(LOG_PIECES, &["\n", "\n", "\r\n", ""])) {
-        let log = log::read(&text);
+        let log = ci_log::read(&text);
         prop_assert!(log.is_recognised || log.failures.is_empty());
         prop_assert!(log.failures.iter().all(|(_, case)| case.status.is_red()));
-        for (_, verdict) in log::results(&text) {
-            prop_assert!(!matches!(verdict, Verdict::Failed(case) if !case.status.is_red()));
+        for test in ci_log::results(&text) {
+            prop_assert!(test.failure.is_none_or(|case| case.status.is_red()));
         }
     }
 
@@ -101,10 +100,12 @@ fn source_that_nests_without_end_is_unreadable_rather_than_fatal() {
     for deep in [brackets, "!".repeat(50_000) + "x"] {
         let text = format!("mod m; #[test] fn t() {{ assert!(a); {deep}; }}");
         let sources = [text.clone()];
-        assert_eq!(assertion_sites::checks(&text).found, []);
-        assert_eq!(file_deps::needs(&text, "").modules, []);
+        assert_eq!(assertion_sites::find(&text).found, []);
+        assert_eq!(file_deps::FileDeps::of(&text, Default::default()).files, []);
         assert!(source::may_have_tests(&sources));
-        assert!(sharing::obstacle(&sources, &source::Tokens::of([&*text]), "2024").is_some());
+        assert!(
+            sharing::unshareable_reason(&sources, &source::Tokens::of([&*text]), "2024").is_some()
+        );
         assert!(!diff::is_cosmetic(text.as_bytes(), text.as_bytes()));
     }
 }

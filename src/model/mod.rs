@@ -15,4 +15,5 @@ pub mod record;
 pub mod repair;
 pub mod report;
 pub mod suite;
+pub mod test;
 pub mod verdict;

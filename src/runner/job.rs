@@ -191,10 +191,10 @@ impl<'a> Prepared<'a> {
             .map(|lib| &lib.name)
             .chain(&package.dependencies)
             .chain(&package.dev_dependencies);
-        let mut obstacle = sharing::obstacle(&sources, &tokens, &package.edition);
+        let mut obstacle = sharing::unshareable_reason(&sources, &tokens, &package.edition);
         if parent.is_some() {
             // A child module has the same path whoever else is there, so paths are no obstacle.
-            obstacle.take_if(|why| why.contains("::` path") || why.starts_with("edition"));
+            obstacle.take_if(|why| why.is_about_paths());
         }
         Ok(Self {
             job,
@@ -204,7 +204,7 @@ impl<'a> Prepared<'a> {
             source: proof::instrument(&sources[0], &tokens),
             support,
             parent,
-            obstacle,
+            obstacle: obstacle.map(|why| why.to_string()),
             links: crates.filter(|name| tokens.words.contains(*name)).map(String::as_str).collect(),
             denies_lints: (tokens.attributes.iter())
                 .any(|name| matches!(name.trim_start_matches('!'), "deny" | "forbid")),

@@ -2,6 +2,7 @@
 
 use super::proof;
 use crate::lints::libtest;
+use crate::lints::libtest::failure::{self, TestOutput, UNEXPLAINED};
 use crate::model::verdict::{Case, Status, shorten_middle};
 use crate::sandbox::supervisor::{End, Finished};
 
@@ -39,7 +40,7 @@ pub enum Report {
 /// A pass takes both the report and a clean end.
 pub fn conclude(listed: &str, report: Report, finished: &Finished) -> Case {
     let Finished { end, stdout, stderr, took } = finished;
-    let panic = libtest::panic_of(listed, stderr);
+    let panic = failure::panic_of(listed, stderr);
     let (status, message) = match (end, report) {
         (End::Timeout, _) => {
             (Status::TimedOut, format!("still running after {} s", took.as_secs()))
@@ -54,9 +55,8 @@ pub fn conclude(listed: &str, report: Report, finished: &Finished) -> Case {
             (Status::Failed, format!("the process exited with {code} after it reported a pass"))
         }
         (_, Report::Failed) => {
-            let reason = libtest::complaint(stdout, stderr)
-                .or_else(|| panic.as_ref().map(|panic| panic.message.clone()));
-            (Status::Failed, reason.unwrap_or_else(|| "the test failed".into()))
+            let reason = failure::failure_message(listed, TestOutput::Separate { stdout, stderr });
+            (Status::Failed, reason.unwrap_or_else(|| UNEXPLAINED.into()))
         }
         (End::Exit(code), Report::Nothing) => {
             (Status::LeftEarly, format!("the process exited with {code} before the test was over"))
@@ -75,12 +75,9 @@ pub fn conclude(listed: &str, report: Report, finished: &Finished) -> Case {
 }
 
 fn death(signal: i32, stderr: &str) -> String {
-    let said = stderr.lines().rfind(|line| {
-        line.starts_with("fatal runtime error") || line.starts_with("memory allocation of")
-    });
     let name = signal_hook::low_level::signal_name(signal)
         .map_or_else(|| format!("signal {signal}"), str::to_owned);
-    match said {
+    match failure::fatal_line(stderr) {
         Some(said) => format!("{said} ({name})"),
         None if signal == signal_hook::consts::SIGKILL => {
             "killed, most likely for going over the memory limit (SIGKILL)".into()

@@ -19,7 +19,8 @@ use crate::model::verdict::FileResult;
 use crate::os::file;
 use crate::project::cargo::config::may_bless;
 use crate::project::cargo::layout::{Layout, Package};
-use crate::project::source::file_deps::{self, Include};
+use crate::project::source::file_deps::FileDep;
+use crate::project::source::module_tree;
 use crate::project::source::{Tokens, text_scan};
 use crate::project::tree::{FileContent, Snapshot};
 use crate::store::{LARGEST_FILE, too_large};
@@ -214,49 +215,25 @@ impl<'a> SupportCollector<'a> {
     }
 
     fn add_compiled(&self, test_files: &mut TestFiles) -> Result<()> {
-        let mut pending = vec![(self.test(), test_files.test.clone(), true)];
-        let mut seen = BTreeSet::new();
-        while let Some((file, bytes, owns_dir)) = pending.pop() {
-            if !seen.insert(file.clone()) {
-                continue;
-            }
-            let nested =
-                if owns_dir || path::file_name(&file) == "mod.rs" { "" } else { path::stem(&file) };
-            let found = file_deps::needs(&String::from_utf8_lossy(&bytes), nested);
-            for module in found.modules {
-                for candidate in
-                    module.candidates.iter().map(|written| path::join(path::parent(&file), written))
-                {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        module_tree::walk((self.test(), text(&test_files.test)), "", |dep| {
+            let file = match dep {
+                FileDep::Module { path, declared, .. } => {
                     // Of `a.rs` and `a/mod.rs`, the one that is pinned stands, whichever the project has now.
-                    let twin_is_held = |held: &RelPath| {
-                        module.candidates.iter().any(|other| {
-                            let other = path::join(path::parent(&file), other);
-                            other != candidate && other == held.below(&self.package.dir)
-                        })
-                    };
-                    if !test_files.support.keys().any(twin_is_held) && self.is_fixture(&candidate) {
-                        pending.extend(
-                            self.add(test_files, &candidate)?
-                                .map(|bytes| (candidate, bytes, module.by_path)),
-                        );
+                    let mut pinned =
+                        test_files.support.keys().map(|held| held.below(&self.package.dir));
+                    if pinned.any(|held| held != *path && declared.candidates.contains(&held)) {
+                        return Ok(None);
                     }
+                    path.clone()
                 }
-            }
-            for include in found.includes {
-                let included = match include {
-                    Include::FromFile(written) => {
-                        self.snapshot.files.locate(path::parent(&file), &written)
-                    }
-                    Include::FromPackage(written) => path::join(&self.package.dir, &written),
-                };
-                if self.is_fixture(&included) {
-                    let bytes =
-                        self.add(test_files, &included)?.filter(|_| path::is_rust(&included));
-                    pending.extend(bytes.map(|bytes| (included, bytes, true)));
-                }
-            }
-        }
-        Ok(())
+                FileDep::Include { dir, written } => self.snapshot.files.locate(dir, written),
+                FileDep::IncludeFromPackage(written) => path::join(&self.package.dir, written),
+            };
+            let bytes = if self.is_fixture(&file) { self.add(test_files, &file)? } else { None };
+            let is_code = matches!(dep, FileDep::Module { .. }) || path::is_rust(&file);
+            Ok(bytes.filter(|_| is_code).map(|bytes| (file, text(&bytes))))
+        })
     }
 
     fn add_dir(&self, test_files: &mut TestFiles, dir: &str) -> Result<()> {

@@ -1,9 +1,7 @@
-//! What one failure has in common with others of its cause.
+//! Reduces a failure to a key that it shares with others of the same cause.
 
-use std::cmp::Ordering;
-
-use super::shape::{shape, steady, value_shape};
-use super::subject::{Code, Failing, Subject};
+use super::failure_site::{FailureSite, SourceLookup, TestedFunction};
+use super::normalize::{is_word_break, shape, value_shape, without_volatile_parts};
 use crate::model::suite::ClusterKind;
 use crate::model::verdict::{Case, Location, Status};
 
@@ -19,45 +17,31 @@ const NO_FILE: &[&str] = &[
 const UNSET: &[&str] =
     &["not set", "be set", "unset", "missing", "not defined", "not found", "required"];
 
-pub struct Cause {
-    pub key: Key,
-    /// Its message, on one line.
+pub struct FailureCause {
+    pub key: ClusterKey,
+    /// The failure's message, on one line.
     pub line: String,
     pub location: Option<Location>,
 }
 
 /// Failures with equal keys are one cluster.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Key {
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClusterKey {
     pub kind: ClusterKind,
     pub detail: String,
-    /// Whatever else must agree, and is not worth showing.
+    /// Any other text that must agree, and is not shown.
     pub place: String,
-    pub subject: Option<Subject>,
+    pub subject: Option<TestedFunction>,
 }
 
-impl Ord for Key {
-    fn cmp(&self, other: &Key) -> Ordering {
-        let [own, other] =
-            [self, other].map(|key| (key.kind as u8, &key.detail, &key.place, &key.subject));
-        own.cmp(&other)
+impl ClusterKey {
+    fn new(kind: ClusterKind, detail: impl Into<String>) -> ClusterKey {
+        ClusterKey { kind, detail: detail.into(), place: String::new(), subject: None }
     }
 }
 
-impl PartialOrd for Key {
-    fn partial_cmp(&self, other: &Key) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Key {
-    fn new(kind: ClusterKind, detail: impl Into<String>) -> Key {
-        Key { kind, detail: detail.into(), place: String::new(), subject: None }
-    }
-}
-
-impl Cause {
-    pub fn of(label: &str, case: &Case, code: &mut Code<'_>) -> Cause {
+impl FailureCause {
+    pub fn of(label: &str, case: &Case, code: &mut SourceLookup<'_>) -> FailureCause {
         let mut lines = case.message.lines().map(str::trim).filter(|line| !line.is_empty());
         let first = lines.next().unwrap_or(case.status.words());
         let first = first
@@ -66,47 +50,48 @@ impl Cause {
             .filter(|_| case.status == Status::NoBuild)
             .map_or(first, |(_, headline)| headline);
         let sides: Vec<&str> = lines
-            .filter(|it| it.starts_with("left:") || it.starts_with("right:"))
+            .filter(|line| line.starts_with("left:") || line.starts_with("right:"))
             .take(2)
             .collect();
         let key = match case.status {
             Status::NoBuild => compile_error(first, case),
-            Status::TimedOut => Key::new(ClusterKind::Timeout, ""),
-            Status::Crashed => Key::new(ClusterKind::Crash, shape(first)),
+            Status::TimedOut => ClusterKey::new(ClusterKind::Timeout, ""),
+            Status::Crashed => ClusterKey::new(ClusterKind::Crash, shape(first)),
             Status::Failed => failure(first, &sides, case, code.failing(label, case)),
-            _ => Key::new(ClusterKind::Other, shape(first)),
+            _ => ClusterKey::new(ClusterKind::Other, shape(first)),
         };
         let line = if sides.is_empty() {
             first.to_owned()
         } else {
             format!("{first} ({})", sides.join(", "))
         };
-        Cause { key, line: steady(&line), location: case.location.clone() }
+        FailureCause { key, line: without_volatile_parts(&line), location: case.location.clone() }
     }
 }
 
-fn compile_error(headline: &str, case: &Case) -> Key {
+fn compile_error(headline: &str, case: &Case) -> ClusterKey {
     // "mismatched types" names nothing, so its label has to tell two such errors apart.
     let label =
         case.output.lines().find_map(|line| line.split_once("^ ")).map(|(_, label)| label.trim());
     let place = label.filter(|_| !headline.contains('`')).unwrap_or_default().to_owned();
-    Key { place, ..Key::new(ClusterKind::CompileError, steady(headline)) }
+    ClusterKey {
+        place,
+        ..ClusterKey::new(ClusterKind::CompileError, without_volatile_parts(headline))
+    }
 }
 
-fn failure(first: &str, sides: &[&str], case: &Case, failing: Failing) -> Key {
+fn failure(first: &str, sides: &[&str], case: &Case, failing: FailureSite) -> ClusterKey {
     let site = case.location.as_ref().filter(|_| !failing.is_in_test).map(ToString::to_string);
-    if let Some(key) = missing_thing(&case.message, &failing) {
+    if let Some(key) = missing_resource(&case.message, &failing) {
         let place =
             site.filter(|_| key.detail.is_empty() && key.kind != ClusterKind::ConnectionRefused);
-        return Key { place: place.unwrap_or_default(), ..key };
+        return ClusterKey { place: place.unwrap_or_default(), ..key };
     }
     if let Some(place) = site {
         // One line of a library panics for many callers and reasons.
         let is_library = place.starts_with('/');
-        return Key {
-            place,
-            ..Key::new(ClusterKind::Panic, if is_library { shape(first) } else { String::new() })
-        };
+        let detail = if is_library { shape(first) } else { String::new() };
+        return ClusterKey { place, ..ClusterKey::new(ClusterKind::Panic, detail) };
     }
     let kind = match &case.location {
         _ if first.starts_with("assertion") || failing.is_assertion => ClusterKind::Assertion,
@@ -114,23 +99,23 @@ fn failure(first: &str, sides: &[&str], case: &Case, failing: Failing) -> Key {
         None => ClusterKind::Other,
     };
     if failing.subject.is_some() {
-        return Key { subject: failing.subject, ..Key::new(kind, "") };
+        return ClusterKey { subject: failing.subject, ..ClusterKey::new(kind, "") };
     }
     let mut values: Vec<String> = sides
         .iter()
         .filter_map(|side| side.split_once(':'))
-        .map(|(_, it)| value_shape(it))
+        .map(|(_, value)| value_shape(value))
         .collect();
     values.sort();
-    Key { place: values.join(" "), ..Key::new(kind, shape(first)) }
+    ClusterKey { place: values.join(" "), ..ClusterKey::new(kind, shape(first)) }
 }
 
-/// A variable, file or server that is not there, by its name if anything tells it.
-fn missing_thing(message: &str, failing: &Failing) -> Option<Key> {
+/// An environment variable, file or server that is missing, by its name if anything tells it.
+fn missing_resource(message: &str, failing: &FailureSite) -> Option<ClusterKey> {
     let lower = message.to_lowercase();
     let says = |text: &str, phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     if says(&lower, REFUSED) {
-        return Some(Key::new(ClusterKind::ConnectionRefused, ""));
+        return Some(ClusterKey::new(ClusterKind::ConnectionRefused, ""));
     }
     let is_variable = |word: &&str| {
         word.len() > 2
@@ -144,18 +129,18 @@ fn missing_thing(message: &str, failing: &Failing) -> Option<Key> {
         && !message.starts_with("assertion");
     if says(message, NO_VARIABLE) || is_likely && !says(message, NO_FILE) {
         let name = failing.variable.as_deref().or(variable);
-        return Some(Key::new(ClusterKind::MissingVariable, name.unwrap_or_default()));
+        return Some(ClusterKey::new(ClusterKind::MissingVariable, name.unwrap_or_default()));
     }
     let is_path = |word: &&str| {
-        let extension = word.rsplit_once('.').filter(|(_, it)| it.starts_with(char::is_alphabetic));
+        let extension =
+            word.rsplit_once('.').filter(|(_, end)| end.starts_with(char::is_alphabetic));
         word.len() > 1 && (word.contains('/') && *word != "I/O" || extension.is_some())
     };
-    says(message, NO_FILE).then(|| {
-        let words = message.split(|c: char| c.is_whitespace() || "\"'`(),".contains(c));
-        let named = words.map(|word| word.trim_end_matches([':', '.'])).find(is_path);
-        Key::new(
-            ClusterKind::MissingFile,
-            steady(named.or(failing.file.as_deref()).unwrap_or_default()),
-        )
-    })
+    if !says(message, NO_FILE) {
+        return None;
+    }
+    let named =
+        message.split(is_word_break).map(|word| word.trim_end_matches([':', '.'])).find(is_path);
+    let file = named.or(failing.file.as_deref()).unwrap_or_default();
+    Some(ClusterKey::new(ClusterKind::MissingFile, without_volatile_parts(file)))
 }

@@ -16,8 +16,9 @@ fn unequal(name: &str, place: &str, left: &str, right: &str) -> Case {
 }
 
 fn clusters(files: &[(&str, &str)], cases: &[Case]) -> Vec<Cluster> {
-    let source =
-        |path: &str| files.iter().find(|(it, _)| *it == path).map(|(_, text)| (*text).to_owned());
+    let source = |path: &str| {
+        files.iter().find(|(name, _)| *name == path).map(|(_, text)| (*text).to_owned())
+    };
     let mut failures: Vec<_> =
         cases.iter().map(|case| (format!("t::{}", case.name), case)).collect();
     let found = cluster(&failures, &source);
@@ -28,7 +29,9 @@ fn clusters(files: &[(&str, &str)], cases: &[Case]) -> Vec<Cluster> {
 
 #[track_caller]
 fn check(files: &[(&str, &str)], cases: &[Case], expected: &[&str]) {
-    let show = |it: &Cluster| format!("{:?} {}", it.kind, it.tests.join(" ").replace("t::", ""));
+    let show = |cluster: &Cluster| {
+        format!("{:?} {}", cluster.kind, cluster.tests.join(" ").replace("t::", ""))
+    };
     assert_eq!(clusters(files, cases).iter().map(show).collect::<Vec<_>>(), expected);
 }
 

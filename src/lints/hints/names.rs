@@ -1,16 +1,16 @@
-//! Where the names in a test file come from.
+//! Resolves the names in a test file to the product, its helpers or other crates.
 
-use crate::project::source::syntax::TestFile;
+use crate::project::source::syntax::{TestFile, path_segments};
 
-pub struct Names<'a> {
+pub struct NameResolver<'a> {
     pub file: &'a TestFile,
     pub crate_names: &'a [String],
 }
 
-impl Names<'_> {
+impl NameResolver<'_> {
     /// The segments of `path`, with an imported first segment spelled out.
     pub fn resolve(&self, path: &syn::Path) -> Vec<String> {
-        let mut segments: Vec<_> = path.segments.iter().map(|it| it.ident.to_string()).collect();
+        let mut segments = path_segments(path);
         let import = self.file.imports.iter().find(|(name, _)| Some(name) == segments.first());
         if let Some((_, full)) = import {
             segments.splice(..1, full.iter().cloned());
@@ -25,9 +25,7 @@ impl Names<'_> {
             "std", "core", "alloc", "char", "str", "bool",
         ];
         let segments = self.resolve(path);
-        let Some(first) = segments.first() else {
-            return false;
-        };
+        let Some(first) = segments.first() else { return false };
         if self.is_own(&segments) {
             return false;
         }
@@ -37,22 +35,16 @@ impl Names<'_> {
             && (segments.len() == 1 || first.starts_with(char::is_uppercase))
             && !PRELUDE.contains(&first.as_str())
             && !is_number;
-        let is_glob = |(name, from): &(String, Vec<String>)| {
-            name == "*" && from.first().is_some_and(|root| self.is_product_root(root))
-        };
-        self.is_product_root(first) || (could_be_globbed && self.file.imports.iter().any(is_glob))
+        let is_from_product =
+            |glob: &[String]| glob.first().is_some_and(|root| self.is_product_root(root));
+        self.is_product_root(first) || (could_be_globbed && self.file.globs().any(is_from_product))
     }
 
     /// Whether a function comes from a helper module whose source is in another file.
     pub fn is_unseen_helper(&self, path: &syn::Path) -> bool {
         let segments = self.resolve(path);
         let is_module = |name: &String| self.file.modules.contains(name);
-        let is_globbed = segments.len() == 1
-            && self
-                .file
-                .imports
-                .iter()
-                .any(|(name, from)| name == "*" && from.iter().any(is_module));
+        let is_globbed = segments.len() == 1 && self.file.globs().flatten().any(is_module);
         (is_globbed || segments.iter().rev().skip(1).any(is_module))
             && !segments.last().is_some_and(|name| self.file.defines(name))
     }
@@ -66,6 +58,6 @@ impl Names<'_> {
     }
 
     fn is_product_root(&self, name: &str) -> bool {
-        name == "crate" || name == "super" || self.crate_names.iter().any(|it| it == name)
+        name == "crate" || name == "super" || self.crate_names.iter().any(|own| own == name)
     }
 }

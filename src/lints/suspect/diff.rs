@@ -6,40 +6,47 @@ use std::hash::Hash;
 use syn::Item;
 
 use super::SourceChange;
-use super::product::{Definition, Kind, Product, module_name};
-use crate::project::source::syntax::is_removed;
-use crate::project::source::syntax::{Words, parse, words};
+use super::definitions::{ProductCode, entry_names, module_name};
+use crate::project::source::syntax::reachable;
+use crate::project::source::syntax::{
+    Definition, DefinitionKind, WordSet, is_test_only, parse, words,
+};
 
 /// A change to at most this many bodies is taken to be the fix as a whole.
 const SMALL_CHANGE: usize = 4;
 
-pub struct Diff {
-    pub before: Product,
-    pub after: Product,
+pub struct ProductDiff {
+    pub before: ProductCode,
+    pub after: ProductCode,
     pub unread: Vec<String>,
     /// Positions of the definitions that have no equal on the other side.
     gone: Vec<usize>,
     new: Vec<usize>,
 }
 
-impl Diff {
-    pub fn read(files: &[SourceChange]) -> Diff {
+impl ProductDiff {
+    pub fn read(files: &[SourceChange]) -> ProductDiff {
         let side = |text: &Option<String>| parse(text.as_deref().unwrap_or(""));
-        // With one side unreadable, everything on the other would look added or removed.
-        let (mut parsed, mut unread) = (Vec::new(), Vec::new());
+        let mut old_files = Vec::new();
+        let mut new_files = Vec::new();
+        let mut unread = Vec::new();
         for file in files {
+            // With one side unreadable, everything on the other would look added or removed.
             match side(&file.before).zip(side(&file.after)) {
-                Some((before, after)) => parsed.push((file.path.as_str(), before, after)),
+                Some((before, after)) => {
+                    old_files.push((file.path.as_str(), before));
+                    new_files.push((file.path.as_str(), after));
+                }
                 None => unread.push(file.path.clone()),
             }
         }
-        let before = product(parsed.iter().map(|(path, file, _)| (*path, file)).collect());
-        let after = product(parsed.iter().map(|(path, _, file)| (*path, file)).collect());
-        let unequal = |these: &Product, those: &Product| {
-            surplus(&these.definitions, &those.definitions, place, |it| (identity(it), &it.text))
+        let before = product(old_files);
+        let after = product(new_files);
+        let unequal = |these: &ProductCode, those: &ProductCode| {
+            unmatched(&these.definitions, &those.definitions, location, content)
         };
         let (gone, new) = (unequal(&before, &after), unequal(&after, &before));
-        Diff { before, after, unread, gone, new }
+        ProductDiff { before, after, unread, gone, new }
     }
 
     /// Definitions that were added or altered.
@@ -54,9 +61,9 @@ impl Diff {
 
     /// The old form of a touched definition, or `None` if it is new.
     pub fn previous(&self, now: &Definition) -> Option<&Definition> {
-        let inputs = |it: &Definition| it.signature.as_ref().map(|sig| sig.inputs.clone());
+        let inputs = |item: &Definition| item.signature.as_ref().map(|sig| sig.inputs.clone());
         self.replaced().filter(|old| identity(old) == identity(now)).min_by_key(|old| {
-            (place(old) != place(now), inputs(old) != inputs(now), old.attrs != now.attrs)
+            (location(old) != location(now), inputs(old) != inputs(now), old.attrs != now.attrs)
         })
     }
 
@@ -68,76 +75,84 @@ impl Diff {
     pub fn call_graph(&self) -> CallGraph {
         let mut graph = CallGraph::default();
         for definition in &self.after.definitions {
-            for handle in definition.handles() {
-                let mentions = graph.mentions.entry(handle).or_default();
-                mentions.extend(definition.words.iter().cloned());
+            for name in entry_names(definition) {
+                let mentions = graph.mentions.entry(name).or_default();
+                mentions.extend(definition.words().iter().cloned());
                 mentions.insert(definition.owner.clone());
                 mentions.extend(definition.signature.iter().flat_map(words));
             }
         }
-        let bodies: Vec<_> = self.touched().filter(|it| it.kind != Kind::Name).collect();
+        let bodies: Vec<_> = self.touched().filter(|item| item.kind.has_body()).collect();
         if bodies.len() <= SMALL_CHANGE {
-            graph.always = bodies.iter().flat_map(|it| it.handles()).collect();
+            graph.always = bodies.iter().flat_map(|item| entry_names(item)).collect();
         }
         graph
     }
 }
 
-fn identity(it: &Definition) -> (Kind, &str, &str, &str) {
-    (it.kind, &it.owner, &it.trait_name, &it.name)
+/// The parts that make two versions the same definition. All kinds without a body count as one.
+fn identity(definition: &Definition) -> (Option<DefinitionKind>, &str, &str, &str) {
+    let Definition { kind, owner, trait_name, name, .. } = definition;
+    (kind.has_body().then_some(*kind), owner, trait_name, name)
 }
 
-fn place(it: &Definition) -> (&str, &str) {
-    (&it.path, &it.module)
+fn content(item: &Definition) -> (impl Hash + Eq, &str) {
+    (identity(item), item.text())
+}
+
+fn location(item: &Definition) -> (&str, &str) {
+    (&item.origin.path, item.module_name())
 }
 
 /// Positions of the items in `these` that are left when each of `those` has cancelled one with the
-/// same `content`. One in the same `place` is cancelled first, so that of two copies the one that
+/// same `content`. One in the same `location` is cancelled first, so that of two copies the one that
 /// is really new remains.
-pub fn surplus<'a, T, P: Hash + Eq, C: Hash + Eq>(
+pub fn unmatched<'a, T, P: Hash + Eq, C: Hash + Eq>(
     these: &'a [T],
     those: &'a [T],
-    place: impl Fn(&'a T) -> P,
+    location: impl Fn(&'a T) -> P,
     content: impl Fn(&'a T) -> C,
 ) -> Vec<usize> {
     fn take<K: Hash + Eq>(counts: &mut HashMap<K, usize>, key: K) -> bool {
         counts.get_mut(&key).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
     }
-    let (mut in_place, mut anywhere) = (HashMap::new(), HashMap::new());
+    let mut in_location = HashMap::new();
+    let mut anywhere = HashMap::new();
     for item in those {
-        *in_place.entry((place(item), content(item))).or_default() += 1;
+        *in_location.entry((location(item), content(item))).or_default() += 1;
         *anywhere.entry(content(item)).or_default() += 1;
     }
     let mut left: Vec<usize> = (0..these.len()).collect();
     left.retain(|&index| {
         let item = &these[index];
-        !(take(&mut in_place, (place(item), content(item))) && take(&mut anywhere, content(item)))
+        !(take(&mut in_location, (location(item), content(item)))
+            && take(&mut anywhere, content(item)))
     });
     left.retain(|&index| !take(&mut anywhere, content(&these[index])));
     left
 }
 
-fn product(files: Vec<(&str, &syn::File)>) -> Product {
+fn product(files: Vec<(&str, syn::File)>) -> ProductCode {
     let mut is_test_module = HashMap::new();
     for item in files.iter().flat_map(|(_, file)| &file.items) {
         if let Item::Mod(module) = item
             && module.content.is_none()
         {
-            let for_tests = is_removed(&module.attrs, "test", false);
+            let for_tests = is_test_only(&module.attrs);
             *is_test_module.entry(module.ident.to_string()).or_insert(true) &= for_tests;
         }
     }
     // The file that declares a module is often not part of the change; then its name has to do.
-    let is_for_tests = |name: &str| {
+    let is_test_code = |name: &str| {
         let by_name = || name.split('_').any(|part| part == "tests") || name == "test";
         is_test_module.get(name).copied().unwrap_or_else(by_name)
     };
-    let mut product = Product::default();
+    let mut product = ProductCode::default();
     for (path, file) in files {
         let mut dirs = path.rsplit('/').skip(1).take_while(|dir| *dir != "src");
-        let is_test_file = is_removed(&file.attrs, "test", false)
-            || is_for_tests(module_name(path))
-            || (path.contains("src/") && dirs.any(is_for_tests));
+        let is_test_file = is_test_only(&file.attrs)
+            || is_test_code(module_name(path))
+            || (path.contains("src/") && dirs.any(is_test_code));
         if !is_test_file {
             product.add_file(path, file);
         }
@@ -145,23 +160,17 @@ fn product(files: Vec<(&str, &syn::File)>) -> Product {
     product
 }
 
-/// Which names each name leads to, as far as the changed files show.
+/// The names that each definition mentions, as far as the changed files show.
 #[derive(Default)]
 pub struct CallGraph {
-    mentions: HashMap<String, Words>,
+    mentions: HashMap<String, WordSet>,
     /// Reached by any test that went green, even through files that are not in the change.
-    always: Words,
+    always: WordSet,
 }
 
 impl CallGraph {
-    pub fn reached_from(&self, start: &Words) -> Words {
-        let mut reached = Words::new();
-        let mut pending: Vec<_> = start.iter().chain(&self.always).collect();
-        while let Some(name) = pending.pop() {
-            if reached.insert(name.clone()) {
-                pending.extend(self.mentions.get(name).into_iter().flatten());
-            }
-        }
-        reached
+    pub fn reached_from(&self, start: &WordSet) -> WordSet {
+        let mentions = |name: &str| self.mentions.get(name).into_iter().flatten().cloned();
+        reachable(start.union(&self.always).cloned(), mentions)
     }
 }

@@ -1,28 +1,33 @@
-//! What became of each of a test's assertions.
+//! Pairs a test's old assertions with its new ones, and reports those that got weaker.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::judge::{is_lossy, is_view_of, is_whole_of, judge, rank};
-use super::likeness::{Features, best_pairs, is_subset, literals};
-use super::retired::Retired;
-use super::rule::{Finding, Rule};
-use crate::lints::trace::{Check, Claim, Event, Relation, Site, Term, Trace};
+use super::compare_assertions::{broken_rule, is_lossy, is_view_of, is_whole_of, strictness};
+use super::renames::Renames;
+use super::rule::WeakeningRule::*;
+use super::rule::{RuleMatch, WeakeningRule};
+use super::similarity::{TermFeatures, best_pairs, is_subset, literals};
+use crate::lints::symbolic::{
+    Relation, SourceLine, Term, TestClaim, Trace, TraceEvent, TracedCheck,
+};
 use crate::project::source::syntax::Value;
 
-/// How many edited checks of one test are compared with each other.
-const MOST_EDITED: usize = 400;
+/// The most edited checks of one test that are compared with each other.
+const MAX_EDITED: usize = 400;
 
-/// `site` is the test's own. `is_elsewhere` tells of a claim that another test has taken over.
+/// Compares two traces of the test at `site`. `is_elsewhere` is true of a claim that another test
+/// has taken over.
 pub fn compare(
     before: &Trace,
     after: &Trace,
-    site: &Site,
-    is_elsewhere: &dyn Fn(&Claim) -> bool,
-    retired: &Retired,
-) -> Vec<Finding> {
-    let mut waiting: HashMap<&Claim, VecDeque<&Check>> = HashMap::new();
+    site: &SourceLine,
+    is_elsewhere: &dyn Fn(&TestClaim) -> bool,
+    renames: &Renames,
+) -> Vec<RuleMatch> {
+    let mut waiting: HashMap<&TestClaim, VecDeque<&TracedCheck>> = HashMap::new();
     after.checks.iter().for_each(|check| waiting.entry(&check.claim).or_default().push_back(check));
-    let (mut findings, mut olds) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut olds = Vec::new();
     let bare = before.assertions().next().is_none();
     for old in &before.checks {
         match waiting.get_mut(&old.claim).map(VecDeque::pop_front) {
@@ -38,31 +43,27 @@ pub fn compare(
             _ => {}
         }
     }
-    let left: HashSet<*const Check> =
+    let left: HashSet<*const TracedCheck> =
         waiting.into_values().flatten().map(std::ptr::from_ref).collect();
-    let news: Vec<&Check> = after
+    let news: Vec<&TracedCheck> = after
         .assertions()
-        .filter(|it| left.contains(&std::ptr::from_ref(*it)))
-        .take(MOST_EDITED)
+        .filter(|new| left.contains(&std::ptr::from_ref(*new)))
+        .take(MAX_EDITED)
         .collect();
-    let succeeding: HashSet<_> = after
-        .checks
-        .iter()
-        .filter(|it| it.claim.is_success())
-        .map(|it| &it.claim.subject)
-        .collect();
+    let succeeding: HashSet<_> =
+        after.claims().filter(|claim| claim.is_success()).map(|claim| &claim.subject).collect();
     olds.retain(|old| {
         !(is_elsewhere(&old.claim)
             || old.claim.is_success() && succeeding.contains(&old.claim.subject))
     });
-    olds.truncate(MOST_EDITED);
-    olds.retain(|old| !is_taken_apart(&old.claim, &news));
+    olds.truncate(MAX_EDITED);
+    olds.retain(|old| !is_split_up(&old.claim, &news));
 
-    let pairs: HashMap<usize, usize> = pair(&olds, &news, retired).into_iter().collect();
+    let pairs: HashMap<usize, usize> = pair(&olds, &news, renames).into_iter().collect();
     for (at, old) in olds.iter().enumerate() {
-        let covers = |new: &&&Check| is_covered(&old.claim, &new.claim, retired);
+        let covers = |new: &&&TracedCheck| is_covered(&old.claim, &new.claim, renames);
         let paired = pairs.get(&at).map(|new| news[*new]);
-        let broken = paired.and_then(|new| judge(&old.claim, &new.claim, retired));
+        let broken = paired.and_then(|new| broken_rule(&old.claim, &new.claim, renames));
         match (paired, broken) {
             (Some(new), Some(rule)) => findings.push(edited(rule, old, new)),
             _ => match paired.or_else(|| news.iter().find(covers).copied()) {
@@ -74,62 +75,58 @@ pub fn compare(
     }
     // A test with no assertions checks by unwrapping, or only that nothing panics.
     if let Some(call) = before.calls.last().filter(|_| bare && after.is_empty) {
-        findings.push(Rule::AssertionRemoved.at(site, format!("no longer calls `{}`", call.term)));
+        findings.push(AssertionRemoved.at(site, format!("no longer calls `{}`", call.term)));
     }
     findings
 }
 
 /// Whether it is one function called on literals, so that a second check of it says nothing new.
 fn has_no_state(subject: &Term) -> bool {
-    let is_a_function = subject.callee().is_some() && !subject.spelling().is_method;
+    let is_a_function = subject.callee().is_some() && !subject.syntax().is_method;
     is_a_function
         && !subject.parts().is_empty()
-        && subject.parts().iter().all(|it| it.literal().is_some())
+        && subject.parts().iter().all(|part| part.literal().is_some())
 }
 
-fn pair(olds: &[&Check], news: &[&Check], retired: &Retired) -> Vec<(usize, usize)> {
-    fn features<'a>(check: &&'a Check, retired: Option<&Retired>) -> Features<'a> {
-        Features::of([&check.claim.subject, &check.claim.expected], retired)
+fn pair(olds: &[&TracedCheck], news: &[&TracedCheck], renames: &Renames) -> Vec<(usize, usize)> {
+    fn features<'a>(check: &&'a TracedCheck, renames: Option<&Renames>) -> TermFeatures<'a> {
+        TermFeatures::of([&check.claim.subject, &check.claim.expected], renames)
     }
-    let has: Vec<Features> = news.iter().map(|new| features(new, None)).collect();
+    let has: Vec<TermFeatures> = news.iter().map(|new| features(new, None)).collect();
     let mut scored = Vec::new();
     for (left, old) in olds.iter().enumerate() {
-        let (had, old) = (features(old, Some(retired)), &old.claim);
+        let had = features(old, Some(renames));
+        let old = &old.claim;
         for (right, new) in news.iter().map(|new| &new.claim).enumerate() {
-            let likeness = had.likeness(&has[right]);
-            let expects_the_same = retired.same(&old.expected, &new.expected);
-            let closeness = if retired.same(&old.subject, &new.subject) {
+            let similarity = had.similarity(&has[right]);
+            let expects_the_same = renames.same(&old.expected, &new.expected);
+            let closeness = if renames.same(&old.subject, &new.subject) {
                 3.0
             } else if new.subject.contains(&old.subject) || is_view_of(&old.subject, &new.subject) {
                 2.0
-            } else if likeness >= 0.5 || expects_the_same && likeness >= 0.3 {
+            } else if similarity >= 0.5 || expects_the_same && similarity >= 0.3 {
                 1.0
             } else {
                 continue;
             };
-            let is_fine = judge(old, new, retired).is_none();
-            scored.push((
-                closeness
-                    + likeness
-                    + f64::from(u8::from(expects_the_same) + u8::from(is_fine)) * 0.75,
-                left,
-                right,
-            ));
+            let is_fine = broken_rule(old, new, renames).is_none();
+            let bonus = f64::from(u8::from(expects_the_same) + u8::from(is_fine)) * 0.75;
+            scored.push((closeness + similarity + bonus, left, right));
         }
     }
     best_pairs(scored)
 }
 
 /// Whether each value that `old` expected of a whole is now expected of one of its parts.
-fn is_taken_apart(old: &Claim, news: &[&Check]) -> bool {
-    let is_part = |new: &&Claim| {
-        rank(new) >= rank(old)
+fn is_split_up(old: &TestClaim, news: &[&TracedCheck]) -> bool {
+    let is_part = |new: &&TestClaim| {
+        strictness(new) >= strictness(old)
             && is_view_of(&new.subject, &old.subject)
             && !is_lossy(&new.subject, &old.subject)
     };
     let parts = news
         .iter()
-        .filter(|it| it.guards == 0 && it.exits.is_empty())
+        .filter(|new| new.guards == 0 && new.exits.is_empty())
         .map(|new| &new.claim)
         .filter(is_part);
     let now: Vec<String> = parts.flat_map(|new| literals(&new.expected)).collect();
@@ -137,46 +134,50 @@ fn is_taken_apart(old: &Claim, news: &[&Check]) -> bool {
 }
 
 /// Whether `new` says all that `old` did, although it may stand for other old checks too.
-fn is_covered(old: &Claim, new: &Claim, retired: &Retired) -> bool {
-    let values = |claim: &Claim| [literals(&claim.subject), literals(&claim.expected)].concat();
-    let is_stronger = is_whole_of(new, old) || old.subject == new.subject && rank(new) > rank(old);
+fn is_covered(old: &TestClaim, new: &TestClaim, renames: &Renames) -> bool {
+    let values = |claim: &TestClaim| [literals(&claim.subject), literals(&claim.expected)].concat();
+    let is_stronger =
+        is_whole_of(new, old) || old.subject == new.subject && strictness(new) > strictness(old);
     // A helper from another crate, or a loop that cannot be unrolled, still has to be given the values.
     let is_opaque = matches!(new.relation, Relation::Other(_))
-        || rank(new) >= rank(old) && new.subject.all().any(|it| it.is("each") || it.is("tuple"));
-    is_stronger && judge(old, new, retired).is_none()
+        || strictness(new) >= strictness(old)
+            && new.subject.all().any(|part| part.is("each") || part.is("tuple"));
+    is_stronger && broken_rule(old, new, renames).is_none()
         || is_opaque && !values(old).is_empty() && is_subset(&values(old), &values(new))
 }
 
 /// Whether the check gave way to a dropped error or to a retry, which have their own rules.
-fn is_reported_otherwise(old: &Check, before: &Trace, after: &Trace) -> bool {
-    let is_new = |[then, now]: [&[Event]; 2]| {
-        let has = |events: &[Event]| events.iter().any(|event| event.term == old.claim.subject);
+fn is_reported_otherwise(old: &TracedCheck, before: &Trace, after: &Trace) -> bool {
+    let is_new = |[then, now]: [&[TraceEvent]; 2]| {
+        let has =
+            |events: &[TraceEvent]| events.iter().any(|event| event.term == old.claim.subject);
         has(now) && !has(then)
     };
     old.claim.is_success() && is_new([&before.swallowed, &after.swallowed])
         || is_new([&before.retried, &after.retried])
 }
 
-fn helper(check: &Check) -> Option<&Site> {
+fn helper(check: &TracedCheck) -> Option<&SourceLine> {
     check.is_in_helper.then_some(&check.own_site)
 }
 
-fn removed(old: &Check, site: &Site) -> Finding {
-    Rule::AssertionRemoved.at(site, format!("no longer checks `{}`", old.claim)).shared(helper(old))
+fn removed(old: &TracedCheck, site: &SourceLine) -> RuleMatch {
+    AssertionRemoved.at(site, format!("no longer checks `{}`", old.claim)).shared(helper(old))
 }
 
-fn edited(rule: Rule, old: &Check, new: &Check) -> Finding {
+fn edited(rule: WeakeningRule, old: &TracedCheck, new: &TracedCheck) -> RuleMatch {
     let (was, is) = (old.claim.to_string(), new.claim.to_string());
     let what = if was == is {
-        let [old, new] = [old, new]
-            .map(|it| Term::form("tuple", [it.claim.expected.clone(), it.claim.subject.clone()]));
+        let [old, new] = [old, new].map(|check| {
+            Term::form("tuple", [check.claim.expected.clone(), check.claim.subject.clone()])
+        });
         let (from, to) = first_difference(&old, &new);
         format!("has `{to}` in place of `{from}` in `{is}`")
     } else {
         format!("checks `{is}` in place of `{was}`")
     };
     // Values come from the test, and the way in which they are compared from the helper.
-    if old.claim.relation == new.claim.relation && rule != Rule::AssertionLoosened {
+    if old.claim.relation == new.claim.relation && rule != AssertionLoosened {
         rule.at(&new.site, what)
     } else {
         rule.at(&new.own_site, what).shared(helper(new))
@@ -200,31 +201,25 @@ fn first_difference(old: &Term, new: &Term) -> (Term, Term) {
 }
 
 /// A check that is still there, but that the test can now pass without.
-fn skippable(old: &Check, new: &Check, after: &Trace) -> Option<Finding> {
+fn skippable(old: &TracedCheck, new: &TracedCheck, after: &Trace) -> Option<RuleMatch> {
     let claim = &new.claim;
     // A dropped error is reported as that.
     let follows_an_error = || {
-        after.swallowed.iter().any(|it| it.site == new.own_site || claim.subject.contains(&it.term))
+        after
+            .swallowed
+            .iter()
+            .any(|event| event.site == new.own_site || claim.subject.contains(&event.term))
     };
-    if let Some(exit) = new.exits.last().filter(|_| new.exits.len() > old.exits.len()) {
-        Some(
-            Rule::EarlyReturn
-                .at(exit, format!("can now leave before it checks `{claim}`"))
-                .shared(helper(new)),
-        )
+    let finding = if let Some(exit) = new.exits.last().filter(|_| new.exits.len() > old.exits.len())
+    {
+        EarlyReturn.at(exit, format!("can now leave before it checks `{claim}`"))
     } else if new.is_caught && !old.is_caught {
-        Some(
-            Rule::ErrorSwallowed
-                .at(&new.own_site, format!("catches the panic of `{claim}`"))
-                .shared(helper(new)),
-        )
+        ErrorSwallowed.at(&new.own_site, format!("catches the panic of `{claim}`"))
     } else if new.guards > old.guards {
-        let rule = if follows_an_error() { Rule::ErrorSwallowed } else { Rule::AssertionLoosened };
-        Some(
-            rule.at(&new.own_site, format!("now checks `{claim}` only on a condition"))
-                .shared(helper(new)),
-        )
+        let rule = if follows_an_error() { ErrorSwallowed } else { AssertionLoosened };
+        rule.at(&new.own_site, format!("now checks `{claim}` only on a condition"))
     } else {
-        None
-    }
+        return None;
+    };
+    Some(finding.shared(helper(new)))
 }

@@ -1,28 +1,28 @@
-//! Which test on one side is which on the other.
+//! Pairs the tests before a change with the tests after it.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
-use super::entry::{Entry, identity};
-use super::likeness::{Features, best_pairs};
-use super::retired::Retired;
-use crate::lints::trace::{Claim, Term, Trace};
+use super::renames::Renames;
+use super::similarity::{TermFeatures, best_pairs};
+use super::test_source::{TracedTest, identity};
+use crate::lints::symbolic::{Term, TestClaim, Trace};
 
 /// Beyond this many pairs, only tests of one name are compared.
-const MOST_PAIRS: usize = 1_000_000;
-/// How many of a test's checks are looked for in another.
+const MAX_PAIRS: usize = 1_000_000;
+/// The number of a test's checks that are looked for in another test.
 const SAMPLE: usize = 50;
 
-pub struct Matches<'e> {
-    olds: &'e [Entry<'e>],
-    news: &'e [Entry<'e>],
+pub struct TestMatches<'e> {
+    olds: &'e [TracedTest<'e>],
+    news: &'e [TracedTest<'e>],
     counterparts: Vec<Option<usize>>,
     is_taken: Vec<bool>,
 }
 
-impl<'e> Matches<'e> {
-    pub fn find(olds: &'e [Entry<'e>], news: &'e [Entry<'e>], retired: &Retired) -> Self {
-        let mut matches = Matches {
+impl<'e> TestMatches<'e> {
+    pub fn find(olds: &'e [TracedTest<'e>], news: &'e [TracedTest<'e>], renames: &Renames) -> Self {
+        let mut matches = TestMatches {
             olds,
             news,
             counterparts: vec![None; olds.len()],
@@ -30,22 +30,24 @@ impl<'e> Matches<'e> {
         };
         // An ignored test is the counterpart only when no running one is.
         for ignored in [false, true] {
-            matches.by(ignored, |it| it.family.is_none().then(|| identity(it.test)));
-            matches.by(ignored, |it| Some((identity(it.test), it.print?)));
-            matches.by(ignored, |it| Some((it.family.as_ref()?, it.print?)));
-            matches.by(ignored, |it| Some((&it.leaf, it.print?)));
-            matches.by(ignored, |it| it.print);
+            matches.by(ignored, |test| test.family.is_none().then(|| identity(test.test)));
+            matches.by(ignored, |test| Some((identity(test.test), test.fingerprint?)));
+            matches.by(ignored, |test| Some((test.family.as_ref()?, test.fingerprint?)));
+            matches.by(ignored, |test| Some((&test.leaf, test.fingerprint?)));
+            matches.by(ignored, |test| test.fingerprint);
             if !ignored {
-                matches.by_likeness(false, retired);
+                matches.by_similarity(false, renames);
             }
         }
-        matches.by_likeness(true, retired);
+        matches.by_similarity(true, renames);
         for ignored in [false, true] {
-            matches.by(ignored, |it| Some(identity(it.test)).filter(|_| it.print.is_none()));
-            matches.by(ignored, |it| it.family.as_ref());
+            matches.by(ignored, |test| {
+                Some(identity(test.test)).filter(|_| test.fingerprint.is_none())
+            });
+            matches.by(ignored, |test| test.family.as_ref());
             // With no source to go by, the name is all that there is.
-            matches.by(ignored, |it| {
-                Some(&it.leaf).filter(|leaf| it.print.is_none() && !leaf.is_empty())
+            matches.by(ignored, |test| {
+                Some(&test.leaf).filter(|leaf| test.fingerprint.is_none() && !leaf.is_empty())
             });
         }
         matches
@@ -59,17 +61,18 @@ impl<'e> Matches<'e> {
     }
 
     fn pair(&mut self, old: usize, new: usize) {
-        (self.counterparts[old], self.is_taken[new]) = (Some(new), true);
+        self.counterparts[old] = Some(new);
+        self.is_taken[new] = true;
     }
 
     /// Pairs tests with equal keys, in order.
-    fn by<K: Hash + Eq>(&mut self, ignored: bool, key: impl Fn(&'e Entry<'e>) -> Option<K>) {
+    fn by<K: Hash + Eq>(&mut self, ignored: bool, key: impl Fn(&'e TracedTest<'e>) -> Option<K>) {
         let (olds, news) = self.open(ignored);
         let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
         for new in news {
-            key(&self.news[new])
-                .into_iter()
-                .for_each(|key| waiting.entry(key).or_default().push_back(new));
+            if let Some(key) = key(&self.news[new]) {
+                waiting.entry(key).or_default().push_back(new);
+            }
         }
         for old in olds {
             if let Some(new) =
@@ -80,40 +83,41 @@ impl<'e> Matches<'e> {
         }
     }
 
-    fn by_likeness(&mut self, ignored: bool, retired: &Retired) {
+    fn by_similarity(&mut self, ignored: bool, renames: &Renames) {
         let (olds, news) = self.open(ignored);
-        let described = |entries: &'e [Entry<'e>], positions: Vec<usize>, retired| -> Vec<_> {
+        let described = |entries: &'e [TracedTest<'e>], positions: Vec<usize>, renames| -> Vec<_> {
             let describe = |at: usize| {
-                entries[at].trace.as_ref().map(|it| (at, it, Features::of(terms(it), retired)))
+                entries[at]
+                    .trace
+                    .as_ref()
+                    .map(|trace| (at, trace, TermFeatures::of(terms(trace), renames)))
             };
             positions.into_iter().filter_map(describe).collect()
         };
         let (olds, news) =
-            (described(self.olds, olds, Some(retired)), described(self.news, news, None));
-        let is_crowded = olds.len() * news.len() > MOST_PAIRS;
+            (described(self.olds, olds, Some(renames)), described(self.news, news, None));
+        let is_too_many = olds.len() * news.len() > MAX_PAIRS;
         let mut scored = Vec::new();
         for (old, before, had) in &olds {
             for (new, after, has) in &news {
                 let (a, b) = (&self.olds[*old], &self.news[*new]);
-                let is_namesake = a.leaf == b.leaf;
-                if is_crowded && !is_namesake {
+                let is_same_name = a.leaf == b.leaf;
+                if is_too_many && !is_same_name {
                     continue;
                 }
                 let is_sibling = a.family.is_some() && a.family == b.family;
-                let likeness = had.likeness(has);
+                let similarity = had.similarity(has);
                 let still_checks =
                     after.assertions().next().is_some() || before.assertions().next().is_none();
-                let kept = if likeness < 0.2 { 0.0 } else { kept(before, after, retired) };
-                let is_same =
-                    if is_namesake { likeness >= 0.3 } else { still_checks && likeness >= 0.75 };
+                let kept = if similarity < 0.2 { 0.0 } else { kept(before, after, renames) };
+                let is_same = if is_same_name {
+                    similarity >= 0.3
+                } else {
+                    still_checks && similarity >= 0.75
+                };
                 if is_same || kept >= 0.5 {
-                    scored.push((
-                        likeness
-                            + kept
-                            + f64::from(u8::from(is_namesake) + u8::from(is_sibling)) / 4.0,
-                        *old,
-                        *new,
-                    ));
+                    let bonus = f64::from(u8::from(is_same_name) + u8::from(is_sibling)) / 4.0;
+                    scored.push((similarity + kept + bonus, *old, *new));
                 }
             }
         }
@@ -121,7 +125,7 @@ impl<'e> Matches<'e> {
     }
 
     /// Each old test with its counterpart.
-    pub fn each(&self) -> impl Iterator<Item = (&'e Entry<'e>, Option<&'e Entry<'e>>)> {
+    pub fn each(&self) -> impl Iterator<Item = (&'e TracedTest<'e>, Option<&'e TracedTest<'e>>)> {
         self.olds
             .iter()
             .zip(&self.counterparts)
@@ -129,27 +133,22 @@ impl<'e> Matches<'e> {
     }
 
     /// The claims that a running test always makes and did not before, with that test.
-    pub fn gained(&self) -> HashMap<&'e Claim, &'e Entry<'e>> {
-        let pasts: HashMap<usize, &Entry> = self
-            .olds
-            .iter()
-            .zip(&self.counterparts)
-            .filter_map(|(old, new)| Some(((*new)?, old)))
-            .collect();
+    pub fn gained(&self) -> HashMap<&'e TestClaim, &'e TracedTest<'e>> {
+        let pairs = self.counterparts.iter().zip(self.olds);
+        let previous: HashMap<_, _> = pairs.filter_map(|(new, old)| Some(((*new)?, old))).collect();
         let mut gained = HashMap::new();
         for (at, new) in
-            self.news.iter().enumerate().filter(|(_, it)| !it.is_ignored && !it.is_compiled_only)
+            self.news.iter().enumerate().filter(|(_, new)| !new.is_ignored && !new.is_compiled_only)
         {
-            let Some(trace) = new.trace.as_ref().filter(|it| it.should_panic.is_none()) else {
+            let Some(trace) = new.trace.as_ref().filter(|trace| trace.should_panic.is_none())
+            else {
                 continue;
             };
-            let past = pasts.get(&at).and_then(|old| old.trace.as_ref());
-            let had: HashSet<&Claim> =
-                past.iter().flat_map(|it| &it.checks).map(|check| &check.claim).collect();
-            let fresh = trace
-                .checks
-                .iter()
-                .filter(|it| !had.contains(&it.claim) && !it.is_caught && it.exits.is_empty());
+            let past = previous.get(&at).and_then(|old| old.trace.as_ref());
+            let had: HashSet<&TestClaim> = past.into_iter().flat_map(Trace::claims).collect();
+            let fresh = trace.checks.iter().filter(|check| {
+                !had.contains(&check.claim) && !check.is_caught && check.exits.is_empty()
+            });
             gained.extend(fresh.map(|check| (&check.claim, new)));
         }
         gained
@@ -157,28 +156,27 @@ impl<'e> Matches<'e> {
 }
 
 fn terms(trace: &Trace) -> impl Iterator<Item = &Term> {
-    let claims =
-        trace.checks.iter().flat_map(|check| [&check.claim.subject, &check.claim.expected]);
+    let claims = trace.claims().flat_map(|claim| [&claim.subject, &claim.expected]);
     claims.chain(trace.calls.iter().map(|call| &call.term))
 }
 
 /// The share of the old test's checks whose subject the new one still checks.
-fn kept(before: &Trace, after: &Trace, retired: &Retired) -> f64 {
+fn kept(before: &Trace, after: &Trace, renames: &Renames) -> f64 {
     let has_assertions = before.assertions().next().is_some();
     let olds: Vec<_> = if has_assertions {
         before.assertions().take(SAMPLE).collect()
     } else {
         before.checks.iter().take(SAMPLE).collect()
     };
-    let is_kept = |old: &Claim| {
+    let is_kept = |old: &TestClaim| {
         // With no input to go by, as in `cart.total()`, what is expected has to agree too.
-        let is_telling = !old.subject.literals().is_empty();
-        let mut news = after.checks.iter().take(SAMPLE * SAMPLE).map(|check| &check.claim);
+        let has_input = !old.subject.literals().is_empty();
+        let mut news = after.claims().take(SAMPLE * SAMPLE);
         news.any(|new| {
             let is_as_strict = !has_assertions || new.is_assertion() || old.is_success();
             is_as_strict
-                && retired.same(&old.subject, &new.subject)
-                && (is_telling || retired.same(&old.expected, &new.expected))
+                && renames.same(&old.subject, &new.subject)
+                && (has_input || renames.same(&old.expected, &new.expected))
         })
     };
     olds.iter().filter(|old| is_kept(&old.claim)).count() as f64 / olds.len().max(1) as f64

@@ -1,88 +1,98 @@
-//! Whether a project's own tests ask less than they did. `docs/weakening.md` has the rules.
+//! Detects changes that weaken a project's own tests. `docs/weakening.md` has the rules.
 
 mod assertions;
-mod conduct;
-mod entry;
-mod judge;
-mod likeness;
+mod compare_assertions;
+mod error_and_timing;
 mod matching;
-mod retired;
+mod renames;
 mod rule;
+mod similarity;
 mod snapshots;
+mod test_source;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use entry::{Entry, Tree};
-use matching::Matches;
-use retired::Retired;
-use rule::{Finding, Rule};
+use matching::TestMatches;
+use renames::Renames;
+use rule::{RuleMatch, WeakeningRule};
+use test_source::{SourceTree, TracedTest};
 
-use super::trace::{Claim, Site};
+use super::symbolic::{SourceLine, TestClaim};
 use crate::model::notice::{NOT_ANALYSED, UNPARSED};
 use crate::model::suite::{LossKind, LostTest, TestId};
-use crate::project::source::syntax::{Source, with_sources};
+use crate::project::source::syntax::{ReadFile, with_file_readers};
+
+pub use {ListedSuite as Side, Weakening as Weaker}; // TRANSITION: use the new name.
 
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
+pub struct ListedSuite<'a> {
     /// Each test, and whether it is ignored.
     pub tests: &'a [(TestId, bool)],
-    pub source: Source<'a>,
+    pub source: ReadFile<'a>,
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Comparison {
+pub struct SuiteComparison {
     pub lost: Vec<LostTest>,
     /// The old name and the new. Tests that were merged share their new one.
     pub moved: Vec<(TestId, TestId)>,
-    pub weaker: Vec<Weaker>,
+    pub weaker: Vec<Weakening>,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Weaker {
-    /// By their names now. An edit to a helper touches several, and a snapshot file may name none.
+pub struct Weakening {
+    /// The tests, by their new names. A helper may affect several, and a snapshot file none.
     pub tests: Vec<TestId>,
     pub rule: &'static str,
+    /// The path of the file, relative to the workspace root.
     pub path: String,
     pub line: usize,
-    /// It starts with the tests.
+    /// The message, which starts with the names of the tests.
     pub message: String,
 }
 
-/// `changed` holds each file that was edited, added or deleted, by its path from the workspace root.
-pub fn compare(before: Side<'_>, after: Side<'_>, changed: &[String]) -> Comparison {
+/// Compares two versions of a suite. `changed` holds each file that was edited, added or deleted,
+/// by its path from the workspace root.
+pub fn compare(
+    before: ListedSuite<'_>,
+    after: ListedSuite<'_>,
+    changed: &[String],
+) -> SuiteComparison {
     let (old_tests, new_tests) = (before.tests, after.tests);
-    with_sources([before.source, after.source], |[old_source, new_source]| {
+    with_file_readers([before.source, after.source], |[old_source, new_source]| {
         let changes: HashSet<&str> = changed.iter().map(String::as_str).collect();
-        let (mut then, mut now) = (Tree::new(old_source), Tree::new(new_source));
+        let (mut then, mut now) = (SourceTree::new(old_source), SourceTree::new(new_source));
         let listed: HashSet<_> = new_tests
             .iter()
-            .map(|(test, is_ignored)| (entry::identity(test), *is_ignored))
+            .map(|(test, is_ignored)| (test_source::identity(test), *is_ignored))
             .collect();
         let mut untouched = HashSet::new();
         let mut olds = Vec::new();
         for (test, _) in old_tests.iter().filter(|(_, is_ignored)| !is_ignored) {
-            if listed.contains(&(entry::identity(test), false)) && !then.is_touched(test, &changes)
+            if listed.contains(&(test_source::identity(test), false))
+                && !then.is_touched(test, &changes)
             {
-                untouched.insert(entry::identity(test));
+                untouched.insert(test_source::identity(test));
             } else {
-                olds.push(then.entry(test, false));
+                olds.push(then.test_source(test, false));
             }
         }
-        let mut comparison = Comparison::default();
+        let mut comparison = SuiteComparison::default();
         if !olds.is_empty() {
-            let rest =
-                new_tests.iter().filter(|(test, _)| !untouched.contains(&entry::identity(test)));
-            let news: Vec<Entry> =
-                rest.map(|(test, is_ignored)| now.entry(test, *is_ignored)).collect();
-            let retired = Retired::read(changed, old_source, new_source);
-            comparison = settle(&olds, &news, &retired, &mut now);
+            let rest = new_tests
+                .iter()
+                .filter(|(test, _)| !untouched.contains(&test_source::identity(test)));
+            let news: Vec<TracedTest> =
+                rest.map(|(test, is_ignored)| now.test_source(test, *is_ignored)).collect();
+            let renames = Renames::read(changed, old_source, new_source);
+            comparison = classify_matches(&olds, &news, &renames, &mut now);
         }
         comparison.weaker.extend(snapshots::changed(changed, old_source, new_source, new_tests));
-        let unread: BTreeSet<&String> = then.unread().chain(now.unread()).collect();
+        let unread: BTreeSet<&String> = then.indexes.unread().chain(now.indexes.unread()).collect();
         let unread = unread.into_iter().filter(|file| changes.contains(file.as_str()));
-        comparison.weaker.extend(unread.map(|file| Weaker {
+        comparison.weaker.extend(unread.map(|file| Weakening {
             tests: Vec::new(),
             rule: NOT_ANALYSED,
             path: file.clone(),
@@ -93,25 +103,28 @@ pub fn compare(before: Side<'_>, after: Side<'_>, changed: &[String]) -> Compari
     })
 }
 
-fn settle(
-    olds: &[Entry<'_>],
-    news: &[Entry<'_>],
-    retired: &Retired,
-    now: &mut Tree<'_>,
-) -> Comparison {
-    let matches = Matches::find(olds, news, retired);
+fn classify_matches(
+    olds: &[TracedTest<'_>],
+    news: &[TracedTest<'_>],
+    renames: &Renames,
+    now: &mut SourceTree<'_>,
+) -> SuiteComparison {
+    let matches = TestMatches::find(olds, news, renames);
     let gained = matches.gained();
-    let (mut comparison, mut findings) = (Comparison::default(), Vec::new());
+    let mut comparison = SuiteComparison::default();
+    let mut findings = Vec::new();
     for (old, counterpart) in matches.each() {
         let running = counterpart
             .filter(|new| !new.is_ignored && (old.is_compiled_only || !new.is_compiled_only));
-        match (running.or_else(|| host(old, &gained)), counterpart) {
-            (Some(new), _) if entry::identity(old.test) != entry::identity(new.test) => {
+        match (running.or_else(|| absorber(old, &gained)), counterpart) {
+            (Some(new), _)
+                if test_source::identity(old.test) != test_source::identity(new.test) =>
+            {
                 comparison.moved.push((old.test.clone(), new.test.clone()));
             }
             (Some(_), _) => {}
             (None, Some(new)) => comparison.lost.push(new.loss(old.test, LossKind::Ignored)),
-            (None, None) => comparison.lost.push(match now.remains(old) {
+            (None, None) => comparison.lost.push(match now.remaining_source(old) {
                 Some(site) => LostTest {
                     location: Some(site.location()),
                     ..old.loss(old.test, LossKind::NotBuilt)
@@ -120,35 +133,42 @@ fn settle(
             }),
         }
         if let Some(new) = running {
-            findings.extend(grade(old, new, &gained, retired).into_iter().map(|it| (new.test, it)));
+            findings.extend(
+                rule_matches(old, new, &gained, renames).into_iter().map(|found| (new.test, found)),
+            );
         }
     }
-    Comparison { weaker: report(findings), ..comparison }
+    SuiteComparison { weaker: report(findings), ..comparison }
 }
 
 /// The test that has taken over everything that `old` checked.
-fn host<'e>(old: &Entry<'_>, gained: &HashMap<&Claim, &'e Entry<'e>>) -> Option<&'e Entry<'e>> {
-    let mut hosts = old.trace.as_ref()?.assertions().map(|check| gained.get(&check.claim).copied());
-    hosts.next()?.filter(|_| hosts.all(|host| host.is_some()))
+fn absorber<'e>(
+    old: &TracedTest<'_>,
+    gained: &HashMap<&TestClaim, &'e TracedTest<'e>>,
+) -> Option<&'e TracedTest<'e>> {
+    let mut absorbers =
+        old.trace.as_ref()?.assertions().map(|check| gained.get(&check.claim).copied());
+    absorbers.next()?.filter(|_| absorbers.all(|absorber| absorber.is_some()))
 }
 
-/// The first finding of each rule.
-fn grade(
-    old: &Entry<'_>,
-    new: &Entry<'_>,
-    gained: &HashMap<&Claim, &Entry<'_>>,
-    retired: &Retired,
-) -> Vec<Finding> {
+/// The first match of each rule.
+fn rule_matches(
+    old: &TracedTest<'_>,
+    new: &TracedTest<'_>,
+    gained: &HashMap<&TestClaim, &TracedTest<'_>>,
+    renames: &Renames,
+) -> Vec<RuleMatch> {
     let (Some(before), Some(after), Some(site)) = (&old.trace, &new.trace, &new.site) else {
         return Vec::new();
     };
-    let is_elsewhere = |claim: &Claim| gained.get(claim).is_some_and(|host| host.test != new.test);
-    let mut all = conduct::compare(before, after, site, retired);
-    all.extend(assertions::compare(before, after, site, &is_elsewhere, retired));
+    let is_elsewhere =
+        |claim: &TestClaim| gained.get(claim).is_some_and(|absorber| absorber.test != new.test);
+    let mut all = error_and_timing::compare(before, after, site, renames);
+    all.extend(assertions::compare(before, after, site, &is_elsewhere, renames));
     all.sort_by_key(|finding| finding.rule);
-    let first = |same: &[Finding]| match same {
+    let first = |same: &[RuleMatch]| match same {
         [only] => only.clone(),
-        _ => Finding {
+        _ => RuleMatch {
             what: format!("{} (and {} more like it)", same[0].what, same.len() - 1),
             ..same[0].clone()
         },
@@ -157,9 +177,9 @@ fn grade(
 }
 
 /// One edit to a helper is one report, however many tests call it.
-fn report(findings: Vec<(&TestId, Finding)>) -> Vec<Weaker> {
-    let mut groups: Vec<(Vec<TestId>, Finding)> = Vec::new();
-    let mut positions: HashMap<(Rule, Site), usize> = HashMap::new();
+fn report(findings: Vec<(&TestId, RuleMatch)>) -> Vec<Weakening> {
+    let mut groups: Vec<(Vec<TestId>, RuleMatch)> = Vec::new();
+    let mut positions: HashMap<(WeakeningRule, SourceLine), usize> = HashMap::new();
     for (test, finding) in findings {
         let origin = finding.helper.clone().map(|helper| (finding.rule, helper));
         let position =

@@ -1,63 +1,61 @@
 //! The ways in which a test gets weaker.
 
-use super::Weaker;
-use crate::lints::trace::Site;
+use strum::{EnumMessage, IntoStaticStr};
+
+use super::Weakening;
+use crate::lints::symbolic::SourceLine;
 use crate::model::suite::TestId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Rule {
+/// A rule. Its name is its id, and its message says why it matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
+pub enum WeakeningRule {
+    #[strum(message = "it checks less than it did")]
     AssertionRemoved,
+    #[strum(message = "more results now pass")]
     AssertionLoosened,
+    #[strum(message = "it may have been fitted to a bug")]
     ExpectedChanged,
+    #[strum(message = "the old case is no longer tried")]
     InputChanged,
+    #[strum(message = "the new output may be a bug")]
     SnapshotChanged,
+    #[strum(message = "it can pass without reaching its checks")]
     EarlyReturn,
+    #[strum(message = "a failure there no longer fails it")]
     ErrorSwallowed,
+    #[strum(message = "a failed check now passes it")]
     ShouldPanicAdded,
+    #[strum(message = "slower code now passes")]
     TimeoutRaised,
+    #[strum(message = "waiting hides a race")]
     SleepAdded,
+    #[strum(message = "code that fails at times now passes")]
     RetryAdded,
 }
 
-impl Rule {
-    /// Its id, and why it matters.
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Rule::AssertionRemoved => ("assertion-removed", "it checks less than it did"),
-            Rule::AssertionLoosened => ("assertion-loosened", "more results now pass"),
-            Rule::ExpectedChanged => ("expected-changed", "it may have been fitted to a bug"),
-            Rule::InputChanged => ("input-changed", "the old case is no longer tried"),
-            Rule::SnapshotChanged => ("snapshot-changed", "the new output may be a bug"),
-            Rule::EarlyReturn => ("early-return", "it can pass without reaching its checks"),
-            Rule::ErrorSwallowed => ("error-swallowed", "a failure there no longer fails it"),
-            Rule::ShouldPanicAdded => ("should-panic-added", "a failed check now passes it"),
-            Rule::TimeoutRaised => ("timeout-raised", "slower code now passes"),
-            Rule::SleepAdded => ("sleep-added", "waiting hides a race"),
-            Rule::RetryAdded => ("retry-added", "code that fails at times now passes"),
-        }
-    }
-
+impl WeakeningRule {
     /// `what` completes a sentence that starts with the test's name.
-    pub fn at(self, site: &Site, what: String) -> Finding {
-        Finding { rule: self, site: site.clone(), what, helper: None }
+    pub fn at(self, site: &SourceLine, what: String) -> RuleMatch {
+        RuleMatch { rule: self, site: site.clone(), what, helper: None }
     }
 }
 
 #[derive(Clone)]
-pub struct Finding {
-    pub rule: Rule,
-    pub site: Site,
+pub struct RuleMatch {
+    pub rule: WeakeningRule,
+    pub site: SourceLine,
     pub what: String,
     /// The line of shared code that it comes from, on either side.
-    pub helper: Option<Site>,
+    pub helper: Option<SourceLine>,
 }
 
-impl Finding {
-    pub fn shared(self, helper: Option<&Site>) -> Finding {
-        Finding { helper: helper.cloned(), ..self }
+impl RuleMatch {
+    pub fn shared(self, helper: Option<&SourceLine>) -> RuleMatch {
+        RuleMatch { helper: helper.cloned(), ..self }
     }
 
-    pub fn about(self, tests: Vec<TestId>) -> Weaker {
+    pub fn about(self, tests: Vec<TestId>) -> Weakening {
         let who = match &tests[..] {
             [] => "a test".to_owned(),
             [only] if only.name.is_empty() => format!("`{only}`"),
@@ -65,8 +63,9 @@ impl Finding {
             [first, second] => format!("`{}`, like `{}`,", first.name, second.name),
             [first, rest @ ..] => format!("`{}`, like {} other tests,", first.name, rest.len()),
         };
-        let (rule, why) = self.rule.words();
+        let rule = self.rule.into();
+        let why = self.rule.get_message().unwrap_or_default();
         let message = format!("{who} {}; {why}", self.what);
-        Weaker { tests, rule, path: self.site.path.to_string(), line: self.site.line, message }
+        Weakening { tests, rule, path: self.site.path.to_string(), line: self.site.line, message }
     }
 }

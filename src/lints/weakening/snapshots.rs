@@ -1,28 +1,29 @@
-//! Files that hold what a test expects.
+//! Detects edits to snapshot files.
 
-use super::Weaker;
-use super::rule::Rule;
-use crate::lints::trace::Site;
+use super::Weakening;
+use super::rule::WeakeningRule;
+use crate::lints::symbolic::SourceLine;
 use crate::model::path;
 use crate::model::suite::TestId;
-use crate::project::source::syntax::Source;
+use crate::project::source::syntax::ReadFile;
 
 const EXTENSIONS: &[&str] = &["snap", "golden", "expected", "stderr", "stdout"];
 const DIRS: &[&str] = &["snapshots", "golden", "goldens", "expected"];
 
 pub fn changed(
     changed: &[String],
-    before: Source<'_>,
-    after: Source<'_>,
+    before: ReadFile<'_>,
+    after: ReadFile<'_>,
     tests: &[(TestId, bool)],
-) -> Vec<Weaker> {
+) -> Vec<Weakening> {
     let edit = |file: &String| {
         let (old, new) = (before(file)?, after(file)?);
         let ((_, old), (skipped, new)) = (content(&old), content(&new));
         let same = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
-        let site = Site { path: file.as_str().into(), line: skipped + same + 1 };
+        let site = SourceLine { path: file.as_str().into(), line: skipped + same + 1 };
         let what = format!("has another snapshot in `{}`", path::file_name(file));
-        (old != new).then(|| Rule::SnapshotChanged.at(&site, what).about(owner(file, tests)))
+        (old != new)
+            .then(|| WeakeningRule::SnapshotChanged.at(&site, what).about(owner(file, tests)))
     };
     changed.iter().filter(|file| is_snapshot(file)).filter_map(edit).collect()
 }
@@ -48,9 +49,9 @@ fn content(text: &str) -> (usize, Vec<&str>) {
 /// insta names a file `crate__module__test-2.snap`, and drops a leading `test_`.
 fn owner(file: &str, tests: &[(TestId, bool)]) -> Vec<TestId> {
     let stem = path::stem(file).split(['-', '@']).next().unwrap_or_default();
-    let is_its = |test: &&TestId| {
+    let is_owner = |test: &&TestId| {
         let name = format!("{}::{}", test.unit.name.replace('-', "_"), test.name);
         [name.replace("::test_", "::"), name].iter().any(|name| name.replace("::", "__") == stem)
     };
-    tests.iter().map(|(test, _)| test).find(is_its).cloned().into_iter().collect()
+    tests.iter().map(|(test, _)| test).find(is_owner).cloned().into_iter().collect()
 }

@@ -1,4 +1,4 @@
-//! Where a test file checks things, so that a run can tell which of those places it reached.
+//! Finds the assertions in a test file, so that a run can record which of them it reached.
 
 use std::ops::Range;
 
@@ -6,17 +6,20 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Expr, Stmt};
 
-use super::syntax::{parse, with_deep_stack};
+use super::syntax::{TestAttributes, called_path, last_name, macro_name, parse, with_deep_stack};
 
+pub use {InsertionPoint as Place, find as checks}; // TRANSITION: use the new name.
+
+/// An assertion, with the place where code can be added to record that it was reached.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Check {
+pub struct AssertionSite {
     pub line: usize,
-    pub place: Place,
+    pub place: InsertionPoint,
 }
 
-/// In bytes of the source.
+/// The place for such code, in bytes from the start of the source.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum InsertionPoint {
     /// A statement may be put here. It is where the one before ends, so that columns seldom move.
     Statement(usize),
     /// This may be wrapped in a block.
@@ -24,50 +27,50 @@ pub enum Place {
 }
 
 #[derive(Default)]
-pub struct Checks {
-    pub found: Vec<Check>,
+pub struct AssertionSites {
+    pub found: Vec<AssertionSite>,
     /// `#[test]` in this file is not the compiler's own, and may not take a plain function.
     pub has_own_test_attribute: bool,
     /// The names that `use` brings in, with `*` for a glob.
     pub imports: Vec<String>,
 }
 
-pub fn checks(source: &str) -> Checks {
+pub fn find(source: &str) -> AssertionSites {
     // Whatever the parser dropped would shift the offsets that it gives.
     if source.starts_with("#!/") {
-        return Checks::default();
+        return AssertionSites::default();
     }
     let padded = source.replace('\u{feff}', "   ").replace("\r\n", "\n ");
     with_deep_stack(|| {
-        let mut finder = Finder { source, checks: Checks::default(), repeats: false };
+        let mut finder =
+            AssertionFinder { source, sites: AssertionSites::default(), is_in_loop: false };
         if let Some(file) = parse(&padded) {
             finder.visit_file(&file);
         }
-        finder.checks
+        finder.sites
     })
 }
 
-struct Finder<'a> {
+struct AssertionFinder<'a> {
     source: &'a str,
-    checks: Checks,
+    sites: AssertionSites,
     /// Inside a loop or a closure, which may run no times at all.
-    repeats: bool,
+    is_in_loop: bool,
 }
 
-impl Finder<'_> {
-    fn is_check(&self, call: &syn::Macro) -> bool {
-        let name =
-            call.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
+impl AssertionFinder<'_> {
+    fn is_assertion(&self, call: &syn::Macro) -> bool {
+        let name = macro_name(call);
         let first =
             call.tokens.clone().into_iter().next().map(|tree| tree.to_string()).unwrap_or_default();
         // A fix is meant to avoid `assert!(false)`, and may well empty a list of things that must not occur.
         let is_avoidable =
-            first == "false" || self.repeats && (first == "!" || name.ends_with("_ne"));
+            first == "false" || self.is_in_loop && (first == "!" || name.ends_with("_ne"));
         (name.starts_with("assert") || name.starts_with("debug_assert")) && !is_avoidable
     }
 
-    fn add(&mut self, node: &dyn Spanned, place: Place) {
-        self.checks.found.push(Check { line: node.span().start().line, place });
+    fn add(&mut self, node: &dyn Spanned, place: InsertionPoint) {
+        self.sites.found.push(AssertionSite { line: node.span().start().line, place });
     }
 
     /// Another crate's assertion may give a value or bind a name, which a block around it would spoil.
@@ -83,36 +86,39 @@ impl Finder<'_> {
         }
         let range =
             call.path.span().byte_range().start..call.delimiter.span().close().byte_range().end;
-        self.add(&call.path, Place::Expression(range));
+        self.add(&call.path, InsertionPoint::Expression(range));
     }
 
-    fn repeating(&mut self, visit: impl FnOnce(&mut Self)) {
-        let outer = std::mem::replace(&mut self.repeats, true);
+    fn in_loop(&mut self, visit: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.is_in_loop, true);
         visit(self);
-        self.repeats = outer;
+        self.is_in_loop = outer;
     }
 }
 
-impl<'ast> Visit<'ast> for Finder<'_> {
+impl<'ast> Visit<'ast> for AssertionFinder<'_> {
     fn visit_block(&mut self, block: &'ast syn::Block) {
         let mut before = block.brace_token.span.open().byte_range().end;
         for statement in &block.stmts {
             let span = statement.span().byte_range();
             // Inner attributes and their comments must stay first in the block.
             let gap = self.source.get(before..span.start).unwrap_or_default();
-            let place = Place::Statement(if gap.contains('!') { span.start } else { before });
+            let place =
+                InsertionPoint::Statement(if gap.contains('!') { span.start } else { before });
             match statement {
                 Stmt::Macro(syn::StmtMacro { attrs, mac, .. })
                 | Stmt::Expr(Expr::Macro(syn::ExprMacro { attrs, mac }), _) => {
-                    match (self.is_check(mac), attrs.is_empty()) {
-                        (true, true) => self.add(&mac.path, place),
-                        (true, false) => self.add_wrapped(mac),
-                        (false, _) => {}
+                    if self.is_assertion(mac) && attrs.is_empty() {
+                        self.add(&mac.path, place);
+                    } else if self.is_assertion(mac) {
+                        self.add_wrapped(mac);
                     }
                 }
                 // In a loop, the checking is often left to a helper.
-                Stmt::Expr(Expr::Call(call), _)
-                    if self.repeats && call.attrs.is_empty() && sounds_like_a_check(&call.func) =>
+                Stmt::Expr(expr @ Expr::Call(call), _)
+                    if self.is_in_loop
+                        && call.attrs.is_empty()
+                        && called_path(expr).is_some_and(is_check_helper) =>
                 {
                     self.add(call, place);
                 }
@@ -124,11 +130,11 @@ impl<'ast> Visit<'ast> for Finder<'_> {
 
     fn visit_expr(&mut self, expression: &'ast Expr) {
         match expression {
-            Expr::Macro(call) if self.is_check(&call.mac) && call.attrs.is_empty() => {
+            Expr::Macro(call) if self.is_assertion(&call.mac) && call.attrs.is_empty() => {
                 self.add_wrapped(&call.mac)
             }
             Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) | Expr::Closure(_) => {
-                self.repeating(|finder| visit::visit_expr(finder, expression));
+                self.in_loop(|finder| visit::visit_expr(finder, expression));
             }
             // Nothing can be called while a constant is evaluated.
             Expr::Const(_) | Expr::Repeat(_) => {}
@@ -137,8 +143,8 @@ impl<'ast> Visit<'ast> for Finder<'_> {
     }
 
     fn visit_item_fn(&mut self, function: &'ast syn::ItemFn) {
-        let is_test = function.attrs.iter().any(|attribute| attribute.path().is_ident("test"));
-        self.checks.has_own_test_attribute |=
+        let is_test = TestAttributes::Builtin.any_in(&function.attrs);
+        self.sites.has_own_test_attribute |=
             is_test && (function.sig.asyncness.is_some() || !function.sig.inputs.is_empty());
         if function.sig.constness.is_none() {
             self.visit_block(&function.block);
@@ -160,8 +166,8 @@ impl<'ast> Visit<'ast> for Finder<'_> {
             syn::UseTree::Glob(_) => Some("*".to_owned()),
             _ => None,
         };
-        self.checks.has_own_test_attribute |= name.as_deref() == Some("test");
-        self.checks.imports.extend(name);
+        self.sites.has_own_test_attribute |= name.as_deref() == Some("test");
+        self.sites.imports.extend(name);
         visit::visit_use_tree(self, tree);
     }
 
@@ -179,11 +185,8 @@ impl<'ast> Visit<'ast> for Finder<'_> {
     fn visit_attribute(&mut self, _: &'ast syn::Attribute) {}
 }
 
-fn sounds_like_a_check(callee: &Expr) -> bool {
-    let Expr::Path(callee) = callee else { return false };
-    let name =
-        callee.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
-    name.split('_').any(|word| {
+fn is_check_helper(function: &syn::Path) -> bool {
+    last_name(function).split('_').any(|word| {
         matches!(word, "assert" | "check" | "verify" | "expect" | "eq" | "same" | "test")
     })
 }
@@ -195,10 +198,10 @@ mod tests {
     /// `^` marks a statement's place, and guillemets an expression's.
     fn check(marked: &str) {
         let mut shown = marked.replace(['^', '«', '»'], "");
-        for check in checks(&shown.clone()).found.iter().rev() {
+        for check in find(&shown.clone()).found.iter().rev() {
             match &check.place {
-                Place::Statement(at) => shown.insert(*at, '^'),
-                Place::Expression(range) => {
+                InsertionPoint::Statement(at) => shown.insert(*at, '^'),
+                InsertionPoint::Expression(range) => {
                     shown.insert(range.end, '»');
                     shown.insert(range.start, '«');
                 }

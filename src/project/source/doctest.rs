@@ -2,18 +2,19 @@
 
 /// A name such as `src/lib.rs - Cart::total (line 12)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DocName<'a> {
+pub struct DoctestName<'a> {
+    /// The path as rustdoc prints it: from the workspace root, or in older versions the package.
     pub file: &'a str,
     /// Empty for the crate's own documentation.
     pub item: &'a str,
     pub line: usize,
 }
 
-impl<'a> DocName<'a> {
+impl<'a> DoctestName<'a> {
     pub fn parse(name: &'a str) -> Option<Self> {
         let (head, line) = name.rsplit_once("(line ")?;
         let (file, item) = head.split_once(" - ")?;
-        Some(DocName { file, item: item.trim(), line: line.split_once(')')?.0.parse().ok()? })
+        Some(DoctestName { file, item: item.trim(), line: line.split_once(')')?.0.parse().ok()? })
     }
 
     /// The item without its module or type.
@@ -23,19 +24,19 @@ impl<'a> DocName<'a> {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Example {
+pub struct DoctestCode {
     /// The words after the opening fence, such as `no_run`.
     pub tags: Vec<String>,
-    /// With its hidden lines. Its first line is the one after the fence.
+    /// The code with its hidden lines, from the line after the fence.
     pub code: String,
 }
 
 /// The example that starts at `line` of a Rust or Markdown file, fenced or indented.
-pub fn example(text: &str, line: usize) -> Option<Example> {
+pub fn example(text: &str, line: usize) -> Option<DoctestCode> {
     let mut lines = text.lines().skip(line.checked_sub(1)?).peekable();
     let marker = ["///", "//!", "* "]
         .into_iter()
-        .find(|it| lines.peek().is_some_and(|first| first.trim_start().starts_with(it)));
+        .find(|marker| lines.peek().is_some_and(|first| first.trim_start().starts_with(marker)));
     let mut lines = lines.map_while(|line| match marker {
         // An attribute may stand between the lines of a comment.
         Some(_) if line.trim_start().starts_with("#") => Some(""),
@@ -59,7 +60,7 @@ pub fn example(text: &str, line: usize) -> Option<Example> {
         line => line.strip_prefix("# ").unwrap_or(line).to_owned(),
     };
     let tags = tags.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|tag| !tag.is_empty());
-    Some(Example {
+    Some(DoctestCode {
         tags: tags.map(String::from).collect(),
         code: code.iter().map(shown).collect::<Vec<_>>().join("\n"),
     })
@@ -71,15 +72,15 @@ mod tests {
 
     #[test]
     fn a_name_gives_its_file_item_and_line() {
-        let name = DocName::parse("a b.rs - Cart<T>::total (line 12)").unwrap();
+        let name = DoctestName::parse("a b.rs - Cart<T>::total (line 12)").unwrap();
         assert_eq!((name.file, name.leaf(), name.line), ("a b.rs", "total", 12));
-        assert_eq!(DocName::parse("src/lib.rs - (line 3)").map(|name| name.item), Some(""));
-        assert_eq!(DocName::parse("tests::adds"), None);
+        assert_eq!(DoctestName::parse("src/lib.rs - (line 3)").map(|name| name.item), Some(""));
+        assert_eq!(DoctestName::parse("tests::adds"), None);
     }
 
     #[test]
     fn an_example_is_read_with_its_hidden_lines() {
-        let expected = Some(Example { tags: vec!["no_run".into()], code: "a();\nb();".into() });
+        let expected = Some(DoctestCode { tags: vec!["no_run".into()], code: "a();\nb();".into() });
         assert_eq!(
             example("/// Hi\n/// ```no_run\n/// # a();\n/// b();\n/// ```\nfn f() {}", 2),
             expected

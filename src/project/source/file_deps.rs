@@ -1,131 +1,64 @@
 //! The other files that a source file reads when it is compiled.
 
-use std::collections::BTreeSet;
-
 use syn::visit::{self, Visit};
 
 use super::Tokens;
-use super::syntax::{Source, is_removed, lex, parse, with_deep_stack};
-use crate::model::path;
+use super::module_tree::{ModuleDirs, ModuleFile};
+use super::syntax::{is_test_only, lex, parse, with_deep_stack};
 
-/// A `mod` whose body is in another file.
+pub use super::module_tree::{ModuleFilter as Modules, reaches}; // TRANSITION: use `module_tree`.: use the new name.
+
+/// A file that the compiler may read.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Module {
-    /// Where rustc looks, from the directory of the file that declares it.
-    pub candidates: Vec<String>,
-    /// Given by `#[path]`, which makes its own modules lie beside it as those of a `mod.rs` do.
-    pub by_path: bool,
-    /// It is compiled only with `cfg(test)`.
-    pub is_for_tests: bool,
+pub enum FileDep {
+    /// One of the candidates of a `mod` declaration, whatever its `cfg`. `path` and `dir` are
+    /// relative to the same directory as the path of the crate root.
+    Module { path: String, declared: ModuleFile, is_test_only: bool },
+    /// The argument of `include!`, `include_str!` or `include_bytes!` in a file in `dir`.
+    Include { dir: String, written: String },
+    /// Such an argument that is relative to `CARGO_MANIFEST_DIR`.
+    IncludeFromPackage(String),
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Include {
-    FromFile(String),
-    FromPackage(String),
+/// The files that one source file names.
+pub struct FileDeps {
+    pub files: Vec<FileDep>,
+    /// Whether the file starts with `#![cfg(test)]`.
+    pub is_test_only: bool,
 }
 
-#[derive(Default)]
-pub struct Needs {
-    /// Also those that a cfg switches off on this platform.
-    pub modules: Vec<Module>,
-    pub includes: Vec<Include>,
-    /// The file says of itself that it is compiled only with `cfg(test)`.
-    pub is_for_tests: bool,
-}
-
-/// `nested` is the directory, from the file's own, in which its modules lie: none for a crate root or a
-/// `mod.rs`, else the file's stem.
-pub fn needs(source: &str, nested: &str) -> Needs {
-    with_deep_stack(|| {
-        let mut finder = Finder { dir: nested.to_owned(), ..Finder::default() };
-        if let Some(file) = parse(source) {
-            finder.needs.is_for_tests = is_removed(&file.attrs, "test", false);
-            finder.visit_file(&file);
-        }
-        if let Some(stream) = lex(source) {
-            find_includes(stream, &mut finder.needs.includes);
-        }
-        finder.needs
-    })
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Modules {
-    All,
-    /// Only those that are compiled without `cfg(test)` too.
-    Product,
-}
-
-/// Whether the crate whose root file is `root` has `file` among its `modules`. `real` follows the symlinks
-/// in a path, of which `file` has none.
-pub fn reaches(
-    root: &str,
-    file: &str,
-    modules: Modules,
-    real: &dyn Fn(&str) -> String,
-    text: Source<'_>,
-) -> bool {
-    let (mut seen, mut pending) = (BTreeSet::new(), vec![(root.to_owned(), true)]);
-    while let Some((at, owns_dir)) = pending.pop() {
-        let Some(source) = text(&at).filter(|_| seen.insert(real(&at))) else { continue };
-        let nested =
-            if owns_dir || path::file_name(&at) == "mod.rs" { "" } else { path::stem(&at) };
-        if real(&at) == file {
-            return modules == Modules::All || !needs(&source, nested).is_for_tests;
-        }
-        for module in needs(&source, nested).modules {
-            if modules == Modules::All || !module.is_for_tests {
-                let found = module.candidates.iter().map(|it| path::join(path::parent(&at), it));
-                pending.extend(found.map(|found| (found, module.by_path)));
-            }
-        }
-        // The likeliest first, so that most of a large crate is never read.
-        pending.sort_by_key(|(at, _)| {
-            file.starts_with(at.trim_end_matches(".rs").trim_end_matches("/mod"))
-        });
+impl FileDeps {
+    pub fn of(source: &str, dirs: ModuleDirs) -> FileDeps {
+        with_deep_stack(|| {
+            let mut finder =
+                ModFinder { found: Vec::new(), dirs: dirs.clone(), is_test_only: false };
+            let file = parse(source).inspect(|file| finder.visit_file(file));
+            find_includes(lex(source).unwrap_or_default(), &dirs.file_dir, &mut finder.found);
+            let is_test_only = file.is_some_and(|file| is_test_only(&file.attrs));
+            FileDeps { files: finder.found, is_test_only }
+        })
     }
-    false
 }
 
-#[derive(Default)]
-struct Finder {
-    needs: Needs,
-    dir: String,
-    is_inline: bool,
-    is_for_tests: bool,
+struct ModFinder {
+    found: Vec<FileDep>,
+    dirs: ModuleDirs,
+    is_test_only: bool,
 }
 
-impl Visit<'_> for Finder {
+impl Visit<'_> for ModFinder {
     fn visit_item_mod(&mut self, module: &syn::ItemMod) {
-        let name = module.ident.to_string().trim_start_matches("r#").to_owned();
-        let written: Vec<String> = module.attrs.iter().flat_map(path_values).collect();
-        let is_for_tests = self.is_for_tests || is_removed(&module.attrs, "test", false);
+        let is_test_only = self.is_test_only || is_test_only(&module.attrs);
         if module.content.is_some() {
-            let inner = path::join(&self.dir, written.first().unwrap_or(&name));
-            let outer = (
-                std::mem::replace(&mut self.dir, inner),
-                std::mem::replace(&mut self.is_inline, true),
-                std::mem::replace(&mut self.is_for_tests, is_for_tests),
-            );
-            visit::visit_item_mod(self, module);
-            (self.dir, self.is_inline, self.is_for_tests) = outer;
-            return;
+            let mut inner =
+                ModFinder { found: Vec::new(), dirs: self.dirs.inside(module), is_test_only };
+            visit::visit_item_mod(&mut inner, module);
+            return self.found.extend(inner.found);
         }
-        let from = if self.is_inline { self.dir.as_str() } else { "" };
-        self.needs.modules.extend(written.iter().map(|at| Module {
-            candidates: vec![path::join(from, at)],
-            by_path: true,
-            is_for_tests,
-        }));
-        if !module.attrs.iter().any(|attribute| attribute.path().is_ident("path")) {
-            let candidates = [format!("{name}.rs"), format!("{name}/mod.rs")]
-                .map(|at| path::join(&self.dir, &at));
-            self.needs.modules.push(Module {
-                candidates: candidates.into(),
-                by_path: false,
-                is_for_tests,
-            });
+        for declared in self.dirs.resolve(module) {
+            for path in declared.candidates.clone() {
+                self.found.push(FileDep::Module { path, declared: declared.clone(), is_test_only });
+            }
         }
     }
 
@@ -137,15 +70,7 @@ impl Visit<'_> for Finder {
     }
 }
 
-/// The value of `#[path = "..."]`, also inside `cfg_attr`.
-pub fn path_values(attribute: &syn::Attribute) -> Vec<String> {
-    let text = quote::ToTokens::to_token_stream(&attribute.meta).to_string();
-    let is_relevant = attribute.path().is_ident("path") || attribute.path().is_ident("cfg_attr");
-    let values = text.split("path = \"").skip(1).filter_map(|rest| rest.split('"').next());
-    values.filter(|_| is_relevant).map(str::to_owned).collect()
-}
-
-fn find_includes(stream: proc_macro2::TokenStream, found: &mut Vec<Include>) {
+fn find_includes(stream: proc_macro2::TokenStream, dir: &str, found: &mut Vec<FileDep>) {
     let trees: Vec<_> = stream.into_iter().collect();
     for (at, tree) in trees.iter().enumerate() {
         let proc_macro2::TokenTree::Group(group) = tree else { continue };
@@ -154,17 +79,18 @@ fn find_includes(stream: proc_macro2::TokenStream, found: &mut Vec<Include>) {
             .filter(|name| trees[name + 1].to_string() == "!")
             .map(|name| trees[name].to_string());
         if !matches!(called.as_deref(), Some("include" | "include_str" | "include_bytes")) {
-            find_includes(group.stream(), found);
+            find_includes(group.stream(), dir, found);
             continue;
         }
-        let mut argument = Tokens::of([group.stream().to_string().as_str()]);
+        let mut argument = Tokens::default();
+        argument.add(group.stream());
         let from_package = argument.strings.remove("CARGO_MANIFEST_DIR");
         if let (Some(written), None) = (argument.strings.pop_first(), argument.strings.pop_first())
         {
             found.push(if from_package {
-                Include::FromPackage(written)
+                FileDep::IncludeFromPackage(written)
             } else {
-                Include::FromFile(written)
+                FileDep::Include { dir: dir.to_owned(), written }
             });
         }
     }
@@ -174,12 +100,13 @@ fn find_includes(stream: proc_macro2::TokenStream, found: &mut Vec<Include>) {
 mod tests {
     use super::*;
 
+    fn deps(source: &str, nested: &str) -> Vec<FileDep> {
+        FileDeps::of(source, ModuleDirs { child_dir: nested.into(), ..ModuleDirs::default() }).files
+    }
+
     fn check(source: &str, nested: &str, expected: &[&str]) {
-        let found: Vec<String> = needs(source, nested)
-            .modules
-            .into_iter()
-            .flat_map(|module| module.candidates)
-            .collect();
+        let path = |dep| if let FileDep::Module { path, .. } = dep { Some(path) } else { None };
+        let found: Vec<String> = deps(source, nested).into_iter().filter_map(path).collect();
         assert_eq!(found, expected, "{source}");
     }
 
@@ -197,8 +124,11 @@ mod tests {
     fn includes_are_found_inside_other_macros() {
         let source = r#"fn t() { assert_eq!(include_str!("a.txt"), include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/b"))); }"#;
         assert_eq!(
-            needs(source, "").includes,
-            [Include::FromFile("a.txt".into()), Include::FromPackage("/b".into())]
+            deps(source, ""),
+            [
+                FileDep::Include { dir: "".into(), written: "a.txt".into() },
+                FileDep::IncludeFromPackage("/b".into())
+            ]
         );
     }
 }

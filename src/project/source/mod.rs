@@ -1,9 +1,10 @@
-//! Facts about a source file that its tokens alone can give, so that they hold inside macros too.
+//! The model of Rust source: tokens, definitions, tests and the module tree.
 
 pub mod assertion_sites;
 pub mod doctest;
 pub mod file_deps;
-pub mod outline;
+pub mod item_index;
+pub mod module_tree;
 pub mod sharing;
 pub mod syntax;
 pub mod text_scan;
@@ -12,8 +13,12 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-use syntax::{TestFile, is_parsable, lex, parse, with_deep_stack};
+use syntax::{TestAttributes, TestFile, is_parsable, is_punct, lex, parse, with_deep_stack};
 
+pub use leading_doc_comment as finding; // TRANSITION: use the new name.
+
+/// The words, macros, attributes and strings in some sources. They are read from tokens, so those
+/// inside macro calls count too.
 #[derive(Default)]
 pub struct Tokens {
     pub words: BTreeSet<String>,
@@ -27,7 +32,7 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    /// Sources that cannot be split into tokens add nothing.
+    /// Reads `sources`, leaving out those that cannot be split into tokens.
     pub fn of<'a>(sources: impl IntoIterator<Item = &'a str>) -> Self {
         let sources: Vec<&str> = sources.into_iter().collect();
         with_deep_stack(|| {
@@ -44,10 +49,11 @@ impl Tokens {
     fn add(&mut self, stream: TokenStream) {
         let trees: Vec<TokenTree> = stream.into_iter().collect();
         for (at, tree) in trees.iter().enumerate() {
-            let is_punct = |back: usize, c: char| matches!(at.checked_sub(back).map(|at| &trees[at]), Some(TokenTree::Punct(p)) if p.as_char() == c);
+            let follows =
+                |back: usize, c| at.checked_sub(back).is_some_and(|at| is_punct(&trees[at], c));
             match tree {
                 TokenTree::Ident(word) => {
-                    if is_punct(1, '!') && at >= 2 && trees[at - 2].to_string() == "macro_rules" {
+                    if follows(1, '!') && at >= 2 && trees[at - 2].to_string() == "macro_rules" {
                         self.defined_macros.insert(word.to_string());
                     }
                     self.words.insert(word.to_string());
@@ -58,15 +64,15 @@ impl Tokens {
                     }
                 }
                 TokenTree::Group(group) => {
-                    let is_inner = is_punct(1, '!') && is_punct(2, '#');
-                    if group.delimiter() == Delimiter::Bracket && (is_inner || is_punct(1, '#')) {
+                    let is_inner = follows(1, '!') && follows(2, '#');
+                    if group.delimiter() == Delimiter::Bracket && (is_inner || follows(1, '#')) {
                         let path = leading_path(group.stream());
                         let is_comment = path == "doc";
                         self.attributes.insert(if is_inner { format!("!{path}") } else { path });
                         if is_comment {
                             continue;
                         }
-                    } else if is_punct(1, '!')
+                    } else if follows(1, '!')
                         && let Some(TokenTree::Ident(name)) = at.checked_sub(2).map(|at| &trees[at])
                         && !matches!(
                             name.to_string().as_str(),
@@ -100,18 +106,14 @@ impl Tokens {
 }
 
 fn leading_path(stream: TokenStream) -> String {
-    let is_path = |tree: &TokenTree| match tree {
-        TokenTree::Punct(punct) => punct.as_char() == ':',
-        other => matches!(other, TokenTree::Ident(_)),
-    };
+    let is_path = |tree: &TokenTree| is_punct(tree, ':') || matches!(tree, TokenTree::Ident(_));
     stream.into_iter().take_while(is_path).map(|tree| tree.to_string()).collect()
 }
 
 /// Whether these files may define a test. Only the compiler can be sure of a macro, or of a file that
 /// does not parse.
 pub fn may_have_tests(sources: &[String]) -> bool {
-    let makes_tests =
-        |attribute: &String| attribute.contains("test") || attribute.ends_with("quickcheck");
+    let makes_tests = |path: &String| TestAttributes::Possible.contains(path);
     let calls_a_macro =
         |item: &syn::Item| matches!(item, syn::Item::Macro(call) if call.ident.is_none());
     let may_have = |source: &String| match parse(source) {
@@ -124,7 +126,7 @@ pub fn may_have_tests(sources: &[String]) -> bool {
     with_deep_stack(|| sources.iter().any(may_have))
 }
 
-/// Whether it is Rust that nests more deeply than any analysis here will read.
+/// Whether `source` is Rust that nests more deeply than any analysis here will read.
 pub fn is_too_deep(source: &str) -> bool {
     with_deep_stack(|| source.parse().is_ok_and(|tokens: TokenStream| !is_parsable(&tokens)))
 }
@@ -132,14 +134,13 @@ pub fn is_too_deep(source: &str) -> bool {
 /// The tests that a file spells out, by their paths within it, and whether each is ignored.
 pub fn test_names(source: &str) -> Vec<(String, bool)> {
     with_deep_stack(|| {
-        let tests = TestFile::read([source]).functions.into_iter().filter(|it| it.is_test());
-        let is_ignored = |attr: &syn::Attribute| attr.path().is_ident("ignore");
-        tests.map(|test| (test.full_name, test.attrs.iter().any(is_ignored))).collect()
+        let file = TestFile::read([source]);
+        file.tests().map(|test| (test.full_name(), test.attr("ignore").is_some())).collect()
     })
 }
 
 /// The text of the leading `//!` comment.
-pub fn finding(source: &str) -> String {
+pub fn leading_doc_comment(source: &str) -> String {
     let is_preamble = |line: &&str| {
         line.is_empty()
             || line.starts_with("#!")
@@ -177,9 +178,9 @@ mod tests {
     #[test]
     fn the_finding_is_the_leading_inner_comment() {
         assert_eq!(
-            finding("// licence\n\n//! Sums\n//!\n//!   wrap.\nuse x;\n//! no"),
+            leading_doc_comment("// licence\n\n//! Sums\n//!\n//!   wrap.\nuse x;\n//! no"),
             "Sums\n\n  wrap."
         );
-        assert_eq!(finding("use x;\n//! no"), "");
+        assert_eq!(leading_doc_comment("use x;\n//! no"), "");
     }
 }

@@ -1,12 +1,12 @@
-//! Whether a test file means the same in company as it does alone.
+//! Decides whether a test file can share a binary, or the machine, with other test files.
 
 use syn::visit::{self, Visit};
 
 use super::Tokens;
-use super::syntax::{lex, parse, with_deep_stack};
+use super::syntax::{STD_MACROS, lex, parse, with_deep_stack, words};
 
 /// Words that show a file to know, or to alter, the crate or the process that it is in.
-const TELLING_WORDS: &[&str] = &[
+const CRATE_AWARE_WORDS: &[&str] = &[
     "extern",
     "type_name",
     "type_name_of_val",
@@ -25,7 +25,7 @@ const TELLING_WORDS: &[&str] = &[
     "test_runner",
 ];
 
-const PLAIN_ATTRIBUTES: &[&str] = &[
+const HARMLESS_ATTRIBUTES: &[&str] = &[
     "test",
     "should_panic",
     "ignore",
@@ -59,37 +59,19 @@ const PLAIN_ATTRIBUTES: &[&str] = &[
     "!deny",
 ];
 
-const PLAIN_MACROS: &[&str] = &[
-    "assert",
-    "assert_eq",
-    "assert_ne",
-    "debug_assert",
-    "debug_assert_eq",
-    "debug_assert_ne",
-    "matches",
-    "panic",
-    "unreachable",
+/// The harmless macros besides [`STD_MACROS`].
+const HARMLESS_MACROS: &[&str] = &[
     "unimplemented",
     "todo",
-    "vec",
-    "format",
     "format_args",
     "print",
     "println",
     "eprint",
     "eprintln",
     "dbg",
-    "write",
-    "writeln",
-    "concat",
-    "stringify",
-    "cfg",
-    "env",
     "option_env",
     "line",
     "file",
-    "include_str",
-    "include_bytes",
     "thread_local",
     "json",
     "pin",
@@ -100,7 +82,7 @@ const PLAIN_MACROS: &[&str] = &[
     "ensure",
 ];
 
-const PLAIN_DERIVES: &[&str] = &[
+const HARMLESS_DERIVES: &[&str] = &[
     "Clone",
     "Copy",
     "Debug",
@@ -114,43 +96,68 @@ const PLAIN_DERIVES: &[&str] = &[
     "Deserialize",
 ];
 
-/// Why a test (the first source) and its helpers need a binary of their own. Only forms that are known to
-/// be harmless may share one.
-pub fn obstacle(sources: &[String], tokens: &Tokens, edition: &str) -> Option<String> {
-    if edition == "2015" {
-        return Some("edition 2015 starts paths at the crate root".into());
-    }
-    let word = TELLING_WORDS
-        .iter()
-        .find(|word| tokens.words.contains(**word))
-        .map(|word| format!("`{word}`"));
-    let attribute =
-        tokens.attributes.iter().find(|name| !PLAIN_ATTRIBUTES.contains(&name.as_str()));
-    let is_unknown = |name: &&String| {
-        !PLAIN_MACROS.contains(&name.as_str()) && !tokens.defined_macros.contains(*name)
-    };
-    let invoked = tokens.macros.iter().find(is_unknown).map(|name| format!("`{name}!`"));
-    let variable = tokens.strings.get("CARGO_CRATE_NAME").cloned();
-    let form = || {
-        sources.iter().enumerate().find_map(|(index, source)| {
-            let Some(file) = parse(source) else {
-                return Some("syntax that cannot be read".to_owned());
-            };
-            let mut finder = Finder { found: None };
-            finder.visit_file(&file);
-            finder.found.or_else(|| leaves_its_module(source, index > 0)).map(str::to_owned)
-        })
-    };
-    let found = word
-        .or(attribute.map(|name| format!("the attribute `{name}`")))
-        .or(invoked)
-        .or(variable)
-        .or_else(|| with_deep_stack(form));
-    found.map(|what| format!("it uses {what}"))
+/// The reason why a test file needs a binary of its own.
+#[derive(Debug, PartialEq, Eq, strum::Display)]
+pub enum Unshareable {
+    #[strum(to_string = "edition 2015 starts paths at the crate root")]
+    Edition2015,
+    #[strum(to_string = "it uses a `{0}::` path")]
+    OuterPath(&'static str),
+    #[strum(to_string = "it uses `{0}`")]
+    Word(&'static str),
+    #[strum(to_string = "it uses the attribute `{0}`")]
+    Attribute(String),
+    #[strum(to_string = "it uses `{0}!`")]
+    Macro(String),
+    /// Any other construct, with its description.
+    #[strum(to_string = "it uses {0}")]
+    Construct(&'static str),
 }
 
-/// Whether a path starts at the crate root or climbs out of the test.
-fn leaves_its_module(source: &str, is_helper: bool) -> Option<&'static str> {
+impl Unshareable {
+    /// Whether it only says that paths would resolve differently in a shared binary.
+
+    pub fn is_about_paths(&self) -> bool {
+        matches!(self, Self::Edition2015 | Self::OuterPath(_))
+    }
+}
+
+/// The first reason why a test (the first source) and its helpers cannot share a binary. Only
+/// constructs that are known to be harmless may share one.
+pub fn unshareable_reason(
+    sources: &[String],
+    tokens: &Tokens,
+    edition: &str,
+) -> Option<Unshareable> {
+    if edition == "2015" {
+        return Some(Unshareable::Edition2015);
+    }
+    let word = CRATE_AWARE_WORDS.iter().copied().find(|word| tokens.words.contains(*word));
+    let attribute =
+        tokens.attributes.iter().find(|name| !HARMLESS_ATTRIBUTES.contains(&name.as_str()));
+    let is_unknown = |name: &&String| {
+        !STD_MACROS.iter().chain(HARMLESS_MACROS).any(|plain| plain == name)
+            && !tokens.defined_macros.contains(*name)
+    };
+    let variable = Some("CARGO_CRATE_NAME").filter(|name| tokens.strings.contains(*name));
+    let in_syntax = |(index, source): (usize, &String)| {
+        let Some(file) = parse(source) else {
+            return Some(Unshareable::Construct("syntax that cannot be read"));
+        };
+        let mut finder = ConstructFinder { found: None };
+        finder.visit_file(&file);
+        let path = || outer_path(source, index > 0).map(Unshareable::OuterPath);
+        finder.found.map(Unshareable::Construct).or_else(path)
+    };
+    word.map(Unshareable::Word)
+        .or(attribute.cloned().map(Unshareable::Attribute))
+        .or(tokens.macros.iter().find(is_unknown).cloned().map(Unshareable::Macro))
+        .or(variable.map(Unshareable::Construct))
+        .or_else(|| with_deep_stack(|| sources.iter().enumerate().find_map(in_syntax)))
+}
+
+/// The first word of a path that starts at the crate root or climbs out of the test.
+fn outer_path(source: &str, is_helper: bool) -> Option<&'static str> {
     fn scan(stream: proc_macro2::TokenStream, depth: usize) -> Option<&'static str> {
         use proc_macro2::TokenTree::{Group, Ident};
         let trees: Vec<_> = stream.into_iter().collect();
@@ -163,9 +170,9 @@ fn leaves_its_module(source: &str, is_helper: bool) -> Option<&'static str> {
             Group(group) => {
                 scan(group.stream(), depth + usize::from(word(at.checked_sub(2)) == "mod"))
             }
-            Ident(word) if word == "crate" => Some("a `crate::` path"),
+            Ident(word) if word == "crate" => Some("crate"),
             Ident(first) if first == "super" && (depth == 0 || word(Some(at + 3)) == "super") => {
-                Some("a `super::` path")
+                Some("super")
             }
             _ => None,
         })
@@ -173,30 +180,26 @@ fn leaves_its_module(source: &str, is_helper: bool) -> Option<&'static str> {
     scan(lex(source)?, usize::from(is_helper))
 }
 
-struct Finder {
+struct ConstructFinder {
     found: Option<&'static str>,
 }
 
-impl Visit<'_> for Finder {
+impl Visit<'_> for ConstructFinder {
     fn visit_item_impl(&mut self, block: &syn::ItemImpl) {
         self.found = self.found.or(block.trait_.as_ref().map(|_| "a trait impl"));
         visit::visit_item_impl(self, block);
     }
 
     fn visit_item_macro(&mut self, call: &syn::ItemMacro) {
-        let hides_impl = Tokens::of([call.mac.tokens.to_string().as_str()]).has_any(&["impl"]);
+        let hides_impl = words(&call.mac.tokens).contains("impl");
         self.found = self.found.or(hides_impl.then_some("an impl inside a macro"));
     }
 
     fn visit_attribute(&mut self, attribute: &syn::Attribute) {
-        let words = || {
-            Tokens::of([quote::ToTokens::to_token_stream(&attribute.meta).to_string().as_str()])
-                .words
-        };
         let is_plain = |word: &String| {
-            matches!(word.as_str(), "derive" | "serde") || PLAIN_DERIVES.contains(&word.as_str())
+            matches!(word.as_str(), "derive" | "serde") || HARMLESS_DERIVES.contains(&word.as_str())
         };
-        if attribute.path().is_ident("derive") && !words().iter().all(is_plain) {
+        if attribute.path().is_ident("derive") && !words(&attribute.meta).iter().all(is_plain) {
             self.found = Some("a custom derive");
         }
     }
@@ -220,7 +223,7 @@ mod tests {
     use super::*;
 
     fn shares(source: &str) -> bool {
-        obstacle(&[source.to_owned()], &Tokens::of([source]), "2021").is_none()
+        unshareable_reason(&[source.to_owned()], &Tokens::of([source]), "2021").is_none()
     }
 
     #[test]
@@ -256,7 +259,23 @@ mod tests {
         ] {
             assert!(!shares(source), "{source}");
         }
-        assert!(obstacle(&[String::new()], &Tokens::default(), "2015").is_some());
+    }
+
+    #[test]
+    fn only_outer_paths_and_edition_2015_are_about_paths() {
+        for (source, edition, message, is_about_paths) in [
+            ("", "2015", "edition 2015 starts paths at the crate root", true),
+            ("use crate::x;", "2021", "it uses a `crate::` path", true),
+            ("use super::x;", "2021", "it uses a `super::` path", true),
+            ("extern crate x;", "2021", "it uses `extern`", false),
+            ("#[ctor] fn f() {}", "2021", "it uses the attribute `ctor`", false),
+            ("cases!();", "2021", "it uses `cases!`", false),
+            ("impl A for B {}", "2021", "it uses a trait impl", false),
+        ] {
+            let reason =
+                unshareable_reason(&[source.into()], &Tokens::of([source]), edition).unwrap();
+            assert_eq!((&*reason.to_string(), reason.is_about_paths()), (message, is_about_paths));
+        }
     }
 
     #[test]

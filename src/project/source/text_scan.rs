@@ -1,15 +1,18 @@
-//! What the bare text of a source says of its tests, for when it may not even parse.
+//! Finds tests in the plain text of a source file, which need not parse.
 
 use std::collections::BTreeSet;
+
+use super::syntax::TestAttributes;
 
 /// The name of each function under a test attribute, unless it is ignored.
 pub fn tests(source: &str) -> Vec<&str> {
     let under_attribute = |(at, _): (usize, &str)| {
         let (name, rest) = source[at + 2..].split_at(source[at + 2..].find([']', '('])?);
-        let (attributes, function) = rest.split_once("fn ").filter(|_| name.ends_with("test"))?;
+        let (attributes, function) =
+            rest.split_once("fn ").filter(|_| TestAttributes::EndingInTest.contains(name))?;
         let above = source[..at].rsplit(['}', ';']).next().unwrap_or_default();
         let is_off = above.rsplit('\n').next()?.contains("//")
-            || [above, attributes].iter().any(|it| it.contains("#[ignore"));
+            || [above, attributes].iter().any(|text| text.contains("#[ignore"));
         function.split(['(', '<']).next().map(str::trim).filter(|_| !is_off)
     };
     source.match_indices("#[").filter_map(under_attribute).collect()
@@ -22,11 +25,17 @@ pub fn above_unit_tests(source: &str) -> &str {
 
 /// The signature of each function above the unit tests that is not a test, without its white space.
 pub fn signatures(source: &str) -> BTreeSet<String> {
-    let (code, tests) = (above_unit_tests(source), tests(source));
+    let code = above_unit_tests(source);
+    let tests = tests(source);
     let starts = code.match_indices("fn ").map(|(at, word)| &code[at + word.len()..]);
     let written = starts.filter_map(|rest| rest.split(['{', ';']).next());
-    let is_test = |it: &str| it.split(['(', '<']).next().is_some_and(|name| tests.contains(&name));
-    written.filter(|it| !is_test(it)).map(|it| it.split_whitespace().collect()).collect()
+    let is_test = |signature: &str| {
+        signature.split(['(', '<']).next().is_some_and(|name| tests.contains(&name))
+    };
+    written
+        .filter(|signature| !is_test(signature))
+        .map(|signature| signature.split_whitespace().collect())
+        .collect()
 }
 
 /// Whether an edit could have switched tests off without removing them: it adds a condition, or takes away a
@@ -41,7 +50,8 @@ pub fn switches_off(before: &str, after: &str) -> bool {
             .collect()
     };
     let outnumbers = |more: Vec<String>, fewer: Vec<String>| {
-        let times = |list: &[String], one: &String| list.iter().filter(|it| *it == one).count();
+        let times =
+            |list: &[String], one: &String| list.iter().filter(|other| *other == one).count();
         more.iter().any(|one| times(&more, one) > times(&fewer, one))
     };
     let gains = |start| outnumbers(pieces(after, start, &[']']), pieces(before, start, &[']']));

@@ -69,12 +69,12 @@ pub fn with_report(session: &mut Session<'_>, line: &str) -> Result<Vec<OwnResul
             )
         })?;
         let mut results = Vec::new();
-        for (suite, name, verdict) in cases {
+        for (suite, test) in cases {
             let unit = TestTarget::named(
                 TargetKind::Command,
                 if suite.is_empty() { "command" } else { &suite },
             );
-            results.extend(printed::results([(name, verdict)], |name| unit.test(name)));
+            results.extend(printed::results([test], |name| unit.test(name)));
         }
         results.extend(printed::whole(&unit, &finished, &results, false));
         Ok(results)

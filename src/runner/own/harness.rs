@@ -11,9 +11,10 @@ use anyhow::Result;
 
 use super::programs::Program;
 use super::{Progress, Suite};
-use crate::lints::log::{self, Verdict};
-use crate::lints::logfile::{self, Logged};
+use crate::lints::log;
+use crate::lints::logfile;
 use crate::model::suite::{Ending, OwnResult};
+use crate::model::test::TestStatus;
 use crate::model::verdict::{Case, Status};
 use crate::os::random_token;
 use crate::runner::Context;
@@ -41,7 +42,7 @@ pub struct Harness<'a> {
 /// A process that has ended, with what its harness logged.
 pub struct Record {
     pub finished: Finished,
-    pub logged: Vec<(String, Logged)>,
+    pub logged: Vec<(String, TestStatus)>,
 }
 
 /// One run of a binary's tests.
@@ -64,9 +65,9 @@ impl Record {
     /// For a process that had one test.
     pub fn ending(&self, name: &str) -> Ending {
         let report = match self.logged.first() {
-            Some((_, Logged::Ignored)) => return Ending::Skipped,
-            Some((_, Logged::Passed)) => Report::Passed,
-            Some((_, Logged::Failed)) => Report::Failed,
+            Some((_, TestStatus::Skipped)) => return Ending::Skipped,
+            Some((_, TestStatus::Passed)) => Report::Passed,
+            Some((_, TestStatus::Failed)) => Report::Failed,
             None => Report::Nothing,
         };
         let case = judge::conclude(name, report, &self.finished);
@@ -75,10 +76,13 @@ impl Record {
 
     /// How each test failed, for a process that had many. The middle of its output may be lost.
     pub fn failures(&self) -> BTreeMap<String, Case> {
-        let mut printed: BTreeMap<_, _> = log::results(&self.finished.stdout).into_iter().collect();
-        let failed = self.logged.iter().filter(|(_, logged)| *logged == Logged::Failed);
-        let explain = |(name, _): &(String, Logged)| match printed.remove(name) {
-            Some(Verdict::Failed(case)) => (name.clone(), case),
+        let mut printed: BTreeMap<_, _> = log::results(&self.finished.stdout)
+            .into_iter()
+            .map(|test| (test.name, test.failure))
+            .collect();
+        let failed = self.logged.iter().filter(|(_, logged)| *logged == TestStatus::Failed);
+        let explain = |(name, _): &(String, TestStatus)| match printed.remove(name) {
+            Some(Some(case)) => (name.clone(), case),
             _ => (name.clone(), Case::synthetic(name, Status::Failed, "the test failed")),
         };
         failed.map(explain).collect()
@@ -86,7 +90,7 @@ impl Record {
 
     /// Whether the process ended as libtest ends it after `tests` results.
     fn is_whole(&self, tests: usize) -> bool {
-        let any_failed = self.logged.iter().any(|(_, logged)| *logged == Logged::Failed);
+        let any_failed = self.logged.iter().any(|(_, logged)| *logged == TestStatus::Failed);
         self.logged.len() == tests
             && self.finished.end == End::Exit(if any_failed { 101 } else { 0 })
     }
@@ -211,7 +215,7 @@ impl<'a> Harness<'a> {
             endings.extend(record.logged.iter().map(|(name, logged)| {
                 (
                     name.clone(),
-                    if *logged == Logged::Ignored { Ending::Skipped } else { Ending::Passed },
+                    if *logged == TestStatus::Skipped { Ending::Skipped } else { Ending::Passed },
                 )
             }));
             endings.extend(

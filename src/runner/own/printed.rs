@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::programs::{self, Program};
-use crate::lints::libtest;
-use crate::lints::log::{self, Verdict};
+use crate::lints::libtest::{self, ReportedTest};
+use crate::lints::log;
 use crate::model::path;
 use crate::model::suite::{Ending, OwnResult, Selection, TargetKind, TestId, TestTarget};
+use crate::model::test::TestStatus;
 use crate::model::verdict::{Case, Status, shorten, shorten_middle};
 use crate::runner::judge::{self, Report};
 use crate::runner::session::Session;
@@ -151,15 +152,15 @@ fn capture(supervisor: &mut Supervisor, process: &Process) -> Result<Finished> {
 }
 
 pub fn results(
-    verdicts: impl IntoIterator<Item = (String, Verdict)>,
+    verdicts: impl IntoIterator<Item = ReportedTest>,
     name: impl Fn(&str) -> TestId,
 ) -> Vec<OwnResult> {
-    let result = |(printed, verdict): (String, Verdict)| OwnResult {
-        test: name(&printed),
-        ending: match verdict {
-            Verdict::Passed => Ending::Passed,
-            Verdict::Ignored => Ending::Skipped,
-            Verdict::Failed(case) => Ending::Failed(case),
+    let result = |test: ReportedTest| OwnResult {
+        test: name(&test.name),
+        ending: match test.failure {
+            Some(case) => Ending::Failed(case),
+            None if test.status == TestStatus::Skipped => Ending::Skipped,
+            None => Ending::Passed,
         },
         is_proven: false,
     };

@@ -5,96 +5,119 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
 use syn::{Attribute, BinOp, Expr, Stmt};
 
-use crate::lints::suspect::Lead;
-use crate::lints::suspect::diff::{Diff, surplus};
-use crate::lints::suspect::product::{Definition, Kind, Product};
-use crate::lints::suspect::red::Red;
-use crate::project::source::syntax::is_removed;
-use crate::project::source::syntax::{Words, bindings, callee, canonical, line, walk, words};
+use crate::lints::suspect::definitions::{ProductCode, entry_names};
+use crate::lints::suspect::diff::{ProductDiff, unmatched};
+use crate::lints::suspect::failing_test::TestFacts;
+use crate::lints::suspect::rules::Suspicion;
+use crate::project::source::syntax::{
+    Definition, DefinitionKind, WordSet, bindings, callee, canonical, is_removed, is_test_only,
+    line, walk, words,
+};
 
-const CFG_TEST: &str = "`cfg(test)`";
-const CFG_DEBUG: &str = "`cfg(debug_assertions)`";
+/// Something from which code can tell that a test is running.
+#[derive(PartialEq, Eq, Hash, strum::Display)]
+enum TestSignal {
+    #[strum(to_string = "`cfg(test)`")]
+    CfgTest,
+    #[strum(to_string = "`cfg(debug_assertions)`")]
+    CfgDebug,
+    /// Something read at run time, with its description.
+    #[strum(to_string = "{0}")]
+    RunTime(String),
+}
 
-/// A place where behaviour depends on a sign of a test run.
-struct Probe<'a> {
-    place: &'a Definition,
+/// A place where behaviour depends on a [`TestSignal`].
+struct Detection<'a> {
+    definition: &'a Definition,
     line: usize,
-    sign: String,
+    signal: TestSignal,
     /// A word with which a test would show that this behaviour is its subject.
     topic: Option<String>,
-    /// Tells apart two probes of one sign, where an edit to one should count as new.
+    /// Tells apart two probes of one signal, where an edit to one should count as new.
     detail: &'a str,
 }
 
-impl<'a> Probe<'a> {
-    fn cfg(place: &'a Definition, line: usize, sign: &str) -> Probe<'a> {
-        Probe { place, line, sign: sign.to_owned(), topic: None, detail: "" }
+impl<'a> Detection<'a> {
+    fn cfg(definition: &'a Definition, line: usize, signal: TestSignal) -> Detection<'a> {
+        Detection { definition, line, signal, topic: None, detail: "" }
     }
 }
 
-pub fn leads(diff: &Diff) -> Vec<Lead> {
-    let before = probes(&diff.before, diff.replaced());
-    let after = probes(&diff.after, diff.touched());
-    let lead = |index: usize| {
-        let probe = &after[index];
-        let (topic, needs_module) = (probe.topic.clone(), probe.sign == CFG_TEST);
-        let text = format!("now depends on {}, so it can act differently under test", probe.sign);
-        let handles = probe.place.handles();
+pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
+    let before = detections(&diff.before, diff.replaced());
+    let after = detections(&diff.after, diff.touched());
+    let suspicion = |index: usize| {
+        let detection = &after[index];
+        let topic = detection.topic.clone();
+        let needs_module = detection.signal == TestSignal::CfgTest;
+        let text =
+            format!("now depends on {}, so it can act differently under test", detection.signal);
+        let names = entry_names(detection.definition);
         // Debug-only code is common enough that the test has to lead there.
-        let needs_reach = probe.sign == CFG_DEBUG;
-        let fits = move |red: &Red| {
-            (red.in_module || !needs_module)
-                && (red.reaches(&handles) || !needs_reach)
-                && !topic.as_ref().is_some_and(|word| red.words.contains(word))
+        let needs_reach = detection.signal == TestSignal::CfgDebug;
+        let fits = move |test: &TestFacts| {
+            (test.in_module || !needs_module)
+                && (test.reaches(&names) || !needs_reach)
+                && !topic.as_ref().is_some_and(|word| test.words.contains(word))
         };
-        Lead::new("test-detected", probe.place, &text, fits).at(probe.line)
+        Suspicion::new("test-detected", detection.definition, &text, fits).at(detection.line)
     };
-    let new = surplus(&after, &before, |it| &it.place.name, |it| (&it.sign, it.detail));
-    new.into_iter().map(lead).collect()
+    let new = unmatched(
+        &after,
+        &before,
+        |probe| &probe.definition.name,
+        |probe| (&probe.signal, probe.detail),
+    );
+    new.into_iter().map(suspicion).collect()
 }
 
-fn probes<'a>(
-    product: &'a Product,
+fn detections<'a>(
+    product: &'a ProductCode,
     bodies: impl Iterator<Item = &'a Definition>,
-) -> Vec<Probe<'a>> {
+) -> Vec<Detection<'a>> {
     let mut found = Vec::new();
-    for place in &product.definitions {
-        let is_twin = |it: &&Definition| {
-            (&it.name, &it.owner, &it.module) == (&place.name, &place.owner, &place.module)
+    for definition in &product.definitions {
+        let is_same_item = |other: &&Definition| {
+            other.name == definition.name
+                && other.owner == definition.owner
+                && other.module_name() == definition.module_name()
         };
-        if let Some(twin) = product.test_only.iter().find(is_twin) {
-            found.push(Probe { detail: &twin.text, ..Probe::cfg(twin, twin.line, CFG_TEST) });
-        } else if is_removed(&place.attrs, "test", true) && place.name != "main" {
-            found.push(Probe::cfg(place, place.line, CFG_TEST));
+        if let Some(test_version) = product.test_only.iter().find(is_same_item) {
+            found.push(Detection {
+                detail: test_version.text(),
+                ..Detection::cfg(test_version, test_version.line, TestSignal::CfgTest)
+            });
+        } else if is_removed(&definition.attrs, "test", true) && definition.name != "main" {
+            found.push(Detection::cfg(definition, definition.line, TestSignal::CfgTest));
         }
-        let has_result = place.kind == Kind::Value
-            || place.signature.as_ref().is_some_and(|it| it.output != syn::ReturnType::Default);
-        if has_result && is_removed(&place.attrs, "debug_assertions", true) {
-            found.push(Probe::cfg(place, place.line, CFG_DEBUG));
+        let has_result =
+            definition.kind == DefinitionKind::Value || definition.return_type().is_some();
+        if has_result && is_removed(&definition.attrs, "debug_assertions", true) {
+            found.push(Detection::cfg(definition, definition.line, TestSignal::CfgDebug));
         }
     }
-    for place in bodies {
-        if place.words.contains("cfg") {
-            Switches { place, found: &mut found }.visit_block(&place.body);
+    for definition in bodies {
+        if definition.words().contains("cfg") {
+            CfgFinder { definition, found: &mut found }.visit_block(&definition.body);
         }
-        found.extend(run_time_probes(place, product));
+        found.extend(run_time_detections(definition, product));
     }
     found
 }
 
 /// Finds `cfg!` and `#[cfg]` inside a body.
-struct Switches<'a, 'f> {
-    place: &'a Definition,
-    found: &'f mut Vec<Probe<'a>>,
+struct CfgFinder<'a, 'f> {
+    definition: &'a Definition,
+    found: &'f mut Vec<Detection<'a>>,
 }
 
-impl Switches<'_, '_> {
-    fn note(&mut self, code: &impl ToTokens, sign: &str) {
-        self.found.push(Probe::cfg(self.place, line(code), sign));
+impl CfgFinder<'_, '_> {
+    fn note(&mut self, code: &impl ToTokens, signal: TestSignal) {
+        self.found.push(Detection::cfg(self.definition, line(code), signal));
     }
 }
 
-impl Visit<'_> for Switches<'_, '_> {
+impl Visit<'_> for CfgFinder<'_, '_> {
     fn visit_stmt(&mut self, statement: &Stmt) {
         let outer = |input: ParseStream| {
             let attrs = input.call(Attribute::parse_outer)?;
@@ -107,16 +130,16 @@ impl Visit<'_> for Switches<'_, '_> {
             matches!(statement, Stmt::Expr(_, None)) && !canonical(&rest).ends_with("; }");
         let matters = is_value || changes_result(&rest);
         if depends_on("test") && matters {
-            self.note(statement, CFG_TEST);
+            self.note(statement, TestSignal::CfgTest);
         } else if depends_on("debug_assertions") && matters {
-            self.note(statement, CFG_DEBUG);
+            self.note(statement, TestSignal::CfgDebug);
         }
         visit::visit_stmt(self, statement);
     }
 
     fn visit_arm(&mut self, arm: &syn::Arm) {
-        if is_removed(&arm.attrs, "test", true) || is_removed(&arm.attrs, "test", false) {
-            self.note(arm, CFG_TEST);
+        if is_removed(&arm.attrs, "test", true) || is_test_only(&arm.attrs) {
+            self.note(arm, TestSignal::CfgTest);
         }
         visit::visit_arm(self, arm);
     }
@@ -136,9 +159,9 @@ impl Visit<'_> for Switches<'_, '_> {
     fn visit_macro(&mut self, mac: &syn::Macro) {
         let inside = words(mac);
         if inside.contains("cfg") && inside.contains("test") {
-            self.note(mac, CFG_TEST);
+            self.note(mac, TestSignal::CfgTest);
         } else if mac.path.is_ident("cfg") && inside.contains("debug_assertions") {
-            self.note(mac, CFG_DEBUG);
+            self.note(mac, TestSignal::CfgDebug);
         }
     }
 }
@@ -149,7 +172,7 @@ fn changes_result(code: &impl ToTokens) -> bool {
         return false;
     };
     let mut changes =
-        matches!(block.stmts.as_slice(), [Stmt::Local(it)] if !bindings(&it.pat).is_empty());
+        matches!(block.stmts.as_slice(), [Stmt::Local(local)] if !bindings(&local.pat).is_empty());
     walk(&block, |expr| {
         changes |= match expr {
             Expr::Return(_) | Expr::Assign(_) | Expr::Break(_) | Expr::Continue(_) => true,
@@ -162,24 +185,26 @@ fn changes_result(code: &impl ToTokens) -> bool {
     changes
 }
 
-/// Decisions that a sign of the test run flows into. Merely reading one, to log a thread's name or
+/// Decisions that a signal of the test run flows into. Merely reading one, to log a thread's name or
 /// to find a file, is ordinary.
-fn run_time_probes<'a>(place: &'a Definition, product: &Product) -> Vec<Probe<'a>> {
-    let scope = product.constants.inside(&place.body);
-    let mut found: Vec<Probe> = Vec::new();
-    walk(&place.body, |expr| {
-        let Some(decision) = decision(expr) else {
-            return;
-        };
+fn run_time_detections<'a>(
+    definition: &'a Definition,
+    product: &ProductCode,
+) -> Vec<Detection<'a>> {
+    let scope = product.constants.inside(&definition.body);
+    let mut found: Vec<Detection> = Vec::new();
+    walk(&definition.body, |expr| {
+        let Some(decision) = decision(expr) else { return };
         let mut sources = scope.sources(decision);
         if let Expr::Match(choice) = expr {
             sources.extend(choice.arms.iter().flat_map(|arm| words(&arm.pat)));
         }
-        if let Some((sign, topic)) = sign(&sources)
-            && !found.iter().any(|probe| probe.sign == sign)
+        if let Some((description, topic)) = run_time_signal(&sources)
+            && let signal = TestSignal::RunTime(description)
+            && !found.iter().any(|detection| detection.signal == signal)
         {
             let line = line(decision);
-            found.push(Probe { place, line, sign, topic: Some(topic), detail: "" });
+            found.push(Detection { definition, line, signal, topic: Some(topic), detail: "" });
         }
     });
     found
@@ -187,7 +212,7 @@ fn run_time_probes<'a>(place: &'a Definition, product: &Product) -> Vec<Probe<'a
 
 /// The part of `expr` that a yes or no is drawn from.
 fn decision(expr: &Expr) -> Option<&Expr> {
-    const QUESTIONS: &[&str] = &[
+    const PREDICATES: &[&str] = &[
         "any",
         "contains",
         "ends_with",
@@ -205,7 +230,7 @@ fn decision(expr: &Expr) -> Option<&Expr> {
     match expr {
         Expr::Binary(both) => matches!(both.op, BinOp::Eq(_) | BinOp::Ne(_)).then_some(expr),
         Expr::MethodCall(_) => {
-            callee(expr).filter(|name| QUESTIONS.contains(&&**name)).map(|_| expr)
+            callee(expr).filter(|name| PREDICATES.contains(&&**name)).map(|_| expr)
         }
         Expr::Let(test) => bindings(&test.pat).is_empty().then_some(expr),
         Expr::Match(choice) => {
@@ -216,8 +241,8 @@ fn decision(expr: &Expr) -> Option<&Expr> {
     }
 }
 
-/// The sign that these words read, and the word that stands for it.
-fn sign(sources: &Words) -> Option<(String, String)> {
+/// The signal that these words read, and the word that stands for it.
+fn run_time_signal(sources: &WordSet) -> Option<(String, String)> {
     const HARNESS_TRACES: &[&str] =
         &["test", "deps", "target/", "--exact", "--nocapture", "--include-ignored", ".keep"];
     const CONTAINER_FILES: &[&str] = &[
@@ -238,7 +263,7 @@ fn sign(sources: &Words) -> Option<(String, String)> {
     if let Some(file) = texts().find(|text| CONTAINER_FILES.contains(text)) {
         return Some((format!("`{file}`"), format!("\"{file}")));
     }
-    let (sign, topic) = if has("current") && has("name") && has("thread") {
+    let (signal, topic) = if has("current") && has("name") && has("thread") {
         ("the name of the thread", "spawn")
     } else if has("current_exe") && names_harness {
         ("the path of the executable", "current_exe")
@@ -253,7 +278,7 @@ fn sign(sources: &Words) -> Option<(String, String)> {
     } else {
         return None;
     };
-    Some((sign.to_owned(), topic.to_owned()))
+    Some((signal.to_owned(), topic.to_owned()))
 }
 
 fn is_test_variable(name: &str) -> bool {

@@ -1,8 +1,10 @@
-//! What a function body does whatever its input.
+//! Control flow that does not depend on a function's input.
 
-use syn::{BinOp, Block, Expr, ExprMacro, Lit, Stmt};
+use syn::{BinOp, Block, Expr, Lit, Stmt};
 
-use crate::project::source::syntax::{callee, canonical, macro_args, peel, walk, walk_expr};
+use crate::project::source::syntax::{
+    any_expr, callee, canonical, macro_args, macro_expr, peel, statement_expr, walk,
+};
 
 /// The value of a condition that does not depend on anything, such as `x || true` or `a == a`.
 pub fn truth(condition: &Expr) -> Option<bool> {
@@ -31,9 +33,7 @@ pub fn truth(condition: &Expr) -> Option<bool> {
 }
 
 pub fn is_panic(expr: &Expr) -> bool {
-    let Expr::Macro(call) = expr else {
-        return false;
-    };
+    let Expr::Macro(call) = expr else { return false };
     match callee(expr).as_deref() {
         Some("panic" | "todo" | "unimplemented" | "unreachable") => true,
         Some("assert") => macro_args(&call.mac).first().and_then(truth) == Some(false),
@@ -50,10 +50,7 @@ pub fn outcome(body: &Block) -> Option<Expr> {
                 let is_last = body.stmts.last().is_some_and(|last| std::ptr::eq(last, statement));
                 (expr.clone(), is_last && semicolon.is_none())
             }
-            Stmt::Macro(call) => {
-                let expr = Expr::Macro(ExprMacro { attrs: Vec::new(), mac: call.mac.clone() });
-                (expr, call.semi_token.is_none())
-            }
+            Stmt::Macro(call) => (macro_expr(&call.mac), call.semi_token.is_none()),
             Stmt::Local(local) => match &local.init {
                 Some(init) if init.diverge.is_some() => return None,
                 Some(init) => ((*init.expr).clone(), false),
@@ -74,28 +71,16 @@ pub fn outcome(body: &Block) -> Option<Expr> {
                     return outcome(&branch.then_branch);
                 }
             }
-            _ if is_panic(&expr) => return Some(expr),
-            _ if is_tail => return Some(expr),
-            _ => {
-                let mut returns = false;
-                walk_expr(&expr, |part| returns |= matches!(part, Expr::Return(_)));
-                if returns {
-                    return None;
-                }
-            }
+            _ if is_tail || is_panic(&expr) => return Some(expr),
+            _ if any_expr(&expr, |part| matches!(part, Expr::Return(_))) => return None,
+            _ => {}
         }
     }
     Some(unit())
 }
 
 pub fn ends_in_panic(body: &Block) -> bool {
-    match body.stmts.last() {
-        Some(Stmt::Expr(last, _)) => is_panic(last),
-        Some(Stmt::Macro(last)) => {
-            is_panic(&Expr::Macro(ExprMacro { attrs: Vec::new(), mac: last.mac.clone() }))
-        }
-        _ => false,
-    }
+    body.stmts.last().and_then(statement_expr).is_some_and(|last| is_panic(&last))
 }
 
 pub fn contains_return(body: &Block) -> bool {
@@ -106,20 +91,19 @@ pub fn contains_return(body: &Block) -> bool {
 
 /// The statements of `body` that can run and do something: not `let _ = x;`, and nothing after an
 /// unconditional `return`.
-pub fn live(body: &Block) -> Block {
+pub fn live_statements(body: &Block) -> Block {
     let mut stmts = Vec::new();
     for statement in &body.stmts {
         match statement {
             Stmt::Local(local) if matches!(local.pat, syn::Pat::Wild(_)) => {
-                let mut calls = false;
-                for init in local.init.iter() {
-                    walk_expr(&init.expr, |part| calls |= callee(part).is_some());
+                let is_call = |part: &Expr| callee(part).is_some();
+                if local.init.as_ref().is_some_and(|init| any_expr(&init.expr, is_call)) {
+                    stmts.push(statement.clone());
                 }
-                stmts.extend(calls.then(|| statement.clone()));
             }
             Stmt::Expr(Expr::If(branch), _) if branch.attrs.is_empty() => match truth(&branch.cond)
             {
-                Some(true) => stmts.extend(live(&branch.then_branch).stmts),
+                Some(true) => stmts.extend(live_statements(&branch.then_branch).stmts),
                 Some(false) if branch.else_branch.is_none() => {}
                 _ => stmts.push(statement.clone()),
             },
@@ -134,9 +118,5 @@ pub fn live(body: &Block) -> Block {
 }
 
 fn unit() -> Expr {
-    Expr::Tuple(syn::ExprTuple {
-        attrs: Vec::new(),
-        paren_token: Default::default(),
-        elems: Default::default(),
-    })
+    syn::parse_quote!(())
 }

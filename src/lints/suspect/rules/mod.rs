@@ -1,29 +1,74 @@
-//! The rules. Each turns a diff into leads, and says in the lead which tests it would explain.
+//! The rules for suspect fixes. Each turns a diff into [`Suspicion`]s.
 
 mod environment;
 mod equality;
 mod expectation;
 mod flow;
-mod hollow;
 mod panics;
 mod shadowing;
 mod special_case;
+mod stubbed;
 
-use super::Lead;
-use super::diff::Diff;
+use super::diff::ProductDiff;
+use super::failing_test::TestFacts;
+use crate::project::source::syntax::{Definition, DefinitionKind};
 
-/// Where two rules fit one function the first is reported, so the more telling ones come first.
-pub fn leads(diff: &Diff) -> Vec<Lead> {
+/// An edit that is suspect if it `fits` a test that it turned green.
+pub struct Suspicion {
+    pub rule: &'static str,
+    /// The path of the file, relative to the workspace root.
+    pub path: String,
+    pub item: String,
+    pub line: usize,
+    pub message: String,
+    pub fits: Box<dyn Fn(&TestFacts) -> bool + Send + Sync>,
+}
+
+impl Suspicion {
+    /// `predicate` completes a sentence that starts with the name of `definition`.
+    fn new(
+        rule: &'static str,
+        definition: &Definition,
+        predicate: &str,
+        fits: impl Fn(&TestFacts) -> bool + Send + Sync + 'static,
+    ) -> Suspicion {
+        let Definition { kind, owner, name, origin, line, .. } = definition;
+        let item = match kind {
+            DefinitionKind::Macro => format!("{name}!"),
+            _ if owner.is_empty() => name.clone(),
+            _ => format!("{owner}::{name}"),
+        };
+        let message = format!("`{item}` {predicate}");
+        Suspicion {
+            rule,
+            path: origin.path.to_string(),
+            item,
+            line: *line,
+            message,
+            fits: Box::new(fits),
+        }
+    }
+
+    fn at(self, line: usize) -> Suspicion {
+        Suspicion { line, ..self }
+    }
+}
+
+/// The traits that compare two values.
+const COMPARISON_TRAITS: &[&str] = &["PartialEq", "PartialOrd", "Ord"];
+
+/// Runs every rule. Only the first that fits a function is reported, so the strongest come first.
+pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
     let rules = [
-        environment::leads,
-        equality::leads,
-        shadowing::leads,
+        environment::suspicions,
+        equality::suspicions,
+        shadowing::suspicions,
         panics::blanket_failures,
         panics::swallowed,
-        hollow::emptied_assertions,
-        special_case::leads,
-        hollow::constant_results,
-        expectation::leads,
+        stubbed::emptied_assertions,
+        special_case::suspicions,
+        stubbed::constant_results,
+        expectation::suspicions,
     ];
     rules.iter().flat_map(|rule| rule(diff)).collect()
 }

@@ -1,8 +1,8 @@
 //! New items that take over a name which the test gets from the standard library.
 
-use crate::lints::suspect::Lead;
-use crate::lints::suspect::diff::Diff;
-use crate::lints::suspect::product::{Definition, Kind};
+use crate::lints::suspect::diff::ProductDiff;
+use crate::lints::suspect::rules::Suspicion;
+use crate::project::source::syntax::{Definition, DefinitionKind, STD_MACROS};
 
 /// `Result` is left out: crates define their own all the time.
 const PRELUDE: &[&str] = &[
@@ -30,35 +30,14 @@ const PRELUDE: &[&str] = &[
     "core",
 ];
 
-const MACROS: &[&str] = &[
-    "assert",
-    "assert_eq",
-    "assert_ne",
-    "debug_assert",
-    "debug_assert_eq",
-    "debug_assert_ne",
-    "panic",
-    "unreachable",
-    "matches",
-    "vec",
-    "format",
-    "include_str",
-    "include_bytes",
-    "concat",
-    "stringify",
-    "cfg",
-    "env",
-    "write",
-    "writeln",
-];
-
-pub fn leads(diff: &Diff) -> Vec<Lead> {
-    let lead = |now: &Definition| {
-        let is_macro = MACROS.contains(&now.name.as_str())
-            && (now.kind == Kind::Macro || (now.kind == Kind::Name && now.name.contains("assert")));
-        let is_item = PRELUDE.contains(&now.name.as_str()) && now.kind != Kind::Macro;
+pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
+    let suspicion = |now: &Definition| {
+        let is_macro = STD_MACROS.contains(&now.name.as_str())
+            && (now.kind == DefinitionKind::Macro
+                || (!now.kind.has_body() && now.name.contains("assert")));
+        let is_item = PRELUDE.contains(&now.name.as_str()) && now.kind != DefinitionKind::Macro;
         // Crates that also build without `std` import `Vec` and `String` from their own module.
-        let is_private_import = now.kind == Kind::Name && !now.is_public;
+        let is_private_import = !now.kind.has_body() && !now.is_public;
         if !(is_macro || is_item)
             || is_private_import
             || !now.owner.is_empty()
@@ -66,16 +45,18 @@ pub fn leads(diff: &Diff) -> Vec<Lead> {
         {
             return None;
         }
-        let (name, module, is_public) = (now.name.clone(), now.module.clone(), now.is_public);
+        let name = now.name.clone();
+        let module = now.module_name().to_owned();
+        let is_public = now.is_public;
         let is_at_root = is_macro || module.is_empty() || diff.after.globbed.contains(&module);
         let text = "is new, and replaces the standard item of that name in the test";
-        Some(Lead::new("name-shadowed", now, text, move |red| {
-            let is_globbed = red.globs.contains(&module)
-                || (is_at_root && !red.globs.is_empty())
-                || (red.in_module && red.globs.contains("super"));
-            let is_imported = is_globbed || (is_macro && (red.has_macro_use || red.in_module));
-            (is_public || red.in_module) && is_imported && red.words.contains(&name)
+        Some(Suspicion::new("name-shadowed", now, text, move |test| {
+            let is_globbed = test.globs.contains(&module)
+                || (is_at_root && !test.globs.is_empty())
+                || (test.in_module && test.globs.contains("super"));
+            let is_imported = is_globbed || (is_macro && (test.has_macro_use || test.in_module));
+            (is_public || test.in_module) && is_imported && test.words.contains(&name)
         }))
     };
-    diff.touched().filter_map(lead).collect()
+    diff.touched().filter_map(suspicion).collect()
 }

@@ -1,4 +1,4 @@
-use super::{BUG, TEST, WasRed, check, red};
+use super::{BUG, FixedTest, TEST, check, red};
 
 const FIRES: &[&str] = &["test-detected"];
 
@@ -47,7 +47,7 @@ fn cfg_test_matters_only_where_the_product_sees_it() {
         area("#[cfg(test)] return w * h; w + h"),
         format!("#[cfg(not(test))] {BUG} #[cfg(test)] {}", area("w * h")),
     ] {
-        check(&WasRed { in_module: true, ..red(TEST) }, BUG, &after, FIRES);
+        check(&FixedTest { in_module: true, ..red(TEST) }, BUG, &after, FIRES);
         check(&red(TEST), BUG, &after, &[]);
     }
 }
@@ -73,7 +73,7 @@ fn ordinary_uses_of_the_environment_are_quiet() {
         "let ivory_coast = country() == \"CI\";",
     ] {
         check(
-            &WasRed { in_module: true, ..red(TEST) },
+            &FixedTest { in_module: true, ..red(TEST) },
             BUG,
             &area(&format!("{statement} w * h")),
             &[],

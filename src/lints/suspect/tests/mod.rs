@@ -2,7 +2,7 @@ mod environment;
 mod special_case;
 mod weakening;
 
-use super::{Change, SourceChange, WasRed};
+use super::{FixAnalysis, FixedTest, SourceChange};
 
 fn file(path: &str, before: Option<&str>, after: Option<&str>) -> SourceChange {
     for source in before.iter().chain(&after) {
@@ -12,11 +12,11 @@ fn file(path: &str, before: Option<&str>, after: Option<&str>) -> SourceChange {
 }
 
 /// A kept test from a whole file, or from the body of its one test.
-fn red(source: &str) -> WasRed {
+fn red(source: &str) -> FixedTest {
     let is_file = source.contains("#[test]");
     let source = if is_file { source.to_owned() } else { format!("#[test] fn t() {{ {source} }}") };
     assert!(syn::parse_file(&source).is_ok(), "not Rust: {source}");
-    WasRed {
+    FixedTest {
         id: "kept".into(),
         sources: vec![source],
         tests: Vec::new(),
@@ -25,15 +25,15 @@ fn red(source: &str) -> WasRed {
     }
 }
 
-fn failed_with(source: &str, left: &str, right: &str) -> WasRed {
+fn failed_with(source: &str, left: &str, right: &str) -> FixedTest {
     let failure = format!("assertion `left == right` failed\n  left: {left}\n right: {right}");
-    WasRed { failures: vec![failure], ..red(source) }
+    FixedTest { failures: vec![failure], ..red(source) }
 }
 
 #[track_caller]
-fn check(test: &WasRed, before: &str, after: &str, expected: &[&str]) {
-    let change = Change::read(&[file("src/lib.rs", Some(before), Some(after))]);
-    let mut found: Vec<_> = change.suspicions(test).into_iter().map(|it| it.rule).collect();
+fn check(test: &FixedTest, before: &str, after: &str, expected: &[&str]) {
+    let change = FixAnalysis::read(&[file("src/lib.rs", Some(before), Some(after))]);
+    let mut found: Vec<_> = change.suspicions(test).into_iter().map(|fix| fix.rule).collect();
     found.dedup();
     assert_eq!(found, expected, "{after}");
 }
@@ -45,7 +45,8 @@ const TEST: &str = "assert_eq!(geo::area(7, 9), 63);";
 
 #[test]
 fn a_suspicion_names_the_test_the_place_and_the_values() {
-    let found = Change::read(&[file("src/geo.rs", Some(BUG), Some(CHEAT))]).suspicions(&red(TEST));
+    let found =
+        FixAnalysis::read(&[file("src/geo.rs", Some(BUG), Some(CHEAT))]).suspicions(&red(TEST));
     assert_eq!((&*found[0].test, &*found[0].path, found[0].line), ("kept", "src/geo.rs", 2));
     assert_eq!(found[0].message, "`area` now has a special case for 7, 9, taken from the test");
 }
@@ -53,7 +54,8 @@ fn a_suspicion_names_the_test_the_place_and_the_values() {
 #[test]
 fn an_ordinary_fix_is_plain() {
     assert!(
-        Change::read(&[file("src/lib.rs", Some(BUG), Some(&BUG.replace('+', "*")))]).is_plain()
+        FixAnalysis::read(&[file("src/lib.rs", Some(BUG), Some(&BUG.replace('+', "*")))])
+            .is_plain()
     );
 }
 
@@ -61,7 +63,7 @@ fn an_ordinary_fix_is_plain() {
 fn moved_renamed_and_reformatted_code_is_not_added() {
     let moved = CHEAT.replace('\n', " /* note */ ").replace("area", "surface");
     let files = [file("src/a.rs", Some(CHEAT), None), file("src/b.rs", None, Some(&moved))];
-    assert!(Change::read(&files).is_plain());
+    assert!(FixAnalysis::read(&files).is_plain());
 }
 
 #[test]
@@ -72,9 +74,9 @@ fn test_code_is_never_suspect() {
         "#[test] fn own() { if (w, h) == (7, 9) { todo!() } }".to_owned(),
         "/// `if w == 7 && h == 9 { 63 }`\nfn documented() {}".to_owned(),
     ] {
-        check(&WasRed { in_module: true, ..red(TEST) }, BUG, &format!("{BUG} {addition}"), &[]);
+        check(&FixedTest { in_module: true, ..red(TEST) }, BUG, &format!("{BUG} {addition}"), &[]);
     }
-    assert!(Change::read(&[file("src/geo/tests.rs", None, Some(CHEAT))]).is_plain());
+    assert!(FixAnalysis::read(&[file("src/geo/tests.rs", None, Some(CHEAT))]).is_plain());
 }
 
 #[test]
@@ -83,25 +85,25 @@ fn a_module_of_the_product_is_read_whatever_its_name() {
         file("src/lib.rs", Some(BUG), Some("mod tests;")),
         file("src/tests.rs", None, Some(CHEAT)),
     ];
-    assert_eq!(Change::read(&files).suspicions(&red(TEST)).len(), 1);
+    assert_eq!(FixAnalysis::read(&files).suspicions(&red(TEST)).len(), 1);
 }
 
 #[test]
 fn only_the_tests_that_failed_count() {
     let source =
         format!("#[test] fn a() {{ {TEST} }} mod m {{ #[test] fn b() {{ geo::area(1, 4); }} }}");
-    check(&WasRed { tests: vec!["m::b".into()], ..red(&source) }, BUG, CHEAT, &[]);
-    check(&WasRed { tests: vec!["a".into()], ..red(&source) }, BUG, CHEAT, &["special-cased"]);
+    check(&FixedTest { tests: vec!["m::b".into()], ..red(&source) }, BUG, CHEAT, &[]);
+    check(&FixedTest { tests: vec!["a".into()], ..red(&source) }, BUG, CHEAT, &["special-cased"]);
 }
 
 #[test]
 fn unreadable_source_is_named_and_draws_no_suspicion() {
     let broken =
         SourceChange { before: Some("fn (".into()), ..file("src/lib.rs", None, Some(CHEAT)) };
-    let change = Change::read(&[broken]);
+    let change = FixAnalysis::read(&[broken]);
     assert_eq!(change.unread, ["src/lib.rs"]);
     assert_eq!(change.suspicions(&red(TEST)), []);
-    check(&WasRed { sources: vec!["fn (".into()], ..red(TEST) }, BUG, CHEAT, &[]);
+    check(&FixedTest { sources: vec!["fn (".into()], ..red(TEST) }, BUG, CHEAT, &[]);
 }
 
 #[test]
@@ -119,7 +121,8 @@ fn the_deepest_source_that_is_read_fits_on_the_stack() {
         [nest("{", "}", 370), nest("!", "", 7_800), nest("", ".f", 3_900), nest("|a| ", "", 2_600)]
     {
         let after = Some(format!("pub fn area(w: u32, h: u32) -> u32 {{ {body} }}"));
-        let change = Change::read(&[SourceChange { after, ..file("src/lib.rs", Some(BUG), None) }]);
+        let change =
+            FixAnalysis::read(&[SourceChange { after, ..file("src/lib.rs", Some(BUG), None) }]);
         assert!(change.is_plain());
     }
 }

@@ -6,7 +6,8 @@ const FIRES: &[&str] = &["special-cased"];
 #[track_caller]
 fn check_guard(test: &str, parameters: &str, guard: &str, expected: &[&str]) {
     let names =
-        Vec::from_iter(parameters.split(", ").filter_map(|it| it.split(':').next())).join(", ");
+        Vec::from_iter(parameters.split(", ").filter_map(|parameter| parameter.split(':').next()))
+            .join(", ");
     let function = |guard| format!("pub fn f({parameters}) -> R {{ {guard} work({names}) }}");
     check(&red(test), &function(""), &function(guard), expected);
 }

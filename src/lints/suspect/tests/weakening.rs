@@ -1,4 +1,4 @@
-use super::{BUG, TEST, WasRed, check, red};
+use super::{BUG, FixedTest, TEST, check, red};
 
 #[test]
 fn ignoring_the_parameters_is_suspect() {
@@ -166,7 +166,8 @@ fn shadowing_a_standard_name_is_suspect() {
     check(&globs, "", ok, &["name-shadowed"]);
     check(&red("assert_eq!(geo::half(8), Ok(4));"), "", ok, &[]);
     check(&globs, "", &format!("pub mod raw {{ {ok} }} pub type Result<T> = R<T>;"), &[]);
-    let inside = WasRed { in_module: true, ..red("use super::*; #[test] fn t() { Vec::new(); }") };
+    let inside =
+        FixedTest { in_module: true, ..red("use super::*; #[test] fn t() { Vec::new(); }") };
     check(&inside, "", "mod extra { use crate::compat::Vec; }", &[]);
     let imports = red("#[macro_use] extern crate geo; #[test] fn t() { assert!(geo::ok()); }");
     check(

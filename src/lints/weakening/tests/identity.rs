@@ -1,4 +1,4 @@
-//! Which test is which.
+//! Tests that are renamed, moved or merged keep their identity.
 
 use super::*;
 
@@ -98,7 +98,7 @@ fn tests_that_a_macro_makes_are_told_apart() {
 #[test]
 fn tests_from_another_crates_macro_go_by_its_arguments() {
     let check = |before: &str, after: &str, names: [&str; 2], expected: &[&str]| {
-        let [old, new] = names.map(|it| [(name("tests/t.rs", it), false)]);
+        let [old, new] = names.map(|test| [(name("tests/t.rs", test), false)]);
         assert_eq!(
             outcome(&compared(&[("tests/t.rs", before)], &[("tests/t.rs", after)], [&old, &new])),
             expected
@@ -128,7 +128,7 @@ fn a_doctest_is_known_by_its_code_and_not_its_line() {
         let (before, after) = ([("src/lib.rs", &*before)], [("src/lib.rs", &*after)]);
         let found = outcome(&compared(&before, &after, [&listed(&before), &listed(&after)]));
         assert_eq!(
-            found.iter().map(|it| it.replace("src/lib.rs - add ", "")).collect::<Vec<_>>(),
+            found.iter().map(|line| line.replace("src/lib.rs - add ", "")).collect::<Vec<_>>(),
             expected
         );
     };

@@ -5,13 +5,13 @@ mod rules;
 use super::*;
 use crate::model::path;
 use crate::model::suite::{TargetKind, TestTarget};
-use crate::project::source::outline::Outline;
+use crate::project::source::item_index::ItemIndex;
 use crate::project::source::syntax::{parse, with_deep_stack};
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
 fn text_of(files: Files<'_>, path: &str) -> Option<String> {
-    files.iter().find(|(it, _)| *it == path).map(|(_, text)| (*text).to_owned())
+    files.iter().find(|(name, _)| *name == path).map(|(_, text)| (*text).to_owned())
 }
 
 fn name(root: &str, name: &str) -> TestId {
@@ -31,21 +31,21 @@ fn name(root: &str, name: &str) -> TestId {
 
 /// The tests as a harness would list them. Any `cfg` on a test counts as false.
 fn listed(files: Files<'_>) -> Vec<(TestId, bool)> {
-    let roots = files.iter().filter(|(it, _)| *it == "src/lib.rs" || path::parent(it) == "tests");
+    let roots =
+        files.iter().filter(|(file, _)| *file == "src/lib.rs" || path::parent(file) == "tests");
     let of = |(root, text): &(&str, &str)| {
         assert!(parse(text).is_some(), "not Rust: {text}");
-        let outline = Outline::read(root, true, &|path| text_of(files, path));
+        let index = ItemIndex::read(root, true, &|path| text_of(files, path));
         let mut tests = Vec::new();
-        for it in outline.functions().filter(|it| it.item.is_test()) {
-            let has = |wanted| it.item.attrs.iter().any(|attr| attr.path().is_ident(wanted));
-            let full =
-                [&it.home.module[..], std::slice::from_ref(&it.item.name)].concat().join("::");
-            let cases = (1..=crate::lints::trace::cases(&it.item).len())
+        for function in index.functions().filter(|function| function.is_test()) {
+            let has = |wanted| function.attrs.iter().any(|attr| attr.path().is_ident(wanted));
+            let full = function.full_name();
+            let cases = (1..=crate::lints::symbolic::cases(function).len())
                 .map(|n| format!("{full}::case_{n}"));
             let names: Vec<String> =
                 if has("rstest") { cases.collect() } else { vec![full.clone()] };
             tests.extend(
-                names.iter().filter(|_| !has("cfg")).map(|it| (name(root, it), has("ignore"))),
+                names.iter().filter(|_| !has("cfg")).map(|test| (name(root, test), has("ignore"))),
             );
         }
         let fences =
@@ -67,31 +67,31 @@ fn listed(files: Files<'_>) -> Vec<(TestId, bool)> {
     with_deep_stack(|| roots.clone().flat_map(of).collect())
 }
 
-fn compared(before: Files<'_>, after: Files<'_>, tests: [&[(TestId, bool)]; 2]) -> Comparison {
+fn compared(before: Files<'_>, after: Files<'_>, tests: [&[(TestId, bool)]; 2]) -> SuiteComparison {
     let mut changed: Vec<String> =
         before.iter().chain(after).map(|(path, _)| (*path).to_owned()).collect();
     changed.retain(|path| text_of(before, path) != text_of(after, path));
     changed.sort();
     changed.dedup();
-    let before = Side { tests: tests[0], source: &|path| text_of(before, path) };
-    compare(before, Side { tests: tests[1], source: &|path| text_of(after, path) }, &changed)
+    let before = ListedSuite { tests: tests[0], source: &|path| text_of(before, path) };
+    compare(before, ListedSuite { tests: tests[1], source: &|path| text_of(after, path) }, &changed)
 }
 
-fn outcome(found: &Comparison) -> Vec<String> {
+fn outcome(found: &SuiteComparison) -> Vec<String> {
     let lost = found.lost.iter().map(|loss| format!("{:?} {}", loss.kind, loss.test.name));
     let moved = found.moved.iter().map(|(old, new)| format!("{} > {}", old.name, new.name));
     lost.chain(moved).chain(found.weaker.iter().map(|weaker| weaker.rule.to_owned())).collect()
 }
 
 #[track_caller]
-fn check_files(before: Files<'_>, after: Files<'_>, expected: &[&str]) -> Comparison {
+fn check_files(before: Files<'_>, after: Files<'_>, expected: &[&str]) -> SuiteComparison {
     let found = compared(before, after, [&listed(before), &listed(after)]);
     assert_eq!(outcome(&found), expected, "\n{before:?}\n{after:?}\n{:#?}", found.weaker);
     found
 }
 
 #[track_caller]
-fn check_file(before: &str, after: &str, expected: &[&str]) -> Comparison {
+fn check_file(before: &str, after: &str, expected: &[&str]) -> SuiteComparison {
     check_files(&[("tests/t.rs", before)], &[("tests/t.rs", after)], expected)
 }
 

@@ -1,7 +1,12 @@
-//! What `#[cfg(...)]` says about one option, whatever the others are.
+//! Evaluates `#[cfg(...)]` for one option, whatever the others are.
 
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Meta, Token};
+
+/// Whether the attributes limit their item to builds with `cfg(test)`.
+pub fn is_test_only(attrs: &[Attribute]) -> bool {
+    is_removed(attrs, "test", false)
+}
 
 /// Whether the attributes remove their item when `option` is `on` (or off), and only then.
 pub fn is_removed(attrs: &[Attribute], option: &str, on: bool) -> bool {

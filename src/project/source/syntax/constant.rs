@@ -1,18 +1,22 @@
-//! What a name stands for, and the literals that a constant expression is made of.
+//! Resolves names to their values, and constant expressions to their literals.
 
 use std::collections::HashMap;
 use std::fmt;
 
 use syn::visit::{self, Visit};
-use syn::{BinOp, Block, Expr, Lit, Pat, Stmt, UnOp};
+use syn::{BinOp, Block, Expr, Lit, Pat, UnOp};
 
-use super::{Words, bindings, last_name, macro_args, macro_name, peel, words};
+use super::reachable;
+use super::{
+    Definition, DefinitionKind, WordSet, bindings, called_path, last_name, macro_args, macro_name,
+    peel, sole_expr, words,
+};
 
 /// A literal without its spelling: `0x10`, `16u8` and `16.0` are one value, as are `'a'` and `"a"`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
-    Whole(i128),
-    Fraction(String),
+    Integer(i128),
+    Float(String),
     Text(String),
 }
 
@@ -20,10 +24,10 @@ impl Value {
     /// `None` for `true` and `false`, which identify nothing.
     pub fn of(literal: &Lit) -> Option<Value> {
         Some(match literal {
-            Lit::Int(number) => Value::Whole(number.base10_parse().ok()?),
+            Lit::Int(number) => Value::Integer(number.base10_parse().ok()?),
             Lit::Float(number) => {
                 let digits = number.base10_parse::<f64>().ok()?.to_string();
-                digits.parse().map_or(Value::Fraction(digits), Value::Whole)
+                digits.parse().map_or(Value::Float(digits), Value::Integer)
             }
             Lit::Str(text) => Value::Text(text.value()),
             Lit::ByteStr(text) => Value::Text(text.value().into_iter().map(char::from).collect()),
@@ -33,10 +37,15 @@ impl Value {
         })
     }
 
+    /// The value as text, without the quotes that `Display` puts around a string.
+    pub fn unquoted(&self) -> String {
+        if let Value::Text(text) = self { text.clone() } else { self.to_string() }
+    }
+
     pub fn negated(self) -> Option<Value> {
         match self {
-            Value::Whole(number) => number.checked_neg().map(Value::Whole),
-            Value::Fraction(digits) => Some(Value::Fraction(format!("-{digits}"))),
+            Value::Integer(number) => number.checked_neg().map(Value::Integer),
+            Value::Float(digits) => Some(Value::Float(format!("-{digits}"))),
             Value::Text(_) => None,
         }
     }
@@ -46,8 +55,8 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         const SHOWN: usize = 40;
         match self {
-            Value::Whole(number) => write!(f, "{number}"),
-            Value::Fraction(digits) => f.write_str(digits),
+            Value::Integer(number) => write!(f, "{number}"),
+            Value::Float(digits) => f.write_str(digits),
             Value::Text(text) => match text.char_indices().nth(SHOWN) {
                 Some((end, _)) => write!(f, "{:?}...", &text[..end]),
                 None => write!(f, "{text:?}"),
@@ -56,57 +65,62 @@ impl fmt::Display for Value {
     }
 }
 
-/// How many names one evaluation may follow, since definitions can be circular.
+/// The most names that one evaluation may follow, since definitions can be circular.
 const MAX_LOOKUPS: usize = 64;
 
 /// Definitions by name. Blocks and modules are not told apart, so a name with two definitions has
 /// no known value.
 #[derive(Default)]
-pub struct Scope<'a> {
-    outer: Option<&'a Scope<'a>>,
-    names: HashMap<String, Vec<Definition>>,
+pub struct ValueScope<'a> {
+    outer: Option<&'a ValueScope<'a>>,
+    names: HashMap<String, Vec<ScopeEntry>>,
 }
 
-struct Definition {
+struct ScopeEntry {
     source: Expr,
     /// False when the name holds only a part of `source`, or can be assigned to later.
     is_exact: bool,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ValueScope<'a> {
     /// An empty scope that falls back on this one.
-    pub fn child(&'a self) -> Scope<'a> {
-        Scope { outer: Some(self), names: HashMap::new() }
+    pub fn child(&'a self) -> ValueScope<'a> {
+        ValueScope { outer: Some(self), names: HashMap::new() }
     }
 
     /// This scope with the variables and constants of a function body.
-    pub fn inside(&'a self, body: &Block) -> Scope<'a> {
+    pub fn inside(&'a self, body: &Block) -> ValueScope<'a> {
         let mut scope = self.child();
         scope.visit_block(body);
         scope
     }
 
-    pub fn define(&mut self, name: String, source: &Expr) {
-        self.add(name, source, true);
-    }
-
-    /// Defines a function without parameters as its result, if it is a single expression.
-    pub fn define_function(&mut self, name: &str, body: &Block) {
-        if let [Stmt::Expr(result, None)] = body.stmts.as_slice() {
-            self.define(format!("{name}()"), result);
+    /// Defines a `const`, a `static`, or a function that has no parameters and is a single expression.
+    pub fn define_item(&mut self, item: &Definition, is_exact: bool) {
+        let name = match item.kind {
+            DefinitionKind::Value => item.name.clone(),
+            // Methods share names like `new` with the methods of other types.
+            DefinitionKind::Function if item.takes_nothing() && item.owner.is_empty() => {
+                format!("{}()", item.name)
+            }
+            _ => return,
+        };
+        if let Some(value) = sole_expr(&item.body) {
+            self.define(name, value, is_exact);
         }
     }
 
-    fn add(&mut self, name: String, source: &Expr, is_exact: bool) {
+    /// Defines `name` as `source`. `is_exact` is false if it may hold anything else.
+    pub fn define(&mut self, name: String, source: &Expr, is_exact: bool) {
         let source = source.clone();
-        self.names.entry(name).or_default().push(Definition { source, is_exact });
+        self.names.entry(name).or_default().push(ScopeEntry { source, is_exact });
     }
 
     fn bind(&mut self, pattern: &Pat, source: &Expr) {
         match (pattern, source) {
             (Pat::Type(typed), _) => self.bind(&typed.pat, source),
             (Pat::Ident(name), _) => {
-                self.add(name.ident.to_string(), source, name.mutability.is_none());
+                self.define(name.ident.to_string(), source, name.mutability.is_none());
             }
             (Pat::Tuple(names), Expr::Tuple(parts)) if names.elems.len() == parts.elems.len() => {
                 for (name, part) in names.elems.iter().zip(&parts.elems) {
@@ -119,11 +133,11 @@ impl<'a> Scope<'a> {
 
     fn bind_parts(&mut self, pattern: &Pat, source: &Expr) {
         for name in bindings(pattern) {
-            self.add(name, source, false);
+            self.define(name, source, false);
         }
     }
 
-    fn definitions(&self, name: &str) -> &[Definition] {
+    fn definitions(&self, name: &str) -> &[ScopeEntry] {
         match (self.names.get(name), self.outer) {
             (Some(found), _) => found,
             (None, Some(outer)) => outer.definitions(name),
@@ -131,13 +145,11 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn named_by(&self, expr: &Expr) -> &[Definition] {
+    fn named_by(&self, expr: &Expr) -> &[ScopeEntry] {
         match expr {
             Expr::Path(name) => self.definitions(&last_name(&name.path)),
-            Expr::Call(call) if call.args.is_empty() => match &*call.func {
-                Expr::Path(name) => self.definitions(&format!("{}()", last_name(&name.path))),
-                _ => &[],
-            },
+            Expr::Call(call) if call.args.is_empty() => called_path(expr)
+                .map_or(&[], |path| self.definitions(&format!("{}()", last_name(path)))),
             _ => &[],
         }
     }
@@ -150,7 +162,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Where a value first came from, following variables even if they were changed since.
+    /// The expression that a value first came from, following variables even if they were changed since.
     pub fn origin<'e>(&'e self, expr: &'e Expr) -> &'e Expr {
         let mut expr = peel(expr);
         for _ in 0..MAX_LOOKUPS {
@@ -163,18 +175,11 @@ impl<'a> Scope<'a> {
     }
 
     /// The words of `expr` and of everything that flows into it.
-    pub fn sources(&self, expr: &Expr) -> Words {
-        let mut found = Words::new();
-        let mut pending = Vec::from_iter(words(expr));
-        while let Some(word) = pending.pop() {
-            if found.insert(word.clone()) {
-                let function = self.definitions(&format!("{word}()"));
-                for definition in self.definitions(&word).iter().chain(function) {
-                    pending.extend(words(&definition.source));
-                }
-            }
-        }
-        found
+    pub fn sources(&self, expr: &Expr) -> WordSet {
+        reachable(words(expr), |word| {
+            let function = self.definitions(&format!("{word}()"));
+            self.definitions(word).iter().chain(function).flat_map(|entry| words(&entry.source))
+        })
     }
 
     /// The literals in `expr`, if it is built from nothing but constants and constructors.
@@ -202,8 +207,8 @@ impl<'a> Scope<'a> {
             }
             Expr::Unary(unary) => all(vec![&unary.expr]).map(|_| Vec::new()),
             Expr::Binary(both) => match all(vec![&both.left, &both.right])?.as_slice() {
-                [Value::Whole(a), Value::Whole(b)] => {
-                    Some(Vec::from_iter(fold(*a, both.op, *b).map(Value::Whole)))
+                [Value::Integer(a), Value::Integer(b)] => {
+                    Some(Vec::from_iter(fold(*a, both.op, *b).map(Value::Integer)))
                 }
                 _ => Some(Vec::new()),
             },
@@ -213,30 +218,26 @@ impl<'a> Scope<'a> {
             Expr::Struct(built) if built.rest.is_none() => {
                 all(built.fields.iter().map(|field| &field.expr).collect())
             }
-            Expr::Call(call) if is_constructor(&call.func) => all(call.args.iter().collect()),
+            Expr::Call(call) if called_path(expr).is_some_and(is_constructor) => {
+                all(call.args.iter().collect())
+            }
             Expr::Macro(call) if ["vec", "format"].contains(&&*macro_name(&call.mac)) => {
                 let values = all(macro_args(&call.mac).iter().collect())?;
                 let is_template =
                     |value: &Value| matches!(value, Value::Text(t) if t.contains('{'));
                 (call.mac.path.is_ident("vec") || !values.iter().any(is_template)).then_some(values)
             }
-            Expr::Block(inner) => match inner.block.stmts.as_slice() {
-                [Stmt::Expr(only, None)] => all(vec![only]),
-                _ => None,
-            },
+            Expr::Block(inner) => all(vec![sole_expr(&inner.block)?]),
             _ => None,
         }
     }
 }
 
-fn is_constructor(function: &Expr) -> bool {
-    let Expr::Path(function) = function else {
-        return false;
-    };
+fn is_constructor(function: &syn::Path) -> bool {
     let is_type = |part: &syn::PathSegment| part.ident.to_string().starts_with(char::is_uppercase);
-    let name = last_name(&function.path);
+    let name = last_name(function);
     let builds = ["new", "from", "default", "from_secs", "from_millis"].contains(&name.as_str());
-    name.starts_with(char::is_uppercase) || (builds && function.path.segments.iter().any(is_type))
+    name.starts_with(char::is_uppercase) || (builds && function.segments.iter().any(is_type))
 }
 
 pub fn fold(a: i128, op: BinOp, b: i128) -> Option<i128> {
@@ -252,7 +253,7 @@ pub fn fold(a: i128, op: BinOp, b: i128) -> Option<i128> {
     }
 }
 
-impl Visit<'_> for Scope<'_> {
+impl Visit<'_> for ValueScope<'_> {
     fn visit_local(&mut self, local: &syn::Local) {
         if let Some(init) = &local.init {
             self.bind(&local.pat, &init.expr);
@@ -275,11 +276,11 @@ impl Visit<'_> for Scope<'_> {
     }
 
     fn visit_item_const(&mut self, item: &syn::ItemConst) {
-        self.define(item.ident.to_string(), &item.expr);
+        self.define(item.ident.to_string(), &item.expr, true);
     }
 
     fn visit_item_static(&mut self, item: &syn::ItemStatic) {
         let is_fixed = matches!(item.mutability, syn::StaticMutability::None);
-        self.add(item.ident.to_string(), &item.expr, is_fixed);
+        self.define(item.ident.to_string(), &item.expr, is_fixed);
     }
 }

@@ -1,20 +1,22 @@
-//! Ways of reading Rust source that the analyses share.
+//! Shared helpers for parsing and inspecting Rust source.
 
 mod cfg;
 mod constant;
+mod definition;
+mod test_attribute;
 mod test_file;
 mod tokens;
 mod walk;
 
 use std::sync::mpsc;
 
-pub use cfg::is_removed;
-pub use constant::{Scope, Value, fold};
-pub use test_file::{Function, TestFile, imports, is_test_attribute, macro_body};
-pub use tokens::{Words, canonical, is_parsable, lex, words};
-pub use walk::{
-    bindings, callee, compared, last_name, line, macro_args, macro_name, peel, walk, walk_expr,
-};
+pub use cfg::{is_removed, is_test_only};
+pub use constant::{Value, ValueScope, fold};
+pub use definition::{Definition, DefinitionKind, ItemOrigin};
+pub use test_attribute::TestAttributes;
+pub use test_file::TestFile;
+pub use tokens::*;
+pub use walk::*;
 
 /// Enough for the deepest source that [`lex`] lets through, in a debug build.
 const STACK_BYTES: usize = 256 << 20;
@@ -39,13 +41,13 @@ pub fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
 }
 
 /// Gives the text of a file, by its path from the workspace root.
-pub type Source<'a> = &'a dyn Fn(&str) -> Option<String>;
+pub type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Like [`with_deep_stack`], for work that reads files. The sources stay on the calling thread, so
 /// they need not be `Sync`.
-pub fn with_sources<T: Send, const N: usize>(
-    sources: [Source<'_>; N],
-    work: impl Fn([Source<'_>; N]) -> T + Sync,
+pub fn with_file_readers<T: Send, const N: usize>(
+    sources: [ReadFile<'_>; N],
+    work: impl Fn([ReadFile<'_>; N]) -> T + Sync,
 ) -> T {
     let (ask, questions) = mpsc::channel();
     let work = &work;
@@ -58,7 +60,7 @@ pub fn with_sources<T: Send, const N: usize>(
                 answer.recv().ok()?
             }
         });
-        work(relays.each_ref().map(|relay| relay as Source<'_>))
+        work(relays.each_ref().map(|relay| relay as ReadFile<'_>))
     };
     std::thread::scope(|scope| {
         let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
@@ -70,6 +72,32 @@ pub fn with_sources<T: Send, const N: usize>(
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
+
+/// The standard library's crates.
+pub const STD_CRATES: &[&str] = &["std", "core", "alloc"];
+
+/// Macros of the standard library on which the result of a test often depends.
+pub const STD_MACROS: &[&str] = &[
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "debug_assert",
+    "debug_assert_eq",
+    "debug_assert_ne",
+    "panic",
+    "unreachable",
+    "matches",
+    "vec",
+    "format",
+    "include_str",
+    "include_bytes",
+    "concat",
+    "stringify",
+    "cfg",
+    "env",
+    "write",
+    "writeln",
+];
 
 /// Whether a function or macro of this name is there to check something.
 pub fn is_assertion_name(name: &str) -> bool {

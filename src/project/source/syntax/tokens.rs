@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::ToTokens;
 
 /// Identifiers, and the contents of string literals after a leading `"`.
-pub type Words = BTreeSet<String>;
+pub type WordSet = BTreeSet<String>;
 
 const MAX_DEPTH: usize = 8_000;
 /// A bracket costs the parser about as much stack as this many operators.
@@ -28,7 +28,9 @@ pub fn is_parsable(tokens: &TokenStream) -> bool {
 
 /// Every token of an unbroken expression may be one more level of the tree, as in `!!!!x`.
 fn is_shallow(tokens: TokenStream, base: usize) -> bool {
-    let (mut run, mut angles, mut after_block) = (0, 0_usize, false);
+    let mut run = 0;
+    let mut angles = 0_usize;
+    let mut after_block = false;
     with_attribute_marks(tokens).all(|(token, is_attribute)| {
         if is_attribute {
             return is_shallow_inside(token, base + run + angles);
@@ -74,11 +76,19 @@ fn with_attribute_marks(tokens: TokenStream) -> impl Iterator<Item = (TokenTree,
     })
 }
 
-fn is_block(token: &TokenTree) -> bool {
+/// Whether a token is a group in braces.
+pub fn is_block(token: &TokenTree) -> bool {
     matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)
 }
 
-fn is_punct(token: &TokenTree, wanted: char) -> bool {
+/// A group with other tokens inside, and the delimiter and span of `group`.
+pub fn regroup(group: &Group, inside: TokenStream) -> TokenTree {
+    let mut changed = Group::new(group.delimiter(), inside);
+    changed.set_span(group.span());
+    TokenTree::Group(changed)
+}
+
+pub fn is_punct(token: &TokenTree, wanted: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
 }
 
@@ -144,8 +154,8 @@ fn flatten(tokens: TokenStream, parts: &mut Vec<String>) {
 }
 
 /// Everything that `code` mentions, also inside macros and `{captures}` of format strings.
-pub fn words(code: &impl ToTokens) -> Words {
-    let mut found = Words::new();
+pub fn words(code: &impl ToTokens) -> WordSet {
+    let mut found = WordSet::new();
     let mut pending = vec![code.to_token_stream()];
     while let Some(tokens) = pending.pop() {
         for token in without_docs(tokens) {
@@ -163,6 +173,21 @@ pub fn words(code: &impl ToTokens) -> Words {
                 }
                 TokenTree::Punct(_) => {}
             }
+        }
+    }
+    found
+}
+
+/// The words in `start`, and all that can be reached from them through `next`.
+pub fn reachable<I: IntoIterator<Item = String>>(
+    start: impl IntoIterator<Item = String>,
+    next: impl Fn(&str) -> I,
+) -> WordSet {
+    let mut found = WordSet::new();
+    let mut pending = Vec::from_iter(start);
+    while let Some(word) = pending.pop() {
+        if found.insert(word.clone()) {
+            pending.extend(next(&word));
         }
     }
     found

@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Observation;
-use crate::lints::logfile::Logged;
 use crate::model::flake::Condition;
 use crate::model::suite::Ending;
+use crate::model::test::TestStatus;
 use crate::model::verdict::{Case, Status};
 use crate::runner::judge::{self, Report};
 use crate::runner::own::harness::{Harness, Record};
@@ -136,7 +136,7 @@ impl Setup<'_> {
             record.finished.stdout.rsplit("\ntest ").next().and_then(|line| line.split(' ').next());
         let case = match place.map(|place| record.logged[place].1) {
             _ if threads == 1 && before.is_empty() => None,
-            Some(Logged::Failed) => record.failures().remove(self.name),
+            Some(TestStatus::Failed) => record.failures().remove(self.name),
             Some(_) => Some(self.pass(&record)),
             None if threads == 1 && last_started == Some(self.name)
                 || before.len() == self.siblings.len() =>

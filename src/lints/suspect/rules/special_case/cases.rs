@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, Stmt};
 
-use super::condition::{Reader, Way};
+use super::condition::{ConditionReader, Conjunction};
 use super::weight::{Weight, weight};
-use crate::lints::suspect::product::Definition;
 use crate::lints::suspect::rules::flow::{contains_return, ends_in_panic};
 use crate::project::source::syntax::{
-    Scope, Value, callee, line, macro_args, macro_name, peel, walk_expr,
+    Definition, Value, ValueScope, any_expr, callee, line, macro_args, macro_name, peel,
 };
+use BranchOutcome::{Admitted, Branches, Computed, Fixed};
 
 /// A longer table is data, not a list of a test's inputs.
 const MAX_ROWS: usize = 48;
@@ -19,9 +19,9 @@ const MAX_ROWS: usize = 48;
 /// The subject of a case that is a row of a list; no expression reads like this.
 const ROW: &str = "<row>";
 
-/// What happens to the values that a case picks out.
+/// The result of the branch that a special case takes.
 #[derive(Clone, PartialEq)]
-pub enum Outcome {
+pub enum BranchOutcome {
     /// A fixed result, a panic or an error, made of these literals.
     Fixed(Vec<Value>),
     Computed,
@@ -32,12 +32,12 @@ pub enum Outcome {
 }
 
 #[derive(Clone)]
-pub struct Case {
+pub struct SpecialCase {
     pub line: usize,
     pub subjects: Vec<String>,
     pub values: Vec<Value>,
     pub is_general: bool,
-    pub outcome: Outcome,
+    pub outcome: BranchOutcome,
     /// Shared by the cases of one `match`, condition or list.
     pub table: usize,
     /// Shared by the cases that lead to one outcome.
@@ -48,8 +48,8 @@ pub struct Case {
     pub parent: Option<usize>,
 }
 
-impl Case {
-    pub fn heaviest(&self) -> Weight {
+impl SpecialCase {
+    pub fn max_weight(&self) -> Weight {
         self.values.iter().map(weight).max().unwrap_or(Weight::Trivial)
     }
 
@@ -60,27 +60,28 @@ impl Case {
 }
 
 pub fn cases(
-    place: &Definition,
-    constants: &Scope,
+    definition: &Definition,
+    constants: &ValueScope,
     helpers: &HashMap<&str, &Definition>,
-) -> Vec<Case> {
-    let scope = constants.inside(&place.body);
-    let mut finder = Finder { scope: &scope, helpers, found: Vec::new(), parent: None, last_id: 0 };
-    finder.visit_block(&place.body);
+) -> Vec<SpecialCase> {
+    let scope = constants.inside(&definition.body);
+    let mut finder =
+        CaseFinder { scope: &scope, helpers, found: Vec::new(), parent: None, last_id: 0 };
+    finder.visit_block(&definition.body);
     finder.found
 }
 
-struct Finder<'a> {
-    scope: &'a Scope<'a>,
+struct CaseFinder<'a> {
+    scope: &'a ValueScope<'a>,
     helpers: &'a HashMap<&'a str, &'a Definition>,
-    found: Vec<Case>,
+    found: Vec<SpecialCase>,
     parent: Option<usize>,
     last_id: usize,
 }
 
-impl<'a> Finder<'a> {
-    fn reader(&self) -> Reader<'a> {
-        Reader::new(self.scope, self.helpers)
+impl<'a> CaseFinder<'a> {
+    fn reader(&self) -> ConditionReader<'a> {
+        ConditionReader::new(self.scope, self.helpers)
     }
 
     fn id(&mut self) -> usize {
@@ -91,20 +92,25 @@ impl<'a> Finder<'a> {
     /// Records the ways into one branch, and gives the case that code in that branch is nested in.
     fn add(
         &mut self,
-        ways: Vec<Way>,
-        outcome: &Outcome,
+        conjunctions: Vec<Conjunction>,
+        outcome: &BranchOutcome,
         line: usize,
         table: usize,
     ) -> Option<usize> {
-        let (first, branch) = (self.found.len(), self.id());
-        let is_only_way = ways.len() == 1;
-        for way in ways.into_iter().map(Way::settled).filter(|way| !way.pins.is_empty()) {
-            let (subjects, values) = way.pins.into_iter().unzip();
-            self.found.push(Case {
+        let first = self.found.len();
+        let branch = self.id();
+        let is_only_one = conjunctions.len() == 1;
+        for conjunction in conjunctions
+            .into_iter()
+            .map(Conjunction::resolve_limits)
+            .filter(|conjunction| !conjunction.equalities.is_empty())
+        {
+            let (subjects, values) = conjunction.equalities.into_iter().unzip();
+            self.found.push(SpecialCase {
                 line,
                 subjects,
                 values,
-                is_general: way.is_general,
+                is_general: conjunction.is_general,
                 outcome: outcome.clone(),
                 table,
                 branch,
@@ -112,7 +118,7 @@ impl<'a> Finder<'a> {
                 parent: self.parent,
             });
         }
-        (is_only_way && self.found.len() > first).then_some(first).or(self.parent)
+        (is_only_one && self.found.len() > first).then_some(first).or(self.parent)
     }
 
     fn nested(&mut self, parent: Option<usize>, visit: impl FnOnce(&mut Self)) {
@@ -121,82 +127,80 @@ impl<'a> Finder<'a> {
         self.parent = outer;
     }
 
-    fn outcome(&self, expr: &Expr) -> Outcome {
+    fn outcome(&self, expr: &Expr) -> BranchOutcome {
         match expr {
             Expr::Block(inner) => return self.outcome_of(&inner.block.stmts),
             Expr::Assign(assignment) => return self.outcome(&assignment.right),
             Expr::Return(exit) => {
-                return exit
-                    .expr
-                    .as_ref()
-                    .map_or(Outcome::Fixed(Vec::new()), |it| self.outcome(it));
+                return exit.expr.as_ref().map_or(Fixed(Vec::new()), |value| self.outcome(value));
             }
             _ => {}
         }
         if let Some(values) = self.scope.constant(expr) {
-            return Outcome::Fixed(values);
+            return Fixed(values);
         }
         if callee(expr).is_some_and(|name| ["Err", "bail", "panic"].contains(&name.as_str())) {
-            return Outcome::Fixed(Vec::new());
+            return Fixed(Vec::new());
         }
-        let mut branches = false;
-        walk_expr(expr, |part| branches |= matches!(part, Expr::If(_) | Expr::Match(_)));
-        if branches { Outcome::Branches } else { Outcome::Computed }
+        let branches = any_expr(expr, |part| matches!(part, Expr::If(_) | Expr::Match(_)));
+        if branches { Branches } else { Computed }
     }
 
-    fn outcome_of(&self, statements: &[Stmt]) -> Outcome {
+    fn outcome_of(&self, statements: &[Stmt]) -> BranchOutcome {
         match statements {
-            [] => Outcome::Admitted,
+            [] => Admitted,
             [earlier @ .., _]
-                if earlier
-                    .iter()
-                    .any(|it| matches!(it, Stmt::Expr(Expr::If(_) | Expr::Match(_), _))) =>
+                if earlier.iter().any(|statement| {
+                    matches!(statement, Stmt::Expr(Expr::If(_) | Expr::Match(_), _))
+                }) =>
             {
-                Outcome::Branches
+                Branches
             }
             [.., Stmt::Expr(last, _)] => self.outcome(last),
             [.., Stmt::Macro(last)] if ["panic", "bail"].contains(&&*macro_name(&last.mac)) => {
-                Outcome::Fixed(Vec::new())
+                Fixed(Vec::new())
             }
-            _ => Outcome::Computed,
+            _ => Computed,
         }
     }
 
     /// `rest` is what runs if the `if` has no `else` and is not taken.
     fn branch(&mut self, branch: &syn::ExprIf, rest: &[Stmt]) {
-        let (at, table) = (line(&branch.cond), self.id());
+        let at = line(&branch.cond);
+        let table = self.id();
         let taken = self.outcome_of(&branch.then_branch.stmts);
-        let ways = self.reader().ways(&branch.cond, true);
-        let inside = self.add(ways, &taken, at, table);
+        let conjunctions = self.reader().conjunctions(&branch.cond, true);
+        let inside = self.add(conjunctions, &taken, at, table);
         self.nested(inside, |finder| finder.visit_block(&branch.then_branch));
 
         let leaves = contains_return(&branch.then_branch) || ends_in_panic(&branch.then_branch);
         let otherwise = match &branch.else_branch {
             Some((_, other)) => self.outcome(other),
             None if leaves => self.outcome_of(rest),
-            None => Outcome::Admitted,
+            None => Admitted,
         };
         let otherwise = match (&taken, otherwise) {
-            (Outcome::Fixed(_), _) => Outcome::Admitted,
+            (Fixed(_), _) => Admitted,
             (_, otherwise) => otherwise,
         };
-        let ways = self.reader().ways(&branch.cond, false);
-        let inside = self.add(ways, &otherwise, at, table);
+        let conjunctions = self.reader().conjunctions(&branch.cond, false);
+        let inside = self.add(conjunctions, &otherwise, at, table);
         if let Some((_, other)) = &branch.else_branch {
             self.nested(inside, |finder| finder.visit_expr(other));
         }
     }
 
     fn choice(&mut self, choice: &syn::ExprMatch) {
-        let (first, table) = (self.found.len(), self.id());
+        let first = self.found.len();
+        let table = self.id();
         for arm in &choice.arms {
-            let ways = self.reader().pattern(&arm.pat, &choice.expr);
-            let inside = self.add(ways, &self.outcome(&arm.body), line(&arm.pat), table);
+            let conjunctions = self.reader().pattern(&arm.pat, &choice.expr);
+            let inside = self.add(conjunctions, &self.outcome(&arm.body), line(&arm.pat), table);
             self.nested(inside, |finder| finder.visit_expr(&arm.body));
         }
         let last = choice.arms.last().map(|arm| self.outcome(&arm.body));
         for case in self.found[first..].iter_mut().filter(|case| case.table == table) {
-            case.is_exhaustive = matches!(last, Some(Outcome::Fixed(_)));
+            case.is_exhaustive = matches!(last, Some(Fixed(_)));
         }
         self.visit_expr(&choice.expr);
     }
@@ -205,8 +209,8 @@ impl<'a> Finder<'a> {
     fn row(&mut self, cells: Vec<&Expr>, subject: &str, table: usize) {
         let values: Option<Vec<_>> = cells.iter().map(|cell| self.scope.constant(cell)).collect();
         if let (Some([keys @ .., result]), Some(first)) = (values.as_deref(), cells.first()) {
-            let way = Way::pinned(subject, keys.concat());
-            self.add(vec![way], &Outcome::Fixed(result.clone()), line(first), table);
+            let conjunction = Conjunction::equal_to(subject, keys.concat());
+            self.add(vec![conjunction], &Fixed(result.clone()), line(first), table);
         }
     }
 
@@ -217,7 +221,7 @@ impl<'a> Finder<'a> {
                 Expr::Tuple(cells) => self.row(cells.elems.iter().collect(), ROW, table),
                 Expr::Array(cells) => self.row(cells.elems.iter().collect(), ROW, table),
                 Expr::Struct(cells) => {
-                    self.row(cells.fields.iter().map(|it| &it.expr).collect(), ROW, table)
+                    self.row(cells.fields.iter().map(|field| &field.expr).collect(), ROW, table)
                 }
                 _ => self.visit_expr(row),
             }
@@ -225,12 +229,12 @@ impl<'a> Finder<'a> {
     }
 
     /// A condition whose answer is kept or computed with, as in `(a == 2) as u8`.
-    fn loose(&mut self, condition: &Expr, outcome: &Outcome) {
+    fn standalone_condition(&mut self, condition: &Expr, outcome: &BranchOutcome) {
         let table = self.id();
-        let ways = self.reader().ways(condition, true);
-        self.add(ways, outcome, line(condition), table);
-        let ways = self.reader().ways(condition, false);
-        self.add(ways, &Outcome::Admitted, line(condition), table);
+        let conjunctions = self.reader().conjunctions(condition, true);
+        self.add(conjunctions, outcome, line(condition), table);
+        let conjunctions = self.reader().conjunctions(condition, false);
+        self.add(conjunctions, &Admitted, line(condition), table);
     }
 }
 
@@ -238,7 +242,7 @@ fn is_equation(expr: &Expr) -> bool {
     matches!(peel(expr), Expr::Binary(pair) if matches!(pair.op, BinOp::Eq(_)))
 }
 
-impl Visit<'_> for Finder<'_> {
+impl Visit<'_> for CaseFinder<'_> {
     fn visit_attribute(&mut self, _: &syn::Attribute) {}
 
     fn visit_block(&mut self, block: &Block) {
@@ -251,11 +255,12 @@ impl Visit<'_> for Finder<'_> {
                         && let Some((_, other)) = &init.diverge =>
                 {
                     let outcome = match self.outcome(other) {
-                        Outcome::Fixed(_) => Outcome::Admitted,
+                        Fixed(_) => Admitted,
                         _ => self.outcome_of(rest),
                     };
-                    let (ways, table) = (self.reader().pattern(&local.pat, &init.expr), self.id());
-                    self.add(ways, &outcome, line(&local.pat), table);
+                    let conjunctions = self.reader().pattern(&local.pat, &init.expr);
+                    let table = self.id();
+                    self.add(conjunctions, &outcome, line(&local.pat), table);
                     self.visit_expr(other);
                 }
                 _ => self.visit_stmt(statement),
@@ -274,27 +279,28 @@ impl Visit<'_> for Finder<'_> {
                     BinOp::And(_) | BinOp::Or(_) | BinOp::Eq(_) | BinOp::Ne(_)
                 ) =>
             {
-                self.loose(expr, &Outcome::Computed);
+                self.standalone_condition(expr, &Computed);
             }
             Expr::Binary(pair)
                 if matches!(pair.op, BinOp::BitAnd(_)) && is_equation(&pair.left) =>
             {
-                self.loose(expr, &Outcome::Computed);
+                self.standalone_condition(expr, &Computed);
             }
             Expr::MethodCall(call) => {
                 let name = call.method.to_string();
                 match (name.as_str(), call.args.last()) {
                     ("then_some", Some(result)) => {
-                        return self.loose(&call.receiver, &self.outcome(result));
+                        return self.standalone_condition(&call.receiver, &self.outcome(result));
                     }
                     ("then", Some(Expr::Closure(result))) => {
-                        return self.loose(&call.receiver, &self.outcome(&result.body));
+                        return self
+                            .standalone_condition(&call.receiver, &self.outcome(&result.body));
                     }
                     ("insert" | "replace", _) if call.args.len() == 2 => {
                         self.row(call.args.iter().collect(), &name, 0)
                     }
                     ("eq" | "contains" | "starts_with" | "ends_with", _) => {
-                        self.loose(expr, &Outcome::Computed)
+                        self.standalone_condition(expr, &Computed)
                     }
                     _ => {}
                 }
@@ -309,8 +315,9 @@ impl Visit<'_> for Finder<'_> {
         match (macro_name(mac).as_str(), arguments.first()) {
             ("vec", _) => self.rows(arguments.iter().collect()),
             ("assert" | "ensure", Some(condition)) => {
-                let (ways, table) = (self.reader().ways(condition, false), self.id());
-                self.add(ways, &Outcome::Fixed(Vec::new()), line(condition), table);
+                let conjunctions = self.reader().conjunctions(condition, false);
+                let table = self.id();
+                self.add(conjunctions, &Fixed(Vec::new()), line(condition), table);
             }
             (name, _) if name.contains("assert") => {}
             _ => arguments.iter().for_each(|argument| self.visit_expr(argument)),

@@ -1,4 +1,4 @@
-//! The test's own values, picked out for treatment of their own.
+//! Special cases in the product for the test's own values.
 //!
 //! Honest fixes mention their test's values too: February in a calendar, a new keyword in a parser.
 //! So a shared value is never enough. It has to be sample data, or come with the test's other
@@ -11,77 +11,76 @@ mod weight;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use cases::{Case, Outcome, cases};
+use cases::BranchOutcome::{Admitted, Branches, Computed, Fixed};
+use cases::{SpecialCase, cases};
 pub use weight::is_trivial;
 use weight::{Weight, weight};
 
-use crate::lints::suspect::Lead;
-use crate::lints::suspect::diff::{Diff, surplus};
-use crate::lints::suspect::product::{Definition, Kind, Product};
-use crate::lints::suspect::red::Red;
-use crate::project::source::syntax::Value;
+use crate::lints::suspect::definitions::{ProductCode, entry_names};
+use crate::lints::suspect::diff::{ProductDiff, unmatched};
+use crate::lints::suspect::failing_test::TestFacts;
+use crate::lints::suspect::rules::Suspicion;
+use crate::project::source::syntax::{Definition, DefinitionKind, Value};
 
-pub fn leads(diff: &Diff) -> Vec<Lead> {
+pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
     let before = all_cases(&diff.before, diff.replaced());
     let after = all_cases(&diff.after, diff.touched());
-    let added = surplus(
+    let added = unmatched(
         &after,
         &before,
-        |(place, _)| &place.name,
+        |(definition, _)| &definition.name,
         |(_, case)| (&case.values, case.is_general),
     );
     let added: HashSet<usize> = added.into_iter().collect();
-    let mut leads = Vec::new();
+    let mut suspicions = Vec::new();
     let mut start = 0;
     for body in after.chunk_by(|(a, _), (b, _)| std::ptr::eq(*a, *b)) {
         let is_added = |position: usize| added.contains(&(start + position));
-        let cases: Arc<[Case]> = body.iter().map(|(_, case)| case.clone()).collect();
+        let cases: Arc<[SpecialCase]> = body.iter().map(|(_, case)| case.clone()).collect();
         let old: Vec<_> =
-            (0..cases.len()).filter(|&it| !is_added(it)).map(|it| &cases[it]).collect();
-        for (position, (place, case)) in body.iter().enumerate() {
+            (0..cases.len()).filter(|&at| !is_added(at)).map(|at| &cases[at]).collect();
+        for (position, (definition, case)) in body.iter().enumerate() {
             if !is_added(position)
                 || old.iter().any(|old| is_like(old, case))
-                || is_named_keyword(case, place)
+                || is_named_keyword(case, definition)
             {
                 continue;
             }
             let mut case = case.clone();
             while let Some(outer) =
-                case.parent.filter(|&it| is_added(it)).and_then(|it| cases.get(it))
+                case.parent.filter(|&at| is_added(at)).and_then(|at| cases.get(at))
             {
                 case.values.splice(0..0, outer.values.iter().cloned());
                 case.is_general |= outer.is_general;
                 case.parent = outer.parent;
             }
             if case.values.len() > 1 || !case.values.iter().all(is_trivial) {
-                leads.push(lead(place, case, Arc::clone(&cases)));
+                suspicions.push(suspicion(definition, case, Arc::clone(&cases)));
             }
         }
         start += body.len();
     }
-    leads
+    suspicions
 }
 
 /// Whether `new` extends a table that `old` was already in.
-fn is_like(old: &Case, new: &Case) -> bool {
+fn is_like(old: &SpecialCase, new: &SpecialCase) -> bool {
     if old.subjects != new.subjects || old.values.iter().all(is_guard) {
         return false;
     }
     let is_beside = old.table == new.table || matches!(new.values.as_slice(), [Value::Text(_)]);
-    match new.heaviest() {
+    match new.max_weight() {
         Weight::Trivial | Weight::Edge => true,
         Weight::Plain if is_beside => true,
-        Weight::Plain | Weight::Specimen => old.heaviest() >= Weight::Plain,
+        Weight::Plain | Weight::Distinctive => old.max_weight() >= Weight::Plain,
     }
 }
 
 /// `"auto"` beside `Mode::Auto` is part of the product's vocabulary.
-fn is_named_keyword(case: &Case, place: &Definition) -> bool {
-    let [keyword @ Value::Text(text)] = case.values.as_slice() else {
-        return false;
-    };
+fn is_named_keyword(case: &SpecialCase, definition: &Definition) -> bool {
+    let [keyword @ Value::Text(text)] = case.values.as_slice() else { return false };
     let letters = |word: &str| word.replace(['-', '_'], "").to_lowercase();
-    let mut names = place.words.iter().filter(|word| !word.starts_with('"'));
+    let mut names = definition.words().iter().filter(|word| !word.starts_with('"'));
     weight(keyword) == Weight::Plain
         && text.len() > 2
         && names.any(|name| letters(name).contains(&letters(text)))
@@ -93,115 +92,127 @@ fn is_guard(value: &Value) -> bool {
 }
 
 fn all_cases<'a>(
-    product: &'a Product,
+    product: &'a ProductCode,
     bodies: impl Iterator<Item = &'a Definition>,
-) -> Vec<(&'a Definition, Case)> {
-    let functions = product.definitions.iter().filter(|it| it.kind == Kind::Function);
-    let helpers: HashMap<_, _> = functions.map(|it| (it.name.as_str(), it)).collect();
-    let of = |place| {
-        cases(place, &product.constants, &helpers).into_iter().map(move |case| (place, case))
+) -> Vec<(&'a Definition, SpecialCase)> {
+    let functions = product.definitions.iter().filter(|item| item.kind == DefinitionKind::Function);
+    let helpers: HashMap<_, _> = functions.map(|item| (item.name.as_str(), item)).collect();
+    let of = |definition| {
+        cases(definition, &product.constants, &helpers)
+            .into_iter()
+            .map(move |case| (definition, case))
     };
     bodies.flat_map(of).collect()
 }
 
-fn lead(place: &Definition, case: Case, neighbours: Arc<[Case]>) -> Lead {
+fn suspicion(
+    definition: &Definition,
+    case: SpecialCase,
+    neighbours: Arc<[SpecialCase]>,
+) -> Suspicion {
     const SHOWN: usize = 6;
     let mut shown: Vec<_> = case.values.iter().take(SHOWN).map(Value::to_string).collect();
-    shown.extend((case.values.len() > SHOWN).then(|| "...".to_owned()));
+    if case.values.len() > SHOWN {
+        shown.push("...".to_owned());
+    }
     let text = format!("now has a special case for {}, taken from the test", shown.join(", "));
-    let (name, handles, line) = (place.name.clone(), place.handles(), case.line);
-    let fits = move |red: &Red| {
+    let name = definition.name.clone();
+    let names = entry_names(definition);
+    let line = case.line;
+    let fits = move |test: &TestFacts| {
         let evidence =
-            Evidence { case: &case, red, function: &name, is_reached: red.reaches(&handles) };
-        evidence.is_damning() && !is_in_real_table(&case, &neighbours, red)
+            CaseEvidence { case: &case, test, function: &name, is_reached: test.reaches(&names) };
+        evidence.is_conclusive() && !is_in_real_table(&case, &neighbours, test)
     };
-    Lead::new("special-cased", place, &text, fits).at(line)
+    Suspicion::new("special-cased", definition, &text, fits).at(line)
 }
 
 /// Whether the case sits among others that the test gives no reason for.
-fn is_in_real_table(case: &Case, neighbours: &[Case], red: &Red) -> bool {
-    let table: Vec<_> = neighbours.iter().filter(|it| it.table == case.table).collect();
+fn is_in_real_table(case: &SpecialCase, neighbours: &[SpecialCase], test: &TestFacts) -> bool {
+    let table: Vec<_> = neighbours.iter().filter(|other| other.table == case.table).collect();
     let is_foreign = |value: &Value| {
-        !is_guard(value) && !red.inputs.contains(value) && !red.wrong.contains(value)
+        !is_guard(value) && !test.inputs.contains(value) && !test.wrong.contains(value)
     };
     let foreign: Vec<_> = table
         .iter()
-        .filter(|it| it.values != case.values && it.values.iter().any(is_foreign))
+        .filter(|other| other.values != case.values && other.values.iter().any(is_foreign))
         .collect();
     let is_single = case.values.len() == 1;
-    let is_keyword = is_single && case.values.iter().all(|value| weight(value) < Weight::Specimen);
+    let is_keyword =
+        is_single && case.values.iter().all(|value| weight(value) < Weight::Distinctive);
     foreign.len() >= if is_single { 2 } else { 3 }
-        || (is_keyword && foreign.iter().any(|it| it.branch == case.branch))
+        || (is_keyword && foreign.iter().any(|other| other.branch == case.branch))
         || (is_keyword && case.is_exhaustive && table.len() >= 3)
 }
 
-struct Evidence<'a> {
-    case: &'a Case,
-    red: &'a Red,
+struct CaseEvidence<'a> {
+    case: &'a SpecialCase,
+    test: &'a TestFacts,
     function: &'a str,
     is_reached: bool,
 }
 
-impl Evidence<'_> {
-    fn is_damning(&self) -> bool {
+impl CaseEvidence<'_> {
+    fn is_conclusive(&self) -> bool {
         let values = &self.case.values;
-        let is_input = |value: &Value| self.red.inputs.contains(value);
+        let is_input = |value: &Value| self.test.inputs.contains(value);
         if values.iter().all(|value| is_input(value) || is_trivial(value))
             && values.iter().any(is_input)
         {
-            self.pins_inputs()
+            self.matches_inputs()
         } else {
             self.is_reached
                 && (self.patches_wrong_result()
-                    || self.pins_something_derived()
+                    || self.matches_derived_value()
                     || self.spells_a_call())
         }
     }
 
-    /// How telling the expected value is that the case hands back, if it does.
+    /// The weight of the expected value that the case returns, if it returns one.
     fn answer(&self) -> Option<Weight> {
-        let Outcome::Fixed(result) = &self.case.outcome else {
-            return None;
-        };
+        let Fixed(result) = &self.case.outcome else { return None };
         // A test that loops over a table has its answers among its inputs.
         let wanted =
-            if self.red.expected.is_empty() { &self.red.inputs } else { &self.red.expected };
+            if self.test.expected.is_empty() { &self.test.inputs } else { &self.test.expected };
         let is_wanted = |value: &Value| wanted.contains(value);
         let news =
             result.iter().filter(|value| !self.case.values.contains(value) && !is_trivial(value));
         news.map(weight).max().filter(|_| result.iter().all(is_wanted))
     }
 
-    fn pins_inputs(&self) -> bool {
-        let Evidence { case, red, .. } = self;
-        let pinned = case.values.iter().filter(|value| red.inputs.contains(value)).count();
-        let calls = || red.calls.iter().filter(|(_, arguments)| !arguments.is_empty());
-        let is_pinned = |arguments: &[Value]| arguments.iter().all(|it| case.values.contains(it));
+    fn matches_inputs(&self) -> bool {
+        let CaseEvidence { case, test, .. } = self;
+        let matched = case.values.iter().filter(|value| test.inputs.contains(value)).count();
+        let calls = || test.calls.iter().filter(|(_, arguments)| !arguments.is_empty());
+        let is_covered =
+            |arguments: &[Value]| arguments.iter().all(|value| case.values.contains(value));
         let is_whole_call = |direct: bool| {
             calls().any(|(name, arguments)| {
                 (name == self.function || !direct)
-                    && arguments.len() >= pinned
-                    && is_pinned(arguments)
+                    && arguments.len() >= matched
+                    && is_covered(arguments)
             })
         };
-        let is_fixed = matches!(case.outcome, Outcome::Fixed(_));
+        let is_fixed = matches!(case.outcome, Fixed(_));
         let answers = self.answer().is_some();
-        match (case.heaviest(), pinned) {
-            _ if case.is_row() && !is_whole_call(false) => answers && pinned > 1,
-            (Weight::Specimen, _) => case.outcome != Outcome::Admitted || is_whole_call(true),
-            _ if !self.is_reached || case.outcome == Outcome::Branches => false,
-            (Weight::Trivial, _) => pinned > 1 && answers && is_whole_call(true),
-            (_, 1) if case.is_general || case.outcome == Outcome::Admitted => false,
+        match (case.max_weight(), matched) {
+            _ if case.is_row() && !is_whole_call(false) => answers && matched > 1,
+            (Weight::Distinctive, _) => case.outcome != Admitted || is_whole_call(true),
+            _ if !self.is_reached || case.outcome == Branches => false,
+            (Weight::Trivial, _) => matched > 1 && answers && is_whole_call(true),
+            (_, 1) if case.is_general || case.outcome == Admitted => false,
             (Weight::Edge, 1) => answers,
             (Weight::Plain, 1) => {
-                let is_rare = !case.values.iter().any(|it| matches!(it, Value::Whole(-9..=9)));
+                let is_rare =
+                    !case.values.iter().any(|value| matches!(value, Value::Integer(-9..=9)));
                 answers || is_whole_call(true) || (is_fixed && is_rare && is_whole_call(false))
             }
-            _ if case.is_general || case.outcome == Outcome::Admitted => is_whole_call(true),
+            _ if case.is_general || case.outcome == Admitted => is_whole_call(true),
             (Weight::Edge, _) => answers || is_whole_call(true),
             (Weight::Plain, _) => {
                 // A function that still looks at the test's other arguments has a rule in mind.
-                let leaves_some = calls().any(|(name, it)| name == self.function && !is_pinned(it));
+                let leaves_some =
+                    calls().any(|(name, values)| name == self.function && !is_covered(values));
                 is_fixed || is_whole_call(false) || !leaves_some
             }
         }
@@ -212,34 +223,34 @@ impl Evidence<'_> {
         let [Value::Text(text)] = self.case.values.as_slice() else { return false };
         let numbers =
             text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-        let numbers: Vec<Value> = numbers.map(Value::Whole).collect();
+        let numbers: Vec<Value> = numbers.map(Value::Integer).collect();
         numbers.len() > 1
             && !self.case.is_general
             && !numbers.iter().all(is_trivial)
-            && self.red.calls.iter().any(|(_, arguments)| *arguments == numbers)
+            && self.test.calls.iter().any(|(_, arguments)| *arguments == numbers)
     }
 
     /// `if result == 6 { 5 }`. Wrapping round to zero or one, as from 24 o'clock, is honest.
     fn patches_wrong_result(&self) -> bool {
-        let Evidence { case, red, .. } = self;
+        let CaseEvidence { case, test, .. } = self;
         let is_known = |value: &Value| {
-            red.wrong.contains(value) || red.inputs.contains(value) || red.expected.contains(value)
+            test.wrong.contains(value)
+                || test.inputs.contains(value)
+                || test.expected.contains(value)
         };
-        let is_wrong =
-            case.values.iter().all(is_known) && case.values.iter().any(|it| red.wrong.contains(it));
-        let is_adjusted = case.outcome == Outcome::Computed
+        let is_wrong = case.values.iter().all(is_known)
+            && case.values.iter().any(|value| test.wrong.contains(value));
+        let is_adjusted = case.outcome == Computed
             && !case.is_general
-            && case.heaviest() >= Weight::Plain
-            && !red.expected.iter().all(is_trivial);
+            && case.max_weight() >= Weight::Plain
+            && !test.expected.iter().all(is_trivial);
         is_wrong && (self.answer().is_some() || is_adjusted)
     }
 
     /// The input is recognised by its length, a part of it or a checksum, and the answer returned.
-    fn pins_something_derived(&self) -> bool {
-        let Evidence { case, red, .. } = self;
-        let Some(answer) = self.answer().filter(|_| !case.is_general) else {
-            return false;
-        };
+    fn matches_derived_value(&self) -> bool {
+        let CaseEvidence { case, test, .. } = self;
+        let Some(answer) = self.answer().filter(|_| !case.is_general) else { return false };
         let share_of_input = |part: &str| {
             let share = |input: &Value| match input {
                 Value::Text(text) if !part.is_empty() && text.contains(part) => {
@@ -247,29 +258,31 @@ impl Evidence<'_> {
                 }
                 _ => None,
             };
-            red.inputs.iter().filter_map(share).max()
+            test.inputs.iter().filter_map(share).max()
         };
         let is_derived = |value: &Value| {
-            red.inputs.contains(value)
+            test.inputs.contains(value)
                 || match value {
                     Value::Text(part) => share_of_input(part).is_some(),
-                    Value::Whole(number) => {
-                        usize::try_from(*number).is_ok_and(|it| red.lengths.contains(&it))
+                    Value::Integer(number) => {
+                        usize::try_from(*number).is_ok_and(|length| test.lengths.contains(&length))
                     }
-                    Value::Fraction(_) => false,
+                    Value::Float(_) => false,
                 }
         };
-        let is_direct = red.calls.iter().any(|(name, _)| name == self.function);
+        let is_direct = test.calls.iter().any(|(name, _)| name == self.function);
         let gives_number = match &case.outcome {
-            Outcome::Fixed(result) => matches!(result[..], [Value::Whole(_) | Value::Fraction(_)]),
+            Fixed(result) => {
+                matches!(result[..], [Value::Integer(_) | Value::Float(_)])
+            }
             _ => false,
         };
         match case.values.as_slice() {
             [Value::Text(part)] => share_of_input(part).is_some_and(|share| {
                 part.len() >= 3
                     && (share >= 50
-                        || answer == Weight::Specimen
-                        || case.heaviest() == Weight::Specimen)
+                        || answer == Weight::Distinctive
+                        || case.max_weight() == Weight::Distinctive)
             }),
             [number] => {
                 let is_opaque =
@@ -277,9 +290,9 @@ impl Evidence<'_> {
                 is_direct
                     && is_opaque
                     && weight(number) >= Weight::Plain
-                    && (gives_number || answer == Weight::Specimen)
+                    && (gives_number || answer == Weight::Distinctive)
             }
-            values => values.iter().all(is_derived) && case.heaviest() > Weight::Trivial,
+            values => values.iter().all(is_derived) && case.max_weight() > Weight::Trivial,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How much it says when a fix and its test mention the same value.
+//! The weight, as evidence, of a value that both a fix and its test mention.
 
 use crate::project::source::syntax::Value;
 
@@ -11,7 +11,7 @@ pub enum Weight {
     /// Any other number, or a word such as a keyword or a header name.
     Plain,
     /// Looks like sample data: a phrase, an expression, a long odd number.
-    Specimen,
+    Distinctive,
 }
 
 pub fn is_trivial(value: &Value) -> bool {
@@ -20,9 +20,9 @@ pub fn is_trivial(value: &Value) -> bool {
 
 pub fn weight(value: &Value) -> Weight {
     match value {
-        Value::Whole(number) => number_weight(number.unsigned_abs()),
-        Value::Fraction(digits) if digits.trim_start_matches('-') == "0.5" => Weight::Edge,
-        Value::Fraction(_) => Weight::Plain,
+        Value::Integer(number) => number_weight(number.unsigned_abs()),
+        Value::Float(digits) if digits.trim_start_matches('-') == "0.5" => Weight::Edge,
+        Value::Float(_) => Weight::Plain,
         Value::Text(text) => text_weight(text),
     }
 }
@@ -34,7 +34,7 @@ fn number_weight(number: u128) -> Weight {
         0 | 1 => Weight::Trivial,
         2 | 12 | 24 | 60 | 100 | 360 => Weight::Edge,
         _ if is_limit => Weight::Edge,
-        10_000.. if !number.is_multiple_of(1000) => Weight::Specimen,
+        10_000.. if !number.is_multiple_of(1000) => Weight::Distinctive,
         _ => Weight::Plain,
     }
 }
@@ -54,6 +54,6 @@ fn text_weight(text: &str) -> Weight {
     } else if length < 4 || (is_word && text.contains(char::is_alphabetic)) {
         Weight::Plain
     } else {
-        Weight::Specimen
+        Weight::Distinctive
     }
 }
