@@ -23,6 +23,7 @@ mod status;
 mod store;
 mod suite;
 mod support;
+mod trust;
 mod ui;
 mod workspace;
 

@@ -220,7 +220,7 @@ fn find_edits(
         .iter()
         .find(|change| change.kind == ChangeKind::SignersChanged && ids.is_empty())
         .cloned();
-    proposal.new_signers = signers::own_list(&scope)?.map(Digest::of);
+    proposal.new_signers = signers::own_list(&scope)?.map(|list| list.digest());
     let drafted = store.drafts()?;
     let mut find = |id: &Id| -> Result<Option<PendingEdit>> {
         let has_changed = audit.changes.iter().any(|change| change.id.as_ref() == Some(id));

@@ -6,7 +6,7 @@ use crate::model::manifest::Manifest;
 use crate::model::problem::count;
 use crate::os::text;
 use crate::store::decisions::{self, Decisions};
-use crate::store::{KeepFiles, MANIFEST, json};
+use crate::store::{KeepFiles, MANIFEST, format, json};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
@@ -23,7 +23,7 @@ pub fn resolve(workspace: &Workspace<'_>) -> Result<ActionLog> {
     let mut merged = Vec::new();
     if let Some(ConflictSides { base, ours, theirs }) = conflict_sides(workspace, MANIFEST)? {
         let parse = |side: Option<Vec<u8>>| {
-            side.map_or(Ok(Manifest::default()), |bytes| json::parse(&bytes, MANIFEST))
+            side.map_or(Ok(Manifest::default()), |bytes| format::parse(&bytes, MANIFEST))
         };
         let mut manifest = parse(ours)?;
         manifest.merge(&parse(theirs)?, &parse(base)?);

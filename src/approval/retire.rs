@@ -113,7 +113,7 @@ fn choose_for(
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let mut chosen = Vec::new();
-    for id in choose_all(ids, audit.whole.tests.keys(), "kept test")? {
+    for id in choose_all(ids, audit.restored.tests.keys(), "kept test")? {
         let has_changed = audit.changes.iter().any(|change| change.id.as_ref() == Some(&id));
         let is_deferred = audit.kept.get(&id).map(|kept| kept.head.record.deferred);
         let heads = audit.heads(&id);

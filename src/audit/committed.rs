@@ -1,4 +1,4 @@
-//! `.keep/` as a commit has it.
+//! Reads `.keep/` as a commit has it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,11 +11,11 @@ use crate::model::path;
 use crate::model::record::CommitId;
 use crate::project::Project;
 use crate::project::git::{Git, Listed};
-use crate::store::{DIR, Found, KeepFiles, MANIFEST, json};
+use crate::store::{DIR, FileLookup, KeepFiles, MANIFEST, format};
 
 pub struct Committed {
     git: Git,
-    /// By path from the workspace root.
+    /// The files, by their paths from the workspace root.
     listed: BTreeMap<String, Listed>,
 }
 
@@ -28,42 +28,45 @@ impl Committed {
         Ok(Self { git: git.clone(), listed: listed.collect() })
     }
 
-    /// The manifest of a commit other than the checked one. If it is damaged it vouches for nothing.
+    /// Reads the manifest of a commit other than the checked one. A damaged one is read as empty.
     pub fn manifest_at(project: &Project, commit: &CommitId) -> Result<Manifest> {
-        let bytes = project
-            .git
-            .as_ref()
-            .map(|git| git.file_at(commit, &project.in_tree(MANIFEST)))
-            .transpose()?;
-        in_history(&bytes.flatten().unwrap_or_default())
+        parse_committed(&file_at(project, commit, MANIFEST)?.unwrap_or_default())
     }
 }
 
 impl KeepFiles for Committed {
-    fn find(&self, path: &str) -> Result<Found> {
+    fn find(&self, path: &str) -> Result<FileLookup> {
         Ok(match self.listed.get(path) {
             Some(Listed { mode: Some(Mode::File | Mode::Executable), id, .. }) => {
-                self.git.blob(id)?.map_or(Found::Nothing, Found::File)
+                self.git.blob(id)?.map_or(FileLookup::Missing, FileLookup::File)
             }
             _ if path::ancestors(path).any(|above| self.listed.contains_key(above)) => {
-                Found::NotAFile
+                FileLookup::NotAFile
             }
-            _ => Found::Nothing,
+            _ => FileLookup::Missing,
         })
     }
 }
 
-/// History cannot be mended, so a manifest that was committed damaged must not block for ever. What it held
-/// before the damage is in the commit before.
-pub(super) fn in_history(bytes: &[u8]) -> Result<Manifest> {
-    let name = format!("a committed version of {MANIFEST}");
-    Ok(json::parse_unless_damaged(bytes, &name)?.unwrap_or_default())
+/// Reads a file of `commit`, by its path from the workspace root.
+pub(super) fn file_at(project: &Project, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+    project.git.as_ref().map_or(Ok(None), |git| git.file_at(commit, &project.in_tree(path)))
 }
 
-/// The records that any of `commits` holds.
-pub(super) fn hashes_at(project: &Project, commits: &[CommitId]) -> Result<BTreeSet<Digest>> {
+/// Parses a manifest from history. History cannot be mended, so one that was committed damaged must not
+/// block for ever. Its records are in the commit before it.
+pub(super) fn parse_committed(bytes: &[u8]) -> Result<Manifest> {
+    let name = format!("a committed version of {MANIFEST}");
+    Ok(format::parse_unless_damaged(bytes, &name)?.unwrap_or_default())
+}
+
+/// Returns the hashes of the records that any of `commits` holds.
+pub(super) fn hashes_at<'a>(
+    project: &Project,
+    commits: impl IntoIterator<Item = &'a CommitId>,
+) -> Result<BTreeSet<Digest>> {
     let mut hashes = BTreeSet::new();
-    for commit in commits.iter().collect::<BTreeSet<_>>() {
+    for commit in BTreeSet::from_iter(commits) {
         hashes.extend(Committed::manifest_at(project, commit)?.hashes());
     }
     Ok(hashes)

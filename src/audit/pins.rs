@@ -1,8 +1,10 @@
-//! Files against their pins.
+//! Reads pinned files, as they are now and as they were accepted.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Scope;
+use super::{Scope, signers};
 use crate::lints::diff;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -10,49 +12,53 @@ use crate::model::notice::{Change, ChangeKind};
 use crate::model::path;
 use crate::model::pin::{Pin, StoreArea, TestFileRef, TestFiles, as_stored};
 use crate::model::problem::problem;
-use crate::store::Found;
+use crate::store::{FileLookup, SIGNERS};
+use crate::trust::Audit;
+use crate::trust::facts::{AllowedSigners, Facts};
 
-/// The pinned bytes, which are the ones that will run; or how the files differ from them.
-pub fn compare(scope: &Scope<'_>, id: &Id, pin: &Pin) -> Result<Result<TestFiles, Vec<Change>>> {
-    let (mut test_files, mut changes) = (TestFiles::default(), Vec::new());
-    for (part, digest) in pin.parts() {
-        let path = StoreArea::Kept.path(id, part);
-        let (kind, message, now) = match scope.files.find(&path)? {
-            Found::Nothing => (ChangeKind::Deleted, "was deleted", None),
-            Found::NotAFile => (
-                ChangeKind::NotAFile,
-                "is a link or a folder, not the file that was accepted",
-                None,
-            ),
-            Found::File(bytes) => match as_stored(part, bytes) {
-                bytes if Digest::of(&bytes) == *digest => {
-                    test_files.insert(part, bytes);
-                    continue;
-                }
-                bytes => (ChangeKind::Edited, "was edited", Some(bytes)),
-            },
-        };
-        let accepted =
-            now.as_ref().map(|_| accepted_bytes(scope, id, part, digest)).transpose()?.flatten();
-        let versions = accepted.as_deref().zip(now.as_deref());
-        let cosmetic = path::is_rust(&path)
-            && versions.is_some_and(|(accepted, now)| diff::is_cosmetic(accepted, now));
-        changes.push(Change {
-            id: Some(id.clone()),
-            message: format!(
-                "{path} {message}{}",
-                if cosmetic { ", in formatting or comments only" } else { "" }
-            ),
-            diff: versions.map(|(accepted, now)| diff::unified(&path, Some(accepted), Some(now))),
-            path,
-            kind,
-            cosmetic,
-        });
+pub fn read_pinned_files(scope: &Scope<'_>, facts: &Facts) -> Result<BTreeMap<String, FileLookup>> {
+    let mut paths = BTreeSet::new();
+    for (id, record) in facts.records() {
+        paths.extend(record.pin().parts().map(|(part, _)| StoreArea::Kept.path(id, part)));
     }
-    Ok(if changes.is_empty() { Ok(test_files) } else { Err(changes) })
+    paths.into_iter().map(|path| scope.files.find(&path).map(|found| (path, found))).collect()
 }
 
-/// From wherever they can be had: their digest is what vouches for them.
+/// Adds a diff to each change that edits a file. The verdict does not depend on this.
+pub fn add_diffs(scope: &Scope<'_>, audit: &mut Audit) -> Result<()> {
+    for change in &mut audit.changes {
+        if change.kind == ChangeKind::SignersChanged {
+            let checked = signers::own_list(scope)?;
+            let [old, new] =
+                [&audit.signers, &checked].map(|list| list.as_ref().map(AllowedSigners::as_bytes));
+            change.diff = Some(diff::unified(SIGNERS, old, new));
+        } else if change.kind == ChangeKind::Edited
+            && let Some(id) = change.id.clone()
+            && let Some(baseline) = audit.approved[&id].last()
+        {
+            add_diff(scope, &id, baseline.pin(), change)?;
+        }
+    }
+    Ok(())
+}
+
+fn add_diff(scope: &Scope<'_>, id: &Id, pin: &Pin, change: &mut Change) -> Result<()> {
+    let edited = pin.parts().find(|(part, _)| StoreArea::Kept.path(id, *part) == change.path);
+    if let Some((part, digest)) = edited
+        && let FileLookup::File(now) = scope.files.find(&change.path)?
+        && let Some(accepted) = accepted_bytes(scope, id, part, digest)?
+    {
+        let now = as_stored(part, now);
+        change.diff = Some(diff::unified(&change.path, Some(&accepted), Some(&now)));
+        change.cosmetic = path::is_rust(&change.path) && diff::is_cosmetic(&accepted, &now);
+        if change.cosmetic {
+            change.message += ", in formatting or comments only";
+        }
+    }
+    Ok(())
+}
+
+/// Looks for the bytes with `digest` in the tree, the ledger and git. The digest vouches for any source.
 fn accepted_bytes(
     scope: &Scope<'_>,
     id: &Id,
@@ -60,10 +66,13 @@ fn accepted_bytes(
     digest: &Digest,
 ) -> Result<Option<Vec<u8>>> {
     let path = StoreArea::Kept.path(id, part);
-    let if_right =
+    let if_matching =
         |bytes| Some(as_stored(part, bytes)).filter(|bytes| Digest::of(bytes) == *digest);
-    let in_place =
-        if let Found::File(bytes) = scope.files.find(&path)? { if_right(bytes) } else { None };
+    let in_place = if let FileLookup::File(bytes) = scope.files.find(&path)? {
+        if_matching(bytes)
+    } else {
+        None
+    };
     if let Some(bytes) = in_place.or_else(|| scope.ledger.blobs().get(digest)) {
         return Ok(Some(bytes));
     }
@@ -75,7 +84,7 @@ fn accepted_bytes(
         scope.trunk.tip.iter().chain(&git.find_commit("MERGE_HEAD")?).chain(&scope.trunk.tips)
     {
         for version in git.versions_of(&scope.project.in_tree(&path), tip, None)? {
-            if let Some(bytes) = git.blob(&version)?.and_then(if_right) {
+            if let Some(bytes) = git.blob(&version)?.and_then(if_matching) {
                 return Ok(Some(bytes));
             }
         }
@@ -83,7 +92,7 @@ fn accepted_bytes(
     Ok(None)
 }
 
-/// The files as they were when `pin` was made.
+/// Returns the files as they were when `pin` was made.
 pub fn accepted_test_files(scope: &Scope<'_>, id: &Id, pin: &Pin) -> Result<TestFiles> {
     let mut test_files = TestFiles::default();
     for (part, digest) in pin.parts() {

@@ -1,6 +1,6 @@
 //! Signing and verifying with `ssh-keygen -Y`.
 //!
-//! What is signed is a list of record hashes. Each hash covers the test's id, its whole pin and its
+//! The signed message is a list of record hashes. Each hash covers the test's id, its whole pin and its
 //! predecessors, so a signature fits no other test, and not the same test in another state.
 
 use std::io::Write;
@@ -14,6 +14,7 @@ use crate::model::problem::problem;
 use crate::model::record::Signature;
 use crate::os::file;
 use crate::project::Project;
+use crate::trust::facts::AllowedSigners;
 
 const NAMESPACE: &str = "cargo-keep";
 
@@ -27,7 +28,7 @@ fn message(covers: &[Digest]) -> String {
 pub struct Key(String);
 
 impl Key {
-    /// The one that was named, else git's signing key if that is an SSH key.
+    /// Chooses the key that was named, or else git's signing key if that is an SSH key.
     pub fn choose(named: Option<&Path>, project: &Project) -> Result<Option<Self>> {
         if let Some(path) = named {
             return Ok(Some(Self(std::path::absolute(path)?.to_string_lossy().into_owned())));
@@ -64,9 +65,9 @@ impl Key {
         let armoured = String::from_utf8_lossy(&output.stdout);
         let sshsig: String = armoured.lines().filter(|line| !line.starts_with("-----")).collect();
         if !output.status.success() || sshsig.is_empty() {
-            let complaint = String::from_utf8_lossy(&output.stderr);
+            let stderr = String::from_utf8_lossy(&output.stderr);
             return Err(problem(
-                format!("cannot sign with {}: {}", path.display(), complaint.trim()),
+                format!("cannot sign with {}: {}", path.display(), stderr.trim()),
                 "name your SSH key with `--key`",
             ));
         }
@@ -74,8 +75,8 @@ impl Key {
     }
 }
 
-/// Whether a key in `allowed`, the text of an allowed_signers file, made `signature`.
-pub fn verify(signature: &Signature, allowed: &str) -> Result<bool> {
+/// Whether a key in `allowed` made `signature`.
+pub fn verify(signature: &Signature, allowed: &AllowedSigners) -> Result<bool> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let armoured = format!(
         "-----BEGIN SSH SIGNATURE-----\n{}\n-----END SSH SIGNATURE-----\n",

@@ -1,4 +1,4 @@
-//! The trunk: the reviewed history that a change is judged against.
+//! Finds the trunk, which is the reviewed history that a change is judged against.
 
 use anyhow::Result;
 
@@ -16,16 +16,16 @@ pub struct Trunk {
     pub tips: Vec<CommitId>,
     /// The trunks' branch names, without their remotes.
     pub names: Vec<String>,
-    /// It was given by `--base` or by CI.
+    /// Whether it was given by `--base` or by CI.
     pub is_given: bool,
-    /// Where the change starts. With no trunk, that is `tip`.
+    /// The commit at which the change starts. With no trunk, that is `tip`.
     pub merge_base: Option<CommitId>,
     pub has_remote: bool,
     pub remote_branches: Vec<CommitId>,
 }
 
 impl Trunk {
-    /// For `tip`, or HEAD without one.
+    /// Finds the trunk of `tip`, which defaults to HEAD.
     pub fn find(project: &Project, tip: Option<CommitId>, base: Option<&str>) -> Result<Self> {
         let Some(git) = &project.git else {
             return match base {
@@ -73,7 +73,7 @@ fn default_branch(remote: &str, refs: &[Ref]) -> Option<(String, CommitId)> {
     Some((name.to_owned(), found.commit.clone()))
 }
 
-/// Commits that the clone lacks could be the ones that hold a dropped record.
+/// Refuses a clone that lacks commits since the merge base, since those could hold a dropped record.
 fn require_whole_history(
     git: &Git,
     base: &str,
@@ -118,13 +118,8 @@ pub fn merge_request_base(project: &Project) -> Result<Option<String>> {
         return Ok(None);
     };
     for candidate in &candidates {
-        if project
-            .git
-            .as_ref()
-            .map(|git| git.find_commit(candidate))
-            .transpose()?
-            .flatten()
-            .is_some()
+        if let Some(git) = &project.git
+            && git.find_commit(candidate)?.is_some()
         {
             return Ok(Some(candidate.clone()));
         }

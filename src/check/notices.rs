@@ -81,8 +81,7 @@ impl Change {
         }
 
         let comparison = BuildComparison::new([then, now], &changed, subjects);
-        let configs =
-            [old_config, new_config].map(|bytes| text::decode(&bytes?, "").ok());
+        let configs = [old_config, new_config].map(|bytes| text::decode(&bytes?, "").ok());
         let notice = |found: build_change::BuildChange| Notice {
             kind: NoticeKind::BuildChanged,
             rule: found.rule.into(),

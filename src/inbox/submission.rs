@@ -83,7 +83,7 @@ pub fn used_ids(workspace: &Workspace<'_>) -> Result<UsedIds> {
     let waiting =
         store.inbox()?.candidates.into_iter().map(|candidate| (candidate.id, candidate.placement));
     Ok(UsedIds {
-        kept: audit.whole.tests.iter().filter_map(state).collect(),
+        kept: audit.restored.tests.iter().filter_map(state).collect(),
         waiting: waiting.collect(),
         fresh: Vec::new(),
     })

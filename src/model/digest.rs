@@ -26,7 +26,7 @@ impl Digest {
         &self.0
     }
 
-    /// Enough of it to name a cache directory.
+    /// A prefix that is long enough to name a cache directory.
     pub fn short(&self) -> &str {
         &self.0[..16]
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::problem::{nearest, problem};
 
-const LONGEST: usize = 100;
+const MAX_LEN: usize = 100;
 
 /// A slug. It is safe as a file name, as a shell word and as a git argument.
 #[derive(
@@ -22,7 +22,7 @@ impl Id {
     pub fn slug(text: &str) -> Self {
         let mut slug = String::new();
         for c in text.chars() {
-            if slug.len() + c.len_utf8() > LONGEST {
+            if slug.len() + c.len_utf8() > MAX_LEN {
                 break;
             } else if is_word(c) {
                 slug.push(c);
@@ -43,21 +43,21 @@ impl Id {
         self.0.to_lowercase() == other.0.to_lowercase()
     }
 
-    /// The one of `known` that a person meant: exactly, in another case, or as a unique prefix.
+    /// Finds the id in `known` that a person meant: exactly, in another case, or as a unique prefix.
     pub fn choose<'a>(
         typed: &str,
         known: impl IntoIterator<Item = &'a Id>,
         noun: &str,
     ) -> Result<Id> {
         let known: Vec<&Id> = known.into_iter().collect();
-        // The path of its file does as well.
+        // The path of a test's file names it too.
         let typed = if typed.ends_with(".rs") { super::path::stem(typed) } else { typed };
         let lower = typed.to_lowercase();
-        let tests: [&dyn Fn(&Id) -> bool; 3] =
+        let matchers: [&dyn Fn(&Id) -> bool; 3] =
             [&|id| id.0 == typed, &|id| id.0.to_lowercase() == lower, &|id| {
                 !lower.is_empty() && id.0.to_lowercase().starts_with(&lower)
             }];
-        for matches in tests {
+        for matches in matchers {
             let found: Vec<&str> =
                 known.iter().filter(|id| matches(id)).map(|id| id.as_str()).collect();
             match found[..] {
@@ -86,11 +86,11 @@ impl TryFrom<String> for Id {
 
     fn try_from(text: String) -> Result<Self, String> {
         let is_slug = text.starts_with(is_word) && text.chars().all(|c| is_word(c) || c == '-');
-        if is_slug && text.len() <= LONGEST {
+        if is_slug && text.len() <= MAX_LEN {
             Ok(Self(text))
         } else {
             Err(format!(
-                "{text:?} is not an id: use up to {LONGEST} letters, digits, `_` and `-`, not starting with `-`"
+                "{text:?} is not an id: use up to {MAX_LEN} letters, digits, `_` and `-`, not starting with `-`"
             ))
         }
     }

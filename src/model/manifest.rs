@@ -1,34 +1,16 @@
-//! `.keep/accepted-tests.json`: every kept test, as a chain of records.
+//! The manifest, `.keep/accepted-tests.json`, holds every kept test as a chain of records.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use super::digest::Digest;
+use super::id::Id;
+use super::record::{Author, Record, Signature};
 
-use crate::model::digest::Digest;
-use crate::model::id::Id;
-use crate::model::record::Author;
-use crate::model::record::Record;
-use crate::model::record::Signature;
-
-pub const SCHEMA_VERSION: u32 = 1;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Manifest {
-    pub schema_version: u32,
-    pub tests: BTreeMap<Id, Entry>,
+    pub tests: BTreeMap<Id, ManifestEntry>,
     /// Approved changes to `.keep/allowed_signers`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signers: Vec<SignersChange>,
-}
-
-impl Default for Manifest {
-    fn default() -> Self {
-        Self { schema_version: SCHEMA_VERSION, tests: BTreeMap::new(), signers: Vec::new() }
-    }
 }
 
 impl Manifest {
@@ -36,13 +18,17 @@ impl Manifest {
         self.tests.iter().flat_map(|(id, entry)| entry.0.iter().map(move |record| (id, record)))
     }
 
-    /// The records that are as they were made. Only these are worth keeping, or count as held.
+    /// The records that match their hashes. The rules treat any other as absent.
     pub fn intact_records(&self) -> impl Iterator<Item = (&Id, &Record)> {
         self.records().filter(|(id, record)| record.is_intact(id))
     }
 
     pub fn hashes(&self) -> BTreeSet<Digest> {
         self.intact_records().map(|(_, record)| record.hash.clone()).collect()
+    }
+
+    pub fn get(&self, id: &Id, hash: &Digest) -> Option<&Record> {
+        self.tests.get(id)?.get(hash)
     }
 
     pub fn insert(&mut self, id: &Id, record: Record) {
@@ -66,17 +52,20 @@ impl Manifest {
 }
 
 /// The records of one test, each after those that it follows.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Entry(pub Vec<Record>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ManifestEntry(pub Vec<Record>);
 
-impl Entry {
+pub use ManifestEntry as Entry; // TRANSITION: use `ManifestEntry`
+
+impl ManifestEntry {
     pub fn get(&self, hash: &Digest) -> Option<&Record> {
         self.0.iter().find(|record| record.hash == *hash)
     }
 
     /// The records that no other follows. There is one, unless a merge brought two together.
     pub fn heads(&self) -> Vec<&Record> {
-        let followed: BTreeSet<&Digest> = self.0.iter().flat_map(|r| &r.record.after).collect();
+        let followed: BTreeSet<&Digest> =
+            self.0.iter().flat_map(|record| &record.record.after).collect();
         self.0.iter().filter(|record| !followed.contains(&record.hash)).collect()
     }
 
@@ -86,7 +75,7 @@ impl Entry {
         let mut pending: Vec<&Digest> = record.record.after.iter().collect();
         while let Some(hash) = pending.pop() {
             if found.insert(hash) {
-                pending.extend(self.get(hash).into_iter().flat_map(|r| &r.record.after));
+                pending.extend(self.get(hash).into_iter().flat_map(|record| &record.record.after));
             }
         }
         found
@@ -95,14 +84,16 @@ impl Entry {
     /// The records in an order that is the same on every machine: by depth, then time, then hash.
     pub fn ordered(&self) -> Vec<&Record> {
         let mut records: Vec<&Record> = self.0.iter().collect();
-        records.sort_by_cached_key(|r| (self.ancestors(r).len(), &r.record.by.at, &r.hash));
+        records.sort_by_cached_key(|record| {
+            (self.ancestors(record).len(), &record.record.by.at, &record.hash)
+        });
         records
     }
 
     fn insert(&mut self, id: &Id, record: Record) {
-        match self.0.iter_mut().find(|held| held.hash == record.hash) {
-            Some(held) if !held.is_intact(id) => *held = record,
-            Some(held) => held.signature = held.signature.take().or(record.signature),
+        match self.0.iter_mut().find(|existing| existing.hash == record.hash) {
+            Some(existing) if !existing.is_intact(id) => *existing = record,
+            Some(existing) => existing.signature = existing.signature.take().or(record.signature),
             None => self.0.push(record),
         }
         self.0 = self.ordered().into_iter().cloned().collect();
@@ -110,18 +101,11 @@ impl Entry {
 }
 
 /// The approval of one version of `allowed_signers` in place of another. `None` is no file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SignersChange {
     pub from: Option<Digest>,
     pub to: Option<Digest>,
     pub by: Author,
     pub reason: String,
     pub signature: Option<Signature>,
-}
-
-impl SignersChange {
-    pub fn hash(&self) -> Digest {
-        Digest::of_json(&("allowed_signers", &self.from, &self.to, &self.by, &self.reason))
-    }
 }

@@ -1,46 +1,40 @@
-//! What is accepted: the bytes of a test, the names in it, and where it runs.
+//! A pin fixes the bytes of a test, the names in it, and the place where it is built.
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 use super::id::Id;
 use super::mode::Mode;
 use super::path::{self, RelPath};
 
-/// Where a test goes in the copy, and how it is built there.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Placement {
+/// The place of a test in the copy of the project, and the way in which it is built there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuildLocation {
     pub package: String,
+    /// The test file's path from the package's directory.
     pub path: RelPath,
     /// The name of its test target or, with `module`, of its module.
     pub target: String,
-    /// The source file whose child module the test is, so that it reaches private items.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// The source file whose child module the test is, so that it reaches private items. The path is
+    /// from the package's directory.
     pub module: Option<RelPath>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub features: Vec<String>,
     /// A `cfg(...)` expression or target triple, outside of which the test does not apply.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+pub use BuildLocation as Placement; // TRANSITION: use `BuildLocation`
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pin {
     pub sha256: Digest,
     /// Helpers, fixtures and snapshots.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<RelPath, Digest>,
-    /// Those of `files` that the test itself writes to. A run that alters any other one fails.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// The paths in `files` that the test itself writes to. A run that alters any other one fails.
     pub writable: Vec<RelPath>,
     /// The tests that ran at accept. One that was ignored then stays out.
     pub tests: Vec<String>,
-    pub placement: Placement,
+    pub placement: BuildLocation,
 }
 
 impl Pin {
@@ -111,7 +105,9 @@ impl TestFiles {
         let bytes = as_stored(part, bytes);
         match part {
             TestFileRef::Test => self.test = bytes,
-            TestFileRef::Support(path) => drop(self.support.insert(path.clone(), bytes)),
+            TestFileRef::Support(path) => {
+                self.support.insert(path.clone(), bytes);
+            }
         }
     }
 
@@ -167,18 +163,19 @@ impl TestFiles {
         std::iter::once(self.source()).chain(helpers).collect()
     }
 
-    pub fn pin(&self, placement: Placement, tests: Vec<String>, writable: Vec<RelPath>) -> Pin {
+    pub fn pin(&self, placement: BuildLocation, tests: Vec<String>, writable: Vec<RelPath>) -> Pin {
         let files = self.support.iter().map(|(path, bytes)| (path.clone(), Digest::of(bytes)));
         Pin { sha256: Digest::of(&self.test), files: files.collect(), writable, tests, placement }
     }
 
-    /// One digest for these bytes in that place.
-    pub fn digest(&self, placement: &Placement) -> Digest {
-        Digest::of_json(&self.pin(placement.clone(), Vec::new(), Vec::new()))
+    /// Hashes these bytes together with their location.
+    pub fn digest(&self, placement: &BuildLocation) -> Digest {
+        self.pin(placement.clone(), Vec::new(), Vec::new()).hash()
     }
 }
 
-/// Rust sources are stored and hashed as rustc reads them: with LF line endings and no byte-order mark.
+/// Normalises a Rust source as rustc does, to LF line endings and no byte-order mark. Other files stay as
+/// they are.
 pub fn as_stored(part: TestFileRef<'_>, bytes: Vec<u8>) -> Vec<u8> {
     if matches!(part, TestFileRef::Support(path) if !path::is_rust(path.as_str())) {
         return bytes;

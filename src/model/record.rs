@@ -1,19 +1,15 @@
-//! One step in the life of a kept test.
-//!
-//! A record's hash is taken over the JSON of [`Content`], so the order of the fields here and what
-//! is skipped when empty are part of the stored format.
+//! A record is one step in the life of a kept test. `store::format` defines its hash.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::digest::Digest;
-use crate::model::id::Id;
-use crate::model::pin::Pin;
-use crate::model::verdict::Failure;
+use super::digest::Digest;
+use super::id::Id;
+use super::pin::Pin;
+use super::verdict::Failure;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Action {
     Accept,
     Edit,
@@ -24,36 +20,32 @@ pub enum Action {
 
 impl Action {
     pub fn name(self) -> &'static str {
-        match self {
-            Action::Accept => "accept",
-            Action::Edit => "edit",
-            Action::Defer => "defer",
-            Action::Undo => "undo",
-            Action::Retire => "retire",
-        }
+        self.into()
+    }
+
+    /// Whether it can weaken a test, and so takes a person's approval.
+    pub fn is_approval(self) -> bool {
+        matches!(self, Action::Edit | Action::Defer | Action::Retire)
     }
 }
 
-/// Who made a record, and when.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+/// The author of a record, and the time at which it was made.
+// TRANSITION: drop serde here once the types in candidate.rs and report.rs no longer derive it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Author {
     pub name: String,
     pub at: String,
     /// The coding agent in whose shell it was made.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
 }
 
 /// The code on which a test was seen to fail, and how it failed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+// TRANSITION: drop serde here once the types in candidate.rs and report.rs no longer derive it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Witness {
-    /// Absent where the project had no commit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// The commit, unless the project had none.
     pub commit: Option<CommitId>,
     /// Uncommitted changes on top of the commit, held by the ledger of the machine that saw them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Digest>,
     pub failures: Vec<Failure>,
 }
@@ -88,8 +80,8 @@ impl TryFrom<String> for CommitId {
 }
 
 /// Whether a test still fails on its bug.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case", tag = "result", deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum FailsOnBug {
     Proven,
     /// It passes on the bug. In a record, this means that `--force` was given.
@@ -101,11 +93,7 @@ pub enum FailsOnBug {
 
 impl FailsOnBug {
     pub fn name(&self) -> &'static str {
-        match self {
-            FailsOnBug::Proven => "proven",
-            FailsOnBug::Toothless => "toothless",
-            FailsOnBug::Unproven { .. } => "unproven",
-        }
+        self.into()
     }
 
     pub fn why(&self) -> Option<&str> {
@@ -113,54 +101,57 @@ impl FailsOnBug {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Content {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RecordContent {
     pub action: Action,
     /// The hashes of the records that this one follows: none for an accept, several for a join.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Digest>,
     pub by: Author,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub finding: String,
     pub pin: Pin,
-    /// Carried from record to record, so that an edit leaves a deferred test deferred.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// Whether the test may be red. Later records inherit this, so an edit does not end a deferral.
     pub deferred: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub witness: Option<Witness>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub teeth: Option<FailsOnBug>,
 }
 
 /// An SSH signature over the hashes of everything that one approval covered.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Signature {
     pub covers: Vec<Digest>,
     /// The armoured signature's base64, on one line.
     pub sshsig: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     pub hash: Digest,
-    pub record: Content,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: RecordContent,
     pub signature: Option<Signature>,
 }
 
 impl Record {
-    pub fn seal(id: &Id, content: Content) -> Self {
-        Self { hash: Digest::of_json(&(id, &content)), record: content, signature: None }
+    pub fn seal(id: &Id, content: RecordContent) -> Self {
+        Self { hash: content.hash(id), record: content, signature: None }
     }
 
     /// Whether it is as it was made, and was made for this test.
     pub fn is_intact(&self, id: &Id) -> bool {
-        self.hash == Digest::of_json(&(id, &self.record))
+        self.hash == self.record.hash(id)
+    }
+
+    pub fn pin(&self) -> &Pin {
+        &self.record.pin
+    }
+
+    pub fn action(&self) -> Action {
+        self.record.action
+    }
+
+    /// Whether it adds a new test that must pass.
+    pub fn is_first_accept(&self) -> bool {
+        self.action() == Action::Accept && self.record.after.is_empty() && !self.record.deferred
     }
 
     pub fn is_retired(&self) -> bool {
@@ -168,8 +159,10 @@ impl Record {
     }
 }
 
-impl Content {
-    /// A record that follows `heads` and says what this one says, until the caller alters it.
+pub use RecordContent as Content; // TRANSITION: use `RecordContent`
+
+impl RecordContent {
+    /// The content of a record that follows `heads`. It inherits the pin, finding, deferral and witness.
     pub fn followed_by(&self, action: Action, heads: &[&Record], by: Author, reason: &str) -> Self {
         Self {
             action,

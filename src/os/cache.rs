@@ -1,4 +1,4 @@
-//! Values that only save time. One that is missing or damaged is simply made again.
+//! Caches values that only save time. One that is missing, damaged or from another release is made again.
 //!
 //! The encoding has no field names, so a type with `skip_serializing_if` or `flatten` cannot be kept here.
 
@@ -11,17 +11,25 @@ use sha2::{Digest, Sha256};
 
 use super::file;
 
-/// The encoding does not describe itself, so a value from another version must not be read at all.
-fn checksum(body: &[u8]) -> [u8; 32] {
-    Sha256::new().chain_update(env!("CARGO_PKG_VERSION")).chain_update(body).finalize().into()
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// The checksum covers the release, because the encoding does not describe itself.
+fn checksum(release: &str, body: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(release).chain_update(body).finalize().into()
 }
 
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    load_from_release(path, RELEASE)
+}
+
+/// Reads a value that `release` saved. `T` must have the layout that it had then.
+pub fn load_from_release<T: DeserializeOwned>(path: &Path, release: &str) -> Option<T> {
     let read = || {
         let bytes = std::fs::read(path).map_err(|error| {
             if file::is_absent(&error) { "it is missing" } else { "it is unreadable" }
         })?;
-        let verified = bytes.split_last_chunk::<32>().filter(|(body, sum)| checksum(body) == **sum);
+        let verified =
+            bytes.split_last_chunk::<32>().filter(|(body, sum)| checksum(release, body) == **sum);
         let (body, _) = verified.ok_or("it is damaged, or from another version")?;
         postcard::from_bytes(body).map_err(|_| "it holds a value of another type")
     };
@@ -30,7 +38,7 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 pub fn save<T: Serialize>(path: &Path, value: &T) -> Result<()> {
     let mut bytes = postcard::to_stdvec(value)?;
-    bytes.extend(checksum(&bytes));
+    bytes.extend(checksum(RELEASE, &bytes));
     file::write(path, &bytes, file::Kind::Cache)
 }
 

@@ -125,7 +125,7 @@ pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Res
     let seen = workspace.runs().load();
     Ok(ShowReport::Kept {
         state: state(&audit, &seen, &snapshot.files.digest(), &id),
-        records: audit.whole.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default(),
+        records: audit.restored.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default(),
         source: store.test_files(StoreArea::Kept, &id)?.map(|test_files| test_files.source()),
         latest: latest(&audit, &seen, &id).map(|latest| latest.result.clone()),
         id,

@@ -6,32 +6,28 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::{KeepFiles, Store, json};
+use super::{LockedStore, Store, format, load};
 use crate::model::id::Id;
-use crate::model::manifest::SCHEMA_VERSION;
 
 const PATH: &str = ".keep/drafts.json";
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Stored {
-    schema_version: u32,
-    drafts: BTreeSet<Id>,
+#[derive(Default)]
+pub struct Drafts {
+    pub ids: BTreeSet<Id>,
 }
 
 impl Store {
     pub fn drafts(&self) -> Result<BTreeSet<Id>> {
-        let stored: Option<Stored> =
-            self.read(PATH)?.map(|bytes| json::parse(&bytes, PATH)).transpose()?;
-        Ok(stored.map(|stored| stored.drafts).unwrap_or_default())
+        Ok(load::<Drafts>(self, PATH)?.unwrap_or_default().ids)
     }
+}
 
-    pub fn save_drafts(&self, drafts: BTreeSet<Id>) -> Result<()> {
-        if drafts.is_empty() {
+impl LockedStore {
+    pub fn save_drafts(&self, ids: BTreeSet<Id>) -> Result<()> {
+        if ids.is_empty() {
             return self.remove(PATH);
         }
-        self.write(PATH, &json::render(&Stored { schema_version: SCHEMA_VERSION, drafts }))
+        self.write(PATH, &format::render(&Drafts { ids }))
     }
 }

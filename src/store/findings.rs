@@ -1,4 +1,4 @@
-//! A findings file: the door through which other tools bring candidates.
+//! Reads a findings file, in which other tools submit candidates.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,9 @@ use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::os::file;
 
-const MOST_FINDINGS: usize = 1000;
+const VERSION: u32 = 1;
+const MAX_FINDINGS: usize = 1000;
+const SEE_SCHEMA: &str = "`cargo keep schema findings` describes the format";
 
 /// Suspected bugs, each with a test that shows it.
 #[derive(Deserialize, JsonSchema)]
@@ -51,18 +53,20 @@ pub struct Reported {
     pub module: Option<PathBuf>,
 }
 
-/// `-` is standard input. Each `file` is given as it is reached from the current directory.
+/// Reads the findings at `path`, where `-` is standard input. Each `file` is made relative to the
+/// current directory.
 pub fn read(path: &Path) -> Result<Vec<Reported>> {
     let name = path.display().to_string();
+    let bytes = file::read_input(path, LARGEST_FILE)?;
     let Findings { mut findings, .. } =
-        json::parse_input(&file::read_input(path, LARGEST_FILE)?, &name, SEE_SCHEMA)?;
-    if findings.len() > MOST_FINDINGS {
+        json::read_with_help(&bytes, &name, VERSION, "is not valid", SEE_SCHEMA)?;
+    if findings.len() > MAX_FINDINGS {
         return Err(problem(
-            format!("{name} has {} findings, and the limit is {MOST_FINDINGS}", findings.len()),
+            format!("{name} has {} findings, and the limit is {MAX_FINDINGS}", findings.len()),
             "split it into several files",
         ));
     }
-    let dir = path.parent().filter(|at| at != &Path::new("")).unwrap_or(Path::new("."));
+    let dir = path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."));
     for (number, reported) in (1..).zip(&mut findings) {
         let refuse = |what: &str| problem(format!("{name}: finding {number} {what}"), SEE_SCHEMA);
         if reported.source.is_some() == reported.file.is_some() {
@@ -79,5 +83,3 @@ pub fn read(path: &Path) -> Result<Vec<Reported>> {
     }
     Ok(findings)
 }
-
-const SEE_SCHEMA: &str = "`cargo keep schema findings` describes the format";

@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::config::{self, Config};
 use super::decisions::Decisions;
-use super::json;
+use super::format;
 use crate::model::manifest::Manifest;
 use crate::model::record::Record;
 use crate::os::text;
@@ -20,12 +20,12 @@ proptest! {
     #[test]
     fn a_record_with_any_words_is_intact_after_it_is_stored(words in "(?s).*") {
         let mut manifest = Manifest::default();
-        for (id, record) in json::parse::<Manifest>(MANIFEST.as_bytes(), "m").unwrap().records() {
+        for (id, record) in format::parse::<Manifest>(MANIFEST.as_bytes(), "m").unwrap().records() {
             let mut content = record.record.clone();
             (content.finding, content.reason, content.by.name) = (words.clone(), words.clone(), words.clone());
             manifest.insert(id, Record::seal(id, content));
         }
-        let read: Manifest = json::parse(&json::render(&manifest), "m").unwrap();
+        let read: Manifest = format::parse(&format::render(&manifest), "m").unwrap();
         prop_assert_eq!(read.intact_records().count(), manifest.records().count());
         prop_assert_eq!(read, manifest);
     }
@@ -38,7 +38,7 @@ proptest! {
             bytes
         };
         for error in [
-            json::parse::<Manifest>(&damaged(MANIFEST), ".keep/m").err(),
+            format::parse::<Manifest>(&damaged(MANIFEST), ".keep/m").err().map(Into::into),
             Decisions::parse(&damaged(DECISIONS)).err(),
             config::parse::<Config>(&damaged(CONFIG), ".keep/c").err(),
         ] {

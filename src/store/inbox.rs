@@ -1,42 +1,36 @@
-//! `.keep/inbox/`: `<id>.rs`, its support files in `<id>/`, and what is known of it in `<id>.json`.
+//! `.keep/inbox/` holds each candidate as `<id>.rs`, support files in `<id>/`, and `<id>.json`.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::{KeepFiles, Store, json};
+use super::{LockedStore, Store, format, load};
 use crate::model::candidate::{Candidate, Marking, Trial};
 use crate::model::id::Id;
-use crate::model::manifest::SCHEMA_VERSION;
-use crate::model::pin::{Placement, StoreArea};
+use crate::model::pin::{BuildLocation, StoreArea};
 use crate::os::file;
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Sheet {
-    schema_version: u32,
-    placement: Placement,
-    finding: String,
-    trial: Option<Trial>,
-    marking: Option<Marking>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    must_be_seen: bool,
+/// The part of a candidate that `<id>.json` holds.
+pub struct CandidateMetadata {
+    pub placement: BuildLocation,
+    pub finding: String,
+    pub trial: Option<Trial>,
+    pub marking: Option<Marking>,
+    pub must_be_seen: bool,
 }
 
 #[derive(Default)]
-pub struct Inbox {
+pub struct InboxContents {
     pub candidates: Vec<Candidate>,
     /// Rust files that were dropped in by hand, by their paths from the workspace root.
     pub dropped: Vec<String>,
 }
 
-fn sheet_path(id: &Id) -> String {
+fn metadata_path(id: &Id) -> String {
     format!("{}/{id}.json", StoreArea::Inbox.dir())
 }
 
 impl Store {
-    /// A trial or a mark of bytes that have changed since is left out.
-    pub fn inbox(&self) -> Result<Inbox> {
-        let mut inbox = Inbox::default();
+    pub fn inbox(&self) -> Result<InboxContents> {
+        let mut inbox = InboxContents::default();
         let names = file::list(&file::join_no_symlinks(&self.root, StoreArea::Inbox.dir())?)?;
         for stem in names
             .iter()
@@ -51,15 +45,11 @@ impl Store {
         Ok(inbox)
     }
 
+    /// Reads a candidate. Its trial and mark are left out if its files have changed since they were made.
     pub fn candidate(&self, id: &Id) -> Result<Option<Candidate>> {
-        let path = sheet_path(id);
-        let (Some(bytes), Some(test_files)) =
-            (self.read(&path)?, self.test_files(StoreArea::Inbox, id)?)
-        else {
-            return Ok(None);
-        };
-        let Sheet { placement, finding, trial, marking, must_be_seen, .. } =
-            json::parse(&bytes, &path)?;
+        let Some(test_files) = self.test_files(StoreArea::Inbox, id)? else { return Ok(None) };
+        let Some(metadata) = load(self, &metadata_path(id))? else { return Ok(None) };
+        let CandidateMetadata { placement, finding, trial, marking, must_be_seen } = metadata;
         let digest = test_files.digest(&placement);
         Ok(Some(Candidate {
             id: id.clone(),
@@ -71,23 +61,18 @@ impl Store {
             must_be_seen,
         }))
     }
+}
 
+impl LockedStore {
     pub fn save_candidate(&self, candidate: &Candidate) -> Result<()> {
         self.save_test_files(StoreArea::Inbox, &candidate.id, &candidate.test_files)?;
         let Candidate { placement, finding, trial, marking, must_be_seen, .. } = candidate.clone();
-        let sheet = Sheet {
-            schema_version: SCHEMA_VERSION,
-            placement,
-            finding,
-            trial,
-            marking,
-            must_be_seen,
-        };
-        self.write(&sheet_path(&candidate.id), &json::render(&sheet))
+        let metadata = CandidateMetadata { placement, finding, trial, marking, must_be_seen };
+        self.write(&metadata_path(&candidate.id), &format::render(&metadata))
     }
 
     pub fn remove_candidate(&self, id: &Id) -> Result<()> {
         self.remove_test_files(StoreArea::Inbox, id)?;
-        self.remove(&sheet_path(id))
+        self.remove(&metadata_path(id))
     }
 }

@@ -1,68 +1,74 @@
-//! The JSON files that we store: versioned, and laid out for review in a diff.
+//! Reads JSON that has a `schema_version`, and writes JSON that is easy to review in a diff.
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::model::manifest::SCHEMA_VERSION;
 use crate::model::problem::{problem, suggest_field};
 use crate::os::text;
+
+/// The reason that a file could not be parsed.
+#[derive(Debug)]
+pub enum ParseError {
+    /// A later release wrote it. This is never forgiven, since it may hold what we must enforce.
+    Newer(anyhow::Error),
+    Damaged(anyhow::Error),
+}
+
+impl From<ParseError> for anyhow::Error {
+    fn from((ParseError::Newer(error) | ParseError::Damaged(error)): ParseError) -> Self {
+        error
+    }
+}
 
 #[derive(Deserialize)]
 struct Versioned {
     schema_version: u32,
 }
 
-/// A file that we wrote.
+// TRANSITION: delete this. `inbox/arnx.rs` calls `read(.., 1)` with a constant for its own version.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
+    Ok(read(bytes, name, 1)?)
+}
+
+/// Reads a file that a program stored, with a `schema_version` of at most `newest`.
+pub fn read<T: DeserializeOwned>(bytes: &[u8], name: &str, newest: u32) -> Result<T, ParseError> {
     let help = match name.starts_with('/') {
         true => "restore it from a backup, or move it away and lose what it says".to_owned(),
         false => format!(
             "undo the last change to it; `git checkout -- {name}` restores the committed file"
         ),
     };
-    read(bytes, name, "is damaged", &help)
+    read_with_help(bytes, name, newest, "is damaged", &help)
 }
 
-/// A file that a person or another tool wrote.
-pub fn parse_input<T: DeserializeOwned>(bytes: &[u8], name: &str, help: &str) -> Result<T> {
-    read(bytes, name, "is not valid", help)
-}
-
-fn read<T: DeserializeOwned>(bytes: &[u8], name: &str, fault: &str, help: &str) -> Result<T> {
-    let text = text::decode(bytes, name)?;
-    let refuse = |error: serde_json::Error| {
-        if has_conflict_markers(&text) {
+/// Like [`read`], with the words for a file that is malformed, and the help to go with them.
+pub(super) fn read_with_help<T: DeserializeOwned>(
+    bytes: &[u8],
+    name: &str,
+    newest: u32,
+    malformed: &str,
+    help: &str,
+) -> Result<T, ParseError> {
+    let text = text::decode(bytes, name).map_err(ParseError::Damaged)?;
+    let damaged = |error: serde_json::Error| {
+        ParseError::Damaged(if has_conflict_markers(&text) {
             let help = "run `cargo keep resolve` to merge it by entry";
-            return problem(format!("{name} has merge conflict markers"), help);
-        }
-        let help = suggest_field(&error.to_string())
-            .map_or(help.to_owned(), |slip| format!("{slip}\n{help}"));
-        problem(format!("{name} {fault}: {error}"), help)
+            problem(format!("{name} has merge conflict markers"), help)
+        } else {
+            let help = suggest_field(&error.to_string())
+                .map_or(help.to_owned(), |suggestion| format!("{suggestion}\n{help}"));
+            problem(format!("{name} {malformed}: {error}"), help)
+        })
     };
-    let Versioned { schema_version } = serde_json::from_str(&text).map_err(refuse)?;
-    refuse_newer(schema_version, name)?;
-    serde_json::from_str(&text).map_err(refuse)
-}
-
-/// A file that we wrote, or `None` if it is damaged. One in a newer format is not damaged, and is an error.
-pub fn parse_unless_damaged<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<Option<T>> {
-    let Ok(text) = text::decode(bytes, name) else { return Ok(None) };
-    let Ok(Versioned { schema_version }) = serde_json::from_str(&text) else { return Ok(None) };
-    refuse_newer(schema_version, name)?;
-    Ok(serde_json::from_str(&text).ok())
-}
-
-fn refuse_newer(version: u32, name: &str) -> Result<()> {
-    if version <= SCHEMA_VERSION {
-        return Ok(());
+    let Versioned { schema_version } = serde_json::from_str(&text).map_err(damaged)?;
+    if schema_version > newest {
+        let message = format!(
+            "{name} has schema_version {schema_version}, and this cargo-keep reads up to {newest}"
+        );
+        return Err(ParseError::Newer(problem(message, "install a newer cargo-keep")));
     }
-    Err(problem(
-        format!(
-            "{name} has schema_version {version}, and this cargo-keep reads up to {SCHEMA_VERSION}"
-        ),
-        "install a newer cargo-keep",
-    ))
+    serde_json::from_str(&text).map_err(damaged)
 }
 
 pub fn has_conflict_markers(text: &str) -> bool {
@@ -89,7 +95,7 @@ pub fn conflict_sides(text: &str) -> [String; 2] {
     sides
 }
 
-pub fn render(value: &impl Serialize) -> Vec<u8> {
+pub(super) fn render(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = serde_json::to_vec_pretty(value).expect("our types have only string keys");
     bytes.push(b'\n');
     bytes

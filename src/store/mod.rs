@@ -1,10 +1,10 @@
-//! `.keep/`, the ledger and the records of runs: their formats and how they are written.
-//! It knows nothing of git, cargo or Docker.
+//! Reads and writes `.keep/`, the ledger and the run records. It knows nothing of git, cargo or Docker.
 
 pub mod config;
 pub mod decisions;
 mod drafts;
 pub mod findings;
+pub mod format;
 #[cfg(test)]
 mod fuzz;
 pub mod inbox;
@@ -19,18 +19,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::model::event::Observer;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::path::RelPath;
 use crate::model::pin::{StoreArea, TestFileRef, TestFiles};
 use crate::model::problem::problem;
-use crate::os::file;
+use crate::os::lock::Lock;
+use crate::os::{file, text};
+use format::StoredFile;
 
 pub const DIR: &str = ".keep";
 pub const MANIFEST: &str = ".keep/accepted-tests.json";
 pub const SIGNERS: &str = ".keep/allowed_signers";
-/// What makes git carry pinned files as they are.
-const FOR_GIT: [(&str, &str); 2] = [
+/// The files that stop git from converting or ignoring pinned files.
+const GIT_SETTINGS: [(&str, &str); 2] = [
     (".keep/.gitattributes", include_str!("../../templates/gitattributes")),
     (".keep/.gitignore", include_str!("../../templates/gitignore")),
 ];
@@ -38,24 +41,24 @@ const FOR_GIT: [(&str, &str); 2] = [
 /// The largest file that is kept or read from `.keep/`.
 pub const LARGEST_FILE: u64 = 64 << 20;
 
-/// What stands at a path where a regular file belongs.
-pub enum Found {
-    Nothing,
-    /// A link or a directory, there or on the way there.
+/// The result of looking for a regular file.
+pub enum FileLookup {
+    Missing,
+    /// The path is a symlink or a directory, or one of its parents is a symlink.
     NotAFile,
     File(Vec<u8>),
 }
 
 /// The files of a `.keep/`, on disk or in a commit, by their paths from the workspace root.
 pub trait KeepFiles {
-    fn find(&self, path: &str) -> Result<Found>;
+    fn find(&self, path: &str) -> Result<FileLookup>;
 
-    /// An optional file. Anything else in its place is an error.
+    /// Reads an optional file. Anything but a regular file at its path is an error.
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         match self.find(path)? {
-            Found::Nothing => Ok(None),
-            Found::File(bytes) => Ok(Some(bytes)),
-            Found::NotAFile => Err(problem(
+            FileLookup::Missing => Ok(None),
+            FileLookup::File(bytes) => Ok(Some(bytes)),
+            FileLookup::NotAFile => Err(problem(
                 format!("{path} is a link or a folder, or lies behind a link"),
                 "put a regular file there, inside real folders",
             )),
@@ -63,32 +66,47 @@ pub trait KeepFiles {
     }
 
     fn manifest(&self) -> Result<Manifest> {
-        Ok(self
-            .read(MANIFEST)?
-            .map(|bytes| json::parse(&bytes, MANIFEST))
-            .transpose()?
-            .unwrap_or_default())
+        Ok(load(self, MANIFEST)?.unwrap_or_default())
     }
 }
 
-/// `.keep/` in the working tree. Callers hold the store lock while they write.
+/// Reads one of the JSON files in `.keep/`, if it exists.
+fn load<T: StoredFile>(files: &(impl KeepFiles + ?Sized), path: &str) -> Result<Option<T>> {
+    Ok(files.read(path)?.map(|bytes| format::parse(&bytes, path)).transpose()?)
+}
+
+/// Read access to `.keep/` in the working tree. [`Store::lock`] gives write access.
 #[derive(Clone)]
 pub struct Store {
     root: PathBuf,
 }
 
+/// Read and write access to `.keep/`. No other process writes to it until this is dropped.
+pub struct LockedStore {
+    store: Store,
+    _lock: Lock,
+}
+
+impl std::ops::Deref for LockedStore {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.store
+    }
+}
+
 impl KeepFiles for Store {
-    fn find(&self, path: &str) -> Result<Found> {
+    fn find(&self, path: &str) -> Result<FileLookup> {
         if file::link_on_the_way(&self.root, path).is_some() {
-            return Ok(Found::NotAFile);
+            return Ok(FileLookup::NotAFile);
         }
         let full = self.root.join(path);
         match std::fs::symlink_metadata(&full) {
-            Err(error) if file::is_absent(&error) => Ok(Found::Nothing),
+            Err(error) if file::is_absent(&error) => Ok(FileLookup::Missing),
             Err(error) => Err(error).with_context(|| format!("cannot read {path}")),
-            Ok(found) if !found.is_file() => Ok(Found::NotAFile),
-            Ok(found) if found.len() > LARGEST_FILE => Err(too_large(path)),
-            Ok(_) => file::read(&full).map(Found::File),
+            Ok(metadata) if !metadata.is_file() => Ok(FileLookup::NotAFile),
+            Ok(metadata) if metadata.len() > LARGEST_FILE => Err(too_large(path)),
+            Ok(_) => file::read(&full).map(FileLookup::File),
         }
     }
 }
@@ -105,16 +123,52 @@ impl Store {
         Self { root: workspace.to_owned() }
     }
 
+    /// Waits for the store lock. It is not re-entrant: a second call waits for the first to be dropped.
+    pub fn lock(&self, lock_path: &Path, observer: &dyn Observer) -> Result<LockedStore> {
+        let lock = Lock::take(lock_path, ".keep/", observer)?;
+        Ok(LockedStore { store: self.clone(), _lock: lock })
+    }
+
+    /// Reads every regular file of `id`, pinned or not. It gives `None` if the test file is missing.
+    pub fn test_files(&self, area: StoreArea, id: &Id) -> Result<Option<TestFiles>> {
+        let path = area.path(id, TestFileRef::Test);
+        let FileLookup::File(test) = self.find(&path)? else {
+            return Ok(None);
+        };
+        let mut test_files = TestFiles::default();
+        test_files.insert(TestFileRef::Test, text::decode(&test, &path)?.into_bytes());
+        for path in self.support_paths(area, id)? {
+            if let FileLookup::File(bytes) =
+                self.find(&area.path(id, TestFileRef::Support(&path)))?
+            {
+                test_files.insert(TestFileRef::Support(&path), bytes);
+            }
+        }
+        Ok(Some(test_files))
+    }
+
+    fn support_paths(&self, area: StoreArea, id: &Id) -> Result<Vec<RelPath>> {
+        let listed = file::list(&self.root.join(area.dir()).join(id.as_str()))?;
+        let is_junk = |path: &String| path.contains(file::TEMPORARY) || path.ends_with(".DS_Store");
+        Ok(listed
+            .into_iter()
+            .filter(|path| !is_junk(path))
+            .filter_map(|path| path.try_into().ok())
+            .collect())
+    }
+}
+
+impl LockedStore {
     /// Writes a file in `.keep/`, which is made on first use.
     pub fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        for (name, text) in FOR_GIT {
-            if matches!(self.find(name)?, Found::Nothing) {
+        for (name, text) in GIT_SETTINGS {
+            if matches!(self.find(name)?, FileLookup::Missing) {
                 file::write(&self.root.join(name), text.as_bytes(), file::Kind::Durable)?;
             }
         }
         let full = file::join_no_symlinks(&self.root, path)?;
         if !full.is_symlink() && full.is_dir() {
-            // Only an empty directory gives way: what a full one holds may be someone's work.
+            // Only an empty directory is replaced: files in it may be someone's work.
             std::fs::remove_dir(&full)
                 .with_context(|| format!("cannot write {path}, which is a folder"))?;
         }
@@ -126,33 +180,7 @@ impl Store {
     }
 
     pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
-        self.write(MANIFEST, &json::render(manifest))
-    }
-
-    /// Every regular file that stands under `id`, listed by a pin or not. `None` without the test.
-    pub fn test_files(&self, area: StoreArea, id: &Id) -> Result<Option<TestFiles>> {
-        let path = area.path(id, TestFileRef::Test);
-        let Found::File(test) = self.find(&path)? else {
-            return Ok(None);
-        };
-        let mut test_files = TestFiles::default();
-        test_files.insert(TestFileRef::Test, crate::os::text::decode(&test, &path)?.into_bytes());
-        for path in self.support_paths(area, id)? {
-            if let Found::File(bytes) = self.find(&area.path(id, TestFileRef::Support(&path)))? {
-                test_files.insert(TestFileRef::Support(&path), bytes);
-            }
-        }
-        Ok(Some(test_files))
-    }
-
-    fn support_paths(&self, area: StoreArea, id: &Id) -> Result<Vec<RelPath>> {
-        let listed = file::list(&self.root.join(area.dir()).join(id.as_str()))?;
-        let litter = |path: &String| path.contains(file::TEMPORARY) || path.ends_with(".DS_Store");
-        Ok(listed
-            .into_iter()
-            .filter(|path| !litter(path))
-            .filter_map(|path| path.try_into().ok())
-            .collect())
+        self.write(MANIFEST, &format::render(manifest))
     }
 
     /// Makes the files under `id` exactly those of `test_files`.
@@ -163,7 +191,7 @@ impl Store {
             if let Some(link) = link.filter(|link| *link != self.root.join(DIR)) {
                 file::remove(&link)?;
             }
-            if !matches!(self.find(&path), Ok(Found::File(held)) if held == bytes) {
+            if !matches!(self.find(&path), Ok(FileLookup::File(stored)) if stored == bytes) {
                 self.write(&path, bytes)?;
             }
         }
@@ -178,5 +206,30 @@ impl Store {
     pub fn remove_test_files(&self, area: StoreArea, id: &Id) -> Result<()> {
         self.remove(&area.path(id, TestFileRef::Test))?;
         self.remove(&format!("{}/{id}", area.dir()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::event::Event;
+
+    struct Silent;
+
+    impl Observer for Silent {
+        fn notify(&self, _: Event<'_>) {}
+    }
+
+    #[test]
+    fn a_locked_store_holds_the_lock_until_it_is_dropped() {
+        let dir = tempfile::tempdir().unwrap();
+        let lock_path = dir.path().join("lock");
+        let store = Store::new(dir.path()).lock(&lock_path, &Silent).unwrap();
+        store.write(SIGNERS, b"key").unwrap();
+        assert_eq!(store.read(SIGNERS).unwrap().unwrap(), b"key");
+        assert!(Lock::try_take(&lock_path).unwrap().is_none());
+        drop(store);
+        // This waits, since a child that another test is starting may share the lock for a moment.
+        Lock::take(&lock_path, "it", &Silent).unwrap();
     }
 }

@@ -1,88 +1,121 @@
-//! What earlier runs in this checkout showed. Callers hold the cache lock while they write.
+//! The run records: the results of earlier runs in this checkout, kept as evidence for later ones.
+//!
+//! Callers hold the cache lock while they write.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
+use super::format::{self, StoredFile, release_0_1};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::record::CommitId;
 use crate::model::suite::TestId;
 use crate::model::verdict::FileResult;
-use crate::os::cache;
+use crate::os::file;
 use crate::os::home::CheckoutDirs;
 
 /// The latest result of a kept test in the working tree.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Latest {
-    /// The bytes and placement that were run.
+pub struct LatestResult {
+    /// The digest of the test files and placement that were run.
     pub of: Digest,
-    /// The content of the tree that they were run in.
+    /// The digest of the tree that they were run in.
     pub tree: Digest,
     pub result: FileResult,
 }
 
 /// A test that was seen failing here, and whose fix has not reached the trunk.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct SeenRed {
+    /// The digest of the test files and placement that failed.
     pub of: Digest,
     pub result: FileResult,
     /// The merge base when it was first seen green. The fix is in the change until that moves.
     pub green_since: Option<CommitId>,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct RunHistory {
-    pub latest: BTreeMap<Id, Latest>,
+    pub latest: BTreeMap<Id, LatestResult>,
     pub red: BTreeMap<Id, SeenRed>,
     /// The project's own tests that have failed and then passed.
     pub flaky: BTreeSet<String>,
 }
 
 /// The project's own tests, as they were in the latest green run of one selection.
-#[derive(PartialEq, Serialize, Deserialize)]
 pub struct GreenSuite {
     pub head: Option<CommitId>,
-    /// The sources and snapshots that differed from `head`, with `None` for one that was gone.
+    /// The sources and snapshots that differed from `head`, by their paths from the root of the tree.
+    /// One that was gone is `None`.
     pub changed: BTreeMap<String, Option<Vec<u8>>>,
     /// Each test, and whether it was ignored.
     pub tests: Vec<(TestId, bool)>,
 }
 
-pub struct Runs {
-    path: PathBuf,
+pub use {LatestResult as Latest, RunRecords as Runs}; // TRANSITION: use the new names
+
+pub struct RunRecords {
+    pub(super) dir: PathBuf,
 }
 
-impl Runs {
+impl RunRecords {
     pub fn new(checkout: &CheckoutDirs) -> Self {
-        Self { path: checkout.runs.join("seen") }
+        Self { dir: checkout.runs.clone() }
     }
 
-    pub fn load(&self) -> RunHistory {
-        cache::load(&self.path).unwrap_or_default()
-    }
-
-    fn green_path(&self, selection: &Digest) -> PathBuf {
-        self.path.with_file_name("green").join(selection.short())
-    }
-
-    pub fn green(&self, selection: &Digest) -> Option<GreenSuite> {
-        cache::load(&self.green_path(selection))
-    }
-
-    pub fn save_green(&self, selection: &Digest, green: &GreenSuite) -> Result<()> {
-        cache::save(&self.green_path(selection), green)
+    pub fn history(&self) -> Result<RunHistory> {
+        let from_release = || release_0_1::run_history(&self.dir.join("seen"));
+        Ok(load(&self.dir.join("history.json"), from_release)?.unwrap_or_default())
     }
 
     pub fn update(&self, change: impl FnOnce(&mut RunHistory)) -> Result<RunHistory> {
-        let before = self.load();
-        let mut seen = before.clone();
-        change(&mut seen);
-        if seen != before {
-            cache::save(&self.path, &seen)?;
-        }
-        Ok(seen)
+        let mut history = self.history()?;
+        change(&mut history);
+        save(&self.dir.join("history.json"), &history)?;
+        Ok(history)
     }
+
+    fn green_path(&self, selection: &Digest) -> PathBuf {
+        self.dir.join(format!("green/{}.json", selection.short()))
+    }
+
+    pub fn last_green(&self, selection: &Digest) -> Result<Option<GreenSuite>> {
+        let path = self.green_path(selection);
+        load(&path, || release_0_1::green_suite(&path.with_extension("")))
+    }
+
+    pub fn save_green(&self, selection: &Digest, green: &GreenSuite) -> Result<()> {
+        // A newer release's record must not be overwritten.
+        self.last_green(selection)?;
+        save(&self.green_path(selection), green)
+    }
+}
+
+// TRANSITION: delete this block. Callers use `history` and `last_green`, which refuse a newer format.
+impl RunRecords {
+    pub fn load(&self) -> RunHistory {
+        self.history().unwrap_or_default()
+    }
+
+    pub fn green(&self, selection: &Digest) -> Option<GreenSuite> {
+        self.last_green(selection).ok()?
+    }
+}
+
+/// Reads a record, or that of release 0.1.0 if there is none yet. A damaged record is dropped, since
+/// later runs rebuild it.
+fn load<T: StoredFile>(path: &Path, from_release: impl FnOnce() -> Option<T>) -> Result<Option<T>> {
+    match file::read_if_present(path)? {
+        Some(bytes) => format::parse_unless_damaged(&bytes, &path.display().to_string()),
+        None => Ok(from_release()),
+    }
+}
+
+/// Writes a record if it has changed. Every `check` calls this, so it does not wait for the disk.
+fn save<T: StoredFile>(path: &Path, record: &T) -> Result<()> {
+    let bytes = format::render(record);
+    if file::read_if_present(path)?.as_ref() == Some(&bytes) {
+        return Ok(());
+    }
+    file::write(path, &bytes, file::Kind::Cache)
 }

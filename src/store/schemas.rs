@@ -4,7 +4,7 @@ use schemars::schema_for;
 use serde_json::Value;
 
 pub fn of_manifest() -> Value {
-    schema_for!(crate::model::manifest::Manifest).into()
+    schema_for!(super::format::v1::manifest::ManifestV1).into()
 }
 
 pub fn of_config() -> Value {

@@ -84,5 +84,3 @@ pub fn switched_off(then: &Snapshot, now: SuiteSide<'_>) -> Vec<Notice> {
     }
     found
 }
-
-

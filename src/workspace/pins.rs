@@ -4,34 +4,21 @@ use anyhow::Result;
 
 use super::Workspace;
 use crate::audit::trunk::Trunk;
-use crate::audit::{self, Audit, Scope};
+use crate::audit::{self, Scope};
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::record::{Author, Record};
 use crate::model::report::Dispute;
-use crate::os::lock::Lock;
+pub use crate::store::LockedStore; // TRANSITION: import this from `crate::store`
 use crate::store::Store;
 use crate::store::ledger::LocalRecord;
-
-pub struct LockedStore {
-    store: Store,
-    _lock: Lock,
-}
-
-impl std::ops::Deref for LockedStore {
-    type Target = Store;
-
-    fn deref(&self) -> &Store {
-        &self.store
-    }
-}
+use crate::trust::Audit;
 
 impl Workspace<'_> {
     /// Waits for the lock of `.keep/`, which is not re-entrant. A function that is given a [`LockedStore`]
     /// never calls this, and never waits for a [`crate::runner::Runner`].
     pub fn lock(&self) -> Result<LockedStore> {
-        let lock = Lock::take(&self.checkout.store_lock, ".keep/", self.frontend)?;
-        Ok(LockedStore { store: self.store.clone(), _lock: lock })
+        self.store.lock(&self.checkout.store_lock, self.frontend)
     }
 
     /// Judges the working tree's pins, which stay as they are for as long as `store` lives.
@@ -63,11 +50,11 @@ impl Workspace<'_> {
     }
 
     pub fn author(&self) -> Result<Author> {
-        audit::person::author(&self.project, self.frontend.is_interactive())
+        audit::author::author(&self.project, self.frontend.is_interactive())
     }
 
     /// Adds records, whose files are in place already. The order means that wherever this is cut short, the
-    /// manifest holds no approval that the ledger lacks, and the ledger demands no record that it lacks.
+    /// manifest holds no approval that the ledger lacks, and lacks no record that the ledger demands.
     pub fn record(
         &self,
         store: &LockedStore,
@@ -80,11 +67,11 @@ impl Workspace<'_> {
         }
         store.save_manifest(&manifest)?;
         let branch = audit::branch_of(&self.project)?;
-        let made = records.iter().map(|(id, record)| LocalRecord {
+        let local = records.iter().map(|(id, record)| LocalRecord {
             id: id.clone(),
             hash: record.hash.clone(),
             branch: branch.clone(),
         });
-        self.ledger.add_made(&self.project.worktree_identity(), made)
+        self.ledger.add_local_records(&self.project.worktree_identity(), local)
     }
 }

@@ -2,7 +2,7 @@
 
 use proc_macro2::Span;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, Lit, Member, UnOp};
+use syn::{BinOp, Expr, Lit, UnOp};
 
 use super::pattern::field;
 use super::tracer::{Binding, Frame, Tracer};

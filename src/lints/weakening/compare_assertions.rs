@@ -5,7 +5,7 @@ use super::rule::WeakeningRule;
 use super::rule::WeakeningRule::*;
 use super::similarity::{is_subsequence, is_subset, literals};
 use crate::lints::symbolic::Relation::*;
-use crate::lints::symbolic::{Head, Relation, Term, TestClaim};
+use crate::lints::symbolic::{Head, Term, TestClaim};
 use crate::project::source::syntax::Value;
 
 /// Calls that give one answer for many values.

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::renames::Renames;
+use super::rule::RuleMatch;
 use super::rule::WeakeningRule::*;
-use super::rule::{RuleMatch, WeakeningRule};
 use crate::lints::symbolic::{Relation, SourceLine, Term, TestClaim, Trace, TraceEvent};
 
 pub fn compare(

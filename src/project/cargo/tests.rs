@@ -162,7 +162,8 @@ fn a_proc_macro() {
 
 #[test]
 fn members_by_glob_by_path_dependency_and_excluded() {
-    let root = "[workspace]\nresolver = '2'\nmembers = ['crates/*']\nexclude = ['crates/out', 'far']";
+    let root =
+        "[workspace]\nresolver = '2'\nmembers = ['crates/*']\nexclude = ['crates/out', 'far']";
     let uses = "[dependencies]\nnear.path = '../../near'\nfar.path = '../../far'";
     check(
         &[

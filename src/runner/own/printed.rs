@@ -51,7 +51,7 @@ pub fn as_cargo_does(
 fn add_stderr(case: &mut Case, stderr: &str) {
     let about_it = stderr.split("\nthread '").find(|report| report.contains(&case.message));
     let panic = about_it.map_or(stderr.to_owned(), |report| format!("thread '{report}"));
-    if let Some(panic) = libtest::panic_of(&case.name, &panic)
+    if let Some(panic) = libtest::failure::panic_of(&case.name, &panic)
         && (about_it.is_some() || case.output.is_empty())
     {
         (case.message, case.location) = (panic.message, panic.location);

@@ -1,4 +1,4 @@
-//! A `cargo run` in the config, taken apart, because one container builds and another runs.
+//! Parses a `cargo run` in the config, because one container builds and another runs.
 
 use serde::Serialize;
 
@@ -10,18 +10,18 @@ pub struct CargoRun {
     pub release: bool,
     /// Cargo's flags that choose features.
     pub features: Vec<String>,
-    /// For the program itself.
+    /// The program's own arguments.
     pub args: Vec<String>,
 }
 
 impl CargoRun {
-    /// From the name of a binary, and then its arguments.
+    /// Reads a binary's name, followed by its arguments.
     pub(super) fn of_bin(words: Vec<String>) -> Self {
         let mut words = words.into_iter();
         Self { bin: words.next(), args: words.collect(), ..Self::default() }
     }
 
-    /// `None` for a command that is not cargo's.
+    /// Parses a command, and gives `None` if its program is not cargo.
     pub(super) fn parse(words: &[String]) -> Result<Option<Self>, String> {
         let mut words = words.iter().map(String::as_str);
         match (words.next(), words.next()) {

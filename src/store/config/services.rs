@@ -11,7 +11,7 @@ use super::PATH;
 use super::cargo_run::CargoRun;
 use crate::model::problem::{nearest, problem};
 
-/// With these a service could change how tests are built or started.
+/// Environment variables with which a service could change how tests are built or started.
 const RESERVED_PREFIXES: &[&str] =
     &["CARGO_", "RUSTC", "RUSTDOC", "RUSTFLAGS", "RUSTUP_", "RUST_", "LD_", "DYLD_"];
 const RESERVED: &[&str] = &["CARGO", "PATH", "HOME", "TMPDIR"];
@@ -19,15 +19,15 @@ const RESERVED: &[&str] = &["CARGO", "PATH", "HOME", "TMPDIR"];
 pub type Services = BTreeMap<String, Service>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
-#[schemars(with = "Written")]
+#[serde(try_from = "ServiceKeys")]
+#[schemars(with = "ServiceKeys")]
 pub struct Service {
     pub program: Program,
-    /// Without one, a free one is chosen.
+    /// The port to listen on. The default is a free one.
     pub port: Option<u16>,
-    /// Variables for the service itself.
+    /// Environment variables for the service itself.
     pub env: BTreeMap<String, String>,
-    /// Variables for the tests.
+    /// Environment variables for the tests.
     pub provides: BTreeMap<String, String>,
     pub ready: Probe,
     /// Seconds until it must be ready.
@@ -73,9 +73,8 @@ impl JsonSchema for Words {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(rename = "ServiceKeys")]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct ServiceKeys {
     image: Option<String>,
     bin: Option<Words>,
     command: Option<Words>,
@@ -110,11 +109,11 @@ impl TryFrom<toml::Value> for Words {
     }
 }
 
-impl TryFrom<Written> for Service {
+impl TryFrom<ServiceKeys> for Service {
     type Error = String;
 
-    fn try_from(written: Written) -> Result<Self, String> {
-        let Written { image, bin, command, port, env, provides, ready, timeout, needs } = written;
+    fn try_from(keys: ServiceKeys) -> Result<Self, String> {
+        let ServiceKeys { image, bin, command, port, env, provides, ready, timeout, needs } = keys;
         let program = match (image, bin, command.map(|words| words.0)) {
             (Some(_), None, _) if port.is_none() => {
                 return Err("a service from an image needs the `port` that it listens on".into());
@@ -141,7 +140,8 @@ impl TryFrom<Written> for Service {
         {
             return Err(format!("`http` is a path such as \"/health\", and not {path:?}"));
         }
-        let (port, timeout) = (port.map(u16::from), timeout.map_or(60, u32::from));
+        let port = port.map(u16::from);
+        let timeout = timeout.map_or(60, u32::from);
         Ok(Self { program, port, env, provides, ready, timeout, needs })
     }
 }
@@ -150,12 +150,12 @@ fn is_plain(name: &str, marks: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
-/// The variable that holds a service's `HOST:PORT`.
+/// The environment variable that holds a service's `HOST:PORT`.
 pub fn address_variable(name: &str) -> String {
     format!("KEEP_SERVICE_{}", name.to_ascii_uppercase().replace('-', "_"))
 }
 
-/// Refuses what is wrong only among several services.
+/// Checks the services against each other: their names, ports, environment variables and `needs`.
 pub(super) fn check(services: &Services) -> Result<()> {
     let refuse = |what: String, help: &str| Err(problem(format!("{PATH}: {what}"), help));
     let mut claims = BTreeMap::new();
@@ -174,8 +174,8 @@ pub(super) fn check(services: &Services) -> Result<()> {
         }
         if let Some(absent) = service.needs.iter().find(|other| !services.contains_key(*other)) {
             let help = nearest(absent, services.keys().map(String::as_str))
-                .map_or("add it, or take it out of `needs`".into(), |it| {
-                    format!("did you mean `{it}`?")
+                .map_or("add it, or take it out of `needs`".into(), |name| {
+                    format!("did you mean `{name}`?")
                 });
             return refuse(format!("service `{name}` needs `{absent}`, which is not there"), &help);
         }
@@ -190,7 +190,7 @@ pub(super) fn check(services: &Services) -> Result<()> {
     }
 }
 
-/// The names in groups, each of which needs only those in the groups before it.
+/// Groups the services in the order in which they start. Each needs only those in earlier groups.
 pub fn stages(services: &Services) -> Vec<Vec<&str>> {
     let mut stages: Vec<Vec<&str>> = Vec::new();
     loop {

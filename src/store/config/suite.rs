@@ -8,9 +8,9 @@ use toml_edit::{DocumentMut, Item, Table, Value};
 use super::PATH;
 use crate::model::problem::problem;
 use crate::os::text;
-use crate::store::{KeepFiles, Store};
+use crate::store::{KeepFiles, LockedStore};
 
-/// Stands for the file to which `command` must write JUnit.
+/// The placeholder for the file to which `command` must write JUnit.
 pub const REPORT: &str = "{report}";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,7 +34,7 @@ pub struct SuiteConfig {
 }
 
 impl SuiteConfig {
-    /// The command that stands in for cargo's tests.
+    /// The command that replaces cargo's tests.
     pub fn command(&self) -> Result<Option<String>> {
         match &self.command {
             Some(line) if !line.contains(REPORT) => Err(problem(
@@ -48,10 +48,12 @@ impl SuiteConfig {
     }
 }
 
-impl Store {
-    /// Sets the keys in which `new` differs from `old`, and leaves all other text as it is. False if none does.
+impl LockedStore {
+    /// Sets the keys in which `new` differs from `old`, and leaves all other text as it is. It returns
+    /// whether the file changed.
     pub fn save_suite(&self, old: &SuiteConfig, new: &SuiteConfig) -> Result<bool> {
-        let (old, new) = (toml::Table::try_from(old)?, toml::Table::try_from(new)?);
+        let old = toml::Table::try_from(old)?;
+        let new = toml::Table::try_from(new)?;
         let text = text::decode(&self.read(PATH)?.unwrap_or_default(), PATH)?;
         let mut document: DocumentMut = text.parse()?;
         if !document.contains_key("suite") {
@@ -69,12 +71,11 @@ impl Store {
         let table = document["suite"].as_table_like_mut().context("`suite` is not a table")?;
         for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
             let mut value: Value = value.to_string().parse()?;
-            match table.get_mut(key).and_then(Item::as_value_mut) {
-                Some(held) => {
-                    *value.decor_mut() = held.decor().clone();
-                    *held = value;
-                }
-                None => drop(table.insert(key, Item::Value(value))),
+            if let Some(existing) = table.get_mut(key).and_then(Item::as_value_mut) {
+                *value.decor_mut() = existing.decor().clone();
+                *existing = value;
+            } else {
+                table.insert(key, Item::Value(value));
             }
         }
         let written = text::with_line_ends_of(&text, &document.to_string());

@@ -1,4 +1,4 @@
-//! Who is at the keyboard.
+//! Identifies the author of a record: a person, and perhaps the coding agent that they run.
 
 use anyhow::Result;
 
@@ -6,7 +6,7 @@ use crate::model::record::Author;
 use crate::os::variable;
 use crate::project::Project;
 
-/// Variables that coding agents set in their shells. Any of them can be unset, so they are hints only.
+/// Environment variables that coding agents set in their shells. They can be unset, so they are only hints.
 const AGENTS: &[(&str, &str)] = &[
     ("CLAUDECODE", "Claude Code"),
     ("CLAUDE_CODE_CHILD_SESSION", "Claude Code"),
@@ -24,10 +24,10 @@ pub fn agent() -> Option<&'static str> {
     AGENTS.iter().find(|(name, _)| variable(name).is_some()).map(|(_, agent)| *agent)
 }
 
-/// Editors set some of the agents' variables in a person's terminal too, so `at_terminal` outweighs them.
+/// Returns the author of a record made now. Editors set some of the agents' environment variables in a
+/// person's terminal too, so `at_terminal` outweighs them.
 pub fn author(project: &Project, at_terminal: bool) -> Result<Author> {
-    let setting =
-        |key| anyhow::Ok(project.git.as_ref().map(|git| git.setting(key)).transpose()?.flatten());
+    let setting = |key| project.git.as_ref().map_or(Ok(None), |git| git.setting(key));
     let name =
         setting("user.name")?.or_else(|| variable("USER")).unwrap_or_else(|| "unknown".into());
     Ok(Author {

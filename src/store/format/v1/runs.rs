@@ -1,0 +1,113 @@
+//! The run records of a checkout: `history.json` and `green/<selection>.json`.
+//!
+//! [`super::super::release_0_1`] reads these same fields by position, so none may be moved or left out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::journal::LocationV1;
+use super::manifest::StatusV1;
+use super::{Frozen, frozen_enums, frozen_structs};
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::path::RelPath;
+use crate::model::record::CommitId;
+use crate::model::suite::{TargetKind, TestId, TestTarget};
+use crate::model::verdict::{Case, FileResult};
+use crate::store::runs::{GreenSuite, LatestResult, RunHistory, SeenRed};
+
+frozen_structs! {
+    struct RunHistoryV1 for RunHistory with schema_version {
+        latest: BTreeMap<Id, LatestResultV1>,
+        red: BTreeMap<Id, SeenRedV1>,
+        flaky: BTreeSet<String>,
+    }
+
+    struct LatestResultV1 for LatestResult {
+        digest = of: Digest,
+        tree: Digest,
+        result: FileResultV1,
+    }
+
+    struct FileResultV1 for FileResult {
+        id: Id,
+        tests = cases: Vec<TestResultV1>,
+        read: Vec<String>,
+        altered: Vec<RelPath>,
+    }
+
+    struct TestResultV1 for Case {
+        name: String,
+        status: StatusV1,
+        message: String,
+        location: Option<LocationV1>,
+        output: String,
+        seconds: f64,
+        reached: Vec<usize>,
+    }
+
+    struct SeenRedV1 for SeenRed {
+        digest = of: Digest,
+        result: FileResultV1,
+        green_since: Option<CommitId>,
+    }
+
+    struct GreenSuiteV1 for GreenSuite with schema_version {
+        head: Option<CommitId>,
+        changed: BTreeMap<String, Option<FileBytesV1>>,
+        tests: Vec<ListedTestV1>,
+    }
+
+    struct TestIdV1 for TestId {
+        target = unit: TestTargetV1,
+        name: String,
+    }
+
+    struct TestTargetV1 for TestTarget {
+        package: String,
+        kind: TargetKindV1,
+        name: String,
+        root: String,
+    }
+}
+
+frozen_enums! {
+    enum TargetKindV1 for TargetKind { Lib, Bin, Test, Example, Bench, Doc, Command }
+}
+
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct ListedTestV1 {
+    test: TestIdV1,
+    ignored: bool,
+}
+
+impl Frozen<(TestId, bool)> for ListedTestV1 {
+    fn from_working((test, ignored): &(TestId, bool)) -> Self {
+        Self { test: Frozen::from_working(test), ignored: *ignored }
+    }
+
+    fn into_working(self) -> (TestId, bool) {
+        (self.test.into_working(), self.ignored)
+    }
+}
+
+/// A file's content: a string if it is UTF-8, or else an array of bytes.
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(untagged)]
+pub enum FileBytesV1 {
+    Text(String),
+    Binary(Vec<u8>),
+}
+
+impl Frozen<Vec<u8>> for FileBytesV1 {
+    fn from_working(bytes: &Vec<u8>) -> Self {
+        String::from_utf8(bytes.clone())
+            .map_or_else(|error| Self::Binary(error.into_bytes()), Self::Text)
+    }
+
+    fn into_working(self) -> Vec<u8> {
+        match self {
+            Self::Text(text) => text.into_bytes(),
+            Self::Binary(bytes) => bytes,
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Rules 2 and 5: no record of an ancestor commit, or of this worktree, is dropped or altered.
+
+use std::collections::BTreeSet;
+
+use super::facts::{Facts, LocalRecordFacts, MadeOn};
+use super::{Audit, change, notice};
+use crate::model::id::Id;
+use crate::model::notice::{ChangeKind, NoticeKind};
+use crate::model::record::Record;
+use crate::store::MANIFEST;
+
+/// Fills in `audit.restored`, and reports each record that the tree's manifest has altered or lost.
+pub fn restore(facts: &Facts, audit: &mut Audit) {
+    let mut present = BTreeSet::new();
+    audit.restored.signers = facts.manifest.signers.clone();
+    for (id, record) in facts.manifest.records() {
+        if record.is_intact(id) {
+            present.insert(&record.hash);
+            audit.restored.insert(id, record.clone());
+            continue;
+        }
+        let message = "its record in the manifest was altered".into();
+        audit.changes.push(change(Some(id), MANIFEST, ChangeKind::RecordAltered, message));
+        if let Some(original) = facts.ledger_copies.get(id, &record.hash)
+            && original.is_intact(id)
+        {
+            audit.restored.insert(id, original.clone());
+        }
+    }
+    for (id, record) in facts.committed.records() {
+        if present.insert(&record.hash) {
+            restore_dropped(audit, id, record, "an earlier commit holds");
+        }
+    }
+    for local in facts.local.iter().filter(|local| !present.contains(&local.hash)) {
+        judge_missing_local(facts, local, audit);
+    }
+    audit.notices.dedup();
+}
+
+fn judge_missing_local(facts: &Facts, local: &LocalRecordFacts, audit: &mut Audit) {
+    let LocalRecordFacts { id, hash, made_on, is_held_elsewhere } = local;
+    let mut warn = |rule: &str, place: &str| {
+        let message = format!("a record of `{id}` was made on {place}");
+        audit.notices.push(notice(NoticeKind::PinElsewhere, rule, message));
+    };
+    match (made_on, is_held_elsewhere) {
+        (MadeOn::ThisBranch, false) => {
+            if let Some(record) = facts.ledger_copies.get(id, hash) {
+                restore_dropped(audit, id, record, "was made in this worktree");
+            }
+        }
+        (MadeOn::ThisBranch, true) => warn(
+            "held-elsewhere",
+            "this branch, and now only another branch, a remote or a stash has it",
+        ),
+        // An uncommitted record follows a switch to another branch, and may be dropped there.
+        (MadeOn::OtherBranch(name), false) => warn(
+            "held-nowhere",
+            &format!("branch {name}, and now only the ledger has it; restore or retire it there"),
+        ),
+        (MadeOn::OtherBranch(_), true) | (MadeOn::GoneBranch, _) => {}
+    }
+}
+
+/// Puts a dropped record back. Only the first change to each test is reported.
+fn restore_dropped(audit: &mut Audit, id: &Id, record: &Record, source: &str) {
+    if !audit.changes.iter().any(|change| change.id.as_ref() == Some(id)) {
+        let message =
+            format!("its `{}` record, which {source}, was dropped", record.action().name());
+        audit.changes.push(change(Some(id), MANIFEST, ChangeKind::RecordDropped, message));
+    }
+    audit.restored.insert(id, record.clone());
+}
