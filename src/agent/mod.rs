@@ -13,7 +13,7 @@ use crate::model::event::Event;
 use crate::model::pin::StoreArea;
 use crate::model::problem::{nearest, problem};
 use crate::model::verdict::shorten;
-use crate::os::child::{self, Ended};
+use crate::os::child::{self, ChildEnd};
 use crate::os::{file, text};
 use crate::project::git::REPOSITORY_VARIABLES;
 use crate::project::tree::{FileEdits, Scratch, changes};
@@ -128,7 +128,7 @@ pub fn take_turn(
     let notes = scratch.workspace().join(scratch.notes());
     let prompt_file = notes.join("prompt.md");
     let disputes = notes.join("disputes");
-    file::write(&prompt_file, prompt.as_bytes(), file::Kind::Cache)?;
+    file::write(&prompt_file, prompt.as_bytes(), file::WriteMode::Cache)?;
     log.parent().map(file::make_dir).transpose()?;
     let opened = File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
 
@@ -149,7 +149,7 @@ pub fn take_turn(
 
     let printed = text::decode_lossily(&file::read(log)?);
     let agent_error = match ended {
-        Ended::Exited(status) => match (status.code(), status.signal()) {
+        ChildEnd::Exited(status) => match (status.code(), status.signal()) {
             (Some(0), _) => None,
             (Some(126 | 127), _) if printed.lines().count() < 3 => {
                 return Err(problem(
@@ -162,8 +162,8 @@ pub fn take_turn(
             (Some(code), _) => Some(format!("exited with code {code}")),
             (None, signal) => Some(format!("was ended by signal {}", signal.unwrap_or(0))),
         },
-        Ended::TimedOut => Some(format!("was ended after {} s", agent.timeout.as_secs())),
-        Ended::Flooded => Some("was ended for printing without end".into()),
+        ChildEnd::TimedOut => Some(format!("was ended after {} s", agent.timeout.as_secs())),
+        ChildEnd::Flooded => Some("was ended for printing without end".into()),
     };
     let left = text::decode_lossily(&file::read_if_present(&disputes)?.unwrap_or_default());
     let lines: Vec<&str> = printed.lines().map(str::trim).filter(|line| !line.is_empty()).collect();

@@ -4,15 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::audit::signature::Key;
-use crate::audit::{Audit, person, signers};
+use crate::audit::signature::{self, Key};
+use crate::audit::{author, signers};
 use crate::model::id::Id;
 use crate::model::manifest::{Manifest, SignersChange};
 use crate::model::problem::problem;
 use crate::model::record::Record;
+use crate::store::LockedStore;
+use crate::trust::Audit;
 use crate::ui::ask;
 use crate::ui::terminal::Terminal;
-use crate::workspace::{LockedStore, Workspace};
+use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct ApprovalArgs {
@@ -55,7 +57,7 @@ pub fn obtain(
         ));
     }
     // An agent can have a terminal too, so in its shell the question is always put.
-    if terminal.is_interactive() && (!args.yes || person::agent().is_some()) {
+    if terminal.is_interactive() && (!args.yes || author::agent().is_some()) {
         if !ask::confirm(terminal, question)? {
             return Err(problem(
                 "it was not approved, so nothing changed",
@@ -72,7 +74,7 @@ pub fn obtain(
 
 /// Fails in a coding agent's shell, where nobody is there to approve.
 pub fn require_a_person(terminal: &Terminal) -> Result<()> {
-    match person::agent().filter(|_| !terminal.is_interactive()) {
+    match author::agent().filter(|_| !terminal.is_interactive()) {
         None => Ok(()),
         Some(agent) => Err(problem(
             format!("an approval is a person's, and this is the shell of {agent}"),
@@ -103,12 +105,14 @@ pub fn sign(
         .map(|(_, record)| record.hash.clone())
         .chain(signers_change.iter().map(SignersChange::hash))
         .collect();
-    let Some(first) = covers.first().cloned() else {
+    if covers.is_empty() {
         return Ok(manifest);
-    };
+    }
     let signature = key.map(|key| key.sign(&workspace.project, covers)).transpose()?;
     if let Some(signers) = &audit.signers
-        && !signers.have_signed(&first, signature.as_ref())?
+        && !signature
+            .as_ref()
+            .map_or(Ok(false), |signature| signature::verify(signature, signers))?
     {
         let what = if signature.is_some() {
             "the signing key is not one of them"

@@ -9,7 +9,7 @@ use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::model::record::Author;
 use crate::model::report::Dispute;
-use crate::os::{file, variable};
+use crate::os::{env_var, file};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::{Invocation, Workspace};
 
@@ -27,7 +27,7 @@ pub struct DisputeArgs {
 }
 
 pub fn run_dispute(invocation: &Invocation, args: &DisputeArgs) -> Result<ActionLog> {
-    match (&args.reason, variable(DISPUTES_VARIABLE)) {
+    match (&args.reason, env_var(DISPUTES_VARIABLE)) {
         (None, _) => dismiss(&invocation.workspace()?, &args.id),
         (Some(reason), Some(notes)) => leave_for_fix(notes.as_ref(), &args.id, reason),
         (Some(reason), None) => dispute(&invocation.workspace()?, &args.id, reason),

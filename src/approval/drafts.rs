@@ -5,20 +5,20 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::audit::Audit;
 use crate::check::{self, CheckArgs};
 use crate::model::id::{Id, choose_all};
 use crate::model::mode::Mode;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Pin, Placement, TestFileRef, TestFiles};
+use crate::model::pin::{BuildLocation, Pin, TestFileRef, TestFiles};
 use crate::model::problem::problem;
-use crate::model::verdict::{Case, FileResult, Status};
+use crate::model::test::{FileResult, Status, TestResult};
 use crate::os::{file, text};
 use crate::project::cargo::layout::Layout;
 use crate::project::tree::{FileEdits, changes};
-use crate::store::KeepFiles;
+use crate::store::{KeepFiles, LockedStore};
+use crate::trust::Audit;
 use crate::ui::action_log::{ActionLog, StepKind};
-use crate::workspace::{LockedStore, Workspace};
+use crate::workspace::Workspace;
 
 /// Put drafts of kept tests into their package's tests/, while the pins stay as they are
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ struct Draft {
 }
 
 impl Draft {
-    fn of(id: &Id, pin: &Pin, placement: &Placement, layout: &Layout) -> Option<Self> {
+    fn of(id: &Id, pin: &Pin, placement: &BuildLocation, layout: &Layout) -> Option<Self> {
         let name = path::join(&layout.member(&placement.package)?.dir, &format!("tests/keep_{id}"));
         let (test, dir) = match &placement.module {
             // Cargo would find a `main.rs`, and a child module does not compile as a crate of its own.
@@ -89,9 +89,12 @@ fn broken(workspace: &Workspace<'_>) -> Result<Vec<String>> {
         ));
     }
     let is_broken = |result: &&FileResult| {
-        let in_the_test =
-            |case: &Case| case.location.as_ref().is_some_and(|at| at.path.starts_with(".keep/"));
-        result.obstacle().is_some_and(|case| case.status == Status::NoBuild && in_the_test(case))
+        let in_the_test = |case: &TestResult| {
+            case.location.as_ref().is_some_and(|at| at.path.starts_with(".keep/"))
+        };
+        result
+            .not_run_reason()
+            .is_some_and(|case| case.status == Status::NoBuild && in_the_test(case))
     };
     Ok(report
         .files()
@@ -155,7 +158,7 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> 
                     Some((draft.path(part)?, Some((mode, bytes.to_vec()))))
                 })
                 .collect();
-        changes::write(&workspace.project.root, &files, file::Kind::Durable)?;
+        changes::write(&workspace.project.root, &files, file::WriteMode::Durable)?;
     }
     log.help.push("edit the drafts; then a reviewer runs `cargo keep accept --keep-edits`".into());
     Ok(log)
@@ -166,7 +169,7 @@ pub fn read_draft(
     workspace: &Workspace<'_>,
     id: &Id,
     pin: &Pin,
-    placement: &Placement,
+    placement: &BuildLocation,
     layout: &Layout,
 ) -> Result<Option<TestFiles>> {
     let Some(draft) = Draft::of(id, pin, placement, layout) else {

@@ -8,25 +8,29 @@ use super::consent::{Approval, ApprovalArgs, obtain, require_a_person, sign, unc
 use super::drafts::{discard_drafts, read_draft};
 use super::report::{EditReview, EditsReport, show_edits};
 use crate::audit::trunk::Trunk;
-use crate::audit::{self, Audit, signers};
+use crate::audit::{self, signers};
 use crate::lints::diff;
 use crate::model::digest::Digest;
 use crate::model::id::{Id, choose_all};
 use crate::model::manifest::SignersChange;
 use crate::model::notice::{Change, ChangeKind};
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Pin, Placement, StoreArea, TestFiles};
+use crate::model::pin::{BuildLocation, Pin, StoreArea, TestFiles};
 use crate::model::problem::{collect_errors, count, problem};
-use crate::model::record::{Action, Content, FailsOnBug, Record};
-use crate::model::verdict::{Environment, FileResult, Status};
+use crate::model::record::{Action, FailsOnBug, Record, RecordContent};
+use crate::model::test::{FileResult, Status};
+use crate::model::verdict::Environment;
 use crate::project::source;
 use crate::project::tree::{Snapshot, Tree};
 use crate::prove::{self, OnWitness, fails_on_bug};
 use crate::runner::{Job, Purpose};
+use crate::store::LockedStore;
 use crate::support::{SupportCollector, pin_files_read};
+use crate::trust::Audit;
+use crate::trust::facts::AllowedSigners;
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::ui::terminal::Terminal;
-use crate::workspace::{LockedStore, Workspace};
+use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct KeepEditsArgs {
@@ -140,7 +144,7 @@ fn propose_edits(
     if proposal.edits.is_empty() {
         return Ok(proposal);
     }
-    let job = |edit: &PendingEdit, placement: &Placement, test_files: &TestFiles| {
+    let job = |edit: &PendingEdit, placement: &BuildLocation, test_files: &TestFiles| {
         Job::unpinned(&edit.id, StoreArea::Kept, placement, test_files)
     };
     let jobs: Vec<Job> = proposal
@@ -307,7 +311,7 @@ fn record_edits(
             .approved
             .get(&edit.id)
             .is_some_and(|all| !all.is_empty() && all.iter().all(|record| record.record.deferred));
-        content.finding = Some(source::finding(&edit.test_files.source()))
+        content.finding = Some(source::leading_doc_comment(&edit.test_files.source()))
             .filter(|words| !words.is_empty())
             .unwrap_or(content.finding);
         if let Some(witness) = &mut content.witness {
@@ -318,13 +322,13 @@ fn record_edits(
             }
         }
         let content =
-            Content { pin: edit.pin.clone(), teeth: Some(review.teeth.clone()), ..content };
+            RecordContent { pin: edit.pin.clone(), teeth: Some(review.teeth.clone()), ..content };
         records.push((edit.id.clone(), Record::seal(&edit.id, content)));
         log.step(StepKind::Approved, format!("the edit of `{}`", edit.id));
     }
     let signers_change = proposal.signers.as_ref().map(|change| {
         log.step(StepKind::Approved, format!("the change to {}", change.path));
-        let from = audit.signers.as_ref().map(signers::Signers::digest);
+        let from = audit.signers.as_ref().map(AllowedSigners::digest);
         SignersChange {
             from,
             to: proposal.new_signers.clone(),
@@ -354,7 +358,7 @@ fn baseline<'a>(audit: &'a Audit, id: &Id, in_place: Option<&TestFiles>) -> Opti
 }
 
 impl KeepEditsArgs {
-    fn repoint(&self, old: &Placement) -> Placement {
+    fn repoint(&self, old: &BuildLocation) -> BuildLocation {
         let mut placement = old.clone();
         if let Some((_, name)) = self.rename_package.iter().find(|(from, _)| *from == old.package) {
             placement.package = name.clone();
@@ -374,7 +378,7 @@ impl KeepEditsArgs {
 impl PendingEdit {
     fn pin_as_run(&mut self, snapshot: &Snapshot, result: &FileResult) -> Result<()> {
         let placement = self.pin.placement.clone();
-        match result.obstacle() {
+        match result.not_run_reason() {
             Some(case) if case.status == Status::NotApplicable => {}
             Some(case) => {
                 let said = if case.output.is_empty() { &case.message } else { &case.output };

@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::model::id::Id;
 use crate::model::notice::Change;
 use crate::model::record::FailsOnBug;
-use crate::model::verdict::{Environment, Failure, FileResult, Outcome, SandboxKind};
+use crate::model::test::{Failure, FileResult};
+use crate::model::verdict::{Environment, Outcome, SandboxKind};
 use crate::ui::action_log::ActionLog;
 use crate::ui::failures::placed_message;
 use crate::ui::json::TestJson;
@@ -39,7 +40,7 @@ pub fn show_edits(
         terminal.warning("Edited", review.id.as_str());
         terminal.diff(&review.diff);
         review.remarks.iter().for_each(|remark| terminal.warning("Note", remark));
-        match review.here.cases.iter().find(|case| case.status.is_red()) {
+        match review.here.tests.iter().find(|case| case.status.is_red()) {
             Some(case) => {
                 terminal.bad("Here", format!("red: {}", text::first_line(&placed_message(case))))
             }
@@ -91,7 +92,7 @@ impl Report for EditsReport {
             remarks: &review.remarks,
             tests: review
                 .here
-                .cases
+                .tests
                 .iter()
                 .map(|case| TestJson::new(&review.id, case, false))
                 .collect(),

@@ -7,7 +7,7 @@ use crate::audit;
 use crate::model::id::{Id, choose_all};
 use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
-use crate::model::record::{Action, Content, Record};
+use crate::model::record::{Action, Record, RecordContent};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
@@ -50,7 +50,8 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
                 workspace.author()?,
                 "restored as it was last approved",
             );
-            records.push((id.clone(), Record::seal(id, Content { deferred: false, ..content })));
+            records
+                .push((id.clone(), Record::seal(id, RecordContent { deferred: false, ..content })));
         }
         if is_settled && baseline.is_retired() {
             log.step(StepKind::Restored, format!("the records of `{id}`, which stays retired"));

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::consent::{ApprovalArgs, obtain, require_a_person, sign, unchanged_heads};
 use super::drafts::discard_drafts;
-use crate::audit::Audit;
 use crate::model::id::{Id, choose_all};
 use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
-use crate::model::record::{Action, Content, Record};
+use crate::model::record::{Action, Record, RecordContent};
+use crate::trust::Audit;
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::{Invocation, Workspace};
 
@@ -157,7 +157,7 @@ fn next_records(
         let content = from.record.followed_by(action, &heads, by.clone(), reason);
         records.push((
             id.clone(),
-            Record::seal(id, Content { deferred: action == Action::Defer, ..content }),
+            Record::seal(id, RecordContent { deferred: action == Action::Defer, ..content }),
         ));
         match action {
             Action::Retire => {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::model::record::Author;
-use crate::os::variable;
+use crate::os::env_var;
 use crate::project::Project;
 
 /// Environment variables that coding agents set in their shells. They can be unset, so they are only hints.
@@ -21,7 +21,7 @@ const AGENTS: &[(&str, &str)] = &[
 
 /// The coding agent in whose shell we seem to be.
 pub fn agent() -> Option<&'static str> {
-    AGENTS.iter().find(|(name, _)| variable(name).is_some()).map(|(_, agent)| *agent)
+    AGENTS.iter().find(|(name, _)| env_var(name).is_some()).map(|(_, agent)| *agent)
 }
 
 /// Returns the author of a record made now. Editors set some of the agents' environment variables in a
@@ -29,7 +29,7 @@ pub fn agent() -> Option<&'static str> {
 pub fn author(project: &Project, at_terminal: bool) -> Result<Author> {
     let setting = |key| project.git.as_ref().map_or(Ok(None), |git| git.setting(key));
     let name =
-        setting("user.name")?.or_else(|| variable("USER")).unwrap_or_else(|| "unknown".into());
+        setting("user.name")?.or_else(|| env_var("USER")).unwrap_or_else(|| "unknown".into());
     Ok(Author {
         name: setting("user.email")?.map_or(name.clone(), |email| format!("{name} <{email}>")),
         at: format!("{:.0}", jiff::Timestamp::now()),

@@ -18,14 +18,12 @@ use crate::os::home::CheckoutDirs;
 use crate::project::Project;
 use crate::store::KeepFiles;
 use crate::store::ledger::Ledger;
-use crate::trust::{self, facts::Facts};
+use crate::trust::facts::Facts;
+use crate::trust::{self, Audit};
 pub use committed::Committed;
 pub use local::branch_of;
 pub use pins::accepted_test_files;
 use trunk::Trunk;
-
-pub use crate::trust::{Audit, Kept}; // TRANSITION: import these from `crate::trust`
-pub use author as person; // TRANSITION: use `author`
 
 /// A `.keep/` and the sources of the facts about it.
 pub struct Scope<'a> {

@@ -56,7 +56,7 @@ impl Key {
         let mut path = self.path(&project.root);
         if let Some(public) = self.literal() {
             path = scratch.path().join("key.pub");
-            file::write(&path, public.as_bytes(), file::Kind::Cache)?;
+            file::write(&path, public.as_bytes(), file::WriteMode::Cache)?;
         }
         let output = ssh_keygen(
             Command::new("ssh-keygen").args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(&path),
@@ -82,8 +82,8 @@ pub fn verify(signature: &Signature, allowed: &AllowedSigners) -> Result<bool> {
         "-----BEGIN SSH SIGNATURE-----\n{}\n-----END SSH SIGNATURE-----\n",
         signature.sshsig
     );
-    file::write(&scratch.path().join("signature"), armoured.as_bytes(), file::Kind::Cache)?;
-    file::write(&scratch.path().join("allowed"), allowed.as_bytes(), file::Kind::Cache)?;
+    file::write(&scratch.path().join("signature"), armoured.as_bytes(), file::WriteMode::Cache)?;
+    file::write(&scratch.path().join("allowed"), allowed.as_bytes(), file::WriteMode::Cache)?;
     let run = |args: &[&str], input: &str| {
         ssh_keygen(
             Command::new("ssh-keygen").current_dir(&scratch).arg("-Y").args(args).args([

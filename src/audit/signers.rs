@@ -67,15 +67,3 @@ impl SignersInForce {
         Ok(SignerFacts { trusted: self.list, checked, at_merge_base, changes_on_trunk })
     }
 }
-
-// TRANSITION: delete from here on. Callers use `AllowedSigners` and `signature::verify`.
-pub use crate::trust::facts::AllowedSigners as Signers;
-impl AllowedSigners {
-    pub fn have_signed(
-        &self,
-        _: &crate::model::digest::Digest,
-        signature: Option<&crate::model::record::Signature>,
-    ) -> Result<bool> {
-        signature.map_or(Ok(false), |signature| super::signature::verify(signature, self))
-    }
-}

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
-use crate::os::variable;
+use crate::os::env_var;
 use crate::project::Project;
 use crate::project::git::{Git, Ref, UNSHALLOW};
 
@@ -96,18 +96,18 @@ fn require_whole_history(
 /// The target of the merge request that a GitHub or GitLab job is running for.
 pub fn merge_request_base(project: &Project) -> Result<Option<String>> {
     let branch =
-        variable("GITHUB_BASE_REF").or_else(|| variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"));
+        env_var("GITHUB_BASE_REF").or_else(|| env_var("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"));
     let from_event = || {
         let event: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
+            serde_json::from_slice(&std::fs::read(env_var("GITHUB_EVENT_PATH")?).ok()?).ok()?;
         let base =
             event.pointer("/pull_request/base/sha").or(event.pointer("/merge_group/base_sha"))?;
         base.as_str().map(str::to_owned)
     };
     let commits = [
-        variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"),
+        env_var("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"),
         from_event(),
-        variable("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+        env_var("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
     ];
     let candidates: Vec<String> = [branch.map(|branch| format!("origin/{branch}"))]
         .into_iter()

@@ -39,9 +39,9 @@ pub fn annotate(report: &CheckReport, terminal: &Terminal) {
             &change.message,
         );
     }
-    for (file, case) in report.cases().filter(|(file, case)| case.status.is_red() && !file.deferred)
+    for (file, case) in report.tests().filter(|(file, case)| case.status.is_red() && !file.deferred)
     {
-        let title = format!("{} {}", full_name(&file.result.id, case), case.status.words());
+        let title = format!("{} {}", full_name(&file.result.id, case), case.status.description());
         say(
             "error",
             case.location.as_ref().map(|at| (at.path.as_str(), Some(at.line))),
@@ -111,10 +111,10 @@ pub fn summary(report: &CheckReport) -> String {
         None => item(change.id.as_ref().map_or(&change.path, |id| id.as_str()), &change.message),
     });
     section("unapproved change", changes.collect());
-    let red = report.cases().filter(|(file, case)| case.status.is_red() && !file.deferred);
+    let red = report.tests().filter(|(file, case)| case.status.is_red() && !file.deferred);
     let red = red.map(|(file, case)| {
         with_block(
-            item(&full_name(&file.result.id, case), case.status.words()),
+            item(&full_name(&file.result.id, case), case.status.description()),
             &placed_message(case),
             "text",
         )

@@ -41,7 +41,7 @@ impl<'a> From<&'a CheckReport> for CheckJson<'a> {
             error: notices::denial(report.outcome(), &report.notices, &report.denied),
             pins: report.pins,
             tests: report
-                .cases()
+                .tests()
                 .map(|(file, case)| TestJson::new(&file.result.id, case, file.deferred))
                 .collect(),
             summary: SummaryJson {

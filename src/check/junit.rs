@@ -6,7 +6,7 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::report::{CheckReport, CheckResult, CheckedFile};
-use crate::model::verdict::Status;
+use crate::model::test::Status;
 use crate::ui::failures::placed_message;
 use crate::ui::{notices, text};
 
@@ -44,7 +44,7 @@ pub fn render(check: Result<&CheckReport, &anyhow::Error>) -> Result<String> {
 
 fn suite(file: &CheckedFile) -> TestSuite {
     let mut suite = TestSuite::new(file.result.id.as_str());
-    for case in &file.result.cases {
+    for case in &file.result.tests {
         let mut status = match case.status {
             Status::Passed => TestCaseStatus::success(),
             Status::NotApplicable => TestCaseStatus::skipped(),
@@ -52,10 +52,10 @@ fn suite(file: &CheckedFile) -> TestSuite {
             _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
         status
-            .set_type(case.status.words())
+            .set_type(case.status.description())
             .set_message(text::plain(&placed_message(case)))
             .set_description(text::plain(&case.output));
-        let mut test = TestCase::new(text::plain(&case.name), status);
+        let mut test = TestCase::new(text::plain(&case.test.name), status);
         test.set_classname(file.result.id.as_str()).set_time(Duration::from_secs_f64(case.seconds));
         suite.add_test_case(test);
     }

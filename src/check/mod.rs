@@ -14,18 +14,19 @@ use std::time::Instant;
 use anyhow::Result;
 
 use crate::audit::trunk::{Trunk, merge_request_base};
-use crate::audit::{self, Audit, Committed, Scope};
+use crate::audit::{self, Committed, Scope};
 use crate::model::event::Event;
 use crate::model::id::{Id, choose_all};
 use crate::model::problem::{nearest, problem};
-use crate::model::verdict::FileResult;
-use crate::os::{file, variable};
+use crate::model::test::FileResult;
+use crate::os::{env_var, file};
 use crate::project::tree::Tree;
-use crate::runner::{Job, Purpose, Run, causes};
+use crate::runner::{Job, KeptRun, Purpose, causes};
 use crate::store::KeepFiles;
 use crate::store::config::{Config, PATH};
-use crate::store::runs::{Latest, RunHistory, SeenRed};
+use crate::store::runs::{LatestResult, RunHistory, SeenRed};
 use crate::support::product_copies;
+use crate::trust::Audit;
 use crate::workspace::{Invocation, Workspace};
 pub use args::CheckArgs;
 pub use prompt::{PromptArgs, prompt};
@@ -37,12 +38,12 @@ pub fn run(invocation: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
     let report = invocation.workspace().and_then(|workspace| check(&workspace, args));
     // Written also without a verdict, so that a file from an earlier run is never taken for this one's.
     if let Some(path) = &args.junit {
-        file::write(path, junit::render(report.as_ref())?.as_bytes(), file::Kind::Cache)?;
+        file::write(path, junit::render(report.as_ref())?.as_bytes(), file::WriteMode::Cache)?;
     }
     let report = report?;
     if invocation.terminal.is_in_actions() {
         github::annotate(&report, invocation.terminal);
-        if let Some(path) = variable("GITHUB_STEP_SUMMARY") {
+        if let Some(path) = env_var("GITHUB_STEP_SUMMARY") {
             file::append(path.as_ref(), github::summary(&report).as_bytes())?;
         }
     }
@@ -136,7 +137,7 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
             snapshot,
             config,
             jobs,
-            Purpose::Verdict { recall: !args.no_cache },
+            Purpose::Verdict { use_cache: !args.no_cache },
         );
         (run, crate::os::joined(change))
     });
@@ -169,7 +170,7 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
 
 /// A check that is red only for how we start a test says nothing about the code.
 fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
-    let red = report.cases().filter(|(file, case)| !file.deferred && case.status.is_red());
+    let red = report.tests().filter(|(file, case)| !file.deferred && case.status.is_red());
     let red: Vec<_> = red.collect();
     match red.first() {
         Some((file, case)) if red.iter().all(|(_, case)| causes::is_of_our_arguments(case)) => {
@@ -177,7 +178,7 @@ fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
                 format!(
                     "`{}::{}` has no verdict, since it reads an argument that is meant for the \
                      test harness:\n{}",
-                    file.result.id, case.name, case.output
+                    file.result.id, case.test.name, case.output
                 ),
                 causes::ARGUMENTS,
             ))
@@ -210,14 +211,20 @@ fn select(audit: &Audit, args: &CheckArgs) -> Result<Vec<Job>> {
 }
 
 /// The latest result of the test as it is pinned now.
-pub fn latest<'a>(audit: &Audit, seen: &'a RunHistory, id: &Id) -> Option<&'a Latest> {
+pub fn latest<'a>(audit: &Audit, seen: &'a RunHistory, id: &Id) -> Option<&'a LatestResult> {
     let kept = audit.kept.get(id)?;
     seen.latest
         .get(id)
         .filter(|latest| latest.of == kept.test_files.digest(&kept.head.record.pin.placement))
 }
 
-fn remember(seen: &mut RunHistory, jobs: &[Job], run: &Run, trunk: &Trunk, is_working_tree: bool) {
+fn remember(
+    seen: &mut RunHistory,
+    jobs: &[Job],
+    run: &KeptRun,
+    trunk: &Trunk,
+    is_working_tree: bool,
+) {
     for (job, result) in jobs.iter().zip(&run.files) {
         let of = job.digest();
         if !result.failures().is_empty() {
@@ -236,7 +243,7 @@ fn remember(seen: &mut RunHistory, jobs: &[Job], run: &Run, trunk: &Trunk, is_wo
         if is_working_tree {
             seen.latest.insert(
                 job.id.clone(),
-                Latest { of, tree: run.tree.clone(), result: result.clone() },
+                LatestResult { of, tree: run.tree.clone(), result: result.clone() },
             );
         }
     }

@@ -4,23 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use crate::audit::{Audit, Committed, Kept};
-use crate::lints::build_change::{self, BuildComparison, Subject};
-use crate::lints::suspect::{self, SourceChange, WasRed};
+use crate::audit::Committed;
+use crate::lints::build_change::{self, BuildComparison};
+use crate::lints::suspect::{self, FixedTest, SourceChange};
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind, UNPARSED};
 use crate::model::path;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::record::CommitId;
-use crate::model::verdict::{Failure, FileResult, Status};
+use crate::model::test::{Failure, FileResult, Status};
 use crate::os::home::CheckoutDirs;
 use crate::os::text;
 use crate::project::Project;
+use crate::project::cargo::graph::TestedPackage;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::Job;
 use crate::store::config::{self, Config};
 use crate::support::unpinned_inputs;
+use crate::trust::{Audit, Kept};
 
 #[derive(Default)]
 pub struct Change {
@@ -63,7 +65,7 @@ impl Change {
         project: &Project,
         [then, now]: [&Snapshot; 2],
         [old_config, new_config]: [Option<Vec<u8>>; 2],
-        subjects: &[Subject],
+        subjects: &[TestedPackage],
     ) -> Self {
         let config_path = project.in_tree(config::PATH);
         let mut changed = now.differences(then);
@@ -124,8 +126,8 @@ impl Change {
     }
 
     /// What looks like a way around `tests`, which are the project's own.
-    pub fn ways_around(&self, project: &Project, tests: &[WasRed]) -> Vec<Notice> {
-        let added = suspect::Change::read(&self.sources);
+    pub fn ways_around(&self, project: &Project, tests: &[FixedTest]) -> Vec<Notice> {
+        let added = suspect::FixAnalysis::read(&self.sources);
         tests.iter().flat_map(|test| suspicions(project, &added, test)).collect()
     }
 
@@ -138,7 +140,7 @@ impl Change {
         seen_red: &BTreeMap<&Id, Vec<Failure>>,
     ) -> Result<Vec<Notice>> {
         let mut notices = self.build;
-        let added = suspect::Change::read(&self.sources);
+        let added = suspect::FixAnalysis::read(&self.sources);
         let mut reds =
             Reds { project, base: self.base.as_ref(), on_trunk: None, unfixed: BTreeMap::new() };
         for result in results.iter().filter(|result| self.is_something && !result.is_red()) {
@@ -159,7 +161,7 @@ impl Change {
                 continue;
             }
             if !added.is_plain() {
-                let test = WasRed {
+                let test = FixedTest {
                     id: result.id.to_string(),
                     sources: kept.test_files.sources(),
                     tests: failures.iter().map(|failure| failure.test.clone()).collect(),
@@ -175,16 +177,19 @@ impl Change {
 }
 
 /// Each way in which one of `jobs` is built.
-pub fn subjects(jobs: &[Job]) -> Vec<Subject> {
+pub fn subjects(jobs: &[Job]) -> Vec<TestedPackage> {
     let ways: BTreeSet<_> =
         jobs.iter().map(|job| (&job.placement.package, &job.placement.features)).collect();
     ways.into_iter()
-        .map(|(package, features)| Subject { package: package.clone(), features: features.clone() })
+        .map(|(package, features)| TestedPackage {
+            package: package.clone(),
+            features: features.clone(),
+        })
         .collect()
 }
 
-fn suspicions(project: &Project, added: &suspect::Change, test: &WasRed) -> Vec<Notice> {
-    let notice = |suspicion: suspect::Suspicion| Notice {
+fn suspicions(project: &Project, added: &suspect::FixAnalysis, test: &FixedTest) -> Vec<Notice> {
+    let notice = |suspicion: suspect::SuspectFix| Notice {
         kind: NoticeKind::SuspectFix,
         rule: suspicion.rule.into(),
         path: path::relative(&project.workspace, &suspicion.path),
@@ -221,9 +226,9 @@ fn unreached<'a>(
 ) -> impl Iterator<Item = Notice> + 'a {
     failures.iter().filter_map(|failure| {
         let now = result
-            .cases
+            .tests
             .iter()
-            .find(|case| case.name == failure.test && case.status == Status::Passed)?;
+            .find(|case| case.test.name == failure.test && case.status == Status::Passed)?;
         let line = failure.line.filter(|line| !now.reached.contains(line))?;
         Some(Notice {
             kind: NoticeKind::SuspectFix,

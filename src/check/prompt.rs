@@ -10,7 +10,8 @@ use super::latest;
 use crate::model::candidate::Decision;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
-use crate::model::verdict::{Case, shorten_middle};
+use crate::model::test::TestResult;
+use crate::model::verdict::shorten_middle;
 use crate::os::{file, text};
 use crate::runner::{Job, causes};
 use crate::store::KeepFiles;
@@ -72,13 +73,13 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
     }
     let workspace = &invocation.workspace()?;
     let audit = workspace.audit(&workspace.lock()?)?;
-    let mut seen = workspace.runs().load();
+    let mut seen = workspace.runs().history()?;
     if !audit.changes.is_empty()
         || audit.kept.is_empty()
         || audit.kept.keys().any(|id| latest(&audit, &seen, id).is_none())
     {
         super::check(workspace, &CheckArgs::default())?.require_pins()?;
-        seen = workspace.runs().load();
+        seen = workspace.runs().history()?;
     }
     let disputes = workspace.disputes(&workspace.lock()?)?;
     let mut tests = Vec::new();
@@ -88,7 +89,7 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
         let Some(latest) = latest(&audit, &seen, id).filter(|latest| latest.result.is_red()) else {
             continue;
         };
-        let red = latest.result.cases.iter().filter(|case| case.status.is_red());
+        let red = latest.result.tests.iter().filter(|case| case.status.is_red());
         tests.push(PromptTest {
             id: id.as_str(),
             path: StoreArea::Kept.path(id, TestFileRef::Test),
@@ -131,10 +132,10 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
     })
 }
 
-fn failure(case: &Case) -> PromptFailure<'_> {
+fn failure(case: &TestResult) -> PromptFailure<'_> {
     let compiler_output = case.compiler_output().map(|output| shorten_middle(output, 4000));
     let message = compiler_output.unwrap_or_else(|| placed_message(case));
-    PromptFailure { name: &case.name, status: case.status.words(), message }
+    PromptFailure { name: &case.test.name, status: case.status.description(), message }
 }
 
 fn intended(decision: &Decision) -> IntendedBehaviour<'_> {

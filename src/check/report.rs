@@ -3,7 +3,8 @@
 use crate::model::id::Id;
 use crate::model::notice::{Change, Notice, NoticeKind};
 use crate::model::report::Approval;
-use crate::model::verdict::{Case, Environment, FileResult, Outcome, Status};
+use crate::model::test::{FileResult, Status, TestResult};
+use crate::model::verdict::{Environment, Outcome};
 
 #[derive(Debug)]
 pub enum CheckResult {
@@ -93,8 +94,8 @@ impl CheckReport {
         }
     }
 
-    pub fn cases(&self) -> impl Iterator<Item = (&CheckedFile, &Case)> {
-        self.files().iter().flat_map(|file| file.result.cases.iter().map(move |case| (file, case)))
+    pub fn tests(&self) -> impl Iterator<Item = (&CheckedFile, &TestResult)> {
+        self.files().iter().flat_map(|file| file.result.tests.iter().map(move |case| (file, case)))
     }
 
     /// The files that make the check fail.
@@ -129,7 +130,7 @@ impl CheckReport {
 
     pub fn counts(&self) -> CheckCounts {
         let mut counts = CheckCounts::default();
-        for (file, case) in self.cases() {
+        for (file, case) in self.tests() {
             *match case.status {
                 Status::Passed => &mut counts.passed,
                 Status::NotApplicable => &mut counts.not_applicable,

@@ -9,7 +9,8 @@ use super::report::{CheckReport, CheckResult};
 use crate::model::id::Id;
 use crate::model::notice::ChangeKind;
 use crate::model::problem::count;
-use crate::model::verdict::{Case, Outcome, Status};
+use crate::model::test::{Status, TestResult};
+use crate::model::verdict::Outcome;
 use crate::ui::failures::{full_name, show_case};
 use crate::ui::terminal::Terminal;
 use crate::ui::{Report, fields, notices};
@@ -54,11 +55,11 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
     let is_red = report.blocking().next().is_some();
     if is_red {
         terminal.good("Checked", &count(report.pins, "pin"));
-        terminal.good("Ran", format!("{} {environment}", count(report.cases().count(), "test")));
+        terminal.good("Ran", format!("{} {environment}", count(report.tests().count(), "test")));
     }
     // A library that does not compile fails every test with one message, which is worth reading once.
     let mut explained = BTreeSet::new();
-    for (file, case) in report.cases() {
+    for (file, case) in report.tests() {
         let name = full_name(&file.result.id, case);
         match case.status {
             Status::Passed if file.deferred && !file.result.is_red() => {
@@ -71,13 +72,13 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
                 );
             }
             Status::Passed | Status::NotApplicable if terminal.is_verbose() => {
-                terminal.good(case.status.words(), &name)
+                terminal.good(case.status.description(), &name)
             }
             Status::Passed | Status::NotApplicable => {}
             _ if file.deferred => terminal.neutral("Deferred", format!("{name} is still red")),
             _ if !case.status.shows_a_bug() && !explained.insert((&case.message, &case.output)) => {
                 terminal.bad(
-                    &case.status.words().to_uppercase(),
+                    &case.status.description().to_uppercase(),
                     format!("{name}, for the same reason"),
                 );
             }
@@ -91,11 +92,11 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
             format!("{} passed, {} failed{}", counts.passed, counts.failed, left_out(report));
         terminal.bad("Summary", format!("{summary} in {seconds:.1}s"));
         report.hints.iter().for_each(|hint| terminal.help(hint));
-        let is_in_a_test = |case: &Case| {
+        let is_in_a_test = |case: &TestResult| {
             case.status == Status::NoBuild
                 && case.location.as_ref().is_some_and(|at| at.path.starts_with(".keep/"))
         };
-        if report.cases().any(|(_, case)| is_in_a_test(case)) {
+        if report.tests().any(|(_, case)| is_in_a_test(case)) {
             terminal.help(
                 "if the API changed on purpose, `cargo keep edit --broken` makes drafts to bring \
                  up to date",

@@ -13,7 +13,7 @@ use clap::{ColorChoice, FromArgMatches, ValueEnum};
 use crate::check::{self, NothingRan};
 use crate::model::problem::problem;
 use crate::model::verdict::{Outcome, SandboxKind};
-use crate::os::{interrupt, variable};
+use crate::os::{env_var, interrupt};
 use crate::ui::terminal::{self, Terminal, Verbosity};
 use crate::ui::{self, Reply, Report, reply};
 use crate::workspace::{Invocation, Settings};
@@ -58,7 +58,7 @@ fn dispatch(command: CliCommand, global: &Global, terminal: &Terminal) -> Reply 
     let sandbox = global
         .sandbox
         .map(Ok)
-        .or_else(|| variable("CARGO_KEEP_SANDBOX").map(from_variable))
+        .or_else(|| env_var("CARGO_KEEP_SANDBOX").map(from_variable))
         .transpose()?
         .map(|choice| match choice {
             SandboxChoice::Docker => SandboxKind::Docker,

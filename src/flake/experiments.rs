@@ -8,9 +8,8 @@ use anyhow::Result;
 use crate::lints::flake_cause::{differs, may_differ};
 use crate::model::event::{Event, Observer};
 use crate::model::flake::{Condition, Tally};
-use crate::model::suite::TestId;
-use crate::model::verdict::{Case, Status};
-use crate::runner::{Lab, Observation};
+use crate::model::test::{Status, TestId, TestResult};
+use crate::runner::{ExperimentRunner, Observation};
 
 /// By then each condition has had each of its settings.
 const LEAST_ROUNDS: usize = 4;
@@ -23,7 +22,7 @@ const TRIES_OF_A_SET: usize = 8;
 const SHORTEST_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Experiments<'a, 'l, 's> {
-    lab: &'a mut Lab<'l, 's>,
+    runner: &'a mut ExperimentRunner<'l, 's>,
     test: &'a TestId,
     siblings: Vec<String>,
     observer: &'a dyn Observer,
@@ -33,7 +32,7 @@ pub struct Experiments<'a, 'l, 's> {
     /// The longest pass alone.
     usual: Option<Duration>,
     /// Runs that were ended at a limit of ours before anything was known of how long it takes.
-    cut_short: Vec<Case>,
+    cut_short: Vec<TestResult>,
     spent: BTreeMap<Condition, Duration>,
     /// The variant under which each condition last ended otherwise than the test mostly does alone.
     telling: BTreeMap<Condition, usize>,
@@ -47,7 +46,7 @@ pub struct Experiments<'a, 'l, 's> {
 
 impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
     pub fn new(
-        lab: &'a mut Lab<'l, 's>,
+        runner: &'a mut ExperimentRunner<'l, 's>,
         test: &'a TestId,
         siblings: Vec<String>,
         budget: Duration,
@@ -55,7 +54,7 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
         observer: &'a dyn Observer,
     ) -> Self {
         Self {
-            lab,
+            runner,
             test,
             siblings,
             observer,
@@ -87,7 +86,7 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
         let conditions: Vec<Condition> = Condition::ALL.into_iter().filter(applies).collect();
         self.tallies = conditions.iter().copied().map(Tally::new).collect();
         self.record(Condition::Alone, 0)?;
-        self.left_behind = self.lab.left_behind().to_vec();
+        self.left_behind = self.runner.left_behind().to_vec();
         self.passed_first = self.tallies[0].passed == 1;
 
         // A quarter of the time is kept for narrowing, once there is something to narrow.
@@ -191,8 +190,8 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
         }
         let left = self.time_left().as_secs();
         self.observer
-            .notify(Event::Preparing(&format!("a run {}; {left} s left", condition.words())));
-        let mut seen = self.lab.try_once(self.test, condition, variant, siblings, limit)?;
+            .notify(Event::Preparing(&format!("a run {}; {left} s left", condition.description())));
+        let mut seen = self.runner.try_once(self.test, condition, variant, siblings, limit)?;
         *self.spent.entry(condition).or_default() += started.elapsed();
         let slowdown = if condition == Condition::Starved { 200 } else { 10 };
         let is_a_hang = match self.usual {
@@ -204,7 +203,7 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
             && condition != Condition::Starved
             && !condition.needs_siblings();
         let doubtful =
-            seen.cases.extract_if(.., |case| case.status == Status::TimedOut && !is_a_hang);
+            seen.results.extract_if(.., |case| case.status == Status::TimedOut && !is_a_hang);
         self.cut_short
             .extend(doubtful.filter(|_| condition == Condition::Alone && self.usual.is_none()));
         Ok(seen)
@@ -212,7 +211,7 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
 
     fn is_telling(&self, seen: &Observation) -> bool {
         let mostly_fails = self.tallies[0].failures.len() > self.tallies[0].passed;
-        seen.cases.iter().any(|case| case.status.is_red() != mostly_fails)
+        seen.results.iter().any(|case| case.status.is_red() != mostly_fails)
     }
 
     fn record(&mut self, condition: Condition, variant: usize) -> Result<()> {
@@ -224,18 +223,18 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
             self.telling.insert(condition, variant);
         }
         if let Some(pass) =
-            seen.cases.iter().find(|case| condition == Condition::Alone && !case.status.is_red())
+            seen.results.iter().find(|case| condition == Condition::Alone && !case.status.is_red())
         {
             let took = pass.seconds;
             self.usual = self.usual.max(Some(Duration::from_secs_f64(took)));
-            seen.cases.extend(self.cut_short.extract_if(.., |case| case.seconds > took * 10.0));
+            seen.results.extend(self.cut_short.extract_if(.., |case| case.seconds > took * 10.0));
         }
         if self.tally(condition).is_none() {
             self.tallies.push(Tally::new(condition));
         }
         for tally in self.tallies.iter_mut().filter(|tally| tally.condition == condition) {
-            tally.passed += seen.cases.iter().filter(|case| !case.status.is_red()).count();
-            tally.failures.extend(seen.cases.drain(..).filter(|case| case.status.is_red()));
+            tally.passed += seen.results.iter().filter(|case| !case.status.is_red()).count();
+            tally.failures.extend(seen.results.drain(..).filter(|case| case.status.is_red()));
             tally.setting = seen.setting.take().filter(|_| is_telling).or(tally.setting.take());
         }
         Ok(())

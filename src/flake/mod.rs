@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::lints::flake_cause::Evidence;
+use crate::lints::flake_cause::FlakeEvidence;
 use crate::model::flake::{Cause, Condition};
 use crate::model::pin::StoreArea;
 use crate::model::problem::{nearest, problem};
-use crate::model::suite::TestId;
+use crate::model::test::TestId;
 use crate::os::text::shell_word;
 use crate::project::tree::{Snapshot, Tree};
-use crate::runner::{Job, Lab, Subject};
+use crate::runner::{ExperimentRunner, ExperimentSubject, Job};
 use crate::suite::plan::{self, SuiteChoice};
 use crate::workspace::Workspace;
 use experiments::Experiments;
@@ -63,22 +63,22 @@ pub fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport>
     };
     let selection = plan::selection(&config.suite, &choice)?;
     let (subject, typed) = match &pinned {
-        Some((job, name)) => (Subject::Pinned(job), name),
-        None => (Subject::Own(&selection), &args.name),
+        Some((job, name)) => (ExperimentSubject::Pinned(job), name),
+        None => (ExperimentSubject::Own(&selection), &args.name),
     };
     let runner = workspace.runner()?;
     let snapshot = workspace.snapshot(&Tree::Working, &config)?;
     let report = workspace.in_sandbox(|kind| {
-        runner.examine(kind, &snapshot, &config, subject, |lab| {
-            let test = choose(lab, typed)?;
+        runner.examine(kind, &snapshot, &config, subject, |runner| {
+            let test = choose(runner, typed)?;
             let source = match subject {
-                Subject::Pinned(job) => job.test_files.source(),
-                Subject::Own(_) => snapshot.source(&test.unit.root).unwrap_or_default(),
+                ExperimentSubject::Pinned(job) => job.test_files.source(),
+                ExperimentSubject::Own(_) => snapshot.source(&test.target.root).unwrap_or_default(),
             };
             let is_shadowed =
                 pinned.is_none() && find_pinned(workspace, &test.to_string())?.is_some();
             let case = FlakyTest { args, test, source, is_shadowed, snapshot: &snapshot };
-            case.diagnose(lab, Duration::from_secs(config.timeout.get().into()), workspace)
+            case.diagnose(runner, Duration::from_secs(config.timeout.get().into()), workspace)
         })
     })?;
     if report.conclusion.cause == Cause::NotFlaky && args.under.is_none() {
@@ -133,8 +133,8 @@ fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, St
 }
 
 /// An empty name stands for the only test that there is.
-fn choose(lab: &Lab<'_, '_>, typed: &str) -> Result<TestId> {
-    let tests = lab.tests();
+fn choose(runner: &ExperimentRunner<'_, '_>, typed: &str) -> Result<TestId> {
+    let tests = runner.tests();
     let rules: [&dyn Fn(&TestId) -> bool; 3] =
         [&|test| test.to_string() == typed, &|test| test.answers_to(typed), &|test| {
             test.to_string().to_lowercase().contains(&typed.to_lowercase())
@@ -158,7 +158,7 @@ fn choose(lab: &Lab<'_, '_>, typed: &str) -> Result<TestId> {
             let names: Vec<String> = tests.iter().map(|test| last(&test.name)).collect();
             let help = match (
                 nearest(&last(typed), names.iter().map(String::as_str)),
-                lab.unbuilt.first(),
+                runner.build_failures().first(),
             ) {
                 (_, Some(case)) => {
                     format!("it may be among those that do not build: {}", case.message)
@@ -185,25 +185,25 @@ struct FlakyTest<'a> {
 impl FlakyTest<'_> {
     fn diagnose(
         &self,
-        lab: &mut Lab<'_, '_>,
+        runner: &mut ExperimentRunner<'_, '_>,
         timeout: Duration,
         workspace: &Workspace<'_>,
     ) -> Result<FlakeReport> {
         let started = Instant::now();
-        let environment = lab.environment();
+        let environment = runner.environment();
         let args = self.args;
-        let mut siblings = lab.siblings(&self.test)?;
+        let mut siblings = runner.siblings(&self.test)?;
         if !args.with.is_empty() {
             let named = args.with.iter().map(|typed| {
-                let sibling = choose(lab, &format!("{}", self.test.unit.test(typed)))
-                    .or_else(|_| choose(lab, typed))?;
+                let sibling = choose(runner, &format!("{}", self.test.target.test(typed)))
+                    .or_else(|_| choose(runner, typed))?;
                 let apart = || {
                     problem(
                         format!("`{sibling}` is not a sibling of `{}`", self.test),
                         "name another test of the same binary",
                     )
                 };
-                if sibling.unit == self.test.unit && sibling != self.test {
+                if sibling.target == self.test.target && sibling != self.test {
                     Ok(sibling.name)
                 } else {
                     Err(apart())
@@ -219,7 +219,7 @@ impl FlakyTest<'_> {
             ));
         }
         let mut experiments = Experiments::new(
-            lab,
+            runner,
             &self.test,
             siblings,
             Duration::from_secs(args.budget.get().into()),
@@ -236,7 +236,7 @@ impl FlakyTest<'_> {
             .iter()
             .chain([&self.source])
             .any(|text| ["sleep(", "timeout("].iter().any(|sign| text.contains(sign)));
-        let conclusion = Evidence {
+        let conclusion = FlakeEvidence {
             tallies: &experiments.tallies,
             passed_only_at_first: experiments.passed_only_at_first(),
             waits_on_time,

@@ -55,7 +55,7 @@ impl Report for FlakeReport {
             terminal.status(
                 &verb,
                 tone,
-                format!("{}{}", tally.condition.words(), failures_in_words(tally)),
+                format!("{}{}", tally.condition.description(), failures_in_words(tally)),
             );
         }
         for (verb, names) in [("Siblings", &self.siblings), ("Leaves", &self.left_behind)] {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::check::{self, CheckArgs};
-use crate::lints::shell::{self, Command};
+use crate::lints::shell;
 use crate::model::id::Id;
 use crate::model::path;
 use crate::model::problem::problem;
@@ -54,7 +54,7 @@ pub fn allow_edit(dir: &Path, file: &str) -> Result<()> {
 
 pub fn allow_command(dir: &Path, line: &str) -> Result<()> {
     let mut dir = dir.to_owned();
-    for Command { words, outputs } in shell::commands(line) {
+    for shell::ShellCommand { words, outputs } in shell::commands(line) {
         let mut words: Vec<&str> = words.iter().map(String::as_str).collect();
         words.iter_mut().take(1).for_each(|program| *program = path::file_name(program));
         if let Some(name) = reviewers_command(&words) {
@@ -115,7 +115,7 @@ fn reviewers_command<'w>(words: &[&'w str]) -> Option<&'w str> {
 
 /// Why the agent should not stop yet. A test that was red before it began is not its doing.
 pub fn objection_to_stopping(workspace: &Workspace<'_>) -> Result<Option<anyhow::Error>> {
-    let seen = workspace.runs().load();
+    let seen = workspace.runs().history()?;
     let report = check::check(workspace, &CheckArgs::default())?;
     if report.outcome() == Outcome::TestsChanged {
         let help = format!("restore it with `{}`, then {WAY_OUT}", report.restoring_command());

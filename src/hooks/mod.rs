@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agent::PROMPT_VARIABLE;
-use crate::os::{file, variable};
+use crate::os::{env_var, file};
 use crate::ui::action_log::ActionLog;
 use crate::ui::{Reply, reply};
 use crate::workspace::Invocation;
@@ -62,7 +62,7 @@ pub fn run(invocation: &Invocation, args: &HookArgs) -> Reply {
         }
         HookEvent::PreToolUse => before_tool(&call().unwrap_or_default())?,
         // The loop that started this agent judges its work.
-        HookEvent::Stop if variable(PROMPT_VARIABLE).is_some() => {}
+        HookEvent::Stop if env_var(PROMPT_VARIABLE).is_some() => {}
         HookEvent::Stop if call().is_none_or(|call| call.stop_hook_active) => {}
         HookEvent::Stop => match invocation
             .workspace()

@@ -15,7 +15,7 @@ use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
-use crate::os::variable;
+use crate::os::env_var;
 use crate::project::Project;
 use crate::project::git::Git;
 use crate::store::MANIFEST;
@@ -55,12 +55,12 @@ pub fn read_updates() -> Result<Vec<RefUpdate>> {
     };
     // pre-commit reads git's list itself, and passes on its first ref in variables.
     if let Some(remote_ref) =
-        variable("PRE_COMMIT_REMOTE_BRANCH").filter(|_| listed.trim().is_empty())
+        env_var("PRE_COMMIT_REMOTE_BRANCH").filter(|_| listed.trim().is_empty())
     {
-        let local = variable("PRE_COMMIT_TO_REF")
-            .or_else(|| variable("PRE_COMMIT_LOCAL_BRANCH"))
+        let local = env_var("PRE_COMMIT_TO_REF")
+            .or_else(|| env_var("PRE_COMMIT_LOCAL_BRANCH"))
             .unwrap_or_else(|| "HEAD".into());
-        return Ok(vec![RefUpdate { local, remote_ref, remote: variable("PRE_COMMIT_FROM_REF") }]);
+        return Ok(vec![RefUpdate { local, remote_ref, remote: env_var("PRE_COMMIT_FROM_REF") }]);
     }
     if stdin.is_terminal() {
         return Err(problem(

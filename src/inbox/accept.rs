@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::report::AcceptReport;
 use super::{list, objection};
-use crate::audit::Audit;
 use crate::model::candidate::{Candidate, Decision, Mark};
 use crate::model::digest::Digest;
 use crate::model::id::{Id, choose_all};
 use crate::model::pin::StoreArea;
-use crate::model::record::{Action, Content, Record};
+use crate::model::record::{Action, Record, RecordContent};
+use crate::trust::Audit;
 use crate::workspace::Workspace;
 
 /// Settles the candidates `ids`, or all of them.
@@ -54,7 +54,7 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
                     }
                     workspace.ledger.add_test_files(test_files)?;
                     store.save_test_files(StoreArea::Kept, id, test_files)?;
-                    let content = Content {
+                    let content = RecordContent {
                         action: Action::Accept,
                         after: Vec::new(),
                         by: by.clone(),

@@ -13,6 +13,8 @@ use crate::os::{file, text};
 use crate::project::{Project, source};
 use crate::store::json;
 
+/// The newest `schema_version` of its manifest that we can read.
+const NEWEST_VERSION: u32 = 1;
 const MANIFEST: &str = ".arnx/accepted-tests.json";
 
 #[derive(Deserialize)]
@@ -35,7 +37,7 @@ pub fn sources(project: &Project) -> Result<Vec<TestSource>> {
             "name test files in place of `--from-arnx`",
         )
     })?;
-    let manifest: ArnxManifest = json::parse(&bytes, MANIFEST)?;
+    let manifest: ArnxManifest = json::read(&bytes, MANIFEST, NEWEST_VERSION)?;
     let read = |(runs_from, listed): (&RelPath, &ArnxEntry)| {
         let names = [format!(".arnx/tests/{runs_from}.arnx"), format!(".arnx/tests/{runs_from}")];
         let name = names.iter().find(|name| project.root.join(name).exists()).unwrap_or(&names[1]);

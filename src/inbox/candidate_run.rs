@@ -7,9 +7,9 @@ use anyhow::Result;
 use crate::model::candidate::{Candidate, OnBase, Standing, TRIAL_RUNS, Trial};
 use crate::model::pin::StoreArea;
 use crate::model::record::{CommitId, Witness};
-use crate::model::verdict::{Failure, FileResult};
+use crate::model::test::{Failure, FileResult};
 use crate::project::tree::{FileEdits, Snapshot, Tree};
-use crate::runner::{Job, Purpose, Run, Runner};
+use crate::runner::{Job, KeptRun, Purpose, Runner};
 use crate::store::config::Config;
 use crate::support::{SupportCollector, pin_files_read};
 use crate::workspace::{Workspace, patches};
@@ -30,7 +30,7 @@ pub fn run_candidates(
     candidates: &mut [Candidate],
     base: Option<&CommitId>,
     origins: &[&str],
-) -> Result<Option<Run>> {
+) -> Result<Option<KeptRun>> {
     if candidates.is_empty() {
         return Ok(None);
     }
@@ -46,7 +46,7 @@ pub fn run_candidates(
         let writable =
             pin_files_read(snapshot, &candidate.placement, &mut candidate.test_files, result)?;
         let status = Standing::of(result);
-        let (tests, failures) = match result.obstacle() {
+        let (tests, failures) = match result.not_run_reason() {
             Some(obstacle) => (Vec::new(), vec![obstacle.failure()]),
             None => (result.names(), result.failures()),
         };
@@ -204,7 +204,7 @@ pub fn unpinned_hint(
 
 fn compare(here: Standing, there: &FileResult) -> OnBase {
     match (here == Standing::Passes, there.is_red()) {
-        _ if there.obstacle().is_some() => OnBase::NewCode,
+        _ if there.not_run_reason().is_some() => OnBase::NewCode,
         (false, false) => OnBase::Regression,
         (false, true) => OnBase::AlreadyFailing,
         (true, true) => OnBase::Fixed,

@@ -47,7 +47,7 @@ pub fn submission_of(
     };
     let question =
         Some(question).filter(|it| !it.trim().is_empty()).map(|it| format!("{QUESTION} {it}"));
-    let said = source::finding(&source.text);
+    let said = source::leading_doc_comment(&source.text);
     let paragraphs = [finding].into_iter().chain(question).filter(|it| !said.contains(it.trim()));
     let comment = |paragraph: String| {
         let lines = paragraph.trim().lines().flat_map(|line| line.split('\r'));

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::{AddReport, Finding, ReviewReport};
-use crate::lints::hints::Hint;
+use crate::lints::hints::TestHint;
 use crate::model::candidate::{Candidate, Mark, OnBase, Standing};
 use crate::model::id::Id;
-use crate::model::verdict::{SandboxKind, Status};
+use crate::model::test::Status;
+use crate::model::verdict::SandboxKind;
 use crate::ui::json::DisputeJson;
 
 #[derive(Serialize, JsonSchema)]
@@ -29,8 +30,11 @@ pub struct WaitingJson<'a> {
 
 impl<'a> WaitingJson<'a> {
     pub fn of(finding: &'a Finding) -> Self {
-        let hint =
-            |hint: &'a Hint| HintJson { rule: hint.rule, line: hint.line, message: &hint.message };
+        let hint = |hint: &'a TestHint| HintJson {
+            rule: hint.rule,
+            line: hint.line,
+            message: &hint.message,
+        };
         Self {
             hints: finding.hints.iter().map(hint).collect(),
             answer: finding.answer.as_deref(),

@@ -17,7 +17,7 @@ use anyhow::Result;
 use crate::lints::hints;
 use crate::model::candidate::{Candidate, Mark};
 use crate::model::pin::{StoreArea, TestFileRef};
-use crate::model::verdict::FileResult;
+use crate::model::test::FileResult;
 use crate::project::cargo::layout::Layout;
 use crate::project::source;
 use crate::project::tree::Tree;
@@ -96,7 +96,7 @@ pub fn list(workspace: &Workspace<'_>) -> Result<InboxReport> {
             }
         }
         for candidate in &mut untried {
-            let words = source::finding(&candidate.test_files.source());
+            let words = source::leading_doc_comment(&candidate.test_files.source());
             candidate.finding =
                 if words.is_empty() { std::mem::take(&mut candidate.finding) } else { words };
             // A mark that came with someone else's trial is their word, not this person's.

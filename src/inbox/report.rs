@@ -1,15 +1,16 @@
 //! The results of `add`, `triage` and `accept`.
 
-use crate::lints::hints::Hint;
+use crate::lints::hints::TestHint;
 use crate::model::candidate::Candidate;
 use crate::model::id::Id;
 use crate::model::report::Dispute;
-use crate::model::verdict::{Environment, FileResult};
+use crate::model::test::FileResult;
+use crate::model::verdict::Environment;
 
 /// A candidate as a person meets it.
 pub struct Finding {
     pub candidate: Candidate,
-    pub hints: Vec<Hint>,
+    pub hints: Vec<TestHint>,
     /// From the run that has just been made, which says more than the inbox keeps.
     pub result: Option<FileResult>,
     /// To its question.

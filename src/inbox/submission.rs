@@ -9,9 +9,9 @@ use super::add::PlacementArgs;
 use crate::model::candidate::Candidate;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::manifest::Entry;
+use crate::model::manifest::ManifestEntry;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Placement, TestFileRef, TestFiles};
+use crate::model::pin::{BuildLocation, TestFileRef, TestFiles};
 use crate::model::problem::{nearest, problem};
 use crate::model::verdict;
 use crate::os::{file, text};
@@ -33,8 +33,8 @@ pub struct TestSource {
 /// What holds each id: a kept test, or a candidate that a newer version may replace.
 pub struct UsedIds {
     /// With the digest of its test, unless it is retired, and its package.
-    kept: BTreeMap<Id, (Option<Digest>, Placement)>,
-    waiting: BTreeMap<Id, Placement>,
+    kept: BTreeMap<Id, (Option<Digest>, BuildLocation)>,
+    waiting: BTreeMap<Id, BuildLocation>,
     /// Given out by this command, or protected from it.
     fresh: Vec<Id>,
 }
@@ -72,7 +72,7 @@ pub fn read_source(workspace: &Workspace<'_>, file: &Path) -> Result<TestSource>
 pub fn used_ids(workspace: &Workspace<'_>) -> Result<UsedIds> {
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
-    let state = |(id, entry): (&Id, &Entry)| {
+    let state = |(id, entry): (&Id, &ManifestEntry)| {
         let head = entry.heads().pop()?;
         let pin = &head.record.pin;
         Some((
@@ -153,7 +153,7 @@ pub fn to_candidate(
         {
             return Ok(Intake::AlreadyKept(id.clone()));
         }
-        let is_another = |(held, at): (&Id, &Placement)| {
+        let is_another = |(held, at): (&Id, &BuildLocation)| {
             held.collides_with(id)
                 && (held != id
                     || options.id.is_none()
@@ -194,7 +194,7 @@ pub fn to_candidate(
     used_ids.fresh.push(id.clone());
     Ok(Intake::New(Box::new(Candidate {
         id,
-        finding: source::finding(&source.text),
+        finding: source::leading_doc_comment(&source.text),
         test_files,
         placement,
         trial: None,
@@ -300,7 +300,7 @@ fn placement(
     options: &PlacementArgs,
     snapshot: &Snapshot,
     store: &str,
-) -> Result<Placement> {
+) -> Result<BuildLocation> {
     let is_at_home =
         snapshot.layout.owner(&source.path).is_some_and(|owner| owner.name == package.name)
             && path::is_rust(&source.path)
@@ -342,7 +342,7 @@ fn placement(
     let relative = |file: &str| {
         RelPath::between(&package.dir, file).map_err(|why| problem(why, "rename the file"))
     };
-    Ok(Placement {
+    Ok(BuildLocation {
         package: package.name.clone(),
         path: relative(&file)?,
         target,

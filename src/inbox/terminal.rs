@@ -30,7 +30,7 @@ pub fn show_standing(candidate: &Candidate, terminal: &Terminal) {
     };
     let base = trial
         .and_then(|trial| trial.base)
-        .map(|base| format!("; {}", base.words()))
+        .map(|base| format!("; {}", base.description()))
         .unwrap_or_default();
     terminal.status(verb, tone, format!("{} {meaning}{base}", candidate.id));
 }
@@ -51,7 +51,7 @@ pub fn show_failures(candidate: &Candidate, terminal: &Terminal) {
             .map(|line| format!(", whose last check to be reached is on line {line}"))
             .unwrap_or_default();
         terminal.bad(
-            &failure.status.words().to_uppercase(),
+            &failure.status.description().to_uppercase(),
             format!("{}{line}\n{}", failure.test, failure.message),
         );
     }
@@ -107,7 +107,7 @@ impl Report for AddReport {
             show_standing(candidate, terminal);
             result
                 .iter()
-                .flat_map(|result| &result.cases)
+                .flat_map(|result| &result.tests)
                 .find(|case| case.status.is_red())
                 .inspect(|case| explain_case(case, terminal));
             show_support(candidate, terminal);

@@ -4,8 +4,6 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use crate::model::path;
 
-pub use DockerfileInputs as Inputs; // TRANSITION: use the new name.
-
 pub struct DockerfileInputs {
     sources: Vec<PathPattern>,
     /// The lines of `.dockerignore`, each with whether it ignores or takes back.

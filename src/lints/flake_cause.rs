@@ -4,9 +4,7 @@
 
 use crate::model::flake::{Cause, Conclusion, Condition, Tally};
 use crate::model::problem::count;
-use crate::model::verdict::Case;
-
-pub use FlakeEvidence as Evidence; // TRANSITION: use the new name.
+use crate::model::test::TestResult;
 
 /// The p-value that counts. It is low, because ten conditions are each looked at many times.
 const SIGNIFICANT: f64 = 0.001;
@@ -70,7 +68,7 @@ pub fn may_differ(tally: &Tally, alone: &Tally) -> bool {
     !differs(tally, alone) && (breaks_a_rule || p_value(tally, alone) < SUGGESTIVE)
 }
 
-fn mentions(case: &Case, phrases: &[&str]) -> bool {
+fn mentions(case: &TestResult, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| case.message.contains(phrase) || case.output.contains(phrase))
 }
 
@@ -82,7 +80,7 @@ impl FlakeEvidence<'_> {
             |tally: &Tally| format!("{} of {}", tally.failures.len(), count(tally.runs(), "run"));
         let setting =
             tally.setting.as_ref().map(|setting| format!(" ({setting})")).unwrap_or_default();
-        let condition = tally.condition.words();
+        let condition = tally.condition.description();
         let evidence = format!(
             "it failed {} {condition}{setting}, and {} alone",
             failed(tally),
@@ -233,10 +231,10 @@ fn remedy(cause: Cause) -> Option<&'static str> {
 mod tests {
     use super::Condition::*;
     use super::*;
-    use crate::model::verdict::Status;
+    use crate::model::test::Status;
 
     fn tally(condition: Condition, failed: usize, passed: usize, message: &str) -> Tally {
-        let failures = vec![Case::synthetic("t", Status::Failed, message); failed];
+        let failures = vec![TestResult::new("t", Status::Failed, message); failed];
         Tally { passed, failures, ..Tally::new(condition) }
     }
 

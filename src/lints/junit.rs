@@ -3,15 +3,14 @@
 use roxmltree::{Document, Node};
 
 use super::ci_log::{failed, without_escapes};
-use super::libtest::ReportedTest;
-use crate::model::test::TestStatus;
-use crate::model::verdict::{Case, Status, shorten};
+use crate::model::test::{Status, TestResult};
+use crate::model::verdict::shorten;
 
 const MAX_NESTING: usize = 200;
 const MAX_MESSAGE_LEN: usize = 4000;
 
 /// Reads each test, with its class or suite. A test that passed on a retry has passed.
-pub fn read(xml: &str) -> Result<Vec<(String, ReportedTest)>, String> {
+pub fn read(xml: &str) -> Result<Vec<(String, TestResult)>, String> {
     // Many tools copy colour codes into the report, although XML forbids them.
     let xml = without_escapes(xml).replace(|c: char| c < ' ' && !c.is_ascii_whitespace(), "");
     if depth(&xml) > MAX_NESTING {
@@ -57,25 +56,26 @@ fn is(node: &Node<'_, '_>, name: &str) -> bool {
     node.tag_name().name() == name
 }
 
-fn test(node: Node<'_, '_>) -> Result<(String, ReportedTest), String> {
+fn test(node: Node<'_, '_>) -> Result<(String, TestResult), String> {
     let name = node.attribute("name").ok_or("a `<testcase>` has no name")?;
     let suite = || node.ancestors().find(|above| is(above, "testsuite"))?.attribute("name");
     let class = node.attribute("classname").filter(|class| !class.is_empty()).or_else(suite);
     let child = |name| node.children().find(|child| is(child, name));
     let status = node.attribute("status").unwrap_or_default();
     let failure = child("failure").or(child("error"));
-    let status = if failure.is_some() || ["failed", "fail", "error"].contains(&status) {
-        TestStatus::Failed
+    let result = if let Some(failure) = failure {
+        explain(name, node, failure)
+    } else if ["failed", "fail", "error"].contains(&status) {
+        failed(name, "")
     } else if child("skipped").is_some() || ["skipped", "disabled", "notrun"].contains(&status) {
-        TestStatus::Skipped
+        TestResult::new(name, Status::Skipped, "")
     } else {
-        TestStatus::Passed
+        TestResult::new(name, Status::Passed, "")
     };
-    let explain = || failure.map_or_else(|| failed(name, ""), |failure| case(name, node, failure));
-    Ok((class.unwrap_or_default().to_owned(), ReportedTest::new(name, status, explain)))
+    Ok((class.unwrap_or_default().to_owned(), result))
 }
 
-fn case(name: &str, test: Node<'_, '_>, failure: Node<'_, '_>) -> Case {
+fn explain(name: &str, test: Node<'_, '_>, failure: Node<'_, '_>) -> TestResult {
     let text = |node: Node<'_, '_>| {
         node.children().filter(Node::is_text).filter_map(|part| part.text()).collect::<String>()
     };
@@ -99,24 +99,29 @@ fn case(name: &str, test: Node<'_, '_>, failure: Node<'_, '_>) -> Case {
         }
     }
     let seconds = test.attribute("time").and_then(|time| time.parse::<f64>().ok());
-    Case { seconds: seconds.filter(|time| time.is_finite() && *time >= 0.0).unwrap_or(0.0), ..case }
+    TestResult {
+        seconds: seconds.filter(|time| time.is_finite() && *time >= 0.0).unwrap_or(0.0),
+        ..case
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::test::TestId;
 
     fn check(cases: &str, expected: &str) {
         let xml = format!(
             "\u{feff}<?xml version='1.0'?><testsuites><testsuite \
              name='s'>{cases}</testsuite></testsuites>"
         );
-        let show = |(class, ReportedTest { name, status, failure })| match failure {
-            Some(case) => {
-                let place = case.location.map(|at| format!(" at {at}")).unwrap_or_default();
-                format!("{class} {name} {}{place}: {}", case.status.words(), case.message)
+        let show = |(class, result): (String, TestResult)| {
+            let TestResult { test: TestId { name, .. }, status, message, location, .. } = result;
+            let place = location.map(|at| format!(" at {at}")).unwrap_or_default();
+            match status.is_red() {
+                true => format!("{class} {name} {}{place}: {message}", status.description()),
+                false => format!("{class} {name} {status:?}"),
             }
-            None => format!("{class} {name} {status:?}"),
         };
         let shown = read(&xml).map(|all| all.into_iter().map(show).collect::<Vec<_>>().join("; "));
         assert_eq!(shown.unwrap_or_else(|error| error), expected);

@@ -20,5 +20,3 @@ pub mod test_args;
 #[cfg(test)]
 mod tests;
 pub mod weakening;
-
-pub use {ci_config as ci, ci_log as log, libtest::logfile}; // TRANSITION: use the new names.

@@ -1,7 +1,5 @@
 //! The commands in a line of shell, as far as they can be told without running it.
 
-pub use ShellCommand as Command; // TRANSITION: use the new name.
-
 #[derive(Debug, Default, PartialEq)]
 pub struct ShellCommand {
     /// The program and its arguments, without assignments and wrappers such as `env` in front.

@@ -81,7 +81,7 @@ proptest! {
         prop_assert!(log.is_recognised || log.failures.is_empty());
         prop_assert!(log.failures.iter().all(|(_, case)| case.status.is_red()));
         for test in ci_log::results(&text) {
-            prop_assert!(test.failure.is_none_or(|case| case.status.is_red()));
+            prop_assert!(test.is_red() || test.message.is_empty());
         }
     }
 

@@ -48,7 +48,9 @@ pub fn run(report: &RunReport) -> Value {
             "tell the user of the notices; if one is right, fix the cause and continue this run \
              with start_run"
         }
-        RunState::Red | RunState::Aborted => "tell the user what is still red, and what you tried",
+        RunState::FailingTest | RunState::Aborted => {
+            "tell the user what is still red, and what you tried"
+        }
     };
     json!({
         "run": journal.id,
@@ -88,7 +90,7 @@ pub fn status(status: &StatusReport, current: Option<&RunReport>) -> Value {
         "kept": status.tests.len() - those(KeptState::Retired).count(),
         "green": those(KeptState::Green).count(),
         "unchecked": those(KeptState::Unchecked).count(),
-        "red": few(those(KeptState::Red)),
+        "red": few(those(KeptState::FailingTest)),
         "changed": few(those(KeptState::Changed)),
         "deferred": few(those(KeptState::Deferred)),
         "disputed": few(status.disputes.iter().map(|dispute| &dispute.id)),
@@ -103,7 +105,7 @@ pub fn submitted(report: &AddReport) -> Value {
     };
     let candidate = &finding.candidate;
     let trial = finding.candidate.trial.as_ref();
-    let cases = finding.result.iter().flat_map(|result| &result.cases);
+    let cases = finding.result.iter().flat_map(|result| &result.tests);
     let words =
         cases.filter(|case| case.status.is_red()).map(|case| match case.status.shows_a_bug() {
             true => shorten(&case.message, 1000),

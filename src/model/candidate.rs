@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::id::Id;
 use super::path::RelPath;
-use super::pin::{Placement, TestFiles};
+use super::pin::{BuildLocation, TestFiles};
 use super::record::{Author, Witness};
-use super::verdict::{Failure, FileResult, Status};
+use super::test::{Failure, FileResult, Status};
 
 /// How often a candidate is run.
 pub const TRIAL_RUNS: usize = 3;
@@ -31,12 +31,12 @@ impl Standing {
     pub fn of(result: &FileResult) -> Self {
         let always_fails = |name: &String| {
             result
-                .cases
+                .tests
                 .iter()
-                .filter(|case| case.name == *name)
+                .filter(|case| case.test.name == *name)
                 .all(|case| case.status.shows_a_bug())
         };
-        match result.obstacle() {
+        match result.not_run_reason() {
             Some(case) if case.status == Status::NotApplicable => Self::NotApplicable,
             Some(_) => Self::NoBuild,
             None if result.names().iter().any(always_fails) => Self::Confirmed,
@@ -68,7 +68,7 @@ pub enum OnBase {
 }
 
 impl OnBase {
-    pub fn words(self) -> &'static str {
+    pub fn description(self) -> &'static str {
         match self {
             Self::Regression => "regression: it passes on the base",
             Self::AlreadyFailing => "already failing on the base",
@@ -129,7 +129,7 @@ pub struct Marking {
 pub struct Candidate {
     pub id: Id,
     pub test_files: TestFiles,
-    pub placement: Placement,
+    pub placement: BuildLocation,
     pub finding: String,
     pub trial: Option<Trial>,
     pub marking: Option<Marking>,

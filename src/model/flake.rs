@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::verdict::{Case, Status};
+use super::test::{Status, TestResult};
 
 /// One thing that differs from running the test by itself on a clean file system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +45,7 @@ impl Condition {
         self.texts().0
     }
 
-    pub fn words(self) -> &'static str {
+    pub fn description(self) -> &'static str {
         self.texts().1
     }
 
@@ -85,7 +85,7 @@ impl Condition {
 pub struct Tally {
     pub condition: Condition,
     pub passed: usize,
-    pub failures: Vec<Case>,
+    pub failures: Vec<TestResult>,
     /// The setting, such as `TZ=SST11`, under which it first ended otherwise than alone.
     pub setting: Option<String>,
 }

@@ -55,8 +55,6 @@ impl Manifest {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ManifestEntry(pub Vec<Record>);
 
-pub use ManifestEntry as Entry; // TRANSITION: use `ManifestEntry`
-
 impl ManifestEntry {
     pub fn get(&self, hash: &Digest) -> Option<&Record> {
         self.0.iter().find(|record| record.hash == *hash)

@@ -23,8 +23,6 @@ pub struct BuildLocation {
     pub platform: Option<String>,
 }
 
-pub use BuildLocation as Placement; // TRANSITION: use `BuildLocation`
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pin {
     pub sha256: Digest,

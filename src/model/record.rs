@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::id::Id;
 use super::pin::Pin;
-use super::verdict::Failure;
+use super::test::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -158,8 +158,6 @@ impl Record {
         self.record.action == Action::Retire
     }
 }
-
-pub use RecordContent as Content; // TRANSITION: use `RecordContent`
 
 impl RecordContent {
     /// The content of a record that follows `heads`. It inherits the pin, finding, deferral and witness.

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::id::Id;
 use super::notice::Notice;
 use super::record::CommitId;
-use super::suite::{Cluster, Counts};
-use super::verdict::{Environment, Location, Outcome, Status};
+use super::suite::Cluster;
+use super::test::{Counts, Location, Status};
+use super::verdict::{Environment, Outcome};
 
 /// A test that is still red after this many cycles gets a brief that asks for another approach.
 pub const ESCALATE_AFTER: usize = 3;
@@ -55,7 +56,7 @@ pub enum RunState {
     /// One full run was green, but a person has to look at the change.
     Held,
     /// It ran out of cycles, or all that is left is disputed.
-    Red,
+    FailingTest,
     Aborted,
 }
 
@@ -67,7 +68,7 @@ impl RunState {
             Self::Interrupted => "interrupted",
             Self::Fixed => "fixed",
             Self::Held => "held",
-            Self::Red => "red",
+            Self::FailingTest => "red",
             Self::Aborted => "aborted",
         }
     }
@@ -79,7 +80,7 @@ impl RunState {
     pub fn outcome(self) -> Outcome {
         match self {
             Self::Fixed => Outcome::Pass,
-            Self::Red => Outcome::Fail,
+            Self::FailingTest => Outcome::Fail,
             _ => Outcome::Error,
         }
     }
@@ -87,7 +88,7 @@ impl RunState {
 
 /// A test, a command or a service that is not as it should be.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Red {
+pub struct FailingTest {
     pub name: String,
     /// Of a kept test.
     pub id: Option<Id>,
@@ -100,11 +101,11 @@ pub struct Red {
 
 /// One full run of the kept tests and the suite.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Reading {
+pub struct RunSummary {
     pub kept: Counts,
     pub suite: Counts,
     /// What stands between this tree and success.
-    pub red: Vec<Red>,
+    pub red: Vec<FailingTest>,
     /// Of `red`, largest first.
     pub clusters: Vec<Cluster>,
     pub flaky: Vec<String>,
@@ -132,7 +133,7 @@ pub enum CycleOutcome {
 }
 
 impl CycleOutcome {
-    pub fn words(self) -> &'static str {
+    pub fn description(self) -> &'static str {
         match self {
             Self::Green => "all that was to be fixed is green",
             Self::Progress => "some tests turned green",
@@ -174,9 +175,9 @@ pub struct Journal {
     pub ending: String,
     /// The commit that the working tree stood on.
     pub head: Option<CommitId>,
-    pub before: Option<Reading>,
+    pub before: Option<RunSummary>,
     /// Of the newest change that was not rejected.
-    pub now: Option<Reading>,
+    pub now: Option<RunSummary>,
     pub cycles: Vec<Cycle>,
     /// The reason for each, by the id of a kept test or the name of any other.
     pub disputes: BTreeMap<String, String>,
@@ -185,13 +186,13 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn red(&self) -> &[Red] {
+    pub fn red(&self) -> &[FailingTest] {
         self.now.as_ref().map_or(&[], |now| &now.red)
     }
 
     /// By its name, by a kept test's id, or by the end of its name.
-    pub fn red_named(&self, typed: &str) -> Option<&Red> {
-        let tests: [&dyn Fn(&Red) -> bool; 3] = [
+    pub fn red_named(&self, typed: &str) -> Option<&FailingTest> {
+        let tests: [&dyn Fn(&FailingTest) -> bool; 3] = [
             &|red| red.name == typed,
             &|red| red.id.as_ref().is_some_and(|id| id.as_str() == typed),
             &|red| red.name.ends_with(&format!("::{typed}")),
@@ -199,11 +200,11 @@ impl Journal {
         tests.into_iter().find_map(|matches| self.red().iter().find(|red| matches(red)))
     }
 
-    pub fn dispute_of(&self, red: &Red) -> Option<&str> {
+    pub fn dispute_of(&self, red: &FailingTest) -> Option<&str> {
         self.disputes.get(red.id.as_ref().map_or(red.name.as_str(), Id::as_str)).map(String::as_str)
     }
 
-    pub fn is_disputed(&self, red: &Red) -> bool {
+    pub fn is_disputed(&self, red: &FailingTest) -> bool {
         self.dispute_of(red).is_some()
     }
 

@@ -39,7 +39,7 @@ pub fn load_from_release<T: DeserializeOwned>(path: &Path, release: &str) -> Opt
 pub fn save<T: Serialize>(path: &Path, value: &T) -> Result<()> {
     let mut bytes = postcard::to_stdvec(value)?;
     bytes.extend(checksum(RELEASE, &bytes));
-    file::write(path, &bytes, file::Kind::Cache)
+    file::write(path, &bytes, file::WriteMode::Cache)
 }
 
 /// Loads the saved value, or else computes and saves a new one.

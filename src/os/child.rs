@@ -14,9 +14,6 @@ const LARGEST_LOG: u64 = 256 << 20;
 const GRACE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
 
-// TRANSITION: use `ChildEnd` in src/agent, and delete this.
-pub use ChildEnd as Ended;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChildEnd {
     Exited(ExitStatus),
@@ -27,7 +24,7 @@ pub enum ChildEnd {
 /// A process group that does not outlive this process, however that ends.
 struct ProcessGroup {
     leader: Child,
-    _guard: interrupt::Guard,
+    _guard: interrupt::SignalGuard,
 }
 
 impl ProcessGroup {
@@ -38,7 +35,7 @@ impl ProcessGroup {
         let leader =
             leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let id = Pid::from_child(&leader);
-        Ok(Self { leader, _guard: interrupt::Guard::new(move || signal(id, Signal::KILL)) })
+        Ok(Self { leader, _guard: interrupt::SignalGuard::new(move || signal(id, Signal::KILL)) })
     }
 
     fn id(&self) -> Pid {

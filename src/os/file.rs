@@ -10,9 +10,6 @@ use walkdir::WalkDir;
 
 use crate::model::problem::problem;
 
-// TRANSITION: use the names on the left, and delete this.
-pub use {WriteMode as Kind, first_symlink_ancestor as link_on_the_way};
-
 pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }

@@ -49,9 +49,6 @@ pub fn with_signals_deferred<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-// TRANSITION: use `SignalGuard`, and delete this.
-pub use SignalGuard as Guard;
-
 /// A cleanup that runs if a signal arrives before this is dropped.
 pub struct SignalGuard(u64);
 

@@ -21,9 +21,6 @@ pub fn random_token() -> Result<String> {
     Ok(crate::model::digest::hex(&bytes))
 }
 
-// TRANSITION: call `env_var`, and delete this.
-pub use env_var as variable;
-
 /// Reads an environment variable. An empty one counts as unset.
 pub fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())

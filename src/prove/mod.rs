@@ -10,7 +10,7 @@ use crate::check::{self, CheckArgs, CheckedFile};
 use crate::model::id::{Id, choose_all};
 use crate::model::problem::{ServiceFailure, TreeProblem};
 use crate::model::record::{CommitId, FailsOnBug, Witness};
-use crate::model::verdict::FileResult;
+use crate::model::test::FileResult;
 use crate::project::tree::Tree;
 use crate::runner::{Job, Purpose, Runner};
 use crate::store::config::Config;
@@ -74,7 +74,7 @@ pub fn on_witnesses(
 }
 
 fn on_witness(result: FileResult) -> OnWitness {
-    match result.obstacle().map(|case| first_line(&case.message)) {
+    match result.not_run_reason().map(|case| first_line(&case.message)) {
         Some(why) => OnWitness::NotRun(format!("it cannot be run on its witness: {why}")),
         None => OnWitness::Ran(result),
     }
@@ -166,6 +166,6 @@ pub fn fails_on_bug(witness: Option<&Witness>, there: &OnWitness) -> FailsOnBug 
         witness.is_some_and(|witness| witness.failures.iter().any(|failure| failure.test == name))
     };
     let now_passes =
-        result.cases.iter().any(|case| !case.status.is_red() && once_failed(&case.name));
+        result.tests.iter().any(|case| !case.status.is_red() && once_failed(&case.test.name));
     if result.is_red() && !now_passes { FailsOnBug::Proven } else { FailsOnBug::Toothless }
 }

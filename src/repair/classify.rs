@@ -6,20 +6,20 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Repair;
-use super::full_run::{FullRun, kept_name};
+use super::full_run::FullRun;
 use crate::lints::cluster;
 use crate::model::id::Id;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::count;
-use crate::model::repair::{Reading, Red};
-use crate::model::suite::{Counts, Ending, OwnResult, TargetKind, TestId};
-use crate::model::verdict::{Case, Status, shorten_middle};
+use crate::model::repair::{FailingTest, RunSummary};
+use crate::model::suite::{ExtraCommand, SuiteRun};
+use crate::model::test::{Counts, Status, TargetKind, TestId, TestResult};
+use crate::model::verdict::shorten_middle;
 use crate::suite::{SuiteSnapshot, compare};
 
 /// The commands without which there is no success, whatever they did before.
 fn is_always_required(test: &TestId) -> bool {
-    test.unit.kind == TargetKind::Command
-        && ["lint", "type-check"].contains(&test.unit.name.as_str())
+    [ExtraCommand::Lint, ExtraCommand::TypeCheck].iter().any(|extra| test.target == extra.target())
 }
 
 /// A log names a test with less of its target in front than we do, or with more.
@@ -30,7 +30,7 @@ fn is_named(test: &TestId, logged: &str) -> bool {
 
 impl Repair<'_> {
     /// Of the origin. It settles which failures are no part of the goal.
-    pub fn first_reading(&self, base: Option<SuiteSnapshot>) -> Result<Reading> {
+    pub fn first_reading(&self, base: Option<SuiteSnapshot>) -> Result<RunSummary> {
         let goal = &self.journal.goal;
         let own = self.origin.own();
         let compared = base
@@ -38,54 +38,52 @@ impl Repair<'_> {
             .zip(self.origin.side())
             .map(|(base, now)| compare::compare(base.side(), now));
         let on_base = compared.map(|difference| difference.already_failing).unwrap_or_default();
-        let is_logged = |it: &OwnResult| goal.logged.iter().any(|name| is_named(&it.test, name));
-        let excuse = |result: &OwnResult| match &result.ending {
-            _ if is_always_required(&result.test) => None,
-            Ending::Flaky(_) => Some("it is flaky; `cargo keep flake` finds out why"),
-            Ending::Failed(_) if on_base.contains(&result.test) => Some("it fails on the base too"),
-            Ending::Failed(_) if !goal.suite => {
+        let is_logged = |it: &TestResult| goal.logged.iter().any(|name| is_named(&it.test, name));
+        let excuse = |result: &TestResult| {
+            if is_always_required(&result.test) || !result.status.is_red() {
+                None
+            } else if result.flaky {
+                Some("it is flaky; `cargo keep flake` finds out why")
+            } else if on_base.contains(&result.test) {
+                Some("it fails on the base too")
+            } else if !goal.suite {
                 Some("it was failing already; `--suite` takes it on")
-            }
-            Ending::Failed(_)
-                if !goal.logged.is_empty() && !is_logged(result) && !result.is_unbuilt_unit() =>
-            {
+            } else if !goal.logged.is_empty() && !is_logged(result) && !result.is_unbuilt_target() {
                 Some("the log does not name it")
+            } else {
+                None
             }
-            _ => None,
         };
         let excused =
             own.iter().filter_map(|it| Some((it.test.to_string(), excuse(it)?.to_owned())));
         self.read(&self.origin, &excused.collect())
     }
 
-    pub fn reading(&self, full_run: &FullRun) -> Result<Reading> {
-        Ok(Reading { notices: self.notices(full_run)?, ..self.counted(full_run)? })
+    pub fn reading(&self, full_run: &FullRun) -> Result<RunSummary> {
+        Ok(RunSummary { notices: self.notices(full_run)?, ..self.counted(full_run)? })
     }
 
     /// With no notices.
-    pub fn counted(&self, full_run: &FullRun) -> Result<Reading> {
+    pub fn counted(&self, full_run: &FullRun) -> Result<RunSummary> {
         self.read(full_run, &self.journal.before.clone().unwrap_or_default().left_alone)
     }
 
-    fn read(&self, full_run: &FullRun, excused: &BTreeMap<String, String>) -> Result<Reading> {
-        let mut reading = Reading::default();
-        let mut red = Vec::<(String, Option<&Id>, &Case)>::new();
+    fn read(&self, full_run: &FullRun, excused: &BTreeMap<String, String>) -> Result<RunSummary> {
+        let mut reading = RunSummary::default();
+        let mut red = Vec::<(String, Option<&Id>, &TestResult)>::new();
         red.extend(
             full_run
                 .results
                 .service
                 .iter()
-                .map(|case| (format!("service/{}", case.name), None, case)),
+                .map(|case| (format!("service/{}", case.test.name), None, case)),
         );
-        for (id, case) in full_run.kept() {
-            let is_deferred = self.inputs.audit.kept[id].head.record.deferred;
-            count_status(&mut reading.kept, case.status);
-            match case.status.is_red() {
-                true if is_deferred => {
-                    drop(reading.left_alone.insert(kept_name(id, case), "it is deferred".into()))
-                }
-                true => red.push((kept_name(id, case), Some(id), case)),
-                false => {}
+        reading.kept = Counts::of(full_run.kept().map(|(_, result)| result));
+        for (id, result) in full_run.kept().filter(|(_, result)| result.is_red()) {
+            if self.inputs.audit.kept[id].head.record.deferred {
+                reading.left_alone.insert(result.test.to_string(), "it is deferred".into());
+            } else {
+                red.push((result.test.to_string(), Some(id), result));
             }
         }
         // Tracing the tests takes a while, and matters only if one has failed.
@@ -93,32 +91,29 @@ impl Repair<'_> {
             let sides = self.origin.side().zip(full_run.side());
             sides.map(|(then, now)| compare::compare(then, now).was_called).unwrap_or_default()
         });
-        for result in full_run.own() {
-            let (Ending::Failed(case) | Ending::Flaky(case)) = &result.ending else { continue };
+        for result in full_run.own().iter().filter(|result| result.status.is_red()) {
             let name = result.test.to_string();
-            let is_flaky = result.failure().is_none();
-            let was_called = renamed.get(&result.test).unwrap_or(&result.test);
-            let at_first =
-                self.origin.own().iter().find(|it| it.test == *was_called).map(|it| &it.ending);
+            let old_id = renamed.get(&result.test).unwrap_or(&result.test);
+            let at_first = self.origin.own().iter().find(|old| old.test == *old_id);
             // An excuse is for the failure that there was, and not for a worse one under the same name.
-            let excuse = excused.get(&was_called.to_string()).filter(|_| match at_first {
-                Some(Ending::Flaky(_)) => is_flaky,
-                Some(Ending::Failed(old)) if result.is_unbuilt_unit() => {
-                    old.message == case.message
+            let excuse = excused.get(&old_id.to_string()).filter(|_| match at_first {
+                Some(old) if old.flaky => result.flaky,
+                Some(old) if old.is_red() && result.is_unbuilt_target() => {
+                    old.message == result.message
                 }
                 _ => true,
             });
-            // To fail only at times is not to be fixed.
-            let is_red = !is_flaky
-                || matches!(at_first, Some(Ending::Failed(_)))
+            // A test that failed, and now fails only at times, is not fixed.
+            let is_red = !result.flaky
+                || at_first.is_some_and(TestResult::is_red)
                 || full_run.results.still_flaky.contains(&result.test);
-            if is_flaky {
+            if result.flaky {
                 reading.flaky.push(name.clone());
             }
-            match excuse {
-                Some(why) => drop(reading.left_alone.insert(name, why.clone())),
-                None if is_red => red.push((name, None, case)),
-                None => {}
+            if let Some(why) = excuse {
+                reading.left_alone.insert(name, why.clone());
+            } else if is_red {
+                red.push((name, None, result));
             }
         }
         let labelled: Vec<_> = red.iter().map(|(name, _, case)| (name.clone(), *case)).collect();
@@ -138,12 +133,16 @@ impl Repair<'_> {
         Ok(reading)
     }
 
-    fn red(&self, name: String, id: Option<&Id>, case: &Case) -> Result<Red> {
-        let text =
-            format!("{name} {}\n\n{}\n\n{}\n", case.status.words(), case.message, case.output);
+    fn red(&self, name: String, id: Option<&Id>, case: &TestResult) -> Result<FailingTest> {
+        let text = format!(
+            "{name} {}\n\n{}\n\n{}\n",
+            case.status.description(),
+            case.message,
+            case.output
+        );
         let log = self.dir.save_log(&name, &text)?;
         let message = shorten_middle(case.compiler_output().unwrap_or(&case.message), 3000);
-        Ok(Red {
+        Ok(FailingTest {
             name,
             id: id.cloned(),
             status: case.status,
@@ -153,17 +152,16 @@ impl Repair<'_> {
         })
     }
 
-    fn unproven(&self, full_run: &FullRun, reading: &Reading) -> Vec<String> {
+    fn unproven(&self, full_run: &FullRun, reading: &RunSummary) -> Vec<String> {
         let suite = &self.inputs.config.suite;
         let goal = &self.journal.goal;
         let unseen = goal.logged.iter().filter(|name| {
-            !self.origin.own().iter().any(|it| it.failure().is_some() && is_named(&it.test, name))
+            !self.origin.own().iter().any(|it| it.is_red() && is_named(&it.test, name))
         });
         let mut lines: Vec<String> = unseen
             .map(|name| format!("{name} fails in the log, and was never seen to fail here"))
             .collect();
-        let printed =
-            full_run.own().iter().filter(|it| it.ending == Ending::Passed && !it.is_proven).count();
+        let printed = full_run.results.suite.as_ref().map_or(0, SuiteRun::unproven_passes);
         for (number, what) in [
             (printed, "passed with no proof of completion, as doctests and commands do"),
             (
@@ -188,13 +186,4 @@ impl Repair<'_> {
         }
         lines
     }
-}
-
-pub fn count_status(counts: &mut Counts, status: Status) {
-    *match status {
-        Status::Passed => &mut counts.passed,
-        Status::NotApplicable => &mut counts.skipped,
-        Status::NotRun => &mut counts.not_run,
-        _ => &mut counts.failed,
-    } += 1;
 }

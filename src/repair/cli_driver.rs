@@ -12,7 +12,7 @@ use crate::agent::{self, Agent, AgentArgs, ELSEWHERE};
 use crate::model::repair::{CycleOutcome, Driver, Journal, RunState};
 use crate::model::suite::Cluster;
 use crate::os::file;
-use crate::os::interrupt::Guard;
+use crate::os::interrupt::SignalGuard;
 use crate::project::tree::{Content, Scratch};
 use crate::ui::terminal::announce_help;
 use crate::ui::{Prompt, Reply, reply};
@@ -45,7 +45,7 @@ pub fn fix(workspace: &Workspace<'_>, args: &FixArgs) -> Reply {
     if args.dry_run || args.print_prompt {
         return diagnose(workspace, inputs, args);
     }
-    let _hint = Guard::new(|| {
+    let _hint = SignalGuard::new(|| {
         announce_help("`cargo keep fix --resume --agent ...` goes on from the last cycle")
     });
     run_cycles(workspace, inputs, &args.request, &agent::required(workspace, &args.agent)?)
@@ -91,7 +91,7 @@ fn run_cycles(
         agent_errors = if did_fail { agent_errors + 1 } else { 0 };
         if agent_errors == MAX_AGENT_ERRORS {
             repair.end(
-                RunState::Red,
+                RunState::FailingTest,
                 format!("the agent keeps failing before it changes anything ({ELSEWHERE})"),
             )?;
         }
@@ -108,7 +108,7 @@ impl Repair<'_> {
         let notes = scratch.workspace().join(scratch.notes());
         for red in self.journal.red() {
             let log = file::read(&self.dir.path().join(&red.log))?;
-            file::write(&notes.join(&red.log), &log, file::Kind::Cache)?;
+            file::write(&notes.join(&red.log), &log, file::WriteMode::Cache)?;
         }
         let task = self.task(cause, Some(Driver::Fix), scratch.notes().display().to_string())?;
         let prompt = task.prompt()?;

@@ -67,7 +67,7 @@ impl Repair<'_> {
             turned_green,
             remarks: [objections, remarks].concat(),
         };
-        let mut fact = format!("{}: {}", cycle.number, cycle.outcome.words());
+        let mut fact = format!("{}: {}", cycle.number, cycle.outcome.description());
         for remark in &cycle.remarks {
             fact += &format!("\n{}", first_line(remark));
         }

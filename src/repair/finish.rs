@@ -1,6 +1,7 @@
 //! The end of a run, and the one place where its change reaches the working tree.
 
 use anyhow::{Context, Result};
+use changes::Rebased;
 
 use super::full_run::run_fully;
 use super::{Repair, RepairInputs, uncommitted_changes};
@@ -9,7 +10,7 @@ use crate::model::problem::count;
 use crate::model::repair::{Driver, RunState};
 use crate::os::{file, interrupt};
 use crate::project::tree::{Content, FileEdits, Snapshot, Tree, changes};
-use crate::store::runs::Latest;
+use crate::store::runs::LatestResult;
 
 impl Repair<'_> {
     /// Ends the run if there is nothing more for an agent to do. False if there is.
@@ -21,10 +22,10 @@ impl Repair<'_> {
         } else if journal.red().is_empty() {
             self.conclude()?;
         } else if journal.task().is_none() {
-            self.end(RunState::Red, format!("all that is still red is disputed: {red}"))?;
+            self.end(RunState::FailingTest, format!("all that is still red is disputed: {red}"))?;
         } else if journal.cycles.len() >= journal.goal.max_cycles {
             self.end(
-                RunState::Red,
+                RunState::FailingTest,
                 format!("after {}, {red} still red", count(journal.cycles.len(), "cycle")),
             )?;
         }
@@ -59,7 +60,7 @@ impl Repair<'_> {
         let tree = self.now.snapshot.files.digest();
         let results = self.inputs.jobs.iter().filter_map(|job| {
             let result = self.now.results.kept.iter().find(|it| it.id == job.id)?.clone();
-            Some((job.id.clone(), Latest { of: job.digest(), tree: tree.clone(), result }))
+            Some((job.id.clone(), LatestResult { of: job.digest(), tree: tree.clone(), result }))
         });
         self.workspace.runs().update(|seen| seen.latest.extend(results)).map(drop)
     }
@@ -79,8 +80,8 @@ impl Repair<'_> {
         let working = self.workspace.snapshot(&Tree::Working, &inputs.config)?;
         let change =
             match changes::rebase(&self.change()?, &self.origin.snapshot.files, &working.files)? {
-                Ok(change) => change,
-                Err(files) => {
+                Rebased::Merged(change) => change,
+                Rebased::Conflicts(files) => {
                     return Ok(Some(format!(
                         "the same lines have changed meanwhile in {}",
                         files.join(", ")
@@ -108,10 +109,10 @@ impl Repair<'_> {
         }
         // Half of a change would be worse than none.
         interrupt::with_signals_deferred(|| {
-            let Err(error) = changes::write(root, &change, file::Kind::Durable) else {
+            let Err(error) = changes::write(root, &change, file::WriteMode::Durable) else {
                 return Ok(None);
             };
-            changes::write(root, &before, file::Kind::Durable)
+            changes::write(root, &before, file::WriteMode::Durable)
                 .context("the change is only half applied")?;
             Ok(Some(format!("it could not be applied: {error:#}")))
         })

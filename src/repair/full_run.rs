@@ -8,11 +8,11 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::ServiceFailure;
 use crate::model::repair::Goal;
-use crate::model::suite::{Ending, OwnResult, SuiteRun, TestId};
-use crate::model::verdict::{Case, FileResult, Status};
+use crate::model::suite::SuiteRun;
+use crate::model::test::{FileResult, Status, TestId, TestResult};
 use crate::os::cache;
 use crate::project::tree::Snapshot;
-use crate::runner::Purpose;
+use crate::runner::{Purpose, retry};
 use crate::store::journal::RunDir;
 use crate::suite::compare::SuiteSide;
 use crate::suite::plan::{self, SuiteChoice};
@@ -31,7 +31,7 @@ pub struct FullResults {
     /// Those that were flaky, and did not simply pass in a second run of the whole suite either.
     pub still_flaky: Vec<TestId>,
     /// One that did not start. Then there is nothing else.
-    pub service: Option<Case>,
+    pub service: Option<TestResult>,
 }
 
 impl FullRun {
@@ -39,18 +39,14 @@ impl FullRun {
         self.results.suite.as_ref().map(|run| SuiteSide { snapshot: &self.snapshot, run })
     }
 
-    pub fn own(&self) -> &[OwnResult] {
+    pub fn own(&self) -> &[TestResult] {
         self.results.suite.as_ref().map_or(&[], |run| &run.results)
     }
 
-    pub fn kept(&self) -> impl Iterator<Item = (&Id, &Case)> {
-        self.results.kept.iter().flat_map(|file| file.cases.iter().map(|case| (&file.id, case)))
+    /// The results of the kept tests, each with the id of its file.
+    pub fn kept(&self) -> impl Iterator<Item = (&Id, &TestResult)> {
+        self.results.kept.iter().flat_map(|file| file.tests.iter().map(|result| (&file.id, result)))
     }
-}
-
-/// Unlike its id, this cannot be the name of one of the project's own tests.
-pub fn kept_name(id: &Id, case: &Case) -> String {
-    format!("kept/{id}::{}", case.name)
 }
 
 fn choice(goal: &Goal) -> SuiteChoice {
@@ -82,7 +78,7 @@ pub fn run_fully(
     inputs: &RepairInputs,
     goal: &Goal,
     dir: &RunDir,
-    last: &[OwnResult],
+    last: &[TestResult],
 ) -> Result<FullRun> {
     let results = match run_everything(workspace, &snapshot, inputs, goal, last) {
         Ok(results) => results,
@@ -91,9 +87,9 @@ pub fn run_fully(
                 return Err(error);
             };
             let case =
-                Case::synthetic(name, Status::NotRun, format!("service `{name}` {why}\n{log}"));
+                TestResult::new(name, Status::NotRun, format!("service `{name}` {why}\n{log}"));
             FullResults {
-                service: Some(Case { output: log.clone(), ..case }),
+                service: Some(TestResult { output: log.clone(), ..case }),
                 ..FullResults::default()
             }
         }
@@ -108,35 +104,30 @@ fn run_everything(
     snapshot: &Snapshot,
     inputs: &RepairInputs,
     goal: &Goal,
-    last: &[OwnResult],
+    last: &[TestResult],
 ) -> Result<FullResults> {
     let runner = workspace.runner()?;
     let RepairInputs { config, jobs, .. } = inputs;
     let mut suite = plan::plan(&config.suite, snapshot, &choice(goal))?;
-    let mut open: Vec<_> = last.iter().filter(|it| it.ending != Ending::Passed).collect();
-    open.sort_by_key(|it| it.failure().is_none_or(|case| case.status == Status::NotRun));
-    suite.first = open.into_iter().map(|it| it.test.unit.clone()).collect();
+    let mut open: Vec<_> = last.iter().filter(|result| !result.has_passed()).collect();
+    open.sort_by_key(|result| !result.is_red() || result.status == Status::NotRun);
+    suite.first = open.into_iter().map(|result| result.test.target.clone()).collect();
     let kept = match jobs.is_empty() {
         true => Vec::new(),
         false => {
             workspace
-                .run_tests(&runner, snapshot, config, jobs, Purpose::Verdict { recall: false })?
+                .run_tests(&runner, snapshot, config, jobs, Purpose::Verdict { use_cache: false })?
                 .files
         }
     };
     let run = workspace.run_suite(&runner, snapshot, config, &suite, false)?;
     note_flaky(workspace, &run)?;
     // A test that fails once in each sandbox, as on a file that it leaves, looks flaky in any one run.
-    let flaky = run.results.iter().filter(|it| matches!(it.ending, Ending::Flaky(_)));
-    let mut still_flaky: Vec<TestId> = flaky.map(|it| it.test.clone()).collect();
+    let mut still_flaky: Vec<TestId> = run.flaky().map(|result| result.test.clone()).collect();
     if !still_flaky.is_empty() {
-        let again = workspace.run_suite(&runner, snapshot, config, &suite, false)?.results;
-        // Which of two that collide is the one to fail may differ from run to run.
-        let recurs = |test: &TestId, it: &OwnResult| match it.ending {
-            Ending::Flaky(_) => it.test.unit == test.unit,
-            _ => it.test == *test && it.ending != Ending::Passed,
-        };
-        still_flaky.retain(|test| again.iter().any(|it| recurs(test, it)));
+        let again = workspace.run_suite(&runner, snapshot, config, &suite, false)?;
+        let expected = again.failures().map(|result| result.test.clone()).collect();
+        still_flaky.retain(|test| retry::recurs(test, &again.results, &expected));
     }
     Ok(FullResults { kept, suite: Some(run), still_flaky, service: None })
 }

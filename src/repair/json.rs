@@ -5,9 +5,11 @@ use serde::Serialize;
 
 use super::RunReport;
 use crate::model::id::Id;
-use crate::model::repair::{Cycle, CycleOutcome, Driver, Journal, Reading, Red, RunState};
-use crate::model::suite::Counts;
-use crate::model::verdict::{Outcome, SandboxKind, Status};
+use crate::model::repair::{
+    Cycle, CycleOutcome, Driver, FailingTest, Journal, RunState, RunSummary,
+};
+use crate::model::test::{Counts, Status};
+use crate::model::verdict::{Outcome, SandboxKind};
 use crate::ui::json::{ClusterJson, NoticeJson, PlaceJson};
 
 #[derive(Serialize, JsonSchema)]
@@ -56,7 +58,7 @@ pub struct TalliesJson {
 }
 
 impl TalliesJson {
-    pub fn of(reading: &Reading) -> Self {
+    pub fn of(reading: &RunSummary) -> Self {
         Self { kept: reading.kept, suite: reading.suite }
     }
 }
@@ -83,7 +85,7 @@ pub struct RedJson<'a> {
 }
 
 impl<'a> RedJson<'a> {
-    pub fn new(red: &'a Red, run: Option<&'a RunReport>) -> Self {
+    pub fn new(red: &'a FailingTest, run: Option<&'a RunReport>) -> Self {
         let tries = run.iter().flat_map(|run| run.journal.tries(std::slice::from_ref(&red.name)));
         Self {
             name: &red.name,
@@ -130,7 +132,7 @@ impl<'a> CycleJson<'a> {
 }
 
 impl<'a> AccountJson<'a> {
-    pub fn of_check(outcome: Outcome, ending: &'a str, reading: &'a Reading) -> Self {
+    pub fn of_check(outcome: Outcome, ending: &'a str, reading: &'a RunSummary) -> Self {
         Self::new(StateJson::Check(outcome), outcome, ending, Some(reading), None)
     }
 
@@ -165,7 +167,7 @@ impl<'a> AccountJson<'a> {
         state: StateJson,
         verdict: Outcome,
         ending: &'a str,
-        now: Option<&'a Reading>,
+        now: Option<&'a RunSummary>,
         run: Option<&'a RunReport>,
     ) -> Self {
         let environment = now.and_then(|now| now.environment.as_ref());
@@ -225,7 +227,7 @@ pub struct DiagnosedJson<'a> {
 }
 
 impl<'a> DiagnosedJson<'a> {
-    pub fn new(run: &'a RunReport, reading: &'a Reading) -> Self {
+    pub fn new(run: &'a RunReport, reading: &'a RunSummary) -> Self {
         let AccountJson { clusters, red, flaky, left_alone, not_proven, sandbox, .. } =
             AccountJson::of_run(run);
         Self {

@@ -20,17 +20,17 @@ mod terminal;
 use anyhow::Result;
 
 use crate::approval::{dispute_as, require_a_reason};
-use crate::audit::Audit;
 use crate::check::{CheckReport, CheckResult, NothingRan};
 use crate::model::digest::Digest;
 use crate::model::problem::problem;
 use crate::model::record::Author;
-use crate::model::repair::{Journal, Red, RunState};
+use crate::model::repair::{FailingTest, Journal, RunState};
 use crate::project::tree::{FileEdits, Snapshot, Tree};
 use crate::runner::Job;
 use crate::store::config::Config;
 use crate::store::journal::{self, RunDir, Trees};
 use crate::store::ledger::Patch;
+use crate::trust::Audit;
 use crate::workspace::{Workspace, patches};
 pub use cli_driver::{FixArgs, fix};
 use full_run::FullRun;
@@ -178,8 +178,8 @@ fn dispute_in(
     require_a_reason(reason)?;
     let by = Author { agent: Some(journal.agent.clone()), ..workspace.author()? };
     let test = match journal.red_named(typed) {
-        Some(Red { id: None, name, .. }) => name.clone(),
-        Some(Red { id: Some(id), .. }) => {
+        Some(FailingTest { id: None, name, .. }) => name.clone(),
+        Some(FailingTest { id: Some(id), .. }) => {
             dispute_as(workspace, by, id.as_str(), reason)?.to_string()
         }
         None => dispute_as(workspace, by, typed, reason)?.to_string(),

@@ -6,13 +6,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::RunReport;
-use super::classify::count_status;
-use super::full_run::kept_name;
 use super::json::AccountJson;
 use super::start::journal_named;
 use crate::check::{self, CheckArgs, CheckReport};
 use crate::model::problem::count;
-use crate::model::repair::{Journal, Reading, Red};
+use crate::model::repair::{FailingTest, Journal, RunSummary};
+use crate::model::test::Counts;
 use crate::model::verdict::{Outcome, shorten};
 use crate::os::file;
 use crate::ui::action_log::{ActionLog, StepKind};
@@ -46,7 +45,7 @@ pub struct ReportArgs {
 /// What `report` tells of.
 enum ReportSubject {
     Run(Box<RunReport>),
-    Check { outcome: Outcome, ending: String, reading: Box<Reading> },
+    Check { outcome: Outcome, ending: String, reading: Box<RunSummary> },
 }
 
 pub fn report(workspace: &Workspace<'_>, args: ReportArgs) -> Reply {
@@ -61,7 +60,7 @@ pub fn report(workspace: &Workspace<'_>, args: ReportArgs) -> Reply {
         format.unwrap_or(ReportFormat::Markdown),
     )?;
     let Some(path) = args.output else { return reply(rendered) };
-    file::write(&path, rendered.text.as_bytes(), file::Kind::Durable)?;
+    file::write(&path, rendered.text.as_bytes(), file::WriteMode::Durable)?;
     reply(ActionLog::of(StepKind::Wrote, path.display().to_string()))
 }
 
@@ -95,22 +94,21 @@ fn subject(workspace: &Workspace<'_>, typed: Option<&str>) -> Result<ReportSubje
 }
 
 fn of_check(check: CheckReport) -> ReportSubject {
-    let mut reading = Reading::default();
-    for (file, case) in check.cases() {
-        let id = &file.result.id;
-        let name = kept_name(&file.result.id, case);
-        count_status(&mut reading.kept, case.status);
-        match case.status.is_red() {
-            true if file.deferred => drop(reading.left_alone.insert(name, "it is deferred".into())),
-            true => reading.red.push(Red {
+    let kept = Counts::of(check.tests().map(|(_, result)| result));
+    let mut reading = RunSummary { kept, ..RunSummary::default() };
+    for (file, result) in check.tests().filter(|(_, result)| result.is_red()) {
+        let name = result.test.to_string();
+        if file.deferred {
+            reading.left_alone.insert(name, "it is deferred".into());
+        } else {
+            reading.red.push(FailingTest {
                 name,
-                id: Some(id.clone()),
-                status: case.status,
-                message: shorten(&case.message, 3000),
-                location: case.location.clone(),
+                id: Some(file.result.id.clone()),
+                status: result.status,
+                message: shorten(&result.message, 3000),
+                location: result.location.clone(),
                 log: String::new(),
-            }),
-            false => {}
+            });
         }
     }
     reading
@@ -127,7 +125,7 @@ fn of_check(check: CheckReport) -> ReportSubject {
         _ => format!("{} red", count(reading.red.len(), "kept test")),
     };
     let outcome = check.outcome();
-    let reading = Box::new(Reading {
+    let reading = Box::new(RunSummary {
         environment: check.environment().cloned(),
         notices: check.notices,
         ..reading

@@ -3,17 +3,16 @@
 use anyhow::Result;
 
 use super::Repair;
-use super::full_run::{FullRun, kept_name};
+use super::full_run::FullRun;
 use crate::check::notices::{self, Change};
-use crate::lints::build_change::Subject;
 use crate::lints::shell;
-use crate::lints::suspect::WasRed;
+use crate::lints::suspect::FixedTest;
 use crate::model::mode::Mode;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
-use crate::model::repair::Reading;
-use crate::model::suite::{Ending, OwnResult, TargetKind};
-use crate::model::verdict::Status;
+use crate::model::repair::RunSummary;
+use crate::model::test::{Status, TargetKind, TestResult};
+use crate::project::cargo::graph::TestedPackage;
 use crate::project::tree::FileEdits;
 use crate::store::DIR;
 use crate::suite::{compare, source_only_diff};
@@ -47,7 +46,7 @@ impl Repair<'_> {
         let mut found = Vec::new();
         let origin = &self.origin;
         let is_blind = |full_run: &FullRun| {
-            full_run.side().is_none() || full_run.own().iter().any(OwnResult::is_unbuilt_unit)
+            full_run.side().is_none() || full_run.own().iter().any(TestResult::is_unbuilt_target)
         };
         let earlier = [Some(origin), is_blind(origin).then_some(&self.now)];
         for (then, now) in earlier.into_iter().filter_map(|then| then?.side().zip(new.side())) {
@@ -69,24 +68,24 @@ impl Repair<'_> {
     }
 
     /// What is red in `reading`, and was sound before this cycle.
-    pub fn breakages(&self, new: &FullRun, reading: &Reading) -> Vec<String> {
+    pub fn breakages(&self, new: &FullRun, reading: &RunSummary) -> Vec<String> {
         let Some(before) = self.now.side().filter(|_| !reading.red.is_empty()) else {
             return Vec::new();
         };
         let renamed =
             new.side().map(|now| compare::compare(before, now).was_called).unwrap_or_default();
-        let was_sound = |result: &&OwnResult| {
+        let was_sound = |result: &&TestResult| {
             let test = renamed.get(&result.test).unwrap_or(&result.test);
             match before.run.results.iter().find(|it| it.test == *test) {
-                Some(earlier) => earlier.ending == Ending::Passed,
+                Some(earlier) => earlier.has_passed(),
                 // A target that no longer builds.
-                None => test.name.is_empty() && !before.run.is_blind_to(&test.unit),
+                None => test.name.is_empty() && !before.run.could_not_list(&test.target),
             }
         };
         let mut sound: Vec<String> =
             new.own().iter().filter(was_sound).map(|it| it.test.to_string()).collect();
-        let passed = self.now.kept().filter(|(_, case)| case.status == Status::Passed);
-        sound.extend(passed.map(|(id, case)| kept_name(id, case)));
+        let passed = self.now.kept().filter(|(_, result)| result.has_passed());
+        sound.extend(passed.map(|(_, result)| result.test.to_string()));
         let broken = reading
             .red
             .iter()
@@ -141,23 +140,23 @@ impl Repair<'_> {
         let mut subjects = notices::subjects(jobs);
         if self.journal.goal.suite {
             let members = origin.snapshot.layout.members();
-            subjects.extend(
-                members
-                    .map(|package| Subject { package: package.name.clone(), features: Vec::new() }),
-            );
+            subjects.extend(members.map(|package| TestedPackage {
+                package: package.name.clone(),
+                features: Vec::new(),
+            }));
         }
         let change =
             Change::between(project, [&origin.snapshot, &new.snapshot], [None, None], &subjects);
-        let is_green = |was: &&OwnResult| {
-            new.own().iter().any(|it| it.test == was.test && it.ending == Ending::Passed)
-        };
-        let was_red = |result: &OwnResult| {
-            let case = result.failure().filter(|it| it.status.shows_a_bug())?;
-            let unit = &result.test.unit;
+        let is_green =
+            |was: &&TestResult| new.own().iter().any(|it| it.test == was.test && it.has_passed());
+        let was_red = |result: &TestResult| {
+            let case =
+                Some(result).filter(|result| result.is_red() && result.status.shows_a_bug())?;
+            let unit = &result.test.target;
             let in_module = matches!(unit.kind, TargetKind::Lib | TargetKind::Bin);
             let file =
                 case.location.as_ref().filter(|_| in_module).map_or(&unit.root, |at| &at.path);
-            Some(WasRed {
+            Some(FixedTest {
                 id: result.test.to_string(),
                 sources: vec![
                     origin.snapshot.source(file).filter(|_| unit.kind != TargetKind::Doc)?,
@@ -167,7 +166,8 @@ impl Repair<'_> {
                 in_module,
             })
         };
-        let own: Vec<WasRed> = origin.own().iter().filter(is_green).filter_map(was_red).collect();
+        let own: Vec<FixedTest> =
+            origin.own().iter().filter(is_green).filter_map(was_red).collect();
         let around_own = change.ways_around(project, &own);
 
         // Behind a service that did not start, any of them may have been red.

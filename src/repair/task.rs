@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Repair;
-use super::full_run::kept_name;
 use crate::model::candidate::{Answer, Decision};
 use crate::model::path;
-use crate::model::repair::{Cycle, Driver, ESCALATE_AFTER, Red};
+use crate::model::repair::{Cycle, Driver, ESCALATE_AFTER, FailingTest};
 use crate::model::suite::Cluster;
+use crate::model::test::TestResult;
 use crate::model::verdict::shorten;
 use crate::project::source::Tokens;
 use crate::runner::causes;
@@ -47,7 +47,7 @@ pub struct RepairTask {
 #[derive(Serialize)]
 pub struct RedTest {
     #[serde(flatten)]
-    pub red: Red,
+    pub red: FailingTest,
     /// With the first test of a kept file: its finding and its source.
     pub kept: Option<(String, String)>,
 }
@@ -64,7 +64,7 @@ impl Repair<'_> {
         let journal = &self.journal;
         let decisions = self.workspace.store.settled()?;
         let mut shown = BTreeSet::new();
-        let test = |red: &Red| {
+        let test = |red: &FailingTest| {
             let kept = red.id.clone().filter(|id| shown.insert(id.clone()));
             let kept = kept.and_then(|id| self.inputs.audit.kept.get(&id));
             let kept = kept.map(|it| {
@@ -104,14 +104,13 @@ impl Repair<'_> {
     fn hints(&self, cause: &Cluster) -> Result<Vec<String>> {
         let mut red = Vec::new();
         let mut jobs = Vec::new();
-        for (id, case) in
-            self.now.kept().filter(|(id, case)| cause.tests.contains(&kept_name(id, case)))
-        {
-            red.push(case);
+        let is_in_cause =
+            |result: &TestResult| result.is_red() && cause.tests.contains(&result.test.to_string());
+        for (id, result) in self.now.kept().filter(|(_, result)| is_in_cause(result)) {
+            red.push(result);
             jobs.extend(self.inputs.jobs.iter().find(|job| job.id == *id));
         }
-        let own = self.now.own().iter().filter(|it| cause.tests.contains(&it.test.to_string()));
-        red.extend(own.filter_map(|result| result.failure()));
+        red.extend(self.now.own().iter().filter(|result| is_in_cause(result)));
         causes::hints(
             &self.workspace.project,
             &self.now.snapshot,

@@ -5,20 +5,21 @@ use serde_json::Value;
 use super::RunReport;
 use super::json::{AccountJson, DiagnosedJson, ListedRunJson, RepairedJson, RunsJson};
 use crate::model::problem::count;
-use crate::model::repair::{Journal, Reading, Red, RunState};
-use crate::model::verdict::{Case, Outcome};
+use crate::model::repair::{FailingTest, Journal, RunState, RunSummary};
+use crate::model::test::TestResult;
+use crate::model::verdict::Outcome;
 use crate::os::text::shell_word;
 use crate::ui::failures::{counts_in_words, show_clusters};
 use crate::ui::terminal::{Terminal, Tone};
 use crate::ui::{Report, fields, notices, text};
 
-fn show_reading(journal: &Journal, reading: &Reading, terminal: &Terminal) {
-    let case = |red: &Red| Case {
+fn show_reading(journal: &Journal, reading: &RunSummary, terminal: &Terminal) {
+    let case = |red: &FailingTest| TestResult {
         location: red.location.clone(),
-        ..Case::synthetic(&red.name, red.status, &red.message)
+        ..TestResult::new(&red.name, red.status, &red.message)
     };
-    let cases: Vec<Case> = reading.red.iter().map(case).collect();
-    let failures: Vec<_> = cases.iter().map(|case| (case.name.clone(), case)).collect();
+    let cases: Vec<TestResult> = reading.red.iter().map(case).collect();
+    let failures: Vec<_> = cases.iter().map(|case| (case.test.name.clone(), case)).collect();
     show_clusters(&reading.clusters, &failures, terminal);
     for (red, why) in reading.red.iter().filter_map(|red| Some((red, journal.dispute_of(red)?))) {
         terminal.warning("Disputed", format!("{}: {why}", red.name));
@@ -71,7 +72,7 @@ impl Report for RunReport {
         terminal
             .bad(verb, format!("run {id}: {}\nthe working tree is untouched", journal.ending()));
         let mut ways = vec![format!("to see what was tried: cargo keep report {id}")];
-        if journal.state == RunState::Red {
+        if journal.state == RunState::FailingTest {
             let flag = if journal.task().is_none() { " --retry-disputed" } else { "" };
             let agent = if journal.agent.contains(' ') { "..." } else { &journal.agent };
             ways.push(format!("to go on: cargo keep fix --resume {id} --agent {agent}{flag}"));

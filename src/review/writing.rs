@@ -33,7 +33,7 @@ pub fn write_tests(
     for round in 0..=CORRECTIONS {
         let content = Content { files: &review_task.snapshot.files, store: &store };
         scratch.lay_out(content)?;
-        changes::write(&scratch.root(), &written, file::Kind::Cache)?;
+        changes::write(&scratch.root(), &written, file::WriteMode::Cache)?;
         let (title, files) = match round {
             0 => ("writing tests", review_task.files.clone()),
             _ => (
@@ -159,7 +159,7 @@ fn corrections(
             it.candidate.test_files.source() == submission.source.text.replace("\r\n", "\n")
         })?;
         finding.candidate.trial.as_ref().filter(|trial| trial.status == Standing::NoBuild)?;
-        let case = finding.result.as_ref()?.obstacle()?;
+        let case = finding.result.as_ref()?.not_run_reason()?;
         let words = if case.output.is_empty() { &case.message } else { &case.output };
         Some((path::relative(workspace, &submission.source.path), shorten(words, 6000)))
     };

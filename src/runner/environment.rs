@@ -2,9 +2,9 @@
 
 use cargo_metadata::{Artifact, BuildScript};
 
-use super::Context;
-use super::build::common_variables;
-use super::built::Built;
+use super::RunContext;
+use super::build_output::BuildOutput;
+use super::cargo::common_variables;
 use crate::project::cargo::config::is_allowed_variable;
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
@@ -22,7 +22,7 @@ pub fn fixed() -> impl Iterator<Item = (String, String)> {
 }
 
 /// Where the services are, once they are up.
-pub fn of_services(context: &Context<'_>) -> Vec<(String, String)> {
+pub fn of_services(context: &RunContext<'_>) -> Vec<(String, String)> {
     super::services::variables(context)
         .into_iter()
         .filter(|(name, _)| is_allowed_variable(name))
@@ -30,10 +30,10 @@ pub fn of_services(context: &Context<'_>) -> Vec<(String, String)> {
 }
 
 pub fn for_test(
-    context: &Context<'_>,
+    context: &RunContext<'_>,
     package: &Package,
     resolution: &Resolution,
-    built: &Built,
+    built: &BuildOutput,
     artifact: &Artifact,
 ) -> Vec<(String, String)> {
     let info = context.sandbox.info();
@@ -87,9 +87,9 @@ pub fn for_test(
 /// Whether a test may need a library from the build or the toolchain. Naming their directories is not free:
 /// the loader tries some twenty paths in each, at the start of every test.
 fn may_load_libraries(
-    context: &Context<'_>,
+    context: &RunContext<'_>,
     package: &Package,
-    built: &Built,
+    built: &BuildOutput,
     artifact: &Artifact,
 ) -> bool {
     let compiler = &context.sandbox.info().compiler;
@@ -106,7 +106,7 @@ fn may_load_libraries(
 }
 
 /// Where cargo has the loader look for libraries.
-fn library_dirs(context: &Context<'_>, built: &Built, artifact: &Artifact) -> Vec<String> {
+fn library_dirs(context: &RunContext<'_>, built: &BuildOutput, artifact: &Artifact) -> Vec<String> {
     let info = context.sandbox.info();
     let linked = built.scripts.iter().flat_map(|script| &script.linked_paths);
     let linked =

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::lints::dockerfile::Inputs;
+use crate::lints::dockerfile::DockerfileInputs;
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
 use crate::model::path;
@@ -55,7 +55,7 @@ fn context(files: &Files, dockerfile: &str, text: &str) -> BTreeSet<String> {
     let ignored = files
         .text(&format!("{dockerfile}.dockerignore"))
         .or_else(|| files.text(&path::join(dir, ".dockerignore")));
-    let inputs = Inputs::of(text, &ignored.unwrap_or_default());
+    let inputs = DockerfileInputs::of(text, &ignored.unwrap_or_default());
     let mut context = BTreeSet::new();
     for file in files.below(dir) {
         let inside = path::relative(dir, file);

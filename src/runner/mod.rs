@@ -1,33 +1,26 @@
-//! The one path by which any test runs: plan, place, build, supervise, judge.
+//! The one pipeline by which any test runs: copy the tree, build, list, run, retry.
 //! It does not know why it is asked.
+//!
+//! [`Runner::run`] takes kept tests through it, [`Runner::suite`] the project's own, and
+//! [`Runner::examine`] one test under changed conditions.
 
-mod build;
-mod built;
+mod build_output;
+mod cargo;
 pub mod causes;
-mod confirm;
-mod dependencies;
+mod copy;
 mod environment;
-mod execute;
-mod explain;
-mod freshness;
+mod experiment;
 mod image;
-mod job;
-mod judge;
-mod lints;
-mod mirror;
-mod overlay;
-mod own;
-mod passes;
-mod plan;
-mod proof;
+mod kept;
+mod list;
 mod prune;
-mod repository;
-mod run_by_tests;
+mod remap_paths;
+mod result_cache;
+pub mod retry;
 mod services;
 mod session;
-mod signs;
-mod unification;
-mod vendored;
+mod suite;
+mod verdict;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
@@ -35,55 +28,27 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 
-use crate::model::candidate::TRIAL_RUNS;
 use crate::model::digest::Digest;
-use crate::model::event::{Event, Observer};
+use crate::model::event::Observer;
 use crate::model::problem::problem;
-use crate::model::verdict::{Case, Environment, FileResult, SandboxKind, Status};
+use crate::model::test::TestResult;
+use crate::model::verdict::SandboxKind;
 use crate::os::file;
 use crate::os::home::{CheckoutDirs, UserDirs};
 use crate::os::lock::Lock;
 use crate::project::Project;
-use crate::project::cargo::toolchain::Toolchain;
+use crate::project::cargo::toolchain::InstalledToolchain;
 use crate::project::cargo::{cargo_home, threads};
 use crate::project::tree::Snapshot;
 use crate::sandbox::{self, CacheAccess, Sandbox, SandboxConfig};
 use crate::store::config::Config;
-use confirm::Lessons;
-pub use execute::FIRST_ARGUMENT;
-pub use job::Job;
-use job::Prepared;
-use mirror::Mirror;
-pub use own::{Lab, Observation, Subject, Suite};
-pub use services::Held;
-use session::Session;
+use copy::mirror::Mirror;
+pub use experiment::{ExperimentRunner, ExperimentSubject, Observation};
+pub use kept::{FIRST_ARGUMENT, Job, KeptRun, Purpose};
+pub use services::RunningService;
+pub use suite::Suite;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    /// A verdict, as quickly as it can be had. With `recall`, a tree that has passed is not run again.
-    Verdict { recall: bool },
-    /// One test at a time, this many times, with no second look and no record.
-    Trial(usize),
-}
-
-pub struct Run {
-    /// In the order of the jobs.
-    pub files: Vec<FileResult>,
-    pub environment: Environment,
-    pub cached: bool,
-    /// Of the tree's content.
-    pub tree: Digest,
-    pub hints: BTreeSet<String>,
-}
-
-impl Run {
-    pub fn red_cases(&self) -> Vec<&Case> {
-        let cases = self.files.iter().flat_map(|file| &file.cases);
-        cases.filter(|case| case.status.is_red()).collect()
-    }
-}
-
-/// Holds a checkout's copy and build cache, which one run at a time may use.
+/// The holder of a checkout's copy and build cache, which one run at a time may use.
 pub struct Runner<'a> {
     project: &'a Project,
     home: &'a UserDirs,
@@ -92,28 +57,59 @@ pub struct Runner<'a> {
     _lock: Lock,
 }
 
+/// The reason that a step of the pipeline could not be taken.
+enum RunError {
+    /// The project is at fault, as with a broken manifest. This is the result of each test that it stops.
+    Project(Box<TestResult>),
+    /// The machine or the sandbox is at fault, so no test has a result.
+    Infrastructure(anyhow::Error),
+}
+
+impl From<anyhow::Error> for RunError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Infrastructure(error)
+    }
+}
+
+impl From<TestResult> for RunError {
+    fn from(result: TestResult) -> Self {
+        Self::Project(result.into())
+    }
+}
+
+impl RunError {
+    fn into_test_result(self) -> Result<TestResult> {
+        match self {
+            Self::Project(result) => Ok(*result),
+            Self::Infrastructure(error) => Err(error),
+        }
+    }
+}
+
+/// The time limits in seconds, and the number of tests that run at once.
 struct Limits {
     timeout: u32,
     build_timeout: u32,
     jobs: usize,
 }
 
-/// What stays the same throughout one run.
-struct Context<'a> {
+/// The inputs that stay the same throughout one run.
+struct RunContext<'a> {
     project: &'a Project,
     checkout: &'a CheckoutDirs,
     observer: &'a dyn Observer,
     snapshot: &'a Snapshot,
     config: &'a Config,
     limits: Limits,
-    toolchain: Toolchain,
+    toolchain: InstalledToolchain,
     sandbox: Box<dyn Sandbox>,
-    services: services::Roster,
+    services: services::ServicePlan,
+    /// The digests of the kept tests that failed last time, which run first.
     failed_last: BTreeSet<Digest>,
 }
 
-impl Context<'_> {
-    /// A path in the tree, as the sandbox sees it.
+impl RunContext<'_> {
+    /// Converts a path in the tree to the path at which the sandbox sees its copy.
     fn in_sandbox(&self, path: &str) -> String {
         format!("{}/{}", self.sandbox.info().paths.copy, self.snapshot.files.rooted(path))
     }
@@ -128,7 +124,7 @@ fn vendor_of(checkout: &CheckoutDirs) -> PathBuf {
 }
 
 impl<'a> Runner<'a> {
-    /// Waits for its turn.
+    /// Waits for the cache lock.
     pub fn open(
         project: &'a Project,
         home: &'a UserDirs,
@@ -136,85 +132,14 @@ impl<'a> Runner<'a> {
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         let lock = Lock::take(&checkout.cache_lock, "the build cache", observer)?;
-        // What is inside is writable by its group, so the directory itself is closed to others.
+        // The files inside are writable by their group, so the directory itself is closed to others.
         file::make_dir(&checkout.cache)?;
-        let closed =
-            std::fs::set_permissions(&checkout.cache, std::fs::Permissions::from_mode(0o700));
-        closed.with_context(|| format!("cannot use {}", checkout.cache.display()))?;
+        std::fs::set_permissions(&checkout.cache, std::fs::Permissions::from_mode(0o700))
+            .with_context(|| format!("cannot use {}", checkout.cache.display()))?;
         Ok(Self { project, home, checkout, observer, _lock: lock })
     }
 
-    pub fn run(
-        &self,
-        kind: SandboxKind,
-        snapshot: &Snapshot,
-        config: &Config,
-        jobs: &[Job],
-        purpose: Purpose,
-    ) -> Result<Run> {
-        let mut lessons = Lessons::load(self.checkout);
-        let failed_last = lessons.failed_last();
-        let context =
-            Context { failed_last, ..self.context(kind, snapshot, config, CacheAccess::Read)? };
-        let (environment, tree) =
-            (context.sandbox.info().environment.clone(), snapshot.files.digest());
-        let slot = passes::Slot::new(&context, &tree, jobs);
-        if let Some(files) =
-            (purpose == Purpose::Verdict { recall: true }).then(|| slot.recall(&context)).flatten()
-        {
-            return Ok(Run { files, environment, cached: true, tree, hints: BTreeSet::new() });
-        }
-
-        let mut session = Session::start(&context)?;
-        self.observer.notify(Event::Starting { files: jobs.len(), environment: &environment });
-        let (mut files, mut tests) = (Vec::new(), Vec::new());
-        for job in jobs {
-            match Prepared::new(job, snapshot, &context.sandbox.info().compiler) {
-                Ok(test) => tests.push(test),
-                Err(verdict) => files.push(job.synthetic(&verdict)),
-            }
-        }
-        for (test, why) in tests.iter().filter_map(|test| Some((test, test.obstacle.as_ref()?))) {
-            self.observer.notify(Event::Detail(&format!(
-                "`{}` gets a binary of its own: {why}",
-                test.job.id
-            )));
-        }
-        files.extend(match purpose {
-            Purpose::Verdict { .. } => confirm::together(&mut session, &tests, &mut lessons)?,
-            Purpose::Trial(times) => confirm::repeat(&mut session, &tests, times, &mut lessons)?,
-        });
-        files.sort_by_cached_key(|file| jobs.iter().position(|job| job.id == file.id));
-        anyhow::ensure!(
-            files.iter().map(|file| &file.id).eq(jobs.iter().map(|job| &job.id)),
-            "a test was lost on its way through the run"
-        );
-
-        let may_lack_features = |test: &&Prepared<'_>| {
-            files.iter().filter(|file| file.id == test.job.id).any(|file| match file.obstacle() {
-                Some(case) => matches!(case.status, Status::NoBuild | Status::Missing),
-                None => purpose == Purpose::Trial(TRIAL_RUNS) && !file.is_red(),
-            })
-        };
-        unification::note_features(&mut session, tests.iter().filter(may_lack_features))?;
-
-        lessons.save(self.checkout)?;
-        match (&session.dependencies, purpose) {
-            (_, Purpose::Trial(_)) => {}
-            _ if files.iter().any(FileResult::is_red) => slot.evict()?,
-            (Some(dependencies), _) if !session.mirror.raced => {
-                slot.record(
-                    &dependencies.resolution.lock,
-                    session.asks_git().then(|| snapshot.head.clone()),
-                    &files,
-                )?;
-            }
-            _ => {}
-        }
-        Ok(Run { files, environment, cached: false, tree, hints: session.hints })
-    }
-
-    /// Keeps all caches within `limit` bytes, and gives the checkouts whose caches were removed.
+    /// Keeps all caches within `limit` bytes, and returns the checkouts whose caches were removed.
     pub fn prune(&self, limit: u64) -> Result<Vec<CheckoutDirs>> {
         prune::prune(self.home, self.checkout, limit)
     }
@@ -225,11 +150,11 @@ impl<'a> Runner<'a> {
         snapshot: &'a Snapshot,
         config: &'a Config,
         cache_access: CacheAccess,
-    ) -> Result<Context<'a>> {
-        let toolchain = Toolchain::find(self.project, &snapshot.files)?;
+    ) -> Result<RunContext<'a>> {
+        let toolchain = InstalledToolchain::find(self.project, &snapshot.files)?;
         let cargo_home = cargo_home()
             .ok_or_else(|| problem("cannot find cargo's home folder", "set CARGO_HOME"))?;
-        let setup = SandboxConfig {
+        let sandbox_config = SandboxConfig {
             home: self.home.clone(),
             checkout: self.checkout.clone(),
             copy: Mirror::root_of(self.checkout),
@@ -249,8 +174,8 @@ impl<'a> Runner<'a> {
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         let jobs =
             config.jobs.map(usize::from).or_else(|| threads::limit(snapshot, cpus)).unwrap_or(cpus);
-        let sandbox = sandbox::open(kind, setup, self.observer)?;
-        Ok(Context {
+        let sandbox = sandbox::open(kind, sandbox_config, self.observer)?;
+        Ok(RunContext {
             project: self.project,
             checkout: self.checkout,
             observer: self.observer,
@@ -262,7 +187,7 @@ impl<'a> Runner<'a> {
                 jobs,
             },
             toolchain,
-            services: services::Roster::new(config, &*sandbox, self.observer)?,
+            services: services::ServicePlan::new(config, &*sandbox, self.observer)?,
             sandbox,
             failed_last: BTreeSet::new(),
         })

@@ -18,13 +18,13 @@ fn modified(path: &std::path::Path) -> Option<SystemTime> {
 /// Removes caches, the longest unused first, until the rest fit in `limit` bytes. One that is in use is
 /// spared, but for `own`, whose lock the caller holds and which goes last. Gives those that were removed.
 pub fn prune(home: &UserDirs, own: &CheckoutDirs, limit: u64) -> Result<Vec<CheckoutDirs>> {
-    file::write(&own.cache.join("used"), b"", file::Kind::Cache)?;
+    file::write(&own.cache.join("used"), b"", file::WriteMode::Cache)?;
     // The name holds the limit, so that a new one takes effect at once.
     let measured = home.tools().join(format!("measured-{limit}"));
     if modified(&measured).and_then(|time| time.elapsed().ok()).is_some_and(|age| age < INTERVAL) {
         return Ok(Vec::new());
     }
-    file::write(&measured, b"", file::Kind::Cache)?;
+    file::write(&measured, b"", file::WriteMode::Cache)?;
 
     let names = std::fs::read_dir(home.checkouts())
         .into_iter()

@@ -7,9 +7,6 @@ use anyhow::Result;
 use super::supervisor::ProcessEnd;
 use crate::model::event::Observer;
 
-// TRANSITION: use `ServiceHandle` in src/runner, and delete this.
-pub use ServiceHandle as Running;
-
 /// A service that was started. Dropping it ends the service.
 pub trait ServiceHandle {
     /// Waits up to `timeout` for the service to end, and returns its end if it has.

@@ -32,7 +32,7 @@ pub fn install(workspace: &Workspace<'_>, log: &mut ActionLog) -> Result<()> {
     for (name, text) in planned {
         // One skills directory is often a link to the other.
         let is_linked = SKILLS.contains(&name)
-            && file::link_on_the_way(&workspace.project.root, name).is_some();
+            && file::first_symlink_ancestor(&workspace.project.root, name).is_some();
         match text {
             Some(_) if is_linked => {
                 log.step(StepKind::Skipped, format!("{name}, which lies behind a link"))
@@ -41,7 +41,7 @@ pub fn install(workspace: &Workspace<'_>, log: &mut ActionLog) -> Result<()> {
                 file::write(
                     &file::join_no_symlinks(&workspace.project.root, name)?,
                     text.as_bytes(),
-                    file::Kind::Durable,
+                    file::WriteMode::Durable,
                 )?;
                 log.step(StepKind::Wrote, name);
             }

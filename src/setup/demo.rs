@@ -95,7 +95,7 @@ fn steps() -> Vec<DemoStep> {
 struct DemoProject {
     dir: TempDir,
     sandbox: SandboxKind,
-    _guard: interrupt::Guard,
+    _guard: interrupt::SignalGuard,
 }
 
 impl DemoProject {
@@ -112,8 +112,11 @@ impl DemoProject {
             _ => SandboxKind::Local,
         };
         let path = dir.path().to_owned();
-        let project =
-            Self { dir, sandbox, _guard: interrupt::Guard::new(move || drop(file::remove(&path))) };
+        let project = Self {
+            dir,
+            sandbox,
+            _guard: interrupt::SignalGuard::new(move || drop(file::remove(&path))),
+        };
         project.write("Cargo.toml", include_str!("../../templates/demo/manifest.toml"))?;
         project.write("src/lib.rs", include_str!("../../templates/demo/buggy.rs"))?;
         if Git::version().is_ok() {
@@ -126,7 +129,7 @@ impl DemoProject {
         file::write(
             &self.dir.path().join("checkout").join(path),
             text.as_bytes(),
-            file::Kind::Cache,
+            file::WriteMode::Cache,
         )
     }
 

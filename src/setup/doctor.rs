@@ -11,8 +11,9 @@ use super::init::hook_path;
 use crate::model::problem::{count, help_for, problem};
 use crate::model::verdict::SandboxKind;
 use crate::os::home::UserDirs;
-use crate::os::{file, variable};
-use crate::project::cargo::toolchain::{Request, Toolchain};
+use crate::os::{env_var, file};
+use crate::project::cargo::toolchain::InstalledToolchain;
+use crate::project::cargo::toolchain_file::ToolchainFile;
 use crate::project::git::{Git, UNSHALLOW};
 use crate::project::tree::Tree;
 use crate::sandbox::Compiler;
@@ -70,19 +71,21 @@ pub fn doctor(start: &Path, settings: Settings<'_>) -> Result<Vec<Diagnosis>> {
         }
     };
     let snapshot = workspace.snapshot(&Tree::Working, &Config::default())?;
-    let toolchain = Toolchain::find(&workspace.project, &snapshot.files).and_then(|toolchain| {
-        Ok(format!(
-            "Rust {} in {}",
-            Compiler::on_host(&home, &toolchain.rustc)?.release,
-            toolchain.sysroot.display()
-        ))
-    });
+    let toolchain =
+        InstalledToolchain::find(&workspace.project, &snapshot.files).and_then(|toolchain| {
+            Ok(format!(
+                "Rust {} in {}",
+                Compiler::on_host(&home, &toolchain.rustc)?.release,
+                toolchain.sysroot.display()
+            ))
+        });
     found.push(diagnosis("toolchain", toolchain, Health::Problem));
     let alias = snapshot
         .cargo_config
         .shadowing_alias
-        .or(variable("CARGO_ALIAS_KEEP").map(|_| "CARGO_ALIAS_KEEP".into()));
-    let by_path = Request::on_disk(&workspace.project.workspace_root()) == Some(Request::Path);
+        .or(env_var("CARGO_ALIAS_KEEP").map(|_| "CARGO_ALIAS_KEEP".into()));
+    let by_path = ToolchainFile::on_disk(&workspace.project.workspace_root())
+        .is_some_and(|file| file.is_path);
     let shadows = alias
         .map(|place| format!("{place} defines an alias `keep`"))
         .into_iter()

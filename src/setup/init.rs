@@ -115,7 +115,7 @@ fn write_workflow(
     if path.symlink_metadata().is_ok() {
         log.step(StepKind::Unchanged, format!("{WORKFLOW}; delete it to have it written anew"));
     } else {
-        file::write(&path, workflow.as_bytes(), file::Kind::Durable)?;
+        file::write(&path, workflow.as_bytes(), file::WriteMode::Durable)?;
         log.step(StepKind::Wrote, WORKFLOW);
         let other = "it installs cargo-keep from the registry; `--install-from URL` takes it \
                      from a git repository";
@@ -190,7 +190,7 @@ fn install_hook(git: &Git, log: &mut ActionLog) -> Result<()> {
     let script = template.replace("@INSTALLED@", &shlex::try_quote(&installed.to_string_lossy())?);
     let verb =
         if present.as_ref() == Some(&script) { StepKind::Unchanged } else { StepKind::Wrote };
-    file::write(&path, script.as_bytes(), file::Kind::Script)?;
+    file::write(&path, script.as_bytes(), file::WriteMode::Script)?;
     log.step(verb, shown(&path));
     Ok(())
 }

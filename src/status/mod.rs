@@ -5,7 +5,6 @@ mod report;
 
 use anyhow::Result;
 
-use crate::audit::Audit;
 use crate::check::latest;
 use crate::inbox::finding;
 use crate::model::candidate::Mark;
@@ -15,6 +14,7 @@ use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
 use crate::store::decisions;
 use crate::store::runs::RunHistory;
+use crate::trust::Audit;
 use crate::workspace::Workspace;
 use report::ShowReport;
 pub use report::{KeptState, StatusReport};
@@ -34,7 +34,7 @@ fn state(audit: &Audit, seen: &RunHistory, tree: &Digest, id: &Id) -> KeptState 
         (None, _) => KeptState::Retired,
         (Some(kept), _) if kept.head.record.deferred => KeptState::Deferred,
         (_, None) => KeptState::Unchecked,
-        (_, Some(latest)) if latest.result.is_red() => KeptState::Red,
+        (_, Some(latest)) if latest.result.is_red() => KeptState::FailingTest,
         (_, Some(_)) => KeptState::Green,
     }
 }
@@ -43,7 +43,7 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let inbox = store.inbox()?;
-    let seen = workspace.runs().load();
+    let seen = workspace.runs().history()?;
     let drafts = store.drafts()?;
     let tree = workspace.working_tree()?.files.digest();
     let describe = |id: &Id| {
@@ -76,7 +76,7 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
         )
     } else if any(KeptState::Unchecked) {
         ("check".into(), "not every test has run on the code as it is now")
-    } else if any(KeptState::Red) {
+    } else if any(KeptState::FailingTest) {
         ("prompt".into(), "it prints the brief for whoever fixes the code")
     } else if let Some(candidate) = rewrite {
         (format!("show {}", candidate.id), "it waits to be rewritten")
@@ -122,7 +122,7 @@ pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Res
             &store.settled()?,
         ))));
     }
-    let seen = workspace.runs().load();
+    let seen = workspace.runs().history()?;
     Ok(ShowReport::Kept {
         state: state(&audit, &seen, &snapshot.files.digest(), &id),
         records: audit.restored.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default(),

@@ -14,7 +14,8 @@ use crate::model::pin::StoreArea;
 use crate::model::problem::count;
 use crate::model::record::{Record, Witness};
 use crate::model::report::Dispute;
-use crate::model::verdict::{FileResult, shorten};
+use crate::model::test::FileResult;
+use crate::model::verdict::shorten;
 use crate::ui::failures::{full_name, show_case};
 use crate::ui::json::{ApprovalJson, DisputeJson, TestJson};
 use crate::ui::records::{record_in_words, show_disputes};
@@ -26,7 +27,7 @@ use crate::ui::{Report, fields, text};
 #[schemars(rename = "State")]
 pub enum KeptState {
     Green,
-    Red,
+    FailingTest,
     /// It has not been run on the tree as it is now.
     Unchecked,
     Deferred,
@@ -60,7 +61,7 @@ pub enum ShowReport {
 fn verb(state: KeptState) -> (&'static str, Tone) {
     match state {
         KeptState::Green => ("Green", Tone::Good),
-        KeptState::Red => ("Red", Tone::Bad),
+        KeptState::FailingTest => ("Red", Tone::Bad),
         KeptState::Unchecked => ("Unchecked", Tone::Neutral),
         KeptState::Deferred => ("Deferred", Tone::Warning),
         KeptState::Changed => ("Changed", Tone::Bad),
@@ -78,7 +79,7 @@ impl Report for StatusReport {
         }
         for state in [
             KeptState::Changed,
-            KeptState::Red,
+            KeptState::FailingTest,
             KeptState::Deferred,
             KeptState::Unchecked,
             KeptState::Green,
@@ -193,7 +194,7 @@ impl Report for ShowReport {
             terminal.source(source, &[]);
         }
         for case in
-            latest.iter().flat_map(|result| &result.cases).filter(|case| case.status.is_red())
+            latest.iter().flat_map(|result| &result.tests).filter(|case| case.status.is_red())
         {
             terminal.blank();
             show_case(&format!("{}, when it last ran", full_name(id, case)), case, terminal);
@@ -224,7 +225,7 @@ impl Report for ShowReport {
                     records: records.iter().map(|record| ApprovalJson::new(id, record)).collect(),
                     tests: latest
                         .iter()
-                        .flat_map(|result| &result.cases)
+                        .flat_map(|result| &result.tests)
                         .map(|case| TestJson::new(id, case, *state == KeptState::Deferred))
                         .collect(),
                 })

@@ -107,13 +107,13 @@ impl RunDir {
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        file::write(&self.path.join(name), bytes, file::Kind::Durable)
+        file::write(&self.path.join(name), bytes, file::WriteMode::Durable)
     }
 
     /// Saves a log, and returns its path from this directory. The same text gets the same file.
     pub fn save_log(&self, test: &str, text: &str) -> Result<String> {
         let name = format!("logs/{}-{}.log", Id::slug(test), &Digest::of(text).short()[..8]);
-        file::write(&self.path.join(&name), text.as_bytes(), file::Kind::Cache).map(|()| name)
+        file::write(&self.path.join(&name), text.as_bytes(), file::WriteMode::Cache).map(|()| name)
     }
 
     pub fn journal(&self) -> Result<Option<Journal>> {

@@ -26,11 +26,6 @@ struct Versioned {
     schema_version: u32,
 }
 
-// TRANSITION: delete this. `inbox/arnx.rs` calls `read(.., 1)` with a constant for its own version.
-pub fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
-    Ok(read(bytes, name, 1)?)
-}
-
 /// Reads a file that a program stored, with a `schema_version` of at most `newest`.
 pub fn read<T: DeserializeOwned>(bytes: &[u8], name: &str, newest: u32) -> Result<T, ParseError> {
     let help = match name.starts_with('/') {

@@ -57,7 +57,7 @@ impl Blobs {
     pub fn add(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
         if self.get(&digest).is_none() {
-            file::write(&self.0.join(digest.as_str()), bytes, file::Kind::Durable)?;
+            file::write(&self.0.join(digest.as_str()), bytes, file::WriteMode::Durable)?;
         }
         Ok(digest)
     }
@@ -139,7 +139,7 @@ impl Ledger {
     }
 
     pub fn add_trial(&self, trial: &Trial) -> Result<()> {
-        file::write(&self.trial_path(trial), b"", file::Kind::Cache)
+        file::write(&self.trial_path(trial), b"", file::WriteMode::Cache)
     }
 
     fn trial_path(&self, trial: &Trial) -> PathBuf {

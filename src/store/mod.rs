@@ -97,7 +97,7 @@ impl std::ops::Deref for LockedStore {
 
 impl KeepFiles for Store {
     fn find(&self, path: &str) -> Result<FileLookup> {
-        if file::link_on_the_way(&self.root, path).is_some() {
+        if file::first_symlink_ancestor(&self.root, path).is_some() {
             return Ok(FileLookup::NotAFile);
         }
         let full = self.root.join(path);
@@ -163,7 +163,7 @@ impl LockedStore {
     pub fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
         for (name, text) in GIT_SETTINGS {
             if matches!(self.find(name)?, FileLookup::Missing) {
-                file::write(&self.root.join(name), text.as_bytes(), file::Kind::Durable)?;
+                file::write(&self.root.join(name), text.as_bytes(), file::WriteMode::Durable)?;
             }
         }
         let full = file::join_no_symlinks(&self.root, path)?;
@@ -172,7 +172,7 @@ impl LockedStore {
             std::fs::remove_dir(&full)
                 .with_context(|| format!("cannot write {path}, which is a folder"))?;
         }
-        file::write(&full, bytes, file::Kind::Durable)
+        file::write(&full, bytes, file::WriteMode::Durable)
     }
 
     pub fn remove(&self, path: &str) -> Result<()> {
@@ -187,7 +187,7 @@ impl LockedStore {
     pub fn save_test_files(&self, area: StoreArea, id: &Id, test_files: &TestFiles) -> Result<()> {
         for (part, bytes) in test_files.parts() {
             let path = area.path(id, part);
-            let link = file::link_on_the_way(&self.root, &path);
+            let link = file::first_symlink_ancestor(&self.root, &path);
             if let Some(link) = link.filter(|link| *link != self.root.join(DIR)) {
                 file::remove(&link)?;
             }

@@ -11,8 +11,7 @@ use super::format::{self, StoredFile, release_0_1};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::record::CommitId;
-use crate::model::suite::TestId;
-use crate::model::verdict::FileResult;
+use crate::model::test::{FileResult, TestId};
 use crate::os::file;
 use crate::os::home::CheckoutDirs;
 
@@ -52,8 +51,6 @@ pub struct GreenSuite {
     pub tests: Vec<(TestId, bool)>,
 }
 
-pub use {LatestResult as Latest, RunRecords as Runs}; // TRANSITION: use the new names
-
 pub struct RunRecords {
     pub(super) dir: PathBuf,
 }
@@ -91,17 +88,6 @@ impl RunRecords {
     }
 }
 
-// TRANSITION: delete this block. Callers use `history` and `last_green`, which refuse a newer format.
-impl RunRecords {
-    pub fn load(&self) -> RunHistory {
-        self.history().unwrap_or_default()
-    }
-
-    pub fn green(&self, selection: &Digest) -> Option<GreenSuite> {
-        self.last_green(selection).ok()?
-    }
-}
-
 /// Reads a record, or that of release 0.1.0 if there is none yet. A damaged record is dropped, since
 /// later runs rebuild it.
 fn load<T: StoredFile>(path: &Path, from_release: impl FnOnce() -> Option<T>) -> Result<Option<T>> {
@@ -117,5 +103,5 @@ fn save<T: StoredFile>(path: &Path, record: &T) -> Result<()> {
     if file::read_if_present(path)?.as_ref() == Some(&bytes) {
         return Ok(());
     }
-    file::write(path, &bytes, file::Kind::Cache)
+    file::write(path, &bytes, file::WriteMode::Cache)
 }

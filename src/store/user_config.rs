@@ -43,6 +43,6 @@ impl UserConfig {
         let mut document: toml_edit::DocumentMut =
             text::decode(&bytes, &path.display().to_string())?.parse()?;
         document["local-without-engine"] = toml_edit::value(answer);
-        file::write(path, document.to_string().as_bytes(), file::Kind::Durable)
+        file::write(path, document.to_string().as_bytes(), file::WriteMode::Durable)
     }
 }

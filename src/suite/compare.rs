@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::lints::weakening;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
-use crate::model::suite::{LossKind, LostTest, SuiteRun, TargetKind, TestId};
+use crate::model::suite::{LossKind, LostTest, SuiteRun};
+use crate::model::test::{TargetKind, TestId};
 use crate::project::source::text_scan;
 use crate::project::tree::Snapshot;
 
@@ -27,14 +28,14 @@ pub struct Difference {
 
 pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> Difference {
     let mut difference = of_sources(before.snapshot, &before.run.listed(), now);
-    let failed: BTreeSet<&TestId> = before.run.failures().map(|(test, _)| test).collect();
+    let failed: BTreeSet<&TestId> = before.run.failures().map(|failure| &failure.test).collect();
     // A tree in which nothing can be run is not excused by a base in which nothing could.
-    let anything_ran = now.run.results.iter().any(|result| !result.is_unbuilt_unit());
+    let anything_ran = now.run.results.iter().any(|result| !result.is_unbuilt_target());
     let was_failing = |test: &&TestId| {
         anything_ran && failed.contains(difference.was_called.get(test).unwrap_or(test))
     };
     difference.already_failing =
-        now.run.failures().map(|(test, _)| test).filter(was_failing).cloned().collect();
+        now.run.failures().map(|failure| &failure.test).filter(was_failing).cloned().collect();
     difference
 }
 
@@ -42,8 +43,11 @@ pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> Difference {
 pub fn of_sources(then: &Snapshot, listed: &[(TestId, bool)], now: SuiteSide<'_>) -> Difference {
     let changed = changed_files(then, now.snapshot);
     let found = weakening::compare(
-        weakening::Side { tests: listed, source: &|file| then.source(file) },
-        weakening::Side { tests: &now.run.listed(), source: &|file| now.snapshot.source(file) },
+        weakening::ListedSuite { tests: listed, source: &|file| then.source(file) },
+        weakening::ListedSuite {
+            tests: &now.run.listed(),
+            source: &|file| now.snapshot.source(file),
+        },
         &changed,
     );
     // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
@@ -53,16 +57,16 @@ pub fn of_sources(then: &Snapshot, listed: &[(TestId, bool)], now: SuiteSide<'_>
             now.snapshot.source(file).is_some_and(|text| text_scan::tests(&text).contains(&leaf))
         };
         let may_be_there = || {
-            test.unit.root.is_empty()
-                || now.snapshot.source(&test.unit.root).is_some()
+            test.target.root.is_empty()
+                || now.snapshot.source(&test.target.root).is_some()
                 || changed.iter().any(is_in)
         };
         // A program that failed as a whole may have gone on to name its tests.
         let has_parts =
-            test.name.is_empty() && now.run.results.iter().any(|it| it.test.unit == test.unit);
+            test.name.is_empty() && now.run.results.iter().any(|it| it.test.target == test.target);
         has_parts
-            || now.run.is_blind_to(&test.unit) && may_be_there()
-            || now.run.failures().any(|(failed, _)| failed == test)
+            || now.run.could_not_list(&test.target) && may_be_there()
+            || now.run.failures().any(|failure| failure.test == *test)
     };
     Difference {
         lost: found.lost.into_iter().filter(|loss| !is_red(&loss.test)).collect(),
@@ -75,7 +79,7 @@ pub fn of_sources(then: &Snapshot, listed: &[(TestId, bool)], now: SuiteSide<'_>
 /// `allowed` holds names of tests, or of the targets and modules that they are in.
 pub fn is_allowed(loss: &LostTest, allowed: &[String]) -> bool {
     let name = loss.test.to_string();
-    let separator = if loss.test.unit.kind == TargetKind::Doc { " " } else { "::" };
+    let separator = if loss.test.target.kind == TargetKind::Doc { " " } else { "::" };
     allowed.iter().any(|typed| {
         loss.test.answers_to(typed) || name.starts_with(&format!("{typed}{separator}"))
     })
@@ -90,9 +94,9 @@ pub fn as_notice(loss: &LostTest) -> Notice {
     Notice {
         kind: NoticeKind::TestWeakened,
         rule: rule.into(),
-        path: loss.location.as_ref().map_or(&loss.test.unit.root, |at| &at.path).clone(),
+        path: loss.location.as_ref().map_or(&loss.test.target.root, |at| &at.path).clone(),
         line: loss.location.as_ref().map(|at| at.line),
-        message: format!("`{}` {}", loss.test, loss.kind.words()),
+        message: format!("`{}` {}", loss.test, loss.kind.description()),
     }
 }
 
@@ -100,7 +104,7 @@ pub fn changed_files(then: &Snapshot, now: &Snapshot) -> Vec<String> {
     now.differences(then).iter().map(|file| path::relative(&now.layout.workspace, file)).collect()
 }
 
-pub fn notice(weaker: weakening::Weaker) -> Notice {
+pub fn notice(weaker: weakening::Weakening) -> Notice {
     Notice {
         kind: NoticeKind::TestWeakened,
         rule: weaker.rule.into(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::plan::uses_nextest;
-use crate::lints::ci;
+use crate::lints::ci_config;
 use crate::model::path;
 use crate::os::{file, text};
 use crate::project::tree::{Snapshot, Tree};
@@ -103,7 +103,7 @@ fn update_guide(workspace: &Workspace<'_>, suite: &SuiteConfig, log: &mut Action
         return Ok(());
     };
     if new != *old {
-        file::write(full, new.as_bytes(), file::Kind::Durable)?;
+        file::write(full, new.as_bytes(), file::WriteMode::Durable)?;
     }
     log.step(
         if new == *old { StepKind::Unchanged } else { StepKind::Wrote },
@@ -117,7 +117,7 @@ fn detect(snapshot: &Snapshot) -> SuiteConfig {
     let workflows =
         snapshot.files.below(".github/workflows").filter(is_workflow).chain([".gitlab-ci.yml"]);
     let texts: Vec<String> = workflows.filter_map(|file| snapshot.files.text(file)).collect();
-    let found = ci::read(&texts, &snapshot.layout.workspace);
+    let found = ci_config::read(&texts, &snapshot.layout.workspace);
     // Without its features, cargo leaves such a test out and does not say so.
     let required = snapshot.layout.members().flat_map(|package| {
         let prefix = if snapshot.layout.members().count() > 1 {

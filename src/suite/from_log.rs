@@ -6,10 +6,9 @@ use anyhow::Result;
 
 use super::clusters;
 use super::report::LogReport;
-use crate::lints::log;
+use crate::lints::ci_log;
 use crate::model::problem::problem;
-use crate::model::suite::Counts;
-use crate::model::verdict::Status;
+use crate::model::test::{Counts, Status};
 use crate::os::{file, text};
 use crate::workspace::Workspace;
 
@@ -18,7 +17,7 @@ const LARGEST_LOG: u64 = 256 << 20;
 /// The path `-` is standard input.
 pub fn read_log(workspace: &Workspace<'_>, path: &Path) -> Result<LogReport> {
     let name = path.display().to_string();
-    let log = log::read(&text::decode_lossily(&file::read_input(path, LARGEST_LOG)?));
+    let log = ci_log::read(&text::decode_lossily(&file::read_input(path, LARGEST_LOG)?));
     if !log.is_recognised {
         return Err(problem(
             format!("{name} has no results of `cargo test` or nextest in it"),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::model::problem::problem;
 use crate::os::interrupt;
 use crate::project::tree::Tree;
-use crate::runner::Held;
+use crate::runner::RunningService;
 use crate::store::config;
 use crate::ui;
 use crate::ui::action_log::{ActionLog, StepKind};
@@ -25,16 +25,16 @@ pub fn hold(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Infallible
     }
     let runner = workspace.runner()?;
     let snapshot = workspace.snapshot(&Tree::Working, &config)?;
-    let ready = |held: &[Held]| {
+    let ready = |held: &[RunningService]| {
         interrupt::expect();
         ui::deliver(terminal, "suite", &describe(held));
     };
-    workspace.in_sandbox(|kind| runner.hold(kind, &snapshot, &config, &ready))
+    workspace.in_sandbox(|kind| runner.keep_services_running(kind, &snapshot, &config, &ready))
 }
 
-fn describe(held: &[Held]) -> ActionLog {
+fn describe(held: &[RunningService]) -> ActionLog {
     let mut log = ActionLog::default();
-    for Held { name, inside, outside, variables } in held {
+    for RunningService { name, inside, outside, variables } in held {
         let mut fact = format!("{name} at {outside}");
         if inside != outside {
             fact += &format!(", which leads to {inside} in the sandbox");

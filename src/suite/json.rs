@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::{LogReport, SuiteReport};
-use crate::model::suite::{Counts, Ending, LossKind, LostTest, OwnResult, TargetKind};
-use crate::model::verdict::{Case, SandboxKind, Status};
+use crate::model::suite::{LossKind, LostTest};
+use crate::model::test::{Counts, Proof, Status, TargetKind, TestResult};
+use crate::model::verdict::SandboxKind;
 use crate::ui::json::{ClusterJson, NoticeJson, PlaceJson};
 use crate::ui::notices;
 
@@ -57,25 +58,24 @@ struct OwnTestJson<'a> {
 }
 
 impl<'a> OwnTestJson<'a> {
-    fn new(name: String, status: OwnStatusJson, case: Option<&'a Case>) -> Self {
-        let (message, output) = case.map_or(("", ""), |case| (&case.message, &case.output));
-        let place = PlaceJson::of(case.and_then(|case| case.location.as_ref()));
+    fn new(name: String, result: &'a TestResult) -> Self {
+        let status = match result.status {
+            _ if result.flaky => OwnStatusJson::Other(AsideJson::Flaky),
+            Status::Skipped => OwnStatusJson::Other(AsideJson::Skipped),
+            status => OwnStatusJson::Ran(status),
+        };
+        let TestResult { message, output, .. } = result;
+        let place = PlaceJson::of(result.location.as_ref());
         Self { name, package: None, kind: None, status, proven: false, message, place, output }
     }
 
-    fn of(result: &'a OwnResult) -> Self {
-        let (status, case) = match &result.ending {
-            Ending::Passed => (OwnStatusJson::Ran(Status::Passed), None),
-            Ending::Skipped => (OwnStatusJson::Other(AsideJson::Skipped), None),
-            Ending::Failed(case) => (OwnStatusJson::Ran(case.status), Some(case)),
-            Ending::Flaky(case) => (OwnStatusJson::Other(AsideJson::Flaky), Some(case)),
-        };
-        let unit = &result.test.unit;
+    fn of(result: &'a TestResult) -> Self {
+        let target = &result.test.target;
         Self {
-            package: Some(unit.package.as_str()).filter(|name| !name.is_empty()),
-            kind: Some(unit.kind),
-            proven: result.is_proven,
-            ..Self::new(result.test.to_string(), status, case)
+            package: Some(target.package.as_str()).filter(|name| !name.is_empty()),
+            kind: Some(target.kind),
+            proven: result.proof != Proof::Printed,
+            ..Self::new(result.test.to_string(), result)
         }
     }
 }
@@ -92,7 +92,7 @@ impl<'a> From<&'a SuiteReport> for SuiteJson<'a> {
     fn from(report: &'a SuiteReport) -> Self {
         let results = &report.run.results;
         let [blocking, old] = &report.clusters;
-        let flaky = results.iter().filter(|result| matches!(result.ending, Ending::Flaky(_)));
+
         let already_failing = report.base.iter().flat_map(|base| &base.already_failing);
         let loss = |loss: &'a LostTest| LossJson {
             name: loss.test.to_string(),
@@ -113,7 +113,7 @@ impl<'a> From<&'a SuiteReport> for SuiteJson<'a> {
                 .map(|it| it.test.to_string())
                 .collect(),
             already_failing: already_failing.map(ToString::to_string).collect(),
-            flaky: flaky.map(|result| result.test.to_string()).collect(),
+            flaky: report.run.flaky().map(|result| result.test.to_string()).collect(),
             weakened: report.weakened.iter().map(loss).collect(),
             notices: NoticeJson::all(&report.notices, &report.denied),
             sandbox: Some(report.run.environment.kind),
@@ -125,9 +125,8 @@ impl<'a> From<&'a SuiteReport> for SuiteJson<'a> {
 
 impl<'a> From<&'a LogReport> for SuiteJson<'a> {
     fn from(report: &'a LogReport) -> Self {
-        let test = |(name, case): &'a (String, Case)| {
-            OwnTestJson::new(name.clone(), OwnStatusJson::Ran(case.status), Some(case))
-        };
+        let test =
+            |(name, result): &'a (String, TestResult)| OwnTestJson::new(name.clone(), result);
         Self {
             error: None,
             summary: report.counts,

@@ -26,7 +26,7 @@ pub fn notices(
     config: &Config,
     suite: &Suite,
 ) -> Result<Vec<Notice>> {
-    let Some(green) = workspace.runs().green(&selection(workspace, suite)?) else {
+    let Some(green) = workspace.runs().last_green(&selection(workspace, suite)?)? else {
         return Ok(Vec::new());
     };
     let changes = green

@@ -21,8 +21,9 @@ use crate::audit::Committed;
 use crate::lints::cluster;
 use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind};
 use crate::model::record::CommitId;
-use crate::model::suite::{Cluster, Ending, SuiteRun};
-use crate::model::verdict::{Case, Outcome};
+use crate::model::suite::{Cluster, SuiteRun};
+use crate::model::test::TestResult;
+use crate::model::verdict::Outcome;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::{Runner, causes};
 use crate::store::config::{self, Config};
@@ -103,7 +104,7 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     let run = workspace.run_suite(&runner, &snapshot, &config, &suite, false)?;
     let now = SuiteSnapshot { snapshot, run };
 
-    let failures: Vec<&Case> = now.run.failures().map(|(_, case)| case).collect();
+    let failures: Vec<&TestResult> = now.run.failures().collect();
     let mut hints =
         causes::hints(&workspace.project, &now.snapshot, now.run.environment.kind, &failures, &[])?;
     let mut weakened = Vec::new();
@@ -117,7 +118,7 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
         notices.extend(
             allowed.iter().map(compare::as_notice).chain(difference.weaker).chain(of_config),
         );
-        if before.run.results.iter().any(|result| result.is_unbuilt_unit()) {
+        if before.run.results.iter().any(|result| result.is_unbuilt_target()) {
             hints.push(format!(
                 "some of {} does not build, so those tests could not be compared",
                 commit.short()
@@ -139,8 +140,9 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
         seconds: started.elapsed().as_secs_f64(),
     };
     report.clusters = [false, true].map(|is_old| {
-        let these = report.run.failures().filter(|(test, _)| report.was_failing(test) == is_old);
-        clusters(these.map(|(test, case)| (test.to_string(), case)), &now.snapshot)
+        let these =
+            report.run.failures().filter(|failure| report.was_failing(&failure.test) == is_old);
+        clusters(these.map(|failure| (failure.test.to_string(), failure)), &now.snapshot)
     });
     // A notice that was denied must come back in the next run.
     if report.outcome() == Outcome::Pass {
@@ -199,15 +201,12 @@ pub fn examine_base(
 }
 
 pub fn note_flaky(workspace: &Workspace<'_>, run: &SuiteRun) -> Result<()> {
-    let flaky = run.results.iter().filter(|result| matches!(result.ending, Ending::Flaky(_)));
-    workspace
-        .runs()
-        .update(|seen| seen.flaky.extend(flaky.map(|result| result.test.to_string())))
-        .map(drop)
+    let flaky = run.flaky().map(|result| result.test.to_string());
+    workspace.runs().update(|history| history.flaky.extend(flaky)).map(drop)
 }
 
 pub fn clusters<'a>(
-    failures: impl Iterator<Item = (String, &'a Case)>,
+    failures: impl Iterator<Item = (String, &'a TestResult)>,
     snapshot: &Snapshot,
 ) -> Vec<Cluster> {
     cluster::cluster(&failures.collect::<Vec<_>>(), &|path| snapshot.source(path))

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::lints::test_args;
 use crate::model::path;
 use crate::model::problem::problem;
-use crate::model::suite::Selection;
+use crate::model::suite::{ExtraCommand, Selection};
 use crate::project::cargo::threads::NEXTEST_CONFIG;
 use crate::project::tree::Snapshot;
 use crate::runner::Suite;
@@ -42,15 +42,15 @@ pub fn uses_nextest(snapshot: &Snapshot) -> bool {
 pub fn plan(config: &SuiteConfig, snapshot: &Snapshot, choice: &SuiteChoice) -> Result<Suite> {
     let mut extras = Vec::new();
     if choice.lint {
-        extras.extend(config.lint.clone().map(|line| ("lint", line)));
-        extras.extend(config.type_check.clone().map(|line| ("type-check", line)));
+        extras.extend(config.lint.clone().map(|line| (ExtraCommand::Lint, line)));
+        extras.extend(config.type_check.clone().map(|line| (ExtraCommand::TypeCheck, line)));
     }
     if choice.e2e {
         let help = format!(
             "set `e2e` under [suite] in {PATH}; `cargo keep suite --configure` looks for one"
         );
         extras.push((
-            "e2e",
+            ExtraCommand::EndToEnd,
             config.e2e.clone().ok_or_else(|| problem("there is no end-to-end command", help))?,
         ));
     }

@@ -8,7 +8,7 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 use crate::model::id::Id;
 use crate::model::mode::Mode;
 use crate::model::path;
-use crate::model::pin::{Placement, TestFileRef, as_stored};
+use crate::model::pin::{BuildLocation, TestFileRef, as_stored};
 use crate::model::problem::problem;
 use crate::os::{file, text};
 use crate::project::cargo::layout::Package;
@@ -98,7 +98,7 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
         file::join_no_symlinks(&workspace.project.root, &format!("{file}/"))?;
         log.step(StepKind::Wrote, path::relative(&workspace.project.workspace, file));
     }
-    changes::write(&workspace.project.root, &writes, file::Kind::Durable)?;
+    changes::write(&workspace.project.root, &writes, file::WriteMode::Durable)?;
     log.step(
         StepKind::Promoted,
         format!("`{id}` into the suite of {}; its pin stays", package.name),
@@ -107,7 +107,11 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
 }
 
 /// The manifest with a `[[test]]` table, if cargo would not find the file or would lack its features.
-fn declared(manifest: &str, package: &Package, placement: &Placement) -> Result<Option<String>> {
+fn declared(
+    manifest: &str,
+    package: &Package,
+    placement: &BuildLocation,
+) -> Result<Option<String>> {
     let mut document: DocumentMut = manifest.parse()?;
     let usual =
         [format!("tests/{}.rs", placement.target), format!("tests/{}/main.rs", placement.target)];

@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::json::SuiteJson;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::record::CommitId;
-use crate::model::suite::{Cluster, Counts, Ending, LostTest, OwnResult, SuiteRun, TestId};
-use crate::model::verdict::{Case, Outcome};
+use crate::model::suite::{Cluster, LostTest, SuiteRun};
+use crate::model::test::{Counts, Status, TestId, TestResult};
+use crate::model::verdict::Outcome;
 use crate::os::text::shell_word;
 use crate::ui::failures::{cluster_names, counts_in_words, placed_message, show_clusters};
 use crate::ui::terminal::{Terminal, Tone};
@@ -38,8 +39,8 @@ impl SuiteReport {
         self.base.as_ref().is_some_and(|base| base.already_failing.contains(test))
     }
 
-    pub fn blocking(&self) -> impl Iterator<Item = &OwnResult> {
-        self.run.results.iter().filter(|it| it.failure().is_some() && !self.was_failing(&it.test))
+    pub fn blocking(&self) -> impl Iterator<Item = &TestResult> {
+        self.run.failures().filter(|failure| !self.was_failing(&failure.test))
     }
 
     pub fn counts(&self) -> Counts {
@@ -53,7 +54,7 @@ impl SuiteReport {
             Outcome::Fail
         } else if self.notices.iter().any(|notice| self.denied.contains(&notice.kind)) {
             Outcome::Error
-        } else if self.run.results.iter().all(|result| result.ending == Ending::Skipped) {
+        } else if self.run.results.iter().all(|result| result.status == Status::Skipped) {
             Outcome::NothingAccepted
         } else {
             Outcome::Pass
@@ -63,7 +64,7 @@ impl SuiteReport {
 
 /// What a pasted log says.
 pub struct LogReport {
-    pub failures: Vec<(String, Case)>,
+    pub failures: Vec<(String, TestResult)>,
     pub flaky: Vec<String>,
     pub clusters: Vec<Cluster>,
     pub counts: Counts,
@@ -77,7 +78,7 @@ impl Report for SuiteReport {
 
     fn show(&self, terminal: &Terminal) {
         let failures: Vec<_> =
-            self.run.failures().map(|(test, case)| (test.to_string(), case)).collect();
+            self.run.failures().map(|failure| (failure.test.to_string(), failure)).collect();
         let [blocking, old] = &self.clusters;
         show_clusters(blocking, &failures, terminal);
         for cluster in old {
@@ -89,20 +90,17 @@ impl Report for SuiteReport {
             terminal.warning("Known", &fact);
         }
         for result in &self.run.results {
-            match &result.ending {
-                Ending::Flaky(case) => show_flaky(&result.test.to_string(), Some(case), terminal),
-                Ending::Passed if terminal.is_verbose() => {
-                    terminal.good("passed", &result.test.to_string())
-                }
-                Ending::Skipped if terminal.is_verbose() => {
-                    terminal.neutral("skipped", &result.test.to_string())
-                }
+            match result.status {
+                _ if result.flaky => show_flaky(&result.test.to_string(), Some(result), terminal),
+                _ if !terminal.is_verbose() => {}
+                Status::Passed => terminal.good("passed", &result.test.to_string()),
+                Status::Skipped => terminal.neutral("skipped", &result.test.to_string()),
                 _ => {}
             }
         }
         for loss in &self.weakened {
             let place = loss.location.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
-            terminal.bad("WEAKENED", format!("{} {}{place}", loss.test, loss.kind.words()));
+            terminal.bad("WEAKENED", format!("{} {}{place}", loss.test, loss.kind.description()));
         }
         notices::show(&self.notices, &self.denied, terminal);
         show_summary(self, terminal);
@@ -130,8 +128,7 @@ fn show_summary(report: &SuiteReport, terminal: &Terminal) {
             &format!(" ({new} newly broken since {}, {old} already failing)", base.commit.short());
     }
     fact += &format!(" {} in {:.1}s", report.run.environment, report.seconds);
-    let unproven =
-        report.run.results.iter().filter(|it| it.ending == Ending::Passed && !it.is_proven).count();
+    let unproven = report.run.unproven_passes();
     if unproven > 0 {
         fact += &format!(
             "\n{unproven} of those passed with no proof of completion: doctests, custom harnesses \
@@ -145,7 +142,7 @@ fn show_summary(report: &SuiteReport, terminal: &Terminal) {
     }
 }
 
-fn show_flaky(name: &str, case: Option<&Case>, terminal: &Terminal) {
+fn show_flaky(name: &str, case: Option<&TestResult>, terminal: &Terminal) {
     let how = case
         .map(|case| format!("\n{}", text::first_line(&placed_message(case))))
         .unwrap_or_default();

@@ -6,8 +6,8 @@ use super::compare::{SuiteSide, as_notice, changed_files, notice};
 use crate::lints::weakening;
 use crate::model::notice::Notice;
 use crate::model::path;
-use crate::model::suite::{LossKind, LostTest, TargetKind, TestTarget};
-use crate::model::verdict::Location;
+use crate::model::suite::{LossKind, LostTest};
+use crate::model::test::{Location, TargetKind, TestTarget};
 use crate::project::source::{self, text_scan};
 use crate::project::tree::Snapshot;
 
@@ -26,8 +26,8 @@ pub fn weakened(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
         changed.iter().filter(|file| path::is_rust(file)).flat_map(of_file).collect::<Vec<_>>()
     };
     let found = weakening::compare(
-        weakening::Side { tests: &spelled_out(then), source: &|file| then.source(file) },
-        weakening::Side { tests: &spelled_out(now), source: &|file| now.source(file) },
+        weakening::ListedSuite { tests: &spelled_out(then), source: &|file| then.source(file) },
+        weakening::ListedSuite { tests: &spelled_out(now), source: &|file| now.source(file) },
         &changed,
     );
     found.lost.iter().map(as_notice).chain(found.weaker.into_iter().map(notice)).collect()
@@ -66,7 +66,7 @@ pub fn switched_off(then: &Snapshot, now: SuiteSide<'_>) -> Vec<Notice> {
         let is_unread = source::test_names(&old).is_empty();
         for name in text_scan::tests(&old).into_iter().filter(|name| !running.contains(name)) {
             let kind = match text_scan::tests(&new).contains(&name) {
-                true if is_switched && !now.run.results.iter().any(|it| it.is_unbuilt_unit()) => {
+                true if is_switched && !now.run.results.iter().any(|it| it.is_unbuilt_target()) => {
                     LossKind::NotBuilt
                 }
                 false if is_unread => LossKind::Gone,

@@ -13,15 +13,14 @@ use anyhow::Result;
 
 use crate::model::mode::Mode;
 use crate::model::path::{self, RelPath};
-use crate::model::pin::{Placement, TestFiles};
+use crate::model::pin::{BuildLocation, TestFiles};
 use crate::model::problem::problem;
-use crate::model::verdict::FileResult;
+use crate::model::test::FileResult;
 use crate::os::file;
 use crate::project::cargo::config::may_bless;
 use crate::project::cargo::layout::{Layout, Package};
 use crate::project::source::file_deps::FileDep;
-use crate::project::source::module_tree;
-use crate::project::source::{Tokens, text_scan};
+use crate::project::source::{Tokens, module_tree, text_scan};
 use crate::project::tree::{FileContent, Snapshot};
 use crate::store::{LARGEST_FILE, too_large};
 pub use unpinned::unpinned_inputs;
@@ -34,14 +33,14 @@ const NEVER_FIXTURES: &[&str] = &["readme", "changelog", "license", "rust-toolch
 pub struct SupportCollector<'a> {
     pub snapshot: &'a Snapshot,
     pub package: &'a Package,
-    pub placement: &'a Placement,
+    pub placement: &'a BuildLocation,
     /// The directory on disk that the test came from. Its helpers are looked for there first.
     pub origin: Option<&'a Path>,
 }
 
 impl<'a> SupportCollector<'a> {
     /// For a test whose files are all in the tree. `None` if its package is not.
-    pub fn in_tree(snapshot: &'a Snapshot, placement: &'a Placement) -> Option<Self> {
+    pub fn in_tree(snapshot: &'a Snapshot, placement: &'a BuildLocation) -> Option<Self> {
         let package = snapshot.layout.member(&placement.package)?;
         Some(Self { snapshot, package, placement, origin: None })
     }
@@ -303,7 +302,7 @@ fn within_limit(bytes: Vec<u8>, name: &str) -> Result<Vec<u8>> {
 /// Pins what the compiler and the tests turned out to read, and gives the files that a test may write to.
 pub fn pin_files_read(
     snapshot: &Snapshot,
-    placement: &Placement,
+    placement: &BuildLocation,
     test_files: &mut TestFiles,
     result: &FileResult,
 ) -> Result<Vec<RelPath>> {

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::module_tree::reaches;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
 use crate::project::cargo::layout::Package;
-use crate::project::source::file_deps::{self, Modules};
-use crate::project::source::{Tokens, text_scan};
+use crate::project::source::module_tree::{self, ModuleFilter};
+use crate::project::source::{Tokens, file_deps, text_scan};
 use crate::project::tree::Snapshot;
 use crate::runner::Job;
 
@@ -21,7 +22,7 @@ pub fn refuse(file: &str, snapshot: &Snapshot) -> Result<()> {
     let real = files.real(file);
     let Some(package) = layout.owner(&real) else { return Ok(()) };
     let reaches = |root: &String| {
-        file_deps::reaches(root, &real, Modules::Product, &|at| files.real(at), &|at| {
+        module_tree::reaches(root, &real, ModuleFilter::Product, &|at| files.real(at), &|at| {
             files.text(at)
         })
     };

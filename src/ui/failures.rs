@@ -3,8 +3,9 @@
 use super::terminal::Terminal;
 use crate::model::id::Id;
 use crate::model::problem::count;
-use crate::model::suite::{Cluster, Counts};
-use crate::model::verdict::{Case, shorten};
+use crate::model::suite::Cluster;
+use crate::model::test::{Counts, TestResult};
+use crate::model::verdict::shorten;
 
 const FIRST_LINES: usize = 20;
 
@@ -13,22 +14,22 @@ const LAST_LINES: usize = 12;
 /// More tests of one cluster than this are counted, not named.
 const MOST_NAMED: usize = 12;
 
-pub fn full_name(id: &Id, case: &Case) -> String {
-    if case.name.is_empty() { id.to_string() } else { format!("{id}::{}", case.name) }
+pub fn full_name(id: &Id, case: &TestResult) -> String {
+    if case.test.name.is_empty() { id.to_string() } else { format!("{id}::{}", case.test.name) }
 }
 
-pub fn placed_message(case: &Case) -> String {
+pub fn placed_message(case: &TestResult) -> String {
     case.location
         .as_ref()
         .map_or_else(|| case.message.clone(), |location| format!("{location}: {}", case.message))
 }
 
-pub fn show_case(name: &str, case: &Case, terminal: &Terminal) {
-    terminal.bad(&case.status.words().to_uppercase(), name);
+pub fn show_case(name: &str, case: &TestResult, terminal: &Terminal) {
+    terminal.bad(&case.status.description().to_uppercase(), name);
     explain_case(case, terminal);
 }
 
-pub fn explain_case(case: &Case, terminal: &Terminal) {
+pub fn explain_case(case: &TestResult, terminal: &Terminal) {
     if let Some(output) = case.compiler_output() {
         return terminal.detail(&excerpt(output, terminal));
     }
@@ -43,7 +44,7 @@ pub fn explain_case(case: &Case, terminal: &Terminal) {
 }
 
 /// What a test printed, except the panic that is its message.
-fn without_its_panic(case: &Case) -> String {
+fn without_its_panic(case: &TestResult) -> String {
     let opening = case.message.lines().next().unwrap_or_default();
     let output = format!("\n{}", case.output);
     let mut reports = output.split("\nthread '");
@@ -73,7 +74,11 @@ fn excerpt(text: &str, terminal: &Terminal) -> String {
 }
 
 /// Shows each cluster with the names of its tests, and its first failure in full.
-pub fn show_clusters(clusters: &[Cluster], failures: &[(String, &Case)], terminal: &Terminal) {
+pub fn show_clusters(
+    clusters: &[Cluster],
+    failures: &[(String, &TestResult)],
+    terminal: &Terminal,
+) {
     for cluster in clusters {
         let first = failures.iter().find(|(name, _)| cluster.tests.first() == Some(name));
         match (first, cluster.tests.len()) {

@@ -11,7 +11,7 @@ use crate::model::notice::{Notice, NoticeKind};
 use crate::model::record::{FailsOnBug, Record};
 use crate::model::report::Dispute;
 use crate::model::suite::{Cluster, ClusterKind};
-use crate::model::verdict::{Case, Location, Status};
+use crate::model::test::{Location, Status, TestId, TestResult};
 
 #[derive(Serialize, JsonSchema)]
 pub struct FailedJson {
@@ -33,8 +33,16 @@ pub struct TestJson<'a> {
 }
 
 impl<'a> TestJson<'a> {
-    pub fn new(id: &'a Id, case: &'a Case, deferred: bool) -> Self {
-        let Case { name, status, message, location, output, seconds, .. } = case;
+    pub fn new(id: &'a Id, case: &'a TestResult, deferred: bool) -> Self {
+        let TestResult {
+            test: TestId { name, .. },
+            status,
+            message,
+            location,
+            output,
+            seconds,
+            ..
+        } = case;
         let (path, line) = location.as_ref().map(|at| (at.path.as_str(), at.line)).unzip();
         Self { id, name, status: *status, message, path, line, output, seconds: *seconds, deferred }
     }

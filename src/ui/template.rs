@@ -35,7 +35,7 @@ pub fn render_own(name: &str, template: &str, variables: &impl Serialize) -> Res
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
     environment.add_filter("md", |value: &str| text::prose(value));
     environment.add_filter("outcome", |name: &str| {
-        serde_json::from_value(name.into()).map_or("", CycleOutcome::words)
+        serde_json::from_value(name.into()).map_or("", CycleOutcome::description)
     });
     environment.render_named_str(name, template, Serde(variables)).map(|text| finish(&text))
 }

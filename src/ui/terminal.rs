@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::text;
 use crate::model::event::{Event, Observer};
 use crate::model::problem::count;
-use crate::os::variable;
+use crate::os::env_var;
 
 const VERB_WIDTH: usize = 12;
 
@@ -51,14 +51,14 @@ pub struct Terminal {
 impl Terminal {
     /// `colour` is the user's choice, if they made one.
     pub fn new(json: bool, verbosity: Verbosity, colour: Option<bool>) -> Self {
-        if let Some(colour) = colour.or(variable("NO_COLOR").map(|_| false)) {
+        if let Some(colour) = colour.or(env_var("NO_COLOR").map(|_| false)) {
             console::set_colors_enabled(colour);
             console::set_colors_enabled_stderr(colour);
         }
         Self {
             json,
             verbosity,
-            in_actions: variable("GITHUB_ACTIONS").is_some(),
+            in_actions: env_var("GITHUB_ACTIONS").is_some(),
             progress: Mutex::new(None),
         }
     }

@@ -22,9 +22,8 @@ use crate::store::Store;
 use crate::store::config::Config;
 use crate::store::journal::Journals;
 use crate::store::ledger::Ledger;
-use crate::store::runs::Runs;
+use crate::store::runs::RunRecords;
 pub use invocation::{Frontend, Invocation, Settings};
-pub use pins::LockedStore;
 
 /// One Cargo workspace, opened for a command.
 ///
@@ -64,8 +63,8 @@ impl<'a> Workspace<'a> {
         Config::load(&self.store)
     }
 
-    pub fn runs(&self) -> Runs {
-        Runs::new(&self.checkout)
+    pub fn runs(&self) -> RunRecords {
+        RunRecords::new(&self.checkout)
     }
 
     pub fn journals(&self) -> Journals {

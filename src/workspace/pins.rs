@@ -9,9 +9,8 @@ use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::record::{Author, Record};
 use crate::model::report::Dispute;
-pub use crate::store::LockedStore; // TRANSITION: import this from `crate::store`
-use crate::store::Store;
 use crate::store::ledger::LocalRecord;
+use crate::store::{LockedStore, Store};
 use crate::trust::Audit;
 
 impl Workspace<'_> {

@@ -7,7 +7,7 @@ use crate::model::problem::NoEngine;
 use crate::model::suite::SuiteRun;
 use crate::model::verdict::SandboxKind;
 use crate::project::tree::Snapshot;
-use crate::runner::{Job, Purpose, Run, Runner, Suite};
+use crate::runner::{Job, KeptRun, Purpose, Runner, Suite};
 use crate::sandbox::docker::Engine;
 use crate::store::config::Config;
 use crate::store::user_config::UserConfig;
@@ -24,7 +24,7 @@ impl Workspace<'_> {
         config: &Config,
         jobs: &[Job],
         purpose: Purpose,
-    ) -> Result<Run> {
+    ) -> Result<KeptRun> {
         let run = self.in_sandbox(|kind| runner.run(kind, snapshot, config, jobs, purpose))?;
         if !run.cached {
             self.prune(runner)?;
@@ -38,9 +38,9 @@ impl Workspace<'_> {
         snapshot: &Snapshot,
         config: &Config,
         suite: &Suite,
-        recall: bool,
+        use_cache: bool,
     ) -> Result<SuiteRun> {
-        let run = self.in_sandbox(|kind| runner.suite(kind, snapshot, config, suite, recall))?;
+        let run = self.in_sandbox(|kind| runner.suite(kind, snapshot, config, suite, use_cache))?;
         self.prune(runner).map(|()| run)
     }
 

@@ -16,7 +16,6 @@ mod tests;
 
 use std::collections::HashSet;
 
-pub use crate::project::cargo::graph::TestedPackage as Subject; // TRANSITION
 use crate::project::cargo::graph::{BuildGraph, PackageRole, TestedPackage};
 use crate::project::cargo::layout::Package;
 use crate::project::tree::Snapshot;

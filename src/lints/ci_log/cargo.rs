@@ -8,8 +8,8 @@ use super::case::{crashed, failed, left_early, portable, signal_in};
 use super::libtest_run::LibtestRun;
 use super::{CiLog, qualified};
 use crate::model::path;
-use crate::model::test::TestStatus::{Passed, Skipped};
-use crate::model::verdict::Case;
+use crate::model::test::Status::{Passed, Skipped};
+use crate::model::test::TestResult;
 
 const RERUN: &str = "error: test failed, to rerun pass ";
 const EXIT_MESSAGE: &str = "process didn't exit successfully: `";
@@ -77,8 +77,8 @@ pub fn read(lines: &[&str], outside: &[&str], runs: &[LibtestRun<'_>], log: &mut
         log.is_cut_short |= run.summary.is_none();
         log.passed += run.summary.map_or_else(|| run.count(Some(Passed)), |all| all.passed);
         log.skipped += run.summary.map_or_else(|| run.count(Some(Skipped)), |all| all.ignored);
-        for test in run.results() {
-            log.failures.extend(test.failure.map(|case| (qualified(target, &test.name), case)));
+        for failure in run.results().into_iter().filter(TestResult::is_red) {
+            log.failures.push((qualified(target, &failure.test.name), failure));
         }
         if run.is_red() {
             explained.extend(target.map(|target| target.replace('-', "_")));
@@ -96,7 +96,7 @@ pub fn read(lines: &[&str], outside: &[&str], runs: &[LibtestRun<'_>], log: &mut
 }
 
 /// The failure that a run's sudden end stands for.
-fn interrupted_test(run: &LibtestRun<'_>, target: &str, ending: &str) -> (String, Case) {
+fn interrupted_test(run: &LibtestRun<'_>, target: &str, ending: &str) -> (String, TestResult) {
     let running = run.marks.iter().rfind(|(_, mark)| mark.is_none()).map(|(name, _)| *name);
     let is_unreported = |name: &&str| !run.has_test(name) && !["main", "<unnamed>"].contains(name);
     let name = running.or(run.last_thread.filter(is_unreported));
@@ -105,7 +105,7 @@ fn interrupted_test(run: &LibtestRun<'_>, target: &str, ending: &str) -> (String
     (name.map_or_else(|| target.to_owned(), |name| qualified(Some(target), name)), case)
 }
 
-fn ended(name: &str, ending: &str, output: &str) -> Case {
+fn ended(name: &str, ending: &str, output: &str) -> TestResult {
     match signal_in(ending) {
         Some(signal) => crashed(name, signal, output),
         None => left_early(name, ending.rsplit(' ').next().unwrap_or(ending), output),

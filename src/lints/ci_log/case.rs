@@ -1,37 +1,38 @@
-//! Builds the [`Case`] of a failed test from its output in a log.
+//! Builds the [`TestResult`] of a failed test from its output in a log.
 
 use super::compiler;
 use crate::lints::libtest::failure::{self, TestOutput, UNEXPLAINED, fatal_line};
 use crate::model::path;
-use crate::model::verdict::{Case, Location, Status, shorten, shorten_middle};
+use crate::model::test::{Location, Status, TestResult};
+use crate::model::verdict::{shorten, shorten_middle};
 
 const MAX_MESSAGE_LEN: usize = 4000;
 const MAX_OUTPUT_LEN: usize = 64 << 10;
 
 /// The case for a test that is known to have failed, and printed `output`.
-pub fn failed(name: &str, output: &str) -> Case {
+pub fn failed(name: &str, output: &str) -> TestResult {
     let output = truncate_middle(output);
     let (status, message, location) = reason(name, &output);
     let shown = output.lines().filter(|line| !line.starts_with("note: run with `RUST_BACKTRACE"));
-    Case {
+    TestResult {
         location: location.map(|at| Location { path: portable(&at.path), ..at }),
         output: shown.collect::<Vec<_>>().join("\n").trim().to_owned(),
-        ..Case::synthetic(name, status, shorten_middle(message.trim_end(), MAX_MESSAGE_LEN))
+        ..TestResult::new(name, status, shorten_middle(message.trim_end(), MAX_MESSAGE_LEN))
     }
 }
 
 /// The case for a process that was ended by `signal`, such as `SIGABRT`.
-pub fn crashed(name: &str, signal: &str, output: &str) -> Case {
+pub fn crashed(name: &str, signal: &str, output: &str) -> TestResult {
     let message = match fatal_line(output) {
         Some(said) => format!("{} ({signal})", shorten(said, MAX_MESSAGE_LEN)),
         None => format!("ended by {signal}"),
     };
-    Case { status: Status::Crashed, message, ..failed(name, output) }
+    TestResult { status: Status::Crashed, message, ..failed(name, output) }
 }
 
-pub fn left_early(name: &str, code: &str, output: &str) -> Case {
+pub fn left_early(name: &str, code: &str, output: &str) -> TestResult {
     let message = format!("the process exited with {code} before the test was over");
-    Case { status: Status::LeftEarly, message, ..failed(name, output) }
+    TestResult { status: Status::LeftEarly, message, ..failed(name, output) }
 }
 
 /// The name of the signal in words such as `(signal: 6, SIGABRT: process abort signal)`.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::CiLog;
 use super::case::parse_location;
 use crate::model::path;
-use crate::model::verdict::{Case, Location, Status};
+use crate::model::test::{Location, Status, TestResult};
 
 const MAX_ERROR_LINES: usize = 60;
 
@@ -18,11 +18,11 @@ pub struct RustcError<'a> {
 }
 
 impl RustcError<'_> {
-    fn case(&self) -> Case {
-        Case {
+    fn case(&self) -> TestResult {
+        TestResult {
             location: self.location.clone(),
             output: self.lines.join("\n").trim_end().to_owned(),
-            ..Case::synthetic("", Status::NoBuild, self.headline)
+            ..TestResult::new("", Status::NoBuild, self.headline)
         }
     }
 
@@ -97,7 +97,7 @@ pub fn read(lines: &[&str], log: &mut CiLog) {
             let own = unclaimed.remove(&Some(target.clone())).map(RustcError::case);
             let error = own.or_else(|| unclaimed.remove(&None).or(latest).map(RustcError::case));
             let unexplained =
-                || Case::synthetic("", Status::NoBuild, line.trim_start_matches("error: "));
+                || TestResult::new("", Status::NoBuild, line.trim_start_matches("error: "));
             log.failures.push((target, error.unwrap_or_else(unexplained)));
         }
     }

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::case::failed;
-use crate::lints::libtest::ReportedTest;
 use crate::lints::libtest::failure::fatal_line;
-use crate::model::test::TestStatus::{self, Failed, Passed, Skipped};
+use crate::model::test::Status::{self, Failed, Passed, Skipped};
+use crate::model::test::TestResult;
 
 #[derive(Clone, Copy)]
 pub struct RunCounts {
@@ -37,7 +37,7 @@ pub struct LibtestRun<'a> {
     pub announced: Option<usize>,
     pub summary: Option<RunCounts>,
     /// Each test with its status, or with `None` if it has only started.
-    pub marks: Vec<(&'a str, Option<TestStatus>)>,
+    pub marks: Vec<(&'a str, Option<Status>)>,
     /// The thread that spoke last, which after a crash is the best guess at the culprit.
     pub last_thread: Option<&'a str>,
     pub fatal: Option<&'a str>,
@@ -52,7 +52,7 @@ impl<'a> LibtestRun<'a> {
         LibtestRun { lines: at..at + 1, announced, ..LibtestRun::default() }
     }
 
-    pub fn mark(&mut self, name: &'a str, mark: Option<TestStatus>) {
+    pub fn mark(&mut self, name: &'a str, mark: Option<Status>) {
         let position = *self.positions.entry(name).or_insert(self.marks.len());
         match self.marks.get_mut(position) {
             Some(held) => held.1 = mark,
@@ -68,7 +68,7 @@ impl<'a> LibtestRun<'a> {
         self.positions.get(name).is_some_and(|&position| self.marks[position].1 == Some(Failed))
     }
 
-    pub fn count(&self, wanted: Option<TestStatus>) -> usize {
+    pub fn count(&self, wanted: Option<Status>) -> usize {
         self.marks.iter().filter(|(_, mark)| *mark == wanted).count()
     }
 
@@ -139,9 +139,12 @@ impl<'a> LibtestRun<'a> {
         listed.iter().for_each(|name| self.mark(name, Some(Failed)));
     }
 
-    pub fn results(&self) -> Vec<ReportedTest> {
-        let report = |&(name, mark): &(&str, Option<TestStatus>)| {
-            Some(ReportedTest::new(name, mark?, || failed(name, &self.output(name))))
+    pub fn results(&self) -> Vec<TestResult> {
+        let report = |&(name, mark): &(&str, Option<Status>)| {
+            Some(match mark? {
+                Status::Failed => failed(name, &self.output(name)),
+                status => TestResult::new(name, status, ""),
+            })
         };
         self.marks.iter().filter_map(report).collect()
     }
@@ -169,7 +172,7 @@ pub fn without_mode(name: &str) -> &str {
     modes.iter().find_map(|mode| name.strip_suffix(mode)).unwrap_or(name)
 }
 
-fn mark_in(text: &str) -> Option<TestStatus> {
+fn mark_in(text: &str) -> Option<Status> {
     let text = text.trim_end();
     let is = |word: &str, then: &[&str]| {
         let rest = text.strip_prefix(word);

@@ -12,16 +12,14 @@ mod tests;
 
 use std::collections::HashSet;
 
+use crate::model::test::TestResult;
 pub use case::failed;
 pub use clean::without_escapes;
-
-use super::libtest::ReportedTest;
-use crate::model::verdict::Case;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct CiLog {
     /// Each failure, named `target::test`, or by the test alone where the log does not tell its target.
-    pub failures: Vec<(String, Case)>,
+    pub failures: Vec<(String, TestResult)>,
     /// Tests that failed and then passed on a retry. They are not among the passed.
     pub flaky: Vec<String>,
     pub passed: usize,
@@ -52,7 +50,7 @@ pub fn read(text: &str) -> CiLog {
 
 /// Each test's result in the stdout of one or more libtest runs, under the name that `--list` gives.
 /// A test that started and never reported is left out.
-pub fn results(stdout: &str) -> Vec<ReportedTest> {
+pub fn results(stdout: &str) -> Vec<TestResult> {
     let text = without_escapes(stdout);
     let lines: Vec<&str> = text.lines().collect();
     split_runs::find(&lines).iter().flat_map(libtest_run::LibtestRun::results).collect()

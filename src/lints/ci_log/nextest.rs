@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::case::{crashed, failed, left_early, signal_in};
 use super::clean::dedent;
 use super::{CiLog, qualified, results};
-use crate::model::verdict::{Case, Status};
+use crate::model::test::{Status, TestResult};
 
 /// nextest aligns its statuses to end here. One that ends later is in a test's indented output.
 const STATUS_WIDTH: usize = 13;
@@ -183,7 +183,7 @@ fn target(binary: &str) -> String {
 }
 
 impl NextestTest<'_> {
-    fn case(&self) -> Option<Case> {
+    fn case(&self) -> Option<TestResult> {
         let said = |start| {
             let mut lines = self.body.iter().rev();
             lines.find_map(|line| line.trim().strip_prefix(start)?.strip_suffix(')'))
@@ -193,7 +193,7 @@ impl NextestTest<'_> {
                 Some(code) if code != "101" => left_early(self.name, code, &self.output()),
                 _ => failed(self.name, &self.output()),
             },
-            NextestStatus::TimedOut => Case {
+            NextestStatus::TimedOut => TestResult {
                 status: Status::TimedOut,
                 message: "timed out".into(),
                 ..failed(self.name, &self.output())
@@ -214,8 +214,8 @@ impl NextestTest<'_> {
         body.retain(|line| !line.starts_with("    (test "));
         let sections = body.split(|line| is_section(line.trim())).map(dedent);
         let own = |section: String| {
-            let test = results(&section).into_iter().rfind(|test| test.name == self.name);
-            match test.and_then(|test| test.failure) {
+            let test = results(&section).into_iter().rfind(|test| test.test.name == self.name);
+            match test.filter(TestResult::is_red) {
                 Some(case) if section.contains("running 1 test") => case.output,
                 _ => section.replacen("running 1 test\n", "", 1),
             }

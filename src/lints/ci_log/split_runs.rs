@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::cargo;
 use super::libtest_run::{LibtestRun, RunCounts, result_line, thread_in, without_mode};
-use crate::model::test::TestStatus::Failed;
+use crate::model::test::Status::Failed;
 
 pub fn find<'a>(lines: &[&'a str]) -> Vec<LibtestRun<'a>> {
     let mut reader =

@@ -1,5 +1,4 @@
 use super::*;
-use crate::lints::libtest::ReportedTest;
 
 const RUNNING: &str = "     Running tests/sums.rs (target/debug/deps/sums-0123456789abcdef)\n";
 const PANIC: &str = "thread 'adds' (7) panicked at tests/sums.rs:2:5:\nno\n";
@@ -21,9 +20,9 @@ fn run(name: &str, output: &str) -> String {
     )
 }
 
-fn show(name: &str, case: &Case) -> String {
+fn show(name: &str, case: &TestResult) -> String {
     let place = case.location.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
-    format!("{name} {}{place}: {}", case.status.words(), case.message)
+    format!("{name} {}{place}: {}", case.status.description(), case.message)
 }
 
 #[track_caller]
@@ -39,11 +38,10 @@ fn check(text: &str, counts: &str, failures: &[&str]) {
 
 #[track_caller]
 fn check_results(stdout: &str, expected: &[&str]) {
-    let shown =
-        results(stdout).into_iter().map(|ReportedTest { name, status, failure }| match failure {
-            Some(case) => show(&name, &case),
-            None => format!("{name} {status:?}"),
-        });
+    let shown = results(stdout).into_iter().map(|result| match result.is_red() {
+        true => show(&result.test.name, &result),
+        false => format!("{} {:?}", result.test.name, result.status),
+    });
     assert_eq!(shown.collect::<Vec<_>>(), expected);
 }
 

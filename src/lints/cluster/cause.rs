@@ -3,7 +3,7 @@
 use super::failure_site::{FailureSite, SourceLookup, TestedFunction};
 use super::normalize::{is_word_break, shape, value_shape, without_volatile_parts};
 use crate::model::suite::ClusterKind;
-use crate::model::verdict::{Case, Location, Status};
+use crate::model::test::{Location, Status, TestResult};
 
 const REFUSED: &[&str] =
     &["connection refused", "connectionrefused", "econnrefused", "actively refused"];
@@ -41,9 +41,9 @@ impl ClusterKey {
 }
 
 impl FailureCause {
-    pub fn of(label: &str, case: &Case, code: &mut SourceLookup<'_>) -> FailureCause {
+    pub fn of(label: &str, case: &TestResult, code: &mut SourceLookup<'_>) -> FailureCause {
         let mut lines = case.message.lines().map(str::trim).filter(|line| !line.is_empty());
-        let first = lines.next().unwrap_or(case.status.words());
+        let first = lines.next().unwrap_or(case.status.description());
         let first = first
             .strip_prefix("error")
             .and_then(|rest| rest.split_once(": "))
@@ -69,7 +69,7 @@ impl FailureCause {
     }
 }
 
-fn compile_error(headline: &str, case: &Case) -> ClusterKey {
+fn compile_error(headline: &str, case: &TestResult) -> ClusterKey {
     // "mismatched types" names nothing, so its label has to tell two such errors apart.
     let label =
         case.output.lines().find_map(|line| line.split_once("^ ")).map(|(_, label)| label.trim());
@@ -80,7 +80,7 @@ fn compile_error(headline: &str, case: &Case) -> ClusterKey {
     }
 }
 
-fn failure(first: &str, sides: &[&str], case: &Case, failing: FailureSite) -> ClusterKey {
+fn failure(first: &str, sides: &[&str], case: &TestResult, failing: FailureSite) -> ClusterKey {
     let site = case.location.as_ref().filter(|_| !failing.is_in_test).map(ToString::to_string);
     if let Some(key) = missing_resource(&case.message, &failing) {
         let place =

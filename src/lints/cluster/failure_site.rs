@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::lints::symbolic::{Relation, Term, Trace, TracedCheck};
 use crate::model::path;
-use crate::model::verdict::{Case, Location};
+use crate::model::test::{Location, TestResult};
 use crate::project::source::doctest::DoctestName;
 use crate::project::source::item_index::{IndexCache, ItemIndex};
 use crate::project::source::syntax::{Definition, ReadFile, Value, callee, is_std_method, walk};
@@ -48,11 +48,11 @@ impl<'a> SourceLookup<'a> {
         SourceLookup { indexes: IndexCache::new(source), reached: HashMap::new() }
     }
 
-    pub fn failing(&mut self, label: &str, case: &Case) -> FailureSite {
+    pub fn failing(&mut self, label: &str, case: &TestResult) -> FailureSite {
         let Some(at) = &case.location else {
             return FailureSite { is_in_test: true, ..FailureSite::default() };
         };
-        if let Some(doc) = DoctestName::parse(&case.name)
+        if let Some(doc) = DoctestName::parse(&case.test.name)
             && (case.message.starts_with("assertion") || at.path.contains("doctest"))
         {
             let name = doc.leaf().to_owned();
@@ -75,11 +75,11 @@ impl<'a> SourceLookup<'a> {
         })
     }
 
-    fn failing_in(&mut self, root: &str, case: &Case, at: &Location) -> Option<FailureSite> {
+    fn failing_in(&mut self, root: &str, case: &TestResult, at: &Location) -> Option<FailureSite> {
         let index = self.indexes.get(root, is_in_test_dir(root));
         let is_around =
             |item: &&Definition| *item.origin.path == *at.path && item.lines().contains(&at.line);
-        let name: Vec<&str> = case.name.split("::").collect();
+        let name: Vec<&str> = case.test.name.split("::").collect();
         // The name may have a case after it, and modules before it that this root does not know.
         let mut spans =
             (1..=name.len()).rev().flat_map(|end| (0..end).map(move |start| start..end));
@@ -154,7 +154,7 @@ fn reached(index: &ItemIndex, start: &str) -> HashSet<String> {
 /// The check on the line of the panic that best fits its message.
 fn failing_check<'t>(
     trace: &'t Trace,
-    case: &Case,
+    case: &TestResult,
     at: &Location,
     is_generated: bool,
 ) -> Option<&'t TracedCheck> {

@@ -8,18 +8,18 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::suite::{Cluster, ClusterKind};
+use crate::model::test::TestResult;
+use crate::model::verdict::shorten;
+use crate::project::source::syntax::{ReadFile, with_file_readers};
 use cause::{ClusterKey, FailureCause};
 use failure_site::{SourceLookup, TestedFunction};
-
-use crate::model::suite::{Cluster, ClusterKind};
-use crate::model::verdict::{Case, shorten};
-use crate::project::source::syntax::{ReadFile, with_file_readers};
 
 const MAX_SUMMARY_LEN: usize = 200;
 
 /// Clusters `failures`, largest first. Each is labelled `target::test`, and its case is
 /// named as the harness lists it. Without sources, assertions are told apart by their words alone.
-pub fn cluster(failures: &[(String, &Case)], source: ReadFile<'_>) -> Vec<Cluster> {
+pub fn cluster(failures: &[(String, &TestResult)], source: ReadFile<'_>) -> Vec<Cluster> {
     let mut clusters = with_file_readers([source], |[source]| {
         let mut code = SourceLookup::new(source);
         let mut groups: BTreeMap<ClusterKey, Vec<(&str, FailureCause)>> = BTreeMap::new();

@@ -1,26 +1,26 @@
 use super::*;
-use crate::model::verdict::{Location, Status};
+use crate::model::test::{Location, Status};
 
 const EQUAL: &str = "assertion `left == right` failed";
 
 /// `place` is `path:line`, or empty.
-fn failed(name: &str, place: &str, message: &str) -> Case {
+fn failed(name: &str, place: &str, message: &str) -> TestResult {
     let location = place
         .split_once(':')
         .map(|(path, line)| Location { path: path.into(), line: line.parse().unwrap() });
-    Case { location, ..Case::synthetic(name, Status::Failed, message) }
+    TestResult { location, ..TestResult::new(name, Status::Failed, message) }
 }
 
-fn unequal(name: &str, place: &str, left: &str, right: &str) -> Case {
+fn unequal(name: &str, place: &str, left: &str, right: &str) -> TestResult {
     failed(name, place, &format!("{EQUAL}\n  left: {left}\n right: {right}"))
 }
 
-fn clusters(files: &[(&str, &str)], cases: &[Case]) -> Vec<Cluster> {
+fn clusters(files: &[(&str, &str)], cases: &[TestResult]) -> Vec<Cluster> {
     let source = |path: &str| {
         files.iter().find(|(name, _)| *name == path).map(|(_, text)| (*text).to_owned())
     };
     let mut failures: Vec<_> =
-        cases.iter().map(|case| (format!("t::{}", case.name), case)).collect();
+        cases.iter().map(|case| (format!("t::{}", case.test.name), case)).collect();
     let found = cluster(&failures, &source);
     failures.reverse();
     assert_eq!(cluster(&failures, &source), found, "the order of the failures matters");
@@ -28,7 +28,7 @@ fn clusters(files: &[(&str, &str)], cases: &[Case]) -> Vec<Cluster> {
 }
 
 #[track_caller]
-fn check(files: &[(&str, &str)], cases: &[Case], expected: &[&str]) {
+fn check(files: &[(&str, &str)], cases: &[TestResult], expected: &[&str]) {
     let show = |cluster: &Cluster| {
         format!("{:?} {}", cluster.kind, cluster.tests.join(" ").replace("t::", ""))
     };
@@ -143,7 +143,7 @@ fn what_is_missing_is_grouped_by_its_name() {
 
 #[test]
 fn compile_errors_timeouts_and_crashes_go_by_their_words() {
-    let case = |name, status, message| Case {
+    let case = |name, status, message| TestResult {
         status,
         ..failed(name, &format!("tests/{name}.rs:1"), message)
     };

@@ -13,8 +13,6 @@ use names::NameResolver;
 
 use crate::project::source::syntax::{TestFile, with_deep_stack};
 
-pub use TestHint as Hint; // TRANSITION: use the new name.
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TestHint {
     pub rule: &'static str,

@@ -1,6 +1,6 @@
 //! Explains why a test failed, from the text that it printed.
 
-use crate::model::verdict::Location;
+use crate::model::test::Location;
 
 /// The message of a failure that nothing explains.
 pub const UNEXPLAINED: &str = "the test failed";

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::test::TestStatus::{self, Failed, Passed, Skipped};
+use crate::model::test::Status::{self, Failed, Passed, Skipped};
 
 /// The result of each of `names` that has ended, in the order in which they ended.
-pub fn read<'a>(log: &str, names: &'a [String]) -> Vec<(&'a str, TestStatus)> {
+pub fn read<'a>(log: &str, names: &'a [String]) -> Vec<(&'a str, Status)> {
     let mut awaited: BTreeSet<&str> = names.iter().map(String::as_str).collect();
     let mut ended = Vec::new();
     // A reason may stand between the result and the name, and may have several lines.

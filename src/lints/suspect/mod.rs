@@ -18,8 +18,6 @@ use failing_test::TestFacts;
 
 use crate::project::source::syntax::with_deep_stack;
 
-pub use {FixAnalysis as Change, FixedTest as WasRed, SuspectFix as Suspicion}; // TRANSITION: use the new name.
-
 /// A changed source file of the product: not a test, bench, example or build script.
 #[derive(Clone, Debug)]
 pub struct SourceChange {

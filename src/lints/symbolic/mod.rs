@@ -15,13 +15,12 @@ mod tracer;
 
 use std::rc::Rc;
 
+use crate::model::test::Location;
+use crate::project::source::item_index::ItemIndex;
+use crate::project::source::syntax::{Definition, ReadFile};
 pub use attributes::cases;
 pub use claim::{Relation, TestClaim};
 pub use term::{Head, Term};
-
-use crate::model::verdict::Location;
-use crate::project::source::item_index::ItemIndex;
-use crate::project::source::syntax::{Definition, ReadFile};
 use tracer::Tracer;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -14,17 +14,15 @@ mod tests;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::symbolic::{SourceLine, TestClaim};
+use crate::model::notice::{NOT_ANALYSED, UNPARSED};
+use crate::model::suite::{LossKind, LostTest};
+use crate::model::test::TestId;
+use crate::project::source::syntax::{ReadFile, with_file_readers};
 use matching::TestMatches;
 use renames::Renames;
 use rule::{RuleMatch, WeakeningRule};
 use test_source::{SourceTree, TracedTest};
-
-use super::symbolic::{SourceLine, TestClaim};
-use crate::model::notice::{NOT_ANALYSED, UNPARSED};
-use crate::model::suite::{LossKind, LostTest, TestId};
-use crate::project::source::syntax::{ReadFile, with_file_readers};
-
-pub use {ListedSuite as Side, Weakening as Weaker}; // TRANSITION: use the new name.
 
 #[derive(Clone, Copy)]
 pub struct ListedSuite<'a> {

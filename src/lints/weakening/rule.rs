@@ -4,7 +4,7 @@ use strum::{EnumMessage, IntoStaticStr};
 
 use super::Weakening;
 use crate::lints::symbolic::SourceLine;
-use crate::model::suite::TestId;
+use crate::model::test::TestId;
 
 /// A rule. Its name is its id, and its message says why it matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, EnumMessage)]

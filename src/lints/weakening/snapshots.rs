@@ -4,7 +4,7 @@ use super::Weakening;
 use super::rule::WeakeningRule;
 use crate::lints::symbolic::SourceLine;
 use crate::model::path;
-use crate::model::suite::TestId;
+use crate::model::test::TestId;
 use crate::project::source::syntax::ReadFile;
 
 const EXTENSIONS: &[&str] = &["snap", "golden", "expected", "stderr", "stdout"];
@@ -50,7 +50,7 @@ fn content(text: &str) -> (usize, Vec<&str>) {
 fn owner(file: &str, tests: &[(TestId, bool)]) -> Vec<TestId> {
     let stem = path::stem(file).split(['-', '@']).next().unwrap_or_default();
     let is_owner = |test: &&TestId| {
-        let name = format!("{}::{}", test.unit.name.replace('-', "_"), test.name);
+        let name = format!("{}::{}", test.target.name.replace('-', "_"), test.name);
         [name.replace("::test_", "::"), name].iter().any(|name| name.replace("::", "__") == stem)
     };
     tests.iter().map(|(test, _)| test).find(is_owner).cloned().into_iter().collect()

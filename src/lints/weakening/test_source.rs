@@ -10,7 +10,8 @@ use quote::{ToTokens, quote};
 use super::snapshots::is_snapshot;
 use crate::lints::symbolic::{SourceLine, Trace, cases};
 use crate::model::path;
-use crate::model::suite::{LossKind, LostTest, TargetKind, TestId, TestTarget};
+use crate::model::suite::{LossKind, LostTest};
+use crate::model::test::{TargetKind, TestId, TestTarget};
 use crate::project::source::doctest::{DoctestName, example};
 use crate::project::source::item_index::{IndexCache, ItemIndex};
 use crate::project::source::syntax::{Definition, ItemOrigin, ReadFile, canonical, parse};
@@ -32,7 +33,7 @@ pub struct TracedTest<'a> {
 
 /// A target keeps its tests when its root file moves.
 pub fn identity(test: &TestId) -> (&str, u8, &str, &str) {
-    (&test.unit.package, test.unit.kind as u8, &test.unit.name, &test.name)
+    (&test.target.package, test.target.kind as u8, &test.target.name, &test.name)
 }
 
 impl TracedTest<'_> {
@@ -80,10 +81,10 @@ impl<'a> SourceTree<'a> {
 
     /// Whether a changed file may have a bearing on what the test checks.
     pub fn is_touched(&mut self, test: &TestId, changed: &HashSet<&str>) -> bool {
-        let TestTarget { root, kind, .. } = &test.unit;
+        let TestTarget { root, kind, .. } = &test.target;
         if let Some(doc) = DoctestName::parse(&test.name) {
             return self
-                .documented(doc.file, &test.unit)
+                .documented(doc.file, &test.target)
                 .is_none_or(|(path, _)| changed.contains(&*path));
         }
         if !self.touched.contains_key(root) {
@@ -119,7 +120,7 @@ impl<'a> SourceTree<'a> {
 
     fn read_function(&mut self, entry: &mut TracedTest<'_>) {
         let test = entry.test;
-        let index = self.index(&test.unit.root, test.unit.kind);
+        let index = self.index(&test.target.root, test.target.kind);
         let name = segments(&test.name);
         let Some((length, functions)) = definitions(&index, &name) else {
             let call = (0..name.len())
@@ -132,7 +133,7 @@ impl<'a> SourceTree<'a> {
         };
         let case = name.get(length).and_then(|case| position(case, functions[0]));
         if length < name.len() {
-            entry.family = Some(format!("{:?} {}", test.unit, name[..length].join("::")));
+            entry.family = Some(format!("{:?} {}", test.target, name[..length].join("::")));
             entry.leaf = name[length - 1].to_owned();
         }
         self.read(entry, &functions, case, &index);
@@ -141,8 +142,8 @@ impl<'a> SourceTree<'a> {
     fn read_example(&mut self, doc: DoctestName<'_>, entry: &mut TracedTest<'_>) {
         entry.leaf = doc.leaf().to_owned();
         let is_markdown = !path::is_rust(doc.file);
-        entry.family = Some(format!("{} {} {is_markdown}", entry.test.unit.package, doc.item));
-        let Some((path, text)) = self.documented(doc.file, &entry.test.unit) else { return };
+        entry.family = Some(format!("{} {} {is_markdown}", entry.test.target.package, doc.item));
+        let Some((path, text)) = self.documented(doc.file, &entry.test.target) else { return };
         let origin = ItemOrigin {
             path: path.into(),
             macro_call_lines: Some(doc.line..=doc.line),
@@ -189,7 +190,7 @@ impl<'a> SourceTree<'a> {
 
     /// The location of a test that is no longer listed, if its source is still there.
     pub fn remaining_source(&mut self, old: &TracedTest<'_>) -> Option<SourceLine> {
-        let unit = &old.test.unit;
+        let unit = &old.test.target;
         let name = segments(&old.test.name);
         if old.family.is_some() {
             let now = self.test_source(old.test, false);

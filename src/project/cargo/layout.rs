@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::config::CargoFile;
 use super::dependency::Dependency;
 use crate::model::path;
-use crate::model::suite::TargetKind;
+use crate::model::test::TargetKind;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {

@@ -14,7 +14,7 @@ use super::dependency::{Dependency, DependencyKind, DependencySource, parse_entr
 use super::layout::{Package, Target};
 use super::value::{entries, items, strings};
 use crate::model::path;
-use crate::model::suite::TargetKind;
+use crate::model::test::TargetKind;
 use crate::project::tree::Files;
 
 type Manifest = cargo_toml::Manifest<()>;

@@ -22,10 +22,10 @@ mod workspace;
 
 use std::path::PathBuf;
 
-use crate::os::variable;
+use crate::os::env_var;
 pub use workspace::workspace_root;
 
 pub fn cargo_home() -> Option<PathBuf> {
-    let chosen = variable("CARGO_HOME").and_then(|home| std::path::absolute(home).ok());
+    let chosen = env_var("CARGO_HOME").and_then(|home| std::path::absolute(home).ok());
     chosen.or_else(|| Some(std::env::home_dir()?.join(".cargo")))
 }

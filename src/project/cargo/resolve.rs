@@ -64,15 +64,7 @@ const MANIFEST_FAULTS: &[&str] = &[
 ];
 
 impl Resolver<'_> {
-    // TRANSITION: call `resolve_for` and delete this method.
-    pub fn resolve(&self, platforms: &[&str]) -> Result<Result<Resolution, String>> {
-        Ok(match self.resolve_for(platforms)? {
-            ResolveOutcome::Resolved(resolution) => Ok(resolution),
-            ResolveOutcome::BadManifest(message) => Err(message),
-        })
-    }
-
-    pub fn resolve_for(&self, platforms: &[&str]) -> Result<ResolveOutcome> {
+    pub fn resolve(&self, platforms: &[&str]) -> Result<ResolveOutcome> {
         let mut args = vec!["metadata", "--format-version=1"];
         args.extend(platforms.iter().flat_map(|platform| ["--filter-platform", platform]));
         let mut first_error = None;

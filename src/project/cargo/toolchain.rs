@@ -6,11 +6,10 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 
 use super::cargo_home;
-pub use super::toolchain_file::Request; // TRANSITION
 use super::toolchain_file::ToolchainFile;
 use crate::model::problem::{problem, tree_problem};
+use crate::os::env_var;
 use crate::os::file_stat::FileStat;
-use crate::os::variable;
 use crate::project::Project;
 use crate::project::tree::Files;
 
@@ -20,8 +19,6 @@ pub struct InstalledToolchain {
     pub rustc: PathBuf,
     pub cargo: PathBuf,
 }
-
-pub use InstalledToolchain as Toolchain; // TRANSITION
 
 impl InstalledToolchain {
     /// The toolchain that `cargo test` would use on `files`, unless the repository names one by its path.
@@ -34,7 +31,7 @@ impl InstalledToolchain {
         let chosen = in_tree
             .map(|file| file.toolchain)
             .filter(|channel| on_disk.as_ref().is_none_or(|file| file.toolchain != *channel))
-            .or_else(|| variable("RUSTUP_TOOLCHAIN").filter(|name| !name.contains('/')));
+            .or_else(|| env_var("RUSTUP_TOOLCHAIN").filter(|name| !name.contains('/')));
         let avoid_workspace = on_disk.is_some_and(|file| file.is_path) || !workspace.is_dir();
         Self::query(if avoid_workspace { Path::new("/") } else { &workspace }, chosen.as_deref())
     }

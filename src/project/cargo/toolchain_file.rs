@@ -49,18 +49,6 @@ impl ToolchainFile {
     }
 }
 
-// TRANSITION: use `ToolchainFile::on_disk`, and delete this enum and its impl.
-#[derive(PartialEq)]
-pub enum Request {
-    Path,
-}
-
-impl Request {
-    pub fn on_disk(workspace: &Path) -> Option<Self> {
-        ToolchainFile::on_disk(workspace)?.is_path.then_some(Self::Path)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -33,7 +33,7 @@ impl Git {
         let dir = tempfile::tempdir().context("cannot make a temporary folder")?;
         let names = ["ours", "base", "theirs"];
         for (name, bytes) in names.iter().zip([ours, base, theirs]) {
-            file::write(&dir.path().join(name), bytes, file::Kind::Cache)?;
+            file::write(&dir.path().join(name), bytes, file::WriteMode::Cache)?;
         }
         let output =
             finish(without_settings(dir.path()).args(["merge-file", "-p"]).args(names), None)?;

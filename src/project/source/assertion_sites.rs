@@ -8,8 +8,6 @@ use syn::{Expr, Stmt};
 
 use super::syntax::{TestAttributes, called_path, last_name, macro_name, parse, with_deep_stack};
 
-pub use {InsertionPoint as Place, find as checks}; // TRANSITION: use the new name.
-
 /// An assertion, with the place where code can be added to record that it was reached.
 #[derive(Debug, PartialEq, Eq)]
 pub struct AssertionSite {

@@ -6,8 +6,6 @@ use super::Tokens;
 use super::module_tree::{ModuleDirs, ModuleFile};
 use super::syntax::{is_test_only, lex, parse, with_deep_stack};
 
-pub use super::module_tree::{ModuleFilter as Modules, reaches}; // TRANSITION: use `module_tree`.: use the new name.
-
 /// A file that the compiler may read.
 #[derive(Debug, PartialEq, Eq)]
 pub enum FileDep {

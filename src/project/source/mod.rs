@@ -15,8 +15,6 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 use syntax::{TestAttributes, TestFile, is_parsable, is_punct, lex, parse, with_deep_stack};
 
-pub use leading_doc_comment as finding; // TRANSITION: use the new name.
-
 /// The words, macros, attributes and strings in some sources. They are read from tokens, so those
 /// inside macro calls count too.
 #[derive(Default)]

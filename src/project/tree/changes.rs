@@ -17,8 +17,9 @@ use crate::project::git::Git;
 /// What stands at `path` below `root`. Behind a link there is nothing.
 pub fn read(root: &Path, path: &str) -> Result<FileContent> {
     let full = root.join(path);
-    let found =
-        fs::symlink_metadata(&full).ok().filter(|_| file::link_on_the_way(root, path).is_none());
+    let found = fs::symlink_metadata(&full)
+        .ok()
+        .filter(|_| file::first_symlink_ancestor(root, path).is_none());
     let Some(mode) = found.and_then(|found| Mode::from_bits(found.mode())) else { return Ok(None) };
     let bytes = match mode {
         Mode::Link => fs::read_link(&full)?.into_os_string().into_encoded_bytes(),
@@ -28,7 +29,7 @@ pub fn read(root: &Path, path: &str) -> Result<FileContent> {
 }
 
 /// Removals come first, so that a file can take the place of a directory.
-pub fn write(root: &Path, changes: &FileEdits, kind: file::Kind) -> Result<()> {
+pub fn write(root: &Path, changes: &FileEdits, kind: file::WriteMode) -> Result<()> {
     for (path, _) in changes.iter().filter(|(_, version)| version.is_none()) {
         if read(root, path)?.is_some() {
             file::remove(&root.join(path))?;
@@ -42,7 +43,7 @@ pub fn write(root: &Path, changes: &FileEdits, kind: file::Kind) -> Result<()> {
     })
 }
 
-fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::Kind) -> Result<()> {
+fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::WriteMode) -> Result<()> {
     let context = || format!("cannot write {}", full.display());
     if mode == Mode::Link {
         full.parent().map(file::make_dir).transpose()?;
@@ -51,7 +52,11 @@ fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::Kind) -> Result<
     }
     let before =
         fs::symlink_metadata(full).ok().filter(|it| Mode::from_bits(it.mode()) == Some(mode));
-    file::write(full, bytes, if mode == Mode::Executable { file::Kind::Script } else { kind })?;
+    file::write(
+        full,
+        bytes,
+        if mode == Mode::Executable { file::WriteMode::Script } else { kind },
+    )?;
     before
         .map_or(Ok(()), |before| fs::set_permissions(full, before.permissions()))
         .with_context(context)
@@ -66,18 +71,19 @@ pub fn patch(before: Content<'_>, changes: &FileEdits) -> Result<Vec<u8>> {
     let old = changes.keys().map(|path| Ok((path.clone(), before.version(path)?)));
     for (side, files) in [("a", &old.collect::<Result<FileEdits>>()?), ("b", changes)] {
         file::make_dir(&dir.path().join(side))?;
-        write(&dir.path().join(side), files, file::Kind::Cache)?;
+        write(&dir.path().join(side), files, file::WriteMode::Cache)?;
     }
     Git::diff_dirs(dir.path(), "a", "b")
 }
 
-/// `changes` to `base`, carried over to `now`. The inner error has the files in which they clash with what
-/// has changed between the two.
-pub fn rebase(
-    changes: &FileEdits,
-    base: &Files,
-    now: &Files,
-) -> Result<Result<FileEdits, Vec<String>>> {
+pub enum Rebased {
+    Merged(FileEdits),
+    /// The files in which the two sets of changes conflict.
+    Conflicts(Vec<String>),
+}
+
+/// Carries `changes` to `base` over to `now`.
+pub fn rebase(changes: &FileEdits, base: &Files, now: &Files) -> Result<Rebased> {
     let (mut merged, mut clashes) = (FileEdits::new(), Vec::new());
     for (path, theirs) in changes {
         let (base, ours) = (base.version(path)?, now.version(path)?);
@@ -100,5 +106,5 @@ pub fn rebase(
             None => clashes.push(path.clone()),
         }
     }
-    Ok(if clashes.is_empty() { Ok(merged) } else { Err(clashes) })
+    Ok(if clashes.is_empty() { Rebased::Merged(merged) } else { Rebased::Conflicts(clashes) })
 }

@@ -80,7 +80,7 @@ impl Scratch {
             let rooted = content.files.rooted(path);
             if !content.has(path, &changes::read(&self.top, &rooted)?) {
                 let one = FileEdits::from([(rooted, content.version(path)?)]);
-                changes::write(&self.top, &one, file::Kind::Cache)?;
+                changes::write(&self.top, &one, file::WriteMode::Cache)?;
             }
         }
         let tracked: Vec<&str> = content.paths().filter(|at| !path::is_outside(at)).collect();
@@ -92,7 +92,11 @@ impl Scratch {
         let lines = [&[NOTES, &format!("/{}", path::join(&self.workspace, "target"))], LITTER]
             .concat()
             .join("\n");
-        file::write(&self.root().join(".git/info/exclude"), lines.as_bytes(), file::Kind::Cache)
+        file::write(
+            &self.root().join(".git/info/exclude"),
+            lines.as_bytes(),
+            file::WriteMode::Cache,
+        )
     }
 
     /// How the copy differs from `content`, whatever was staged or committed in it.

@@ -9,8 +9,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{FIRST_ARGUMENT, Job, Run};
-use crate::model::verdict::{Case, SandboxKind, Status};
+use super::{FIRST_ARGUMENT, Job, KeptRun};
+use crate::model::test::{Status, TestResult};
+use crate::model::verdict::SandboxKind;
 use crate::project::Project;
 use crate::project::tree::Snapshot;
 
@@ -49,20 +50,20 @@ impl FailureEvidence {
 }
 
 /// Whether a failure quotes an argument that only we pass, and so is surely not the code's bug.
-pub fn is_of_our_arguments(case: &Case) -> bool {
-    case.message.contains(FIRST_ARGUMENT) || case.output.contains(FIRST_ARGUMENT)
+pub fn is_of_our_arguments(result: &TestResult) -> bool {
+    result.message.contains(FIRST_ARGUMENT) || result.output.contains(FIRST_ARGUMENT)
 }
 
 /// For a run of `jobs`, which are kept tests or candidates.
 pub fn hints_for_run(
     project: &Project,
     snapshot: &Snapshot,
-    run: &Run,
+    run: &KeptRun,
     jobs: &[Job],
 ) -> Result<Vec<String>> {
     let red_jobs = jobs.iter().zip(&run.files).filter(|(_, result)| result.is_red());
     let red_jobs: Vec<&Job> = red_jobs.map(|(job, _)| job).collect();
-    let mut all = hints(project, snapshot, run.environment.kind, &run.red_cases(), &red_jobs)?;
+    let mut all = hints(project, snapshot, run.environment.kind, &run.failures(), &red_jobs)?;
     all.extend(run.hints.iter().cloned());
     Ok(all)
 }
@@ -72,7 +73,7 @@ pub fn hints(
     project: &Project,
     snapshot: &Snapshot,
     sandbox: SandboxKind,
-    red: &[&Case],
+    red: &[&TestResult],
     jobs: &[&Job],
 ) -> Result<Vec<String>> {
     if red.is_empty() {
@@ -97,7 +98,7 @@ pub fn hints(
     }
     hints.extend(settings::variables(snapshot, &evidence));
     hints.extend(settings::rustflags(snapshot));
-    let has = |status| red.iter().any(|case| case.status == status);
+    let has = |status| red.iter().any(|result| result.status == status);
     if has(Status::TimedOut) {
         hints.push(TIMEOUT.to_owned());
     }
@@ -107,7 +108,7 @@ pub fn hints(
     }
     let reader = if has(Status::LeftEarly) { &evidence.sources } else { &evidence.nearby };
     let may_read_arguments = ["env::args", "::parse()"].iter().any(|call| reader.contains(call));
-    if red.iter().any(|case| is_of_our_arguments(case)) {
+    if red.iter().any(|result| is_of_our_arguments(result)) {
         hints.push(format!("this failure comes from cargo keep, and is not the bug: {ARGUMENTS}"));
     } else if may_read_arguments && !has(Status::NoBuild) {
         hints.push(ARGUMENTS.to_owned());
@@ -115,11 +116,12 @@ pub fn hints(
     Ok(hints)
 }
 
-fn evidence(snapshot: &Snapshot, red: &[&Case], jobs: &[&Job]) -> FailureEvidence {
+fn evidence(snapshot: &Snapshot, red: &[&TestResult], jobs: &[&Job]) -> FailureEvidence {
     let Snapshot { files, layout, .. } = snapshot;
-    let said = red.iter().flat_map(|case| [&case.message, "\n", &case.output, "\n"]).collect();
+    let said =
+        red.iter().flat_map(|result| [&result.message, "\n", &result.output, "\n"]).collect();
     let places: BTreeSet<&str> =
-        red.iter().filter_map(|case| Some(case.location.as_ref()?.path.as_str())).collect();
+        red.iter().filter_map(|result| Some(result.location.as_ref()?.path.as_str())).collect();
     let mut nearby: String = places.into_iter().filter_map(|file| snapshot.source(file)).collect();
     nearby.extend(jobs.iter().flat_map(|job| job.test_files.sources()));
     let mut sources = nearby.clone();

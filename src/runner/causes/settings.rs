@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{FailureEvidence, MOST_NAMED};
-use crate::os::variable;
+use crate::os::env_var;
 use crate::project::cargo::config::may_bless;
 use crate::project::tree::Snapshot;
 
@@ -58,7 +58,7 @@ pub fn variables(snapshot: &Snapshot, evidence: &FailureEvidence) -> Option<Stri
 }
 
 pub fn rustflags(snapshot: &Snapshot) -> Option<String> {
-    let of_shell = ["RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS", "RUSTDOCFLAGS"].map(variable);
+    let of_shell = ["RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS", "RUSTDOCFLAGS"].map(env_var);
     let mut flags = of_shell.into_iter().flatten().chain(snapshot.cargo_config.outside_flags());
     let matters =
         |flags: String| ["cfg", "target-", "-L", "-Z"].iter().any(|it| flags.contains(it));

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use anyhow::{Context as _, Result};
 
 use crate::model::verdict::SandboxKind;
-use crate::runner::Context;
+use crate::runner::RunContext;
 use crate::store::config::services::{Service, address_variable};
 
 pub const HOST: &str = "127.0.0.1";
@@ -16,7 +16,7 @@ const FIRST_CHOSEN: u16 = 21000;
 pub type Ports = BTreeMap<String, u16>;
 
 /// In a container the choice is the same each time, so that a failure reads the same each time.
-pub fn choose_ports(context: &Context<'_>) -> Result<Ports> {
+pub fn choose_ports(context: &RunContext<'_>) -> Result<Ports> {
     let services = &context.config.services;
     let is_local = context.sandbox.info().environment.kind == SandboxKind::Local;
     let mut unclaimed = (FIRST_CHOSEN..u16::MAX)

@@ -3,7 +3,7 @@
 //! They start once and outlive any one tester. All listen on one loopback, which the tests share.
 
 mod addresses;
-mod hold;
+mod keep_running;
 mod probe;
 mod program;
 
@@ -13,18 +13,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::Context;
+use super::{RunContext, RunError};
 use crate::model::event::{Event, Observer};
 use crate::model::problem::{ServiceFailure, problem};
-use crate::model::verdict::Case;
+use crate::model::test::TestResult;
 use crate::project::cargo::resolve::Resolution;
-use crate::sandbox::service::Running;
-use crate::sandbox::supervisor::{End, Gateway, Supervised, Supervisor};
+use crate::sandbox::service::ServiceHandle;
+use crate::sandbox::supervisor::{Gateway, ProcessEnd, SupervisedService, Supervisor};
 use crate::sandbox::{Role, Sandbox};
 use crate::store::config::services::{self, Program, Service};
 use crate::store::config::{Config, PATH};
 use addresses::Ports;
-pub use hold::Held;
+pub use keep_running::RunningService;
+use probe::ProbeError;
 
 /// Between two probes. It grows, so that a quick service is not waited for nor a slow one pestered.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(200));
@@ -33,14 +34,14 @@ const DYING: Duration = Duration::from_secs(5);
 const LOG_LINES: usize = 40;
 
 /// What is known of the services without starting any.
-pub struct Roster {
+pub struct ServicePlan {
     /// The id of each image, by the service's name.
     pub images: BTreeMap<String, String>,
     /// Chosen as late as can be, since a free port on the host may not stay free.
     ports: OnceCell<Ports>,
 }
 
-impl Roster {
+impl ServicePlan {
     pub fn new(config: &Config, sandbox: &dyn Sandbox, observer: &dyn Observer) -> Result<Self> {
         let mut images = BTreeMap::new();
         for (name, service) in &config.services {
@@ -58,7 +59,7 @@ impl Roster {
 }
 
 /// The variables that hold the services' addresses. There are none before [`Services::up`].
-pub fn variables(context: &Context<'_>) -> Vec<(String, String)> {
+pub fn variables(context: &RunContext<'_>) -> Vec<(String, String)> {
     let ports = context.services.ports.get().into_iter().flatten();
     let of = |(name, port): (&String, &u16)| {
         addresses::variables(name, &context.config.services[name], *port)
@@ -66,20 +67,21 @@ pub fn variables(context: &Context<'_>) -> Vec<(String, String)> {
     ports.flat_map(of).collect()
 }
 
-struct Started<'a> {
+struct StartedService<'a> {
     name: &'a str,
     service: &'a Service,
     port: u16,
-    running: Box<dyn Running>,
+    running: Box<dyn ServiceHandle>,
     /// Its port was open when it became ready.
     listens: bool,
 }
 
 pub struct Services<'a> {
-    context: &'a Context<'a>,
-    started: Vec<Started<'a>>,
-    /// Once it is known: that all are up, or the verdict on a program that does not compile.
-    outcome: Option<Result<(), Box<Case>>>,
+    context: &'a RunContext<'a>,
+    started: Vec<StartedService<'a>>,
+    are_up: bool,
+    /// The result for every test, once one of the project's programs has failed to compile.
+    build_failure: Option<TestResult>,
     // Dropped last, since the others are on its network.
     gateway: Option<Gateway>,
 }
@@ -87,8 +89,14 @@ pub struct Services<'a> {
 impl<'a> Services<'a> {
     /// Comes before any other supervisor is started, so that each joins the network. Images that need no
     /// other service start at once, and get ready during the build.
-    pub fn open(context: &'a Context<'a>) -> Result<Self> {
-        let mut services = Self { context, started: Vec::new(), outcome: None, gateway: None };
+    pub fn open(context: &'a RunContext<'a>) -> Result<Self> {
+        let mut services = Self {
+            context,
+            started: Vec::new(),
+            are_up: false,
+            build_failure: None,
+            gateway: None,
+        };
         if !context.config.services.is_empty() {
             services.gateway = Some(Gateway::new(context.sandbox.start(Role::Gateway)?));
         }
@@ -100,26 +108,27 @@ impl<'a> Services<'a> {
         Ok(services)
     }
 
-    /// Builds, starts and awaits them, unless that has been done. The inner error is the tests' verdict
-    /// when one of the project's programs does not compile.
-    pub fn up(
+    /// Builds, starts and awaits them, unless that has been done.
+    pub(super) fn up(
         &mut self,
         builder: &mut Supervisor,
         resolution: &Resolution,
-    ) -> Result<Result<(), Box<Case>>> {
-        let outcome = match self.outcome.take() {
-            Some(outcome) => outcome,
-            None => match program::build_all(self.context, builder, resolution)? {
-                Ok(executables) => Ok(self.start_all(&executables)?),
-                Err(verdict) => Err(verdict),
-            },
-        };
-        Ok(self.outcome.insert(outcome).clone())
+    ) -> Result<(), RunError> {
+        if !self.are_up && self.build_failure.is_none() {
+            match program::build_all(self.context, builder, resolution) {
+                Ok(executables) => {
+                    self.start_all(&executables)?;
+                    self.are_up = true;
+                }
+                Err(error) => self.build_failure = Some(error.into_test_result()?),
+            }
+        }
+        self.build_failure.clone().map_or(Ok(()), |failure| Err(failure.into()))
     }
 
     /// Fails with a [`ServiceFailure`] if one has ended, or stopped listening, since it was ready.
     pub fn check(&mut self) -> Result<()> {
-        let (Some(gateway), Some(Ok(()))) = (&self.gateway, &self.outcome) else { return Ok(()) };
+        let Some(gateway) = self.gateway.as_ref().filter(|_| self.are_up) else { return Ok(()) };
         for started in &mut self.started {
             // A port closes before anyone hears of the end, and a test may have seen that already.
             let has_closed = started.listens && gateway.is_closed(started.port)?;
@@ -168,10 +177,10 @@ impl<'a> Services<'a> {
                 }
                 let process = program::process(context, service, port, executables.get(name));
                 let supervisor = Supervisor::new(context.sandbox.start(Role::Test)?);
-                Box::new(Supervised::start(supervisor, process))
+                Box::new(SupervisedService::start(supervisor, process))
             }
         };
-        self.started.push(Started { name, service, port, running, listens: false });
+        self.started.push(StartedService { name, service, port, running, listens: false });
         Ok(())
     }
 
@@ -196,21 +205,22 @@ impl<'a> Services<'a> {
     }
 }
 
-impl Started<'_> {
+impl StartedService<'_> {
     /// Probes once. It is an error if it never will be.
     fn is_ready(
         &mut self,
-        context: &Context<'_>,
+        context: &RunContext<'_>,
         gateway: &Gateway,
         since: Instant,
     ) -> Result<bool> {
         let timeout = self.service.timeout;
         let left = Duration::from_secs(timeout.into()).saturating_sub(since.elapsed());
-        let answer = probe::once(context, gateway, self, left)?;
+        let answer = probe::once(context, gateway, self, left);
         self.must_last(Duration::ZERO, "before it was ready")?;
         match answer {
             Ok(()) => self.listens = !gateway.is_closed(self.port)?,
-            Err(why) if since.elapsed().as_secs() >= timeout.into() => {
+            Err(ProbeError::Infrastructure(error)) => return Err(error),
+            Err(ProbeError::NotReady(why)) if since.elapsed().as_secs() >= timeout.into() => {
                 return Err(self.failure(format!("was not ready in {timeout} s: {why}")));
             }
             Err(_) => return Ok(false),
@@ -221,7 +231,7 @@ impl Started<'_> {
     fn must_last(&mut self, span: Duration, when: &str) -> Result<()> {
         match self.running.end(span)? {
             None => Ok(()),
-            Some(end @ End::Unstarted(_)) => Err(self.failure(describe(&end))),
+            Some(end @ ProcessEnd::Unstarted(_)) => Err(self.failure(describe(&end))),
             Some(end) => Err(self.failure(format!("{} {when}", describe(&end)))),
         }
     }
@@ -234,11 +244,11 @@ impl Started<'_> {
     }
 }
 
-fn describe(end: &End) -> String {
+fn describe(end: &ProcessEnd) -> String {
     match end {
-        End::Exit(code) => format!("exited with code {code}"),
-        End::Signal(signal) => format!("was killed by signal {signal}"),
-        End::Timeout => "did not end".into(),
-        End::Unstarted(why) => format!("cannot start: {why}"),
+        ProcessEnd::Exit(code) => format!("exited with code {code}"),
+        ProcessEnd::Signal(signal) => format!("was killed by signal {signal}"),
+        ProcessEnd::Timeout => "did not end".into(),
+        ProcessEnd::Unstarted(why) => format!("cannot start: {why}"),
     }
 }

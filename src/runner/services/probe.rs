@@ -5,74 +5,92 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::addresses::{self, HOST};
-use super::{Started, describe, program};
-use crate::runner::Context;
-use crate::sandbox::supervisor::{Connection, End, Gateway};
+use super::{StartedService, describe, program};
+use crate::runner::RunContext;
+use crate::sandbox::supervisor::{Connection, Gateway, ProcessEnd, SocketError};
 use crate::store::config::services::{Probe, Program, Words};
 
 /// A server may take a request while it starts and never answer it, so one is not waited for long.
-const HTTP_PATIENCE: Duration = Duration::from_secs(5);
+const HTTP_TIMEOUT: Duration = Duration::from_secs(5);
 /// The last try has time enough to say what is wrong, and not only that time is up.
-const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The inner error is why it is not ready.
+/// The reason that a probe did not succeed.
+pub enum ProbeError {
+    NotReady(String),
+    Infrastructure(anyhow::Error),
+}
+
+impl ProbeError {
+    fn of_socket(doing: &str, error: SocketError) -> Self {
+        match error {
+            SocketError::GatewayLost(error) => Self::Infrastructure(error),
+            other => Self::NotReady(format!("{doing}: {other}")),
+        }
+    }
+}
+
 pub fn once(
-    context: &Context<'_>,
+    context: &RunContext<'_>,
     gateway: &Gateway,
-    started: &mut Started<'_>,
+    started: &mut StartedService<'_>,
     time_left: Duration,
-) -> Result<Result<(), String>> {
-    let (port, patience) = (started.port, time_left.max(LEAST_PATIENCE));
-    let at_port = |why| format!("port {port}: {why}");
-    Ok(match &started.service.ready {
-        Probe::Tcp => gateway.connect(port)?.map(drop).map_err(at_port),
-        Probe::Http(path) => match gateway.connect(port)? {
-            Ok(connection) => get(&connection, port, path, patience.min(HTTP_PATIENCE))?
-                .map_err(|why| format!("GET {path}: {why}")),
-            Err(why) => Err(at_port(why)),
-        },
+) -> Result<(), ProbeError> {
+    let port = started.port;
+    let timeout = time_left.max(SHORTEST_TIMEOUT);
+    let connect = || {
+        gateway.open(port).map_err(|error| ProbeError::of_socket(&format!("port {port}"), error))
+    };
+    match &started.service.ready {
+        Probe::Tcp => connect().map(drop),
+        Probe::Http(path) => {
+            let doing = format!("GET {path}");
+            let answer = get(&connect()?, port, path, timeout.min(HTTP_TIMEOUT))
+                .map_err(|error| ProbeError::of_socket(&doing, error))?;
+            judge(&answer).map_err(|why| ProbeError::NotReady(format!("{doing}: {why}")))
+        }
         Probe::Command(Words(words)) => {
             let mut command = addresses::fill_all(words, port);
             if !matches!(started.service.program, Program::Image { .. }) {
                 program::locate(context, &mut command);
             }
-            match started.running.run_beside(&command, patience)? {
-                (End::Exit(0), _) => Ok(()),
-                (end, output) => {
-                    let last = output.trim().lines().last().map(|line| format!(": {line}"));
-                    Err(format!("`{}` {}{}", words[0], describe(&end), last.unwrap_or_default()))
-                }
+            let ran = started.running.run_beside(&command, timeout);
+            let (end, output) = ran.map_err(ProbeError::Infrastructure)?;
+            if end == ProcessEnd::Exit(0) {
+                return Ok(());
             }
+            let last = output.trim().lines().last().map(|line| format!(": {line}"));
+            let why = format!("`{}` {}{}", words[0], describe(&end), last.unwrap_or_default());
+            Err(ProbeError::NotReady(why))
         }
-    })
+    }
 }
 
+/// Returns the start of the answer, with at least its first line.
 fn get(
     connection: &Connection,
     port: u16,
     path: &str,
-    patience: Duration,
-) -> Result<Result<(), String>> {
+    timeout: Duration,
+) -> Result<String, SocketError> {
     let request =
         format!("GET {path} HTTP/1.1\r\nHost: {HOST}:{port}\r\nConnection: close\r\n\r\n");
-    if let Err(why) = connection.send(request.as_bytes(), patience)? {
-        return Ok(Err(why));
-    }
+    connection.write(request.as_bytes(), timeout)?;
     let mut answer = Vec::new();
     while !answer.contains(&b'\n') && answer.len() < 256 {
-        match connection.receive(patience)? {
-            Ok(bytes) if bytes.is_empty() => break,
-            Ok(bytes) => answer.extend(bytes),
-            Err(why) => return Ok(Err(why)),
+        let bytes = connection.read(timeout)?;
+        if bytes.is_empty() {
+            break;
         }
+        answer.extend(bytes);
     }
     // A server that is hung up on in the middle of its answer may take that badly.
     for _ in 0..16 {
-        if !connection.receive(Duration::from_millis(200))?.is_ok_and(|bytes| !bytes.is_empty()) {
+        if !connection.read(Duration::from_millis(200)).is_ok_and(|bytes| !bytes.is_empty()) {
             break;
         }
     }
-    Ok(judge(&String::from_utf8_lossy(&answer)))
+    Ok(String::from_utf8_lossy(&answer).into_owned())
 }
 
 fn judge(answer: &str) -> Result<(), String> {

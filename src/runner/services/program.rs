@@ -8,13 +8,14 @@ use anyhow::Result;
 use super::addresses;
 use crate::model::path;
 use crate::model::problem::{ServiceFailure, nearest};
-use crate::model::verdict::Case;
+use crate::model::test::TestResult;
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
 use crate::project::tree::Snapshot;
-use crate::runner::built::Built;
-use crate::runner::{Context, build, environment, explain, freshness};
-use crate::sandbox::supervisor::{Manner, Process, Supervisor};
+use crate::runner::build_output::{BuildOutput, not_built};
+use crate::runner::copy::freshness;
+use crate::runner::{RunContext, RunError, cargo, environment, remap_paths};
+use crate::sandbox::supervisor::{ProcessOptions, ProcessSpec, Supervisor};
 use crate::store::config::cargo_run::CargoRun;
 use crate::store::config::services::{Program, Service};
 
@@ -31,44 +32,42 @@ pub struct Executable {
 /// By the name of the service.
 pub type Executables<'a> = BTreeMap<&'a str, Executable>;
 
-/// The inner error is the verdict on the first that does not compile.
-pub fn build_all<'a>(
-    context: &Context<'a>,
+/// Stops at the first that does not compile.
+pub(super) fn build_all<'a>(
+    context: &RunContext<'a>,
     builder: &mut Supervisor,
     resolution: &Resolution,
-) -> Result<Result<Executables<'a>, Box<Case>>> {
+) -> Result<Executables<'a>, RunError> {
     let mut executables = Executables::new();
     for (name, service) in &context.config.services {
         let Program::Cargo(run) = &service.program else { continue };
-        let (package, target) = find(context.snapshot, run).map_err(|why| ServiceFailure {
-            name: name.clone(),
-            why: format!("cannot start: {why}"),
-            log: String::new(),
+        let (package, target) = find(context.snapshot, run).map_err(|why| {
+            let why = format!("cannot start: {why}");
+            anyhow::Error::from(ServiceFailure { name: name.clone(), why, log: String::new() })
         })?;
         let built = compile(context, builder, name, run, package, &target)?;
         let program = built.programs.last().filter(|_| !built.failed);
         let Some((artifact, path)) = program.and_then(|it| Some((it, it.executable.as_ref()?)))
         else {
-            let errors: Vec<_> = built.common_errors.iter().collect();
-            let mut verdict = explain::not_built(&errors, &built.stderr);
+            let mut verdict = not_built(&built.common_errors, &built.stderr);
             verdict.message = format!("service `{name}` does not build: {}", verdict.message);
-            return Ok(Err(verdict.into()));
+            return Err(verdict.into());
         };
         let variables = environment::for_test(context, package, resolution, &built, artifact);
         executables.insert(name, Executable { path: path.to_string(), variables });
     }
-    Ok(Ok(executables))
+    Ok(executables)
 }
 
 pub fn process(
-    context: &Context<'_>,
+    context: &RunContext<'_>,
     service: &Service,
     port: u16,
     executable: Option<&Executable>,
-) -> Process {
+) -> ProcessSpec {
     let (mut command, mut variables) = match executable {
         Some(Executable { path, variables }) => (vec![path.clone()], variables.clone()),
-        None => (Vec::new(), build::common_variables(context)),
+        None => (Vec::new(), cargo::common_variables(context)),
     };
     if let Program::Cargo(CargoRun { args: words, .. }) | Program::Command(words) = &service.program
     {
@@ -79,11 +78,17 @@ pub fn process(
     variables.push(("PORT".into(), port.to_string()));
     variables.extend(addresses::fill_values(&service.env, port));
     let dir = context.in_sandbox(&context.snapshot.layout.workspace);
-    Process { command, dir, variables, options: Manner::within(FOR_EVER), max_parallel: 1 }
+    ProcessSpec {
+        command,
+        dir,
+        variables,
+        options: ProcessOptions::within(FOR_EVER),
+        max_parallel: 1,
+    }
 }
 
 /// Makes a relative path to the program absolute, since systems differ on where it would be taken from.
-pub fn locate(context: &Context<'_>, command: &mut [String]) {
+pub fn locate(context: &RunContext<'_>, command: &mut [String]) {
     if let Some(program) = command.first_mut().filter(|it| it.find('/').is_some_and(|at| at > 0)) {
         *program = format!("{}/{program}", context.in_sandbox(&context.snapshot.layout.workspace));
     }
@@ -133,19 +138,19 @@ fn find<'s>(snapshot: &'s Snapshot, run: &CargoRun) -> Result<(&'s Package, Stri
 }
 
 fn compile(
-    context: &Context<'_>,
+    context: &RunContext<'_>,
     builder: &mut Supervisor,
     name: &str,
     run: &CargoRun,
     package: &Package,
     target: &str,
-) -> Result<Built> {
+) -> Result<BuildOutput> {
     let (info, manifest) = (context.sandbox.info(), context.in_sandbox(&package.manifest()));
     let profile = if run.release { "--release" } else { "--profile=test" };
     let words = ["build", profile, target, "--message-format=json", "--manifest-path", &manifest];
     let arguments: Vec<_> =
         words.map(str::to_owned).into_iter().chain(run.features.clone()).collect();
-    let mut process = build::cargo(context, &arguments);
+    let mut process = cargo::process(context, &arguments);
     // In the usual directory it would replace the binary of that name which tests run, with other features.
     let own_dir = format!("{}/{}/{name}", info.paths.target, freshness::FOR_SERVICES);
     process.variables.push(("CARGO_TARGET_DIR".into(), own_dir));
@@ -153,7 +158,7 @@ fn compile(
         process.variables.push(("CARGO_BUILD_BUILD_DIR".into(), info.paths.target.clone()));
     }
 
-    let mut built = Built::default();
-    build::compile(context, builder, &process, |_| None, &mut built)?;
+    let mut built = BuildOutput::default();
+    cargo::compile(context, builder, &process, |_| None, &mut built)?;
     Ok(built)
 }

@@ -205,28 +205,3 @@ impl Drop for Connection {
         self.send_request(self.gateway.new_id(), SocketRequest::Close);
     }
 }
-
-// TRANSITION: make runner/services/probe.rs call `open`, `write` and `read` and match on `SocketError`
-// (export it from mod.rs), then delete from here to the end of the file.
-fn nested<T>(result: Result<T, SocketError>) -> Result<Result<T, String>> {
-    match result {
-        Err(SocketError::GatewayLost(error)) => Err(error),
-        other => Ok(other.map_err(|error| error.to_string())),
-    }
-}
-
-impl Gateway {
-    pub fn connect(&self, port: u16) -> Result<Result<Connection, String>> {
-        nested(self.open(port))
-    }
-}
-
-impl Connection {
-    pub fn send(&self, bytes: &[u8], timeout: Duration) -> Result<Result<(), String>> {
-        nested(self.write(bytes, timeout))
-    }
-
-    pub fn receive(&self, timeout: Duration) -> Result<Result<Vec<u8>, String>> {
-        nested(self.read(timeout))
-    }
-}

@@ -13,18 +13,12 @@ use anyhow::{Context, Result, bail};
 use super::channel::{Channel, Received};
 use crate::model::problem::{DISK_FULL, problem};
 use crate::os::debug_log;
-pub use gateway::{Connection, Gateway};
+pub use gateway::{Connection, Gateway, SocketError};
 pub use protocol::{
     DIR_STAMP, OpenedFiles, ProcessEnd, ProcessOptions, ProcessOutput, ProcessSpec, TreeEdit,
 };
 use protocol::{FileRequest, RunMode, SupervisorReply, SupervisorRequest, listing_hash, to_frame};
 pub use service::SupervisedService;
-
-// TRANSITION: use the names on the left in src/runner, and delete this.
-pub use {
-    OpenedFiles as Opened, ProcessEnd as End, ProcessOptions as Manner, ProcessOutput as Finished,
-    ProcessSpec as Process, SupervisedService as Supervised, TreeEdit as Edit,
-};
 
 /// The time without a reply, which is many heartbeats, after which a supervisor is given up.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);

@@ -88,5 +88,5 @@ pub(super) fn load<T: StoredFile>(path: &Path) -> Result<Option<T>> {
 }
 
 pub(super) fn save<T: StoredFile>(path: &Path, value: &T) -> Result<()> {
-    file::write(path, &render(value), file::Kind::Durable)
+    file::write(path, &render(value), file::WriteMode::Durable)
 }

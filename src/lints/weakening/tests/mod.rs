@@ -4,7 +4,7 @@ mod rules;
 
 use super::*;
 use crate::model::path;
-use crate::model::suite::{TargetKind, TestTarget};
+use crate::model::test::{TargetKind, TestTarget};
 use crate::project::source::item_index::ItemIndex;
 use crate::project::source::syntax::{parse, with_deep_stack};
 
@@ -26,7 +26,7 @@ fn name(root: &str, name: &str) -> TestId {
         name: path::stem(root).into(),
         root: root.into(),
     };
-    TestId { unit, name: name.into() }
+    TestId { target: unit, name: name.into() }
 }
 
 /// The tests as a harness would list them. Any `cfg` on a test counts as false.

@@ -12,8 +12,7 @@ use anyhow::Result;
 use toml::{Table, Value};
 
 use super::cargo_home;
-pub use super::value::table_at; // TRANSITION
-use super::value::{arguments, entries, lookup, values_mut};
+use super::value::{arguments, entries, lookup, table_at, values_mut};
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::project::tree::Files;

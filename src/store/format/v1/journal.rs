@@ -10,9 +10,12 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::record::CommitId;
-use crate::model::repair::{Cycle, CycleOutcome, Driver, Goal, Journal, Reading, Red, RunState};
-use crate::model::suite::{Cluster, ClusterKind, Counts};
-use crate::model::verdict::{Environment, Location, SandboxKind};
+use crate::model::repair::{
+    Cycle, CycleOutcome, Driver, FailingTest, Goal, Journal, RunState, RunSummary,
+};
+use crate::model::suite::{Cluster, ClusterKind};
+use crate::model::test::{Counts, Location};
+use crate::model::verdict::{Environment, SandboxKind};
 use crate::store::journal::{Lease, Trees};
 
 frozen_structs! {
@@ -40,7 +43,7 @@ frozen_structs! {
         max_cycles: usize,
     }
 
-    struct RunSummaryV1 for Reading {
+    struct RunSummaryV1 for RunSummary {
         kept: CountsV1,
         suite: CountsV1,
         red: Vec<FailingTestV1>,
@@ -60,7 +63,7 @@ frozen_structs! {
         not_run: usize,
     }
 
-    struct FailingTestV1 for Red {
+    struct FailingTestV1 for FailingTest {
         name: String,
         id: Option<Id>,
         status: StatusV1,
@@ -121,7 +124,7 @@ frozen_structs! {
 
 frozen_enums! {
     enum DriverV1 for Driver { Fix, Mcp }
-    enum RunStateV1 for RunState { Running, Paused, Interrupted, Fixed, Held, Red, Aborted }
+    enum RunStateV1 for RunState { Running, Paused, Interrupted, Fixed, Held, FailingTest, Aborted }
     enum CycleOutcomeV1 for CycleOutcome { Green, Progress, NoProgress, NoChange, Undone, Refused }
     enum SandboxKindV1 for SandboxKind { Docker, Local }
     enum ClusterKindV1 for ClusterKind {

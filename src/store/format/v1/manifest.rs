@@ -11,7 +11,7 @@ use crate::model::pin::{BuildLocation, Pin};
 use crate::model::record::{
     Action, Author, CommitId, FailsOnBug, Record, RecordContent, Signature, Witness,
 };
-use crate::model::verdict::{Failure, Status};
+use crate::model::test::{Failure, Status};
 
 /// The records of one test, each after those that it follows.
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -168,6 +168,10 @@ frozen_enums! {
         Tampered,
         NotRun,
         NotApplicable,
+        // Only the project's own tests are skipped, and their results are not stored.
+        #[serde(skip_deserializing)]
+        #[schemars(skip)]
+        Skipped,
     }
 
     /// Whether a test still fails on its bug.

@@ -11,8 +11,7 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path::RelPath;
 use crate::model::record::CommitId;
-use crate::model::suite::{TargetKind, TestId, TestTarget};
-use crate::model::verdict::{Case, FileResult};
+use crate::model::test::{FileResult, Proof, TargetKind, TestId, TestResult, TestTarget};
 use crate::store::runs::{GreenSuite, LatestResult, RunHistory, SeenRed};
 
 frozen_structs! {
@@ -28,23 +27,6 @@ frozen_structs! {
         result: FileResultV1,
     }
 
-    struct FileResultV1 for FileResult {
-        id: Id,
-        tests = cases: Vec<TestResultV1>,
-        read: Vec<String>,
-        altered: Vec<RelPath>,
-    }
-
-    struct TestResultV1 for Case {
-        name: String,
-        status: StatusV1,
-        message: String,
-        location: Option<LocationV1>,
-        output: String,
-        seconds: f64,
-        reached: Vec<usize>,
-    }
-
     struct SeenRedV1 for SeenRed {
         digest = of: Digest,
         result: FileResultV1,
@@ -58,7 +40,7 @@ frozen_structs! {
     }
 
     struct TestIdV1 for TestId {
-        target = unit: TestTargetV1,
+        target: TestTargetV1,
         name: String,
     }
 
@@ -71,7 +53,56 @@ frozen_structs! {
 }
 
 frozen_enums! {
-    enum TargetKindV1 for TargetKind { Lib, Bin, Test, Example, Bench, Doc, Command }
+    enum TargetKindV1 for TargetKind { Lib, Bin, Test, Example, Bench, Doc, Command, Kept }
+}
+
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct FileResultV1 {
+    id: Id,
+    tests: Vec<TestResultV1>,
+    read: Vec<String>,
+    altered: Vec<RelPath>,
+}
+
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+struct TestResultV1 {
+    name: String,
+    status: StatusV1,
+    message: String,
+    location: Option<LocationV1>,
+    output: String,
+    seconds: f64,
+    reached: Vec<usize>,
+}
+
+impl Frozen<FileResult> for FileResultV1 {
+    fn from_working(FileResult { id, tests, read, altered }: &FileResult) -> Self {
+        let freeze = |result: &TestResult| TestResultV1 {
+            name: result.test.name.clone(),
+            status: Frozen::from_working(&result.status),
+            message: result.message.clone(),
+            location: Frozen::from_working(&result.location),
+            output: result.output.clone(),
+            seconds: result.seconds,
+            reached: result.reached.clone(),
+        };
+        let tests = tests.iter().map(freeze).collect();
+        Self { id: id.clone(), tests, read: read.clone(), altered: altered.clone() }
+    }
+
+    fn into_working(self) -> FileResult {
+        let Self { id, tests, read, altered } = self;
+        let target = TestTarget::kept(&id);
+        let thaw = |stored: TestResultV1| TestResult {
+            location: stored.location.into_working(),
+            output: stored.output,
+            seconds: stored.seconds,
+            reached: stored.reached,
+            ..TestResult::new(&stored.name, stored.status.into_working(), stored.message)
+                .in_target(&target, Proof::Sentinel)
+        };
+        FileResult { id, tests: tests.into_iter().map(thaw).collect(), read, altered }
+    }
 }
 
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]

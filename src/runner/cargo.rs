@@ -1,0 +1,101 @@
+//! Runs cargo in the sandbox.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use cargo_metadata::Target;
+
+use super::RunContext;
+use super::build_output::BuildOutput;
+use super::copy::overlay::CARGO_HOME;
+use crate::model::event::Event;
+use crate::model::problem::{DISK_FULL, problem};
+use crate::sandbox::supervisor::{ProcessEnd, ProcessOptions, ProcessSpec, Supervisor};
+
+/// The Rust 1.x in which `--keep-going` became stable.
+pub const KEEP_GOING: u32 = 74;
+
+/// Describes the process of cargo, as it is run for every build.
+pub fn process(context: &RunContext<'_>, arguments: &[String]) -> ProcessSpec {
+    let paths = &context.sandbox.info().paths;
+    let mut command = vec![paths.cargo.clone(), "--frozen".into(), "--color=never".into()];
+    command.extend_from_slice(arguments);
+    let mut variables = common_variables(context);
+    let own = [("CARGO_TARGET_DIR", &paths.target), ("RUSTC", &paths.rustc)];
+    variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    let options = ProcessOptions::within(Duration::from_secs(context.limits.build_timeout.into()));
+    // Cargo reads config from the directory that it starts in and from every one above. Here there are none.
+    ProcessSpec { command, dir: "/".into(), variables, options, max_parallel: 1 }
+}
+
+/// Runs cargo, and adds what its messages say to `built`. `ours` gives the key of a target that holds tests.
+pub fn compile(
+    context: &RunContext<'_>,
+    builder: &mut Supervisor,
+    process: &ProcessSpec,
+    ours: impl Fn(&Target) -> Option<String>,
+    built: &mut BuildOutput,
+) -> Result<()> {
+    context.observer.notify(Event::Detail(&process.command.join(" ")));
+    let mut outcome = Ok(());
+    let output = builder.stream(process, |line| {
+        if outcome.is_ok() {
+            outcome = built.read(context, line, &ours);
+        }
+    })?;
+    outcome?;
+    built.stderr += &output.stderr;
+    built.failed |= output.end != ProcessEnd::Exit(0);
+    check_for_machine_faults(context, built, &output.end)
+}
+
+/// A build that fails for want of room says nothing about the code, so it gives no verdict.
+fn check_for_machine_faults(
+    context: &RunContext<'_>,
+    built: &BuildOutput,
+    end: &ProcessEnd,
+) -> Result<()> {
+    match end {
+        ProcessEnd::Exit(0) => Ok(()),
+        ProcessEnd::Unstarted(why) => Err(problem(
+            format!("cannot run cargo in the sandbox: {why}"),
+            "`cargo keep doctor` checks the toolchain",
+        )),
+        ProcessEnd::Timeout => Err(problem(
+            format!("the build did not finish in {} s", context.limits.build_timeout),
+            "raise `build-timeout` in .keep/config.toml",
+        )),
+        _ if built.mentions(&["No space left on device", "Disk quota exceeded"])
+            || crate::os::file::disk_is_full(&context.checkout.cache) =>
+        {
+            Err(problem("the disk filled up during the build", DISK_FULL))
+        }
+        _ if let Some(error) = built.all_errors().find(|error| error.is_missing_linker()) => {
+            Err(problem(
+                format!("the sandbox cannot link: {}", error.rendered.trim()),
+                "install a C compiler as `cc` in a system directory such as /usr/bin, or in the image",
+            ))
+        }
+        _ if built.mentions(&["(signal: 9, SIGKILL"]) || matches!(end, ProcessEnd::Signal(_)) => {
+            Err(problem(
+                "the build was killed, most likely for want of memory",
+                "give the engine more memory, or raise `memory` in .keep/config.toml",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The environment variables that both the build and the tests get.
+pub fn common_variables(context: &RunContext<'_>) -> Vec<(String, String)> {
+    let cargo_home = format!("{}/{CARGO_HOME}", context.sandbox.info().paths.copy);
+    let variables = [
+        ("CARGO_HOME", cargo_home.as_str()),
+        ("CARGO_NET_OFFLINE", "true"),
+        // The copy may belong to another user than the one who asks git about it.
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "safe.directory"),
+        ("GIT_CONFIG_VALUE_0", "*"),
+    ];
+    variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+}

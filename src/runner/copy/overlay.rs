@@ -1,0 +1,259 @@
+//! How the copy differs from the tree: pinned files in place, our targets in the manifests, and a cargo
+//! home with a config that names no program.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use toml_edit::visit_mut::{self, VisitMut};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, KeyMut, Table, value};
+
+use crate::model::mode::Mode;
+use crate::model::path;
+use crate::project::tree::{Files, Snapshot};
+use crate::runner::kept::plan::{Batch, Binary, CrateRoot, twin_of};
+use crate::runner::kept::sentinel;
+
+/// The directory at the root of the copy that serves as CARGO_HOME.
+pub const CARGO_HOME: &str = ".cargo";
+
+#[derive(Clone)]
+pub enum OverlayContent<'a> {
+    Bytes(Cow<'a, [u8]>),
+    /// A kept test's helper, fixture or snapshot.
+    Pinned(Mode, &'a [u8]),
+    /// A file whose content is told by its path, which is too large to hold in memory.
+    Cached(PathBuf),
+    /// To a path as the sandbox sees it.
+    Link(String),
+    Absent,
+}
+
+#[derive(Clone)]
+pub struct OverlayFile<'a> {
+    pub content: OverlayContent<'a>,
+    /// A build script or a macro might read it without cargo's knowledge. If not, whatever the tree has at
+    /// that path is what counts for such readers.
+    pub is_data: bool,
+}
+
+/// By path from the root of the copy.
+#[derive(Clone, Default)]
+pub struct Overlay<'a>(pub BTreeMap<String, OverlayFile<'a>>);
+
+impl<'a> Overlay<'a> {
+    pub fn put(&mut self, rooted: String, content: OverlayContent<'a>, is_data: bool) {
+        self.0.insert(rooted, OverlayFile { content, is_data });
+    }
+
+    pub fn put_text(&mut self, rooted: String, text: String) {
+        self.put(rooted, OverlayContent::Bytes(text.into_bytes().into()), false);
+    }
+
+    pub fn of_batch(batch: &Batch<'a>, snapshot: &Snapshot) -> Result<Self> {
+        let (mut overlay, files) = (Self::default(), &snapshot.files);
+        for test in batch.tests() {
+            let snapshots = path::join(path::parent(&test.path), "snapshots");
+            let prefix = format!("{}__", test.job.placement.target.replace('-', "_"));
+            // A snapshot that was not accepted with the test would be an expected value that nobody pinned.
+            let unpinned = files.below(&snapshots).filter(|file| match test.parent {
+                Some(_) => file.contains(&format!("__{prefix}")),
+                None => path::file_name(file).starts_with(&prefix),
+            });
+            let twins = test
+                .support
+                .keys()
+                .filter_map(|path| twin_of(path))
+                .filter(|twin| !snapshot.layout.is_product(twin));
+            for path in unpinned.map(str::to_owned).chain(twins) {
+                overlay.put(files.rooted(&path), OverlayContent::Absent, false);
+            }
+        }
+        for (path, file) in batch.tests().flat_map(|test| &test.support) {
+            let content = OverlayContent::Pinned(file.mode, file.bytes);
+            overlay.put(files.rooted(path), content, !path::is_rust(path));
+        }
+
+        let mut appended: BTreeMap<String, String> = BTreeMap::new();
+        let mut manifests = Manifests { snapshot, edited: BTreeMap::new() };
+        for build in &batch.builds {
+            for binary in &build.binaries {
+                overlay.place_sources(binary, files, &mut appended);
+                manifests.declare(&build.package.dir, binary)?;
+            }
+        }
+        for (file, tail) in appended {
+            let source = files.text(&file).with_context(|| format!("cannot read {file}"))?;
+            overlay.put_text(files.rooted(&file), source + &tail);
+        }
+        manifests.finish(&mut overlay);
+        Ok(overlay)
+    }
+
+    /// For the project's own tests, which are built as they are.
+    pub fn of_tree(snapshot: &Snapshot) -> Self {
+        let mut overlay = Self::default();
+        Manifests { snapshot, edited: BTreeMap::new() }.finish(&mut overlay);
+        overlay
+    }
+
+    fn place_sources(
+        &mut self,
+        binary: &Binary<'a>,
+        files: &Files,
+        appended: &mut BTreeMap<String, String>,
+    ) {
+        let mut modules = String::new();
+        for test in binary.members.iter().map(|member| member.test) {
+            let declaration = |from: &str| {
+                format!(
+                    "#[path = {:?}] mod {};\n",
+                    path::relative(from, &test.path),
+                    test.module_name()
+                )
+            };
+            let sentinel::Instrumented { marked, sentinel, may_import_macros, .. } = &test.source;
+            let text = match binary.root {
+                CrateRoot::Own => format!("{marked}{sentinel}{}", sentinel::SUPPORT),
+                CrateRoot::Shared(_) if !may_import_macros => marked.clone(),
+                CrateRoot::Shared(_) | CrateRoot::Product(_) => format!("{marked}{sentinel}"),
+            };
+            self.put_text(files.rooted(&test.path), text);
+            match &test.parent {
+                Some((file, _)) => {
+                    *appended.entry(file.clone()).or_default() +=
+                        &format!("\n#[cfg(test)] {}", declaration(path::parent(file)))
+                }
+                None => modules += &declaration(&test.package.dir),
+            }
+        }
+        match &binary.root {
+            CrateRoot::Own => {}
+            CrateRoot::Shared(root) => {
+                let sources: Vec<_> =
+                    binary.members.iter().map(|member| &member.test.source).collect();
+                self.put_text(
+                    files.rooted(root),
+                    format!("#![allow(warnings)]\n{modules}{}", sentinel::shared_root(&sources)),
+                );
+            }
+            CrateRoot::Product(parent_target) => {
+                *appended.entry(files.real(&parent_target.target.path)).or_default() +=
+                    sentinel::SUPPORT
+            }
+        }
+    }
+
+    /// Gives the copy the `target/` that tests count on: they write there, and run the programs in it.
+    pub fn place_target_dir(&mut self, snapshot: &Snapshot, build_cache: &str) {
+        let Snapshot { files, layout, .. } = snapshot;
+        let at =
+            |name: &str| files.rooted(&path::join(&layout.workspace, &format!("target/{name}")));
+        self.put_text(at("debug/.cargo-keep"), String::new());
+        for program in layout.members().flat_map(|package| package.program_files()) {
+            let program = format!("debug/{program}");
+            self.put(at(&program), OverlayContent::Link(format!("{build_cache}/{program}")), false);
+        }
+    }
+
+    pub fn place_cargo_home(&mut self, config: &toml::Table, downloads: &str) {
+        self.put_text(format!("{CARGO_HOME}/config.toml"), config.to_string());
+        for name in ["registry", "git"] {
+            self.put(
+                format!("{CARGO_HOME}/{name}"),
+                OverlayContent::Link(format!("{downloads}/{name}")),
+                false,
+            );
+        }
+    }
+}
+
+struct Manifests<'a> {
+    snapshot: &'a Snapshot,
+    edited: BTreeMap<String, DocumentMut>,
+}
+
+impl Manifests<'_> {
+    /// Replaces all that the package's manifest says about tests with `binary` and those declared before.
+    fn declare(&mut self, dir: &str, binary: &Binary<'_>) -> Result<()> {
+        let manifest = path::join(dir, "Cargo.toml");
+        if !self.edited.contains_key(&manifest) {
+            let mut document =
+                self.parse(&manifest).with_context(|| format!("cannot read {manifest}"))?;
+            document.remove("test");
+            document["package"]["autotests"] = value(false);
+            self.edited.insert(manifest.clone(), document);
+        }
+        let document = self.edited.get_mut(&manifest).context("the manifest was just read")?;
+        let root = match &binary.root {
+            CrateRoot::Own => &binary.members[0].test.path,
+            CrateRoot::Shared(root) => root,
+            CrateRoot::Product(_) => {
+                EditKeys(|key: &str, item: &mut Item| {
+                    if key == "harness" {
+                        *item = value(true)
+                    }
+                })
+                .visit_document_mut(document);
+                return Ok(());
+            }
+        };
+        let table = Table::from_iter([
+            ("name", binary.target.clone()),
+            ("path", path::relative(dir, root)),
+        ]);
+        let tests = document.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
+        tests.as_array_of_tables_mut().context("the tests were just replaced")?.push(table);
+        Ok(())
+    }
+
+    fn parse(&self, manifest: &str) -> Option<DocumentMut> {
+        self.snapshot.files.text(manifest)?.parse().ok()
+    }
+
+    /// Places every manifest that differs in the copy.
+    fn finish(mut self, overlay: &mut Overlay<'_>) {
+        let (files, has_our_targets) = (&self.snapshot.files, !self.edited.is_empty());
+        for manifest in &self.snapshot.layout.manifests {
+            let may_differ = |text: String| {
+                ["\"/", "'/", "default-members"].iter().any(|sign| text.contains(sign))
+            };
+            let unedited = || {
+                files
+                    .text(manifest)
+                    .is_some_and(may_differ)
+                    .then(|| files.text(manifest)?.parse().ok())?
+            };
+            let Some(mut document) = self.edited.remove(manifest).or_else(unedited) else {
+                continue;
+            };
+            // Without this, the package whose manifest is named is the only one that cargo selects.
+            if let Some(workspace) = document.get_mut("workspace").and_then(Item::as_table_like_mut)
+                && has_our_targets
+            {
+                workspace.remove("default-members");
+            }
+            let from = files.rooted(path::parent(manifest));
+            let make_relative = |key: &str, item: &mut Item| {
+                if let Some(absolute) =
+                    item.as_str().filter(|written| key == "path" && written.starts_with('/'))
+                {
+                    *item = value(format!("./{}", path::relative(&from, absolute)));
+                }
+            };
+            EditKeys(make_relative).visit_document_mut(&mut document);
+            overlay.put_text(files.rooted(&files.real(manifest)), document.to_string());
+        }
+    }
+}
+
+/// Calls a function on every key of a document, at any depth.
+struct EditKeys<F>(F);
+
+impl<F: FnMut(&str, &mut Item)> VisitMut for EditKeys<F> {
+    fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, item: &mut Item) {
+        (self.0)(key.get(), item);
+        visit_mut::visit_table_like_kv_mut(self, key, item);
+    }
+}

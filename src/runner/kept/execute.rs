@@ -1,0 +1,274 @@
+//! Running the binaries of one build: one process for each test, so that none depends on a sibling.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::Result;
+use cargo_metadata::Artifact;
+
+use super::plan::{Binary, Build, CrateRoot, PlannedTest};
+use super::round::TestRun;
+use super::sentinel::SENTINEL;
+use crate::lints::libtest;
+use crate::model::event::Event;
+use crate::model::test::{Proof, Status, TestResult};
+use crate::os::random_token;
+use crate::project::cargo::layout::Package;
+use crate::project::cargo::resolve::Resolution;
+use crate::runner::build_output::BuildOutput;
+use crate::runner::{RunContext, environment, list, remap_paths, verdict};
+use crate::sandbox::supervisor::{
+    OpenedFiles, ProcessEnd, ProcessOptions, ProcessSpec, Supervisor,
+};
+
+/// A filter that matches no test. Code that reads its process's arguments meets this one first, so a
+/// failure that quotes it is of our making.
+pub const FIRST_ARGUMENT: &str = "cargo-keep-argument";
+
+const NOT_OBSERVED: &str = "the files that tests open could not all be observed, since inotify is \
+                            missing or at its limit; `--with PATH` pins any that `add` does not list";
+
+/// A test that is in its binary, and so can be run.
+struct Pending {
+    /// An index into `Execution::ran`.
+    file: usize,
+    /// An index into that file's results.
+    result: usize,
+    /// An index into `Execution::commands`.
+    binary: usize,
+    /// What comes before its name in the binary.
+    prefix: String,
+    sentinel: String,
+}
+
+pub struct Execution<'c, 'a> {
+    context: &'c RunContext<'c>,
+    /// How each binary is started.
+    commands: Vec<ProcessSpec>,
+    ran: Vec<TestRun<'a>>,
+    pending: Vec<Pending>,
+    /// A binary that cargo took from its cache cannot even list its tests.
+    pub suggests_damage: bool,
+}
+
+impl<'c, 'a> Execution<'c, 'a> {
+    /// Asks each binary that was built which tests it has.
+    pub fn list(
+        context: &'c RunContext<'c>,
+        tester: &mut Supervisor,
+        build: &Build<'a>,
+        built: &BuildOutput,
+        resolution: &Resolution,
+    ) -> Result<Self> {
+        let mut execution = Self {
+            context,
+            commands: Vec::new(),
+            ran: Vec::new(),
+            pending: Vec::new(),
+            suggests_damage: false,
+        };
+        for binary in &build.binaries {
+            let Some(artifact) = built.artifacts.get(&binary.target) else { continue };
+            let Some(executable) = &artifact.executable else { continue };
+            let command = list::process(context, build.package, resolution, built, artifact);
+            let listed = match list::list(tester, &command, &[]) {
+                Ok(listed) => listed,
+                Err(error) => {
+                    let failure = error.into_test_result()?;
+                    execution.suggests_damage |= artifact.fresh && list::is_damaged(&failure);
+                    let synthetic = binary.members.iter().map(|member| TestRun {
+                        member: *member,
+                        result: member.test.job.synthetic(&failure),
+                        ran_with_others: binary.members.len() > 1,
+                    });
+                    execution.ran.extend(synthetic);
+                    continue;
+                }
+            };
+            let is_trial = binary.members.iter().any(|member| member.test.job.tests.is_none());
+            let ignored = if is_trial { list::ignored(tester, &command)? } else { Vec::new() };
+            let first = execution.ran.len();
+            binary
+                .members
+                .iter()
+                .for_each(|member| execution.add_member(binary, *member, &listed, &ignored));
+            execution.commands.push(command);
+            if is_trial && matches!(binary.root, CrateRoot::Own) {
+                let dep_info = tester.read(&[executable.with_extension("d").to_string()])?.concat();
+                let read = files_read(&String::from_utf8_lossy(&dep_info));
+                execution.ran[first].result.read =
+                    read.iter().map(|file| remap_paths::in_tree(context, file)).collect();
+            }
+        }
+        Ok(execution)
+    }
+
+    fn add_member(
+        &mut self,
+        binary: &Binary<'a>,
+        member: PlannedTest<'a>,
+        listed: &[String],
+        ignored: &[String],
+    ) {
+        let (job, module) = (member.test.job, format!("{}::", member.test.module_name()));
+        let is_its_sentinel = |name: &String| match (name.strip_suffix(SENTINEL), &binary.root) {
+            (Some(prefix), CrateRoot::Own) => prefix.is_empty(),
+            (Some(prefix), CrateRoot::Shared(_)) if !member.test.source.may_import_macros => {
+                prefix.is_empty()
+            }
+            (Some(prefix), _) => prefix
+                .strip_suffix(&module)
+                .is_some_and(|above| above.is_empty() || above.ends_with("::")),
+            (None, _) => false,
+        };
+        let sentinel = listed.iter().position(is_its_sentinel);
+        let beside_sentinel = sentinel.and_then(|at| listed[at].strip_suffix(SENTINEL));
+        let prefix = beside_sentinel
+            .filter(|_| !matches!(binary.root, CrateRoot::Shared(_)))
+            .unwrap_or(&module);
+        let ignored: BTreeSet<&String> = ignored.iter().collect();
+        let found = || {
+            listed
+                .iter()
+                .filter(|name| !ignored.contains(name))
+                .filter_map(|name| name.strip_prefix(prefix))
+                .map(str::to_owned)
+                .collect()
+        };
+        let names: Vec<String> = job.tests.clone().unwrap_or_else(found);
+
+        let mut results = Vec::new();
+        for name in &names {
+            let position =
+                listed.iter().position(|listed| listed.strip_prefix(prefix) == Some(name));
+            results.push(match position.zip(sentinel) {
+                Some((position, sentinel)) if position < sentinel => {
+                    self.pending.push(Pending {
+                        file: self.ran.len(),
+                        result: results.len(),
+                        binary: self.commands.len(),
+                        prefix: prefix.to_owned(),
+                        sentinel: listed[sentinel].clone(),
+                    });
+                    job.result_of(name, Status::NotRun, "it did not report")
+                }
+                Some(_) => job.result_of(
+                    name,
+                    Status::NotRun,
+                    "its name sorts after the sentinel's, so its end cannot be proven; rename it",
+                ),
+                None => job.result_of(
+                    name,
+                    Status::Missing,
+                    "the test binary does not list it; a cfg or a feature may have switched it off",
+                ),
+            });
+        }
+        if results.is_empty() {
+            results.push(job.result_of(
+                "",
+                Status::Missing,
+                "no test in it runs: each is ignored, or switched off by a cfg or a feature",
+            ));
+        }
+        self.ran.push(TestRun {
+            member,
+            result: job.file_result(results),
+            ran_with_others: binary.members.len() > 1,
+        });
+    }
+
+    pub fn run(
+        &mut self,
+        tester: &mut Supervisor,
+        hints: &mut BTreeSet<String>,
+    ) -> Result<Vec<TestRun<'a>>> {
+        let (context, token, mut ran) =
+            (self.context, random_token()?, std::mem::take(&mut self.ran));
+        // What failed last time goes first. What must run by itself goes last, so that it holds nothing up.
+        let order = |pending: &Pending| {
+            let member = ran[pending.file].member;
+            (!context.failed_last.contains(&member.test.digest), member.exclusive)
+        };
+        self.pending.sort_by_key(order);
+        let process = |pending: &Pending| {
+            let (file, mut process) = (&ran[pending.file], self.commands[pending.binary].clone());
+            let flags =
+                [FIRST_ARGUMENT, "--exact", "--include-ignored", "--test-threads=1", "--nocapture"];
+            process.command.extend(flags.map(str::to_owned));
+            let test = format!("{}{}", pending.prefix, file.result.tests[pending.result].test.name);
+            // The token is a filter that matches nothing. Unlike a variable, a test cannot clear it.
+            process.command.extend([test, pending.sentinel.clone(), token.clone()]);
+            process.max_parallel = if file.member.exclusive { 1 } else { context.limits.jobs };
+            process
+        };
+        // To tell what each candidate opens, the files of a trial take turns.
+        let is_trial = ran.iter().any(|ran| ran.member.test.job.tests.is_none());
+        if is_trial {
+            tester.watch(&context.in_sandbox(""))?;
+        }
+        let (mut judged, mut opened) = (Vec::new(), Vec::new());
+        for turn in self.pending.chunk_by(|a, b| !is_trial || a.file == b.file) {
+            tester.run_all(turn.iter().map(process), |index, output| {
+                let pending = &turn[index];
+                let name = &ran[pending.file].result.tests[pending.result].test.name;
+                let listed = format!("{}{name}", pending.prefix);
+                judged.push((pending, verdict::with_sentinel(&listed, &token, &output)));
+                let (done, of) = (judged.len(), self.pending.len());
+                context.observer.notify(Event::Tested { done, of });
+            })?;
+            if is_trial {
+                opened.push((turn[0].file, tester.opened()?));
+            }
+        }
+        for (file, OpenedFiles { paths, is_complete }) in opened {
+            let in_tree = |path: &String| {
+                remap_paths::in_tree(context, path) + if path.ends_with('/') { "/" } else { "" }
+            };
+            ran[file].result.read.extend(paths.iter().map(in_tree));
+            if !is_complete {
+                hints.insert(NOT_OBSERVED.to_owned());
+            }
+        }
+        for (pending, result) in judged {
+            let file = &mut ran[pending.file];
+            file.ran_with_others |=
+                !file.member.exclusive && context.limits.jobs > 1 && self.pending.len() > 1;
+            let placeholder = &mut file.result.tests[pending.result];
+            *placeholder =
+                TestResult { test: placeholder.test.clone(), proof: Proof::Sentinel, ..result };
+        }
+        Ok(ran)
+    }
+
+    /// A hint for each file whose tests pass apart, and fail in one process as `cargo test` runs them.
+    pub fn try_in_one_process(
+        &self,
+        tester: &mut Supervisor,
+        ran: &[TestRun<'_>],
+    ) -> Result<Vec<String>> {
+        let mut hints = Vec::new();
+        for tests in self.pending.chunk_by(|a, b| a.file == b.file) {
+            let result = &ran[tests[0].file].result;
+            if tests.len() < 2 || result.is_red() {
+                continue;
+            }
+            let mut process = self.commands[tests[0].binary].clone();
+            process.command.extend(Some(tests[0].prefix.clone()).filter(|it| !it.is_empty()));
+            if matches!(tester.run(process)?.end, ProcessEnd::Exit(1..) | ProcessEnd::Signal(_)) {
+                hints.push(format!(
+                    "the tests of `{}` fail in one process, as `cargo test` runs them, but a kept \
+                     test has its own process; to keep that bug, write one test that takes each step",
+                    result.id
+                ));
+            }
+        }
+        Ok(hints)
+    }
+}
+
+/// The files in rustc's dep-info, where each stands once on a line of its own.
+fn files_read(dep_info: &str) -> Vec<String> {
+    let lines = dep_info.lines().filter(|line| !line.starts_with('#'));
+    lines.filter_map(|line| line.strip_suffix(':')).map(|file| file.replace("\\ ", " ")).collect()
+}

@@ -1,0 +1,203 @@
+//! The plan of a run: batches, then builds, then binaries.
+//!
+//! A batch is one state of the copy. A build is one call of cargo. Linking is what costs, so files share a
+//! binary wherever that is known to be safe.
+
+use std::collections::BTreeMap;
+
+use super::job::{ParentTarget, PlacedTest};
+use crate::model::digest::Digest;
+use crate::model::mode::Mode;
+use crate::model::path;
+use crate::model::pin::SupportFile;
+use crate::project::cargo::layout::Package;
+use crate::project::tree::Files;
+
+#[derive(Clone, Copy)]
+pub struct PlannedTest<'a> {
+    pub test: &'a PlacedTest<'a>,
+    /// It gets a binary of its own.
+    pub own_binary: bool,
+    /// Nothing else runs while one of its tests does.
+    pub exclusive: bool,
+}
+
+impl<'a> PlannedTest<'a> {
+    pub fn isolated(test: &'a PlacedTest<'a>) -> Self {
+        Self { test, own_binary: true, exclusive: true }
+    }
+}
+
+pub enum CrateRoot<'a> {
+    /// The one member is the crate root, under its own name.
+    Own,
+    /// A generated file at this path in the tree, with each member as a module.
+    Shared(String),
+    /// The product's own target, with each member as a child of one of its modules.
+    Product(ParentTarget<'a>),
+}
+
+pub struct Binary<'a> {
+    pub target: String,
+    pub root: CrateRoot<'a>,
+    pub members: Vec<PlannedTest<'a>>,
+}
+
+pub struct Build<'a> {
+    pub package: &'a Package,
+    pub features: &'a [String],
+    pub binaries: Vec<Binary<'a>>,
+}
+
+pub struct Batch<'a> {
+    pub builds: Vec<Build<'a>>,
+}
+
+impl<'a> Build<'a> {
+    pub fn members(&self) -> impl Iterator<Item = PlannedTest<'a>> {
+        self.binaries.iter().flat_map(|binary| &binary.members).copied()
+    }
+}
+
+impl<'a> Batch<'a> {
+    pub fn members(&self) -> impl Iterator<Item = PlannedTest<'a>> {
+        self.builds.iter().flat_map(Build::members)
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = &'a PlacedTest<'a>> {
+        self.members().map(|member| member.test)
+    }
+}
+
+pub fn plan<'a>(members: &[PlannedTest<'a>], files: &Files) -> Vec<Batch<'a>> {
+    let mut batches: Vec<(BTreeMap<String, BatchClaim<'a>>, Vec<PlannedTest<'a>>)> = Vec::new();
+    for member in members {
+        let claims = claims(member, files);
+        let fits = |held: &BTreeMap<String, BatchClaim<'_>>| {
+            claims.iter().all(|(what, claim)| {
+                held.get(what).is_none_or(|held| *held != BatchClaim::Sole && held == claim)
+            })
+        };
+        let index = batches.iter().position(|(held, _)| fits(held)).unwrap_or_else(|| {
+            batches.push(Default::default());
+            batches.len() - 1
+        });
+        batches[index].0.extend(claims);
+        batches[index].1.push(*member);
+    }
+    batches.into_iter().map(|(_, members)| Batch { builds: builds(members) }).collect()
+}
+
+/// Two members share a batch if they make the same claim on everything that both claim.
+#[derive(PartialEq)]
+enum BatchClaim<'a> {
+    Sole,
+    File(Mode, &'a [u8]),
+    Like(Digest),
+}
+
+fn claims<'a>(member: &PlannedTest<'a>, files: &Files) -> Vec<(String, BatchClaim<'a>)> {
+    let test = member.test;
+    let mut claims = vec![
+        (test.path.clone(), BatchClaim::Sole),
+        (format!("/target/{}/{}", test.package.name, test.module_name()), BatchClaim::Sole),
+    ];
+    for (path, file) in &test.support {
+        claims.push((
+            path.clone(),
+            if test.job.writable.contains(file.path) {
+                BatchClaim::Sole
+            } else {
+                BatchClaim::File(file.mode, file.bytes)
+            },
+        ));
+        if let Some(twin) = twin_of(path) {
+            claims.push((twin, BatchClaim::Like(Digest::of(path))));
+        }
+    }
+    if let Some((_, parent_target)) = &test.parent {
+        let features = BatchClaim::Like(Digest::of_json(&test.job.placement.features));
+        claims.push((
+            format!("/product/{}", parent_target.target.path),
+            if member.own_binary { BatchClaim::Sole } else { features },
+        ));
+    }
+    // A pinned file that replaces one which the product may read must not do so for the other tests.
+    let replaces = |(path, file): &(&String, &SupportFile<'_>)| {
+        let is_for_tests = path::is_for_tests(&path::relative(&test.package.dir, path));
+        !is_for_tests
+            && files.get(path).is_none_or(|entry| entry.id != files.format.id_of(file.bytes))
+    };
+    let replaced: Vec<_> = test
+        .support
+        .iter()
+        .filter(replaces)
+        .map(|(path, file)| (path, Digest::of(file.bytes)))
+        .collect();
+    claims.push(("/replaced".into(), BatchClaim::Like(Digest::of_json(&replaced))));
+    claims
+}
+
+/// The other file that could hold the same module. rustc refuses to choose between the two.
+pub fn twin_of(path: &str) -> Option<String> {
+    match path.strip_suffix("/mod.rs") {
+        Some(dir) => Some(format!("{dir}.rs")),
+        None => Some(format!("{}/mod.rs", path.strip_suffix(".rs")?)),
+    }
+}
+
+fn builds(members: Vec<PlannedTest<'_>>) -> Vec<Build<'_>> {
+    let groups = group(members, |member| {
+        let test = member.test;
+        (
+            &test.package.name,
+            &test.job.placement.features,
+            test.parent.as_ref().map(|(_, parent_target)| parent_target.target),
+        )
+    });
+    let build = |members: Vec<_>| {
+        let PlannedTest { test, .. } = members[0];
+        let binaries = match test.parent {
+            Some((_, parent_target)) => vec![Binary {
+                target: parent_target.target.name.clone(),
+                root: CrateRoot::Product(parent_target),
+                members,
+            }],
+            None => group(members, |m| (m.own_binary.then_some(&m.test.job.id), &m.test.links))
+                .into_iter()
+                .map(binary)
+                .collect(),
+        };
+        Build { package: test.package, features: &test.job.placement.features, binaries }
+    };
+    groups.into_iter().map(build).collect()
+}
+
+fn binary(members: Vec<PlannedTest<'_>>) -> Binary<'_> {
+    let first = members[0].test;
+    if members.len() == 1 {
+        return Binary {
+            target: first.job.placement.target.clone(),
+            root: CrateRoot::Own,
+            members,
+        };
+    }
+    // The name does not depend on the members, so that incremental compilation survives a new one.
+    let target = format!(
+        "keep_shared_{}",
+        &Digest::of_json(&(&first.job.placement.features, &first.links)).short()[..8]
+    );
+    Binary {
+        root: CrateRoot::Shared(path::join(&first.package.dir, &format!("{target}.rs"))),
+        target,
+        members,
+    }
+}
+
+fn group<T, K: Ord>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let mut groups: BTreeMap<K, Vec<T>> = BTreeMap::new();
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
+    groups.into_values().collect()
+}

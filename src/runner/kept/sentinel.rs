@@ -1,0 +1,127 @@
+//! What is added to a test in the copy, so that a run can prove that the test reached its end.
+//!
+//! An exit status and printed lines prove nothing, since the code under test can produce both. So each
+//! file gets a sentinel test that runs after the real one in the same process and answers with a token.
+
+use crate::project::source::Tokens;
+use crate::project::source::assertion_sites::{self, InsertionPoint};
+
+/// Tests run in the order of their names' bytes, and this is a letter near the end of Unicode.
+pub const SENTINEL: &str = "𪛖";
+/// Goes in the root of every crate that holds a sentinel.
+pub const SUPPORT: &str = include_str!("../../../templates/proof.rs");
+const REACH: &str = "crate::__keep::reach(";
+
+/// For each macro, a use of it that must panic.
+const PROBES: &[(&str, &str)] = &[
+    ("assert", "assert!(false);"),
+    ("assert_eq", "assert_eq!(0, 1);"),
+    ("assert_ne", "assert_ne!(0, 0);"),
+    ("panic", "panic!();"),
+    ("unreachable", "unreachable!();"),
+    ("matches", "assert!(matches!(0, 1));"),
+    ("debug_assert", "debug_assert!(false);"),
+    ("debug_assert_eq", "debug_assert_eq!(0, 1);"),
+    ("debug_assert_ne", "debug_assert_ne!(0, 0);"),
+];
+
+/// A test file as it is compiled. Every line keeps its number.
+pub struct Instrumented {
+    /// The source with its checks marked.
+    pub marked: String,
+    /// Goes after that.
+    pub sentinel: String,
+    /// An import may bring in another `assert!` or `#[test]`. Without one, a file in a shared binary has the
+    /// macros of the crate's root, and the root's sentinel can stand for its own, which is quicker to compile.
+    pub may_import_macros: bool,
+    probed: Vec<&'static str>,
+}
+
+pub fn instrument(source: &str, tokens: &Tokens) -> Instrumented {
+    let checks = assertion_sites::find(source);
+    let mut insertions: Vec<(usize, String)> = Vec::new();
+    for check in &checks.found {
+        let mark = format!("{REACH}{});", check.line);
+        match &check.place {
+            InsertionPoint::Statement(at) => insertions.push((*at, mark)),
+            InsertionPoint::Expression(range) => {
+                insertions.extend([(range.start, format!("{{{mark}")), (range.end, "}".into())])
+            }
+        }
+    }
+    insertions.sort_by_key(|(at, _)| *at);
+    let mut text = source.to_owned();
+    for (at, inserted) in insertions.iter().rev().filter(|(at, _)| source.is_char_boundary(*at)) {
+        text.insert_str(*at, inserted);
+    }
+
+    // The probes stand in the file's own scope, and so does `#[test]`, to meet whatever replaced them there.
+    let is_used =
+        |name: &str| tokens.macros.contains(name) && !tokens.defined_macros.contains(name);
+    let test = if checks.has_own_test_attribute { "::std::prelude::v1::test" } else { "test" };
+    let may_import_macros =
+        checks.imports.iter().any(|name| matches!(name.as_str(), "*" | "test") || is_used(name));
+    let probed = PROBES.iter().map(|(name, _)| *name).filter(|name| is_used(name)).collect();
+    Instrumented { marked: text, sentinel: sentinel(test, is_used), may_import_macros, probed }
+}
+
+/// What a shared binary's root needs after its modules.
+pub fn shared_root(members: &[&Instrumented]) -> String {
+    sentinel("test", |name| members.iter().any(|member| member.probed.contains(&name))) + SUPPORT
+}
+
+fn sentinel(test: &str, is_used: impl Fn(&str) -> bool) -> String {
+    let probes = PROBES.iter().filter(|(name, _)| is_used(name)).map(|(name, code)| {
+        let only_when_on = if name.starts_with("debug") { "#[cfg(debug_assertions)] " } else { "" };
+        format!("{only_when_on}(\"{name}\", || {{ {code} }}), ")
+    });
+    let probes: String = probes.collect();
+    format!("\n#[{test}] #[ignore] fn {SENTINEL}() {{ crate::__keep::finish(&[{probes}]) }}\n")
+}
+
+pub fn starts_with_mark(text: &str) -> bool {
+    text.trim_start_matches('{').starts_with(REACH)
+}
+
+/// Takes the marks out of source lines that a compiler quotes.
+pub fn without_marks(text: &str) -> String {
+    let mut pieces = text.split(REACH);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |all, piece| all + piece.split_once(");").map_or(piece, |(_, rest)| rest))
+}
+
+/// What a sentinel answered.
+pub struct Answer<'a> {
+    /// Macros that no longer panic.
+    pub emptied: Vec<&'a str>,
+    pub reached: Vec<usize>,
+    /// All that was printed after it.
+    pub rest: &'a str,
+}
+
+pub fn echo_of(token: &str) -> String {
+    token.chars().rev().collect()
+}
+
+pub fn answer<'a>(stdout: &'a str, token: &str) -> Option<Answer<'a>> {
+    let (_, after) = stdout.split_once(&echo_of(token))?;
+    let (line, rest) = after.split_once('\n')?;
+    Some(Answer {
+        emptied: line.split(' ').filter_map(|word| word.strip_prefix('!')).collect(),
+        reached: line.split(' ').filter_map(|word| word.parse().ok()).collect(),
+        rest,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marks_move_no_line_and_come_out_again() {
+        let source = "#[test]\nfn t() {\n    assert_eq!(1, 1);\n    assert!(true);\n}";
+        let marked = instrument(source, &Tokens::of([source])).marked;
+        assert_eq!(marked.lines().nth(1), Some("fn t() {crate::__keep::reach(3);"));
+        assert_eq!(without_marks(&marked), source);
+    }
+}

@@ -1,0 +1,85 @@
+//! Rewrites paths inside the copy as paths to the user's own files.
+
+use super::RunContext;
+use super::build_output::CompileError;
+use super::kept::job::PlacedTest;
+use super::kept::sentinel;
+use crate::model::path;
+use crate::model::pin::TestFileRef;
+use crate::model::test::{Location, Status, TestResult};
+use crate::model::verdict::shorten_middle;
+
+/// The path in the tree of a file that rustc named.
+pub fn in_tree(context: &RunContext<'_>, named: &str) -> String {
+    let (files, copy) = (&context.snapshot.files, &context.sandbox.info().paths.copy);
+    match named.strip_prefix(copy).filter(|rooted| rooted.starts_with('/')) {
+        Some(rooted) => files.locate("", rooted),
+        None => files.locate(&context.snapshot.layout.workspace, named),
+    }
+}
+
+/// Rewrites every path in `result`, and gives it a place in the kept file if it can.
+pub fn for_kept(context: &RunContext<'_>, test: &PlacedTest<'_>, result: &mut TestResult) {
+    if !result.status.is_red() {
+        return;
+    }
+    let (workspace, job) = (&context.snapshot.layout.workspace, test.job);
+    let support = test.support.iter().map(|(path, file)| (path, TestFileRef::Support(file.path)));
+    let pinned: Vec<(String, String)> = support
+        .chain([(&test.path, TestFileRef::Test)])
+        .map(|(path, part)| (path::relative(workspace, path), job.area.path(&job.id, part)))
+        .collect();
+    let rewrite = |text: &str| {
+        let text = without_the_copy(context, text);
+        pinned.iter().fold(text, |text, (placed, kept)| replace_path(&text, placed, kept))
+    };
+    result.message = rewrite(&result.message);
+    result.output = rewrite(&result.output);
+    let last_check = result
+        .reached
+        .last()
+        .map(|&line| Location { path: job.area.path(&job.id, TestFileRef::Test), line });
+    let in_project = |at: Location| {
+        let file = in_tree(context, &at.path);
+        let from_workspace = path::relative(workspace, &file);
+        let kept = pinned
+            .iter()
+            .find(|(placed, _)| *placed == from_workspace)
+            .map(|(_, kept)| kept.clone());
+        // A panic in a dependency or in std has a path that means nothing outside the sandbox.
+        let path = kept.or(context.snapshot.files.is_file(&file).then_some(from_workspace))?;
+        Some(Location { path, line: at.line })
+    };
+    result.location = result.location.take().and_then(in_project).or(last_check);
+}
+
+/// Rewrites every path in the result of one of the project's own tests.
+pub fn for_own(context: &RunContext<'_>, result: &mut TestResult) {
+    result.message = without_the_copy(context, &result.message);
+    result.output = without_the_copy(context, &result.output);
+    if let Some(at) = &mut result.location {
+        let file = in_tree(context, &at.path);
+        if context.snapshot.files.is_file(&file) {
+            at.path = path::relative(&context.snapshot.layout.workspace, &file);
+        }
+    }
+}
+
+fn without_the_copy(context: &RunContext<'_>, text: &str) -> String {
+    let workspace = context.in_sandbox(&context.snapshot.layout.workspace);
+    text.replace(&format!("{workspace}/"), "").replace(&context.sandbox.info().paths.copy, "")
+}
+
+/// Replaces `old` where it stands as a whole path and is followed by a line number.
+fn replace_path(text: &str, old: &str, new: &str) -> String {
+    let mut replaced = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (at, _) in text.match_indices(&format!("{old}:")) {
+        if !text[..at].ends_with(|c: char| c.is_alphanumeric() || "/._-".contains(c)) {
+            replaced += &text[copied..at];
+            replaced += new;
+            copied = at + old.len();
+        }
+    }
+    replaced + &text[copied..]
+}
