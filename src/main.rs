@@ -1,5 +1,6 @@
 //! `cargo keep` keeps a fixed bug fixed. `docs/architecture.md` has the code map.
 
+mod accept;
 mod agent;
 mod approval;
 mod audit;

@@ -29,7 +29,8 @@ pub struct ApprovalArgs {
     key: Option<PathBuf>,
 }
 
-/// A person's yes. Only [`obtain`] can make one, and no edit, deferral or retirement is recorded without one.
+/// A person's consent. Only [`obtain`] can make one, and no edit, deferral or retirement is recorded without
+/// one.
 pub struct Approval {
     reason: String,
     key: Option<PathBuf>,
@@ -41,6 +42,7 @@ impl Approval {
     }
 }
 
+/// Asks `question` at the terminal, or accepts `--yes` from a shell that is not a coding agent's.
 pub fn obtain(
     terminal: &Terminal,
     args: ApprovalArgs,
@@ -84,7 +86,7 @@ pub fn require_a_person(terminal: &Terminal) -> Result<()> {
     }
 }
 
-/// Gives the records, and a change to the signers, one signature, where the project asks for that.
+/// Signs the records and any change to the signers with one signature, if the project asks for signatures.
 pub fn sign(
     workspace: &Workspace<'_>,
     store: &LockedStore,
@@ -100,11 +102,8 @@ pub fn sign(
         || signers::own_list(&workspace.scope(store, &workspace.trunk()?))?.is_some();
     let key =
         if is_wanted { Key::choose(approval.key.as_deref(), &workspace.project)? } else { None };
-    let covers: Vec<_> = records
-        .iter()
-        .map(|(_, record)| record.hash.clone())
-        .chain(signers_change.iter().map(SignersChange::hash))
-        .collect();
+    let mut covers: Vec<_> = records.iter().map(|(_, record)| record.hash.clone()).collect();
+    covers.extend(signers_change.as_ref().map(SignersChange::hash));
     if covers.is_empty() {
         return Ok(manifest);
     }
@@ -114,10 +113,9 @@ pub fn sign(
             .as_ref()
             .map_or(Ok(false), |signature| signature::verify(signature, signers))?
     {
-        let what = if signature.is_some() {
-            "the signing key is not one of them"
-        } else {
-            "no signing key is set"
+        let what = match signature {
+            Some(_) => "the signing key is not one of them",
+            None => "no signing key is set",
         };
         return Err(problem(
             format!("only the keys in the trunk's .keep/allowed_signers can approve, and {what}"),
@@ -129,7 +127,8 @@ pub fn sign(
     Ok(manifest)
 }
 
-/// An approval is of what the person saw, so it lapses if another command got in between.
+/// Returns the newest records of `id`, provided that they are those which the person has `seen`. An approval
+/// lapses if another command got in between.
 pub fn unchanged_heads<'a>(audit: &'a Audit, id: &Id, seen: &[Record]) -> Result<Vec<&'a Record>> {
     let heads = audit.heads(id);
     if heads.iter().copied().eq(seen) {

@@ -1,5 +1,6 @@
 //! `cargo keep dispute`: the honest way out for whoever thinks that a test is wrong. It changes no verdict.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -35,10 +36,10 @@ pub fn run_dispute(invocation: &Invocation, args: &DisputeArgs) -> Result<Action
 }
 
 pub fn require_a_reason(reason: &str) -> Result<()> {
-    match reason.trim().is_empty() {
-        true => Err(problem("a dispute needs a reason", "say what is wrong with the test")),
-        false => Ok(()),
+    if reason.trim().is_empty() {
+        return Err(problem("a dispute needs a reason", "say what is wrong with the test"));
     }
+    Ok(())
 }
 
 fn noted(test: &str) -> ActionLog {
@@ -47,8 +48,8 @@ fn noted(test: &str) -> ActionLog {
         .with_help(help)
 }
 
-/// For an agent that `fix` started. It may be unable to write outside its copy, so it leaves the dispute in
-/// `notes`, in the words that it could also have printed.
+/// Appends the dispute to `notes`, for an agent that `fix` started and that may be unable to write outside its
+/// copy. The line is the one that the agent could also have printed.
 fn leave_for_fix(notes: &Path, test: &str, reason: &str) -> Result<ActionLog> {
     require_a_reason(reason)?;
     let line = format!("{DISPUTE} {test}: {reason}").replace(['\n', '\r'], " ");
@@ -60,7 +61,7 @@ pub fn dispute(workspace: &Workspace<'_>, id: &str, reason: &str) -> Result<Acti
     dispute_as(workspace, workspace.author()?, id, reason).map(|id| noted(id.as_str()))
 }
 
-/// Says that the test is right after all.
+/// Withdraws the dispute of a test.
 fn dismiss(workspace: &Workspace<'_>, id: &str) -> Result<ActionLog> {
     let store = workspace.lock()?;
     let disputes = workspace.disputes(&store)?;
@@ -69,22 +70,16 @@ fn dismiss(workspace: &Workspace<'_>, id: &str) -> Result<ActionLog> {
     Ok(ActionLog::of(StepKind::Dismissed, format!("the dispute of `{id}`")))
 }
 
+/// Notes a dispute in the name of `by`, and returns the full id of the test.
 pub fn dispute_as(workspace: &Workspace<'_>, by: Author, id: &str, reason: &str) -> Result<Id> {
     require_a_reason(reason)?;
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
-    let standing = audit
-        .approved
-        .iter()
-        .filter_map(|(id, records)| Some((id, records.last().filter(|r| !r.is_retired())?)));
-    let standing: std::collections::BTreeMap<_, _> = standing.collect();
-    let id = Id::choose(id, standing.keys().copied(), "kept test")?;
-    let dispute = Dispute {
-        record: standing[&id].hash.clone(),
-        id: id.clone(),
-        reason: reason.to_owned(),
-        by,
-    };
+    let newest = audit.approved.iter().filter_map(|(id, records)| Some((id, records.last()?)));
+    let kept: BTreeMap<_, _> = newest.filter(|(_, record)| !record.is_retired()).collect();
+    let id = Id::choose(id, kept.keys().copied(), "kept test")?;
+    let record = kept[&id].hash.clone();
+    let dispute = Dispute { id: id.clone(), record, reason: reason.to_owned(), by };
     workspace.ledger.set_dispute(&workspace.project.worktree_identity(), &id, Some(dispute))?;
     Ok(id)
 }

@@ -11,7 +11,7 @@ use crate::model::mode::Mode;
 use crate::model::path::{self, RelPath};
 use crate::model::pin::{BuildLocation, Pin, TestFileRef, TestFiles};
 use crate::model::problem::problem;
-use crate::model::test::{FileResult, Status, TestResult};
+use crate::model::test::{FileResult, TestResult};
 use crate::os::{file, text};
 use crate::project::cargo::layout::Layout;
 use crate::project::tree::{FileEdits, changes};
@@ -31,13 +31,13 @@ pub struct EditArgs {
     broken: bool,
 }
 
-/// Where a draft's files are, in the tree.
+/// The paths of a draft's files, from the top of the repository.
 struct Draft {
     test: String,
     /// A test with support files gets a directory, since two tests may hold different versions of one helper.
     dir: Option<String>,
-    /// The directory that the test runs from, from its package.
-    home: String,
+    /// The directory that the kept test is placed in, relative to its package.
+    placed_in: String,
 }
 
 impl Draft {
@@ -49,9 +49,10 @@ impl Draft {
             None if pin.files.is_empty() => (format!("{name}.rs"), None),
             None => (format!("{name}/main.rs"), Some(name)),
         };
-        Some(Self { test, dir, home: path::parent(pin.placement.path.as_str()).to_owned() })
+        Some(Self { test, dir, placed_in: path::parent(pin.placement.path.as_str()).to_owned() })
     }
 
+    /// The file or directory that holds all of the draft.
     fn top(&self) -> &str {
         self.dir.as_ref().unwrap_or(&self.test)
     }
@@ -60,10 +61,10 @@ impl Draft {
     fn path(&self, part: TestFileRef<'_>) -> Option<String> {
         match part {
             TestFileRef::Test => Some(self.test.clone()),
-            TestFileRef::Support(stored) => Some(path::join(
-                self.dir.as_ref()?,
-                RelPath::between(&self.home, &stored.below("")).ok()?.as_str(),
-            )),
+            TestFileRef::Support(stored) => {
+                let inside = RelPath::between(&self.placed_in, &stored.below("")).ok()?;
+                Some(path::join(self.dir.as_ref()?, inside.as_str()))
+            }
         }
     }
 }
@@ -71,10 +72,8 @@ impl Draft {
 pub fn edit(workspace: &Workspace<'_>, args: EditArgs) -> Result<ActionLog> {
     let ids = if args.broken { broken(workspace)? } else { args.ids };
     if ids.is_empty() {
-        return Ok(ActionLog::of(
-            StepKind::Unchanged,
-            "no kept test has a compile error of its own",
-        ));
+        let fact = "no kept test has a compile error of its own";
+        return Ok(ActionLog::of(StepKind::Unchanged, fact));
     }
     write_drafts(workspace, &ids)
 }
@@ -89,26 +88,17 @@ fn broken(workspace: &Workspace<'_>) -> Result<Vec<String>> {
         ));
     }
     let is_broken = |result: &&FileResult| {
-        let in_the_test = |case: &TestResult| {
-            case.location.as_ref().is_some_and(|at| at.path.starts_with(".keep/"))
-        };
-        result
-            .not_run_reason()
-            .is_some_and(|case| case.status == Status::NoBuild && in_the_test(case))
+        result.not_run_reason().is_some_and(TestResult::has_own_compile_error)
     };
-    Ok(report
-        .files()
-        .iter()
-        .map(|file| &file.result)
-        .filter(is_broken)
-        .map(|result| result.id.to_string())
-        .collect())
+    let results = report.files().iter().map(|file| &file.result);
+    Ok(results.filter(is_broken).map(|result| result.id.to_string()).collect())
 }
 
 fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> {
     let layout = workspace.working_tree()?.layout;
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
+    let root = &workspace.project.root;
     let mut drafted = store.drafts()?;
     let mut log = ActionLog::default();
     let mut planned = Vec::new();
@@ -119,7 +109,7 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> 
                 "`cargo keep status` says which",
             )
         })?;
-        let pin = &kept.head.record.pin;
+        let pin = kept.pin();
         let draft = Draft::of(&id, pin, &pin.placement, &layout).ok_or_else(|| {
             problem(
                 format!("the workspace has no package `{}`", pin.placement.package),
@@ -127,44 +117,35 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> 
             )
         })?;
         let shown = path::relative(&workspace.project.workspace, &draft.test);
-        match (
-            file::join_no_symlinks(&workspace.project.root, draft.top())?
-                .symlink_metadata()
-                .is_ok(),
-            drafted.insert(id.clone()),
-        ) {
-            (true, false) => {
-                log.step(StepKind::Unchanged, format!("{shown}, which is a draft already"))
-            }
-            (true, true) => {
-                return Err(problem(
-                    format!("{} is in the way of the draft of `{id}`", draft.top()),
-                    "move it",
-                ));
-            }
-            (false, _) => {
-                log.step(StepKind::Drafted, shown);
-                planned.push((draft, &kept.test_files));
-            }
+        let exists = file::join_no_symlinks(root, draft.top())?.symlink_metadata().is_ok();
+        let was_drafted = !drafted.insert(id.clone());
+        if !exists {
+            log.step(StepKind::Drafted, shown);
+            planned.push((draft, &kept.test_files));
+        } else if was_drafted {
+            log.step(StepKind::Unchanged, format!("{shown}, which is a draft already"));
+        } else {
+            let message = format!("{} is in the way of the draft of `{id}`", draft.top());
+            return Err(problem(message, "move it"));
         }
     }
     store.save_drafts(drafted)?;
     for (draft, test_files) in planned {
         let support =
-            test_files.files().map(|it| (TestFileRef::Support(it.path), it.mode, it.bytes));
-        let files: FileEdits =
-            (support.chain([(TestFileRef::Test, Mode::File, &test_files.test[..])]))
-                .filter_map(|(part, mode, bytes)| {
-                    Some((draft.path(part)?, Some((mode, bytes.to_vec()))))
-                })
-                .collect();
-        changes::write(&workspace.project.root, &files, file::WriteMode::Durable)?;
+            test_files.files().map(|file| (TestFileRef::Support(file.path), file.mode, file.bytes));
+        let files: FileEdits = support
+            .chain([(TestFileRef::Test, Mode::File, &test_files.test[..])])
+            .filter_map(|(part, mode, bytes)| {
+                Some((draft.path(part)?, Some((mode, bytes.to_vec()))))
+            })
+            .collect();
+        changes::write(root, &files, file::WriteMode::Durable)?;
     }
     log.help.push("edit the drafts; then a reviewer runs `cargo keep accept --keep-edits`".into());
     Ok(log)
 }
 
-/// `None` if it has been deleted.
+/// Reads the draft of `id`. Returns `None` if it has been deleted.
 pub fn read_draft(
     workspace: &Workspace<'_>,
     id: &Id,
@@ -172,24 +153,18 @@ pub fn read_draft(
     placement: &BuildLocation,
     layout: &Layout,
 ) -> Result<Option<TestFiles>> {
-    let Some(draft) = Draft::of(id, pin, placement, layout) else {
-        return Ok(None);
-    };
-    let Some(test) =
-        file::read_if_present(&file::join_no_symlinks(&workspace.project.root, &draft.test)?)?
-    else {
-        return Ok(None);
-    };
+    let root = &workspace.project.root;
+    let Some(draft) = Draft::of(id, pin, placement, layout) else { return Ok(None) };
+    let test = file::read_if_present(&file::join_no_symlinks(root, &draft.test)?)?;
+    let Some(test) = test else { return Ok(None) };
     let mut test_files = TestFiles::default();
     test_files.insert(TestFileRef::Test, text::decode(&test, &draft.test)?.into_bytes());
     if let Some(dir) = &draft.dir {
-        for name in file::list(&workspace.project.root.join(dir))?
-            .into_iter()
-            .filter(|name| path::join(dir, name) != draft.test)
-        {
-            let version = changes::read(&workspace.project.root, &path::join(dir, &name))?;
+        let names = file::list(&root.join(dir))?;
+        for name in names.into_iter().filter(|name| path::join(dir, name) != draft.test) {
+            let version = changes::read(root, &path::join(dir, &name))?;
             let stored = RelPath::try_from(name)
-                .and_then(|name| RelPath::between("", &name.below(&draft.home)));
+                .and_then(|name| RelPath::between("", &name.below(&draft.placed_in)));
             if let Some((stored, (mode, bytes))) = stored.ok().zip(version)
                 && !(mode == Mode::Link && path::is_rust(stored.as_str()))
             {
@@ -213,23 +188,19 @@ pub fn discard_drafts(
         return Ok(());
     }
     let layout = workspace.working_tree()?.layout;
-    let renamed = store.manifest()?;
+    let manifest = store.manifest()?;
     for id in drafted.intersection(ids) {
-        let Some(pin) = audit.baseline(id).map(|record| &record.record.pin) else { continue };
-        let now = renamed
-            .tests
-            .get(id)
-            .and_then(|entry| entry.heads().pop())
-            .map_or(pin, |head| &head.record.pin);
-        if let Some((test_files, draft)) = read_draft(workspace, id, pin, &now.placement, &layout)?
-            .zip(Draft::of(id, pin, &now.placement, &layout))
+        let Some(pin) = audit.baseline(id).map(|record| &record.content.pin) else { continue };
+        // The record that was just added may have moved the test to another package or module.
+        let newest = manifest.tests.get(id).and_then(|entry| entry.heads().pop());
+        let placement = &newest.map_or(pin, |head| &head.content.pin).placement;
+        if let Some(test_files) = read_draft(workspace, id, pin, placement, &layout)?
+            && let Some(draft) = Draft::of(id, pin, placement, &layout)
         {
             workspace.ledger.add_test_files(&test_files)?;
             file::remove(&file::join_no_symlinks(&workspace.project.root, draft.top())?)?;
-            log.step(
-                StepKind::Removed,
-                format!("the draft {}", path::relative(&workspace.project.workspace, draft.top())),
-            );
+            let shown = path::relative(&workspace.project.workspace, draft.top());
+            log.step(StepKind::Removed, format!("the draft {shown}"));
         }
     }
     store.save_drafts(&drafted - ids)

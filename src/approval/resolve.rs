@@ -28,10 +28,8 @@ pub fn resolve(workspace: &Workspace<'_>) -> Result<ActionLog> {
         let mut manifest = parse(ours)?;
         manifest.merge(&parse(theirs)?, &parse(base)?);
         store.save_manifest(&manifest)?;
-        log.step(
-            StepKind::Merged,
-            format!("{MANIFEST}, which now has {}", count(manifest.tests.len(), "test")),
-        );
+        let tests = count(manifest.tests.len(), "test");
+        log.step(StepKind::Merged, format!("{MANIFEST}, which now has {tests}"));
         for (id, _) in manifest.tests.iter().filter(|(_, entry)| entry.heads().len() > 1) {
             log.help.push(format!(
                 "both sides changed `{id}`: settle its files, then join the two with `cargo \
@@ -61,11 +59,11 @@ pub fn resolve(workspace: &Workspace<'_>) -> Result<ActionLog> {
 
 fn conflict_sides(workspace: &Workspace<'_>, path: &str) -> Result<Option<ConflictSides>> {
     // git's index has each side whole. The markers alone may not: git merges the lines around them.
-    let project = |number: u8| {
+    let stage = |number: u8| {
         let name = format!(":{number}:{}", workspace.project.in_tree(path));
         anyhow::Ok(workspace.project.git.as_ref().map(|git| git.blob(&name)).transpose()?.flatten())
     };
-    let sides = ConflictSides { base: project(1)?, ours: project(2)?, theirs: project(3)? };
+    let sides = ConflictSides { base: stage(1)?, ours: stage(2)?, theirs: stage(3)? };
     if sides.ours.is_some() || sides.theirs.is_some() {
         return Ok(Some(sides));
     }

@@ -11,7 +11,8 @@ use crate::model::record::{Action, Record, RecordContent};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
-/// Puts back the files and records of `ids` as they were last approved, and gives the ids that run again.
+/// Puts back the files and records of `ids` as they were last approved, and returns the ids that run
+/// again.
 pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, Vec<Id>)> {
     let trunk = workspace.trunk()?;
     let store = workspace.lock()?;
@@ -19,7 +20,7 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
     let ids = choose_all(ids, audit.ids(), "kept test")?;
     let mut log = ActionLog::default();
     let mut records = Vec::new();
-    let mut test_filess = Vec::new();
+    let mut restored = Vec::new();
     for id in &ids {
         let heads = audit.heads(id);
         let approved = audit.approved.get(id).map_or(&[][..], Vec::as_slice);
@@ -33,42 +34,33 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
             log.step(StepKind::Removed, format!("the entry of `{id}`, which was never accepted"));
             continue;
         };
-        if approved.iter().any(|other| other.record.pin != baseline.record.pin) {
-            let help = "put the version that you want in place, then join them with `cargo \
-                        keep accept --keep-edits`";
+        if approved.iter().any(|other| other.content.pin != baseline.content.pin) {
             return Err(problem(
                 format!("two versions of `{id}` were approved, on two sides of a merge"),
-                help,
+                "put the version that you want in place, then join them with `cargo keep accept \
+                 --keep-edits`",
             ));
         }
         // Records that do not count cannot be dropped either, once they are committed. They are undone.
-        let is_settled = heads == [baseline];
-        if !is_settled {
-            let content = baseline.record.followed_by(
-                Action::Undo,
-                &heads,
-                workspace.author()?,
-                "restored as it was last approved",
-            );
+        let is_newest = heads == [baseline];
+        if !is_newest {
+            let reason = "restored as it was last approved";
+            let content =
+                baseline.content.followed_by(Action::Undo, &heads, workspace.author()?, reason);
             records
                 .push((id.clone(), Record::seal(id, RecordContent { deferred: false, ..content })));
         }
-        if is_settled && baseline.is_retired() {
+        if is_newest && baseline.is_retired() {
             log.step(StepKind::Restored, format!("the records of `{id}`, which stays retired"));
             log.help.push("to keep a retired test again, add its file; it gets another id".into());
         } else {
-            test_filess.push((
-                id.clone(),
-                audit::accepted_test_files(
-                    &workspace.scope(&store, &trunk),
-                    id,
-                    &baseline.record.pin,
-                )?,
-            ));
+            let scope = workspace.scope(&store, &trunk);
+            let test_files = audit::accepted_test_files(&scope, id, &baseline.content.pin)?;
+            restored.push((id.clone(), test_files));
             log.step(StepKind::Restored, format!("`{id}` as it was accepted"));
         }
     }
-    for (id, test_files) in &test_filess {
+    for (id, test_files) in &restored {
         // What is overwritten may be someone's work, so the ledger keeps it.
         if let Ok(Some(edited)) = store.test_files(StoreArea::Kept, id) {
             workspace.ledger.add_test_files(&edited)?;
@@ -77,5 +69,5 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
     }
     workspace.record(&store, audit.repaired(&ids), &records)?;
     discard_drafts(workspace, &store, &audit, &ids, &mut log)?;
-    Ok((log, test_filess.into_iter().map(|(id, _)| id).collect()))
+    Ok((log, restored.into_iter().map(|(id, _)| id).collect()))
 }

@@ -44,13 +44,8 @@ struct PendingApproval {
 }
 
 pub fn retire(invocation: &Invocation, args: RetireArgs) -> Result<ActionLog> {
-    ask_and_apply(
-        invocation,
-        Action::Retire,
-        &args.ids,
-        args.approval,
-        "Stop guarding against this?",
-    )
+    let question = "Stop guarding against this?";
+    ask_and_apply(invocation, Action::Retire, &args.ids, args.approval, question)
 }
 
 pub fn defer(invocation: &Invocation, args: DeferArgs) -> Result<ActionLog> {
@@ -79,7 +74,7 @@ fn ask_and_apply(
     let workspace = &invocation.workspace()?;
     let pending = choose_for(workspace, action, ids)?;
     for PendingApproval { id, heads } in pending.iter().filter(|_| terminal.is_interactive()) {
-        let finding = heads.last().map_or("", |head| &head.record.finding);
+        let finding = heads.last().map_or("", |head| &head.content.finding);
         terminal.warning("Test", format!("{id}\n{finding}").trim_end());
     }
     let approval = obtain(terminal, args, question, true)?;
@@ -104,7 +99,7 @@ fn ask_and_apply(
     Ok(log)
 }
 
-/// The tests that `action` would apply to.
+/// Finds the kept tests that `ids` name, and fails if `action` does not apply to one of them.
 fn choose_for(
     workspace: &Workspace<'_>,
     action: Action,
@@ -115,7 +110,7 @@ fn choose_for(
     let mut chosen = Vec::new();
     for id in choose_all(ids, audit.restored.tests.keys(), "kept test")? {
         let has_changed = audit.changes.iter().any(|change| change.id.as_ref() == Some(&id));
-        let is_deferred = audit.kept.get(&id).map(|kept| kept.head.record.deferred);
+        let is_deferred = audit.kept.get(&id).map(|kept| kept.head.content.deferred);
         let heads = audit.heads(&id);
         let refusal = match (action, is_deferred) {
             (Action::Retire, _) if has_changed => None,
@@ -154,21 +149,15 @@ fn next_records(
     for PendingApproval { id, heads } in pending {
         let heads = unchanged_heads(audit, id, heads)?;
         let Some(from) = audit.baseline(id).or(heads.last().copied()) else { continue };
-        let content = from.record.followed_by(action, &heads, by.clone(), reason);
-        records.push((
-            id.clone(),
-            Record::seal(id, RecordContent { deferred: action == Action::Defer, ..content }),
-        ));
-        match action {
-            Action::Retire => {
-                log.step(StepKind::Retired, format!("`{id}`; its entry stays in the manifest"))
-            }
-            Action::Defer => log.step(
-                StepKind::Deferred,
-                format!("`{id}`; it is still pinned and run, and does not block"),
-            ),
-            _ => log.step(StepKind::Resumed, format!("`{id}`; it blocks again while it is red")),
-        }
+        let content = from.content.followed_by(action, &heads, by.clone(), reason);
+        let content = RecordContent { deferred: action == Action::Defer, ..content };
+        records.push((id.clone(), Record::seal(id, content)));
+        let (step, effect) = match action {
+            Action::Retire => (StepKind::Retired, "its entry stays in the manifest"),
+            Action::Defer => (StepKind::Deferred, "it is still pinned and run, and does not block"),
+            _ => (StepKind::Resumed, "it blocks again while it is red"),
+        };
+        log.step(step, format!("`{id}`; {effect}"));
     }
     Ok((records, log))
 }

@@ -8,7 +8,7 @@ use super::{Scope, signers};
 use crate::lints::diff;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::notice::{Change, ChangeKind};
+use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::path;
 use crate::model::pin::{Pin, StoreArea, TestFileRef, TestFiles, as_stored};
 use crate::model::problem::problem;
@@ -42,7 +42,7 @@ pub fn add_diffs(scope: &Scope<'_>, audit: &mut Audit) -> Result<()> {
     Ok(())
 }
 
-fn add_diff(scope: &Scope<'_>, id: &Id, pin: &Pin, change: &mut Change) -> Result<()> {
+fn add_diff(scope: &Scope<'_>, id: &Id, pin: &Pin, change: &mut PinChange) -> Result<()> {
     let edited = pin.parts().find(|(part, _)| StoreArea::Kept.path(id, *part) == change.path);
     if let Some((part, digest)) = edited
         && let FileLookup::File(now) = scope.files.find(&change.path)?

@@ -108,7 +108,7 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     }
     let jobs = select(&audit, args)?;
     let count = |job: &Job| job.tests.as_ref().map_or(0, Vec::len);
-    let all: usize = audit.kept.values().map(|kept| kept.head.record.pin.tests.len()).sum();
+    let all: usize = audit.kept.values().map(|kept| kept.pin().tests.len()).sum();
     report.filtered_out = all - jobs.iter().map(count).sum::<usize>();
     let mut config = Config::load(files)?;
     config.timeout = args.timeout.unwrap_or(config.timeout);
@@ -155,7 +155,7 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     report.notices.extend(product_copies::notices(&jobs, &snapshot));
     report.hints = causes::hints_for_run(&workspace.project, &snapshot, &run, &jobs)?;
     let checked = |result: FileResult| CheckedFile {
-        deferred: audit.kept[&result.id].head.record.deferred,
+        deferred: audit.kept[&result.id].head.content.deferred,
         result,
     };
     report.result = CheckResult::Ran {
@@ -188,8 +188,7 @@ fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
 }
 
 fn select(audit: &Audit, args: &CheckArgs) -> Result<Vec<Job>> {
-    let packages =
-        || audit.kept.values().map(|kept| kept.head.record.pin.placement.package.as_str());
+    let packages = || audit.kept.values().map(|kept| kept.pin().placement.package.as_str());
     if let Some(unknown) =
         args.packages.iter().find(|name| !packages().any(|package| package == *name))
     {
@@ -201,7 +200,7 @@ fn select(audit: &Audit, args: &CheckArgs) -> Result<Vec<Job>> {
     }
     let ids = choose_all(&args.ids, audit.kept.keys(), "kept test")?;
     let jobs = ids.iter().map(|id| {
-        Job::kept(id, &audit.kept[id].head.record.pin, audit.kept[id].test_files.clone())
+        Job::kept(id, &audit.kept[id].head.content.pin, audit.kept[id].test_files.clone())
     });
     let is_chosen = |job: &Job| {
         (args.packages.is_empty() || args.packages.contains(&job.placement.package))
@@ -213,9 +212,7 @@ fn select(audit: &Audit, args: &CheckArgs) -> Result<Vec<Job>> {
 /// The latest result of the test as it is pinned now.
 pub fn latest<'a>(audit: &Audit, seen: &'a RunHistory, id: &Id) -> Option<&'a LatestResult> {
     let kept = audit.kept.get(id)?;
-    seen.latest
-        .get(id)
-        .filter(|latest| latest.of == kept.test_files.digest(&kept.head.record.pin.placement))
+    seen.latest.get(id).filter(|latest| latest.of == kept.test_files.digest(&kept.pin().placement))
 }
 
 fn remember(

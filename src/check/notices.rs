@@ -145,10 +145,10 @@ impl Change {
             Reds { project, base: self.base.as_ref(), on_trunk: None, unfixed: BTreeMap::new() };
         for result in results.iter().filter(|result| self.is_something && !result.is_red()) {
             let kept = &audit.kept[&result.id];
-            let pin = &kept.head.record.pin;
+            let pin = kept.pin();
             let seen_red = seen_red.get(&result.id);
             let witnessed =
-                || kept.head.record.witness.as_ref().map(|witness| witness.failures.clone());
+                || kept.head.content.witness.as_ref().map(|witness| witness.failures.clone());
             let failures = seen_red
                 .filter(|it| !it.is_empty())
                 .cloned()
@@ -261,12 +261,12 @@ impl Reds<'_> {
             self.on_trunk = Some(Committed::manifest_at(self.project, base)?);
         }
         let entry = self.on_trunk.as_ref().and_then(|manifest| manifest.tests.get(id));
-        if entry.is_none_or(|entry| entry.heads().iter().any(|head| head.record.deferred)) {
+        if entry.is_none_or(|entry| entry.heads().iter().any(|head| head.content.deferred)) {
             return Ok(true);
         }
         let Some(witness) = kept
             .head
-            .record
+            .content
             .witness
             .as_ref()
             .filter(|witness| witness.changes.is_none())

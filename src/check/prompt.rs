@@ -85,7 +85,7 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
     let mut tests = Vec::new();
     let mut jobs = Vec::new();
     let mut all_red = Vec::new();
-    for (id, kept) in audit.kept.iter().filter(|(_, kept)| !kept.head.record.deferred) {
+    for (id, kept) in audit.kept.iter().filter(|(_, kept)| !kept.head.content.deferred) {
         let Some(latest) = latest(&audit, &seen, id).filter(|latest| latest.result.is_red()) else {
             continue;
         };
@@ -93,8 +93,8 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
         tests.push(PromptTest {
             id: id.as_str(),
             path: StoreArea::Kept.path(id, TestFileRef::Test),
-            package: &kept.head.record.pin.placement.package,
-            finding: &kept.head.record.finding,
+            package: &kept.pin().placement.package,
+            finding: &kept.head.content.finding,
             source: kept.test_files.source(),
             dispute: disputes
                 .iter()
@@ -102,7 +102,7 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
                 .map(|dispute| &*dispute.reason),
             failures: red.clone().map(failure).collect(),
         });
-        jobs.push(Job::kept(id, &kept.head.record.pin, kept.test_files.clone()));
+        jobs.push(Job::kept(id, kept.pin(), kept.test_files.clone()));
         all_red.extend(red);
     }
     let own_template = match &args.template {

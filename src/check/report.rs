@@ -1,7 +1,7 @@
 //! The result of a check.
 
 use crate::model::id::Id;
-use crate::model::notice::{Change, Notice, NoticeKind};
+use crate::model::notice::{Notice, NoticeKind, PinChange};
 use crate::model::report::Approval;
 use crate::model::test::{FileResult, Status, TestResult};
 use crate::model::verdict::{Environment, Outcome};
@@ -9,7 +9,7 @@ use crate::model::verdict::{Environment, Outcome};
 #[derive(Debug)]
 pub enum CheckResult {
     /// Something changed without approval, so nothing was run.
-    Refused(Vec<Change>),
+    Refused(Vec<PinChange>),
     NothingKept,
     /// The pins hold, and no test was selected to run.
     PinsOnly,
@@ -78,7 +78,7 @@ impl CheckReport {
         }
     }
 
-    pub fn changes(&self) -> &[Change] {
+    pub fn changes(&self) -> &[PinChange] {
         if let CheckResult::Refused(changes) = &self.result { changes } else { &[] }
     }
 

@@ -1,9 +1,11 @@
 //! `cargo keep completions`: shell completions and the man page.
 
+use std::io::Write;
+
 use anyhow::Result;
 use clap_complete::Shell;
 
-use super::definition::{self, EXIT_CODES};
+use super::definition::{self, EXIT_CODES, OVERVIEW};
 use crate::ui::Document;
 
 /// Print completions for a shell, or the man page
@@ -43,7 +45,7 @@ pub fn run(args: &CompletionsArgs) -> Result<Document> {
     Ok(Document(text))
 }
 
-const SURROUNDINGS: &str = "\
+const ENVIRONMENT_AND_FILES: &str = "\
 .SH ENVIRONMENT
 .TP\n.B CARGO_KEEP_SANDBOX\ndocker or local
 .TP\n.B CARGO_KEEP_HOME\nOne folder for the ledger, the caches and your own settings
@@ -55,8 +57,8 @@ const SURROUNDINGS: &str = "\
 .TP\n.B ~/.cache/cargo-keep\nCopies and builds
 ";
 
-/// One page for all the commands, so that `cargo help keep` has everything.
-fn man_page() -> anyhow::Result<String> {
+/// Renders one page for all the commands, so that `cargo help keep` has everything.
+fn man_page() -> Result<String> {
     let mut cli = definition::command().disable_help_subcommand(true);
     let page = clap_mangen::Man::new(cli.clone());
     let mut text = Vec::new();
@@ -64,11 +66,8 @@ fn man_page() -> anyhow::Result<String> {
     page.render_name_section(&mut text)?;
     page.render_synopsis_section(&mut text)?;
     page.render_options_section(&mut text)?;
-    let (way, codes) = EXIT_CODES.split_once("\n\nExit codes:\n").unwrap_or_default();
-    text.extend(
-        format!(".SH DESCRIPTION\n{way}\n.SH \"EXIT STATUS\"\n.nf\n{codes}\n.fi\n{SURROUNDINGS}")
-            .bytes(),
-    );
+    writeln!(text, ".SH DESCRIPTION\n{OVERVIEW}\n.SH \"EXIT STATUS\"\n.nf\n{EXIT_CODES}\n.fi")?;
+    text.extend(ENVIRONMENT_AND_FILES.bytes());
     for command in cli.get_subcommands_mut() {
         let name = command.get_name().to_owned();
         let mut own =

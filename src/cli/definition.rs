@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
 
-use super::accept::AcceptArgs;
 use super::completions::CompletionsArgs;
 use super::schema::SchemaArgs;
+use crate::accept::AcceptArgs;
 use crate::approval::{DeferArgs, DisputeArgs, EditArgs, RetireArgs};
 use crate::check::{CheckArgs, PromptArgs};
 use crate::flake::FlakeArgs;
@@ -28,11 +28,9 @@ const GROUPS: [(&str, &[&str]); 5] = [
     ("Upkeep", &["init", "doctor", "resolve", "clean", "demo", "completions", "schema", "hook"]),
 ];
 
-pub const EXIT_CODES: &str = "\
-The way through: add, triage, accept, check, prompt, check.
+pub const OVERVIEW: &str = "The way through: add, triage, accept, check, prompt, check.";
 
-Exit codes:
-  0  done; for `check`, every kept test ran as accepted and passed
+pub const EXIT_CODES: &str = "  0  done; for `check`, every kept test ran as accepted and passed
   1  the code is at fault
   2  no verdict: no engine, bad input, or a denied notice
   3  there is nothing to check
@@ -40,12 +38,13 @@ Exit codes:
 
 /// Keep a fixed bug fixed: pin regression tests by hash, and run them in a sandbox
 #[derive(Parser)]
-#[command(name = "cargo-keep", bin_name = "cargo keep", version, after_help = EXIT_CODES, max_term_width = 100)]
+#[command(name = "cargo-keep", bin_name = "cargo keep", version, max_term_width = 100)]
+#[command(after_help = format!("{OVERVIEW}\n\nExit codes:\n{EXIT_CODES}"))]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<CliCommand>,
     #[command(flatten)]
-    pub global: Global,
+    pub global: GlobalArgs,
 }
 
 #[derive(Subcommand)]
@@ -87,7 +86,7 @@ pub enum CliCommand {
 
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
-pub struct Global {
+pub struct GlobalArgs {
     /// Print one JSON object, and ask nothing
     #[arg(long, global = true)]
     pub json: bool,
@@ -121,10 +120,8 @@ pub fn command() -> clap::Command {
     let literal = *cli.get_styles().get_literal();
     let line = |name: &&str| {
         let about = cli.find_subcommand(name).and_then(clap::Command::get_about);
-        format!(
-            "  {literal}{name:12}{literal:#} {}\n",
-            about.map(ToString::to_string).unwrap_or_default()
-        )
+        let about = about.map(ToString::to_string).unwrap_or_default();
+        format!("  {literal}{name:12}{literal:#} {about}\n")
     };
     let groups = GROUPS.map(|(title, names)| {
         format!("{heading}{title}:{heading:#}\n{}\n", names.iter().map(line).collect::<String>())

@@ -1,6 +1,5 @@
 //! The command line: it parses the arguments, calls the feature that they name, and prints its report.
 
-mod accept;
 mod completions;
 mod definition;
 mod schema;
@@ -17,8 +16,10 @@ use crate::os::{env_var, interrupt};
 use crate::ui::terminal::{self, Terminal, Verbosity};
 use crate::ui::{self, Reply, Report, reply};
 use crate::workspace::{Invocation, Settings};
-use crate::{approval, flake, hooks, inbox, mcp, prove, repair, review, setup, status, suite};
-use definition::{Cli, CliCommand, Global, SandboxChoice};
+use crate::{
+    accept, approval, flake, hooks, inbox, mcp, prove, repair, review, setup, status, suite,
+};
+use definition::{Cli, CliCommand, GlobalArgs, SandboxChoice};
 
 pub fn run(mut args: Vec<OsString>) -> Outcome {
     // As `cargo keep X`, we are started as `cargo-keep keep X`.
@@ -32,12 +33,10 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
         Ok(parsed) => parsed,
         Err(error) => return refuse_usage(&error, &args),
     };
-    let verbosity = if global.quiet {
-        Verbosity::Quiet
-    } else if global.verbose {
-        Verbosity::Verbose
-    } else {
-        Verbosity::Normal
+    let verbosity = match (global.quiet, global.verbose) {
+        (true, _) => Verbosity::Quiet,
+        (_, true) => Verbosity::Verbose,
+        _ => Verbosity::Normal,
     };
     let colour = (global.color != ColorChoice::Auto).then_some(global.color == ColorChoice::Always);
     let terminal = Terminal::new(global.json, verbosity, colour);
@@ -48,22 +47,9 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
     report.outcome()
 }
 
-fn dispatch(command: CliCommand, global: &Global, terminal: &Terminal) -> Reply {
+fn dispatch(command: CliCommand, global: &GlobalArgs, terminal: &Terminal) -> Reply {
     interrupt::watch(terminal::announce_interruption)?;
-    let from_variable = |value: String| {
-        SandboxChoice::from_str(&value, true).map_err(|_| {
-            problem(format!("CARGO_KEEP_SANDBOX is {value:?}"), "set it to `docker` or `local`")
-        })
-    };
-    let sandbox = global
-        .sandbox
-        .map(Ok)
-        .or_else(|| env_var("CARGO_KEEP_SANDBOX").map(from_variable))
-        .transpose()?
-        .map(|choice| match choice {
-            SandboxChoice::Docker => SandboxKind::Docker,
-            SandboxChoice::Local => SandboxKind::Local,
-        });
+    let sandbox = chosen_sandbox(global)?;
     let start = global.manifest_path.as_deref().unwrap_or(Path::new("."));
     let invocation =
         &Invocation { terminal, start, settings: Settings { frontend: terminal, sandbox } };
@@ -99,6 +85,21 @@ fn dispatch(command: CliCommand, global: &Global, terminal: &Terminal) -> Reply 
     }
 }
 
+/// The sandbox that `--sandbox` names, or else `CARGO_KEEP_SANDBOX`.
+fn chosen_sandbox(global: &GlobalArgs) -> anyhow::Result<Option<SandboxKind>> {
+    let choice = match (global.sandbox, env_var("CARGO_KEEP_SANDBOX")) {
+        (Some(choice), _) => choice,
+        (None, None) => return Ok(None),
+        (None, Some(value)) => SandboxChoice::from_str(&value, true).map_err(|_| {
+            problem(format!("CARGO_KEEP_SANDBOX is {value:?}"), "set it to `docker` or `local`")
+        })?,
+    };
+    Ok(Some(match choice {
+        SandboxChoice::Docker => SandboxKind::Docker,
+        SandboxChoice::Local => SandboxKind::Local,
+    }))
+}
+
 fn report_of(error: anyhow::Error) -> Box<dyn Report> {
     match error.downcast() {
         Ok(NothingRan(check)) => Box::new(check),
@@ -106,24 +107,18 @@ fn report_of(error: anyhow::Error) -> Box<dyn Report> {
     }
 }
 
-/// A program that asked for JSON gets JSON, also when the rest of its arguments make no sense.
+/// Reports bad arguments. A program that asked for JSON gets JSON, even then.
 fn refuse_usage(error: &clap::Error, args: &[OsString]) -> Outcome {
     if !error.use_stderr() || !args.iter().any(|arg| arg == "--json") {
         let _ = error.print();
         return if error.use_stderr() { Outcome::Error } else { Outcome::Pass };
     }
     let cli = definition::command();
-    let command = args
-        .iter()
-        .skip(1)
-        .find_map(|arg| cli.find_subcommand(arg))
-        .map_or("status", clap::Command::get_name);
+    let command = args.iter().skip(1).find_map(|arg| cli.find_subcommand(arg));
+    let command = command.map_or("status", clap::Command::get_name);
     let text = error.to_string();
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    ui::deliver(
-        &Terminal::new(true, Verbosity::Normal, None),
-        command,
-        &problem(message, "`--help` lists the options"),
-    );
+    let terminal = Terminal::new(true, Verbosity::Normal, None);
+    ui::deliver(&terminal, command, &problem(message, "`--help` lists the options"));
     Outcome::Error
 }

@@ -3,12 +3,12 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use crate::approval::report::EditsJson;
+use crate::approval::EditsJson;
 use crate::check::json::CheckJson;
 use crate::flake::json::FlakeJson;
 use crate::hooks::push_report::PushJson;
 use crate::inbox::json::{AcceptedJson, AddedJson, InboxJson, WrittenJson};
-use crate::prove::report::ProofsJson;
+use crate::prove::ProofsJson;
 use crate::repair::json::{AccountJson, DiagnosedJson, RepairedJson, RunsJson};
 use crate::setup::doctor_report::DiagnosesJson;
 use crate::status::json::{OverviewJson, ShownCandidateJson, ShownJson};
@@ -18,7 +18,7 @@ use crate::ui::action_log::ActionLog;
 use crate::ui::json::{DocumentJson, FailedJson, PromptJson};
 use crate::ui::{Document, Envelope};
 
-/// For each command, the shapes that its fields can have besides that of an error.
+/// Lists, for each command, the shapes that its output can have besides that of an error.
 macro_rules! shapes {
     ($generator:ident: $($commands:literal => $($shape:ty),+;)+) => {
         [$(($commands, vec![$($generator.subschema_for::<$shape>()),+])),+]
@@ -47,14 +47,14 @@ fn of_output() -> Value {
         "completions schema" => DocumentJson;
         "edit retire defer promote dispute mcp init resolve clean demo" => ActionLog;
     };
-    let cases = shapes.map(|(commands, mut shapes)| {
+    let tests = shapes.map(|(commands, mut shapes)| {
         shapes.push(failed.clone());
         let commands: Vec<&str> = commands.split(' ').collect();
         json!({ "if": { "properties": { "command": { "enum": commands } } }, "then": { "anyOf": shapes } })
     });
     let mut schema = generator.into_root_schema_for::<Envelope<'_>>();
     schema.insert("title".into(), "cargo keep --json".into());
-    schema.insert("allOf".into(), cases.to_vec().into());
+    schema.insert("allOf".into(), tests.to_vec().into());
     schema.into()
 }
 

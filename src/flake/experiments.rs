@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use strum::VariantArray;
 
 use crate::lints::flake_cause::{differs, may_differ};
 use crate::model::event::{Event, Observer};
@@ -83,7 +84,8 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
             Some(only) => *it == only || *it == Condition::Alone,
             None => !it.is_control() && (!it.needs_siblings() || !self.siblings.is_empty()),
         };
-        let conditions: Vec<Condition> = Condition::ALL.into_iter().filter(applies).collect();
+        let conditions: Vec<Condition> =
+            Condition::VARIANTS.iter().copied().filter(applies).collect();
         self.tallies = conditions.iter().copied().map(Tally::new).collect();
         self.record(Condition::Alone, 0)?;
         self.left_behind = self.runner.left_behind().to_vec();

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantArray;
 
 use crate::lints::flake_cause::FlakeEvidence;
 use crate::model::flake::{Cause, Condition};
@@ -49,8 +50,9 @@ pub struct FlakeArgs {
 }
 
 fn conditions() -> impl TypedValueParser<Value = Condition> {
-    PossibleValuesParser::new(Condition::ALL.map(Condition::name))
-        .try_map(|name| Condition::ALL.into_iter().find(|it| it.name() == name).ok_or("unknown"))
+    PossibleValuesParser::new(Condition::VARIANTS.iter().map(|condition| condition.name())).try_map(
+        |name| Condition::VARIANTS.iter().copied().find(|it| it.name() == name).ok_or("unknown"),
+    )
 }
 
 pub fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport> {
@@ -92,7 +94,7 @@ fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, St
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let kept = audit.kept.iter().map(|(id, kept)| {
-        let record = &kept.head.record;
+        let record = &kept.head.content;
         (
             Job::kept(id, &record.pin, kept.test_files.clone()),
             record.pin.tests.clone(),

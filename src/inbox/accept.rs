@@ -45,7 +45,7 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
                 let pin =
                     test_files.pin(placement.clone(), trial.tests.clone(), trial.writable.clone());
                 // An accept that was cut short after it wrote the manifest has only the inbox left to tidy.
-                if audit.kept.get(id).is_none_or(|kept| kept.head.record.pin != pin) {
+                if audit.kept.get(id).is_none_or(|kept| *kept.pin() != pin) {
                     if let Some(why) =
                         objection(candidate, Mark::Real).or_else(|| clash(&audit, id))
                     {
@@ -56,7 +56,7 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
                     store.save_test_files(StoreArea::Kept, id, test_files)?;
                     let content = RecordContent {
                         action: Action::Accept,
-                        after: Vec::new(),
+                        parents: Vec::new(),
                         by: by.clone(),
                         reason: candidate.note().to_owned(),
                         finding: finding.clone(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::model::candidate::{Candidate, OnBase, Standing, TRIAL_RUNS, Trial};
+use crate::model::candidate::{Candidate, CandidateStatus, OnBase, TRIAL_RUNS, Trial};
 use crate::model::pin::StoreArea;
 use crate::model::record::{CommitId, Witness};
 use crate::model::test::{Failure, FileResult};
@@ -45,7 +45,7 @@ pub fn run_candidates(
     for (candidate, result) in candidates.iter_mut().zip(&run.files) {
         let writable =
             pin_files_read(snapshot, &candidate.placement, &mut candidate.test_files, result)?;
-        let status = Standing::of(result);
+        let status = CandidateStatus::of(result);
         let (tests, failures) = match result.not_run_reason() {
             Some(obstacle) => (Vec::new(), vec![obstacle.failure()]),
             None => (result.names(), result.failures()),
@@ -94,7 +94,7 @@ pub fn run_candidates(
     }
 
     let lacks_witness: fn(&Trial) -> bool =
-        |trial| trial.status == Standing::Confirmed && trial.witness.is_none();
+        |trial| trial.status == CandidateStatus::Confirmed && trial.witness.is_none();
     if trials.iter().any(lacks_witness) {
         let uncommitted = uncommitted(workspace, snapshot, config, candidates, origins)?;
         // A commit of the trunk is best, since a branch's commits get squashed; then any commit.
@@ -202,8 +202,8 @@ pub fn unpinned_hint(
     })
 }
 
-fn compare(here: Standing, there: &FileResult) -> OnBase {
-    match (here == Standing::Passes, there.is_red()) {
+fn compare(here: CandidateStatus, there: &FileResult) -> OnBase {
+    match (here == CandidateStatus::Passes, there.is_red()) {
         _ if there.not_run_reason().is_some() => OnBase::NewCode,
         (false, false) => OnBase::Regression,
         (false, true) => OnBase::AlreadyFailing,

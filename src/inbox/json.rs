@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::report::{AddReport, Finding, ReviewReport};
 use crate::lints::hints::TestHint;
-use crate::model::candidate::{Candidate, Mark, OnBase, Standing};
+use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase};
 use crate::model::id::Id;
 use crate::model::test::Status;
 use crate::model::verdict::SandboxKind;
@@ -14,7 +14,7 @@ use crate::ui::json::DisputeJson;
 #[derive(Serialize, JsonSchema)]
 pub struct WaitingJson<'a> {
     id: &'a Id,
-    status: Option<Standing>,
+    status: Option<CandidateStatus>,
     base: Option<OnBase>,
     finding: &'a str,
     package: &'a str,

@@ -74,7 +74,7 @@ pub fn used_ids(workspace: &Workspace<'_>) -> Result<UsedIds> {
     let audit = workspace.audit(&store)?;
     let state = |(id, entry): (&Id, &ManifestEntry)| {
         let head = entry.heads().pop()?;
-        let pin = &head.record.pin;
+        let pin = &head.content.pin;
         Some((
             id.clone(),
             ((!head.is_retired()).then(|| pin.sha256.clone()), pin.placement.clone()),

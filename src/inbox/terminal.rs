@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::dialogue::show_asides;
 use super::json::{AcceptedJson, AddedJson, InboxJson, ReasonJson, WaitingJson, WrittenJson};
 use super::report::{AcceptReport, AddReport, Finding, InboxReport, ReviewReport};
-use crate::model::candidate::{Candidate, Mark, Standing, TRIAL_RUNS};
+use crate::model::candidate::{Candidate, CandidateStatus, Mark, TRIAL_RUNS};
 use crate::model::problem::count;
 use crate::ui::failures::explain_case;
 use crate::ui::json::DisputeJson;
@@ -15,15 +15,15 @@ use crate::ui::{Report, fields, text};
 pub fn show_standing(candidate: &Candidate, terminal: &Terminal) {
     let trial = candidate.trial.as_ref();
     let (verb, tone, meaning) = match trial.map(|trial| trial.status) {
-        Some(Standing::Confirmed) => {
+        Some(CandidateStatus::Confirmed) => {
             ("Confirmed", Tone::Good, format!("failed {TRIAL_RUNS} times out of {TRIAL_RUNS}"))
         }
-        Some(Standing::Flaky) => {
+        Some(CandidateStatus::Flaky) => {
             ("Flaky", Tone::Warning, format!("failed in some of {TRIAL_RUNS} runs, but not in all"))
         }
-        Some(Standing::Passes) => ("Passes", Tone::Warning, "shows no bug here".into()),
-        Some(Standing::NoBuild) => ("No-build", Tone::Bad, "could not be run".into()),
-        Some(Standing::NotApplicable) => {
+        Some(CandidateStatus::Passes) => ("Passes", Tone::Warning, "shows no bug here".into()),
+        Some(CandidateStatus::NoBuild) => ("No-build", Tone::Bad, "could not be run".into()),
+        Some(CandidateStatus::NotApplicable) => {
             ("Not run", Tone::Warning, "is for another platform".into())
         }
         None => ("Untried", Tone::Neutral, "has not been run as it is now".into()),
@@ -126,12 +126,12 @@ impl Report for AddReport {
         };
         let advice = [
             (
-                Standing::NoBuild,
+                CandidateStatus::NoBuild,
                 "correct it and add it again; `-p` and `--features` choose how it is built, and \
                  `--module` reaches private items",
             ),
             (
-                Standing::Passes,
+                CandidateStatus::Passes,
                 "for a bug that is fixed already, add it again with `--base REV`, a commit that \
                  has the bug",
             ),
@@ -142,7 +142,8 @@ impl Report for AddReport {
             }
         }
         for Finding { candidate, .. } in &self.findings {
-            if candidate.trial.as_ref().is_some_and(|trial| trial.status == Standing::Flaky) {
+            if candidate.trial.as_ref().is_some_and(|trial| trial.status == CandidateStatus::Flaky)
+            {
                 terminal.help(format!(
                     "a test that fails only sometimes guards little; `cargo keep flake {}` finds \
                      out why it does",

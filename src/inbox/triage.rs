@@ -1,6 +1,7 @@
 //! `cargo keep triage`: marking candidates, by options or at a terminal.
 
 use anyhow::Result;
+use strum::VariantArray;
 
 use super::dialogue::{self, TriageChoice};
 use super::objection;
@@ -35,7 +36,11 @@ pub struct TriageArgs {
 fn marking(text: &str) -> Result<(String, Mark), String> {
     let (id, typed) = text.split_once('=').ok_or("write it as ID=MARK")?;
     let typed = typed.trim().to_lowercase();
-    match Mark::ALL.into_iter().filter(|mark| mark.name().starts_with(&typed)).collect::<Vec<_>>()[..]
+    match Mark::VARIANTS
+        .iter()
+        .copied()
+        .filter(|mark| mark.name().starts_with(&typed))
+        .collect::<Vec<_>>()[..]
     {
         [mark] => Ok((id.trim().to_owned(), mark)),
         _ => Err("the marks are real, intended, noise and rewrite".into()),

@@ -48,9 +48,7 @@ pub fn run(report: &RunReport) -> Value {
             "tell the user of the notices; if one is right, fix the cause and continue this run \
              with start_run"
         }
-        RunState::FailingTest | RunState::Aborted => {
-            "tell the user what is still red, and what you tried"
-        }
+        RunState::Red | RunState::Aborted => "tell the user what is still red, and what you tried",
     };
     json!({
         "run": journal.id,
@@ -90,7 +88,7 @@ pub fn status(status: &StatusReport, current: Option<&RunReport>) -> Value {
         "kept": status.tests.len() - those(KeptState::Retired).count(),
         "green": those(KeptState::Green).count(),
         "unchecked": those(KeptState::Unchecked).count(),
-        "red": few(those(KeptState::FailingTest)),
+        "red": few(those(KeptState::Red)),
         "changed": few(those(KeptState::Changed)),
         "deferred": few(those(KeptState::Deferred)),
         "disputed": few(status.disputes.iter().map(|dispute| &dispute.id)),

@@ -16,9 +16,12 @@ pub const TRIAL_RUNS: usize = 3;
 /// Starts the line of a finding that asks the reviewer something.
 pub const QUESTION: &str = "Question:";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "kebab-case")]
-pub enum Standing {
+#[strum(serialize_all = "kebab-case")]
+pub enum CandidateStatus {
     Confirmed,
     Flaky,
     Passes,
@@ -27,7 +30,7 @@ pub enum Standing {
     NotApplicable,
 }
 
-impl Standing {
+impl CandidateStatus {
     pub fn of(result: &FileResult) -> Self {
         let always_fails = |name: &String| {
             result
@@ -46,13 +49,7 @@ impl Standing {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Confirmed => "confirmed",
-            Self::Flaky => "flaky",
-            Self::Passes => "passes",
-            Self::NoBuild => "no-build",
-            Self::NotApplicable => "not-applicable",
-        }
+        self.into()
     }
 }
 
@@ -80,12 +77,11 @@ impl OnBase {
 }
 
 /// What running a candidate showed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trial {
     /// The bytes and placement that were run.
     pub of: Digest,
-    pub status: Standing,
+    pub status: CandidateStatus,
     pub base: Option<OnBase>,
     pub tests: Vec<String>,
     pub failures: Vec<Failure>,
@@ -93,8 +89,20 @@ pub struct Trial {
     pub witness: Option<Witness>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Mark {
     Real,
     Intended,
@@ -103,25 +111,16 @@ pub enum Mark {
 }
 
 impl Mark {
-    pub const ALL: [Self; 4] = [Self::Real, Self::Intended, Self::Noise, Self::Rewrite];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Real => "real",
-            Self::Intended => "intended",
-            Self::Noise => "noise",
-            Self::Rewrite => "rewrite",
-        }
+        self.into()
     }
 }
 
 /// A mark that someone chose. It lapses when the candidate changes, so that none is kept unseen.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marking {
     pub of: Digest,
     pub mark: Mark,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub note: String,
 }
 
@@ -145,7 +144,7 @@ impl Candidate {
     /// The chosen mark, else the default: real, for a test that was seen to show a bug.
     pub fn mark(&self) -> Option<Mark> {
         let shows_a_bug = |trial: &Trial| {
-            trial.status == Standing::Confirmed || trial.base == Some(OnBase::Fixed)
+            trial.status == CandidateStatus::Confirmed || trial.base == Some(OnBase::Fixed)
         };
         let has_default = !self.must_be_seen && self.trial.as_ref().is_some_and(shows_a_bug);
         let default = has_default.then_some(Mark::Real);
@@ -169,8 +168,7 @@ impl Candidate {
 }
 
 /// A finding that is settled and not to be raised again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Decision {
     pub id: Id,
     /// Of the test's source.
@@ -184,14 +182,12 @@ pub struct Decision {
 }
 
 /// A person's answer to the question of a finding.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Answer {
     pub id: Id,
     pub question: String,
     pub answer: String,
     pub by: Author,
     /// No agent has been asked yet to turn it into a test.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pending: bool,
 }

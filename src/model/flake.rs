@@ -6,7 +6,10 @@ use serde::Serialize;
 use super::test::{Status, TestResult};
 
 /// One thing that differs from running the test by itself on a clean file system.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Condition {
     Alone,
     Twice,
@@ -25,49 +28,25 @@ pub enum Condition {
 }
 
 impl Condition {
-    pub const ALL: [Self; 13] = [
-        Self::Alone,
-        Self::Twice,
-        Self::AfterSiblings,
-        Self::Concurrent,
-        Self::BesideSiblings,
-        Self::Starved,
-        Self::OneCpu,
-        Self::TimeZone,
-        Self::Locale,
-        Self::Folder,
-        Self::Environment,
-        Self::AfterSiblingProcesses,
-        Self::BesideSiblingProcesses,
-    ];
-
     pub fn name(self) -> &'static str {
-        self.texts().0
+        self.into()
     }
 
     pub fn description(self) -> &'static str {
-        self.texts().1
-    }
-
-    fn texts(self) -> (&'static str, &'static str) {
         match self {
-            Self::Alone => ("alone", "alone"),
-            Self::Twice => ("twice", "a second time on one file system"),
-            Self::AfterSiblings => ("after-siblings", "after its siblings in one process"),
-            Self::Concurrent => ("concurrent", "as several processes at once"),
-            Self::BesideSiblings => ("beside-siblings", "beside its siblings in one process"),
-            Self::Starved => ("starved", "starved of CPU"),
-            Self::OneCpu => ("one-cpu", "on one CPU"),
-            Self::TimeZone => ("time-zone", "in another time zone"),
-            Self::Locale => ("locale", "in another locale"),
-            Self::Folder => ("folder", "in another working folder"),
-            Self::Environment => ("environment", "with other variables"),
-            Self::AfterSiblingProcesses => {
-                ("after-sibling-processes", "after its siblings, in separate processes")
-            }
-            Self::BesideSiblingProcesses => {
-                ("beside-sibling-processes", "beside its siblings, in separate processes")
-            }
+            Self::Alone => "alone",
+            Self::Twice => "a second time on one file system",
+            Self::AfterSiblings => "after its siblings in one process",
+            Self::Concurrent => "as several processes at once",
+            Self::BesideSiblings => "beside its siblings in one process",
+            Self::Starved => "starved of CPU",
+            Self::OneCpu => "on one CPU",
+            Self::TimeZone => "in another time zone",
+            Self::Locale => "in another locale",
+            Self::Folder => "in another working folder",
+            Self::Environment => "with other variables",
+            Self::AfterSiblingProcesses => "after its siblings, in separate processes",
+            Self::BesideSiblingProcesses => "beside its siblings, in separate processes",
         }
     }
 
@@ -106,8 +85,9 @@ impl Tally {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Cause {
     HostResource,
     Lifecycle,
@@ -123,18 +103,7 @@ pub enum Cause {
 
 impl Cause {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::HostResource => "host-resource",
-            Self::Lifecycle => "lifecycle",
-            Self::GlobalState => "global-state",
-            Self::LoadSensitive => "load-sensitive",
-            Self::Platform => "platform",
-            Self::ProductRace => "product-race",
-            Self::Provider => "provider",
-            Self::Infrastructure => "infrastructure",
-            Self::Undetermined => "undetermined",
-            Self::NotFlaky => "not-flaky",
-        }
+        self.into()
     }
 }
 

@@ -63,17 +63,18 @@ impl ManifestEntry {
     /// The records that no other follows. There is one, unless a merge brought two together.
     pub fn heads(&self) -> Vec<&Record> {
         let followed: BTreeSet<&Digest> =
-            self.0.iter().flat_map(|record| &record.record.after).collect();
+            self.0.iter().flat_map(|record| &record.content.parents).collect();
         self.0.iter().filter(|record| !followed.contains(&record.hash)).collect()
     }
 
     /// Every record that `record` follows, directly or not.
     pub fn ancestors<'a>(&'a self, record: &'a Record) -> BTreeSet<&'a Digest> {
         let mut found = BTreeSet::new();
-        let mut pending: Vec<&Digest> = record.record.after.iter().collect();
+        let mut pending: Vec<&Digest> = record.content.parents.iter().collect();
         while let Some(hash) = pending.pop() {
             if found.insert(hash) {
-                pending.extend(self.get(hash).into_iter().flat_map(|record| &record.record.after));
+                pending
+                    .extend(self.get(hash).into_iter().flat_map(|record| &record.content.parents));
             }
         }
         found
@@ -83,7 +84,7 @@ impl ManifestEntry {
     pub fn ordered(&self) -> Vec<&Record> {
         let mut records: Vec<&Record> = self.0.iter().collect();
         records.sort_by_cached_key(|record| {
-            (self.ancestors(record).len(), &record.record.by.at, &record.hash)
+            (self.ancestors(record).len(), &record.content.by.at, &record.hash)
         });
         records
     }

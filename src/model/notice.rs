@@ -6,9 +6,21 @@ use serde::{Deserialize, Serialize};
 use super::id::Id;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum NoticeKind {
     BuildChanged,
     SuspectFix,
@@ -27,24 +39,8 @@ pub const NOT_ANALYSED: &str = "not-analysed";
 pub const UNPARSED: &str = "this file has changed and could not be analysed, for its depth, its syntax or the size of its crate";
 
 impl NoticeKind {
-    pub const ALL: [Self; 6] = [
-        Self::BuildChanged,
-        Self::SuspectFix,
-        Self::UnverifiedApproval,
-        Self::PinElsewhere,
-        Self::TestWeakened,
-        Self::ProductPinned,
-    ];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::BuildChanged => "build-changed",
-            Self::SuspectFix => "suspect-fix",
-            Self::UnverifiedApproval => "unverified-approval",
-            Self::PinElsewhere => "pin-elsewhere",
-            Self::TestWeakened => "test-weakened",
-            Self::ProductPinned => "product-pinned",
-        }
+        self.into()
     }
 }
 
@@ -85,7 +81,7 @@ pub enum ChangeKind {
 
 /// A kept test or its pin is not as it was approved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Change {
+pub struct PinChange {
     /// Absent for a change to `allowed_signers`.
     pub id: Option<Id>,
     pub path: String,

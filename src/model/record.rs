@@ -30,8 +30,7 @@ impl Action {
 }
 
 /// The author of a record, and the time at which it was made.
-// TRANSITION: drop serde here once the types in candidate.rs and report.rs no longer derive it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Author {
     pub name: String,
     pub at: String,
@@ -40,8 +39,7 @@ pub struct Author {
 }
 
 /// The code on which a test was seen to fail, and how it failed.
-// TRANSITION: drop serde here once the types in candidate.rs and report.rs no longer derive it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Witness {
     /// The commit, unless the project had none.
     pub commit: Option<CommitId>,
@@ -105,7 +103,7 @@ impl FailsOnBug {
 pub struct RecordContent {
     pub action: Action,
     /// The hashes of the records that this one follows: none for an accept, several for a join.
-    pub after: Vec<Digest>,
+    pub parents: Vec<Digest>,
     pub by: Author,
     pub reason: String,
     pub finding: String,
@@ -127,35 +125,35 @@ pub struct Signature {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     pub hash: Digest,
-    pub record: RecordContent,
+    pub content: RecordContent,
     pub signature: Option<Signature>,
 }
 
 impl Record {
     pub fn seal(id: &Id, content: RecordContent) -> Self {
-        Self { hash: content.hash(id), record: content, signature: None }
+        Self { hash: content.hash(id), content, signature: None }
     }
 
     /// Whether it is as it was made, and was made for this test.
     pub fn is_intact(&self, id: &Id) -> bool {
-        self.hash == self.record.hash(id)
+        self.hash == self.content.hash(id)
     }
 
     pub fn pin(&self) -> &Pin {
-        &self.record.pin
+        &self.content.pin
     }
 
     pub fn action(&self) -> Action {
-        self.record.action
+        self.content.action
     }
 
     /// Whether it adds a new test that must pass.
     pub fn is_first_accept(&self) -> bool {
-        self.action() == Action::Accept && self.record.after.is_empty() && !self.record.deferred
+        self.action() == Action::Accept && self.content.parents.is_empty() && !self.content.deferred
     }
 
     pub fn is_retired(&self) -> bool {
-        self.record.action == Action::Retire
+        self.content.action == Action::Retire
     }
 }
 
@@ -164,7 +162,7 @@ impl RecordContent {
     pub fn followed_by(&self, action: Action, heads: &[&Record], by: Author, reason: &str) -> Self {
         Self {
             action,
-            after: heads.iter().map(|head| head.hash.clone()).collect(),
+            parents: heads.iter().map(|head| head.hash.clone()).collect(),
             by,
             reason: reason.to_owned(),
             teeth: None,

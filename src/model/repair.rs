@@ -44,8 +44,11 @@ pub enum Driver {
     Mcp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum RunState {
     Running,
     Paused,
@@ -56,21 +59,13 @@ pub enum RunState {
     /// One full run was green, but a person has to look at the change.
     Held,
     /// It ran out of cycles, or all that is left is disputed.
-    FailingTest,
+    Red,
     Aborted,
 }
 
 impl RunState {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::Interrupted => "interrupted",
-            Self::Fixed => "fixed",
-            Self::Held => "held",
-            Self::FailingTest => "red",
-            Self::Aborted => "aborted",
-        }
+        self.into()
     }
 
     pub fn is_open(self) -> bool {
@@ -80,7 +75,7 @@ impl RunState {
     pub fn outcome(self) -> Outcome {
         match self {
             Self::Fixed => Outcome::Pass,
-            Self::FailingTest => Outcome::Fail,
+            Self::Red => Outcome::Fail,
             _ => Outcome::Error,
         }
     }

@@ -1,7 +1,5 @@
 //! Approvals and disputes, as reports list them.
 
-use serde::{Deserialize, Serialize};
-
 use super::id::Id;
 use super::record::{Author, Record};
 
@@ -12,7 +10,7 @@ pub struct Approval {
 }
 
 /// An agent's, or anyone's, statement that a kept test is wrong. It changes no verdict.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Dispute {
     pub id: Id,
     /// The test's newest record at the time. A newer one answers the dispute.

@@ -250,7 +250,7 @@ impl TestResult {
 }
 
 /// A summary of a failed test, short enough to be committed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Failure {
     pub test: String,

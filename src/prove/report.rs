@@ -12,12 +12,11 @@ use crate::ui::{Report, fields};
 
 pub struct Proof {
     pub id: Id,
-    pub teeth: FailsOnBug,
+    pub fails_on_bug: FailsOnBug,
     pub is_green_here: bool,
     pub deferred: bool,
 }
 
-#[derive(Default)]
 pub struct ProveReport {
     pub proofs: Vec<Proof>,
     pub environment: Option<Environment>,
@@ -26,7 +25,7 @@ pub struct ProveReport {
 impl Report for ProveReport {
     fn outcome(&self) -> Outcome {
         let falls_short = |proof: &Proof| {
-            proof.teeth == FailsOnBug::Toothless || !proof.is_green_here && !proof.deferred
+            proof.fails_on_bug == FailsOnBug::Toothless || !proof.is_green_here && !proof.deferred
         };
         if self.proofs.iter().any(falls_short) { Outcome::Fail } else { Outcome::Pass }
     }
@@ -35,7 +34,7 @@ impl Report for ProveReport {
         for proof in &self.proofs {
             let id = &proof.id;
             let here = if proof.is_green_here { "green here" } else { "red here" };
-            match &proof.teeth {
+            match &proof.fails_on_bug {
                 FailsOnBug::Proven if proof.is_green_here => {
                     terminal.good("Proven", format!("{id} is red on its witness and green here"))
                 }
@@ -50,10 +49,8 @@ impl Report for ProveReport {
                 }
             }
         }
-        self.environment
-            .iter()
-            .for_each(|environment| terminal.good("Ran", &environment.to_string()));
-        if self.proofs.iter().any(|proof| proof.teeth == FailsOnBug::Toothless) {
+        terminal.ran(self.environment.as_ref());
+        if self.proofs.iter().any(|proof| proof.fails_on_bug == FailsOnBug::Toothless) {
             terminal.help(
                 "a toothless test would not catch its bug again; sharpen it with `cargo keep edit \
                  ID`",
@@ -64,27 +61,25 @@ impl Report for ProveReport {
     fn json(&self) -> Value {
         let proofs = self.proofs.iter().map(|proof| ProofJson {
             id: &proof.id,
-            status: proof.teeth.name(),
-            why: proof.teeth.why(),
+            status: proof.fails_on_bug.name(),
+            why: proof.fails_on_bug.why(),
             green_here: proof.is_green_here,
         });
-        fields(ProofsJson {
-            proofs: proofs.collect(),
-            sandbox: self.environment.as_ref().map(|environment| environment.kind),
-        })
+        let sandbox = self.environment.as_ref().map(|environment| environment.kind);
+        fields(ProofsJson { proofs: proofs.collect(), sandbox })
     }
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct ProofsJson<'a> {
-    pub proofs: Vec<ProofJson<'a>>,
-    pub sandbox: Option<SandboxKind>,
+    proofs: Vec<ProofJson<'a>>,
+    sandbox: Option<SandboxKind>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct ProofJson<'a> {
-    pub id: &'a Id,
-    pub status: &'static str,
-    pub why: Option<&'a str>,
-    pub green_here: bool,
+struct ProofJson<'a> {
+    id: &'a Id,
+    status: &'static str,
+    why: Option<&'a str>,
+    green_here: bool,
 }

@@ -13,7 +13,7 @@ use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::count;
 use crate::model::repair::{FailingTest, RunSummary};
 use crate::model::suite::{ExtraCommand, SuiteRun};
-use crate::model::test::{Counts, Status, TargetKind, TestId, TestResult};
+use crate::model::test::{Counts, TestId, TestResult};
 use crate::model::verdict::shorten_middle;
 use crate::suite::{SuiteSnapshot, compare};
 
@@ -80,7 +80,7 @@ impl Repair<'_> {
         );
         reading.kept = Counts::of(full_run.kept().map(|(_, result)| result));
         for (id, result) in full_run.kept().filter(|(_, result)| result.is_red()) {
-            if self.inputs.audit.kept[id].head.record.deferred {
+            if self.inputs.audit.kept[id].head.content.deferred {
                 reading.left_alone.insert(result.test.to_string(), "it is deferred".into());
             } else {
                 red.push((result.test.to_string(), Some(id), result));

@@ -91,7 +91,7 @@ fn run_cycles(
         agent_errors = if did_fail { agent_errors + 1 } else { 0 };
         if agent_errors == MAX_AGENT_ERRORS {
             repair.end(
-                RunState::FailingTest,
+                RunState::Red,
                 format!("the agent keeps failing before it changes anything ({ELSEWHERE})"),
             )?;
         }

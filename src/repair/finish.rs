@@ -22,10 +22,10 @@ impl Repair<'_> {
         } else if journal.red().is_empty() {
             self.conclude()?;
         } else if journal.task().is_none() {
-            self.end(RunState::FailingTest, format!("all that is still red is disputed: {red}"))?;
+            self.end(RunState::Red, format!("all that is still red is disputed: {red}"))?;
         } else if journal.cycles.len() >= journal.goal.max_cycles {
             self.end(
-                RunState::FailingTest,
+                RunState::Red,
                 format!("after {}, {red} still red", count(journal.cycles.len(), "cycle")),
             )?;
         }

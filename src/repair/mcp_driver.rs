@@ -29,7 +29,7 @@ pub fn unfinished_run(workspace: &Workspace<'_>) -> Result<Option<Journal>> {
     let newest = workspace.journals().all()?.into_iter().find(|it| it.driver == Driver::Mcp);
     Ok(newest.filter(|it| match it.state {
         RunState::Held => it.head == head,
-        RunState::FailingTest => it.head == head && it.was_just_rejected(),
+        RunState::Red => it.head == head && it.was_just_rejected(),
         state => state.is_open(),
     }))
 }
@@ -163,7 +163,7 @@ fn claim(
     let dir = workspace.journals().dir(run);
     let claim = dir.claim(client)?;
     let journal = journal_named(workspace, run.as_str())?;
-    let can_go_on = matches!(journal.state, RunState::Held | RunState::FailingTest);
+    let can_go_on = matches!(journal.state, RunState::Held | RunState::Red);
     if !(journal.state.is_open() || is_to_abort && can_go_on) {
         dir.release()?;
         let message = format!("run {run} has ended: {}", journal.ending);

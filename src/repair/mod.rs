@@ -66,10 +66,8 @@ impl RepairInputs {
         if !audit.changes.is_empty() {
             return Err(NothingRan(CheckReport::new(CheckResult::Refused(audit.changes))).into());
         }
-        let jobs = audit
-            .kept
-            .iter()
-            .map(|(id, kept)| Job::kept(id, &kept.head.record.pin, kept.test_files.clone()));
+        let jobs =
+            audit.kept.iter().map(|(id, kept)| Job::kept(id, kept.pin(), kept.test_files.clone()));
         Ok(Self { jobs: jobs.collect(), config: workspace.config()?, audit })
     }
 

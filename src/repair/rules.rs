@@ -11,7 +11,7 @@ use crate::model::mode::Mode;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
 use crate::model::repair::RunSummary;
-use crate::model::test::{Status, TargetKind, TestResult};
+use crate::model::test::{TargetKind, TestResult};
 use crate::project::cargo::graph::TestedPackage;
 use crate::project::tree::FileEdits;
 use crate::store::DIR;

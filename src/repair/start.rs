@@ -67,7 +67,7 @@ pub fn journal_for(
     let mut journal = match typed.as_str() {
         "" => {
             let can_go_on = |it: &Journal| {
-                it.driver == driver && (it.state.is_open() || it.state == RunState::FailingTest)
+                it.driver == driver && (it.state.is_open() || it.state == RunState::Red)
             };
             let newest = workspace.journals().all()?.into_iter().find(can_go_on);
             newest.ok_or_else(|| problem("there is no run to go on with", "start a new one"))?

@@ -68,7 +68,7 @@ impl Repair<'_> {
             let kept = red.id.clone().filter(|id| shown.insert(id.clone()));
             let kept = kept.and_then(|id| self.inputs.audit.kept.get(&id));
             let kept = kept.map(|it| {
-                (it.head.record.finding.clone(), shorten(&it.test_files.source(), LONGEST_TEXT))
+                (it.head.content.finding.clone(), shorten(&it.test_files.source(), LONGEST_TEXT))
             });
             RedTest { red: red.clone(), kept }
         };

@@ -72,7 +72,7 @@ impl Report for RunReport {
         terminal
             .bad(verb, format!("run {id}: {}\nthe working tree is untouched", journal.ending()));
         let mut ways = vec![format!("to see what was tried: cargo keep report {id}")];
-        if journal.state == RunState::FailingTest {
+        if journal.state == RunState::Red {
             let flag = if journal.task().is_none() { " --retry-disputed" } else { "" };
             let agent = if journal.agent.contains(' ') { "..." } else { &journal.agent };
             ways.push(format!("to go on: cargo keep fix --resume {id} --agent {agent}{flag}"));

@@ -124,7 +124,7 @@ fn empty_review_task(workspace: &Workspace<'_>) -> Result<ReviewTask> {
     let audit = workspace.audit(&store)?;
     let decisions = store.settled()?;
     let waiting = store.inbox()?.candidates;
-    let kept = audit.kept.iter().map(|(id, kept)| (id, &kept.head.record.finding));
+    let kept = audit.kept.iter().map(|(id, kept)| (id, &kept.head.content.finding));
     let known = kept.chain(waiting.iter().map(|candidate| (&candidate.id, &candidate.finding)));
     let dir = |dir: &str| path::relative(&workspace.project.workspace, &path::join(dir, "tests"));
     let task = WritingTask {

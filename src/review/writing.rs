@@ -6,7 +6,7 @@ use super::ReviewTask;
 use crate::agent::{self, Agent};
 use crate::inbox::report::ReviewReport;
 use crate::inbox::{PlacementArgs, Submission, TestSource, add_to_inbox};
-use crate::model::candidate::{Candidate, Standing};
+use crate::model::candidate::{Candidate, CandidateStatus};
 use crate::model::mode::Mode;
 use crate::model::path;
 use crate::model::pin::StoreArea;
@@ -158,7 +158,11 @@ fn corrections(
         let finding = findings.find(|it| {
             it.candidate.test_files.source() == submission.source.text.replace("\r\n", "\n")
         })?;
-        finding.candidate.trial.as_ref().filter(|trial| trial.status == Standing::NoBuild)?;
+        finding
+            .candidate
+            .trial
+            .as_ref()
+            .filter(|trial| trial.status == CandidateStatus::NoBuild)?;
         let case = finding.result.as_ref()?.not_run_reason()?;
         let words = if case.output.is_empty() { &case.message } else { &case.output };
         Some((path::relative(workspace, &submission.source.path), shorten(words, 6000)))

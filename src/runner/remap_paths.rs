@@ -1,13 +1,10 @@
 //! Rewrites paths inside the copy as paths to the user's own files.
 
 use super::RunContext;
-use super::build_output::CompileError;
 use super::kept::job::PlacedTest;
-use super::kept::sentinel;
 use crate::model::path;
 use crate::model::pin::TestFileRef;
-use crate::model::test::{Location, Status, TestResult};
-use crate::model::verdict::shorten_middle;
+use crate::model::test::{Location, TestResult};
 
 /// The path in the tree of a file that rustc named.
 pub fn in_tree(context: &RunContext<'_>, named: &str) -> String {

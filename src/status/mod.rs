@@ -32,9 +32,9 @@ fn state(audit: &Audit, seen: &RunHistory, tree: &Digest, id: &Id) -> KeptState 
             KeptState::Changed
         }
         (None, _) => KeptState::Retired,
-        (Some(kept), _) if kept.head.record.deferred => KeptState::Deferred,
+        (Some(kept), _) if kept.head.content.deferred => KeptState::Deferred,
         (_, None) => KeptState::Unchecked,
-        (_, Some(latest)) if latest.result.is_red() => KeptState::FailingTest,
+        (_, Some(latest)) if latest.result.is_red() => KeptState::Red,
         (_, Some(_)) => KeptState::Green,
     }
 }
@@ -50,7 +50,7 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
         (
             id.clone(),
             state(&audit, &seen, &tree, id),
-            audit.baseline(id).map(|record| record.record.finding.clone()).unwrap_or_default(),
+            audit.baseline(id).map(|record| record.content.finding.clone()).unwrap_or_default(),
         )
     };
     let tests: Vec<_> = audit.ids().into_iter().map(describe).collect();
@@ -76,7 +76,7 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
         )
     } else if any(KeptState::Unchecked) {
         ("check".into(), "not every test has run on the code as it is now")
-    } else if any(KeptState::FailingTest) {
+    } else if any(KeptState::Red) {
         ("prompt".into(), "it prints the brief for whoever fixes the code")
     } else if let Some(candidate) = rewrite {
         (format!("show {}", candidate.id), "it waits to be rewritten")

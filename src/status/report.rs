@@ -27,7 +27,7 @@ use crate::ui::{Report, fields, text};
 #[schemars(rename = "State")]
 pub enum KeptState {
     Green,
-    FailingTest,
+    Red,
     /// It has not been run on the tree as it is now.
     Unchecked,
     Deferred,
@@ -61,7 +61,7 @@ pub enum ShowReport {
 fn verb(state: KeptState) -> (&'static str, Tone) {
     match state {
         KeptState::Green => ("Green", Tone::Good),
-        KeptState::FailingTest => ("Red", Tone::Bad),
+        KeptState::Red => ("Red", Tone::Bad),
         KeptState::Unchecked => ("Unchecked", Tone::Neutral),
         KeptState::Deferred => ("Deferred", Tone::Warning),
         KeptState::Changed => ("Changed", Tone::Bad),
@@ -79,7 +79,7 @@ impl Report for StatusReport {
         }
         for state in [
             KeptState::Changed,
-            KeptState::FailingTest,
+            KeptState::Red,
             KeptState::Deferred,
             KeptState::Unchecked,
             KeptState::Green,
@@ -160,7 +160,7 @@ impl Report for ShowReport {
         };
         let (verb, tone) = verb(*state);
         terminal.status(verb, tone, id.as_str());
-        if let Some(Record { record, .. }) = records.last() {
+        if let Some(Record { content: record, .. }) = records.last() {
             let placement = &record.pin.placement;
             terminal.detail(&record.finding);
             let extras = [
@@ -209,7 +209,7 @@ impl Report for ShowReport {
                 source: finding.candidate.test_files.source(),
             }),
             ShowReport::Kept { id, state, records, source, latest } => {
-                let newest = records.last().map(|record| &record.record);
+                let newest = records.last().map(|record| &record.content);
                 fields(ShownJson {
                     test: ListedJson {
                         id,

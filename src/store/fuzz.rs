@@ -21,7 +21,7 @@ proptest! {
     fn a_record_with_any_words_is_intact_after_it_is_stored(words in "(?s).*") {
         let mut manifest = Manifest::default();
         for (id, record) in format::parse::<Manifest>(MANIFEST.as_bytes(), "m").unwrap().records() {
-            let mut content = record.record.clone();
+            let mut content = record.content.clone();
             (content.finding, content.reason, content.by.name) = (words.clone(), words.clone(), words.clone());
             manifest.insert(id, Record::seal(id, content));
         }

@@ -35,7 +35,7 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
             "`cargo keep status` says which",
         )
     })?;
-    let placement = &kept.head.record.pin.placement;
+    let placement = &kept.pin().placement;
     let package = layout.member(&placement.package).ok_or_else(|| {
         problem(
             format!("the workspace has no package `{}`", placement.package),

@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::module_tree::reaches;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
 use crate::project::cargo::layout::Package;
 use crate::project::source::module_tree::{self, ModuleFilter};
-use crate::project::source::{Tokens, file_deps, text_scan};
+use crate::project::source::{Tokens, text_scan};
 use crate::project::tree::Snapshot;
 use crate::runner::Job;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::change;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::notice::{Change, ChangeKind};
+use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::pin::{Pin, StoreArea, TestFiles, as_stored};
 use crate::store::FileLookup;
 
@@ -14,7 +14,7 @@ pub fn compare(
     files: &mut BTreeMap<String, FileLookup>,
     id: &Id,
     pin: &Pin,
-) -> (TestFiles, Vec<Change>) {
+) -> (TestFiles, Vec<PinChange>) {
     let mut test_files = TestFiles::default();
     let mut changes = Vec::new();
     for (part, digest) in pin.parts() {

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::id::Id;
 use crate::model::manifest::{Manifest, ManifestEntry};
-use crate::model::notice::{Change, ChangeKind, Notice, NoticeKind};
+use crate::model::notice::{ChangeKind, Notice, NoticeKind, PinChange};
 use crate::model::pin::{Pin, TestFiles};
 use crate::model::record::Record;
 use crate::model::report::Approval;
@@ -47,7 +47,7 @@ pub struct Audit {
     /// The keys that may approve, if the project requires signatures.
     pub signers: Option<AllowedSigners>,
     /// The violations of the rules. If there are any, nothing may run.
-    pub changes: Vec<Change>,
+    pub changes: Vec<PinChange>,
     pub notices: Vec<Notice>,
     /// The approvals that were made since the merge base with the trunk.
     pub approvals: Vec<Approval>,
@@ -112,8 +112,8 @@ impl Audit {
     }
 }
 
-fn change(id: Option<&Id>, path: &str, kind: ChangeKind, message: String) -> Change {
-    Change { id: id.cloned(), path: path.into(), kind, message, diff: None, cosmetic: false }
+fn change(id: Option<&Id>, path: &str, kind: ChangeKind, message: String) -> PinChange {
+    PinChange { id: id.cloned(), path: path.into(), kind, message, diff: None, cosmetic: false }
 }
 
 fn notice(kind: NoticeKind, rule: &str, message: String) -> Notice {

@@ -7,7 +7,7 @@ use super::{change, notice};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::ManifestEntry;
-use crate::model::notice::{Change, ChangeKind, Notice, NoticeKind};
+use crate::model::notice::{ChangeKind, Notice, NoticeKind, PinChange};
 use crate::model::record::{Action, Record};
 use crate::store::{MANIFEST, SIGNERS};
 
@@ -24,7 +24,7 @@ enum Verification {
 pub struct EntryStatus {
     /// The newest valid records, oldest first.
     pub approved: Vec<Record>,
-    pub change: Option<Change>,
+    pub change: Option<PinChange>,
     pub notices: Vec<Notice>,
 }
 
@@ -86,18 +86,18 @@ fn unverified_notice(id: &Id, record: &Record) -> Notice {
     let action = record.action().name();
     let message = format!(
         "the {action} of `{id}` says that {} approved it ({:?}), which cannot be verified here; review it",
-        record.record.by.name, record.record.reason
+        record.content.by.name, record.content.reason
     );
     notice(NoticeKind::UnverifiedApproval, action, message)
 }
 
 /// Whether `record` only adds a test, or switches on again exactly what was last approved.
 fn is_harmless(record: &Record, approved_before: &[&Record]) -> bool {
-    let content = &record.record;
+    let content = &record.content;
     let is_plain_undo = content.action == Action::Undo
         && !content.deferred
         && approved_before.iter().all(|before| *before.pin() == content.pin)
-        && approved_before.iter().any(|before| before.record.witness == content.witness);
+        && approved_before.iter().any(|before| before.content.witness == content.witness);
     record.is_first_accept() || is_plain_undo
 }
 
@@ -112,7 +112,7 @@ fn newest(entry: &ManifestEntry, is_chosen: impl Fn(&Digest) -> bool) -> Vec<&Re
 }
 
 /// Reports a change to `.keep/allowed_signers` that no trusted key has signed.
-pub fn unapproved_signers(facts: &Facts) -> Option<Change> {
+pub fn unapproved_signers(facts: &Facts) -> Option<PinChange> {
     let lists = facts.signers.as_ref()?;
     // A branch that is merely behind the trunk has not changed the list.
     if lists.checked.as_ref() == Some(&lists.trusted) || lists.checked == lists.at_merge_base {

@@ -85,7 +85,7 @@ pub struct ApprovalJson<'a> {
 }
 
 impl<'a> ApprovalJson<'a> {
-    pub fn new(id: &'a Id, Record { record, signature, .. }: &'a Record) -> Self {
+    pub fn new(id: &'a Id, Record { content: record, signature, .. }: &'a Record) -> Self {
         Self {
             id,
             action: record.action.name(),

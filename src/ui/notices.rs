@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use clap::builder::PossibleValuesParser;
+use strum::VariantArray;
 
 use super::terminal::{Terminal, Tone};
 use crate::model::notice::{Notice, NoticeKind};
@@ -46,12 +47,12 @@ pub struct DenyArgs {
 }
 
 fn names() -> PossibleValuesParser {
-    PossibleValuesParser::new(NoticeKind::ALL.map(NoticeKind::name).into_iter().chain(["all"]))
+    PossibleValuesParser::new(NoticeKind::VARIANTS.iter().map(|kind| kind.name()).chain(["all"]))
 }
 
 impl DenyArgs {
     pub fn kinds(&self) -> Vec<NoticeKind> {
         let has = |name: &str| self.deny.iter().any(|typed| typed.eq_ignore_ascii_case(name));
-        NoticeKind::ALL.into_iter().filter(|kind| has("all") || has(kind.name())).collect()
+        NoticeKind::VARIANTS.iter().copied().filter(|kind| has("all") || has(kind.name())).collect()
     }
 }

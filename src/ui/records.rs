@@ -4,7 +4,7 @@ use super::terminal::Terminal;
 use crate::model::record::Record;
 use crate::model::report::Dispute;
 
-pub fn record_in_words(Record { record, signature, .. }: &Record) -> String {
+pub fn record_in_words(Record { content: record, signature, .. }: &Record) -> String {
     let remarks = [
         record.by.agent.as_ref().map(|agent| format!("in the shell of {agent}")),
         signature.as_ref().map(|_| "signed".to_owned()),

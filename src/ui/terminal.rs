@@ -2,7 +2,7 @@
 //! on a terminal, go to stderr. All text passes through [`text::plain`] on its way.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use console::Style;
@@ -11,7 +11,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::text;
 use crate::model::event::{Event, Observer};
 use crate::model::problem::count;
-use crate::os::env_var;
+use crate::model::verdict::Environment;
+use crate::os::{env_var, locked};
 
 const VERB_WIDTH: usize = 12;
 
@@ -109,7 +110,14 @@ impl Terminal {
         self.status(verb, Tone::Neutral, fact);
     }
 
-    /// More about the line before, under its fact.
+    /// Says where tests ran, if any did.
+    pub fn ran(&self, environment: Option<&Environment>) {
+        if let Some(environment) = environment {
+            self.good("Ran", environment.to_string());
+        }
+    }
+
+    /// Prints more about the line before, under its fact.
     pub fn detail(&self, text: impl AsRef<str>) {
         self.styled(text.as_ref(), Style::new());
     }
@@ -225,7 +233,7 @@ impl Terminal {
     }
 
     pub fn end_progress(&self) {
-        if let Some(bar) = self.progress.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(bar) = locked(&self.progress).take() {
             bar.finish_and_clear();
         }
     }
@@ -234,7 +242,7 @@ impl Terminal {
         if self.verbosity == Verbosity::Quiet || !std::io::stderr().is_terminal() {
             return;
         }
-        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut progress = locked(&self.progress);
         let bar = progress.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} {spinner} {wide_msg}");
             let bar = ProgressBar::new_spinner()

@@ -21,7 +21,7 @@ use crate::model::test::{TargetKind, TestId, TestResult, TestTarget};
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::project::tree::Snapshot;
 use crate::sandbox::CacheAccess;
-use crate::sandbox::supervisor::{DIR_STAMP, Listing, Supervisor};
+use crate::sandbox::supervisor::{DIR_STAMP, Listing};
 use crate::store::config::Config;
 
 /// The place in which the test is to be found.

@@ -6,13 +6,10 @@ use cargo_metadata::Target;
 use super::denied_lints;
 use super::plan::{Binary, Build, CrateRoot};
 use super::run_by_tests::WantedTarget;
-use crate::model::event::Event;
-use crate::model::problem::{DISK_FULL, problem};
 use crate::runner::build_output::BuildOutput;
 use crate::runner::copy::freshness;
-use crate::runner::copy::overlay::CARGO_HOME;
 use crate::runner::{RunContext, cargo};
-use crate::sandbox::supervisor::{ProcessEnd, ProcessOptions, ProcessSpec, Supervisor};
+use crate::sandbox::supervisor::Supervisor;
 
 /// Builds the test binaries of `build`, and the `wanted` targets that their tests run.
 pub fn build(

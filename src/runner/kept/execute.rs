@@ -1,25 +1,19 @@
 //! Running the binaries of one build: one process for each test, so that none depends on a sibling.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use anyhow::Result;
-use cargo_metadata::Artifact;
 
 use super::plan::{Binary, Build, CrateRoot, PlannedTest};
 use super::round::TestRun;
 use super::sentinel::SENTINEL;
-use crate::lints::libtest;
 use crate::model::event::Event;
 use crate::model::test::{Proof, Status, TestResult};
 use crate::os::random_token;
-use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
 use crate::runner::build_output::BuildOutput;
-use crate::runner::{RunContext, environment, list, remap_paths, verdict};
-use crate::sandbox::supervisor::{
-    OpenedFiles, ProcessEnd, ProcessOptions, ProcessSpec, Supervisor,
-};
+use crate::runner::{RunContext, list, remap_paths, verdict};
+use crate::sandbox::supervisor::{OpenedFiles, ProcessEnd, ProcessSpec, Supervisor};
 
 /// A filter that matches no test. Code that reads its process's arguments meets this one first, so a
 /// failure that quotes it is of our making.

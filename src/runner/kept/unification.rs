@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::build;
 use super::job::PlacedTest;
 use crate::runner::cargo;
 use crate::runner::session::Session;

@@ -9,7 +9,7 @@ use super::{Harness, retry_failures};
 use crate::lints::{ci_log, libtest};
 use crate::model::path;
 use crate::model::suite::Selection;
-use crate::model::test::{Status, TargetKind, TestId, TestResult, TestTarget};
+use crate::model::test::{Status, TargetKind, TestResult, TestTarget};
 use crate::model::verdict::{shorten, shorten_middle};
 use crate::runner::session::Session;
 use crate::runner::{RunContext, cargo, environment, remap_paths, verdict};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::manifest::{AuthorV1, BuildLocationV1, FailureV1, WitnessV1};
 use super::{Frozen, frozen_enums, frozen_structs};
-use crate::model::candidate::{Answer, Decision, Mark, Marking, OnBase, Standing, Trial};
+use crate::model::candidate::{Answer, CandidateStatus, Decision, Mark, Marking, OnBase, Trial};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path::RelPath;
@@ -77,7 +77,7 @@ frozen_structs! {
 }
 
 frozen_enums! {
-    enum CandidateStatusV1 for Standing { Confirmed, Flaky, Passes, NoBuild, NotApplicable }
+    enum CandidateStatusV1 for CandidateStatus { Confirmed, Flaky, Passes, NoBuild, NotApplicable }
     enum OnBaseV1 for OnBase { Regression, AlreadyFailing, NewCode, Fixed, Passes }
     enum MarkV1 for Mark { Real, Intended, Noise, Rewrite }
 }

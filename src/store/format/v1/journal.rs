@@ -124,7 +124,7 @@ frozen_structs! {
 
 frozen_enums! {
     enum DriverV1 for Driver { Fix, Mcp }
-    enum RunStateV1 for RunState { Running, Paused, Interrupted, Fixed, Held, FailingTest, Aborted }
+    enum RunStateV1 for RunState { Running, Paused, Interrupted, Fixed, Held, Red, Aborted }
     enum CycleOutcomeV1 for CycleOutcome { Green, Progress, NoProgress, NoChange, Undone, Refused }
     enum SandboxKindV1 for SandboxKind { Docker, Local }
     enum ClusterKindV1 for ClusterKind {

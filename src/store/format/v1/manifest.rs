@@ -40,7 +40,7 @@ frozen_structs! {
     #[serde(rename = "Record", deny_unknown_fields)]
     struct RecordV1 for Record {
         hash: Digest,
-        record: RecordContentV1,
+        record = content: RecordContentV1,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         signature: Option<SignatureV1>,
     }
@@ -50,7 +50,7 @@ frozen_structs! {
         action: ActionV1,
         /// The hashes of the records that this one follows: none for an accept, several for a join.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        after: Vec<Digest>,
+        after = parents: Vec<Digest>,
         by: AuthorV1,
         #[serde(default, skip_serializing_if = "String::is_empty")]
         reason: String,

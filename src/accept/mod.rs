@@ -61,17 +61,16 @@ pub fn run(invocation: &Invocation, args: AcceptArgs) -> Reply {
     let check = (!args.no_check && !ids.is_empty()).then(|| check::check(workspace, &to_check));
     let check =
         check.transpose().context("the pins are in place, but the tests could not be run")?;
-    reply(ThenChecked { first, check })
+    reply(ReportAndCheck { first, check })
 }
 
-/// What a command did, and the check that it made afterwards. Red is expected there, so it does not set the
-/// exit code.
-struct ThenChecked {
+/// A command's report and the check that followed it. Red is expected there, so it does not set the exit code.
+struct ReportAndCheck {
     first: Box<dyn Report>,
     check: Option<CheckReport>,
 }
 
-impl Report for ThenChecked {
+impl Report for ReportAndCheck {
     fn outcome(&self) -> Outcome {
         match self.check.as_ref().map(Report::outcome) {
             Some(Outcome::TestsChanged) => Outcome::TestsChanged,
@@ -82,12 +81,9 @@ impl Report for ThenChecked {
     fn show(&self, terminal: &Terminal) {
         self.first.show(terminal);
         if let Some(report) = &self.check {
-            check::show(
-                report,
-                terminal,
-                "red is expected until the bug is fixed; `cargo keep prompt` prints a brief for \
-                 whoever fixes it",
-            );
+            let help = "red is expected until the bug is fixed; `cargo keep prompt` prints a brief \
+                        for whoever fixes it";
+            check::show(report, terminal, help);
         }
     }
 

@@ -1,15 +1,14 @@
-//! Edits as a reviewer is shown them.
+//! The report of `accept --keep-edits`.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::model::id::Id;
-use crate::model::notice::Change;
+use crate::model::notice::PinChange;
 use crate::model::record::FailsOnBug;
 use crate::model::test::{Failure, FileResult};
 use crate::model::verdict::{Environment, Outcome, SandboxKind};
-use crate::ui::action_log::ActionLog;
 use crate::ui::failures::placed_message;
 use crate::ui::json::TestJson;
 use crate::ui::terminal::Terminal;
@@ -19,20 +18,19 @@ use crate::ui::{Report, fields, merged, text};
 pub struct EditReview {
     pub id: Id,
     pub diff: String,
-    /// Differences that no diff shows, such as a test name that is gone.
     pub remarks: Vec<String>,
     pub here: FileResult,
-    pub teeth: FailsOnBug,
+    pub fails_on_bug: FailsOnBug,
     pub on_witness: Vec<Failure>,
 }
 
 pub fn show_edits(
     reviews: &[EditReview],
-    signers: Option<&Change>,
+    signers: Option<&PinChange>,
     environment: Option<&Environment>,
     terminal: &Terminal,
 ) {
-    for change in signers.iter() {
+    if let Some(change) = signers {
         terminal.warning("Edited", &change.path);
         change.diff.iter().for_each(|diff| terminal.diff(diff));
     }
@@ -40,13 +38,13 @@ pub fn show_edits(
         terminal.warning("Edited", review.id.as_str());
         terminal.diff(&review.diff);
         review.remarks.iter().for_each(|remark| terminal.warning("Note", remark));
-        match review.here.tests.iter().find(|case| case.status.is_red()) {
-            Some(case) => {
-                terminal.bad("Here", format!("red: {}", text::first_line(&placed_message(case))))
+        match review.here.tests.iter().find(|result| result.status.is_red()) {
+            Some(result) => {
+                terminal.bad("Here", format!("red: {}", text::first_line(&placed_message(result))))
             }
             None => terminal.good("Here", "green"),
         }
-        match &review.teeth {
+        match &review.fails_on_bug {
             FailsOnBug::Proven => terminal.good("On the bug", "red, so it keeps its teeth"),
             FailsOnBug::Toothless => terminal.bad(
                 "On the bug",
@@ -57,32 +55,24 @@ pub fn show_edits(
             }
         }
     }
-    environment.inspect(|environment| terminal.good("Ran", &environment.to_string()));
+    terminal.ran(environment);
 }
 
 /// The result of a review. The edits themselves were shown before the question.
 pub struct EditsReport {
     pub reviews: Vec<EditReview>,
     pub environment: Option<Environment>,
-    pub end: anyhow::Result<ActionLog>,
-}
-
-impl EditsReport {
-    fn end(&self) -> &dyn Report {
-        match &self.end {
-            Ok(log) => log,
-            Err(error) => error,
-        }
-    }
+    /// The steps that followed, or the error that refused the edits.
+    pub end: Box<dyn Report>,
 }
 
 impl Report for EditsReport {
     fn outcome(&self) -> Outcome {
-        self.end().outcome()
+        self.end.outcome()
     }
 
     fn show(&self, terminal: &Terminal) {
-        self.end().show(terminal);
+        self.end.show(terminal);
     }
 
     fn json(&self) -> Value {
@@ -94,33 +84,28 @@ impl Report for EditsReport {
                 .here
                 .tests
                 .iter()
-                .map(|case| TestJson::new(&review.id, case, false))
+                .map(|result| TestJson::new(&review.id, result, false))
                 .collect(),
-            teeth: review.teeth.name(),
-            why: review.teeth.why(),
+            teeth: review.fails_on_bug.name(),
+            why: review.fails_on_bug.why(),
         });
-        merged(
-            self.end().json(),
-            fields(EditsJson {
-                edits: edits.collect(),
-                sandbox: self.environment.as_ref().map(|environment| environment.kind),
-            }),
-        )
+        let sandbox = self.environment.as_ref().map(|environment| environment.kind);
+        merged(self.end.json(), fields(EditsJson { edits: edits.collect(), sandbox }))
     }
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct EditsJson<'a> {
-    pub edits: Vec<EditJson<'a>>,
-    pub sandbox: Option<SandboxKind>,
+    edits: Vec<EditJson<'a>>,
+    sandbox: Option<SandboxKind>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct EditJson<'a> {
-    pub id: &'a Id,
-    pub diff: &'a str,
-    pub remarks: &'a [String],
-    pub tests: Vec<TestJson<'a>>,
-    pub teeth: &'static str,
-    pub why: Option<&'a str>,
+struct EditJson<'a> {
+    id: &'a Id,
+    diff: &'a str,
+    remarks: &'a [String],
+    tests: Vec<TestJson<'a>>,
+    teeth: &'static str,
+    why: Option<&'a str>,
 }
