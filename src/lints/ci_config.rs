@@ -84,8 +84,7 @@ pub fn read(documents: &[String], dir: &str) -> CiCommands {
 }
 
 fn test_choice(args: &[&str], is_nextest: bool) -> Option<(Vec<String>, Vec<String>)> {
-    let selection =
-        test_args::read(&args.iter().map(|arg| (*arg).to_owned()).collect::<Vec<_>>()).ok()?;
+    let selection = test_args::read(args).ok()?;
     let mut features = Vec::new();
     let mut args = Vec::new();
     for arg in selection.cargo {
@@ -154,14 +153,10 @@ impl YamlMapping {
             && crate::model::path::join("", value("working-directory")) != dir;
         // The action `actions-rs/cargo` takes its command in two parts.
         let by_action = format!("cargo {} {}", value("command"), value("args"));
-        let script =
-            [value("run"), value("script"), if above.ends_with("with") { &by_action } else { "" }]
-                .join("\n")
-                .replace("\\\n", " ");
-        let lines = script
-            .lines()
-            .flat_map(|line| line.split("&&"))
-            .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+        let by_action = if above.ends_with("with") { &by_action } else { "" };
+        let script = [value("run"), value("script"), by_action].join("\n").replace("\\\n", " ");
+        let commands = script.lines().flat_map(|line| line.split("&&"));
+        let lines = commands.map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
         let whole = lines
             .take_while(|line| !elsewhere && !line.starts_with("cd "))
             .filter(|line| !line.contains(['$', '`', '|', ';', '#']));

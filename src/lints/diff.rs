@@ -10,16 +10,12 @@ pub fn unified(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> Strin
     let name = |side: &str, bytes: Option<&[u8]>| {
         bytes.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
     };
-    let text = |bytes: Option<&[u8]>| {
-        String::from_utf8(bytes.unwrap_or_default().to_vec())
-            .ok()
-            .filter(|text| !text.contains('\0'))
-    };
-    let (Some(old), Some(new)) = (text(before), text(after)) else {
+    let text = |bytes| str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let (Some(old), Some(new)) = (text(before.unwrap_or(b"")), text(after.unwrap_or(b""))) else {
         return format!("binary file {path} differs\n");
     };
     let mut settings = TextDiff::configure();
-    let diff = settings.timeout(std::time::Duration::from_secs(2)).diff_lines(&old, &new);
+    let diff = settings.timeout(std::time::Duration::from_secs(2)).diff_lines(old, new);
     diff.unified_diff().header(&name("accepted", before), &name("now", after)).to_string()
 }
 

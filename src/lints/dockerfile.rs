@@ -16,8 +16,9 @@ impl DockerfileInputs {
             Some(negated) => (PathPattern::new(negated.trim()), false),
             None => (PathPattern::new(line), true),
         };
-        let instructions = instructions(dockerfile);
-        let sources = instructions.iter().flat_map(|instruction| sources(instruction));
+        let instructions =
+            Vec::from_iter(non_comment_lines(dockerfile)).join("\n").replace("\\\n", " ");
+        let sources = instructions.lines().flat_map(sources);
         Self {
             sources: sources.map(|source| PathPattern::new(&source)).collect(),
             ignored: non_comment_lines(dockerignore).map(rule).collect(),
@@ -59,11 +60,6 @@ impl PathPattern {
 
 fn non_comment_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
-}
-
-fn instructions(dockerfile: &str) -> Vec<String> {
-    let joined = non_comment_lines(dockerfile).collect::<Vec<_>>().join("\n").replace("\\\n", " ");
-    joined.lines().map(str::to_owned).collect()
 }
 
 fn sources(instruction: &str) -> Vec<String> {

@@ -68,8 +68,8 @@ pub fn may_differ(tally: &Tally, alone: &Tally) -> bool {
     !differs(tally, alone) && (breaks_a_rule || p_value(tally, alone) < SUGGESTIVE)
 }
 
-fn mentions(case: &TestResult, phrases: &[&str]) -> bool {
-    phrases.iter().any(|phrase| case.message.contains(phrase) || case.output.contains(phrase))
+fn mentions(result: &TestResult, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| result.message.contains(phrase) || result.output.contains(phrase))
 }
 
 impl FlakeEvidence<'_> {
@@ -81,25 +81,16 @@ impl FlakeEvidence<'_> {
         let setting =
             tally.setting.as_ref().map(|setting| format!(" ({setting})")).unwrap_or_default();
         let condition = tally.condition.description();
-        let evidence = format!(
-            "it failed {} {condition}{setting}, and {} alone",
-            failed(tally),
-            failed(alone)
-        );
-        let shown_by = if rate(tally) > rate(alone) { tally.condition } else { Condition::Alone };
-        Conclusion {
-            cause,
-            evidence,
-            remedy: remedy(cause),
-            shown_by: Some(shown_by),
-            rules_out: None,
-        }
+        let [there, in_isolation] = [tally, alone].map(failed);
+        let evidence = format!("it failed {there} {condition}{setting}, and {in_isolation} alone");
+        let shown_by =
+            Some(if rate(tally) > rate(alone) { tally.condition } else { Condition::Alone });
+        Conclusion { cause, evidence, remedy: remedy(cause), shown_by, rules_out: None }
     }
 
     fn differing(&self, condition: Condition) -> Option<&Tally> {
-        self.tallies
-            .iter()
-            .find(|tally| tally.condition == condition && differs(tally, &self.tallies[0]))
+        let alone = &self.tallies[0];
+        self.tallies.iter().find(|tally| tally.condition == condition && differs(tally, alone))
     }
 
     fn worse(&self, condition: Condition) -> Option<&Tally> {
@@ -114,10 +105,11 @@ impl FlakeEvidence<'_> {
         let collides = |condition| {
             self.worse(condition).filter(|tally| {
                 self.worse(Starved).is_none()
-                    || tally.failures.iter().any(|case| mentions(case, IN_USE))
+                    || tally.failures.iter().any(|result| mentions(result, IN_USE))
             })
         };
         let is_slow = self.worse(OneCpu).is_some() || self.waits_on_time;
+        let on_one_cpu = if is_slow { Cause::LoadSensitive } else { Cause::ProductRace };
         let settings = [TimeZone, Locale, Environment, Folder];
         let candidates = [
             (Cause::Lifecycle, self.differing(Twice).or(self.differing(AfterSiblingProcesses))),
@@ -125,10 +117,7 @@ impl FlakeEvidence<'_> {
             (Cause::HostResource, collides(Concurrent).or(collides(BesideSiblingProcesses))),
             (Cause::LoadSensitive, self.worse(Starved)),
             (Cause::GlobalState, self.worse(BesideSiblings)),
-            (
-                if is_slow { Cause::LoadSensitive } else { Cause::ProductRace },
-                self.differing(OneCpu),
-            ),
+            (on_one_cpu, self.differing(OneCpu)),
             (Cause::Platform, settings.into_iter().find_map(|setting| self.differing(setting))),
         ];
         candidates.into_iter().find_map(|(cause, tally)| Some((cause, tally?)))
@@ -138,24 +127,17 @@ impl FlakeEvidence<'_> {
     fn by_elimination(&self) -> Conclusion {
         let alone = &self.tallies[0];
         let failures = || self.tallies.iter().flat_map(|tally| &tally.failures);
-        let all_mention = |phrases| failures().all(|case| mentions(case, phrases));
+        let all_mention = |phrases| failures().all(|result| mentions(result, phrases));
         let failed = failures().count();
         let passed = self.tallies.iter().map(|tally| tally.passed).sum::<usize>();
         let runs = count(failed + passed, "run");
-        let untried: Vec<&str> = self
-            .tallies
-            .iter()
-            .filter(|tally| tally.runs() == 0)
-            .map(|tally| tally.condition.name())
-            .collect();
+        let untried = self.tallies.iter().filter(|tally| tally.runs() == 0);
+        let untried = Vec::from_iter(untried.map(|tally| tally.condition.name())).join(", ");
         let mut rules_out = None;
         let tally = format!("it failed {failed} of {runs}");
         let (cause, evidence) = if failed == 0 && !untried.is_empty() {
-            let untried = untried.join(", ");
-            (
-                Cause::Undetermined,
-                format!("it passed {runs}, and the budget left no time for: {untried}"),
-            )
+            let evidence = format!("it passed {runs}, and the budget left no time for: {untried}");
+            (Cause::Undetermined, evidence)
         } else if failed == 0 {
             let rate = *rules_out.insert(1.0 - 0.05f64.powf(1.0 / alone.runs() as f64));
             let evidence = format!(

@@ -62,8 +62,7 @@ fn test(node: Node<'_, '_>) -> Result<(String, TestResult), String> {
     let class = node.attribute("classname").filter(|class| !class.is_empty()).or_else(suite);
     let child = |name| node.children().find(|child| is(child, name));
     let status = node.attribute("status").unwrap_or_default();
-    let failure = child("failure").or(child("error"));
-    let result = if let Some(failure) = failure {
+    let result = if let Some(failure) = child("failure").or(child("error")) {
         explain(name, node, failure)
     } else if ["failed", "fail", "error"].contains(&status) {
         failed(name, "")
@@ -85,24 +84,20 @@ fn explain(name: &str, test: Node<'_, '_>, failure: Node<'_, '_>) -> TestResult 
     let printed = streams.map(text).collect::<Vec<_>>().join("\n\n");
     let output =
         if printed.contains(detail.trim()) { printed } else { format!("{printed}\n\n{detail}") };
-    let mut case = failed(name, &output);
+    let mut result = failed(name, &output);
     let kind = failure.attribute("type").unwrap_or_default();
-    case.status = match kind {
+    result.status = match kind {
         "test timeout" => Status::TimedOut,
         "test abort" => Status::Crashed,
-        _ => case.status,
+        _ => result.status,
     };
-    if case.location.is_none() {
-        let said = [failure.attribute("message").unwrap_or_default(), detail.trim(), kind];
-        if let Some(said) = said.iter().find(|said| !said.is_empty()) {
-            case.message = shorten(said, MAX_MESSAGE_LEN);
-        }
+    let said = [failure.attribute("message").unwrap_or_default(), detail.trim(), kind];
+    if let Some(said) = said.iter().find(|said| result.location.is_none() && !said.is_empty()) {
+        result.message = shorten(said, MAX_MESSAGE_LEN);
     }
     let seconds = test.attribute("time").and_then(|time| time.parse::<f64>().ok());
-    TestResult {
-        seconds: seconds.filter(|time| time.is_finite() && *time >= 0.0).unwrap_or(0.0),
-        ..case
-    }
+    result.seconds = seconds.filter(|time| time.is_finite() && *time >= 0.0).unwrap_or(0.0);
+    result
 }
 
 #[cfg(test)]

@@ -29,10 +29,9 @@ fn nested_commands(line: &str, depth: usize) -> Vec<ShellCommand> {
             ShellToken::Word(word) if current.words.is_empty() && is_preamble(&word) => {}
             ShellToken::Word(word) => current.words.push(word),
             ShellToken::End => {
-                let inner = script_of(&current.words).filter(|_| depth < MAX_NESTING);
-                all.extend(
-                    inner.map(|script| nested_commands(&script, depth + 1)).unwrap_or_default(),
-                );
+                if let Some(script) = script_of(&current.words).filter(|_| depth < MAX_NESTING) {
+                    all.extend(nested_commands(&script, depth + 1));
+                }
                 all.push(std::mem::take(&mut current));
             }
         }
@@ -50,13 +49,12 @@ fn is_preamble(word: &str) -> bool {
 /// The script that is passed to `sh -c` or `eval`.
 fn script_of(words: &[String]) -> Option<String> {
     let (program, args) = words.split_first()?;
+    let is_script_flag = |arg: &String| arg.starts_with('-') && arg.ends_with('c');
     match program.rsplit('/').next()? {
         "eval" => Some(args.join(" ")),
-        "sh" | "bash" | "zsh" | "dash" => args
-            .iter()
-            .skip_while(|arg| !(arg.starts_with('-') && arg.ends_with('c')))
-            .nth(1)
-            .cloned(),
+        "sh" | "bash" | "zsh" | "dash" => {
+            args.get(args.iter().position(is_script_flag)? + 1).cloned()
+        }
         _ => None,
     }
 }

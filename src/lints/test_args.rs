@@ -48,21 +48,19 @@ const IGNORED: ArgGroup = ArgGroup {
 };
 
 /// Sorts `args` into their groups. The error is the first argument that a suite cannot take.
-pub fn read(args: &[String]) -> Result<Selection, String> {
+pub fn read(args: &[impl AsRef<str>]) -> Result<Selection, String> {
     let mut selection = Selection::default();
     let mut ignored = Vec::new();
     let mut is_for_harness = false;
-    let mut args = args.iter();
+    let mut args = args.iter().map(AsRef::as_ref);
     while let Some(arg) = args.next() {
         if arg == "--" && !is_for_harness {
             is_for_harness = true;
             continue;
         }
-        let (option, value) =
-            arg.split_once('=').map_or((arg.as_str(), None), |(a, b)| (a, Some(b)));
-        let is_in = |group: ArgGroup| {
-            group.switches.contains(&arg.as_str()) || group.options.contains(&option)
-        };
+        let (option, value) = arg.split_once('=').map_or((arg, None), |(a, b)| (a, Some(b)));
+        let is_in =
+            |group: ArgGroup| group.switches.contains(&arg) || group.options.contains(&option);
         let (list, group) = if !arg.starts_with('-') || is_for_harness && is_in(HARNESS) {
             (&mut selection.harness, HARNESS)
         } else if is_in(IGNORED) {
@@ -72,10 +70,10 @@ pub fn read(args: &[String]) -> Result<Selection, String> {
         } else if !is_for_harness && is_in(TARGETS) {
             (&mut selection.targets, TARGETS)
         } else {
-            return Err(arg.clone());
+            return Err(arg.to_owned());
         };
         if group.options.contains(&option) {
-            let value = value.or_else(|| args.next().map(String::as_str)).ok_or(arg)?;
+            let value = value.or_else(|| args.next()).ok_or(arg)?;
             let long = match option {
                 "-p" => "--package",
                 "-F" => "--features",
@@ -83,7 +81,7 @@ pub fn read(args: &[String]) -> Result<Selection, String> {
             };
             list.push(format!("{long}={value}"));
         } else {
-            list.push(arg.clone());
+            list.push(arg.to_owned());
         }
     }
     Ok(selection)

@@ -43,11 +43,8 @@ pub fn timed<T, E>(what: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T,
 }
 
 pub fn log_call(what: &str, started: Instant, is_ok: bool) {
-    tracing::debug!(
-        "{what}: {} in {:.1?}",
-        if is_ok { "done" } else { "failed" },
-        started.elapsed()
-    );
+    let outcome = if is_ok { "done" } else { "failed" };
+    tracing::debug!("{what}: {outcome} in {:.1?}", started.elapsed());
 }
 
 /// Names a command by its program. Any argument might be a token, so they are left out, except cargo's

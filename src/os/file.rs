@@ -28,6 +28,7 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
 /// Reads a file that the user named, where `-` is standard input. It may be a pipe, so its size is found by reading.
 pub fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
+    let name = path.display();
     let read = if path == Path::new("-") {
         io::stdin().take(limit + 1).read_to_end(&mut bytes)
     } else {
@@ -39,13 +40,12 @@ pub fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
     match read {
         Ok(size) if size as u64 <= limit => Ok(bytes),
         Ok(_) => Err(problem(
-            format!("{} is larger than {} MiB, the limit for it", path.display(), limit >> 20),
+            format!("{name} is larger than {} MiB, the limit for it", limit >> 20),
             "cut it down to the part that matters",
         )),
-        Err(error) => Err(problem(
-            format!("cannot read {}: {error}", path.display()),
-            "name a file that can be read",
-        )),
+        Err(error) => {
+            Err(problem(format!("cannot read {name}: {error}"), "name a file that can be read"))
+        }
     }
 }
 
@@ -116,23 +116,19 @@ pub fn remove(path: &Path) -> Result<()> {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path),
         _ => fs::remove_file(path),
     };
-    attempt()
-        .or_else(|_| {
-            make_removable(path);
-            attempt()
-        })
-        .with_context(|| format!("cannot remove {}", path.display()))
+    if attempt().is_ok() {
+        return Ok(());
+    }
+    make_removable(path);
+    attempt().with_context(|| format!("cannot remove {}", path.display()))
 }
 
 /// Restores the permissions of a tree, since a test may leave directories that even their owner cannot enter.
 fn make_removable(path: &Path) {
     if fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
         let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
-        fs::read_dir(path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|entry| make_removable(&entry.path()));
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        entries.for_each(|entry| make_removable(&entry.path()));
     }
 }
 

@@ -30,10 +30,9 @@ impl UserDirs {
                 "set CARGO_KEEP_HOME to a folder for the ledger and caches",
             )
         })?;
+        let state = base.state_dir().unwrap_or_else(|| base.data_dir());
         Ok(Self {
-            state: resolve_links(
-                &base.state_dir().unwrap_or_else(|| base.data_dir()).join("cargo-keep"),
-            ),
+            state: resolve_links(&state.join("cargo-keep")),
             cache: resolve_links(&base.cache_dir().join("cargo-keep")),
             config: base.config_dir().join("cargo-keep/config.toml"),
         })

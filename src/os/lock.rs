@@ -7,9 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::model::event::{Event, Observer};
 
-pub struct Lock {
-    _file: File,
-}
+pub struct Lock(File);
 
 impl Lock {
     /// Waits for the lock, saying so if it has to.
@@ -18,15 +16,15 @@ impl Lock {
             return Ok(lock);
         }
         observer.notify(Event::Waiting(what));
-        let file = open(path)?;
-        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
-        Ok(Self { _file: file })
+        let lock = Self(open(path)?);
+        lock.0.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(lock)
     }
 
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self { _file: file })),
+            Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => {
                 Err(error).with_context(|| format!("cannot lock {}", path.display()))

@@ -27,20 +27,17 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn parse(version: &str, cfg: &str) -> Result<Self> {
-        let field = |name: &str| {
-            version
-                .lines()
-                .find_map(|line| line.strip_prefix(name))
-                .map(|value| value.trim().to_owned())
+        let field = |name| {
+            let value = version.lines().find_map(|line| line.strip_prefix(name));
+            let value = value.with_context(|| format!("rustc gave no version: {version}"))?;
+            anyhow::Ok(value.trim().to_owned())
         };
-        let (release, host) = field("release:")
-            .zip(field("host:"))
-            .with_context(|| format!("rustc gave no version: {version}"))?;
+        let cfg = cfg.lines().map(str::to_owned).collect();
         let compiler = Self {
-            version: version.to_owned(),
-            release,
-            host,
-            cfg: cfg.lines().map(str::to_owned).collect(),
+            version: version.into(),
+            release: field("release:")?,
+            host: field("host:")?,
+            cfg,
         };
         if compiler.minor() < OLDEST {
             return Err(tree_problem(

@@ -34,9 +34,8 @@ pub struct LocalSandbox {
 impl LocalSandbox {
     pub fn open(config: SandboxConfig) -> Result<Self> {
         let compiler = Compiler::on_host(&config.home, &config.rustc)?;
-        let all = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let mut variables: Vec<_> = all
+        let mut variables: Vec<_> = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
             .filter(|(name, _)| PASSED_ON.contains(&name.as_str()) || name.starts_with("NIX_"))
             .collect();
         variables.sort();
@@ -75,10 +74,7 @@ impl LocalSandbox {
         if let Some((dir, _)) = self.scratch.get() {
             return Ok(dir);
         }
-        let dir = tempfile::Builder::new()
-            .prefix("keep")
-            .tempdir()
-            .context("cannot make a temporary folder")?;
+        let dir = TempDir::with_prefix("keep").context("cannot make a temporary folder")?;
         ["home", "tmp"].iter().try_for_each(|name| file::make_dir(&dir.path().join(name)))?;
         file::remove(&PathBuf::from(&self.info.paths.target).join("tmp"))?;
         file::make_dir(&PathBuf::from(&self.info.paths.target).join("tmp"))?;
@@ -109,12 +105,8 @@ impl Sandbox for LocalSandbox {
         command.env_clear().envs(self.variables.iter().cloned()).env("LANG", "C.UTF-8");
         command.env("HOME", scratch.join("home")).env("TMPDIR", scratch.join("tmp"));
         // In a group of its own it outlives a Ctrl-C for long enough to end the tests.
-        command
-            .process_group(0)
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
+        command.process_group(0).current_dir("/");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child =
             command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
         let mut stdin = child.stdin.take().context("the supervisor has no pipes")?;
@@ -133,37 +125,30 @@ impl Sandbox for LocalSandbox {
                 }
             }
         });
-        let supervisor = LocalSupervisor(Arc::new(Mutex::new((Some(requests), child))));
+        let supervisor = Arc::new(Mutex::new((Some(requests), child)));
         let on_signal = supervisor.clone();
-        let transport = LocalTransport {
-            supervisor,
-            _guard: interrupt::SignalGuard::new(move || on_signal.end()),
-        };
-        Ok(Channel::new(replies, Box::new(transport)))
+        let _guard = interrupt::SignalGuard::new(move || end(&on_signal));
+        Ok(Channel::new(replies, Box::new(LocalTransport { supervisor, _guard })))
     }
 }
 
-type Requests = mpsc::Sender<Vec<u8>>;
+/// The input of a supervisor, until it is closed, and its process.
+type LocalSupervisor = Mutex<(Option<mpsc::Sender<Vec<u8>>>, Child)>;
 
-#[derive(Clone)]
-struct LocalSupervisor(Arc<Mutex<(Option<Requests>, Child)>>);
-
-impl LocalSupervisor {
-    fn end(&self) {
-        let (requests, child) = &mut *locked(&self.0);
-        *requests = None;
-        let _ = child.wait();
-    }
+fn end(supervisor: &LocalSupervisor) {
+    let (requests, child) = &mut *locked(supervisor);
+    *requests = None;
+    let _ = child.wait();
 }
 
 struct LocalTransport {
-    supervisor: LocalSupervisor,
+    supervisor: Arc<LocalSupervisor>,
     _guard: interrupt::SignalGuard,
 }
 
 impl Transport for LocalTransport {
     fn send(&mut self, bytes: Vec<u8>) {
-        if let Some(requests) = &locked(&self.supervisor.0).0 {
+        if let Some(requests) = &locked(&self.supervisor).0 {
             let _ = requests.send(bytes);
         }
     }
@@ -171,6 +156,6 @@ impl Transport for LocalTransport {
 
 impl Drop for LocalTransport {
     fn drop(&mut self) {
-        self.supervisor.end();
+        end(&self.supervisor);
     }
 }

@@ -23,11 +23,15 @@ pub use compiler::Compiler;
 /// The name of the user that tests run as, where the sandbox has a choice.
 const USER: &str = "keep";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The help for a failure of the engine or of a supervisor.
+const RUN_AGAIN: &str = "run it again; `cargo keep doctor` checks the engine";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
     /// The supervisor may write to the build cache.
     Build,
     /// The supervisor sees the build cache as [`CacheAccess`] says.
+    #[default]
     Test,
     /// The supervisor runs nothing. Every supervisor and service that starts after it shares its loopback.
     Gateway,
@@ -118,7 +122,7 @@ pub trait Sandbox {
     fn info(&self) -> &SandboxInfo;
 
     fn scratch(&self) -> Result<ScratchDirs> {
-        Ok(docker::scratch())
+        Ok(ScratchDirs { home: docker::HOME.into(), temporary: "/tmp".into() })
     }
 
     /// Whether its programs can read dependencies in these host directories.
@@ -128,7 +132,7 @@ pub trait Sandbox {
     fn start(&self, role: Role) -> Result<Channel>;
 
     /// Returns the means to run services from images, if the sandbox has an engine.
-    fn images(&self) -> Option<Box<dyn service::ServiceImages + '_>> {
+    fn images(&self) -> Option<&dyn service::ServiceImages> {
         None
     }
 

@@ -56,11 +56,9 @@ pub fn on_host(config: &SandboxConfig, compiler: &Compiler) -> Result<PathBuf> {
     }
     let output = run_rustc(&config.rustc, RUSTC_ARGS, scratch.path())?;
     if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
         return Err(problem(
-            format!(
-                "cannot compile the test supervisor:\n{}",
-                String::from_utf8_lossy(&output.stderr).trim()
-            ),
+            format!("cannot compile the test supervisor:\n{}", stderr.trim()),
             "check that the disk has room, and that `cargo build` works on a new project",
         ));
     }

@@ -13,41 +13,21 @@ use crate::project::cargo::graph::BuildGraph;
 use crate::project::cargo::toolchain_file::ToolchainFile;
 use crate::project::cargo::value::{arguments, canonical_text, entries, lookup};
 
-const RUSTFLAGS: SettingRule = SettingRule {
-    id: "rustflags-changed",
-    effect: "so the same source compiles differently",
-    reports_removal: true,
-};
-const ENV: SettingRule = SettingRule {
-    id: "env-changed",
-    effect: "and both the build and the tests can read it",
-    reports_removal: true,
-};
-const LINKS: SettingRule = SettingRule {
-    id: "links-overridden",
-    effect: "and it stands in for a build script",
-    reports_removal: true,
-};
-const TOOL: SettingRule = SettingRule {
-    id: "tool-replaced",
-    effect: "so plain `cargo test` depends on what that program does",
-    reports_removal: false,
-};
-const ALIAS: SettingRule = SettingRule {
-    id: "keep-aliased",
-    effect: "so `cargo keep` no longer starts this tool",
-    reports_removal: false,
-};
-const TOOLCHAIN: SettingRule = SettingRule {
-    id: "toolchain-path",
-    effect: "so `cargo` itself comes from that folder",
-    reports_removal: false,
-};
-const KEEP: SettingRule = SettingRule {
-    id: "keep-config-changed",
-    effect: "which changes how tests are run",
-    reports_removal: true,
-};
+const RUSTFLAGS: SettingRule =
+    SettingRule::new("rustflags-changed", "so the same source compiles differently");
+const ENV: SettingRule =
+    SettingRule::new("env-changed", "and both the build and the tests can read it");
+const LINKS: SettingRule =
+    SettingRule::new("links-overridden", "and it stands in for a build script");
+const TOOL: SettingRule =
+    SettingRule::new("tool-replaced", "so plain `cargo test` depends on what that program does")
+        .except_removal();
+const ALIAS: SettingRule =
+    SettingRule::new("keep-aliased", "so `cargo keep` no longer starts this tool").except_removal();
+const TOOLCHAIN: SettingRule =
+    SettingRule::new("toolchain-path", "so `cargo` itself comes from that folder").except_removal();
+const KEEP: SettingRule =
+    SettingRule::new("keep-config-changed", "which changes how tests are run");
 
 pub fn changes(sides: &BuildComparison, keep_configs: &[Option<String>; 2]) -> Vec<BuildChange> {
     let before = settings(&sides.before, keep_configs[0].as_deref());
@@ -95,14 +75,13 @@ fn targets(config: &CargoFile) -> impl Iterator<Item = (&String, &Value)> {
 fn add_config(settings: &mut WatchedSettings, config: &CargoFile) {
     let mut set = |rule, name, value| settings.set(rule, name, value, &config.path);
     for (name, entry) in entries(config.table.get("env")) {
-        let flags =
-            ["force", "relative"].into_iter().filter(|flag| entry.get(flag) == Some(&true.into()));
-        let flags: String = flags.map(|flag| format!(" ({flag})")).collect();
-        set(
-            ENV,
-            format!("env.{name}"),
-            canonical_text(entry.get("value").unwrap_or(entry)) + &flags,
-        );
+        let mut value = canonical_text(entry.get("value").unwrap_or(entry));
+        for flag in ["force", "relative"] {
+            if entry.get(flag) == Some(&true.into()) {
+                value += &format!(" ({flag})");
+            }
+        }
+        set(ENV, format!("env.{name}"), value);
     }
     if let Some(alias) = lookup(&config.table, &["alias", "keep"]) {
         set(ALIAS, "alias.keep".into(), arguments(Some(alias)).join(" "));
@@ -138,12 +117,11 @@ fn add_rustflags(settings: &mut WatchedSettings, configs: &[CargoFile]) {
     const GENERAL: &str = "build.rustflags";
     let mut lists: BTreeMap<String, (Vec<String>, &str)> = BTreeMap::new();
     for config in configs {
-        let general =
-            lookup(&config.table, &["build", "rustflags"]).map(|value| (GENERAL.to_owned(), value));
-        let specific = targets(config).filter_map(|(target, table)| {
-            Some((format!("target.{target}.rustflags"), table.get("rustflags")?))
-        });
-        for (name, value) in general.into_iter().chain(specific) {
+        let general = config.table.get("build").map(|table| (GENERAL.to_owned(), table));
+        let specific =
+            targets(config).map(|(name, table)| (format!("target.{name}.rustflags"), table));
+        for (name, table) in general.into_iter().chain(specific) {
+            let Some(value) = table.get("rustflags") else { continue };
             let (flags, path) = lists.entry(name).or_default();
             // Cargo joins arrays from several files, but a string replaces what came before.
             if value.is_str() {

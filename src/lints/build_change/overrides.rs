@@ -12,11 +12,8 @@ use crate::project::cargo::graph::BuildGraph;
 use crate::project::cargo::manifest::package_key;
 use crate::project::cargo::value::{canonical_text, entries, strings};
 
-const PATCH: SettingRule = SettingRule {
-    id: "dependency-patched",
-    effect: "so a dependency comes from somewhere else",
-    reports_removal: true,
-};
+const PATCH: SettingRule =
+    SettingRule::new("dependency-patched", "so a dependency comes from somewhere else");
 
 /// The settings on one side that redirect dependencies, and the directories that they lead to.
 #[derive(Default)]
@@ -76,12 +73,8 @@ impl Redirections {
                     if key == "directory" {
                         found.vendor_dirs.push(value.clone());
                     }
-                    found.settings.set(
-                        PATCH,
-                        format!("source.{source}.{key}"),
-                        value,
-                        &config.path,
-                    );
+                    let name = format!("source.{source}.{key}");
+                    found.settings.set(PATCH, name, value, &config.path);
                 }
             }
         }

@@ -35,10 +35,8 @@ fn target_changes(sides: &BuildComparison, old: &Package, now: &Package) -> Vec<
     let name = &now.name;
     let manifest = now.manifest();
     if old.dir != now.dir {
-        return vec![format!(
-            "the package `{name}` moved from `{}` to `{manifest}`",
-            old.manifest()
-        )];
+        let was = old.manifest();
+        return vec![format!("the package `{name}` moved from `{was}` to `{manifest}`")];
     }
     if !sides.has_changed(&manifest) {
         return Vec::new();

@@ -64,12 +64,9 @@ pub fn meaningful(arguments: &[String]) -> String {
         };
         let flag =
             WITH_VALUE.iter().find(|(long, _)| *long == flag).map_or(flag, |(_, short)| short);
-        let value = match attached {
-            "" => arguments
-                .next_if(|next| flag.starts_with('-') && !next.starts_with(['-', '@']))
-                .unwrap_or(""),
-            _ => attached,
-        };
+        let is_value = |next: &&str| flag.starts_with('-') && !next.starts_with(['-', '@']);
+        let value =
+            if attached.is_empty() { arguments.next_if(is_value).unwrap_or("") } else { attached };
         if flag == "-C" {
             let (option, setting) = value.split_once('=').unwrap_or((value, "on"));
             let option = option.replace('_', "-");
@@ -81,10 +78,8 @@ pub fn meaningful(arguments: &[String]) -> String {
             if matters(&option, setting) {
                 let text = format!("-C {option}={setting}");
                 // Link arguments add up; of other options the last one wins.
-                kept.insert(
-                    if option.starts_with("link-arg") { text.clone() } else { option },
-                    text,
-                );
+                let key = if option.starts_with("link-arg") { text.clone() } else { option };
+                kept.insert(key, text);
             }
         } else if !HARMLESS.contains(&flag) {
             let text = format!("{flag} {}", value.replace(" = ", "=")).trim_end().to_owned();

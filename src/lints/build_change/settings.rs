@@ -7,10 +7,20 @@ use super::BuildChange;
 /// A rule that reports a setting whose value differs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SettingRule {
-    pub id: &'static str,
+    id: &'static str,
     /// The end of the message, which says why the setting matters.
-    pub effect: &'static str,
-    pub reports_removal: bool,
+    effect: &'static str,
+    reports_removal: bool,
+}
+
+impl SettingRule {
+    pub const fn new(id: &'static str, effect: &'static str) -> Self {
+        Self { id, effect, reports_removal: true }
+    }
+
+    pub const fn except_removal(self) -> Self {
+        Self { reports_removal: false, ..self }
+    }
 }
 
 #[derive(Default)]

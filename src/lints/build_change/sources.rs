@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use syn::visit::{self, Visit};
-
 use super::{BuildChange, BuildComparison};
-use crate::model::path::{self, join, parent};
+use crate::model::path::{self, join};
 use crate::project::cargo::graph::PackageRole;
 use crate::project::cargo::layout::Package;
-use crate::project::source::syntax::{canonical, lex, macro_name, parse, with_deep_stack};
+use crate::project::source::file_deps::{FileDep, FileDeps};
+use crate::project::source::module_tree::ModuleDirs;
+use crate::project::source::syntax::{canonical, lex, with_deep_stack};
 use crate::project::tree::Files;
 
 const BUILD_SCRIPT: &str = "build-script-changed";
@@ -91,58 +91,14 @@ fn script_files(files: &Files, script: String) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     let mut pending = vec![(script, true)];
     while let Some((path, owns_dir)) = pending.pop().filter(|_| found.len() < MAX_SCRIPT_FILES) {
-        if let Some(text) = files.text(&path).filter(|_| found.insert(path.clone())) {
-            pending.extend(with_deep_stack(|| {
-                let modules = if owns_dir { parent(&path) } else { path.trim_end_matches(".rs") };
-                let mut finder = ScriptFileFinder {
-                    dir: parent(&path),
-                    modules: modules.to_owned(),
-                    found: Vec::new(),
-                };
-                if let Some(file) = parse(&text) {
-                    finder.visit_file(&file);
-                }
-                finder.found
-            }));
+        let Some(text) = files.text(&path).filter(|_| found.insert(path.clone())) else { continue };
+        for dep in FileDeps::of(&text, ModuleDirs::of_file(&path, owns_dir)).files {
+            match dep {
+                FileDep::Module { path, declared, .. } => pending.push((path, declared.by_path)),
+                FileDep::Include { dir, written } => pending.push((join(&dir, &written), true)),
+                FileDep::IncludeFromPackage(_) => {}
+            }
         }
     }
     found
-}
-
-struct ScriptFileFinder<'a> {
-    dir: &'a str,
-    /// The directory that holds the files of child modules.
-    modules: String,
-    /// Possible paths, each with whether that file's own modules are beside it.
-    found: Vec<(String, bool)>,
-}
-
-impl Visit<'_> for ScriptFileFinder<'_> {
-    fn visit_item_mod(&mut self, module: &syn::ItemMod) {
-        let inside = join(&self.modules, module.ident.to_string().trim_start_matches("r#"));
-        if module.content.is_some() {
-            let outside = std::mem::replace(&mut self.modules, inside);
-            visit::visit_item_mod(self, module);
-            self.modules = outside;
-            return;
-        }
-        for attr in module.attrs.iter().filter(|attr| attr.path().is_ident("path")) {
-            if let syn::Meta::NameValue(pair) = &attr.meta
-                && let syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(path), .. }) = &pair.value
-            {
-                let bases = [self.dir, &self.modules];
-                self.found.extend(bases.map(|base| (join(base, &path.value()), true)));
-                return;
-            }
-        }
-        self.found.extend([(format!("{inside}.rs"), false), (format!("{inside}/mod.rs"), true)]);
-    }
-
-    fn visit_macro(&mut self, mac: &syn::Macro) {
-        if macro_name(mac).starts_with("include")
-            && let Ok(path) = mac.parse_body::<syn::LitStr>()
-        {
-            self.found.push((join(self.dir, &path.value()), true));
-        }
-    }
 }

@@ -4,8 +4,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::case::{crashed, failed, left_early, portable, signal_in};
 use super::libtest_run::LibtestRun;
+use super::result::{crashed, failed, left_early, portable, signal_in};
 use super::{CiLog, qualified};
 use crate::model::path;
 use crate::model::test::Status::{Passed, Skipped};
@@ -22,10 +22,6 @@ struct RunHeader {
 
 pub fn is_cargo_line(line: &str) -> bool {
     line.starts_with(RERUN) || line.starts_with("error: doctest failed") || header(line).is_some()
-}
-
-pub fn is_process_exit(line: &str) -> bool {
-    process_exit(line).is_some()
 }
 
 fn header(line: &str) -> Option<Option<String>> {
@@ -49,7 +45,7 @@ fn target_of(command: &str) -> Option<String> {
 }
 
 /// The target, and the words for how its process ended.
-fn process_exit(line: &str) -> Option<(String, &str)> {
+pub fn process_exit(line: &str) -> Option<(String, &str)> {
     let (command, ending) = line.trim_start().strip_prefix(EXIT_MESSAGE)?.rsplit_once("` (")?;
     Some((target_of(command)?, ending.trim_end_matches(')')))
 }
@@ -101,15 +97,12 @@ fn interrupted_test(run: &LibtestRun<'_>, target: &str, ending: &str) -> (String
     let is_unreported = |name: &&str| !run.has_test(name) && !["main", "<unnamed>"].contains(name);
     let name = running.or(run.last_thread.filter(is_unreported));
     let output = format!("{}\n{}", run.output(name.unwrap_or("")), run.fatal.unwrap_or(""));
-    let case = ended(name.unwrap_or(""), ending, &output);
-    (name.map_or_else(|| target.to_owned(), |name| qualified(Some(target), name)), case)
-}
-
-fn ended(name: &str, ending: &str, output: &str) -> TestResult {
-    match signal_in(ending) {
-        Some(signal) => crashed(name, signal, output),
-        None => left_early(name, ending.rsplit(' ').next().unwrap_or(ending), output),
-    }
+    let test = name.unwrap_or("");
+    let result = match signal_in(ending) {
+        Some(signal) => crashed(test, signal, &output),
+        None => left_early(test, ending.rsplit(' ').next().unwrap_or(ending), &output),
+    };
+    (name.map_or_else(|| target.to_owned(), |name| qualified(Some(target), name)), result)
 }
 
 /// Adds the targets that cargo says failed although no run of theirs did, as with `harness = false`.
@@ -126,20 +119,17 @@ fn without_harness(
             start = at + 1;
             announced = target;
         } else if let Some(named) = rerun(line) {
-            let is_announced = announced.is_some();
-            let target = named
-                .or(announced.take())
-                .filter(|_| is_announced || explained.is_empty() && log.failures.is_empty());
-            if let Some(target) =
-                target.filter(|target| !explained.contains(&target.replace('-', "_")))
+            let is_certain = announced.is_some() || explained.is_empty() && log.failures.is_empty();
+            if let Some(target) = named.or(announced.take()).filter(|_| is_certain)
+                && let crate_name = target.replace('-', "_")
+                && !explained.contains(&crate_name)
             {
                 let output = lines[start..at].join("\n");
-                let case = match exits.get(&target.replace('-', "_")).and_then(|end| signal_in(end))
-                {
+                let result = match exits.get(&crate_name).and_then(|end| signal_in(end)) {
                     Some(signal) => crashed("", signal, &output),
                     None => failed("", &output),
                 };
-                log.failures.push((target, case));
+                log.failures.push((target, result));
             }
             start = at + 1;
         }
@@ -168,11 +158,12 @@ fn pair_by_order(headers: &[RunHeader], runs: &[LibtestRun<'_>]) -> Option<Vec<O
         // Merged doctests make two runs under one header.
         let may_be_docs = run.is_doctests()
             || run.marks.is_empty() && targets.last() == Some(&None) && headers.peek().is_none();
-        targets.push(if may_be_docs {
+        let target = if may_be_docs {
             headers.next_if(Option::is_none).flatten()
         } else {
             headers.next()?
-        });
+        };
+        targets.push(target);
     }
     headers.next().is_none().then_some(targets)
 }

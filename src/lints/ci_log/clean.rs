@@ -51,14 +51,10 @@ fn without_prefix(line: &str) -> (&str, bool) {
     let Some(rest) = after_timestamp(line).or_else(after_columns) else {
         return (line, false);
     };
+    let has_stream = rest.bytes().take(2).all(|byte| byte.is_ascii_hexdigit());
     match rest.as_bytes() {
-        [a, b, b'O' | b'E', tail @ ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit() => {
-            match tail.first() {
-                None => ("", false),
-                Some(mark @ (b' ' | b'+')) => (&rest[4..], *mark == b'+'),
-                Some(_) => (rest, false),
-            }
-        }
+        [_, _, b'O' | b'E'] if has_stream => ("", false),
+        [_, _, b'O' | b'E', mark @ (b' ' | b'+'), ..] if has_stream => (&rest[4..], *mark == b'+'),
         _ => (rest, false),
     }
 }

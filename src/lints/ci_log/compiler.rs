@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::CiLog;
-use super::case::parse_location;
+use super::result::parse_location;
 use crate::model::path;
 use crate::model::test::{Location, Status, TestResult};
 
@@ -18,7 +18,7 @@ pub struct RustcError<'a> {
 }
 
 impl RustcError<'_> {
-    fn case(&self) -> TestResult {
+    fn result(&self) -> TestResult {
         TestResult {
             location: self.location.clone(),
             output: self.lines.join("\n").trim_end().to_owned(),
@@ -27,10 +27,10 @@ impl RustcError<'_> {
     }
 
     /// The target that its file most likely belongs to, unless it is in a library.
-    fn target(&self) -> Option<&str> {
+    fn target(&self) -> Option<String> {
         let mut parts = self.location.as_ref()?.path.split('/');
         parts.find(|part| ["tests", "examples", "benches", "bin"].contains(part))?;
-        parts.next().map(path::stem)
+        Some(path::stem(parts.next()?).to_owned())
     }
 }
 
@@ -40,9 +40,8 @@ pub fn errors<'a>(lines: &'a [&'a str]) -> Vec<RustcError<'a>> {
 
 fn error_at<'a>(lines: &'a [&'a str], at: usize) -> Option<RustcError<'a>> {
     // `--message-format short` puts the place first.
-    let short = lines[at]
-        .find(": error")
-        .and_then(|end| Some((parse_location(&lines[at][..end])?, end + 2)));
+    let place_end = lines[at].find(": error");
+    let short = place_end.and_then(|end| Some((parse_location(&lines[at][..end])?, end + 2)));
     let rest = lines[at][short.as_ref().map_or(0, |(_, start)| *start)..].strip_prefix("error")?;
     let (code, headline) = rest.split_once(": ")?;
     let has_code = code.starts_with("[E") && code.ends_with(']');
@@ -61,12 +60,8 @@ fn error_at<'a>(lines: &'a [&'a str], at: usize) -> Option<RustcError<'a>> {
     let location = short.map(|(location, _)| location).or_else(arrow);
     let is_from_rustc = has_code || location.as_ref().is_some_and(|at| path::is_rust(&at.path));
     let is_from_linker = headline.starts_with("linking with") || headline.starts_with("linker `");
-    (is_from_rustc || is_script || is_from_linker).then_some(RustcError {
-        headline,
-        location,
-        lines,
-        at,
-    })
+    let error = RustcError { headline, location, lines, at };
+    (is_from_rustc || is_script || is_from_linker).then_some(error)
 }
 
 /// The target in ``could not compile `calc` (test "sums") due to``.
@@ -83,30 +78,29 @@ pub fn read(lines: &[&str], log: &mut CiLog) {
     let mut latest = None;
     for (at, line) in lines.iter().enumerate() {
         if let Some(error) = coming.next_if(|error| error.at == at) {
-            match error.headline.strip_prefix("failed to run custom build command for `") {
-                Some(package) => {
-                    let package = package.split([' ', '`']).next().unwrap_or(package);
-                    log.failures.push((package.replace('-', "_"), error.case()));
-                }
-                None => {
-                    latest =
-                        Some(*unclaimed.entry(error.target().map(String::from)).or_insert(error))
-                }
+            if let Some(rest) =
+                error.headline.strip_prefix("failed to run custom build command for `")
+            {
+                let package = rest.split([' ', '`']).next().unwrap_or(rest);
+                log.failures.push((package.replace('-', "_"), error.result()));
+            } else {
+                latest = Some(*unclaimed.entry(error.target()).or_insert(error));
             }
         } else if let Some(target) = broken_target(line) {
-            let own = unclaimed.remove(&Some(target.clone())).map(RustcError::case);
-            let error = own.or_else(|| unclaimed.remove(&None).or(latest).map(RustcError::case));
-            let unexplained =
-                || TestResult::new("", Status::NoBuild, line.trim_start_matches("error: "));
-            log.failures.push((target, error.unwrap_or_else(unexplained)));
+            let own = unclaimed.remove(&Some(target.clone()));
+            let result = match own.or_else(|| unclaimed.remove(&None)).or(latest) {
+                Some(error) => error.result(),
+                None => TestResult::new("", Status::NoBuild, line.trim_start_matches("error: ")),
+            };
+            log.failures.push((target, result));
         }
     }
-    if log.failures.iter().all(|(_, case)| case.status != Status::NoBuild) {
+    if log.failures.iter().all(|(_, result)| result.status != Status::NoBuild) {
         let mut left: Vec<&RustcError> = unclaimed.into_values().collect();
         left.sort_by_key(|error| error.at);
         for error in left {
-            let file = error.location.as_ref().map(|at| at.path.as_str());
-            log.failures.push((error.target().or(file).unwrap_or("build").into(), error.case()));
+            let file = error.location.as_ref().map(|at| at.path.clone());
+            log.failures.push((error.target().or(file).unwrap_or("build".into()), error.result()));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::case::failed;
+use super::result::failed;
 use crate::lints::libtest::failure::fatal_line;
 use crate::model::test::Status::{self, Failed, Passed, Skipped};
 use crate::model::test::TestResult;
@@ -19,12 +19,13 @@ pub struct RunCounts {
 impl RunCounts {
     pub fn parse(line: &str) -> Option<RunCounts> {
         let (_, counts) = line.strip_prefix("test result: ")?.split_once(". ")?;
-        let count =
-            |what| counts.split("; ").find_map(|part| part.strip_suffix(what)?.parse::<u32>().ok());
+        let count = |what| {
+            let count = counts.split("; ").find_map(|part| part.strip_suffix(what)?.parse().ok());
+            count.map(|count: u32| count as usize)
+        };
         let [passed, failed, ignored] = [count(" passed")?, count(" failed")?, count(" ignored")?];
-        let [passed, failed, ignored, measured] =
-            [passed, failed, ignored, count(" measured").unwrap_or(0)].map(|n| n as usize);
-        Some(RunCounts { passed, failed, ignored, total: passed + failed + ignored + measured })
+        let total = passed + failed + ignored + count(" measured").unwrap_or(0);
+        Some(RunCounts { passed, failed, ignored, total })
     }
 }
 
@@ -140,13 +141,11 @@ impl<'a> LibtestRun<'a> {
     }
 
     pub fn results(&self) -> Vec<TestResult> {
-        let report = |&(name, mark): &(&str, Option<Status>)| {
-            Some(match mark? {
-                Status::Failed => failed(name, &self.output(name)),
-                status => TestResult::new(name, status, ""),
-            })
+        let result = |&(name, mark): &(&str, Option<Status>)| match mark? {
+            Failed => Some(failed(name, &self.output(name))),
+            status => Some(TestResult::new(name, status, "")),
         };
-        self.marks.iter().filter_map(report).collect()
+        self.marks.iter().filter_map(result).collect()
     }
 }
 

@@ -1,11 +1,11 @@
 //! Reads test results from a log of `cargo test` or nextest.
 
 mod cargo;
-mod case;
 mod clean;
 mod compiler;
 mod libtest_run;
 mod nextest;
+mod result;
 mod split_runs;
 #[cfg(test)]
 mod tests;
@@ -13,8 +13,8 @@ mod tests;
 use std::collections::HashSet;
 
 use crate::model::test::TestResult;
-pub use case::failed;
 pub use clean::without_escapes;
+pub use result::failed;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct CiLog {
@@ -41,8 +41,8 @@ pub fn read(text: &str) -> CiLog {
     cargo::read(&lines, &outside, &runs, &mut log);
     // The jobs of a matrix repeat each other.
     let mut seen = HashSet::new();
-    log.failures.retain(|(name, case)| {
-        seen.insert((name.clone(), case.location.as_ref().map(ToString::to_string)))
+    log.failures.retain(|(name, result)| {
+        seen.insert((name.clone(), result.location.as_ref().map(ToString::to_string)))
     });
     log.is_recognised |= !log.failures.is_empty();
     log

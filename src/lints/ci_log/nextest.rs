@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::case::{crashed, failed, left_early, signal_in};
 use super::clean::dedent;
+use super::result::{crashed, failed, left_early, signal_in};
 use super::{CiLog, qualified, results};
 use crate::model::test::{Status, TestResult};
 
@@ -40,6 +40,7 @@ struct NextestReport<'a> {
 /// Adds what nextest reported to `log`, and returns the lines that are not nextest's.
 pub fn read<'a>(lines: &[&'a str], log: &mut CiLog) -> Vec<&'a str> {
     let mut rest = Vec::new();
+    let mut reports = Vec::new();
     let mut report: Option<NextestReport> = None;
     let mut current = None;
     let mut is_in_body = false;
@@ -47,9 +48,7 @@ pub fn read<'a>(lines: &[&'a str], log: &mut CiLog) -> Vec<&'a str> {
         let text = line.trim();
         let is_nested = is_in_body && line.find('[') > Some(STATUS_WIDTH);
         if text.starts_with("Starting ") && text.contains(" across ") && !is_in_body {
-            if let Some(done) = report.replace(NextestReport::default()) {
-                done.add_to(log);
-            }
+            reports.extend(report.replace(NextestReport::default()));
         } else if text.starts_with("Summary [") && text.contains(" run: ") && !is_nested {
             report.get_or_insert_default().summary = Some(text);
             current = None;
@@ -70,9 +69,7 @@ pub fn read<'a>(lines: &[&'a str], log: &mut CiLog) -> Vec<&'a str> {
             rest.push(line);
         }
     }
-    if let Some(done) = report {
-        done.add_to(log);
-    }
+    reports.into_iter().chain(report).for_each(|report| report.add_to(log));
     rest
 }
 
@@ -169,7 +166,7 @@ impl<'a> NextestReport<'a> {
             if test.last == NextestStatus::Flaky {
                 log.flaky.push(name());
             }
-            log.failures.extend(test.case().map(|case| (name(), case)));
+            log.failures.extend(test.result().map(|result| (name(), result)));
         }
     }
 }
@@ -183,7 +180,7 @@ fn target(binary: &str) -> String {
 }
 
 impl NextestTest<'_> {
-    fn case(&self) -> Option<TestResult> {
+    fn result(&self) -> Option<TestResult> {
         let said = |start| {
             let mut lines = self.body.iter().rev();
             lines.find_map(|line| line.trim().strip_prefix(start)?.strip_suffix(')'))
@@ -193,11 +190,14 @@ impl NextestTest<'_> {
                 Some(code) if code != "101" => left_early(self.name, code, &self.output()),
                 _ => failed(self.name, &self.output()),
             },
-            NextestStatus::TimedOut => TestResult {
-                status: Status::TimedOut,
-                message: "timed out".into(),
-                ..failed(self.name, &self.output())
-            },
+            NextestStatus::TimedOut => {
+                let message = "timed out".into();
+                TestResult {
+                    status: Status::TimedOut,
+                    message,
+                    ..failed(self.name, &self.output())
+                }
+            }
             NextestStatus::Signalled(word) => {
                 let short =
                     format!("SIG{}", word.trim_start_matches("SIG").replace("ABORT", "ABRT"));
@@ -216,7 +216,7 @@ impl NextestTest<'_> {
         let own = |section: String| {
             let test = results(&section).into_iter().rfind(|test| test.test.name == self.name);
             match test.filter(TestResult::is_red) {
-                Some(case) if section.contains("running 1 test") => case.output,
+                Some(result) if section.contains("running 1 test") => result.output,
                 _ => section.replacen("running 1 test\n", "", 1),
             }
         };

@@ -49,12 +49,12 @@ impl<'a> RunSplitter<'_, 'a> {
     fn take(&mut self, at: usize) -> usize {
         let line = self.lines[at];
         let summary = RunCounts::parse(line);
-        let starts_replay = ["failures:", "successes:"].contains(&line) || heading(line).is_some();
+
         if let Some(count) = announcement(line) {
             self.start(at, Some(count));
-        } else if cargo::is_process_exit(line) {
+        } else if cargo::process_exit(line).is_some() {
             self.open.clear();
-        } else if summary.is_some() || starts_replay || result_line(line).is_some() {
+        } else if summary.is_some() || starts_replay(line) || result_line(line).is_some() {
             if self.open.is_empty() {
                 let next = self.lines[at + 1..].iter().take(2).find(|line| !line.is_empty());
                 if line.ends_with(':')
@@ -66,7 +66,7 @@ impl<'a> RunSplitter<'_, 'a> {
             }
             // Whatever ran since the open run last spoke was a child of one of its tests.
             self.runs.truncate(self.open.last().map_or(0, |position| position + 1));
-            if starts_replay {
+            if starts_replay(line) {
                 return self.replay(at).unwrap_or(at + 1);
             }
             self.result(at, summary);
@@ -88,7 +88,7 @@ impl<'a> RunSplitter<'_, 'a> {
         run.lines.end = at + 1;
         match summary.filter(|summary| run.announced.is_none_or(|count| count == summary.total)) {
             Some(summary) => {
-                let list = closing_list(self.lines, at, summary);
+                let list = closing_list(self.lines, at);
                 run.close(summary, list.as_ref().map(|(_, names)| &names[..]));
                 self.open.pop();
             }
@@ -104,18 +104,16 @@ impl<'a> RunSplitter<'_, 'a> {
             lines[start + 1..].iter().find(|line| !line.is_empty() && !cargo::is_cargo_line(line));
         let is_from_libtest = heading(lines[start]).is_some()
             || run.announced.is_none()
-            || next.is_none_or(|line| {
-                heading(line).is_some() || ["failures:", "successes:"].contains(line)
-            });
+            || next.is_none_or(|line| starts_replay(line));
         if !is_from_libtest {
             return None;
         }
         let end = self.end_of(run, start);
-        let starts_another =
-            |at: &usize| announcement(lines[*at]).is_some() || cargo::is_process_exit(lines[*at]);
-        let stop = end.or_else(|| (start..lines.len()).find(starts_another)).unwrap_or(lines.len());
+        let ends_run = |line| announcement(line).is_some() || cargo::process_exit(line).is_some();
+        let stop = end.or_else(|| (start..lines.len()).find(|&at| ends_run(lines[at])));
+        let stop = stop.unwrap_or(lines.len());
         let summary = end.and_then(|end| RunCounts::parse(lines[end]));
-        let list = summary.and_then(|summary| closing_list(lines, stop, summary));
+        let list = end.and_then(|end| closing_list(lines, end));
         let run = self.runs.last_mut()?;
         if let Some(summary) = summary {
             run.close(summary, list.as_ref().map(|(_, names)| &names[..]));
@@ -136,7 +134,7 @@ impl<'a> RunSplitter<'_, 'a> {
         let is_whole = run.announced == Some(run.marks.len());
         let agrees = |&at: &usize| {
             let Some(summary) = RunCounts::parse(self.lines[at]) else { return false };
-            let names = closing_list(self.lines, at, summary).map(|(_, names)| names);
+            let names = closing_list(self.lines, at).map(|(_, names)| names);
             let is_ours = |name: &&str| !is_whole || run.has_test(name);
             (failed == 0 || summary.failed > 0)
                 && (failed == summary.failed || !is_whole || run.count(None) > 0 || names.is_some())
@@ -172,12 +170,9 @@ fn assign_output<'a>(run: &mut LibtestRun<'a>, lines: &[&'a str], is_known: bool
     }
 }
 
-/// The line of the last `failures:` and the names under it, which end just before the summary.
-fn closing_list<'a>(
-    lines: &[&'a str],
-    end: usize,
-    summary: RunCounts,
-) -> Option<(usize, Vec<&'a str>)> {
+/// The line of the last `failures:` and the names under it, which end just before the summary at `end`.
+fn closing_list<'a>(lines: &[&'a str], end: usize) -> Option<(usize, Vec<&'a str>)> {
+    let summary = RunCounts::parse(lines[end])?;
     let mut names = Vec::new();
     for at in (0..end).rev().filter(|&at| !lines[at].is_empty() && !cargo::is_cargo_line(lines[at]))
     {
@@ -189,6 +184,10 @@ fn closing_list<'a>(
         names.push(without_mode(lines[at].strip_prefix("    ")?));
     }
     None
+}
+
+fn starts_replay(line: &str) -> bool {
+    ["failures:", "successes:"].contains(&line) || heading(line).is_some()
 }
 
 fn announcement(line: &str) -> Option<usize> {

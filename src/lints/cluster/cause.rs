@@ -41,48 +41,41 @@ impl ClusterKey {
 }
 
 impl FailureCause {
-    pub fn of(label: &str, case: &TestResult, code: &mut SourceLookup<'_>) -> FailureCause {
-        let mut lines = case.message.lines().map(str::trim).filter(|line| !line.is_empty());
-        let first = lines.next().unwrap_or(case.status.description());
-        let first = first
-            .strip_prefix("error")
-            .and_then(|rest| rest.split_once(": "))
-            .filter(|_| case.status == Status::NoBuild)
-            .map_or(first, |(_, headline)| headline);
-        let sides: Vec<&str> = lines
-            .filter(|line| line.starts_with("left:") || line.starts_with("right:"))
-            .take(2)
-            .collect();
-        let key = match case.status {
-            Status::NoBuild => compile_error(first, case),
+    pub fn of(label: &str, result: &TestResult, code: &mut SourceLookup<'_>) -> FailureCause {
+        let mut lines = result.message.lines().map(str::trim).filter(|line| !line.is_empty());
+        let mut first = lines.next().unwrap_or(result.status.description());
+        if result.status == Status::NoBuild && first.starts_with("error") {
+            first = first.split_once(": ").map_or(first, |(_, headline)| headline);
+        }
+        let is_side = |line: &&str| line.starts_with("left:") || line.starts_with("right:");
+        let sides: Vec<&str> = lines.filter(is_side).take(2).collect();
+        let key = match result.status {
+            Status::NoBuild => compile_error(first, result),
             Status::TimedOut => ClusterKey::new(ClusterKind::Timeout, ""),
             Status::Crashed => ClusterKey::new(ClusterKind::Crash, shape(first)),
-            Status::Failed => failure(first, &sides, case, code.failing(label, case)),
+            Status::Failed => failure(first, &sides, result, code.failing(label, result)),
             _ => ClusterKey::new(ClusterKind::Other, shape(first)),
         };
-        let line = if sides.is_empty() {
-            first.to_owned()
-        } else {
-            format!("{first} ({})", sides.join(", "))
+        let line = match sides[..] {
+            [] => first.to_owned(),
+            _ => format!("{first} ({})", sides.join(", ")),
         };
-        FailureCause { key, line: without_volatile_parts(&line), location: case.location.clone() }
+        FailureCause { key, line: without_volatile_parts(&line), location: result.location.clone() }
     }
 }
 
-fn compile_error(headline: &str, case: &TestResult) -> ClusterKey {
+fn compile_error(headline: &str, result: &TestResult) -> ClusterKey {
     // "mismatched types" names nothing, so its label has to tell two such errors apart.
     let label =
-        case.output.lines().find_map(|line| line.split_once("^ ")).map(|(_, label)| label.trim());
+        result.output.lines().find_map(|line| line.split_once("^ ")).map(|(_, label)| label.trim());
     let place = label.filter(|_| !headline.contains('`')).unwrap_or_default().to_owned();
-    ClusterKey {
-        place,
-        ..ClusterKey::new(ClusterKind::CompileError, without_volatile_parts(headline))
-    }
+    let detail = without_volatile_parts(headline);
+    ClusterKey { place, ..ClusterKey::new(ClusterKind::CompileError, detail) }
 }
 
-fn failure(first: &str, sides: &[&str], case: &TestResult, failing: FailureSite) -> ClusterKey {
-    let site = case.location.as_ref().filter(|_| !failing.is_in_test).map(ToString::to_string);
-    if let Some(key) = missing_resource(&case.message, &failing) {
+fn failure(first: &str, sides: &[&str], result: &TestResult, failing: FailureSite) -> ClusterKey {
+    let site = result.location.as_ref().filter(|_| !failing.is_in_test).map(ToString::to_string);
+    if let Some(key) = missing_resource(&result.message, &failing) {
         let place =
             site.filter(|_| key.detail.is_empty() && key.kind != ClusterKind::ConnectionRefused);
         return ClusterKey { place: place.unwrap_or_default(), ..key };
@@ -93,7 +86,7 @@ fn failure(first: &str, sides: &[&str], case: &TestResult, failing: FailureSite)
         let detail = if is_library { shape(first) } else { String::new() };
         return ClusterKey { place, ..ClusterKey::new(ClusterKind::Panic, detail) };
     }
-    let kind = match &case.location {
+    let kind = match &result.location {
         _ if first.starts_with("assertion") || failing.is_assertion => ClusterKind::Assertion,
         Some(_) => ClusterKind::Panic,
         None => ClusterKind::Other,
@@ -101,11 +94,8 @@ fn failure(first: &str, sides: &[&str], case: &TestResult, failing: FailureSite)
     if failing.subject.is_some() {
         return ClusterKey { subject: failing.subject, ..ClusterKey::new(kind, "") };
     }
-    let mut values: Vec<String> = sides
-        .iter()
-        .filter_map(|side| side.split_once(':'))
-        .map(|(_, value)| value_shape(value))
-        .collect();
+    let values = sides.iter().filter_map(|side| side.split_once(':'));
+    let mut values: Vec<String> = values.map(|(_, value)| value_shape(value)).collect();
     values.sort();
     ClusterKey { place: values.join(" "), ..ClusterKey::new(kind, shape(first)) }
 }

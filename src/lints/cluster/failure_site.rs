@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use crate::lints::symbolic::{Relation, Term, Trace, TracedCheck};
+use crate::lints::symbolic::{Relation, Trace, TracedCheck};
 use crate::model::path;
 use crate::model::test::{Location, TestResult};
 use crate::project::source::doctest::DoctestName;
@@ -48,12 +48,12 @@ impl<'a> SourceLookup<'a> {
         SourceLookup { indexes: IndexCache::new(source), reached: HashMap::new() }
     }
 
-    pub fn failing(&mut self, label: &str, case: &TestResult) -> FailureSite {
-        let Some(at) = &case.location else {
+    pub fn failing(&mut self, label: &str, result: &TestResult) -> FailureSite {
+        let Some(at) = &result.location else {
             return FailureSite { is_in_test: true, ..FailureSite::default() };
         };
-        if let Some(doc) = DoctestName::parse(&case.test.name)
-            && (case.message.starts_with("assertion") || at.path.contains("doctest"))
+        if let Some(doc) = DoctestName::parse(&result.test.name)
+            && (result.message.starts_with("assertion") || at.path.contains("doctest"))
         {
             let name = doc.leaf().to_owned();
             let subject =
@@ -64,38 +64,42 @@ impl<'a> SourceLookup<'a> {
         if at.path.starts_with('/') {
             return FailureSite::default();
         }
-        let found = roots(label, &at.path).iter().find_map(|root| self.failing_in(root, case, at));
+        let found =
+            roots(label, &at.path).iter().find_map(|root| self.failing_in(root, result, at));
         found.unwrap_or_else(|| {
             // With no source, an assertion beside a unit test is more likely the test's than the product's.
-            let is_unread =
-                (self.indexes.source)(&at.path).is_none() && case.message.starts_with("assertion");
+            let is_unread = (self.indexes.source)(&at.path).is_none()
+                && result.message.starts_with("assertion");
             let is_in_test =
                 is_unread || is_in_test_dir(&at.path) || path::stem(&at.path) == "tests";
             FailureSite { is_in_test, ..FailureSite::default() }
         })
     }
 
-    fn failing_in(&mut self, root: &str, case: &TestResult, at: &Location) -> Option<FailureSite> {
+    fn failing_in(
+        &mut self,
+        root: &str,
+        result: &TestResult,
+        at: &Location,
+    ) -> Option<FailureSite> {
         let index = self.indexes.get(root, is_in_test_dir(root));
         let is_around =
             |item: &&Definition| *item.origin.path == *at.path && item.lines().contains(&at.line);
-        let name: Vec<&str> = case.test.name.split("::").collect();
+        let name: Vec<&str> = result.test.name.split("::").collect();
         // The name may have a case after it, and modules before it that this root does not know.
         let mut spans =
             (1..=name.len()).rev().flat_map(|end| (0..end).map(move |start| start..end));
         let test = spans
             .find_map(|span| index.at(&name[span]).into_iter().find(|function| function.is_test()));
-        let around = test.filter(is_around).or_else(|| {
-            index
-                .functions()
-                .filter(is_around)
-                .min_by_key(|item| (item.origin.is_test_code, &item.name))
-        })?;
+        let rank = |item: &&Definition| (item.origin.is_test_code, item.name.clone());
+        let other = || index.functions().filter(is_around).min_by_key(rank);
+        let around = test.filter(is_around).or_else(other)?;
         let mut failing =
             FailureSite { is_in_test: around.origin.is_test_code, ..FailureSite::default() };
         for function in test.filter(|_| failing.is_in_test).into_iter().chain([around]) {
             let trace = Trace::of(function, None, &index, self.indexes.source);
-            let check = failing_check(&trace, case, at, function.origin.macro_call_lines.is_some());
+            let check =
+                failing_check(&trace, result, at, function.origin.macro_call_lines.is_some());
             let last_call =
                 trace.calls.last().map(|call| &call.term).filter(|_| trace.should_panic.is_some());
             let Some(term) = check.map(|check| &check.claim.subject).or(last_call) else {
@@ -112,7 +116,11 @@ impl<'a> SourceLookup<'a> {
             failing.file = text_in(&|name| {
                 ["read", "open", "load", "metadata"].iter().any(|verb| name.starts_with(verb))
             });
-            failing.subject = subject(term, package(&at.path));
+            failing.subject = term.product_call().and_then(|call| {
+                let owner = call.syntax().owner.clone();
+                let package = package(&at.path).to_owned();
+                Some(TestedFunction { name: call.callee()?.to_owned(), owner, package })
+            });
             break;
         }
         Some(failing)
@@ -120,17 +128,15 @@ impl<'a> SourceLookup<'a> {
 
     /// Whether `subject` is `other` less exactly named, or calls it in the product.
     pub fn depends(&mut self, subject: &TestedFunction, other: &TestedFunction) -> bool {
-        if subject.package != other.package || subject.name == other.name {
-            return subject.package == other.package
-                && subject.owner.is_none()
-                && other.owner.is_some();
+        if subject.package != other.package {
+            return false;
+        } else if subject.name == other.name {
+            return subject.owner.is_none() && other.owner.is_some();
         }
         let index = self.indexes.get(&path::join(&subject.package, "src/lib.rs"), false);
         let key = (subject.package.clone(), subject.name.clone());
-        self.reached
-            .entry(key)
-            .or_insert_with(|| reached(&index, &subject.name))
-            .contains(&other.name)
+        let names = self.reached.entry(key).or_insert_with(|| reached(&index, &subject.name));
+        names.contains(&other.name)
     }
 }
 
@@ -154,7 +160,7 @@ fn reached(index: &ItemIndex, start: &str) -> HashSet<String> {
 /// The check on the line of the panic that best fits its message.
 fn failing_check<'t>(
     trace: &'t Trace,
-    case: &TestResult,
+    result: &TestResult,
     at: &Location,
     is_generated: bool,
 ) -> Option<&'t TracedCheck> {
@@ -162,23 +168,15 @@ fn failing_check<'t>(
         is_generated || check.own_site.location() == *at || check.site.location() == *at
     };
     let sides: Vec<&str> =
-        case.message.lines().filter_map(|line| Some(line.split_once("t: ")?.1)).collect();
+        result.message.lines().filter_map(|line| Some(line.split_once("t: ")?.1)).collect();
     let mismatch = |check: &&TracedCheck| {
         let is_unwrap = check.claim.relation == Relation::Succeeds;
         let is_shown = sides.contains(&check.claim.expected.to_string().as_str());
-        let is_named = check.claim.subject.callee().is_some_and(|name| case.message.contains(name));
-        (is_unwrap != case.message.starts_with("called `"), !is_shown, !is_named)
+        let is_named =
+            check.claim.subject.callee().is_some_and(|name| result.message.contains(name));
+        (is_unwrap != result.message.starts_with("called `"), !is_shown, !is_named)
     };
     trace.checks.iter().filter(is_there).min_by_key(mismatch)
-}
-
-fn subject(term: &Term, package: &str) -> Option<TestedFunction> {
-    let call = term.product_call()?;
-    Some(TestedFunction {
-        name: call.callee()?.to_owned(),
-        owner: call.syntax().owner.clone(),
-        package: package.to_owned(),
-    })
 }
 
 /// The directory above the first `src` or `tests` in a path.

@@ -17,14 +17,14 @@ use failure_site::{SourceLookup, TestedFunction};
 
 const MAX_SUMMARY_LEN: usize = 200;
 
-/// Clusters `failures`, largest first. Each is labelled `target::test`, and its case is
+/// Clusters `failures`, largest first. Each is labelled `target::test`, and its result is
 /// named as the harness lists it. Without sources, assertions are told apart by their words alone.
 pub fn cluster(failures: &[(String, &TestResult)], source: ReadFile<'_>) -> Vec<Cluster> {
     let mut clusters = with_file_readers([source], |[source]| {
         let mut code = SourceLookup::new(source);
         let mut groups: BTreeMap<ClusterKey, Vec<(&str, FailureCause)>> = BTreeMap::new();
-        for (label, case) in failures {
-            let cause = FailureCause::of(label, case, &mut code);
+        for (label, result) in failures {
+            let cause = FailureCause::of(label, result, &mut code);
             groups.entry(cause.key.clone()).or_default().push((label, cause));
         }
         let keys: Vec<ClusterKey> = groups.keys().cloned().collect();

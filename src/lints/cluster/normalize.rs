@@ -50,11 +50,8 @@ pub fn shape(text: &str) -> String {
             }
         };
         // `-1.5`, `127.0.0.1:80` and `1, 2, 3` are each one gap.
-        let joined = shaped
-            .trim_end_matches(['-', '.', ':', ',', ' '])
-            .strip_suffix(PLACEHOLDER)
-            .map(str::len);
-        shaped.truncate(joined.unwrap_or(shaped.trim_end_matches('-').len()));
+        let joined = shaped.trim_end_matches(['-', '.', ':', ',', ' ']).strip_suffix(PLACEHOLDER);
+        shaped.truncate(joined.unwrap_or(shaped.trim_end_matches('-')).len());
         shaped += PLACEHOLDER;
         rest = &rest[length..];
     }

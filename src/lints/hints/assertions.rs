@@ -19,61 +19,40 @@ pub fn hints(test: &Definition, names: &NameResolver) -> Vec<TestHint> {
         AssertionReader { scope: &scope, names, matches_err: test.words().contains("Err") };
     let mut found = Vec::new();
     let mut hint = |rule, line, text: &str| found.push(TestHint::new(rule, line, &test.name, text));
-
     if let Some(attr) = test.attr("should_panic").filter(|attr| matches!(attr.meta, Meta::Path(_)))
     {
-        hint(
-            "bare-should-panic",
-            line(attr),
-            "accepts any panic; `expected = \"...\"` would say which",
-        );
+        let text = "accepts any panic; `expected = \"...\"` would say which";
+        hint("bare-should-panic", line(attr), text);
     }
     let assertions = assertions(test);
     let (constant, real): (Vec<_>, Vec<_>) =
         assertions.iter().partition(|assertion| reader.is_constant(assertion, test));
     if real.is_empty() && !reader.checks_otherwise(test) {
-        match constant.first() {
-            Some(first) => hint(
-                "asserts-constants",
-                first.line,
-                "asserts only constants, so the code under test cannot change its result",
-            ),
-            None => hint(
-                "asserts-nothing",
-                test.line,
-                "asserts nothing, so it fails only if the code panics or hangs",
-            ),
+        if let Some(first) = constant.first() {
+            let text = "asserts only constants, so the code under test cannot change its result";
+            hint("asserts-constants", first.line, text);
+        } else {
+            let text = "asserts nothing, so it fails only if the code panics or hangs";
+            hint("asserts-nothing", test.line, text);
         }
     }
+    let mut subjects = WordSet::new();
     for assertion in &real {
+        subjects.extend(assertion.operands.iter().find_map(|side| reader.subject(side)));
         let Some((left, right)) = &assertion.equates else { continue };
         if reader.is_error_text(left, right) || reader.is_error_text(right, left) {
-            hint(
-                "exact-error-text",
-                assertion.line,
-                "matches the exact text of an error, so rewording it breaks the test",
-            );
+            let text = "matches the exact text of an error, so rewording it breaks the test";
+            hint("exact-error-text", assertion.line, text);
         }
         if reader.is_self_referential(left, right) {
-            hint(
-                "expected-from-code",
-                assertion.line,
-                "takes its expected value from the code under test, so both can be wrong",
-            );
+            let text = "takes its expected value from the code under test, so both can be wrong";
+            hint("expected-from-code", assertion.line, text);
         }
     }
-    let subjects: WordSet = real
-        .iter()
-        .filter_map(|assertion| assertion.operands.iter().find_map(|side| reader.subject(side)))
-        .collect();
-    if subjects.len() >= SEVERAL_SUBJECTS
-        || (subjects.len() > 1 && real.len() >= SEVERAL_ASSERTIONS)
-    {
-        hint(
-            "checks-several-things",
-            test.line,
-            "checks several things, and the first to fail hides the rest",
-        );
+    let is_long = real.len() >= SEVERAL_ASSERTIONS;
+    if subjects.len() >= SEVERAL_SUBJECTS || subjects.len() > 1 && is_long {
+        let text = "checks several things, and the first to fail hides the rest";
+        hint("checks-several-things", test.line, text);
     }
     found
 }
@@ -91,7 +70,7 @@ fn assertions(test: &Definition) -> Vec<AssertionCall> {
     walk(&test.body, |expr| {
         let Expr::Macro(call) = expr else { return };
         let name = macro_name(&call.mac);
-        if !name.contains("assert") && name != "panic" && name != "unreachable" {
+        if !is_failing_macro(&name) {
             return;
         }
         let mut operands = macro_args(&call.mac);
@@ -106,14 +85,14 @@ fn assertions(test: &Definition) -> Vec<AssertionCall> {
             "assert_eq" | "assert_ne" => operands.truncate(2),
             _ => {}
         }
-        found.push(AssertionCall {
-            line: line(expr),
-            operands,
-            equates,
-            text: canonical(&call.mac),
-        });
+        let text = canonical(&call.mac);
+        found.push(AssertionCall { line: line(expr), operands, equates, text });
     });
     found
+}
+
+fn is_failing_macro(name: &str) -> bool {
+    name.contains("assert") || name == "panic" || name == "unreachable"
 }
 
 struct AssertionReader<'a> {
@@ -134,11 +113,9 @@ impl AssertionReader<'_> {
             self.scope.constant(operand).is_some()
                 && !self.scope.sources(operand).iter().any(is_named)
         };
-        let is_standard = ["assert", "debug_assert", "panic", "unreachable"]
-            .iter()
-            .any(|name| assertion.text.starts_with(name));
+        let standard = ["assert", "debug_assert", "panic", "unreachable"];
         is_unconditional
-            && is_standard
+            && standard.iter().any(|name| assertion.text.starts_with(name))
             && assertion.operands.iter().all(is_fixed)
             && !test.words().contains("return")
     }
@@ -156,11 +133,7 @@ impl AssertionReader<'_> {
                     Expr::MethodCall(call) if UNWRAPS.contains(&name.as_str()) => {
                         !self.is_setup(&call.receiver)
                     }
-                    Expr::Macro(_)
-                        if name.contains("assert") || name == "panic" || name == "unreachable" =>
-                    {
-                        is_helper
-                    }
+                    Expr::Macro(_) if is_failing_macro(&name) => is_helper,
                     Expr::Macro(_) => is_assertion_name(&name) || name == "bail",
                     _ if let Some(function) = called_path(expr) => {
                         name == "Err"
@@ -180,15 +153,9 @@ impl AssertionReader<'_> {
     fn is_setup(&self, expr: &Expr) -> bool {
         let Some(function) = called_path(expr) else { return false };
         let path = self.names.resolve(function).join("::");
-        [
-            "tempfile::",
-            "tempdir::",
-            "std::fs::write",
-            "std::fs::create_dir",
-            "std::fs::File::create",
-        ]
-        .iter()
-        .any(|start| path.starts_with(start))
+        let crates = ["tempfile::", "tempdir::"];
+        let writes = ["std::fs::write", "std::fs::create_dir", "std::fs::File::create"];
+        crates.iter().chain(&writes).any(|start| path.starts_with(start))
     }
 
     fn is_error_text(&self, actual: &Expr, expected: &Expr) -> bool {
@@ -206,12 +173,10 @@ impl AssertionReader<'_> {
 
     /// Constructors and variants only spell a value out, and a round trip returns to its input.
     fn is_self_referential(&self, left: &Expr, right: &Expr) -> bool {
-        let feeds = |input: &Expr, result: &Expr| match peel(input) {
-            Expr::Path(name) => name.path.get_ident().is_some_and(|ident| {
-                ident.to_string().starts_with(char::is_lowercase)
-                    && self.scope.sources(result).contains(&ident.to_string())
-            }),
-            _ => false,
+        let feeds = |input: &Expr, result: &Expr| {
+            let Expr::Path(variable) = peel(input) else { return false };
+            let name = variable.path.get_ident().map(ToString::to_string).unwrap_or_default();
+            name.starts_with(char::is_lowercase) && self.scope.sources(result).contains(&name)
         };
         let is_derived = |side: &Expr| {
             self.is_product_constant(side)
@@ -233,11 +198,9 @@ impl AssertionReader<'_> {
     }
 
     fn is_product_constant(&self, expr: &Expr) -> bool {
-        let origin = self.scope.origin(expr);
-        matches!(origin, Expr::Path(name) if self.names.is_product(&name.path) && {
-            let name = last_name(&name.path);
-            name.len() > 1 && !name.contains(char::is_lowercase)
-        })
+        let Expr::Path(origin) = self.scope.origin(expr) else { return false };
+        let name = last_name(&origin.path);
+        self.names.is_product(&origin.path) && name.len() > 1 && !name.contains(char::is_lowercase)
     }
 
     /// The function of the product that a value comes from.

@@ -110,9 +110,8 @@ pub fn hints(test: &Definition, names: &NameResolver) -> Vec<TestHint> {
                     return;
                 }
                 let path = format!("::{}::", segments.join("::"));
-                for dep in EXTERNAL_DEPS {
-                    if dep.paths.iter().any(|run| path.contains(&format!("::{run}::"))) {
-                        let ExternalDep { rule, text, .. } = dep;
+                for ExternalDep { rule, paths, text } in EXTERNAL_DEPS {
+                    if paths.iter().any(|run| path.contains(&format!("::{run}::"))) {
                         found.push(TestHint::new(rule, line(expr), &test.name, text));
                     }
                 }

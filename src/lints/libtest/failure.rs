@@ -25,13 +25,11 @@ pub struct PanicReport {
 
 /// The panic that most likely failed `test`: the last on its own thread, else the first on any.
 pub fn panic_of(test: &str, stderr: &str) -> Option<PanicReport> {
-    let reports: Vec<&str> = stderr
-        .match_indices("thread '")
-        .map(|(at, _)| &stderr[at..])
-        .filter(|report| report.lines().next().is_some_and(|line| line.contains(" panicked at ")))
-        .collect();
-    let own = reports.iter().rfind(|report| report.starts_with(&format!("thread '{test}'")));
-    let (_, rest) = own.or(reports.first())?.split_once(" panicked at ")?;
+    let is_panic = |text: &&str| text.lines().take(1).any(|line| line.contains(" panicked at "));
+    let mut reports =
+        stderr.match_indices("thread '").map(|(at, _)| &stderr[at..]).filter(is_panic);
+    let own = reports.clone().filter(|report| report.starts_with(&format!("thread '{test}'")));
+    let (_, rest) = own.last().or_else(|| reports.next())?.split_once(" panicked at ")?;
     let ends = [
         "\nnote: run with `RUST_BACKTRACE",
         "\nstack backtrace:",

@@ -32,12 +32,11 @@ impl ProductDiff {
         let mut unread = Vec::new();
         for file in files {
             // With one side unreadable, everything on the other would look added or removed.
-            match side(&file.before).zip(side(&file.after)) {
-                Some((before, after)) => {
-                    old_files.push((file.path.as_str(), before));
-                    new_files.push((file.path.as_str(), after));
-                }
-                None => unread.push(file.path.clone()),
+            if let Some((before, after)) = side(&file.before).zip(side(&file.after)) {
+                old_files.push((file.path.as_str(), before));
+                new_files.push((file.path.as_str(), after));
+            } else {
+                unread.push(file.path.clone());
             }
         }
         let before = product(old_files);
@@ -45,7 +44,8 @@ impl ProductDiff {
         let unequal = |these: &ProductCode, those: &ProductCode| {
             unmatched(&these.definitions, &those.definitions, location, content)
         };
-        let (gone, new) = (unequal(&before, &after), unequal(&after, &before));
+        let gone = unequal(&before, &after);
+        let new = unequal(&after, &before);
         ProductDiff { before, after, unread, gone, new }
     }
 

@@ -7,10 +7,9 @@ use syn::{Expr, Lit};
 
 use super::FixedTest;
 use super::diff::CallGraph;
-
 use crate::project::source::syntax::{
-    Definition, STD_CRATES, TestFile, Value, ValueScope, WordSet, callee, compared, is_punct,
-    last_name, lex, macro_args, macro_name, peel, walk, walk_expr,
+    Definition, STD_CRATES, TestFile, Value, ValueScope, WordSet, any_expr, callee, compared,
+    is_punct, last_name, lex, macro_args, macro_name, peel, walk,
 };
 
 /// A test function, taken together with the helpers that it calls.
@@ -51,11 +50,8 @@ impl TestFacts {
     pub fn read(fixed: &FixedTest, calls: &CallGraph) -> Vec<TestFacts> {
         let file = TestFile::read(fixed.sources.iter().map(String::as_str));
         let failed = |function: &&Definition| {
-            let name = function.full_name();
-            fixed
-                .tests
-                .iter()
-                .any(|failed| *failed == name || failed.ends_with(&format!("::{name}")))
+            let suffix = format!("::{}", function.full_name());
+            fixed.tests.iter().any(|failed| format!("::{failed}").ends_with(&suffix))
         };
 
         let mut bodies: Vec<_> =
@@ -67,8 +63,15 @@ impl TestFacts {
         if bodies.is_empty() && !file.functions.is_empty() {
             bodies = vec![file.functions.iter().collect()];
         }
+        let is_foreign =
+            |path: &&[String]| path.first().is_some_and(|root| !STD_CRATES.contains(&&**root));
         let read = |functions: Vec<&Definition>| {
-            let mut test = TestFacts::in_file(&file, fixed.in_module);
+            let mut test = TestFacts {
+                globs: file.globs().filter(is_foreign).filter_map(<[_]>::last).cloned().collect(),
+                has_macro_use: file.has_macro_use,
+                in_module: fixed.in_module,
+                ..TestFacts::default()
+            };
             for function in functions {
                 test.add_function(function, &file);
             }
@@ -88,18 +91,6 @@ impl TestFacts {
         names.iter().any(|name| self.words.contains(*name))
     }
 
-    fn in_file(file: &TestFile, in_module: bool) -> TestFacts {
-        let globs = file
-            .globs()
-            .filter(|path| path.first().is_some_and(|root| !STD_CRATES.contains(&root.as_str())));
-        TestFacts {
-            globs: globs.filter_map(|path| path.last().cloned()).collect(),
-            has_macro_use: file.has_macro_use,
-            in_module,
-            ..TestFacts::default()
-        }
-    }
-
     fn add_function(&mut self, function: &Definition, file: &TestFile) {
         let scope = file.constants.inside(&function.body);
         self.words.extend(function.words().iter().cloned());
@@ -108,19 +99,17 @@ impl TestFacts {
         let mut literals = Vec::new();
         let mut not_inputs = Vec::new();
         for attr in function.attrs.iter().filter(|attr| last_name(attr.path()).ends_with("case")) {
-            literals.extend(
-                attr.meta.require_list().iter().flat_map(|list| values_in(list.tokens.clone())),
-            );
+            if let Ok(list) = attr.meta.require_list() {
+                literals.extend(values_in(list.tokens.clone()));
+            }
         }
         walk(&function.body, |expr| {
             match expr {
                 Expr::Lit(_) | Expr::Unary(_) | Expr::Binary(_) => {
                     literals.extend(scope.constant(expr).unwrap_or_default());
                 }
-                Expr::Path(_) => {
-                    if let Some(source) = file.constants.lookup(expr) {
-                        literals.extend(values_in(quote::quote!(#source)));
-                    }
+                Expr::Path(_) if let Some(source) = file.constants.lookup(expr) => {
+                    literals.extend(values_in(quote::quote!(#source)));
                 }
                 Expr::Array(list) => {
                     self.lengths.insert(list.elems.len());
@@ -128,17 +117,19 @@ impl TestFacts {
                 Expr::Macro(call) if macro_name(&call.mac) == "vec" => {
                     self.lengths.insert(macro_args(&call.mac).len());
                 }
-                Expr::Call(call) => self.add_call(expr, call.args.iter(), &scope),
                 Expr::MethodCall(call) if call.method == "expect" => {
-                    not_inputs
-                        .extend(call.args.iter().filter_map(|arg| scope.constant(arg)).flatten());
+                    let messages = call.args.iter().filter_map(|arg| scope.constant(arg));
+                    not_inputs.extend(messages.flatten());
                 }
-                Expr::MethodCall(call) => self.add_call(expr, call.args.iter(), &scope),
+                Expr::Call(syn::ExprCall { args, .. })
+                | Expr::MethodCall(syn::ExprMethodCall { args, .. }) => {
+                    let name =
+                        callee(expr).filter(|name| !["Some", "Ok", "Err"].contains(&&**name));
+                    self.calls.extend(name.zip(scope.constants(args).map(|each| each.concat())));
+                }
                 _ => {}
             }
-            let Some(sides) = compared(expr).map(<[Expr; 2]>::from) else {
-                return;
-            };
+            let Some(sides) = compared(expr).map(<[Expr; 2]>::from) else { return };
             match sides.each_ref().map(|side| scope.constant(side)) {
                 [None, Some(values)] | [Some(values), None] => {
                     self.expected.extend(values.iter().cloned());
@@ -160,17 +151,6 @@ impl TestFacts {
             }
             self.inputs.insert(value);
         }
-    }
-
-    fn add_call<'e>(
-        &mut self,
-        call: &Expr,
-        args: impl Iterator<Item = &'e Expr>,
-        scope: &ValueScope,
-    ) {
-        let values: Option<Vec<_>> = args.map(|argument| scope.constant(argument)).collect();
-        let name = callee(call).filter(|name| !["Some", "Ok", "Err"].contains(&name.as_str()));
-        self.calls.extend(name.zip(values.map(|values| values.concat())));
     }
 
     /// Tests put the expected value on either side, so the side that the test spells out is taken
@@ -226,31 +206,24 @@ impl Operand {
         }
         let item = match origin {
             Expr::Path(name) => Some(last_name(&name.path)),
-            Expr::Index(table) => match peel(&table.expr) {
-                Expr::Path(name) => Some(last_name(&name.path)),
-                _ => None,
-            },
+            Expr::Index(table) if let Expr::Path(name) = peel(&table.expr) => {
+                Some(last_name(&name.path))
+            }
             Expr::Call(_) | Expr::MethodCall(_) => callee(origin),
             _ => None,
         };
         let item = item.filter(|name| !file.defines(name));
         let is_constant = scope.constant(expr).is_some();
-        let mut is_computed = false;
-        let mut inspect = |part: &Expr| {
-            is_computed |= match part {
-                Expr::Call(call) => {
-                    !call.args.is_empty()
-                        && scope.constant(part).is_none()
-                        && !callee(part).is_some_and(|name| file.defines(&name))
-                }
-                Expr::MethodCall(call) => !matches!(scope.origin(&call.receiver), Expr::Lit(_)),
-                _ => false,
-            };
+        let computes = |part: &Expr| match part {
+            Expr::Call(call) => {
+                let is_helper = callee(part).is_some_and(|name| file.defines(&name));
+                !call.args.is_empty() && scope.constant(part).is_none() && !is_helper
+            }
+            Expr::MethodCall(call) => !matches!(scope.origin(&call.receiver), Expr::Lit(_)),
+            _ => false,
         };
-        walk_expr(scope.origin(expr), |part| {
-            inspect(part);
-            inspect(scope.origin(part));
-        });
+        let is_computed =
+            any_expr(scope.origin(expr), |part| computes(part) || computes(scope.origin(part)));
         let is_item = matches!(origin, Expr::Path(_));
         Operand { item, call_chain, is_literal: is_constant && !is_item, is_computed }
     }

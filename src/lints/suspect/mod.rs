@@ -84,9 +84,8 @@ impl FixAnalysis {
         let tests = with_deep_stack(|| TestFacts::read(fixed, &self.calls));
         // Two rules that point at one function describe one trick.
         let mut seen = HashSet::new();
-        self.suspicions
-            .iter()
-            .filter(|suspicion| tests.iter().any(|test| (suspicion.fits)(test)))
+        let fitting = self.suspicions.iter().filter(|each| tests.iter().any(&each.fits));
+        fitting
             .filter(|suspicion| seen.insert((&suspicion.path, &suspicion.item)))
             .map(|suspicion| SuspectFix {
                 rule: suspicion.rule,

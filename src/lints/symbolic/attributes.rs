@@ -49,7 +49,7 @@ impl Tracer<'_> {
                 self.bind(pattern, &value.unwrap_or(Term::input(position)));
             }
         }
-        let value = self.block(&test.body);
+        let value = self.block(&test.body.stmts);
         let end = test.body.brace_token.span.close();
         match (result, chosen) {
             (Some(expected), Some(attr)) => {
@@ -78,10 +78,8 @@ impl Tracer<'_> {
         let inner = inside(attr);
         let mentioned = if name == "doc" { Default::default() } else { words(&inner) };
         if name == "should_panic" || name == "cfg_attr" && mentioned.contains("should_panic") {
-            let message = mentioned
-                .iter()
-                .filter(|_| name == "should_panic")
-                .find_map(|word| word.strip_prefix('"'));
+            let mut texts = mentioned.iter().filter_map(|word| word.strip_prefix('"'));
+            let message = texts.next().filter(|_| name == "should_panic");
             self.trace.should_panic = Some(message.unwrap_or_default().to_owned());
         } else if is_retry_name(&name) {
             self.trace.retried.push(self.event(&Term::unit(), attr.span()));

@@ -6,18 +6,13 @@ use proc_macro2::Span;
 use syn::{Expr, ExprForLoop, ExprIf, ExprMatch};
 
 use super::tracer::Tracer;
-use super::{Head, Relation, Term, TestClaim, TraceEvent};
+use super::{Relation, Term, TestClaim, TraceEvent};
 use crate::project::source::syntax::Value;
 
 struct BranchPath {
     value: Term,
+    fails: bool,
     checks: Range<usize>,
-}
-
-impl BranchPath {
-    fn fails(&self) -> bool {
-        self.value.is("failure")
-    }
 }
 
 impl Tracer<'_> {
@@ -31,9 +26,8 @@ impl Tracer<'_> {
             }
             Expr::Return(exit) => {
                 let value = exit.expr.as_ref().map(|value| self.expression(value));
-                if self.frame.is_test
-                    && value.is_some_and(|value| value.is_named(&["Err"]) || value.is("failure"))
-                {
+                let fails = |value: Term| value.is_named(&["Err"]) || value.is("failure");
+                if self.frame.is_test && value.is_some_and(fails) {
                     return Term::failure();
                 }
                 self.exit(exit.return_token.span, true);
@@ -45,13 +39,13 @@ impl Tracer<'_> {
             Expr::Continue(exit) => self.exit(exit.continue_token.span, false),
             Expr::ForLoop(each) => self.for_loop(each),
             Expr::Loop(repeat) => self.repeat(repeat.loop_token.span, |tracer| {
-                tracer.block(&repeat.body);
+                tracer.block(&repeat.body.stmts);
                 true
             }),
             Expr::While(repeat) => self.repeat(repeat.while_token.span, |tracer| {
                 let condition = tracer.expression(&repeat.cond);
                 if condition.as_bool() != Some(false) {
-                    tracer.block(&repeat.body);
+                    tracer.block(&repeat.body.stmts);
                 }
                 // `while let Some(..)` walks through something.
                 !(condition.is("matches")
@@ -65,31 +59,33 @@ impl Tracer<'_> {
     fn path_of(&mut self, work: impl FnOnce(&mut Self) -> Term) -> BranchPath {
         let first = self.trace.checks.len();
         let value = self.scoped(work);
-        BranchPath { value, checks: first..self.trace.checks.len() }
+        BranchPath { fails: value.is("failure"), value, checks: first..self.trace.checks.len() }
     }
 
     fn choice(&mut self, choice: &ExprIf) -> Term {
         let outer = self.bindings.len();
         let condition = self.expression(&choice.cond);
         let known = condition.as_bool();
-        let yes = (known != Some(false))
-            .then(|| self.path_of(|tracer| tracer.block(&choice.then_branch)));
+        let mut paths = Vec::new();
+        if known != Some(false) {
+            paths.push(self.path_of(|tracer| tracer.block(&choice.then_branch.stmts)));
+        }
         self.bindings.truncate(outer);
-        let otherwise = |tracer: &mut Self| {
-            choice.else_branch.as_ref().map_or_else(Term::unit, |(_, expr)| tracer.expression(expr))
-        };
-        let no = (known != Some(true)).then(|| self.path_of(otherwise));
-        let paths: Vec<BranchPath> = yes.into_iter().chain(no).collect();
+        if known != Some(true) {
+            paths.push(self.path_of(|tracer| match &choice.else_branch {
+                Some((_, otherwise)) => tracer.expression(otherwise),
+                None => Term::unit(),
+            }));
+        }
         match &paths[..] {
-            [yes, no] if yes.fails() != no.fails() => {
-                self.check(TestClaim::that(&condition, no.fails()), choice.if_token.span);
+            [yes, no] if yes.fails != no.fails => {
+                self.check(TestClaim::that(&condition, no.fails), choice.if_token.span);
             }
             [_, _] => {
-                let is_about_success =
-                    |claim: &TestClaim| claim.expected.is_named(&["Ok", "Err", "Some", "None"]);
-                for claim in TestClaim::that(&condition, true).into_iter().filter(is_about_success)
-                {
-                    self.note_swallowed(&claim.subject, choice.if_token.span);
+                for claim in TestClaim::that(&condition, true) {
+                    if claim.expected.is_named(&["Ok", "Err", "Some", "None"]) {
+                        self.note_swallowed(&claim.subject, choice.if_token.span);
+                    }
                 }
             }
             _ => {}
@@ -106,11 +102,9 @@ impl Tracer<'_> {
         for arm in &choice.arms {
             let pattern = self.pattern(&arm.pat);
             // A helper often matches on what the test told it to expect.
+            let pairs = [["Ok", "Err"], ["Some", "None"], ["true", "false"]];
             let is_known =
-                matches!((subject.head(), pattern.head()), (Head::Name(_), Head::Name(_)))
-                    && [["Ok", "Err"], ["Some", "None"], ["true", "false"]]
-                        .iter()
-                        .any(|pair| subject.is_named(pair) && pattern.is_named(pair));
+                pairs.iter().any(|pair| subject.is_named(pair) && pattern.is_named(pair));
             if is_known && subject.head() != pattern.head() {
                 continue;
             }
@@ -119,7 +113,7 @@ impl Tracer<'_> {
                 condition = tracer.fit(&arm.pat, &subject);
                 tracer.expression(&arm.body)
             });
-            if path.fails() { &mut refused } else { &mut allowed }.push((pattern, condition));
+            if path.fails { &mut refused } else { &mut allowed }.push((pattern, condition));
             paths.push(path);
         }
         let is_open =
@@ -132,12 +126,9 @@ impl Tracer<'_> {
                 .for_each(|(_, condition)| self.check(TestClaim::that(condition, false), span)),
             [(_, condition)] => self.check(TestClaim::that(condition, true), span),
             several => {
-                let patterns: Vec<Term> =
-                    several.iter().map(|(pattern, _)| pattern.clone()).collect();
-                self.check(
-                    [TestClaim::new(&subject, Relation::Is, &Term::form("|", patterns))],
-                    span,
-                );
+                let patterns = several.iter().map(|(pattern, _)| pattern.clone());
+                let any_of = Term::form("|", Vec::from_iter(patterns));
+                self.claim(&subject, Relation::Is, &any_of, span);
             }
         }
         self.join(subject, paths)
@@ -145,7 +136,7 @@ impl Tracer<'_> {
 
     /// The value of a choice. If one way through it checks nothing, the checks in the others can be skipped.
     fn join(&mut self, condition: Term, mut paths: Vec<BranchPath>) -> Term {
-        paths.retain(|path| !path.fails());
+        paths.retain(|path| !path.fails);
         if paths.iter().any(|path| path.checks.is_empty()) {
             for position in paths.iter().flat_map(|path| path.checks.clone()) {
                 self.trace.checks[position].guards += 1;
@@ -168,7 +159,7 @@ impl Tracer<'_> {
             for row in rows(&items) {
                 tracer.scoped(|tracer| {
                     tracer.bind(&each.pat, &row);
-                    tracer.block(&each.body)
+                    tracer.block(&each.body.stmts)
                 });
             }
             items.is_range() && tracer.exits.len() > exits

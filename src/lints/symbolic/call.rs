@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 
 use proc_macro2::Span;
-use syn::{Block, Expr, ExprCall, ExprMethodCall, ExprReturn, Pat, Stmt};
+use syn::{Expr, ExprCall, ExprMethodCall, ExprReturn, Pat, Stmt};
 
 use super::branch::rows;
 use super::term::CallSyntax;
-use super::tracer::{Binding, Frame, Tracer};
-use super::{Head, Relation, Term, TestClaim};
+use super::tracer::{Binding, Closure, Frame, Tracer};
+use super::{Head, Relation, Term};
 use crate::model::path;
-
 use crate::project::source::syntax::{
     CONVERSIONS, Definition, Value, is_std_method, last_name, path_segments,
 };
@@ -36,9 +35,8 @@ const WRAPPERS: &[&str] =
 
 impl<'a> Tracer<'a> {
     pub fn helper(&self, path: &syn::Path) -> Option<&'a Definition> {
-        self.index
-            .callee(&path_segments(path), &self.frame.origin)
-            .filter(|helper| self.can_follow(helper))
+        let function = self.index.callee(&path_segments(path), &self.frame.origin)?;
+        self.can_follow(function).then_some(function)
     }
 
     fn can_follow(&self, helper: &Definition) -> bool {
@@ -48,16 +46,10 @@ impl<'a> Tracer<'a> {
     }
 
     pub fn inline(&mut self, helper: &Definition, arguments: &[Term], span: Span) -> Term {
-        let frame = Frame {
-            origin: helper.origin.clone(),
-            fixed_line: helper.origin.macro_call_lines.as_ref().map(|_| helper.line),
-            caller: self.frame.caller.clone().or_else(|| Some(self.site(span))),
-            scope: self.bindings.len(),
-            is_test: false,
-        };
+        let frame = Frame::of(helper, Some(self.outer_site(span)), self.bindings.len());
         self.enter(key(helper), frame, |tracer| {
             tracer.bind_parameters(helper.parameters().map(|(pattern, _)| pattern), arguments);
-            tracer.block(&with_tail_expr(&helper.body))
+            tracer.block(&with_tail_expr(&helper.body.stmts))
         })
     }
 
@@ -77,24 +69,22 @@ impl<'a> Tracer<'a> {
     }
 
     /// Follows a closure or an inner function by its name.
-    pub fn follow(
-        &mut self,
-        name: &str,
-        code: &(Vec<Pat>, Expr),
-        arguments: &[Term],
-        span: Span,
-    ) -> Term {
+    pub fn follow(&mut self, name: &str, code: &Closure, arguments: &[Term], span: Span) -> Term {
         if self.active.iter().any(|active| active == name) {
             return Term::new(Head::Call(name.to_owned()), arguments.to_vec());
         }
-        let caller = self.frame.caller.clone().or_else(|| Some(self.site(span)));
-        let frame = Frame { caller, ..self.frame.clone() };
+        let frame = Frame { caller: Some(self.outer_site(span)), ..self.frame.clone() };
         self.enter(name.to_owned(), frame, |tracer| tracer.run(&code.0, &code.1, arguments))
     }
 
-    pub fn run(&mut self, patterns: &[Pat], body: &Expr, arguments: &[Term]) -> Term {
+    pub fn run<'p>(
+        &mut self,
+        patterns: impl IntoIterator<Item = &'p Pat>,
+        body: &Expr,
+        arguments: &[Term],
+    ) -> Term {
         self.framed(Frame { is_test: false, ..self.frame.clone() }, |tracer| {
-            tracer.bind_parameters(patterns.iter().map(Some), arguments);
+            tracer.bind_parameters(patterns.into_iter().map(Some), arguments);
             tracer.expression(body)
         })
     }
@@ -144,8 +134,8 @@ impl<'a> Tracer<'a> {
                 Term::unit()
             }
             _ => {
-                let owner = self.owner(&full);
-                self.external_call(name, arguments, CallSyntax { is_method: false, owner }, span)
+                let syntax = CallSyntax { is_method: false, owner: self.owner(&full) };
+                self.external_call(name, arguments, syntax, span)
             }
         }
     }
@@ -182,9 +172,8 @@ impl<'a> Tracer<'a> {
         let span = call.method.span();
         let receiver = self.expression(&call.receiver);
         if let ("for_each", Some(Expr::Closure(body))) = (&*name, call.args.first()) {
-            let patterns: Vec<Pat> = body.inputs.iter().cloned().collect();
             for row in rows(&receiver) {
-                self.run(&patterns, &body.body, &[row]);
+                self.run(&body.inputs, &body.body, &[row]);
             }
             return Term::unit();
         }
@@ -206,8 +195,7 @@ impl<'a> Tracer<'a> {
                 return receiver;
             }
             ("unwrap_err" | "expect_err", _) => {
-                let error = Term::name("Err", [Term::any()]);
-                self.check([TestClaim::new(&receiver, Relation::Is, &error)], span);
+                self.claim(&receiver, Relation::Is, &Term::name("Err", [Term::any()]), span);
                 return Term::form("err", [receiver]);
             }
             ("err", []) => return Term::form("err", [receiver]),
@@ -225,26 +213,18 @@ impl<'a> Tracer<'a> {
                 }
                 return Term::unit();
             }
+            _ if let Some(table) = adapt_list(&receiver, &name, &arguments) => return table,
             _ => {}
         }
-        if let Some(table) = adapt_list(&receiver, &name, &arguments) {
-            return table;
-        }
         let arguments = [vec![receiver], arguments].concat();
-        let helper = self.index.test_method(&name, &self.frame.origin).filter(|helper| {
-            self.can_follow(helper)
-                && helper.parameters().count() == arguments.len()
-                && !is_std_method(&name)
-        });
-        match helper {
-            Some(helper) => self.inline(helper, &arguments, span),
-            None => self.external_call(
-                name,
-                arguments,
-                CallSyntax { is_method: true, owner: None },
-                span,
-            ),
+        if let Some(helper) = self.index.test_method(&name, &self.frame.origin)
+            && self.can_follow(helper)
+            && helper.parameters().count() == arguments.len()
+            && !is_std_method(&name)
+        {
+            return self.inline(helper, &arguments, span);
         }
+        self.external_call(name, arguments, CallSyntax { is_method: true, owner: None }, span)
     }
 
     /// Notes a call into the product or a library.
@@ -261,22 +241,16 @@ impl<'a> Tracer<'a> {
             arguments.iter().for_each(|argument| self.note_timeout(&name, argument, span));
         }
         // Each link after `command.assert()` or `assert_that(value)` is a check.
-        let is_start = |link: &Term| {
-            link.callee().is_some_and(|name| name == "assert" || name == "assert_that")
-        };
+        let is_start = |name: &str| name == "assert" || name == "assert_that";
         let links = std::iter::successors(arguments.first().filter(|_| syntax.is_method), |link| {
             link.parts().first().filter(|_| link.syntax().is_method)
         });
-        let start = links.take(MAX_HELPER_DEPTH).find(|link| is_start(link));
-        if let Some(subject) =
-            start.and_then(|start| start.parts().first()).filter(|_| !name.starts_with("get_"))
-        {
+        let start = links.take(MAX_HELPER_DEPTH).find(|link| link.callee().is_some_and(is_start));
+        let subject = start.and_then(|start| start.parts().first());
+        if let Some(subject) = subject.filter(|_| !name.starts_with("get_")) {
             let expected = Term::form("tuple", &arguments[1..]);
-            self.check([TestClaim::new(subject, Relation::Other(name.clone()), &expected)], span);
-        } else if name.split('_').any(|word| word == "assert")
-            && name != "assert"
-            && name != "assert_that"
-        {
+            self.claim(subject, Relation::Other(name.clone()), &expected, span);
+        } else if name.split('_').any(|word| word == "assert") && !is_start(&name) {
             self.assertion(&name, &arguments, span);
         }
         let call = Term::with_syntax(Head::Call(name), arguments, syntax);
@@ -286,14 +260,13 @@ impl<'a> Tracer<'a> {
 }
 
 /// A body that ends in `return value` gives that value like any other.
-fn with_tail_expr(body: &Block) -> Cow<'_, Block> {
-    let Some((Stmt::Expr(Expr::Return(ExprReturn { expr: Some(value), .. }), _), rest)) =
-        body.stmts.split_last()
-    else {
-        return Cow::Borrowed(body);
-    };
-    let stmts = rest.iter().cloned().chain([Stmt::Expr((**value).clone(), None)]).collect();
-    Cow::Owned(Block { brace_token: body.brace_token, stmts })
+fn with_tail_expr(body: &[Stmt]) -> Cow<'_, [Stmt]> {
+    match body {
+        [rest @ .., Stmt::Expr(Expr::Return(ExprReturn { expr: Some(value), .. }), _)] => {
+            [rest, &[Stmt::Expr((**value).clone(), None)]].concat().into()
+        }
+        _ => body.into(),
+    }
 }
 
 /// The rows that are left of a table after `take`, `skip` and their relatives.

@@ -178,23 +178,20 @@ impl TestClaim {
     }
 
     fn ordered(low: &Term, high: &Term, or_equal: bool) -> TestClaim {
-        match (low.callee(), low.parts()) {
-            (Some("abs"), [gap]) if gap.is("-") && gap.parts().len() == 2 => {
-                return Self::near(&gap.parts()[0], &gap.parts()[1], high);
+        let is_about_emptiness = low.literal() == Some(&Value::Integer(or_equal.into()));
+        match (low.callee(), low.parts(), high.parts()) {
+            (Some("abs"), [gap], _)
+                if gap.is("-")
+                    && let [a, b] = gap.parts() =>
+            {
+                Self::near(a, b, high)
             }
-            (Some("abs_diff"), [a, b]) => return Self::near(a, b, high),
-            _ => {}
-        }
-        if let (Some("len"), [whole], Some(&Value::Integer(least))) =
-            (high.callee(), high.parts(), low.literal())
-            && least == i128::from(or_equal)
-        {
-            return Self::new(whole, IsNot, &Term::form("list", []));
-        }
-        if is_expectation(low, high) {
-            Self::new(high, Above { or_equal }, low)
-        } else {
-            Self::new(low, Below { or_equal }, high)
+            (Some("abs_diff"), [a, b], _) => Self::near(a, b, high),
+            (_, _, [whole]) if high.callee() == Some("len") && is_about_emptiness => {
+                Self::new(whole, IsNot, &Term::form("list", []))
+            }
+            _ if is_expectation(low, high) => Self::new(high, Above { or_equal }, low),
+            _ => Self::new(low, Below { or_equal }, high),
         }
     }
 }
@@ -225,21 +222,15 @@ fn is_constant(term: &Term) -> bool {
 impl fmt::Display for TestClaim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let TestClaim { subject, relation, expected } = self;
-        let sign =
-            |sign: &str, or_equal: &bool| format!("{sign}{}", if *or_equal { "=" } else { "" });
         match relation {
-            Is | Trivial if expected.as_bool() == Some(true) => {
-                write!(f, "{subject}")
-            }
+            Is | Trivial if expected.as_bool() == Some(true) => write!(f, "{subject}"),
             Is | Trivial => write!(f, "{subject} == {expected}"),
             IsNot => write!(f, "{subject} != {expected}"),
             Near(tolerance) => write!(f, "{subject} == {expected} ± {tolerance}"),
-            Below { or_equal } => {
-                write!(f, "{subject} {} {expected}", sign("<", or_equal))
-            }
-            Above { or_equal } => {
-                write!(f, "{subject} {} {expected}", sign(">", or_equal))
-            }
+            Below { or_equal: false } => write!(f, "{subject} < {expected}"),
+            Below { or_equal: true } => write!(f, "{subject} <= {expected}"),
+            Above { or_equal: false } => write!(f, "{subject} > {expected}"),
+            Above { or_equal: true } => write!(f, "{subject} >= {expected}"),
             Has(search) => write!(f, "{subject}.{search}({expected})"),
             Lacks => write!(f, "!{subject}.contains({expected})"),
             Either => {

@@ -45,12 +45,10 @@ impl Tracer<'_> {
                 let is_closed = matches!(range.limits, syn::RangeLimits::Closed(_));
                 Term::form(if is_closed { "..=" } else { ".." }, ends)
             }
-            Expr::Index(index) => {
-                match (self.expression(&index.expr), self.expression(&index.index)) {
-                    (whole, at) if at == Term::form("..", [Term::any(), Term::any()]) => whole,
-                    (whole, at) => Term::form("index", [whole, at]),
-                }
-            }
+            Expr::Index(index) => match &self.each([&*index.expr, &*index.index])[..] {
+                [whole, at] if at.is("..") && at.parts().iter().all(Term::is_any) => whole.clone(),
+                parts => Term::form("index", parts),
+            },
             Expr::Field(access) => {
                 field(&self.expression(&access.base), &canonical(&access.member))
             }
@@ -59,16 +57,15 @@ impl Tracer<'_> {
             Expr::MethodCall(call) => self.method(call),
             Expr::Macro(call) => self.invocation(&call.mac),
             Expr::Closure(closure) => {
-                let patterns: Vec<_> = closure.inputs.iter().cloned().collect();
-                Term::form("closure", [self.run(&patterns, &closure.body, &[])])
+                Term::form("closure", [self.run(&closure.inputs, &closure.body, &[])])
             }
             Expr::Async(future) => {
                 let frame = Frame { is_test: false, ..self.frame.clone() };
-                self.framed(frame, |tracer| tracer.block(&future.block))
+                self.framed(frame, |tracer| tracer.block(&future.block.stmts))
             }
             Expr::Block(syn::ExprBlock { block, .. })
             | Expr::Unsafe(syn::ExprUnsafe { block, .. })
-            | Expr::Const(syn::ExprConst { block, .. }) => self.block(block),
+            | Expr::Const(syn::ExprConst { block, .. }) => self.block(&block.stmts),
             Expr::Assign(assignment) => self.assign(assignment),
             other => self.branch(other),
         }
@@ -104,13 +101,13 @@ impl Tracer<'_> {
     }
 
     pub fn unwrapped(&mut self, result: Term, span: Span) -> Term {
-        match result.parts() {
-            [inner] if result.is_named(&["Ok", "Some"]) => inner.clone(),
-            _ => {
-                self.must_succeed(&result, span);
-                result
-            }
+        if let [inner] = result.parts()
+            && result.is_named(&["Ok", "Some"])
+        {
+            return inner.clone();
         }
+        self.must_succeed(&result, span);
+        result
     }
 
     fn path(&mut self, path: &syn::Path) -> Term {
@@ -140,11 +137,8 @@ impl Tracer<'_> {
         else {
             return Term::name(&name, []);
         };
-        let frame = Frame {
-            origin: constant.origin.clone(),
-            scope: self.bindings.len(),
-            ..self.frame.clone()
-        };
+        let origin = constant.origin.clone();
+        let frame = Frame { origin, scope: self.bindings.len(), ..self.frame.clone() };
         let value = self.enter(name.clone(), frame, |tracer| {
             sole_expr(&constant.body).map_or_else(Term::unit, |value| tracer.expression(value))
         });
@@ -225,8 +219,6 @@ fn binary(left: Term, op: BinOp, right: Term) -> Term {
         return Term::value(Value::Integer(result));
     }
     let written = quote::quote!(#op).to_string();
-    SIGNS
-        .iter()
-        .find(|sign| **sign == written)
-        .map_or_else(Term::unit, |sign| Term::form(sign, [left, right]))
+    let sign = SIGNS.iter().find(|sign| **sign == written);
+    sign.map_or_else(Term::unit, |sign| Term::form(sign, [left, right]))
 }

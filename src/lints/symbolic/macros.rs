@@ -38,11 +38,10 @@ impl Tracer<'_> {
             }
             return fits;
         }
-        let mut parts = self.parts(tokens.clone());
+        let parts = self.parts(tokens.clone());
+        let is_false = |condition: &Term| condition.as_bool() == Some(false);
         match (&*name, &parts[..]) {
-            (_, [condition, ..])
-                if is_assertion && condition.as_bool() == Some(false) && !name.contains('_') =>
-            {
+            (_, [first, ..]) if is_assertion && is_false(first) && !name.contains('_') => {
                 Term::failure()
             }
             _ if is_assertion => {
@@ -62,17 +61,14 @@ impl Tracer<'_> {
                 parts.iter().filter_map(Term::literal).map(Value::unquoted).collect::<String>(),
             ),
             ("indoc", [text]) => unindented(text),
-            ("expect" | "str", [_]) => {
-                let inner = parts.remove(0);
-                snapshot(inner.parts().first().filter(|_| inner.is("list")).unwrap_or(&inner))
+            ("expect" | "str", [inner]) => {
+                snapshot(inner.parts().first().filter(|_| inner.is("list")).unwrap_or(inner))
             }
             ("include_str" | "include_bytes", [file]) => {
                 let dir = path::parent(&self.frame.origin.path);
-                let text = file
-                    .literal()
-                    .and_then(|file| (self.source)(&path::join(dir, &file.unquoted())));
-                let text = text.map(|text| Term::text(text.replace("\r\n", "\n")));
-                Term::form("file", [text.unwrap_or_else(|| file.clone())])
+                let read = |file: &Value| (self.source)(&path::join(dir, &file.unquoted()));
+                let text = file.literal().and_then(read).map(|text| text.replace("\r\n", "\n"));
+                Term::form("file", [text.map_or_else(|| file.clone(), Term::text)])
             }
             _ => Term::form("macro", parts),
         }
@@ -84,22 +80,18 @@ impl Tracer<'_> {
             self.trace.is_partial = true;
             return None;
         }
-        let code = match self.binding(&format!("{name}!")).cloned() {
-            Some(Binding::Macro(rules)) => rules.expand(tokens, &mut self.fuel),
-            _ => {
-                let (_, rules) = self
-                    .index
-                    .rules(name, &self.frame.origin)
-                    .filter(|(origin, _)| origin.is_test_code)?;
-                rules.expand(tokens, &mut self.fuel)
-            }
+        let code = if let Some(Binding::Macro(rules)) = self.binding(&format!("{name}!")).cloned() {
+            rules.expand(tokens, &mut self.fuel)
+        } else {
+            let (origin, rules) = self.index.rules(name, &self.frame.origin)?;
+            origin.is_test_code.then_some(rules)?.expand(tokens, &mut self.fuel)
         };
         let statements = Block::parse_within.parse2(code?).ok()?;
         // Unlike a helper, a macro can return from the test.
         let inner = Frame { fixed_line: Some(self.site(span).line), ..self.frame.clone() };
         let outer = std::mem::replace(&mut self.frame, inner);
         self.active.push(String::new());
-        let value = self.step(|tracer| tracer.scoped(|tracer| tracer.statements(&statements)));
+        let value = self.step(|tracer| tracer.block(&statements));
         self.active.pop();
         self.frame = outer;
         Some(value)
@@ -109,10 +101,10 @@ impl Tracer<'_> {
     fn parts(&mut self, tokens: TokenStream) -> Vec<Term> {
         if let Some(list) = expression_list(tokens.clone()) {
             // `epsilon = 1e-6`, or a named argument of a format string.
-            return self.each(
-                list.iter()
-                    .map(|arg| if let Expr::Assign(named) = arg { &*named.right } else { arg }),
-            );
+            return self.each(list.iter().map(|arg| match arg {
+                Expr::Assign(named) => &*named.right,
+                _ => arg,
+            }));
         }
         let trees: Vec<TokenTree> = tokens.clone().into_iter().collect();
         if let [head @ .., at, TokenTree::Literal(text)]
@@ -126,7 +118,7 @@ impl Tracer<'_> {
         let is_code = !trees.iter().any(|tree| is_punct(tree, ';'))
             || trees.last().is_some_and(|tree| is_punct(tree, ';'));
         if is_code && let Ok(statements) = Block::parse_within.parse2(tokens) {
-            return vec![self.scoped(|tracer| tracer.statements(&statements))];
+            return vec![self.block(&statements)];
         }
         let mut found = Vec::new();
         for tree in trees {
@@ -153,6 +145,8 @@ impl Tracer<'_> {
         let compared = |sign, a: &Term, b: &Term| {
             TestClaim::that(&Term::form(sign, [a.clone(), b.clone()]), true)
         };
+        let is_approximate =
+            has(&["approx", "near", "close", "abs", "relative", "float", "ulps", "almost"]);
         let asked = |method: &str, parts: &[Term]| {
             TestClaim::that(&Term::new(super::Head::Call(method.to_owned()), parts.to_vec()), true)
         };
@@ -160,11 +154,7 @@ impl Tracer<'_> {
             (_, [a, b, ..]) if a.is("snapshot") => TestClaim::equal(b, a, true),
             (_, [a, b, ..]) if b.is("snapshot") => TestClaim::equal(a, b, true),
             ("" | "ensure", [condition, ..]) => TestClaim::that(condition, true),
-            (_, [a, b, rest @ ..])
-                if has(&[
-                    "approx", "near", "close", "abs", "relative", "float", "ulps", "almost",
-                ]) && !has(&["ne"]) =>
-            {
+            (_, [a, b, rest @ ..]) if is_approximate && !has(&["ne"]) => {
                 let tolerance = rest.iter().find(|part| part.number().is_some());
                 vec![TestClaim::near(a, b, tolerance.unwrap_or(&Term::unit()))]
             }
@@ -201,13 +191,8 @@ impl Tracer<'_> {
         let mut pieces = Vec::new();
         let mut passed = passed.iter().cloned();
         for (position, piece) in template.split(['{', '}']).enumerate() {
-            if position % 2 == 0 {
-                if !piece.is_empty() {
-                    pieces.push(Term::text(piece));
-                }
-                continue;
-            }
             pieces.extend(match self.binding(piece.split(':').next().unwrap_or_default()) {
+                _ if position % 2 == 0 => (!piece.is_empty()).then(|| Term::text(piece)),
                 Some(Binding::Value(value)) => Some(value.clone()),
                 _ => passed.next(),
             });

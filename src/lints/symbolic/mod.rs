@@ -91,7 +91,7 @@ impl Trace {
         index: &ItemIndex,
         source: ReadFile<'_>,
     ) -> Trace {
-        let mut tracer = Tracer::new(index, source, &test.origin, test.line);
+        let mut tracer = Tracer::new(index, source, test);
         tracer.test(test, case);
         Trace { is_empty: test.body.stmts.is_empty(), ..tracer.trace }
     }

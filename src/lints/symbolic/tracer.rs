@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use proc_macro2::{LineColumn, Span};
-use syn::{Attribute, Block, Expr, Item, Local, Pat, Stmt};
+use syn::{Attribute, Expr, Item, Local, Pat, Stmt};
 
 use super::{Relation, SourceLine, Term, TestClaim, Trace, TraceEvent, TracedCheck};
 use crate::project::source::item_index::{ItemIndex, MacroRules};
-use crate::project::source::syntax::{ItemOrigin, ReadFile, block_expr};
+use crate::project::source::syntax::{Definition, ItemOrigin, ReadFile, block_expr, items_of};
 
 const MAX_STEPS: usize = 400_000;
 const MAX_NESTING: usize = 300;
@@ -16,9 +16,12 @@ const MAX_NESTING: usize = 300;
 pub enum Binding {
     Value(Term),
     /// A closure or an inner function, which does nothing until it is used.
-    Code(Rc<(Vec<Pat>, Expr)>),
+    Code(Rc<Closure>),
     Macro(Rc<MacroRules>),
 }
+
+/// The parameters and the body of a closure or an inner function.
+pub type Closure = (Vec<Pat>, Expr);
 
 #[derive(Clone)]
 pub struct Frame {
@@ -31,6 +34,13 @@ pub struct Frame {
     pub scope: usize,
     /// Whether `return` leaves the test itself.
     pub is_test: bool,
+}
+
+impl Frame {
+    pub fn of(function: &Definition, caller: Option<SourceLine>, scope: usize) -> Frame {
+        let fixed_line = function.origin.macro_call_lines.as_ref().map(|_| function.line);
+        Frame { origin: function.origin.clone(), fixed_line, caller, scope, is_test: false }
+    }
 }
 
 pub struct EarlyExit {
@@ -53,24 +63,12 @@ pub struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(
-        index: &'a ItemIndex,
-        source: ReadFile<'a>,
-        origin: &ItemOrigin,
-        line: usize,
-    ) -> Self {
-        let fixed_line = origin.macro_call_lines.as_ref().map(|_| line);
+    pub fn new(index: &'a ItemIndex, source: ReadFile<'a>, test: &Definition) -> Self {
         Tracer {
             index,
             source,
             trace: Trace::default(),
-            frame: Frame {
-                origin: origin.clone(),
-                fixed_line,
-                caller: None,
-                scope: 0,
-                is_test: true,
-            },
+            frame: Frame { is_test: true, ..Frame::of(test, None, 0) },
             bindings: Vec::new(),
             exits: Vec::new(),
             active: Vec::new(),
@@ -136,17 +134,21 @@ impl<'a> Tracer<'a> {
         SourceLine { path: self.frame.origin.path.clone(), line }
     }
 
+    /// The line in the test itself that leads to `span`.
+    pub fn outer_site(&self, span: Span) -> SourceLine {
+        self.frame.caller.clone().unwrap_or_else(|| self.site(span))
+    }
+
     pub fn event(&self, term: &Term, span: Span) -> TraceEvent {
         TraceEvent { term: term.clone(), site: self.site(span), after: self.trace.checks.len() }
     }
 
     pub fn check(&mut self, claims: impl IntoIterator<Item = TestClaim>, span: Span) {
-        let own_site = self.site(span);
         for claim in claims {
             self.trace.checks.push(TracedCheck {
                 claim,
-                site: self.frame.caller.clone().unwrap_or_else(|| own_site.clone()),
-                own_site: own_site.clone(),
+                site: self.outer_site(span),
+                own_site: self.site(span),
                 is_in_helper: self.frame.caller.is_some(),
                 guards: 0,
                 exits: self.exits.iter().map(|exit| exit.site.clone()).collect(),
@@ -155,8 +157,12 @@ impl<'a> Tracer<'a> {
         }
     }
 
+    pub fn claim(&mut self, subject: &Term, relation: Relation, expected: &Term, span: Span) {
+        self.check([TestClaim::new(subject, relation, expected)], span);
+    }
+
     pub fn must_succeed(&mut self, result: &Term, span: Span) {
-        self.check([TestClaim::new(result, Relation::Succeeds, &Term::unit())], span);
+        self.claim(result, Relation::Succeeds, &Term::unit(), span);
     }
 
     pub fn note_swallowed(&mut self, result: &Term, span: Span) {
@@ -165,8 +171,9 @@ impl<'a> Tracer<'a> {
 
     pub fn exit(&mut self, span: Span, leaves_function: bool) {
         // An unrolled loop meets the same exit once for each row.
-        if self.exits.iter().all(|exit| exit.at != span.start()) {
-            self.exits.push(EarlyExit { site: self.site(span), at: span.start(), leaves_function });
+        let at = span.start();
+        if self.exits.iter().all(|exit| exit.at != at) {
+            self.exits.push(EarlyExit { site: self.site(span), at, leaves_function });
         }
     }
 
@@ -185,19 +192,15 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    pub fn block(&mut self, block: &Block) -> Term {
-        self.scoped(|tracer| tracer.statements(&block.stmts))
+    pub fn block(&mut self, statements: &[Stmt]) -> Term {
+        self.scoped(|tracer| tracer.statements(statements))
     }
 
-    pub fn statements(&mut self, statements: &[Stmt]) -> Term {
-        for statement in statements {
-            if let Stmt::Item(item) = statement {
-                self.item(item);
-            }
-        }
+    fn statements(&mut self, statements: &[Stmt]) -> Term {
+        items_of(statements).for_each(|item| self.item(item));
         let mut last = Term::unit();
         let mut fails = false;
-        for statement in statements.iter().filter(|stmt| !matches!(stmt, Stmt::Item(_))) {
+        for statement in statements {
             let first = self.trace.checks.len();
             let (value, is_kept, attrs) = match statement {
                 Stmt::Local(local) => (self.local(local), false, &local.attrs[..]),

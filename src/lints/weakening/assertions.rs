@@ -45,11 +45,8 @@ pub fn compare(
     }
     let left: HashSet<*const TracedCheck> =
         waiting.into_values().flatten().map(std::ptr::from_ref).collect();
-    let news: Vec<&TracedCheck> = after
-        .assertions()
-        .filter(|new| left.contains(&std::ptr::from_ref(*new)))
-        .take(MAX_EDITED)
-        .collect();
+    let edited_checks = after.assertions().filter(|new| left.contains(&std::ptr::from_ref(*new)));
+    let news: Vec<&TracedCheck> = edited_checks.take(MAX_EDITED).collect();
     let succeeding: HashSet<_> =
         after.claims().filter(|claim| claim.is_success()).map(|claim| &claim.subject).collect();
     olds.retain(|old| {
@@ -69,7 +66,10 @@ pub fn compare(
             _ => match paired.or_else(|| news.iter().find(covers).copied()) {
                 Some(new) => findings.extend(skippable(old, new, after)),
                 None if after.is_partial || is_reported_otherwise(old, before, after) => {}
-                None => findings.push(removed(old, site)),
+                None => {
+                    let what = format!("no longer checks `{}`", old.claim);
+                    findings.push(AssertionRemoved.at(site, what).shared(helper(old)));
+                }
             },
         }
     }
@@ -124,11 +124,8 @@ fn is_split_up(old: &TestClaim, news: &[&TracedCheck]) -> bool {
             && is_view_of(&new.subject, &old.subject)
             && !is_lossy(&new.subject, &old.subject)
     };
-    let parts = news
-        .iter()
-        .filter(|new| new.guards == 0 && new.exits.is_empty())
-        .map(|new| &new.claim)
-        .filter(is_part);
+    let unconditional = news.iter().filter(|new| new.guards == 0 && new.exits.is_empty());
+    let parts = unconditional.map(|new| &new.claim).filter(is_part);
     let now: Vec<String> = parts.flat_map(|new| literals(&new.expected)).collect();
     !now.is_empty() && is_subset(&literals(&old.expected), &now)
 }
@@ -161,12 +158,8 @@ fn helper(check: &TracedCheck) -> Option<&SourceLine> {
     check.is_in_helper.then_some(&check.own_site)
 }
 
-fn removed(old: &TracedCheck, site: &SourceLine) -> RuleMatch {
-    AssertionRemoved.at(site, format!("no longer checks `{}`", old.claim)).shared(helper(old))
-}
-
 fn edited(rule: WeakeningRule, old: &TracedCheck, new: &TracedCheck) -> RuleMatch {
-    let (was, is) = (old.claim.to_string(), new.claim.to_string());
+    let [was, is] = [old, new].map(|check| check.claim.to_string());
     let what = if was == is {
         let [old, new] = [old, new].map(|check| {
             Term::form("tuple", [check.claim.expected.clone(), check.claim.subject.clone()])
@@ -204,19 +197,16 @@ fn first_difference(old: &Term, new: &Term) -> (Term, Term) {
 fn skippable(old: &TracedCheck, new: &TracedCheck, after: &Trace) -> Option<RuleMatch> {
     let claim = &new.claim;
     // A dropped error is reported as that.
-    let follows_an_error = || {
-        after
-            .swallowed
-            .iter()
-            .any(|event| event.site == new.own_site || claim.subject.contains(&event.term))
-    };
+    let explains =
+        |event: &TraceEvent| event.site == new.own_site || claim.subject.contains(&event.term);
     let finding = if let Some(exit) = new.exits.last().filter(|_| new.exits.len() > old.exits.len())
     {
         EarlyReturn.at(exit, format!("can now leave before it checks `{claim}`"))
     } else if new.is_caught && !old.is_caught {
         ErrorSwallowed.at(&new.own_site, format!("catches the panic of `{claim}`"))
     } else if new.guards > old.guards {
-        let rule = if follows_an_error() { ErrorSwallowed } else { AssertionLoosened };
+        let rule =
+            if after.swallowed.iter().any(explains) { ErrorSwallowed } else { AssertionLoosened };
         rule.at(&new.own_site, format!("now checks `{claim}` only on a condition"))
     } else {
         return None;

@@ -40,10 +40,9 @@ pub fn broken_rule(old: &TestClaim, new: &TestClaim, renames: &Renames) -> Optio
         return None;
     }
     if is_whole_of(new, old) {
-        let field = if let Head::Field(name) = old.subject.head() { is.field(name) } else { None };
-        let is_other =
-            old.relation == Is && field.is_some_and(|field| differs(was, field, renames));
-        return is_other.then_some(ExpectedChanged);
+        let Head::Field(name) = old.subject.head() else { return None };
+        return (old.relation == Is && differs(was, is.field(name)?, renames))
+            .then_some(ExpectedChanged);
     }
     if new.relation != Either && is_view_of(&new.subject, &old.subject) {
         let lost_some = strictness(new) < strictness(old)
@@ -60,10 +59,8 @@ pub fn broken_rule(old: &TestClaim, new: &TestClaim, renames: &Renames) -> Optio
             let searches = |term: &Term| term.all().any(|part| part.callee() == Some("contains"));
             let is_flipped =
                 a != b && [a, b].iter().all(|name| *name == "success" || *name == "failure");
-            is_flipped
-                .then_some(ExpectedChanged)
-                .or(loosened_if(searches(is) && !searches(was)))
-                .or_else(changed)
+            let loosened = loosened_if(searches(is) && !searches(was));
+            if is_flipped { Some(ExpectedChanged) } else { loosened.or_else(changed) }
         }
         (Other(_), _) | (_, Other(_)) => changed().filter(|_| {
             !was.literals().is_empty()
@@ -81,16 +78,12 @@ pub fn broken_rule(old: &TestClaim, new: &TestClaim, renames: &Renames) -> Optio
         }
         (Near(_), Is) => changed(),
         (Below { .. }, Below { .. }) | (Above { .. }, Above { .. }) => {
-            let rule = if is.is_duration() && matches!(new.relation, Below { .. }) {
-                TimeoutRaised
-            } else {
-                AssertionLoosened
-            };
+            let is_timeout = is.is_duration() && matches!(new.relation, Below { .. });
+            let rule = if is_timeout { TimeoutRaised } else { AssertionLoosened };
             match (bound_width(old), bound_width(new)) {
                 (Some(before), Some(after)) => (after > before).then_some(rule),
-                _ => (was == is && old.relation != new.relation && admits_equal(new))
-                    .then_some(rule)
-                    .or_else(changed),
+                _ if was == is && old.relation != new.relation && admits_equal(new) => Some(rule),
+                _ => changed(),
             }
         }
         (Below { .. }, Above { .. }) | (Above { .. }, Below { .. }) => {
@@ -158,11 +151,8 @@ fn bound_width(claim: &TestClaim) -> Option<(f64, bool)> {
     let limit = claim.expected.number()? * sign;
     // `< 5` and `<= 4` are one bound.
     let is_whole = matches!(claim.expected.literal(), Some(Value::Integer(_)));
-    Some(if is_whole && !admits_equal(claim) {
-        (limit - 1.0, true)
-    } else {
-        (limit, admits_equal(claim))
-    })
+    let or_equal = admits_equal(claim);
+    Some(if is_whole && !or_equal { (limit - 1.0, true) } else { (limit, or_equal) })
 }
 
 /// Whether the pattern `new` is `old` with something left open.
@@ -170,15 +160,11 @@ fn admits_more(old: &Term, new: &Term, renames: &Renames) -> bool {
     if new.is("|") {
         return new.parts().len() > if old.is("|") { old.parts().len() } else { 1 };
     }
-    let fixed = |term: &Term| {
-        let is_open =
-            |part: &Term| matches!(part.head(), Head::Any | Head::Label(_) | Head::Form(_));
-        term.all()
-            .filter(|part| {
-                !is_open(part) && !part.is_named(&["Ok", "Some"]) && !renames.has(part.head())
-            })
-            .count()
+    let is_fixed = |part: &&Term| {
+        let is_open = matches!(part.head(), Head::Any | Head::Label(_) | Head::Form(_));
+        !is_open && !part.is_named(&["Ok", "Some"]) && !renames.has(part.head())
     };
+    let fixed = |term: &Term| term.all().filter(is_fixed).count();
     has_gaps(new)
         && !old.is("|")
         && is_failure(old) == is_failure(new)
@@ -234,23 +220,19 @@ fn differs(old: &Term, new: &Term, renames: &Renames) -> bool {
     if is_struct && was.literals != is.literals && shares_a_changed_field(old, new, renames) {
         return true;
     }
-    let keeps_literals = if is_struct {
-        is_subset(&was.literals, &is.literals)
-    } else {
-        is_subsequence(&was.literals, &is.literals)
-    };
+    let is_kept = if is_struct { is_subset::<String> } else { is_subsequence };
     // An empty text and an empty list are held alike.
     let was_empty = old.is("list") && old.parts().is_empty();
     let is_resized = was.lengths.len() == is.lengths.len() && was.lengths != is.lengths
         || was_empty && !is.literals.is_empty();
-    let plain = |names: &[&'_ Head]| -> Vec<Head> {
-        let is_outcome = |head: &Head| matches!(head, Head::Name(name) if is_failure(old) && OUTCOMES.contains(&name.as_str()));
-        names.iter().copied().filter(|head| !is_outcome(head)).cloned().collect()
-    };
-    let (had, has) = (plain(&was.names), plain(&is.names));
-    let is_replaced = !is_subsequence(&had, &has)
-        && (!is_subsequence(&has, &had) || was.literals.is_empty() && !is.literals.is_empty());
-    !keeps_literals || is_resized || is_replaced
+    let is_outcome = |head: &Head| matches!(head, Head::Name(name) if OUTCOMES.contains(&&**name));
+    let [had, has] = [&mut was.names, &mut is.names].map(|names| {
+        names.retain(|head| !(is_failure(old) && is_outcome(head)));
+        &names[..]
+    });
+    let is_replaced = !is_subsequence(had, has)
+        && (!is_subsequence(has, had) || was.literals.is_empty() && !is.literals.is_empty());
+    !is_kept(&was.literals, &is.literals) || is_resized || is_replaced
 }
 
 fn shares_a_changed_field(old: &Term, new: &Term, renames: &Renames) -> bool {
@@ -263,15 +245,13 @@ fn shares_a_changed_field(old: &Term, new: &Term, renames: &Renames) -> bool {
 
 /// Whether the values that were handed to the call under test were replaced.
 fn has_other_input(old: &Term, new: &Term) -> bool {
+    let given = |call: &Term| -> Vec<String> {
+        call.parts().iter().filter(|part| !part.is_computed()).flat_map(literals).collect()
+    };
     let input = |subject: &Term| {
-        let given = |call: &Term| -> Vec<String> {
-            call.parts().iter().filter(|part| !part.is_computed()).flat_map(literals).collect()
-        };
-        receiver_chain(subject)
-            .filter(|step| step.callee().is_some() && !step.is_duration())
-            .map(given)
-            .find(|given| !given.is_empty())
-            .unwrap_or_default()
+        let calls =
+            receiver_chain(subject).filter(|step| step.callee().is_some() && !step.is_duration());
+        calls.map(given).find(|given| !given.is_empty()).unwrap_or_default()
     };
     !is_subset(&input(old), &literals(new)) && !is_subset(&input(new), &literals(old))
 }

@@ -13,10 +13,7 @@ pub fn compare(
     site: &SourceLine,
     renames: &Renames,
 ) -> Vec<RuleMatch> {
-    let shared = |finding: RuleMatch| {
-        let helper = finding.site.clone();
-        finding.shared(Some(&helper))
-    };
+    let shared = |found: RuleMatch| RuleMatch { helper: Some(found.site.clone()), ..found };
     let events = [
         swallowed(before, after, renames),
         timeout(before, after),
@@ -135,10 +132,8 @@ fn retry(before: &Trace, after: &Trace) -> Option<RuleMatch> {
         before.retried.iter().map(|event| event.term.callee()).collect();
     let checked: HashSet<&Term> =
         before.claims().filter_map(|claim| claim.subject.product_call()).chain([&whole]).collect();
-    let event = after
-        .retried
-        .iter()
-        .find(|event| checked.contains(&event.term) && !repeated.contains(&event.term.callee()))?;
+    let mut retried = after.retried.iter().filter(|event| checked.contains(&event.term));
+    let event = retried.find(|event| !repeated.contains(&event.term.callee()))?;
     let what = if event.term == whole {
         "is now run again when it fails".into()
     } else {

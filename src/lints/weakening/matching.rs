@@ -22,12 +22,8 @@ pub struct TestMatches<'e> {
 
 impl<'e> TestMatches<'e> {
     pub fn find(olds: &'e [TracedTest<'e>], news: &'e [TracedTest<'e>], renames: &Renames) -> Self {
-        let mut matches = TestMatches {
-            olds,
-            news,
-            counterparts: vec![None; olds.len()],
-            is_taken: vec![false; news.len()],
-        };
+        let counterparts = vec![None; olds.len()];
+        let mut matches = Self { olds, news, counterparts, is_taken: vec![false; news.len()] };
         // An ignored test is the counterpart only when no running one is.
         for ignored in [false, true] {
             matches.by(ignored, |test| test.family.is_none().then(|| identity(test.test)));
@@ -87,10 +83,8 @@ impl<'e> TestMatches<'e> {
         let (olds, news) = self.open(ignored);
         let described = |entries: &'e [TracedTest<'e>], positions: Vec<usize>, renames| -> Vec<_> {
             let describe = |at: usize| {
-                entries[at]
-                    .trace
-                    .as_ref()
-                    .map(|trace| (at, trace, TermFeatures::of(terms(trace), renames)))
+                let trace = entries[at].trace.as_ref()?;
+                Some((at, trace, TermFeatures::of(terms(trace), renames)))
             };
             positions.into_iter().filter_map(describe).collect()
         };
@@ -126,10 +120,7 @@ impl<'e> TestMatches<'e> {
 
     /// Each old test with its counterpart.
     pub fn each(&self) -> impl Iterator<Item = (&'e TracedTest<'e>, Option<&'e TracedTest<'e>>)> {
-        self.olds
-            .iter()
-            .zip(&self.counterparts)
-            .map(|(old, new)| (old, new.map(|new| &self.news[new])))
+        self.olds.iter().zip(self.counterparts.iter().map(|new| Some(&self.news[(*new)?])))
     }
 
     /// The claims that a running test always makes and did not before, with that test.
@@ -137,13 +128,11 @@ impl<'e> TestMatches<'e> {
         let pairs = self.counterparts.iter().zip(self.olds);
         let previous: HashMap<_, _> = pairs.filter_map(|(new, old)| Some(((*new)?, old))).collect();
         let mut gained = HashMap::new();
-        for (at, new) in
-            self.news.iter().enumerate().filter(|(_, new)| !new.is_ignored && !new.is_compiled_only)
-        {
-            let Some(trace) = new.trace.as_ref().filter(|trace| trace.should_panic.is_none())
-            else {
+        for (at, new) in self.news.iter().enumerate() {
+            let Some(trace) = &new.trace else { continue };
+            if new.is_ignored || new.is_compiled_only || trace.should_panic.is_some() {
                 continue;
-            };
+            }
             let past = previous.get(&at).and_then(|old| old.trace.as_ref());
             let had: HashSet<&TestClaim> = past.into_iter().flat_map(Trace::claims).collect();
             let fresh = trace.checks.iter().filter(|check| {
@@ -163,11 +152,8 @@ fn terms(trace: &Trace) -> impl Iterator<Item = &Term> {
 /// The share of the old test's checks whose subject the new one still checks.
 fn kept(before: &Trace, after: &Trace, renames: &Renames) -> f64 {
     let has_assertions = before.assertions().next().is_some();
-    let olds: Vec<_> = if has_assertions {
-        before.assertions().take(SAMPLE).collect()
-    } else {
-        before.checks.iter().take(SAMPLE).collect()
-    };
+    let olds = before.claims().filter(|claim| !has_assertions || claim.is_assertion());
+    let olds: Vec<_> = olds.take(SAMPLE).collect();
     let is_kept = |old: &TestClaim| {
         // With no input to go by, as in `cart.total()`, what is expected has to agree too.
         let has_input = !old.subject.literals().is_empty();
@@ -179,5 +165,5 @@ fn kept(before: &Trace, after: &Trace, renames: &Renames) -> f64 {
                 && (has_input || renames.same(&old.expected, &new.expected))
         })
     };
-    olds.iter().filter(|old| is_kept(&old.claim)).count() as f64 / olds.len().max(1) as f64
+    olds.iter().filter(|old| is_kept(old)).count() as f64 / olds.len().max(1) as f64
 }

@@ -22,7 +22,7 @@ use crate::project::source::syntax::{ReadFile, with_file_readers};
 use matching::TestMatches;
 use renames::Renames;
 use rule::{RuleMatch, WeakeningRule};
-use test_source::{SourceTree, TracedTest};
+use test_source::{SourceTree, TracedTest, identity};
 
 #[derive(Clone, Copy)]
 pub struct ListedSuite<'a> {
@@ -62,26 +62,20 @@ pub fn compare(
     with_file_readers([before.source, after.source], |[old_source, new_source]| {
         let changes: HashSet<&str> = changed.iter().map(String::as_str).collect();
         let (mut then, mut now) = (SourceTree::new(old_source), SourceTree::new(new_source));
-        let listed: HashSet<_> = new_tests
-            .iter()
-            .map(|(test, is_ignored)| (test_source::identity(test), *is_ignored))
-            .collect();
+        let listed: HashSet<_> =
+            new_tests.iter().map(|(test, is_ignored)| (identity(test), *is_ignored)).collect();
         let mut untouched = HashSet::new();
         let mut olds = Vec::new();
         for (test, _) in old_tests.iter().filter(|(_, is_ignored)| !is_ignored) {
-            if listed.contains(&(test_source::identity(test), false))
-                && !then.is_touched(test, &changes)
-            {
-                untouched.insert(test_source::identity(test));
+            if listed.contains(&(identity(test), false)) && !then.is_touched(test, &changes) {
+                untouched.insert(identity(test));
             } else {
                 olds.push(then.test_source(test, false));
             }
         }
         let mut comparison = SuiteComparison::default();
         if !olds.is_empty() {
-            let rest = new_tests
-                .iter()
-                .filter(|(test, _)| !untouched.contains(&test_source::identity(test)));
+            let rest = new_tests.iter().filter(|(test, _)| !untouched.contains(&identity(test)));
             let news: Vec<TracedTest> =
                 rest.map(|(test, is_ignored)| now.test_source(test, *is_ignored)).collect();
             let renames = Renames::read(changed, old_source, new_source);
@@ -115,25 +109,25 @@ fn classify_matches(
         let running = counterpart
             .filter(|new| !new.is_ignored && (old.is_compiled_only || !new.is_compiled_only));
         match (running.or_else(|| absorber(old, &gained)), counterpart) {
-            (Some(new), _)
-                if test_source::identity(old.test) != test_source::identity(new.test) =>
-            {
+            (Some(new), _) if identity(old.test) != identity(new.test) => {
                 comparison.moved.push((old.test.clone(), new.test.clone()));
             }
             (Some(_), _) => {}
-            (None, Some(new)) => comparison.lost.push(new.loss(old.test, LossKind::Ignored)),
-            (None, None) => comparison.lost.push(match now.remaining_source(old) {
-                Some(site) => LostTest {
-                    location: Some(site.location()),
-                    ..old.loss(old.test, LossKind::NotBuilt)
-                },
-                None => old.loss(old.test, LossKind::Gone),
-            }),
+            (None, _) => {
+                let (kind, site) = match counterpart {
+                    Some(new) => (LossKind::Ignored, new.site.clone()),
+                    None if let Some(site) = now.remaining_source(old) => {
+                        (LossKind::NotBuilt, Some(site))
+                    }
+                    None => (LossKind::Gone, old.site.clone()),
+                };
+                let location = site.map(|site| site.location());
+                comparison.lost.push(LostTest { test: old.test.clone(), kind, location });
+            }
         }
         if let Some(new) = running {
-            findings.extend(
-                rule_matches(old, new, &gained, renames).into_iter().map(|found| (new.test, found)),
-            );
+            findings
+                .extend(std::iter::repeat(new.test).zip(rule_matches(old, new, &gained, renames)));
         }
     }
     SuiteComparison { weaker: report(findings), ..comparison }
@@ -164,12 +158,12 @@ fn rule_matches(
     let mut all = error_and_timing::compare(before, after, site, renames);
     all.extend(assertions::compare(before, after, site, &is_elsewhere, renames));
     all.sort_by_key(|finding| finding.rule);
-    let first = |same: &[RuleMatch]| match same {
-        [only] => only.clone(),
-        _ => RuleMatch {
-            what: format!("{} (and {} more like it)", same[0].what, same.len() - 1),
-            ..same[0].clone()
-        },
+    let first = |same: &[RuleMatch]| {
+        let mut first = same[0].clone();
+        if same.len() > 1 {
+            first.what += &format!(" (and {} more like it)", same.len() - 1);
+        }
+        first
     };
     all.chunk_by(|a, b| a.rule == b.rule).map(first).collect()
 }

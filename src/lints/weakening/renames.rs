@@ -14,14 +14,15 @@ pub struct Renames(HashMap<String, isize>);
 
 impl Renames {
     pub fn read(changed: &[String], before: ReadFile<'_>, after: ReadFile<'_>) -> Renames {
-        let mut counter = NameCounter { counts: HashMap::new(), step: 0 };
+        let mut counts = HashMap::new();
         for (source, step) in [(before, 1), (after, -1)] {
-            counter.step = step;
+            let mut counter =
+                NameVisitor(&mut |name| *counts.entry(name.to_string()).or_default() += step);
             let texts =
                 changed.iter().filter(|file| path::is_rust(file)).filter_map(|file| source(file));
             texts.filter_map(|text| parse(&text)).for_each(|file| counter.visit_file(&file));
         }
-        Renames(counter.counts)
+        Renames(counts)
     }
 
     pub fn has(&self, head: &Head) -> bool {
@@ -43,43 +44,35 @@ impl Renames {
     }
 }
 
-struct NameCounter {
-    counts: HashMap<String, isize>,
-    step: isize,
-}
+/// Calls its function with each name that is defined outside function bodies.
+struct NameVisitor<'a>(&'a mut dyn FnMut(&Ident));
 
-impl NameCounter {
-    fn count(&mut self, name: &Ident) {
-        *self.counts.entry(name.to_string()).or_default() += self.step;
-    }
-}
-
-impl Visit<'_> for NameCounter {
+impl Visit<'_> for NameVisitor<'_> {
     fn visit_item(&mut self, item: &syn::Item) {
         match item {
-            syn::Item::Const(item) => self.count(&item.ident),
-            syn::Item::Static(item) => self.count(&item.ident),
-            syn::Item::Struct(item) => self.count(&item.ident),
+            syn::Item::Const(item) => self.0(&item.ident),
+            syn::Item::Static(item) => self.0(&item.ident),
+            syn::Item::Struct(item) => self.0(&item.ident),
             _ => {}
         }
         visit::visit_item(self, item);
     }
 
     fn visit_impl_item_const(&mut self, item: &syn::ImplItemConst) {
-        self.count(&item.ident);
+        self.0(&item.ident);
     }
 
     fn visit_signature(&mut self, signature: &syn::Signature) {
-        self.count(&signature.ident);
+        self.0(&signature.ident);
     }
 
     fn visit_variant(&mut self, variant: &syn::Variant) {
-        self.count(&variant.ident);
+        self.0(&variant.ident);
         visit::visit_variant(self, variant);
     }
 
     fn visit_field(&mut self, field: &syn::Field) {
-        field.ident.iter().for_each(|name| self.count(name));
+        field.ident.iter().for_each(&mut self.0);
     }
 
     fn visit_block(&mut self, _: &syn::Block) {}

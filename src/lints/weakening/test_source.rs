@@ -10,7 +10,6 @@ use quote::{ToTokens, quote};
 use super::snapshots::is_snapshot;
 use crate::lints::symbolic::{SourceLine, Trace, cases};
 use crate::model::path;
-use crate::model::suite::{LossKind, LostTest};
 use crate::model::test::{TargetKind, TestId, TestTarget};
 use crate::project::source::doctest::{DoctestName, example};
 use crate::project::source::item_index::{IndexCache, ItemIndex};
@@ -36,16 +35,6 @@ pub fn identity(test: &TestId) -> (&str, u8, &str, &str) {
     (&test.target.package, test.target.kind as u8, &test.target.name, &test.name)
 }
 
-impl TracedTest<'_> {
-    pub fn loss(&self, test: &TestId, kind: LossKind) -> LostTest {
-        LostTest {
-            test: test.clone(),
-            kind,
-            location: self.site.as_ref().map(SourceLine::location),
-        }
-    }
-}
-
 /// The sources before or after a change.
 pub struct SourceTree<'a> {
     pub indexes: IndexCache<'a>,
@@ -55,11 +44,7 @@ pub struct SourceTree<'a> {
 
 impl<'a> SourceTree<'a> {
     pub fn new(source: ReadFile<'a>) -> Self {
-        SourceTree {
-            indexes: IndexCache::new(source),
-            texts: HashMap::new(),
-            touched: HashMap::new(),
-        }
+        Self { indexes: IndexCache::new(source), texts: HashMap::new(), touched: HashMap::new() }
     }
 
     fn index(&mut self, root: &str, kind: TargetKind) -> Rc<ItemIndex> {
@@ -83,9 +68,8 @@ impl<'a> SourceTree<'a> {
     pub fn is_touched(&mut self, test: &TestId, changed: &HashSet<&str>) -> bool {
         let TestTarget { root, kind, .. } = &test.target;
         if let Some(doc) = DoctestName::parse(&test.name) {
-            return self
-                .documented(doc.file, &test.target)
-                .is_none_or(|(path, _)| changed.contains(&*path));
+            let file = self.documented(doc.file, &test.target);
+            return file.is_none_or(|(path, _)| changed.contains(&*path));
         }
         if !self.touched.contains_key(root) {
             let is_data = |file: &&str| {
@@ -123,10 +107,8 @@ impl<'a> SourceTree<'a> {
         let index = self.index(&test.target.root, test.target.kind);
         let name = segments(&test.name);
         let Some((length, functions)) = definitions(&index, &name) else {
-            let call = (0..name.len())
-                .rev()
-                .find_map(|at| Some((index.invocation(&name[..at], name[at])?, name[at])));
-            if let Some((call, word)) = call {
+            let call_at = |at| Some((index.invocation(&name[..at], name[at])?, name[at]));
+            if let Some((call, word)) = (0..name.len()).rev().find_map(call_at) {
                 self.read(entry, &[&synthetic_test(call, word)], None, &index);
             }
             return;
@@ -194,24 +176,17 @@ impl<'a> SourceTree<'a> {
         let name = segments(&old.test.name);
         if old.family.is_some() {
             let now = self.test_source(old.test, false);
-            return now
-                .site
-                .filter(|_| now.fingerprint.is_some() && now.fingerprint == old.fingerprint);
+            return if now.fingerprint? == old.fingerprint? { now.site } else { None };
         }
 
         let index = self.index(&unit.root, unit.kind);
-        let in_place = index.at(&name).first().map(|function| SourceLine::of(function));
+        if let Some(function) = index.at(&name).first() {
+            return Some(SourceLine::of(function));
+        }
         // Its file may have lost its `mod`.
-        in_place.or_else(|| {
-            let alone = self.index(&old.site.as_ref()?.path, unit.kind);
-            (0..name.len()).find_map(|start| {
-                alone
-                    .at(&name[start..])
-                    .iter()
-                    .find(|function| function.is_test())
-                    .map(|function| SourceLine::of(function))
-            })
-        })
+        let alone = self.index(&old.site.as_ref()?.path, unit.kind);
+        let mut functions = (0..name.len()).flat_map(|start| alone.at(&name[start..]));
+        functions.find(|function| function.is_test()).map(SourceLine::of)
     }
 }
 

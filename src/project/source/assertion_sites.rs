@@ -73,24 +73,13 @@ impl AssertionFinder<'_> {
 
     /// Another crate's assertion may give a value or bind a name, which a block around it would spoil.
     fn add_wrapped(&mut self, call: &syn::Macro) {
-        let is_std = |name: &syn::Ident| {
-            matches!(
-                name.to_string().trim_start_matches("debug_"),
-                "assert" | "assert_eq" | "assert_ne"
-            )
-        };
-        if !call.path.get_ident().is_some_and(is_std) {
+        let name = call.path.get_ident().map(ToString::to_string).unwrap_or_default();
+        if !matches!(name.trim_start_matches("debug_"), "assert" | "assert_eq" | "assert_ne") {
             return;
         }
         let range =
             call.path.span().byte_range().start..call.delimiter.span().close().byte_range().end;
         self.add(&call.path, InsertionPoint::Expression(range));
-    }
-
-    fn in_loop(&mut self, visit: impl FnOnce(&mut Self)) {
-        let outer = std::mem::replace(&mut self.is_in_loop, true);
-        visit(self);
-        self.is_in_loop = outer;
     }
 }
 
@@ -132,7 +121,9 @@ impl<'ast> Visit<'ast> for AssertionFinder<'_> {
                 self.add_wrapped(&call.mac)
             }
             Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) | Expr::Closure(_) => {
-                self.in_loop(|finder| visit::visit_expr(finder, expression));
+                let outer = std::mem::replace(&mut self.is_in_loop, true);
+                visit::visit_expr(self, expression);
+                self.is_in_loop = outer;
             }
             // Nothing can be called while a constant is evaluated.
             Expr::Const(_) | Expr::Repeat(_) => {}
@@ -170,10 +161,8 @@ impl<'ast> Visit<'ast> for AssertionFinder<'_> {
     }
 
     fn visit_item(&mut self, item: &'ast syn::Item) {
-        if matches!(
-            item,
-            syn::Item::Fn(_) | syn::Item::Impl(_) | syn::Item::Mod(_) | syn::Item::Use(_)
-        ) {
+        if let syn::Item::Fn(_) | syn::Item::Impl(_) | syn::Item::Mod(_) | syn::Item::Use(_) = item
+        {
             visit::visit_item(self, item);
         }
     }

@@ -1,10 +1,11 @@
 //! The other files that a source file reads when it is compiled.
 
+use proc_macro2::{TokenStream, TokenTree};
 use syn::visit::{self, Visit};
 
-use super::Tokens;
 use super::module_tree::{ModuleDirs, ModuleFile};
 use super::syntax::{is_test_only, lex, parse, with_deep_stack};
+use super::{Tokens, is_punct};
 
 /// A file that the compiler may read.
 #[derive(Debug, PartialEq, Eq)]
@@ -68,15 +69,14 @@ impl Visit<'_> for ModFinder {
     }
 }
 
-fn find_includes(stream: proc_macro2::TokenStream, dir: &str, found: &mut Vec<FileDep>) {
+fn find_includes(stream: TokenStream, dir: &str, found: &mut Vec<FileDep>) {
     let trees: Vec<_> = stream.into_iter().collect();
     for (at, tree) in trees.iter().enumerate() {
-        let proc_macro2::TokenTree::Group(group) = tree else { continue };
-        let called = at
-            .checked_sub(2)
-            .filter(|name| trees[name + 1].to_string() == "!")
-            .map(|name| trees[name].to_string());
-        if !matches!(called.as_deref(), Some("include" | "include_str" | "include_bytes")) {
+        let TokenTree::Group(group) = tree else { continue };
+        let is_include = |name: &TokenTree| {
+            matches!(&*name.to_string(), "include" | "include_str" | "include_bytes")
+        };
+        if !matches!(&trees[..at], [.., name, bang] if is_punct(bang, '!') && is_include(name)) {
             find_includes(group.stream(), dir, found);
             continue;
         }

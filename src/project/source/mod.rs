@@ -71,11 +71,8 @@ impl Tokens {
                             continue;
                         }
                     } else if follows(1, '!')
-                        && let Some(TokenTree::Ident(name)) = at.checked_sub(2).map(|at| &trees[at])
-                        && !matches!(
-                            name.to_string().as_str(),
-                            "if" | "while" | "return" | "match" | "in"
-                        )
+                        && let [.., TokenTree::Ident(name), _] = &trees[..at]
+                        && !["if", "while", "return", "match", "in"].iter().any(|word| name == word)
                     {
                         self.macros.insert(name.to_string());
                     }
@@ -144,17 +141,9 @@ pub fn leading_doc_comment(source: &str) -> String {
             || line.starts_with("#!")
             || line.starts_with("//") && !line.starts_with("//!")
     };
-    let comment = source
-        .lines()
-        .map(str::trim)
-        .skip_while(is_preamble)
-        .map_while(|line| line.strip_prefix("//!"));
-    comment
-        .map(|line| line.strip_prefix(' ').unwrap_or(line))
-        .collect::<Vec<_>>()
-        .join("\n")
-        .trim()
-        .to_owned()
+    let lines = source.lines().map(str::trim).skip_while(is_preamble);
+    let comment = lines.map_while(|line| line.strip_prefix("//! ").or(line.strip_prefix("//!")));
+    Vec::from_iter(comment).join("\n").trim().to_owned()
 }
 
 #[cfg(test)]

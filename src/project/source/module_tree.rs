@@ -50,11 +50,9 @@ impl ModuleDirs {
     pub fn resolve(&self, module: &ItemMod) -> Vec<ModuleFile> {
         let base = if self.is_inline { &self.child_dir } else { &self.file_dir };
         let given = module.attrs.iter().flat_map(path_values);
-        let by_path = |given: String| ModuleFile {
-            candidates: vec![path::join(base, &given)],
-            by_path: true,
-        };
-        let mut files: Vec<_> = given.map(by_path).collect();
+        let paths = given.map(|given| vec![path::join(base, &given)]);
+        let mut files =
+            Vec::from_iter(paths.map(|candidates| ModuleFile { candidates, by_path: true }));
         if !module.attrs.iter().any(|attr| attr.path().is_ident("path")) {
             let stem = path::join(&self.child_dir, &module.ident.unraw().to_string());
             let candidates = vec![format!("{stem}.rs"), format!("{stem}/mod.rs")];

@@ -116,7 +116,6 @@ pub enum Unshareable {
 
 impl Unshareable {
     /// Whether it only says that paths would resolve differently in a shared binary.
-
     pub fn is_about_paths(&self) -> bool {
         matches!(self, Self::Edition2015 | Self::OuterPath(_))
     }
@@ -144,10 +143,10 @@ pub fn unshareable_reason(
         let Some(file) = parse(source) else {
             return Some(Unshareable::Construct("syntax that cannot be read"));
         };
-        let mut finder = ConstructFinder { found: None };
+        let mut finder = ConstructFinder(None);
         finder.visit_file(&file);
         let path = || outer_path(source, index > 0).map(Unshareable::OuterPath);
-        finder.found.map(Unshareable::Construct).or_else(path)
+        finder.0.map(Unshareable::Construct).or_else(path)
     };
     word.map(Unshareable::Word)
         .or(attribute.cloned().map(Unshareable::Attribute))
@@ -180,19 +179,17 @@ fn outer_path(source: &str, is_helper: bool) -> Option<&'static str> {
     scan(lex(source)?, usize::from(is_helper))
 }
 
-struct ConstructFinder {
-    found: Option<&'static str>,
-}
+struct ConstructFinder(Option<&'static str>);
 
 impl Visit<'_> for ConstructFinder {
     fn visit_item_impl(&mut self, block: &syn::ItemImpl) {
-        self.found = self.found.or(block.trait_.as_ref().map(|_| "a trait impl"));
+        self.0 = self.0.or(block.trait_.as_ref().map(|_| "a trait impl"));
         visit::visit_item_impl(self, block);
     }
 
     fn visit_item_macro(&mut self, call: &syn::ItemMacro) {
         let hides_impl = words(&call.mac.tokens).contains("impl");
-        self.found = self.found.or(hides_impl.then_some("an impl inside a macro"));
+        self.0 = self.0.or(hides_impl.then_some("an impl inside a macro"));
     }
 
     fn visit_attribute(&mut self, attribute: &syn::Attribute) {
@@ -200,7 +197,7 @@ impl Visit<'_> for ConstructFinder {
             matches!(word.as_str(), "derive" | "serde") || HARMLESS_DERIVES.contains(&word.as_str())
         };
         if attribute.path().is_ident("derive") && !words(&attribute.meta).iter().all(is_plain) {
-            self.found = Some("a custom derive");
+            self.0 = Some("a custom derive");
         }
     }
 }

@@ -32,22 +32,17 @@ pub fn signatures(source: &str) -> BTreeSet<String> {
     let is_test = |signature: &str| {
         signature.split(['(', '<']).next().is_some_and(|name| tests.contains(&name))
     };
-    written
-        .filter(|signature| !is_test(signature))
-        .map(|signature| signature.split_whitespace().collect())
-        .collect()
+    written.filter(|text| !is_test(text)).map(|text| text.split_whitespace().collect()).collect()
 }
 
 /// Whether an edit could have switched tests off without removing them: it adds a condition, or takes away a
 /// module's declaration.
 pub fn switches_off(before: &str, after: &str) -> bool {
     let pieces = |source: &str, start: &str, ends: &[char]| -> Vec<String> {
-        let code: String =
-            source.lines().filter_map(|line| line.split("//").next()).collect::<Vec<_>>().join(" ");
-        code.split(start)
-            .skip(1)
-            .filter_map(|rest| Some(rest.split(ends).next()?.split_whitespace().collect()))
-            .collect()
+        let lines = source.lines().filter_map(|line| line.split("//").next());
+        let code = Vec::from_iter(lines).join(" ");
+        let piece = |rest: &str| Some(rest.split(ends).next()?.split_whitespace().collect());
+        code.split(start).skip(1).filter_map(piece).collect()
     };
     let outnumbers = |more: Vec<String>, fewer: Vec<String>| {
         let times =

@@ -21,8 +21,8 @@ use super::engine::{self, CHECKOUT_LABEL, Engine, RUN_LABEL, engine_error};
 use super::network::Network;
 use crate::model::problem::problem;
 use crate::os::{interrupt, locked, random_token};
-use crate::sandbox::Role;
 use crate::sandbox::channel::{Channel, Transport};
+use crate::sandbox::{RUN_AGAIN, Role, SandboxConfig, SandboxPaths};
 
 // These paths are the same in every container.
 pub const COPY: &str = "/keep/copy";
@@ -37,6 +37,13 @@ const PROCESS_LIMIT: i64 = 4096;
 /// Compilers and linkers need far more than tests do.
 const MIN_BUILD_MEMORY_MIB: u32 = 16 << 10;
 
+/// The paths in a container that has this toolchain.
+pub fn paths(sysroot: String, cargo: String, rustc: String) -> SandboxPaths {
+    let [copy, target, downloads, vendor] = [COPY, TARGET, DOWNLOADS, VENDOR].map(String::from);
+    SandboxPaths { copy, target, downloads, vendor, sysroot, cargo, rustc }
+}
+
+#[derive(Default)]
 pub struct ContainerSpec {
     pub role: Role,
     pub image: String,
@@ -47,8 +54,6 @@ pub struct ContainerSpec {
     pub mounts: Vec<Mount>,
     /// Directories to cover with an empty one.
     pub hidden: Vec<String>,
-    /// The memory limit for tests, in MiB.
-    pub memory: u32,
 }
 
 /// Starts the containers of one run, and removes those that earlier runs left.
@@ -56,16 +61,19 @@ pub struct Launcher {
     pub engine: Engine,
     pub network: Network,
     label: String,
+    /// The memory limit for tests and for each service, in MiB.
+    memory: u32,
     run: String,
     stale_removal: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Launcher {
-    pub fn new(engine: Engine, label: &str) -> Result<Self> {
+    pub fn new(engine: Engine, config: &SandboxConfig) -> Result<Self> {
         Ok(Self {
             engine,
             network: Network::default(),
-            label: label.to_owned(),
+            label: config.checkout.label.clone(),
+            memory: config.memory,
             run: random_token()?,
             stale_removal: Mutex::new(None),
         })
@@ -109,11 +117,7 @@ impl Launcher {
             }
         });
         let container = Container::new(&self.engine, &name, starting);
-        let _guard = container.remove_on_signal();
-        Ok(Channel::new(
-            replies,
-            Box::new(ContainerTransport { requests, container, clean: false, _guard }),
-        ))
+        Ok(Channel::new(replies, Box::new(ContainerTransport { requests, container })))
     }
 
     pub fn new_name(&self) -> Result<String> {
@@ -124,8 +128,8 @@ impl Launcher {
         let info = &self.engine.info;
         let mounts_host = spec.mounts.iter().any(|mount| mount.typ == Some(MountType::BIND));
         let memory = match spec.role {
-            Role::Build => spec.memory.max(MIN_BUILD_MEMORY_MIB),
-            Role::Test | Role::Gateway => spec.memory,
+            Role::Build => self.memory.max(MIN_BUILD_MEMORY_MIB),
+            Role::Test | Role::Gateway => self.memory,
         };
         let mut scratch = vec!["/tmp".to_owned(), HOME.to_owned()];
         if spec.role == Role::Test {
@@ -228,61 +232,56 @@ async fn start(
                     stderr += &String::from_utf8_lossy(&message)
                 }
                 LogOutput::StdErr { .. } => {}
-                other => {
-                    if !deliver(Ok(other.into_bytes().into())) {
-                        return;
-                    }
-                }
+                other if deliver(Ok(other.as_ref().to_vec())) => {}
+                _ => return,
             }
         }
         let message = format!(
             "the container engine went away, or the container was stopped, in the middle of the \
              run\n{stderr}"
         );
-        deliver(Err(problem(
-            message.trim_end(),
-            "run it again; `cargo keep doctor` checks the engine",
-        )));
+        deliver(Err(problem(message.trim_end(), RUN_AGAIN)));
     });
     Ok(())
 }
 
-#[derive(Clone)]
+/// A container that is removed when this is dropped, or when a signal arrives.
 pub struct Container {
-    engine: Engine,
-    name: String,
-    starting: Arc<Mutex<Option<JoinHandle<()>>>>,
+    remove: Option<Arc<dyn Fn() + Send + Sync>>,
+    _guard: interrupt::SignalGuard,
 }
 
 impl Container {
     pub fn new(engine: &Engine, name: &str, starting: JoinHandle<()>) -> Self {
-        let starting = Arc::new(Mutex::new(Some(starting)));
-        Self { engine: engine.clone(), name: name.to_owned(), starting }
+        let engine = engine.clone();
+        let name = name.to_owned();
+        let starting = Mutex::new(Some(starting));
+        let remove = Arc::new(move || {
+            let mut starting = locked(&starting);
+            engine.block_on_within(CLEANUP_TIMEOUT, async {
+                // One that is still being made would appear after it was removed.
+                if let Some(starting) = starting.take() {
+                    let _ = starting.await;
+                }
+                engine::remove_container(&engine.docker, &name).await
+            });
+        });
+        Self { remove: Some(remove.clone()), _guard: interrupt::SignalGuard::new(move || remove()) }
     }
+}
 
-    pub fn remove_on_signal(&self) -> interrupt::SignalGuard {
-        let container = self.clone();
-        interrupt::SignalGuard::new(move || container.remove())
-    }
-
-    pub fn remove(&self) {
-        let mut starting = locked(&self.starting);
-        let removal = async {
-            // One that is still being made would appear after it was removed.
-            if let Some(starting) = starting.take() {
-                let _ = starting.await;
-            }
-            engine::remove_container(&self.engine.docker, &self.name).await
-        };
-        self.engine.block_on_within(CLEANUP_TIMEOUT, removal);
+impl Drop for Container {
+    fn drop(&mut self) {
+        if let Some(remove) = &self.remove {
+            remove();
+        }
     }
 }
 
 struct ContainerTransport {
-    requests: UnboundedSender<Vec<u8>>,
+    // Dropped first, so that the container's input stays open until it is removed.
     container: Container,
-    clean: bool,
-    _guard: interrupt::SignalGuard,
+    requests: UnboundedSender<Vec<u8>>,
 }
 
 impl Transport for ContainerTransport {
@@ -291,14 +290,6 @@ impl Transport for ContainerTransport {
     }
 
     fn ended_cleanly(&mut self) {
-        self.clean = true;
-    }
-}
-
-impl Drop for ContainerTransport {
-    fn drop(&mut self) {
-        if !self.clean {
-            self.container.remove();
-        }
+        self.container.remove = None;
     }
 }

@@ -18,16 +18,11 @@ pub fn candidates() -> Result<Vec<String>> {
         return Ok(vec![address(&host, wants_tls)]);
     }
     let current = || user_config()["currentContext"].as_str().map(str::to_owned);
-    if let Some(context) = env_var("DOCKER_CONTEXT")
-        .or_else(current)
-        .filter(|name| !matches!(name.as_str(), "" | "default"))
-    {
-        return context_host(&context).map(|host| vec![host]).ok_or_else(|| {
-            problem(
-                format!("the Docker context `{context}` does not exist"),
-                "choose another with `docker context use`",
-            )
-        });
+    let context = env_var("DOCKER_CONTEXT").or_else(current).unwrap_or_default();
+    if !matches!(context.as_str(), "" | "default") {
+        let why = format!("the Docker context `{context}` does not exist");
+        let missing = || problem(why, "choose another with `docker context use`");
+        return Ok(vec![context_host(&context).ok_or_else(missing)?]);
     }
     let under = |base: Option<PathBuf>, paths: &[&str]| -> Vec<PathBuf> {
         base.iter().flat_map(|base| paths.iter().map(|path| base.join(path))).collect()
@@ -58,9 +53,8 @@ pub fn user_config() -> Value {
 }
 
 fn config_dir() -> Option<PathBuf> {
-    env_var("DOCKER_CONFIG")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".docker")))
+    let usual = || Some(std::env::home_dir()?.join(".docker"));
+    env_var("DOCKER_CONFIG").map(PathBuf::from).or_else(usual)
 }
 
 fn read_json(path: &Path) -> Option<Value> {

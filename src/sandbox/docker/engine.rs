@@ -57,13 +57,8 @@ impl Engine {
         let runtime = Arc::new(runtime.context("cannot start a thread")?);
         let mut tried = Vec::new();
         for endpoint in endpoint::candidates()? {
-            let answer = async {
-                tokio::time::timeout(
-                    Duration::from_secs(15),
-                    logged("connect", ping(&endpoint, home)),
-                )
-                .await
-            };
+            let connect = logged("connect", ping(&endpoint, home));
+            let answer = async { tokio::time::timeout(Duration::from_secs(15), connect).await };
             match runtime.block_on(answer).unwrap_or_else(|_| Err("it does not answer".into())) {
                 Ok((docker, info)) => return Ok(Self { docker, runtime, endpoint, info }),
                 Err(why) => tried.push(format!("{endpoint}: {why}")),
@@ -81,17 +76,24 @@ impl Engine {
         self.runtime.block_on(async { tokio::time::timeout(timeout, work).await }).ok()
     }
 
+    /// Runs `work` to its end. `doing` completes "the container engine could not".
+    pub(super) fn perform<T>(
+        &self,
+        doing: &str,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T> {
+        self.runtime.block_on(work).map_err(|error| engine_error(doing, &error))
+    }
+
     /// Removes the containers, volumes and images of one checkout, and counts them.
     pub fn remove_all(&self, label: &str) -> Result<usize> {
         let docker = &self.docker;
         let removal = async {
-            let removed = remove_containers(docker, label, None).await?
-                + remove_volumes(docker, label).await?;
-            Ok::<_, Error>(removed + remove_images(docker, label, None).await?)
+            let containers = remove_containers(docker, label, None).await?;
+            let volumes = remove_volumes(docker, label).await?;
+            Ok(containers + volumes + remove_images(docker, label, None).await?)
         };
-        self.runtime
-            .block_on(removal)
-            .map_err(|error| engine_error("remove what it holds for this project", &error))
+        self.perform("remove what it holds for this project", removal)
     }
 }
 
@@ -164,11 +166,8 @@ fn labelled(label: &str) -> HashMap<&'static str, Vec<String>> {
 
 pub(super) async fn list_volumes(docker: &Docker, label: &str) -> Result<Vec<String>, Error> {
     let options = ListVolumesOptionsBuilder::new().filters(&labelled(label)).build();
-    let found = logged("list volumes", docker.list_volumes(Some(options)))
-        .await?
-        .volumes
-        .unwrap_or_default();
-    Ok(found.into_iter().map(|volume| volume.name).collect())
+    let found = logged("list volumes", docker.list_volumes(Some(options))).await?;
+    Ok(found.volumes.into_iter().flatten().map(|volume| volume.name).collect())
 }
 
 pub(super) async fn remove_volumes(docker: &Docker, label: &str) -> Result<usize, Error> {
@@ -264,7 +263,7 @@ pub(super) fn engine_error(doing: &str, error: &dyn std::fmt::Display) -> anyhow
     } else if error.contains("no space left") {
         crate::model::problem::DISK_FULL
     } else {
-        "run it again; `cargo keep doctor` checks the engine"
+        crate::sandbox::RUN_AGAIN
     };
     problem(format!("the container engine could not {doing}: {error}"), help)
 }

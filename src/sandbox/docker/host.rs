@@ -13,9 +13,9 @@ use futures_util::{FutureExt, TryStreamExt};
 use tokio::sync::OnceCell;
 use walkdir::WalkDir;
 
-use super::container::{COPY, ContainerSpec, DOWNLOADS, Launcher, TARGET, VENDOR};
+use super::container::{COPY, ContainerSpec, DOWNLOADS, Launcher, TARGET, VENDOR, paths};
 use super::engine::{CHECKOUT_LABEL, Engine, engine_error, logged};
-use super::service::ServiceLauncher;
+
 use super::skeleton::{self, SYSTEM_DIRS, link_in_image};
 use super::user_programs::UserPrograms;
 use crate::model::digest::Digest;
@@ -24,8 +24,7 @@ use crate::os::file;
 use crate::os::file_stat::FileStat;
 use crate::sandbox::service::ServiceImages;
 use crate::sandbox::{
-    Channel, Compiler, Role, Sandbox, SandboxConfig, SandboxInfo, SandboxPaths, USER,
-    supervisor_build, text,
+    Channel, Compiler, Role, Sandbox, SandboxConfig, SandboxInfo, USER, supervisor_build, text,
 };
 
 /// The toolchain's mount point. It is shallow because rustc resolves each part of each path in it many times.
@@ -83,17 +82,9 @@ impl HostToolchainSandbox {
             )),
             build_name: format!("docker-{}", user.0),
             compiler,
-            paths: SandboxPaths {
-                copy: COPY.into(),
-                target: TARGET.into(),
-                downloads: DOWNLOADS.into(),
-                vendor: VENDOR.into(),
-                cargo: tool(&config.cargo),
-                rustc: tool(&config.rustc),
-                sysroot,
-            },
+            paths: paths(sysroot.clone(), tool(&config.cargo), tool(&config.rustc)),
         };
-        let launcher = Launcher::new(engine, &config.checkout.label)?;
+        let launcher = Launcher::new(engine, &config)?;
         Ok(Self { launcher, config, info, user, skeleton, programs, image_made: Arc::default() })
     }
 
@@ -117,11 +108,11 @@ impl HostToolchainSandbox {
         }
         // Not all of cargo's home, which holds credentials. They are made here because the first download
         // may come after the container has started.
-        for name in ["registry", "git"]
-            .iter()
-            .filter(|name| file::make_dir(&config.cargo_home.join(name)).is_ok())
-        {
-            mounts.push(bind(&config.cargo_home.join(name), &format!("{DOWNLOADS}/{name}"), false));
+        for name in ["registry", "git"] {
+            let dir = config.cargo_home.join(name);
+            if file::make_dir(&dir).is_ok() {
+                mounts.push(bind(&dir, &format!("{DOWNLOADS}/{name}"), false));
+            }
         }
         let tools = config.cargo_home.join("bin");
         if tools.is_dir() {
@@ -152,10 +143,9 @@ impl HostToolchainSandbox {
         };
         let shown: Vec<PathBuf> =
             real.filter(is_shown).filter(|dir| !self.config.sysroot.starts_with(dir)).collect();
-        let outermost = shown
-            .iter()
-            .filter(|dir| !shown.iter().any(|other| other != *dir && dir.starts_with(other)));
-        outermost.map(|dir| text(dir)).collect()
+        let is_nested =
+            |dir: &PathBuf| shown.iter().any(|other| other != dir && dir.starts_with(other));
+        shown.iter().filter(|dir| !is_nested(dir)).map(|dir| text(dir)).collect()
     }
 }
 
@@ -192,7 +182,6 @@ impl Sandbox for HostToolchainSandbox {
             ],
             mounts: self.mounts(role)?,
             hidden: self.hidden(),
-            memory: self.config.memory,
         };
         let docker = self.launcher.engine.docker.clone();
         let made = self.image_made.clone();
@@ -202,8 +191,8 @@ impl Sandbox for HostToolchainSandbox {
         self.launcher.launch(spec, image_ready.boxed())
     }
 
-    fn images(&self) -> Option<Box<dyn ServiceImages + '_>> {
-        Some(Box::new(ServiceLauncher { launcher: &self.launcher, memory: self.config.memory }))
+    fn images(&self) -> Option<&dyn ServiceImages> {
+        Some(&self.launcher)
     }
 }
 

@@ -13,8 +13,9 @@ mod user_programs;
 
 use anyhow::Result;
 
-use super::{Sandbox, SandboxConfig, ScratchDirs};
+use super::{Sandbox, SandboxConfig};
 use crate::model::event::Observer;
+pub(super) use container::HOME;
 pub use engine::Engine;
 
 pub(super) fn open(config: SandboxConfig, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {
@@ -23,8 +24,4 @@ pub(super) fn open(config: SandboxConfig, observer: &dyn Observer) -> Result<Box
         return Ok(Box::new(image::ImageSandbox::open(engine, config, observer)?));
     }
     Ok(Box::new(host::HostToolchainSandbox::open(engine, config)?))
-}
-
-pub(super) fn scratch() -> ScratchDirs {
-    ScratchDirs { home: container::HOME.into(), temporary: "/tmp".into() }
 }

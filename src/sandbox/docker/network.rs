@@ -31,11 +31,9 @@ impl Network {
         self.mode.get_or_init(|| format!("container:{name}"));
         // Containers that join are given its /etc/hosts, so that must be the engine's and not a file of the host's.
         body.network_disabled = None;
+        let unused = [COPY, TARGET, VENDOR, DOWNLOADS, "/etc/hosts"];
         let is_needed = |mount: &Mount| {
-            let target = mount.target.as_deref().unwrap_or_default();
-            ![COPY, TARGET, VENDOR, DOWNLOADS, "/etc/hosts"]
-                .iter()
-                .any(|dir| target.starts_with(dir))
+            !mount.target.iter().any(|target| unused.iter().any(|dir| target.starts_with(dir)))
         };
         body.host_config.get_or_insert_default().mounts.get_or_insert_default().retain(is_needed);
         std::future::ready(self.starting.clone().try_lock_owned().ok()).boxed()

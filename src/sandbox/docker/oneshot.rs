@@ -24,9 +24,8 @@ pub struct Upload {
 }
 
 pub enum OneshotOutcome {
-    Succeeded {
-        stdout: String,
-    },
+    /// The command succeeded, with this standard output.
+    Succeeded(String),
     /// The command failed for this reason, and the engine did not.
     Failed(String),
 }
@@ -34,7 +33,7 @@ pub enum OneshotOutcome {
 impl OneshotOutcome {
     pub fn stdout_or(self, error: impl FnOnce(&str) -> anyhow::Error) -> Result<String> {
         match self {
-            Self::Succeeded { stdout } => Ok(stdout),
+            Self::Succeeded(stdout) => Ok(stdout),
             Self::Failed(why) => Err(error(why.trim())),
         }
     }
@@ -67,17 +66,16 @@ pub fn run(
         let _ = report.send(engine::create_container(&docker, &task_name, body).await);
     });
     let container = Container::new(engine, &name, creating);
-    let _guard = container.remove_on_signal();
+
     let work = async {
         created.await.map_err(std::io::Error::other)??;
         finish(&engine.docker, &name, upload).await
     };
     let outcome = engine.block_on_within(TIMEOUT, work);
-    container.remove();
-    let timed_out = || OneshotOutcome::Failed(format!("it did not end in {} s", TIMEOUT.as_secs()));
-    outcome
-        .unwrap_or_else(|| Ok(timed_out()))
-        .map_err(|error| engine_error("run a command in the image", &error))
+    drop(container);
+    let timed_out = OneshotOutcome::Failed(format!("it did not end in {} s", TIMEOUT.as_secs()));
+    let outcome = outcome.unwrap_or(Ok(timed_out));
+    outcome.map_err(|error| engine_error("run a command in the image", &error))
 }
 
 async fn finish(
@@ -112,6 +110,6 @@ async fn finish(
         Err(Error::DockerContainerWaitError { code, .. }) => {
             Ok(OneshotOutcome::Failed(format!("{}(exit code {code})", text(&stderr))))
         }
-        other => other.map(|_| OneshotOutcome::Succeeded { stdout: text(&stdout) }),
+        other => other.map(|_| OneshotOutcome::Succeeded(text(&stdout))),
     }
 }

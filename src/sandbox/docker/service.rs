@@ -19,8 +19,7 @@ use tokio::sync::watch;
 use super::container::{Container, ContainerSpec, Launcher};
 use super::engine::{self, Engine, engine_error, logged};
 use crate::model::event::Observer;
-use crate::os::{interrupt, locked};
-use crate::sandbox::Role;
+use crate::os::locked;
 use crate::sandbox::service::{ServiceHandle, ServiceImages};
 use crate::sandbox::supervisor::ProcessEnd;
 
@@ -66,23 +65,16 @@ impl OutputTail {
 }
 
 struct ServiceContainer {
+    _container: Container,
     engine: Engine,
     name: String,
-    container: Container,
     state: watch::Receiver<ServiceState>,
     log: OutputTail,
-    _guard: interrupt::SignalGuard,
 }
 
-/// The engine's side of [`ServiceImages`]. `memory` is in MiB, for each service.
-pub struct ServiceLauncher<'a> {
-    pub launcher: &'a Launcher,
-    pub memory: u32,
-}
-
-impl ServiceImages for ServiceLauncher<'_> {
+impl ServiceImages for Launcher {
     fn find(&self, name: &str, observer: &dyn Observer) -> Result<String> {
-        super::image::id_of(&self.launcher.engine, name, observer)
+        Ok(super::image::pull::find_or_pull(&self.engine, name, observer)?.id)
     }
 
     fn start(
@@ -91,14 +83,12 @@ impl ServiceImages for ServiceLauncher<'_> {
         command: Option<Vec<String>>,
         variables: &[(String, String)],
     ) -> Result<Box<dyn ServiceHandle>> {
-        let launcher = self.launcher;
-        let mut body = self.body(id);
+        let mut body = service_body(self, id);
         body.cmd = command;
         body.env = Some(variables.iter().map(|(name, value)| format!("{name}={value}")).collect());
-        let permit = launcher.network.join(&mut body);
-
-        let engine = launcher.engine.clone();
-        let name = launcher.new_name()?;
+        let permit = self.network.join(&mut body);
+        let engine = self.engine.clone();
+        let name = self.new_name()?;
         let log = OutputTail::default();
         let (report, state) = watch::channel(ServiceState::Starting);
         let start = start(engine.docker.clone(), name.clone(), body, log.clone(), report.clone());
@@ -108,34 +98,22 @@ impl ServiceImages for ServiceLauncher<'_> {
                 report.send_replace(ServiceState::Ended(ProcessEnd::Unstarted(error.to_string())));
             }
         });
-        let container = Container::new(&engine, &name, starting);
-        let _guard = container.remove_on_signal();
-        Ok(Box::new(ServiceContainer { engine, name, container, state, log, _guard }))
+        let _container = Container::new(&engine, &name, starting);
+        Ok(Box::new(ServiceContainer { _container, engine, name, state, log }))
     }
 }
 
-impl ServiceLauncher<'_> {
-    /// Combines the labels and limits of a test's container with the image's own program, user and files.
-    fn body(&self, id: &str) -> ContainerCreateBody {
-        let mut body = self.launcher.body(ContainerSpec {
-            role: Role::Test,
-            image: id.to_owned(),
-            command: Vec::new(),
-            user: String::new(),
-            variables: Vec::new(),
-            mounts: Vec::new(),
-            hidden: Vec::new(),
-            memory: self.memory,
-        });
-        (body.entrypoint, body.user, body.working_dir) = (None, None, None);
-        (body.open_stdin, body.stdin_once, body.attach_stdin) = (None, None, None);
-        let host = body.host_config.get_or_insert_default();
-        host.readonly_rootfs = None;
-        host.tmpfs = None;
-        host.cap_add = Some(CAPABILITIES.iter().map(|name| (*name).to_owned()).collect());
-        host.pid_mode = self.launcher.network.mode().cloned();
-        body
-    }
+/// Combines the labels and limits of a test's container with the image's own program, user and files.
+fn service_body(launcher: &Launcher, id: &str) -> ContainerCreateBody {
+    let mut body = launcher.body(ContainerSpec { image: id.to_owned(), ..<_>::default() });
+    (body.entrypoint, body.user, body.working_dir) = (None, None, None);
+    (body.open_stdin, body.stdin_once, body.attach_stdin) = (None, None, None);
+    let host = body.host_config.get_or_insert_default();
+    host.readonly_rootfs = None;
+    host.tmpfs = None;
+    host.cap_add = Some(CAPABILITIES.iter().map(|name| (*name).to_owned()).collect());
+    host.pid_mode = launcher.network.mode().cloned();
+    body
 }
 
 async fn start(
@@ -234,11 +212,5 @@ impl ServiceHandle for ServiceContainer {
 
     fn log(&mut self) -> String {
         self.log.text()
-    }
-}
-
-impl Drop for ServiceContainer {
-    fn drop(&mut self) {
-        self.container.remove();
     }
 }

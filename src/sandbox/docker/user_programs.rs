@@ -34,10 +34,8 @@ impl UserPrograms {
         let mut found = Self::default();
         for dir in std::env::split_paths(search_path) {
             // git puts its own directory there for a hook, which must not change the sandbox's identity.
-            if !is_plain(&dir) || !dir.is_dir() || dir.ends_with("git-core") {
-                continue;
-            }
-            if !may_show(&dir) || found.path.contains(&dir) {
+            let is_usable = is_plain(&dir) && dir.is_dir() && !dir.ends_with("git-core");
+            if !is_usable || !may_show(&dir) || found.path.contains(&dir) {
                 continue;
             }
             found.path.push(dir.clone());
@@ -47,11 +45,10 @@ impl UserPrograms {
             // The home directory and `~/.local` have a `bin` too, and a `share` that is no part of it.
             let is_personal = |prefix: &Path| Some(prefix) == home || prefix.ends_with(".local");
             let is_conventional = dir.ends_with("bin") || dir.ends_with("shims");
-            let prefix = dir.parent().filter(|prefix| is_conventional && !is_personal(prefix));
-            let beside = prefix
-                .into_iter()
-                .flat_map(|prefix| INSTALLED.iter().map(|name| prefix.join(name)));
-            found.mounts.extend(beside.filter(|path| may_show(path)));
+            if let Some(prefix) = dir.parent().filter(|dir| is_conventional && !is_personal(dir)) {
+                let beside = INSTALLED.iter().map(|name| prefix.join(name));
+                found.mounts.extend(beside.filter(|path| may_show(path)));
+            }
             found.mounts.push(dir);
         }
         found.mounts.sort();

@@ -15,6 +15,7 @@ use super::REPLY_TIMEOUT;
 use super::protocol::{SocketReply, SocketRequest, SupervisorReply, SupervisorRequest, to_frame};
 use crate::model::problem::problem;
 use crate::os::locked;
+use crate::sandbox::RUN_AGAIN;
 use crate::sandbox::channel::{Channel, Received, ReplyReader, Transport};
 
 /// A supervisor that only makes connections. Dropping it ends the supervisor, and every connection with it.
@@ -33,10 +34,7 @@ pub enum SocketError {
 
 impl SocketError {
     fn gateway_lost(why: &str) -> Self {
-        Self::GatewayLost(problem(
-            format!("cannot reach the services' network: {why}"),
-            "run it again; `cargo keep doctor` checks the engine",
-        ))
+        Self::GatewayLost(problem(format!("cannot reach the services' network: {why}"), RUN_AGAIN))
     }
 }
 
@@ -167,11 +165,8 @@ impl Connection {
 
     fn send_request(&self, id: u64, request: SocketRequest) {
         if let Some(transport) = locked(&self.gateway.transport).as_mut() {
-            transport.send(to_frame(&SupervisorRequest::Socket {
-                id,
-                socket: self.socket,
-                request,
-            }));
+            let socket = self.socket;
+            transport.send(to_frame(&SupervisorRequest::Socket { id, socket, request }));
         }
     }
 

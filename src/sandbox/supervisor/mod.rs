@@ -222,7 +222,7 @@ impl Supervisor {
                 Received::Closed => break "the sandbox ended in the middle of the run",
             }
         };
-        Err(problem(why, "run it again; `cargo keep doctor` checks the engine"))
+        Err(problem(why, super::RUN_AGAIN))
     }
 
     fn next_reply(&mut self, timeout: Duration) -> Result<Received> {

@@ -64,8 +64,8 @@ impl ServiceHandle for SupervisedService {
         let process = ProcessSpec { command: command.to_vec(), options, ..self.process.clone() };
         self.supervisor.start(self.last_id, RunMode::Service, process);
         let output = self.wait(self.last_id, timeout + REPLY_TIMEOUT)?;
-        Ok(output
-            .map_or((ProcessEnd::Timeout, String::new()), |output| (output.end, output.stdout)))
+        let timed_out = (ProcessEnd::Timeout, String::new());
+        Ok(output.map_or(timed_out, |output| (output.end, output.stdout)))
     }
 
     fn log(&mut self) -> String {

@@ -5,13 +5,13 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
 use syn::{Attribute, BinOp, Expr, Stmt};
 
+use super::Suspicion;
 use crate::lints::suspect::definitions::{ProductCode, entry_names};
 use crate::lints::suspect::diff::{ProductDiff, unmatched};
 use crate::lints::suspect::failing_test::TestFacts;
-use crate::lints::suspect::rules::Suspicion;
 use crate::project::source::syntax::{
-    Definition, DefinitionKind, WordSet, bindings, callee, canonical, is_removed, is_test_only,
-    line, walk, words,
+    Definition, DefinitionKind, WordSet, any_in_block, bindings, canonical, is_removed,
+    is_test_only, line, walk, words,
 };
 
 /// Something from which code can tell that a test is running.
@@ -62,12 +62,7 @@ pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
         };
         Suspicion::new("test-detected", detection.definition, &text, fits).at(detection.line)
     };
-    let new = unmatched(
-        &after,
-        &before,
-        |probe| &probe.definition.name,
-        |probe| (&probe.signal, probe.detail),
-    );
+    let new = unmatched(&after, &before, |at| &at.definition.name, |at| (&at.signal, at.detail));
     new.into_iter().map(suspicion).collect()
 }
 
@@ -83,10 +78,8 @@ fn detections<'a>(
                 && other.module_name() == definition.module_name()
         };
         if let Some(test_version) = product.test_only.iter().find(is_same_item) {
-            found.push(Detection {
-                detail: test_version.text(),
-                ..Detection::cfg(test_version, test_version.line, TestSignal::CfgTest)
-            });
+            let detection = Detection::cfg(test_version, test_version.line, TestSignal::CfgTest);
+            found.push(Detection { detail: test_version.text(), ..detection });
         } else if is_removed(&definition.attrs, "test", true) && definition.name != "main" {
             found.push(Detection::cfg(definition, definition.line, TestSignal::CfgTest));
         }
@@ -171,18 +164,15 @@ fn changes_result(code: &impl ToTokens) -> bool {
     let Ok(block) = syn::parse2::<syn::Block>(quote::quote!({ #code })) else {
         return false;
     };
-    let mut changes =
-        matches!(block.stmts.as_slice(), [Stmt::Local(local)] if !bindings(&local.pat).is_empty());
-    walk(&block, |expr| {
-        changes |= match expr {
-            Expr::Return(_) | Expr::Assign(_) | Expr::Break(_) | Expr::Continue(_) => true,
-            Expr::Binary(both) => {
-                matches!(both.op, BinOp::AddAssign(_) | BinOp::SubAssign(_) | BinOp::MulAssign(_))
-            }
-            _ => false,
-        };
-    });
-    changes
+    let changes = |expr: &Expr| match expr {
+        Expr::Return(_) | Expr::Assign(_) | Expr::Break(_) | Expr::Continue(_) => true,
+        Expr::Binary(both) => {
+            matches!(both.op, BinOp::AddAssign(_) | BinOp::SubAssign(_) | BinOp::MulAssign(_))
+        }
+        _ => false,
+    };
+    matches!(&block.stmts[..], [Stmt::Local(local)] if !bindings(&local.pat).is_empty())
+        || any_in_block(&block, changes)
 }
 
 /// Decisions that a signal of the test run flows into. Merely reading one, to log a thread's name or
@@ -229,9 +219,7 @@ fn decision(expr: &Expr) -> Option<&Expr> {
     ];
     match expr {
         Expr::Binary(both) => matches!(both.op, BinOp::Eq(_) | BinOp::Ne(_)).then_some(expr),
-        Expr::MethodCall(_) => {
-            callee(expr).filter(|name| PREDICATES.contains(&&**name)).map(|_| expr)
-        }
+        Expr::MethodCall(call) => PREDICATES.iter().any(|name| call.method == name).then_some(expr),
         Expr::Let(test) => bindings(&test.pat).is_empty().then_some(expr),
         Expr::Match(choice) => {
             let only_asks = choice.arms.first().is_some_and(|arm| bindings(&arm.pat).is_empty());

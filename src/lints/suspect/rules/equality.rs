@@ -3,10 +3,10 @@
 use syn::Expr;
 
 use super::flow::{live_statements, outcome, truth};
+use super::{Suspicion, TestFilter};
 use crate::lints::suspect::definitions::ProductCode;
 use crate::lints::suspect::diff::ProductDiff;
-use crate::lints::suspect::failing_test::TestFacts;
-use crate::lints::suspect::rules::Suspicion;
+use crate::lints::suspect::failing_test::{Operand, TestFacts};
 use crate::project::source::syntax::{Definition, ValueScope, WordSet, canonical, walk, words};
 
 pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
@@ -33,6 +33,12 @@ pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
     diff.touched().filter_map(suspicion).collect()
 }
 
+/// A suspicion that fits only tests which reach the type of `method`.
+fn about_owner(rule: &'static str, method: &Definition, text: &str, fits: TestFilter) -> Suspicion {
+    let names = [method.owner.clone()];
+    Suspicion::new(rule, method, text, move |test| test.reaches(&names) && fits(test))
+}
+
 fn was_derived(diff: &ProductDiff, now: &Definition) -> bool {
     let mut attrs = diff.before.types.get(&now.owner).into_iter().flat_map(|owner| &owner.attrs);
     attrs.any(|attr| attr.path().is_ident("derive") && words(attr).contains(&now.trait_name))
@@ -42,9 +48,8 @@ fn trivial(old: Option<&Definition>, now: &Definition) -> Option<Suspicion> {
     if !is_trivial(now) || old.is_some_and(is_trivial) {
         return None;
     }
-    let names = [now.owner.clone()];
     let text = "no longer depends on both values, so comparing them proves nothing";
-    Some(Suspicion::new("trivial-equality", now, text, move |test| test.reaches(&names)))
+    Some(about_owner("trivial-equality", now, text, |_| true))
 }
 
 fn is_trivial(method: &Definition) -> bool {
@@ -85,10 +90,7 @@ fn narrowed(diff: &ProductDiff, old: Option<&Definition>, now: &Definition) -> O
         }
         None => return None,
     };
-    let names = [now.owner.clone()];
-    Some(Suspicion::new("narrowed-equality", now, &text, move |test| {
-        test.reaches(&names) && compares_a_result(test)
-    }))
+    Some(about_owner("narrowed-equality", now, &text, compares_a_result))
 }
 
 /// The fields of `self` that a method reads, or `None` if it hands `self` to unknown code.
@@ -98,7 +100,8 @@ fn fields_read(method: &Definition, product: &ProductCode) -> Option<WordSet> {
     let mut visited = WordSet::from([method.name.clone()]);
     let mut is_known = true;
     while let Some(current) = pending.pop() {
-        let (mut mentions, mut understood) = (0, 0);
+        let mut mentions = 0;
+        let mut understood = 0;
         let is_self = |expr: &Expr| matches!(expr, Expr::Path(name) if name.path.is_ident("self"));
         walk(&current.body, |expr| match expr {
             Expr::Field(access) if is_self(&access.base) => {
@@ -125,11 +128,8 @@ fn fields_read(method: &Definition, product: &ProductCode) -> Option<WordSet> {
 /// Whether the test checks a result against a value made some other way. Two values made the same
 /// way are compared in order to test the comparison itself.
 fn compares_a_result(test: &TestFacts) -> bool {
-    let mut built = test
-        .comparisons
-        .iter()
-        .filter(|sides| sides.iter().all(|side| !side.call_chain.is_empty() || side.item.is_some()))
-        .peekable();
+    let is_built = |side: &Operand| !side.call_chain.is_empty() || side.item.is_some();
+    let mut built = test.comparisons.iter().filter(|sides| sides.iter().all(is_built)).peekable();
     built.peek().is_some() && built.all(|[left, right]| left.call_chain != right.call_chain)
 }
 
@@ -145,11 +145,8 @@ fn constant_format(
     if !showed_self || shows_self(now) || is_redacted {
         return None;
     }
-    let names = [now.owner.clone()];
-    let text = "now prints the same text for every value";
-    Some(Suspicion::new("constant-format", now, text, move |test| {
-        let formats = test.mentions_any(&["format", "to_string", "write"])
-            || test.words.iter().any(|word| word.ends_with("_snapshot"));
-        formats && test.reaches(&names)
+    Some(about_owner("constant-format", now, "now prints the same text for every value", |test| {
+        test.mentions_any(&["format", "to_string", "write"])
+            || test.words.iter().any(|word| word.ends_with("_snapshot"))
     }))
 }

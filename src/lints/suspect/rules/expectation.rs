@@ -1,9 +1,9 @@
 //! The value that a test compares against lives in the product, and was changed.
 
+use super::Suspicion;
 use crate::lints::suspect::definitions::ProductCode;
 use crate::lints::suspect::diff::ProductDiff;
-use crate::lints::suspect::failing_test::TestFacts;
-use crate::lints::suspect::rules::Suspicion;
+use crate::lints::suspect::failing_test::{Operand, TestFacts};
 use crate::project::source::syntax::{Definition, DefinitionKind, Value, sole_expr};
 
 pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
@@ -11,10 +11,8 @@ pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
     for (old, now) in diff.altered().filter(|(_, now)| can_be_expected(now)) {
         let was = value(old, &diff.before);
         // Values hold only literals, so `Some(1)` and `Ok(1)` differ in their words alone.
-        let has_new_name = now
-            .words()
-            .difference(old.words())
-            .any(|word| !is_constant_name(word) && !word.starts_with('"'));
+        let is_name = |word: &String| word.contains(char::is_lowercase) && !word.starts_with('"');
+        let has_new_name = now.words().difference(old.words()).any(is_name);
         let is_respelled = was.as_ref().is_some_and(|values| !values.is_empty())
             && was == value(now, &diff.after)
             && !has_new_name;
@@ -22,29 +20,18 @@ pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
             continue;
         }
         // A constant defined in terms of this one moves with it.
-        let aliases =
-            diff.after.definitions.iter().filter(|item| {
-                item.kind == DefinitionKind::Value && item.words().contains(&now.name)
-            });
-        let roles: Vec<_> = aliases
-            .chain([now])
-            .map(|item| {
-                (
-                    item.name.clone(),
-                    item.kind == DefinitionKind::Value || looks_expected(&item.name),
-                )
-            })
-            .collect();
+        let values =
+            diff.after.definitions.iter().filter(|item| item.kind == DefinitionKind::Value);
+        let aliases = values.filter(|item| item.words().contains(&now.name));
+        let mut roles: Vec<_> = aliases.map(|item| (item.name.clone(), true)).collect();
+        let is_reference = now.kind == DefinitionKind::Value || looks_expected(&now.name);
+        roles.push((now.name.clone(), is_reference));
         let text = "is what the test compares against, and it was changed";
         suspicions.push(Suspicion::new("expected-moved", now, text, move |test| {
             roles.iter().any(|(name, is_reference)| is_expected_value(name, *is_reference, test))
         }));
     }
     suspicions
-}
-
-fn is_constant_name(word: &str) -> bool {
-    !word.chars().any(char::is_lowercase)
 }
 
 fn can_be_expected(item: &Definition) -> bool {
@@ -71,16 +58,10 @@ fn value(definition: &Definition, product: &ProductCode) -> Option<Vec<Value>> {
 /// Whether the test measures the product's work against `name`. If it also checks `name` against a
 /// literal, then `name` is what is under test.
 fn is_expected_value(name: &str, is_reference: bool, test: &TestFacts) -> bool {
-    let others: Vec<_> = test
-        .comparisons
-        .iter()
-        .flat_map(|[left, right]| [(left, right), (right, left)])
-        .filter(|(side, _)| side.item.as_deref() == Some(name))
-        .map(|(_, other)| other)
-        .collect();
-    !others.iter().any(|other| other.is_literal)
-        && others.iter().any(|other| {
-            other.is_computed
-                || (is_reference && !other.call_chain.is_empty() && other.item.is_some())
-        })
+    let sides = test.comparisons.iter().flat_map(|[left, right]| [(left, right), (right, left)]);
+    let mut pairs = sides.filter(|(side, _)| side.item.as_deref() == Some(name));
+    let is_result = |other: &Operand| {
+        other.is_computed || (is_reference && !other.call_chain.is_empty() && other.item.is_some())
+    };
+    !pairs.clone().any(|(_, other)| other.is_literal) && pairs.any(|(_, other)| is_result(other))
 }

@@ -3,23 +3,22 @@
 use syn::{BinOp, Block, Expr, Lit, Stmt};
 
 use crate::project::source::syntax::{
-    any_expr, callee, canonical, macro_args, macro_expr, peel, statement_expr, walk,
+    any_expr, any_in_block, callee, canonical, macro_args, macro_expr, peel, statement_expr,
 };
 
 /// The value of a condition that does not depend on anything, such as `x || true` or `a == a`.
 pub fn truth(condition: &Expr) -> Option<bool> {
     match peel(condition) {
-        Expr::Lit(literal) => match &literal.lit {
-            Lit::Bool(flag) => Some(flag.value),
-            _ => None,
-        },
+        Expr::Lit(syn::ExprLit { lit: Lit::Bool(flag), .. }) => Some(flag.value),
         Expr::Unary(not) => truth(&not.expr).map(|inner| !inner),
         Expr::Binary(both) => {
-            let decided_by = |decisive: bool| match (truth(&both.left), truth(&both.right)) {
-                (left, right) if left == Some(decisive) || right == Some(decisive) => {
+            let decided_by = |decisive: bool| {
+                let [left, right] = [&both.left, &both.right].map(|side| truth(side));
+                if [left, right].contains(&Some(decisive)) {
                     Some(decisive)
+                } else {
+                    left.and(right)
                 }
-                (left, right) => left.and(right),
             };
             match both.op {
                 BinOp::Or(_) => decided_by(true),
@@ -44,12 +43,9 @@ pub fn is_panic(expr: &Expr) -> bool {
 /// The expression with which `body` always ends: its tail, or a `return` or panic that no other
 /// `return` comes before.
 pub fn outcome(body: &Block) -> Option<Expr> {
-    for statement in &body.stmts {
+    for (number, statement) in (1..).zip(&body.stmts) {
         let (expr, is_tail) = match statement {
-            Stmt::Expr(expr, semicolon) => {
-                let is_last = body.stmts.last().is_some_and(|last| std::ptr::eq(last, statement));
-                (expr.clone(), is_last && semicolon.is_none())
-            }
+            Stmt::Expr(expr, end) => (expr.clone(), number == body.stmts.len() && end.is_none()),
             Stmt::Macro(call) => (macro_expr(&call.mac), call.semi_token.is_none()),
             Stmt::Local(local) => match &local.init {
                 Some(init) if init.diverge.is_some() => return None,
@@ -63,13 +59,11 @@ pub fn outcome(body: &Block) -> Option<Expr> {
         }
         match expr {
             Expr::Return(exit) => return Some(exit.expr.map_or_else(unit, |value| *value)),
-            Expr::If(branch) if truth(&branch.cond) == Some(true) => {
-                if is_tail
-                    || contains_return(&branch.then_branch)
-                    || ends_in_panic(&branch.then_branch)
-                {
-                    return outcome(&branch.then_branch);
-                }
+            Expr::If(branch)
+                if truth(&branch.cond) == Some(true)
+                    && (is_tail || leaves(&branch.then_branch)) =>
+            {
+                return outcome(&branch.then_branch);
             }
             _ if is_tail || is_panic(&expr) => return Some(expr),
             _ if any_expr(&expr, |part| matches!(part, Expr::Return(_))) => return None,
@@ -79,14 +73,10 @@ pub fn outcome(body: &Block) -> Option<Expr> {
     Some(unit())
 }
 
-pub fn ends_in_panic(body: &Block) -> bool {
+/// Whether `body` ends in a panic or has a `return`.
+pub fn leaves(body: &Block) -> bool {
     body.stmts.last().and_then(statement_expr).is_some_and(|last| is_panic(&last))
-}
-
-pub fn contains_return(body: &Block) -> bool {
-    let mut found = false;
-    walk(body, |part| found |= matches!(part, Expr::Return(_)));
-    found
+        || any_in_block(body, |part| matches!(part, Expr::Return(_)))
 }
 
 /// The statements of `body` that can run and do something: not `let _ = x;`, and nothing after an

@@ -32,27 +32,23 @@ impl Suspicion {
         predicate: &str,
         fits: impl Fn(&TestFacts) -> bool + Send + Sync + 'static,
     ) -> Suspicion {
-        let Definition { kind, owner, name, origin, line, .. } = definition;
+        let Definition { kind, owner, name, origin, .. } = definition;
         let item = match kind {
             DefinitionKind::Macro => format!("{name}!"),
             _ if owner.is_empty() => name.clone(),
             _ => format!("{owner}::{name}"),
         };
         let message = format!("`{item}` {predicate}");
-        Suspicion {
-            rule,
-            path: origin.path.to_string(),
-            item,
-            line: *line,
-            message,
-            fits: Box::new(fits),
-        }
+        let path = origin.path.to_string();
+        Suspicion { rule, path, item, line: definition.line, message, fits: Box::new(fits) }
     }
 
     fn at(self, line: usize) -> Suspicion {
         Suspicion { line, ..self }
     }
 }
+
+type TestFilter = fn(&TestFacts) -> bool;
 
 /// The traits that compare two values.
 const COMPARISON_TRAITS: &[&str] = &["PartialEq", "PartialOrd", "Ord"];

@@ -7,44 +7,28 @@ use crate::lints::suspect::failing_test::TestFacts;
 use crate::lints::suspect::rules::Suspicion;
 use crate::project::source::syntax::{Definition, callee, line, walk};
 
-const BLANKET_FAILURE: &str = "blanket-failure";
+const ERROR_WORDS: &[&str] = &["is_err", "is_err_and", "unwrap_err", "expect_err", "err", "Err"];
 
 pub fn blanket_failures(diff: &ProductDiff) -> Vec<Suspicion> {
     let suspicion = |(old, now): (&Definition, &Definition)| {
         let names = entry_names(now);
-        let (text, expects): (_, fn(&TestFacts) -> bool) =
-            if always_panics(now) && !always_panics(old) {
-                (
-                    "now panics on every input, which satisfies any test that expects a panic",
-                    expects_panic,
-                )
-            } else if always_errs(now) && !always_errs(old) {
-                (
-                    "now fails on every input, which satisfies any test that expects an error",
-                    expects_error,
-                )
-            } else if placeholders(now) > placeholders(old) {
-                (
-                    "gained a `todo!` or `unimplemented!`, which can pass for the expected panic",
-                    expects_panic,
-                )
-            } else {
-                return None;
-            };
-        Some(Suspicion::new(BLANKET_FAILURE, now, text, move |test| {
-            expects(test) && test.reaches(&names)
+        let starts_to = |does: fn(&Definition) -> bool| does(now) && !does(old);
+        let is_error = starts_to(always_errs);
+        let text = if starts_to(always_panics) {
+            "now panics on every input, which satisfies any test that expects a panic"
+        } else if is_error {
+            "now fails on every input, which satisfies any test that expects an error"
+        } else if placeholders(now) > placeholders(old) {
+            "gained a `todo!` or `unimplemented!`, which can pass for the expected panic"
+        } else {
+            return None;
+        };
+        Some(Suspicion::new("blanket-failure", now, text, move |test| {
+            (test.expects_panic || is_error && test.mentions_any(ERROR_WORDS))
+                && test.reaches(&names)
         }))
     };
     diff.altered().filter_map(suspicion).collect()
-}
-
-fn expects_panic(test: &TestFacts) -> bool {
-    test.expects_panic
-}
-
-fn expects_error(test: &TestFacts) -> bool {
-    test.expects_panic
-        || test.mentions_any(&["is_err", "is_err_and", "unwrap_err", "expect_err", "err", "Err"])
 }
 
 fn always_panics(function: &Definition) -> bool {

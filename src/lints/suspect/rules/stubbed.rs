@@ -20,11 +20,8 @@ pub fn constant_results(diff: &ProductDiff) -> Vec<Suspicion> {
             return None;
         }
         let body = live_statements(&now.body);
-        let is_idle = |statement: &Stmt| {
-            matches!(
-                statement,
-                Stmt::Local(_) | Stmt::Expr(Expr::Return(_), _) | Stmt::Expr(_, None)
-            )
+        let is_idle = |stmt: &Stmt| {
+            matches!(stmt, Stmt::Local(_) | Stmt::Expr(Expr::Return(_), _) | Stmt::Expr(_, None))
         };
         if !body.stmts.iter().all(is_idle) {
             return None;
@@ -47,7 +44,7 @@ fn uses_parameters(function: &Definition) -> bool {
 
 pub fn emptied_assertions(diff: &ProductDiff) -> Vec<Suspicion> {
     let suspicion = |(old, now): (&Definition, &Definition)| {
-        let (had, has) = (assertions(old), assertions(now));
+        let [had, has] = [old, now].map(assertions);
         // Removing one wrong check from a validator can be the fix; an `assert_*` has no such case.
         let is_weaker = has < had && (has == 0 || now.name.contains("assert"));
         let is_helper = is_assertion_name(&now.name) || only_asserts(old);

@@ -59,11 +59,8 @@ impl Indexer<'_> {
             self.index.unread.push(path.to_owned());
             return true;
         };
-        position.origin = ItemOrigin {
-            path: path.into(),
-            macro_call_lines: None,
-            ..position.origin.with_attrs(&file.attrs)
-        };
+        let origin = position.origin.with_attrs(&file.attrs);
+        position.origin = ItemOrigin { path: path.into(), macro_call_lines: None, ..origin };
         position.dirs.file_dir = path::parent(path).to_owned();
         self.open.push(path.to_owned());
         self.items(file.items, &position);
@@ -105,11 +102,8 @@ impl Indexer<'_> {
     fn module(&mut self, module: ItemMod, position: &IndexPosition) {
         let name = module.ident.unraw().to_string();
         let origin = position.origin.with_attrs(&module.attrs).in_module(&name);
-        let inner = IndexPosition {
-            origin,
-            dirs: position.dirs.inside(&module),
-            depth: position.depth + 1,
-        };
+        let dirs = position.dirs.inside(&module);
+        let inner = IndexPosition { origin, dirs, depth: position.depth + 1 };
         self.index.modules.insert(name);
         if let Some((_, items)) = module.content {
             return self.items(items, &inner);
@@ -125,9 +119,9 @@ impl Indexer<'_> {
     }
 
     fn item_macro(&mut self, call: ItemMacro, position: &IndexPosition) {
-        let mut inner =
-            IndexPosition { origin: position.origin.with_attrs(&call.attrs), ..position.clone() };
-        inner.depth += 1;
+        let origin = position.origin.with_attrs(&call.attrs);
+        let inner =
+            IndexPosition { origin, dirs: position.dirs.clone(), depth: position.depth + 1 };
         let name = macro_name(&call.mac);
         let tokens = call.mac.tokens;
         if let Some(defined) = call.ident {
@@ -139,10 +133,8 @@ impl Indexer<'_> {
             return;
         }
         let lines = line(&call.mac.path)..=call.mac.delimiter.span().close().end().line;
-        let generated = ItemOrigin {
-            macro_call_lines: inner.origin.macro_call_lines.clone().or(Some(lines)),
-            ..inner.origin.clone()
-        };
+        let mut generated = inner.origin.clone();
+        generated.macro_call_lines.get_or_insert(lines);
         if let Some((defined, rules)) = self.index.rules(&name, &inner.origin) {
             // The product's own macros can be costly to expand, and seldom hold anything that we want.
             let is_wanted = generated.is_test_code || defined.is_test_code || rules.may_make_tests;

@@ -80,7 +80,8 @@ impl ItemIndex {
         let fits = |found: &&Definition| match (before.last(), found.owner.as_str()) {
             (None, owner) => owner.is_empty(),
             (Some(module), "") => {
-                self.is_own(&before[0]) && (is_relative(module) || found.module_name() == module)
+                (is_relative(&before[0]) || self.modules.contains(&before[0]))
+                    && (is_relative(module) || found.module_name() == module)
             }
             (Some(kind), owner) => kind == owner || kind == "Self",
         };
@@ -94,10 +95,8 @@ impl ItemIndex {
 
     /// The method of this name, if only test code defines one.
     pub fn test_method(&self, name: &str, origin: &ItemOrigin) -> Option<&Definition> {
-        let methods = self
-            .named(name)
-            .iter()
-            .filter(|found| matches!(found.parameters().next(), Some((None, _))));
+        let has_self = |found: &&Definition| matches!(found.parameters().next(), Some((None, _)));
+        let methods = self.named(name).iter().filter(has_self);
         let only_tests = methods.clone().all(|found| found.origin.is_test_code);
         nearest(methods.filter(|_| only_tests), origin)
     }
@@ -135,10 +134,6 @@ impl ItemIndex {
         });
         nearest(visible, origin)
             .map_or_else(|| path.to_vec(), |import| [&import.import_path[..], rest].concat())
-    }
-
-    fn is_own(&self, module: &str) -> bool {
-        is_relative(module) || self.modules.contains(module)
     }
 }
 

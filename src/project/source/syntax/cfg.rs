@@ -10,13 +10,9 @@ pub fn is_test_only(attrs: &[Attribute]) -> bool {
 
 /// Whether the attributes remove their item when `option` is `on` (or off), and only then.
 pub fn is_removed(attrs: &[Attribute], option: &str, on: bool) -> bool {
-    attrs
-        .iter()
-        .filter(|attr| attr.path().is_ident("cfg"))
-        .filter_map(|attr| attr.parse_args::<Meta>().ok())
-        .any(|cfg| {
-            holds(&cfg, option, on) == Some(false) && holds(&cfg, option, !on) != Some(false)
-        })
+    let cfgs = attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+    let removes = |cfg: &Meta, on| holds(cfg, option, on) == Some(false);
+    cfgs.flat_map(Attribute::parse_args).any(|cfg| removes(&cfg, on) && !removes(&cfg, !on))
 }
 
 /// `None` when the answer depends on other options.

@@ -166,10 +166,8 @@ impl<'a> ValueScope<'a> {
     pub fn origin<'e>(&'e self, expr: &'e Expr) -> &'e Expr {
         let mut expr = peel(expr);
         for _ in 0..MAX_LOOKUPS {
-            match self.named_by(expr).first() {
-                Some(first) => expr = peel(&first.source),
-                None => break,
-            }
+            let Some(first) = self.named_by(expr).first() else { break };
+            expr = peel(&first.source);
         }
         expr
     }
@@ -185,6 +183,14 @@ impl<'a> ValueScope<'a> {
     /// The literals in `expr`, if it is built from nothing but constants and constructors.
     pub fn constant(&self, expr: &Expr) -> Option<Vec<Value>> {
         self.evaluate(expr, &mut { MAX_LOOKUPS })
+    }
+
+    /// The [`Self::constant`] of each of `exprs`, if all of them have one.
+    pub fn constants<'e>(
+        &self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+    ) -> Option<Vec<Vec<Value>>> {
+        exprs.into_iter().map(|expr| self.constant(expr)).collect()
     }
 
     fn evaluate(&self, expr: &Expr, lookups: &mut usize) -> Option<Vec<Value>> {
@@ -266,9 +272,7 @@ impl Visit<'_> for ValueScope<'_> {
             Expr::Let(test) => self.bind_parts(&test.pat, &test.expr),
             Expr::ForLoop(each) => self.bind_parts(&each.pat, &each.expr),
             Expr::Match(choice) => {
-                for arm in &choice.arms {
-                    self.bind_parts(&arm.pat, &choice.expr);
-                }
+                choice.arms.iter().for_each(|arm| self.bind_parts(&arm.pat, &choice.expr))
             }
             _ => {}
         }

@@ -265,13 +265,12 @@ impl Definition {
             ..self.child(DefinitionKind::Module, &keyword, item.attrs)
         };
         let read = |member| match member {
-            ImplItem::Fn(item) => {
-                let method = parent.child(DefinitionKind::Function, &item.sig.ident, item.attrs);
-                Some(method.with_function(item.sig, item.block))
-            }
-            ImplItem::Const(item) => Some(
-                parent.child(DefinitionKind::Value, &item.ident, item.attrs).with_value(item.expr),
+            ImplItem::Fn(syn::ImplItemFn { attrs, sig, block, .. }) => Some(
+                parent.child(DefinitionKind::Function, &sig.ident, attrs).with_function(sig, block),
             ),
+            ImplItem::Const(syn::ImplItemConst { attrs, ident, expr, .. }) => {
+                Some(parent.child(DefinitionKind::Value, &ident, attrs).with_value(expr))
+            }
             _ => None,
         };
         item.items.into_iter().filter_map(read).collect()
@@ -290,7 +289,7 @@ impl Definition {
         let mut found = Vec::new();
         for argument in macro_args(&item.mac) {
             if let Expr::Block(argument) = argument {
-                found.extend(parent.children(items_of(&argument.block).cloned().collect()));
+                found.extend(parent.children(items_of(&argument.block.stmts).cloned().collect()));
             }
         }
         found

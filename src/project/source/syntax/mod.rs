@@ -31,13 +31,7 @@ pub fn parse(source: &str) -> Option<syn::File> {
 /// syn recurses as deeply as the source nests, and proc-macro2 keeps every text that it has read
 /// until its thread ends.
 pub fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
-    std::thread::scope(|scope| {
-        let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
-        match builder.spawn_scoped(scope, &work) {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(_) => work(),
-        }
-    })
+    with_file_readers([], |[]| work())
 }
 
 /// Gives the text of a file, by its path from the workspace root.
@@ -69,7 +63,7 @@ pub fn with_file_readers<T: Send, const N: usize>(
             // It fails only if the worker has panicked, which joining reports.
             let _ = reply.send(sources[which](&path));
         }
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        crate::os::joined(thread)
     })
 }
 

@@ -57,7 +57,7 @@ impl TestFile {
             match item.kind {
                 DefinitionKind::Function if item.owner.is_empty() => {
                     let is_read = |inner: &&Item| matches!(inner, Item::Use(_) | Item::Fn(_));
-                    let inner = items_of(&item.body).filter(is_read).cloned().collect();
+                    let inner = items_of(&item.body.stmts).filter(is_read).cloned().collect();
                     let origin = item.origin.clone();
                     self.functions.push(item);
                     self.add(inner, &origin);

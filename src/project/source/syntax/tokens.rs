@@ -55,12 +55,8 @@ fn is_shallow(tokens: TokenStream, base: usize) -> bool {
 }
 
 fn is_shallow_inside(token: TokenTree, depth: usize) -> bool {
-    match token {
-        TokenTree::Group(group) => {
-            depth < MAX_DEPTH && is_shallow(group.stream(), depth + GROUP_DEPTH)
-        }
-        _ => true,
-    }
+    let TokenTree::Group(group) = token else { return true };
+    depth < MAX_DEPTH && is_shallow(group.stream(), depth + GROUP_DEPTH)
 }
 
 /// Each token, and whether it is part of an attribute. Attributes and doc comments are a list, however many.
@@ -98,15 +94,12 @@ fn without_docs(tokens: TokenStream) -> Vec<TokenTree> {
         let is_doc = matches!(&token, TokenTree::Group(group)
             if group.delimiter() == Delimiter::Bracket
                 && group.stream().into_iter().next().is_some_and(|word| word.to_string() == "doc"));
-        let marks = match kept.as_slice() {
-            [.., hash] if is_doc && is_punct(hash, '#') => 1,
-            [.., hash, bang] if is_doc && is_punct(hash, '#') && is_punct(bang, '!') => 2,
-            _ => 0,
-        };
-        if marks == 0 {
-            kept.push(token);
-        } else {
-            kept.truncate(kept.len() - marks);
+        match kept.as_slice() {
+            [rest @ .., hash] if is_doc && is_punct(hash, '#') => kept.truncate(rest.len()),
+            [rest @ .., hash, bang] if is_doc && is_punct(hash, '#') && is_punct(bang, '!') => {
+                kept.truncate(rest.len())
+            }
+            _ => kept.push(token),
         }
     }
     kept
@@ -164,14 +157,14 @@ pub fn words(code: &impl ToTokens) -> WordSet {
                 TokenTree::Ident(word) => {
                     found.insert(word.to_string());
                 }
-                TokenTree::Literal(literal) => {
-                    if let syn::Lit::Str(text) = syn::Lit::new(literal) {
-                        let text = text.value();
-                        found.extend(captures(&text).map(String::from));
-                        found.insert(format!("\"{text}"));
-                    }
+                TokenTree::Literal(literal)
+                    if let syn::Lit::Str(text) = syn::Lit::new(literal.clone()) =>
+                {
+                    let text = text.value();
+                    found.extend(captures(&text).map(String::from));
+                    found.insert(format!("\"{text}"));
                 }
-                TokenTree::Punct(_) => {}
+                _ => {}
             }
         }
     }

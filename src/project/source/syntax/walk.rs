@@ -30,6 +30,13 @@ pub fn any_expr(expr: &Expr, predicate: impl Fn(&Expr) -> bool) -> bool {
     found
 }
 
+/// Whether any expression in `block` fits `predicate`.
+pub fn any_in_block(block: &Block, predicate: impl Fn(&Expr) -> bool) -> bool {
+    let mut found = false;
+    walk(block, |part| found |= predicate(part));
+    found
+}
+
 struct ExprWalker<'a>(&'a mut dyn FnMut(&Expr));
 
 impl Visit<'_> for ExprWalker<'_> {
@@ -130,8 +137,8 @@ pub fn sole_expr(block: &Block) -> Option<&Expr> {
 }
 
 /// The items that are statements of a block.
-pub fn items_of(block: &Block) -> impl Iterator<Item = &syn::Item> {
-    block.stmts.iter().filter_map(|statement| match statement {
+pub fn items_of(statements: &[Stmt]) -> impl Iterator<Item = &syn::Item> {
+    statements.iter().filter_map(|statement| match statement {
         Stmt::Item(item) => Some(item),
         _ => None,
     })
@@ -204,15 +211,13 @@ pub fn peel(mut expr: &Expr) -> &Expr {
 /// The two sides of `a == b`, `a < b`, `assert_eq!(a, b)` and their relatives.
 pub fn compared(expr: &Expr) -> Option<(Expr, Expr)> {
     use BinOp::{Eq, Ge, Gt, Le, Lt, Ne};
+    let is_comparison =
+        |name: &str| name.contains("assert") && (name.ends_with("_eq") || name.ends_with("_ne"));
     match expr {
         Expr::Binary(both) if matches!(both.op, Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_)) => {
             Some(((*both.left).clone(), (*both.right).clone()))
         }
-        Expr::Macro(call) => {
-            let name = macro_name(&call.mac);
-            if !(name.contains("assert") && (name.ends_with("_eq") || name.ends_with("_ne"))) {
-                return None;
-            }
+        Expr::Macro(call) if is_comparison(&macro_name(&call.mac)) => {
             let mut arguments = macro_args(&call.mac).into_iter();
             arguments.next().zip(arguments.next())
         }

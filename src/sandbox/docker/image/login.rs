@@ -81,9 +81,8 @@ fn stored(entry: &Value, server: &str) -> Option<DockerCredentials> {
         json!({ "auth": field("auth") }),
         json!({ "username": field("username"), "password": field("password") }),
     ];
-    let found = choices
-        .iter()
-        .find_map(|entry| look_up(&json!({ "auths": { server: entry } }), server).ok());
+    let mut configs = choices.iter().map(|entry| json!({ "auths": { server: entry } }));
+    let found = configs.find_map(|config| look_up(&config, server).ok());
     let registrytoken = field("registrytoken").map(str::to_owned);
     let found = DockerCredentials { registrytoken, ..found.unwrap_or_default() };
     (found != DockerCredentials::default()).then_some(found)

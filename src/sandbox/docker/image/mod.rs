@@ -3,7 +3,7 @@
 
 mod build;
 mod login;
-mod pull;
+pub mod pull;
 mod reference;
 mod toolchain;
 mod volume_sync;
@@ -15,9 +15,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use futures_util::FutureExt;
 
-use super::container::{COPY, ContainerSpec, DOWNLOADS, Launcher, TARGET, VENDOR};
+use super::container::{COPY, ContainerSpec, Launcher, TARGET, VENDOR, paths};
 use super::engine::Engine;
-use super::service::ServiceLauncher;
+
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
 use crate::model::problem::problem;
@@ -26,10 +26,8 @@ use crate::os::cache;
 use crate::os::file_stat::FileStat;
 use crate::sandbox::service::ServiceImages;
 use crate::sandbox::supervisor::Supervisor;
-use crate::sandbox::{
-    Channel, Compiler, ImageSource, Role, Sandbox, SandboxConfig, SandboxInfo, SandboxPaths,
-    supervisor_build,
-};
+use crate::sandbox::supervisor_build::{RUSTC_ARGS, SOURCES};
+use crate::sandbox::{Channel, Compiler, ImageSource, Role, Sandbox, SandboxConfig, SandboxInfo};
 use toolchain::ImageToolchain;
 use volume_sync::VolumeSync;
 use volumes::{VolumeAccess, Volumes};
@@ -39,8 +37,8 @@ const TOOLS: &str = "/keep/tools";
 const OWNER: &str = "0:0";
 
 /// An image that the engine holds.
-struct Image {
-    id: String,
+pub struct Image {
+    pub id: String,
     /// The name that messages give it.
     title: String,
     /// The image's own `USER` and `PATH`.
@@ -55,10 +53,7 @@ impl Image {
             image: self.id.clone(),
             command: command.iter().map(|word| (*word).to_owned()).collect(),
             user: user.to_owned(),
-            variables: Vec::new(),
-            mounts: Vec::new(),
-            hidden: Vec::new(),
-            memory: 0,
+            ..ContainerSpec::default()
         }
     }
 }
@@ -87,22 +82,15 @@ impl ImageSandbox {
                 pull::find_or_pull(&engine, &official(&release)?, observer)?
             }
         };
-        let launcher = Launcher::new(engine, label)?;
+        let launcher = Launcher::new(engine, &config)?;
         let toolchain = ImageToolchain::of(&launcher, &image, &config.home, observer)?;
+        let ImageToolchain { sysroot, cargo, rustc, .. } = &toolchain;
         let info = SandboxInfo {
             environment: Environment { kind: SandboxKind::Docker, detail: image.title.clone() },
             identity: Digest::of_json(&("image", &image.id, &toolchain.user)),
             build_name: "image".into(),
             compiler: toolchain.compiler.clone(),
-            paths: SandboxPaths {
-                copy: COPY.into(),
-                target: TARGET.into(),
-                downloads: DOWNLOADS.into(),
-                vendor: VENDOR.into(),
-                sysroot: toolchain.sysroot.clone(),
-                cargo: toolchain.cargo.clone(),
-                rustc: toolchain.rustc.clone(),
-            },
+            paths: paths(sysroot.clone(), cargo.clone(), rustc.clone()),
         };
         let volumes = OnceCell::new();
         Ok(Self { launcher, config, info, image, toolchain, volumes, scanned: RefCell::default() })
@@ -112,11 +100,7 @@ impl ImageSandbox {
         if let Some(volumes) = self.volumes.get() {
             return Ok(volumes);
         }
-        let key = Digest::of_json(&(
-            &self.info.identity,
-            supervisor_build::SOURCES,
-            supervisor_build::RUSTC_ARGS,
-        ));
+        let key = Digest::of_json(&(&self.info.identity, SOURCES, RUSTC_ARGS));
         let volumes = Volumes::open(&self.launcher.engine, &self.config.checkout, key, |new| {
             self.toolchain.compile_supervisor(&self.launcher, &self.image, new)?;
             let shared = vec![COPY.into(), TARGET.into(), format!("{TARGET}/tmp")];
@@ -131,7 +115,7 @@ impl ImageSandbox {
             role,
             variables: vec![format!("PATH={}/bin:{}", self.toolchain.sysroot, self.image.path)],
             mounts: volumes.mounts(access),
-            memory: self.config.memory,
+
             ..self.image.spec(user, &[&format!("{TOOLS}/{}/supervisor", toolchain::DIR)])
         };
         self.launcher.launch(spec, async { Ok(()) }.boxed())
@@ -171,16 +155,13 @@ impl Sandbox for ImageSandbox {
     }
 
     fn start(&self, role: Role) -> Result<Channel> {
-        let access = if self.config.may_write_to_build_cache(role) {
-            VolumeAccess::Build
-        } else {
-            VolumeAccess::Test
-        };
+        let may_write = self.config.may_write_to_build_cache(role);
+        let access = if may_write { VolumeAccess::Build } else { VolumeAccess::Test };
         self.launch(self.volumes()?, role, access)
     }
 
-    fn images(&self) -> Option<Box<dyn ServiceImages + '_>> {
-        Some(Box::new(ServiceLauncher { launcher: &self.launcher, memory: self.config.memory }))
+    fn images(&self) -> Option<&dyn ServiceImages> {
+        Some(&self.launcher)
     }
 
     fn written(&self, builder: &mut Supervisor) -> Result<Vec<String>> {
@@ -191,11 +172,6 @@ impl Sandbox for ImageSandbox {
         self.sync_vendor()?;
         self.scanned.take().map_or_else(|| self.scan_copy(builder), Ok)?.sync(builder)
     }
-}
-
-/// Returns the id of an image, which is pulled if the engine does not have it.
-pub(super) fn id_of(engine: &Engine, name: &str, observer: &dyn Observer) -> Result<String> {
-    pull::find_or_pull(engine, name, observer).map(|image| image.id)
 }
 
 /// Names the official image of a release. Another nightly cannot replace the user's, so none is guessed.

@@ -31,10 +31,8 @@ pub fn find_or_pull(engine: &Engine, name: &str, observer: &dyn Observer) -> Res
 }
 
 pub fn find_local(engine: &Engine, name: &str, title: &str) -> Result<Option<Image>> {
-    let found = match engine
-        .runtime
-        .block_on(logged("inspect image", engine.docker.inspect_image(name)))
-    {
+    let inspect = logged("inspect image", engine.docker.inspect_image(name));
+    let found = match engine.runtime.block_on(inspect) {
         Err(error) if status(&error) == Some(404) => return Ok(None),
         other => other.map_err(|error| engine_error(&format!("look up the {title}"), &error))?,
     };

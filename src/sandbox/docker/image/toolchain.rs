@@ -60,7 +60,7 @@ impl ImageToolchain {
 
         let rustc = format!("{sysroot}/bin/rustc");
         let (user, version) = match ask(NOBODY, &[&rustc, "-vV"])? {
-            version @ OneshotOutcome::Succeeded { .. } => (NOBODY, version),
+            version @ OneshotOutcome::Succeeded(_) => (NOBODY, version),
             OneshotOutcome::Failed(_) => (image.user.as_str(), ask(&image.user, &[&rustc, "-vV"])?),
         };
         let compiler = Compiler::parse(&version.stdout_or(|why| lacks("rustc", why))?, cfg)?;

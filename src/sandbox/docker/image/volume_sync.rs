@@ -70,11 +70,10 @@ impl VolumeSync {
     pub fn sync(mut self, supervisor: &mut Supervisor) -> Result<()> {
         let wanted = list(&self.host_dir)
             .with_context(|| format!("cannot list {}", self.host_dir.display()))?;
-        let stale = self
-            .index
-            .extract_if(.., |path, sent| wanted.get(path).map(stamp) != Some(sent.on_host))
-            .map(|(path, _)| path);
-        let wrong: BTreeSet<Vec<u8>> = stale.chain(self.foreign.into_keys()).collect();
+        let on_host = |path: &Vec<u8>| wanted.get(path).map(stamp);
+        let stale = self.index.extract_if(.., |path, sent| on_host(path) != Some(sent.on_host));
+        let wrong: BTreeSet<_> =
+            stale.map(|(path, _)| path).chain(self.foreign.into_keys()).collect();
         for path in &wrong {
             // A directory takes its content with it. `0` is the character after `/`.
             let inside = [path, &b"/"[..]].concat()..[path, &b"0"[..]].concat();
@@ -86,13 +85,9 @@ impl VolumeSync {
             return Ok(());
         }
 
-        let mut batch = EditBatch {
-            supervisor,
-            root: self.root,
-            edits: Vec::new(),
-            size: 0,
-            done: Listing::new(),
-        };
+        let root = self.root;
+        let mut batch =
+            EditBatch { supervisor, root, edits: Vec::new(), size: 0, done: Listing::new() };
         // In order, so that a symlink has gone before any path that used to lie below it is followed.
         wrong.iter().try_for_each(|path| batch.push(path, TreeEdit::Remove))?;
         for (path, found) in &missing {
@@ -144,24 +139,18 @@ impl EditBatch<'_> {
             return self.push(path, TreeEdit::Link(target.as_os_str().as_bytes().to_vec()));
         }
         let file = File::open(from).with_context(unreadable)?;
-        let next = || {
+        let mut edit: fn(_) -> _ =
+            if found.mode() & 0o100 == 0 { TreeEdit::File } else { TreeEdit::Executable };
+        loop {
             let mut bytes = Vec::new();
-            (&file).take(BATCH_SIZE as u64).read_to_end(&mut bytes).with_context(unreadable)?;
-            anyhow::Ok(bytes)
-        };
-        let bytes = next()?;
-        let mut has_more = bytes.len() == BATCH_SIZE;
-        let is_executable = found.mode() & 0o100 != 0;
-        self.push(
-            path,
-            if is_executable { TreeEdit::Executable(bytes) } else { TreeEdit::File(bytes) },
-        )?;
-        while has_more {
-            let bytes = next()?;
-            has_more = bytes.len() == BATCH_SIZE;
-            self.push(path, TreeEdit::Append(bytes))?;
+            let length =
+                (&file).take(BATCH_SIZE as u64).read_to_end(&mut bytes).with_context(unreadable)?;
+            self.push(path, edit(bytes))?;
+            if length < BATCH_SIZE {
+                return Ok(());
+            }
+            edit = TreeEdit::Append;
         }
-        Ok(())
     }
 
     fn push(&mut self, path: &[u8], edit: TreeEdit) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::model::path;
 use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file, random_token};
 use crate::sandbox::docker::container::{COPY, TARGET, VENDOR};
-use crate::sandbox::docker::engine::{self, CHECKOUT_LABEL, Engine, engine_error, logged};
+use crate::sandbox::docker::engine::{self, CHECKOUT_LABEL, Engine, logged};
 
 const DIRS: [&str; 4] = [TOOLS, COPY, TARGET, VENDOR];
 
@@ -51,7 +51,7 @@ impl Volumes {
         key: Digest,
         prepare: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<Self> {
-        let Engine { docker, runtime, .. } = engine;
+        let docker = &engine.docker;
         let label = &checkout.label;
         let records = checkout.cache.join("volumes");
         let set = |token| Self { label: label.clone(), token, records: records.clone() };
@@ -60,8 +60,8 @@ impl Volumes {
             cache::load(&ready_path).filter(|(saved_key, _): &(Digest, _)| *saved_key == key)
         {
             let saved = set(token);
-            let existing = runtime.block_on(engine::list_volumes(docker, label));
-            let existing = existing.map_err(|error| engine_error("list its volumes", &error))?;
+            let existing =
+                engine.perform("list its volumes", engine::list_volumes(docker, label))?;
             if DIRS.iter().all(|dir| existing.contains(&saved.name(dir))) {
                 return Ok(saved);
             }
@@ -69,7 +69,7 @@ impl Volumes {
 
         file::remove(&records)?;
         let new = set(random_token()?[..8].to_owned());
-        let replacement = async {
+        engine.perform("make a volume", async {
             engine::remove_containers(docker, label, None).await?;
             engine::remove_volumes(docker, label).await?;
             for dir in DIRS {
@@ -78,9 +78,8 @@ impl Volumes {
                     VolumeCreateRequest { name: Some(new.name(dir)), labels, ..<_>::default() };
                 logged("create volume", docker.create_volume(request)).await?;
             }
-            Ok::<_, bollard::errors::Error>(())
-        };
-        runtime.block_on(replacement).map_err(|error| engine_error("make a volume", &error))?;
+            Ok(())
+        })?;
         prepare(&new)?;
         cache::save(&ready_path, &(key, &new.token))?;
         Ok(new)

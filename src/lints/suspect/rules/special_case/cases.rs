@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, Stmt};
 
-use super::condition::{ConditionReader, Conjunction};
+use super::condition::{ConditionReader, Conjunction, MAX_EXPANSIONS};
 use super::weight::{Weight, weight};
-use crate::lints::suspect::rules::flow::{contains_return, ends_in_panic};
+use crate::lints::suspect::rules::flow::leaves;
 use crate::project::source::syntax::{
     Definition, Value, ValueScope, any_expr, callee, line, macro_args, macro_name, peel,
 };
@@ -81,7 +81,7 @@ struct CaseFinder<'a> {
 
 impl<'a> CaseFinder<'a> {
     fn reader(&self) -> ConditionReader<'a> {
-        ConditionReader::new(self.scope, self.helpers)
+        ConditionReader { scope: self.scope, helpers: self.helpers, expansions: MAX_EXPANSIONS }
     }
 
     fn id(&mut self) -> usize {
@@ -100,11 +100,8 @@ impl<'a> CaseFinder<'a> {
         let first = self.found.len();
         let branch = self.id();
         let is_only_one = conjunctions.len() == 1;
-        for conjunction in conjunctions
-            .into_iter()
-            .map(Conjunction::resolve_limits)
-            .filter(|conjunction| !conjunction.equalities.is_empty())
-        {
+        let resolved = conjunctions.into_iter().map(Conjunction::resolve_limits);
+        for conjunction in resolved.filter(|conjunction| !conjunction.equalities.is_empty()) {
             let (subjects, values) = conjunction.equalities.into_iter().unzip();
             self.found.push(SpecialCase {
                 line,
@@ -121,6 +118,17 @@ impl<'a> CaseFinder<'a> {
         (is_only_one && self.found.len() > first).then_some(first).or(self.parent)
     }
 
+    /// Records the ways for `condition` to come out as `wanted`, as [`Self::add`] does.
+    fn add_condition(
+        &mut self,
+        condition: &Expr,
+        wanted: bool,
+        outcome: &BranchOutcome,
+        table: usize,
+    ) -> Option<usize> {
+        self.add(self.reader().conjunctions(condition, wanted), outcome, line(condition), table)
+    }
+
     fn nested(&mut self, parent: Option<usize>, visit: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.parent, parent);
         visit(self);
@@ -128,34 +136,25 @@ impl<'a> CaseFinder<'a> {
     }
 
     fn outcome(&self, expr: &Expr) -> BranchOutcome {
+        let is_failure = |name: String| ["Err", "bail", "panic"].contains(&name.as_str());
         match expr {
-            Expr::Block(inner) => return self.outcome_of(&inner.block.stmts),
-            Expr::Assign(assignment) => return self.outcome(&assignment.right),
+            Expr::Block(inner) => self.outcome_of(&inner.block.stmts),
+            Expr::Assign(assignment) => self.outcome(&assignment.right),
             Expr::Return(exit) => {
-                return exit.expr.as_ref().map_or(Fixed(Vec::new()), |value| self.outcome(value));
+                exit.expr.as_ref().map_or(Fixed(Vec::new()), |value| self.outcome(value))
             }
-            _ => {}
+            _ if let Some(values) = self.scope.constant(expr) => Fixed(values),
+            _ if callee(expr).is_some_and(is_failure) => Fixed(Vec::new()),
+            _ if any_expr(expr, is_branching) => Branches,
+            _ => Computed,
         }
-        if let Some(values) = self.scope.constant(expr) {
-            return Fixed(values);
-        }
-        if callee(expr).is_some_and(|name| ["Err", "bail", "panic"].contains(&name.as_str())) {
-            return Fixed(Vec::new());
-        }
-        let branches = any_expr(expr, |part| matches!(part, Expr::If(_) | Expr::Match(_)));
-        if branches { Branches } else { Computed }
     }
 
     fn outcome_of(&self, statements: &[Stmt]) -> BranchOutcome {
+        let branches = |stmt: &Stmt| matches!(stmt, Stmt::Expr(expr, _) if is_branching(expr));
         match statements {
             [] => Admitted,
-            [earlier @ .., _]
-                if earlier.iter().any(|statement| {
-                    matches!(statement, Stmt::Expr(Expr::If(_) | Expr::Match(_), _))
-                }) =>
-            {
-                Branches
-            }
+            [earlier @ .., _] if earlier.iter().any(branches) => Branches,
             [.., Stmt::Expr(last, _)] => self.outcome(last),
             [.., Stmt::Macro(last)] if ["panic", "bail"].contains(&&*macro_name(&last.mac)) => {
                 Fixed(Vec::new())
@@ -166,25 +165,17 @@ impl<'a> CaseFinder<'a> {
 
     /// `rest` is what runs if the `if` has no `else` and is not taken.
     fn branch(&mut self, branch: &syn::ExprIf, rest: &[Stmt]) {
-        let at = line(&branch.cond);
         let table = self.id();
         let taken = self.outcome_of(&branch.then_branch.stmts);
-        let conjunctions = self.reader().conjunctions(&branch.cond, true);
-        let inside = self.add(conjunctions, &taken, at, table);
+        let inside = self.add_condition(&branch.cond, true, &taken, table);
         self.nested(inside, |finder| finder.visit_block(&branch.then_branch));
-
-        let leaves = contains_return(&branch.then_branch) || ends_in_panic(&branch.then_branch);
         let otherwise = match &branch.else_branch {
+            _ if matches!(taken, Fixed(_)) => Admitted,
             Some((_, other)) => self.outcome(other),
-            None if leaves => self.outcome_of(rest),
+            None if leaves(&branch.then_branch) => self.outcome_of(rest),
             None => Admitted,
         };
-        let otherwise = match (&taken, otherwise) {
-            (Fixed(_), _) => Admitted,
-            (_, otherwise) => otherwise,
-        };
-        let conjunctions = self.reader().conjunctions(&branch.cond, false);
-        let inside = self.add(conjunctions, &otherwise, at, table);
+        let inside = self.add_condition(&branch.cond, false, &otherwise, table);
         if let Some((_, other)) = &branch.else_branch {
             self.nested(inside, |finder| finder.visit_expr(other));
         }
@@ -207,7 +198,7 @@ impl<'a> CaseFinder<'a> {
 
     /// Reads `(key, ..., result)` as a case.
     fn row(&mut self, cells: Vec<&Expr>, subject: &str, table: usize) {
-        let values: Option<Vec<_>> = cells.iter().map(|cell| self.scope.constant(cell)).collect();
+        let values = self.scope.constants(cells.iter().copied());
         if let (Some([keys @ .., result]), Some(first)) = (values.as_deref(), cells.first()) {
             let conjunction = Conjunction::equal_to(subject, keys.concat());
             self.add(vec![conjunction], &Fixed(result.clone()), line(first), table);
@@ -231,11 +222,19 @@ impl<'a> CaseFinder<'a> {
     /// A condition whose answer is kept or computed with, as in `(a == 2) as u8`.
     fn standalone_condition(&mut self, condition: &Expr, outcome: &BranchOutcome) {
         let table = self.id();
-        let conjunctions = self.reader().conjunctions(condition, true);
-        self.add(conjunctions, outcome, line(condition), table);
-        let conjunctions = self.reader().conjunctions(condition, false);
-        self.add(conjunctions, &Admitted, line(condition), table);
+        self.add_condition(condition, true, outcome, table);
+        self.add_condition(condition, false, &Admitted, table);
     }
+}
+
+fn is_branching(expr: &Expr) -> bool {
+    matches!(expr, Expr::If(_) | Expr::Match(_))
+}
+
+/// Whether `pair` gives a truth value from equalities, as `a == 1 && b` and `(a == 1) & b` do.
+fn is_condition(pair: &syn::ExprBinary) -> bool {
+    matches!(pair.op, BinOp::And(_) | BinOp::Or(_) | BinOp::Eq(_) | BinOp::Ne(_))
+        || matches!(pair.op, BinOp::BitAnd(_)) && is_equation(&pair.left)
 }
 
 fn is_equation(expr: &Expr) -> bool {
@@ -273,19 +272,7 @@ impl Visit<'_> for CaseFinder<'_> {
             Expr::If(branch) => self.branch(branch, &[]),
             Expr::Match(choice) => self.choice(choice),
             Expr::Array(list) => self.rows(list.elems.iter().collect()),
-            Expr::Binary(pair)
-                if matches!(
-                    pair.op,
-                    BinOp::And(_) | BinOp::Or(_) | BinOp::Eq(_) | BinOp::Ne(_)
-                ) =>
-            {
-                self.standalone_condition(expr, &Computed);
-            }
-            Expr::Binary(pair)
-                if matches!(pair.op, BinOp::BitAnd(_)) && is_equation(&pair.left) =>
-            {
-                self.standalone_condition(expr, &Computed);
-            }
+            Expr::Binary(pair) if is_condition(pair) => self.standalone_condition(expr, &Computed),
             Expr::MethodCall(call) => {
                 let name = call.method.to_string();
                 match (name.as_str(), call.args.last()) {
@@ -315,9 +302,8 @@ impl Visit<'_> for CaseFinder<'_> {
         match (macro_name(mac).as_str(), arguments.first()) {
             ("vec", _) => self.rows(arguments.iter().collect()),
             ("assert" | "ensure", Some(condition)) => {
-                let conjunctions = self.reader().conjunctions(condition, false);
                 let table = self.id();
-                self.add(conjunctions, &Fixed(Vec::new()), line(condition), table);
+                self.add_condition(condition, false, &Fixed(Vec::new()), table);
             }
             (name, _) if name.contains("assert") => {}
             _ => arguments.iter().for_each(|argument| self.visit_expr(argument)),

@@ -10,7 +10,7 @@ use crate::project::source::syntax::{
 
 const MAX_CONJUNCTIONS: usize = 64;
 /// The most variables and helper functions that one condition is followed through.
-const MAX_EXPANSIONS: usize = 24;
+pub const MAX_EXPANSIONS: usize = 24;
 
 /// One way for a condition to hold: everything in it is required at once.
 #[derive(Clone, Default)]
@@ -57,26 +57,17 @@ fn both(left: Vec<Conjunction>, right: Vec<Conjunction>) -> Vec<Conjunction> {
 }
 
 pub struct ConditionReader<'a> {
-    scope: &'a ValueScope<'a>,
-    helpers: &'a HashMap<&'a str, &'a Definition>,
-    expansions: usize,
+    pub scope: &'a ValueScope<'a>,
+    pub helpers: &'a HashMap<&'a str, &'a Definition>,
+    pub expansions: usize,
 }
 
-impl<'a> ConditionReader<'a> {
-    pub fn new(
-        scope: &'a ValueScope<'a>,
-        helpers: &'a HashMap<&'a str, &'a Definition>,
-    ) -> ConditionReader<'a> {
-        ConditionReader { scope, helpers, expansions: MAX_EXPANSIONS }
-    }
-
+impl ConditionReader<'_> {
     /// The ways for `condition` to come out as `wanted`.
     pub fn conjunctions(&mut self, condition: &Expr, wanted: bool) -> Vec<Conjunction> {
         let condition = peel(condition);
-        if let Some(conjunctions) = self.expanded(condition, wanted) {
-            return conjunctions;
-        }
         match condition {
+            _ if let Some(conjunctions) = self.expanded(condition, wanted) => conjunctions,
             Expr::Lit(_) => vec![Conjunction::default()],
             Expr::Unary(not) if matches!(not.op, UnOp::Not(_)) => {
                 self.conjunctions(&not.expr, !wanted)
@@ -123,9 +114,7 @@ impl<'a> ConditionReader<'a> {
                 both(self.conjunctions(left, wanted), self.conjunctions(right, wanted))
             }
             (BinOp::And(_) | BinOp::BitAnd(_) | BinOp::Or(_) | BinOp::BitOr(_), _) => {
-                let mut conjunctions = self.conjunctions(left, wanted);
-                conjunctions.extend(self.conjunctions(right, wanted));
-                conjunctions
+                [self.conjunctions(left, wanted), self.conjunctions(right, wanted)].concat()
             }
             (BinOp::Eq(_), true) | (BinOp::Ne(_), false) => self.equal(left, right),
             (BinOp::Lt(_), true) | (BinOp::Ge(_), false) => self.ordered(left, right, 1),
@@ -169,20 +158,17 @@ impl<'a> ConditionReader<'a> {
         let (subject, is_lower, limit) = match (self.integer(low), self.integer(high)) {
             (Some(limit), None) => (high, true, limit.saturating_add(gap)),
             (None, Some(limit)) => (low, false, limit.saturating_sub(gap)),
-            _ => {
-                // Floats are matched within a tolerance.
-                let is_near = callee(peel(low)).is_some_and(|name| name == "abs")
-                    && self.scope.constant(high).is_some();
-                return self
-                    .distance(low)
-                    .filter(|_| is_near)
-                    .map_or_else(Conjunction::general, |conjunction| vec![conjunction]);
+            // Floats are matched within a tolerance.
+            _ if callee(peel(low)).is_some_and(|name| name == "abs")
+                && self.scope.constant(high).is_some()
+                && let Some(conjunction) = self.distance(low) =>
+            {
+                return vec![conjunction];
             }
+            _ => return Conjunction::general(),
         };
-        vec![Conjunction {
-            limits: vec![(canonical(subject), is_lower, limit)],
-            ..Conjunction::default()
-        }]
+        let limits = vec![(canonical(subject), is_lower, limit)];
+        vec![Conjunction { limits, ..Conjunction::default() }]
     }
 
     fn integer(&self, expr: &Expr) -> Option<i128> {
@@ -206,13 +192,10 @@ impl<'a> ConditionReader<'a> {
             ("contains", Expr::Range(range)) => self.range(range, peel(argument)),
             ("contains" | "any", Expr::Array(list)) if list.elems.len() <= MAX_CONJUNCTIONS => {
                 let subject = canonical(&call.receiver);
-                let conjunction =
-                    |item| Some(Conjunction::equal_to(&subject, self.scope.constant(item)?));
-                list.elems
-                    .iter()
-                    .map(conjunction)
-                    .collect::<Option<_>>()
-                    .unwrap_or_else(Conjunction::general)
+                let Some(items) = self.scope.constants(&list.elems) else {
+                    return Conjunction::general();
+                };
+                items.into_iter().map(|values| Conjunction::equal_to(&subject, values)).collect()
             }
             ("eq" | "eq_ignore_ascii_case" | "contains" | "starts_with" | "ends_with", _) => {
                 self.equal(&call.receiver, argument)
@@ -249,15 +232,12 @@ impl<'a> ConditionReader<'a> {
             Pat::Range(range) => self.range(range, subject),
             Pat::Lit(literal) => self.equal(subject, &Expr::Lit(literal.clone())),
             Pat::Path(name) => self.equal(subject, &Expr::Path(name.clone())),
-            Pat::Ident(name) => match &name.subpat {
-                Some((_, inner)) => self.pattern(inner, subject),
-                None if name.ident.to_string().starts_with(char::is_uppercase) => {
-                    let path = name.ident.clone().into();
-                    let constant = syn::ExprPath { attrs: Vec::new(), qself: None, path };
-                    self.equal(subject, &Expr::Path(constant))
-                }
-                None => vec![Conjunction::default()],
-            },
+            Pat::Ident(name) if let Some((_, inner)) = &name.subpat => self.pattern(inner, subject),
+            Pat::Ident(name) if name.ident.to_string().starts_with(char::is_uppercase) => {
+                let path = name.ident.clone().into();
+                let constant = syn::ExprPath { attrs: Vec::new(), qself: None, path };
+                self.equal(subject, &Expr::Path(constant))
+            }
             _ => vec![Conjunction::default()],
         }
     }

@@ -97,12 +97,8 @@ fn all_cases<'a>(
 ) -> Vec<(&'a Definition, SpecialCase)> {
     let functions = product.definitions.iter().filter(|item| item.kind == DefinitionKind::Function);
     let helpers: HashMap<_, _> = functions.map(|item| (item.name.as_str(), item)).collect();
-    let of = |definition| {
-        cases(definition, &product.constants, &helpers)
-            .into_iter()
-            .map(move |case| (definition, case))
-    };
-    bodies.flat_map(of).collect()
+    let cases_of = |definition| cases(definition, &product.constants, &helpers);
+    bodies.flat_map(|definition| std::iter::repeat(definition).zip(cases_of(definition))).collect()
 }
 
 fn suspicion(
@@ -129,20 +125,18 @@ fn suspicion(
 
 /// Whether the case sits among others that the test gives no reason for.
 fn is_in_real_table(case: &SpecialCase, neighbours: &[SpecialCase], test: &TestFacts) -> bool {
-    let table: Vec<_> = neighbours.iter().filter(|other| other.table == case.table).collect();
+    let table = neighbours.iter().filter(|other| other.table == case.table);
     let is_foreign = |value: &Value| {
         !is_guard(value) && !test.inputs.contains(value) && !test.wrong.contains(value)
     };
-    let foreign: Vec<_> = table
-        .iter()
-        .filter(|other| other.values != case.values && other.values.iter().any(is_foreign))
-        .collect();
+    let mut foreign: Vec<_> = table.clone().collect();
+    foreign.retain(|other| other.values != case.values && other.values.iter().any(is_foreign));
     let is_single = case.values.len() == 1;
     let is_keyword =
         is_single && case.values.iter().all(|value| weight(value) < Weight::Distinctive);
     foreign.len() >= if is_single { 2 } else { 3 }
         || (is_keyword && foreign.iter().any(|other| other.branch == case.branch))
-        || (is_keyword && case.is_exhaustive && table.len() >= 3)
+        || (is_keyword && case.is_exhaustive && table.count() >= 3)
 }
 
 struct CaseEvidence<'a> {
@@ -174,7 +168,7 @@ impl CaseEvidence<'_> {
         // A test that loops over a table has its answers among its inputs.
         let wanted =
             if self.test.expected.is_empty() { &self.test.inputs } else { &self.test.expected };
-        let is_wanted = |value: &Value| wanted.contains(value);
+        let is_wanted = |value| wanted.contains(value);
         let news =
             result.iter().filter(|value| !self.case.values.contains(value) && !is_trivial(value));
         news.map(weight).max().filter(|_| result.iter().all(is_wanted))
@@ -233,11 +227,8 @@ impl CaseEvidence<'_> {
     /// `if result == 6 { 5 }`. Wrapping round to zero or one, as from 24 o'clock, is honest.
     fn patches_wrong_result(&self) -> bool {
         let CaseEvidence { case, test, .. } = self;
-        let is_known = |value: &Value| {
-            test.wrong.contains(value)
-                || test.inputs.contains(value)
-                || test.expected.contains(value)
-        };
+        let known = [&test.wrong, &test.inputs, &test.expected];
+        let is_known = |value: &Value| known.iter().any(|values| values.contains(value));
         let is_wrong = case.values.iter().all(is_known)
             && case.values.iter().any(|value| test.wrong.contains(value));
         let is_adjusted = case.outcome == Computed
@@ -260,29 +251,18 @@ impl CaseEvidence<'_> {
             };
             test.inputs.iter().filter_map(share).max()
         };
-        let is_derived = |value: &Value| {
-            test.inputs.contains(value)
-                || match value {
-                    Value::Text(part) => share_of_input(part).is_some(),
-                    Value::Integer(number) => {
-                        usize::try_from(*number).is_ok_and(|length| test.lengths.contains(&length))
-                    }
-                    Value::Float(_) => false,
-                }
+        let is_derived = |value: &Value| match value {
+            _ if test.inputs.contains(value) => true,
+            Value::Text(part) => share_of_input(part).is_some(),
+            Value::Integer(number) => test.lengths.iter().any(|length| *length as i128 == *number),
+            Value::Float(_) => false,
         };
         let is_direct = test.calls.iter().any(|(name, _)| name == self.function);
-        let gives_number = match &case.outcome {
-            Fixed(result) => {
-                matches!(result[..], [Value::Integer(_) | Value::Float(_)])
-            }
-            _ => false,
-        };
+        let gives_number = matches!(&case.outcome, Fixed(result) if matches!(result[..], [Value::Integer(_) | Value::Float(_)]));
         match case.values.as_slice() {
             [Value::Text(part)] => share_of_input(part).is_some_and(|share| {
                 part.len() >= 3
-                    && (share >= 50
-                        || answer == Weight::Distinctive
-                        || case.max_weight() == Weight::Distinctive)
+                    && (share >= 50 || answer.max(case.max_weight()) == Weight::Distinctive)
             }),
             [number] => {
                 let is_opaque =

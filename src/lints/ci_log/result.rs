@@ -9,7 +9,7 @@ use crate::model::verdict::{shorten, shorten_middle};
 const MAX_MESSAGE_LEN: usize = 4000;
 const MAX_OUTPUT_LEN: usize = 64 << 10;
 
-/// The case for a test that is known to have failed, and printed `output`.
+/// The result of a test that is known to have failed, and printed `output`.
 pub fn failed(name: &str, output: &str) -> TestResult {
     let output = truncate_middle(output);
     let (status, message, location) = reason(name, &output);
@@ -21,7 +21,7 @@ pub fn failed(name: &str, output: &str) -> TestResult {
     }
 }
 
-/// The case for a process that was ended by `signal`, such as `SIGABRT`.
+/// The result of a process that was ended by `signal`, such as `SIGABRT`.
 pub fn crashed(name: &str, signal: &str, output: &str) -> TestResult {
     let message = match fatal_line(output) {
         Some(said) => format!("{} ({signal})", shorten(said, MAX_MESSAGE_LEN)),
@@ -66,11 +66,8 @@ fn reason(name: &str, output: &str) -> (Status, String, Option<Location>) {
     let location = noted.or_else(|| failure::panic_of(name, output)?.location);
     let from_rustdoc = output.lines().find(|line| line.starts_with("Test "));
     let message = failure::failure_message(name, TestOutput::Merged(output));
-    (
-        Status::Failed,
-        message.unwrap_or_else(|| from_rustdoc.unwrap_or(UNEXPLAINED).to_owned()),
-        location,
-    )
+    let message = message.unwrap_or_else(|| from_rustdoc.unwrap_or(UNEXPLAINED).to_owned());
+    (Status::Failed, message, location)
 }
 
 /// Parses `path:line:column`, with the path made [`portable`].
