@@ -56,8 +56,7 @@ pub fn run(invocation: &Invocation, args: AcceptArgs) -> Reply {
         let ids = report.kept.clone();
         (Box::new(report), ids)
     };
-    let to_check =
-        CheckArgs { ids: ids.iter().map(Id::to_string).collect(), ..CheckArgs::default() };
+    let to_check = CheckArgs { ids: ids.iter().map(Id::to_string).collect(), ..Default::default() };
     let check = (!args.no_check && !ids.is_empty()).then(|| check::check(workspace, &to_check));
     let check =
         check.transpose().context("the pins are in place, but the tests could not be run")?;

@@ -19,6 +19,7 @@ use crate::project::git::REPOSITORY_VARIABLES;
 use crate::project::tree::{FileEdits, Scratch, changes};
 use crate::store::DIR;
 use crate::store::user_config::UserConfig;
+use crate::ui::text::prefixed;
 use crate::workspace::Workspace;
 
 /// Names the file that holds the prompt, for an agent that does not read standard input.
@@ -64,30 +65,27 @@ pub struct Agent {
     timeout: Duration,
 }
 
-/// What an agent said, and how it ended. What it did is found by looking at the copy.
+/// An agent's statements in one turn, and how the turn ended. Its edits are found by looking at the copy.
 #[derive(Default)]
 pub struct AgentTurn {
     pub hypothesis: String,
-    /// Each test, with the reason.
+    /// The disputed tests, each with the reason.
     pub disputes: Vec<(String, String)>,
-    /// How it went wrong, if it did.
+    /// A description of the agent's failure, if it failed.
     pub agent_error: Option<String>,
 }
 
-/// From the command line or the user's own settings, and never from the repository.
+/// Takes the agent from the command line or the user's own settings, and never from the repository.
 pub fn chosen(workspace: &Workspace<'_>, choice: &AgentArgs) -> Result<Option<Agent>> {
     let user = UserConfig::load(&workspace.home.config)?;
+    let seconds = choice.agent_timeout.unwrap_or(user.agent_timeout);
+    let timeout = Duration::from_secs(seconds.get().into());
     let chosen = choice.agent.clone().or(user.agent).filter(|line| !line.trim().is_empty());
     Ok(chosen.map(|chosen| {
-        let preset = PRESETS.iter().find(|(name, _)| name.eq_ignore_ascii_case(chosen.trim()));
-        Agent {
-            // A command may hold a key, and the name goes into reports.
-            name: preset.map_or("your agent command", |(name, _)| name).to_owned(),
-            line: preset.map_or(chosen, |(_, line)| (*line).to_owned()),
-            timeout: Duration::from_secs(
-                choice.agent_timeout.unwrap_or(user.agent_timeout).get().into(),
-            ),
-        }
+        let preset = PRESETS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(chosen.trim()));
+        // A command may hold a key, and the name goes into reports.
+        let (name, line) = preset.unwrap_or(("your agent command", &chosen));
+        Agent { name: name.to_owned(), line: line.to_owned(), timeout }
     }))
 }
 
@@ -111,12 +109,10 @@ pub fn visible_store(workspace: &Workspace<'_>) -> Result<FileEdits> {
     let inbox = workspace.project.in_tree(StoreArea::Inbox.dir());
     let paths = file::list(&workspace.project.root.join(&dir))?.into_iter();
     let paths = paths.map(|name| format!("{dir}/{name}")).filter(|path| !path.starts_with(&inbox));
-    paths
-        .map(|path| changes::read(&workspace.project.root, &path).map(|found| (path, found)))
-        .collect()
+    paths.map(|path| Ok((path.clone(), changes::read(&workspace.project.root, &path)?))).collect()
 }
 
-/// `files` are those that the agent should look at first, from the workspace root.
+/// Runs the agent once. It is asked to look at `files` first, which are paths from the workspace root.
 pub fn take_turn(
     workspace: &Workspace<'_>,
     agent: &Agent,
@@ -138,11 +134,9 @@ pub fn take_turn(
     for name in REPOSITORY_VARIABLES.iter().chain(&["OLDPWD", "CLAUDE_PROJECT_DIR"]) {
         command.env_remove(name);
     }
+    command.env(PROMPT_VARIABLE, &prompt_file).env(DISPUTES_VARIABLE, &disputes);
     // With `AI_AGENT` set, no approval can be given from its shell.
-    command
-        .env(PROMPT_VARIABLE, &prompt_file)
-        .env(DISPUTES_VARIABLE, &disputes)
-        .env("AI_AGENT", "1");
+    command.env("AI_AGENT", "1");
     workspace.frontend.notify(Event::Handed { agent: &agent.name, task });
     let ended = child::run_bounded(&mut command, &opened, agent.timeout)
         .context("cannot start the agent")?;
@@ -152,11 +146,12 @@ pub fn take_turn(
         ChildEnd::Exited(status) => match (status.code(), status.signal()) {
             (Some(0), _) => None,
             (Some(126 | 127), _) if printed.lines().count() < 3 => {
+                let help = nearest(&agent.line, PRESETS.map(|(name, _)| name))
+                    .filter(|_| !agent.line.contains(' '))
+                    .map_or(ELSEWHERE.into(), |name| format!("did you mean `{name}`?"));
                 return Err(problem(
                     format!("cannot start {}: {}", agent.name, printed.trim()),
-                    nearest(&agent.line, PRESETS.map(|(name, _)| name))
-                        .filter(|_| !agent.line.contains(' '))
-                        .map_or(ELSEWHERE.into(), |name| format!("did you mean `{name}`?")),
+                    help,
                 ));
             }
             (Some(code), _) => Some(format!("exited with code {code}")),
@@ -168,7 +163,7 @@ pub fn take_turn(
     let left = text::decode_lossily(&file::read_if_present(&disputes)?.unwrap_or_default());
     let lines: Vec<&str> = printed.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let last = shorten(&lines[lines.len().saturating_sub(3)..].join(" / "), 300);
-    let last = if last.is_empty() { last } else { format!("; its last words: {last}") };
+    let last = prefixed("; its last words: ", &last);
     let agent_error = agent_error.map(|how| format!("the agent {how}{last}"));
     Ok(AgentTurn { agent_error, ..read_turn(&format!("{printed}\n{left}"), prompt) })
 }
@@ -179,14 +174,12 @@ fn read_turn(printed: &str, prompt: &str) -> AgentTurn {
     for line in printed.lines().map(str::trim) {
         let bare = line.trim_start_matches(['*', '`', '#', '-', ' ']);
         let tidy = |words: &str| shorten(words.trim_matches(['*', ' ']), 2000);
-        let disputed =
-            bare.strip_prefix(DISPUTE).and_then(|rest| rest.strip_prefix(' ')?.split_once(": "));
-        match (bare.strip_prefix(HYPOTHESIS), disputed) {
-            (Some(words), _) if !prompt.contains(line) => turn.hypothesis = tidy(words),
-            (_, Some((test, why))) if !prompt.contains(line) => {
-                turn.disputes.push((test.trim_matches('`').to_owned(), tidy(why)));
-            }
-            _ => {}
+        if let Some(words) = bare.strip_prefix(HYPOTHESIS).filter(|_| !prompt.contains(line)) {
+            turn.hypothesis = tidy(words);
+        } else if let Some(rest) = bare.strip_prefix(DISPUTE).filter(|_| !prompt.contains(line))
+            && let Some((test, why)) = rest.strip_prefix(' ').and_then(|rest| rest.split_once(": "))
+        {
+            turn.disputes.push((test.trim_matches('`').to_owned(), tidy(why)));
         }
     }
     turn

@@ -31,15 +31,9 @@ pub struct ApprovalArgs {
 
 /// A person's consent. Only [`obtain`] can make one, and no edit, deferral or retirement is recorded without
 /// one.
-pub struct Approval {
-    reason: String,
+pub struct Consent {
+    pub reason: String,
     key: Option<PathBuf>,
-}
-
-impl Approval {
-    pub fn reason(&self) -> &str {
-        &self.reason
-    }
 }
 
 /// Asks `question` at the terminal, or accepts `--yes` from a shell that is not a coding agent's.
@@ -48,30 +42,26 @@ pub fn obtain(
     args: ApprovalArgs,
     question: &str,
     needs_reason: bool,
-) -> Result<Approval> {
+) -> Result<Consent> {
     require_a_person(terminal)?;
 
     let mut reason = args.reason.filter(|reason| !reason.trim().is_empty());
     if !args.yes && !terminal.is_interactive() {
-        return Err(problem(
-            "an approval needs a yes, and there is no terminal to ask at",
-            "read what it changes, then pass `--yes --reason TEXT`",
-        ));
+        let help = "read what it changes, then pass `--yes --reason TEXT`";
+        return Err(problem("an approval needs a yes, and there is no terminal to ask at", help));
     }
     // An agent can have a terminal too, so in its shell the question is always put.
     if terminal.is_interactive() && (!args.yes || author::agent().is_some()) {
         if !ask::confirm(terminal, question)? {
-            return Err(problem(
-                "it was not approved, so nothing changed",
-                "`cargo keep status` shows where things stand",
-            ));
+            let help = "`cargo keep status` shows where things stand";
+            return Err(problem("it was not approved, so nothing changed", help));
         }
         reason = Some(reason.map_or_else(|| ask::line(terminal, "Why?", false), Ok)?);
     }
     if needs_reason && reason.is_none() {
         return Err(problem("this approval needs a reason", "pass `--reason TEXT`"));
     }
-    Ok(Approval { reason: reason.unwrap_or_default(), key: args.key })
+    Ok(Consent { reason: reason.unwrap_or_default(), key: args.key })
 }
 
 /// Fails in a coding agent's shell, where nobody is there to approve.
@@ -94,7 +84,7 @@ pub fn sign(
     mut manifest: Manifest,
     records: &mut [(Id, Record)],
     signers_change: Option<SignersChange>,
-    approval: &Approval,
+    approval: &Consent,
 ) -> Result<Manifest> {
     // A list that the trunk does not have yet will be in force by the time this is merged.
     let is_wanted = audit.signers.is_some()
@@ -109,9 +99,7 @@ pub fn sign(
     }
     let signature = key.map(|key| key.sign(&workspace.project, covers)).transpose()?;
     if let Some(signers) = &audit.signers
-        && !signature
-            .as_ref()
-            .map_or(Ok(false), |signature| signature::verify(signature, signers))?
+        && !signature.as_ref().map_or(Ok(false), |made| signature::verify(made, signers))?
     {
         let what = match signature {
             Some(_) => "the signing key is not one of them",
@@ -134,8 +122,6 @@ pub fn unchanged_heads<'a>(audit: &'a Audit, id: &Id, seen: &[Record]) -> Result
     if heads.iter().copied().eq(seen) {
         return Ok(heads);
     }
-    Err(problem(
-        format!("the records of `{id}` changed while you were asked about it"),
-        "run the command again",
-    ))
+    let message = format!("the records of `{id}` changed while you were asked about it");
+    Err(problem(message, "run the command again"))
 }

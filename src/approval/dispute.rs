@@ -56,12 +56,10 @@ fn leave_for_fix(notes: &Path, test: &str, reason: &str) -> Result<ActionLog> {
     file::append(notes, format!("{line}\n").as_bytes()).map(|()| noted(test))
 }
 
-/// Notes that someone thinks a kept test is wrong.
 pub fn dispute(workspace: &Workspace<'_>, id: &str, reason: &str) -> Result<ActionLog> {
     dispute_as(workspace, workspace.author()?, id, reason).map(|id| noted(id.as_str()))
 }
 
-/// Withdraws the dispute of a test.
 fn dismiss(workspace: &Workspace<'_>, id: &str) -> Result<ActionLog> {
     let store = workspace.lock()?;
     let disputes = workspace.disputes(&store)?;

@@ -58,14 +58,9 @@ impl Draft {
     }
 
     /// Support files keep their places relative to the test, so that `mod` and `include_str!` find them.
-    fn path(&self, part: TestFileRef<'_>) -> Option<String> {
-        match part {
-            TestFileRef::Test => Some(self.test.clone()),
-            TestFileRef::Support(stored) => {
-                let inside = RelPath::between(&self.placed_in, &stored.below("")).ok()?;
-                Some(path::join(self.dir.as_ref()?, inside.as_str()))
-            }
-        }
+    fn support_path(&self, stored: &RelPath) -> Option<String> {
+        let inside = RelPath::between(&self.placed_in, &stored.below("")).ok()?;
+        Some(path::join(self.dir.as_ref()?, inside.as_str()))
     }
 }
 
@@ -78,14 +73,12 @@ pub fn edit(workspace: &Workspace<'_>, args: EditArgs) -> Result<ActionLog> {
     write_drafts(workspace, &ids)
 }
 
-/// The kept tests that do not compile in the working tree.
+/// Lists the kept tests that do not compile in the working tree.
 fn broken(workspace: &Workspace<'_>) -> Result<Vec<String>> {
     let report = check::check(workspace, &CheckArgs::default())?;
     if !report.changes().is_empty() {
-        return Err(problem(
-            "a kept test has changed since it was approved",
-            "`cargo keep check` shows the ways out",
-        ));
+        let help = "`cargo keep check` shows the ways out";
+        return Err(problem("a kept test has changed since it was approved", help));
     }
     let is_broken = |result: &&FileResult| {
         result.not_run_reason().is_some_and(TestResult::has_own_compile_error)
@@ -103,19 +96,16 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> 
     let mut log = ActionLog::default();
     let mut planned = Vec::new();
     for id in choose_all(ids, audit.ids(), "kept test")? {
-        let kept = audit.kept.get(&id).ok_or_else(|| {
-            problem(
-                format!("`{id}` is retired, or has changed since it was approved"),
-                "`cargo keep status` says which",
-            )
-        })?;
-        let pin = kept.pin();
-        let draft = Draft::of(&id, pin, &pin.placement, &layout).ok_or_else(|| {
-            problem(
-                format!("the workspace has no package `{}`", pin.placement.package),
-                "`cargo keep check` gives the command that points its tests elsewhere",
-            )
-        })?;
+        let Some(kept) = audit.kept.get(&id) else {
+            let message = format!("`{id}` is retired, or has changed since it was approved");
+            return Err(problem(message, "`cargo keep status` says which"));
+        };
+        let placement = &kept.pin().placement;
+        let Some(draft) = Draft::of(&id, kept.pin(), placement, &layout) else {
+            let message = format!("the workspace has no package `{}`", placement.package);
+            let help = "`cargo keep check` gives the command that points its tests elsewhere";
+            return Err(problem(message, help));
+        };
         let shown = path::relative(&workspace.project.workspace, &draft.test);
         let exists = file::join_no_symlinks(root, draft.top())?.symlink_metadata().is_ok();
         let was_drafted = !drafted.insert(id.clone());
@@ -131,14 +121,11 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> 
     }
     store.save_drafts(drafted)?;
     for (draft, test_files) in planned {
-        let support =
-            test_files.files().map(|file| (TestFileRef::Support(file.path), file.mode, file.bytes));
-        let files: FileEdits = support
-            .chain([(TestFileRef::Test, Mode::File, &test_files.test[..])])
-            .filter_map(|(part, mode, bytes)| {
-                Some((draft.path(part)?, Some((mode, bytes.to_vec()))))
-            })
-            .collect();
+        let support = test_files.files().filter_map(|file| {
+            Some((draft.support_path(file.path)?, Some((file.mode, file.bytes.to_vec()))))
+        });
+        let mut files: FileEdits = support.collect();
+        files.insert(draft.test, Some((Mode::File, test_files.test.clone())));
         changes::write(root, &files, file::WriteMode::Durable)?;
     }
     log.help.push("edit the drafts; then a reviewer runs `cargo keep accept --keep-edits`".into());

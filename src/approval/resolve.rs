@@ -61,7 +61,7 @@ fn conflict_sides(workspace: &Workspace<'_>, path: &str) -> Result<Option<Confli
     // git's index has each side whole. The markers alone may not: git merges the lines around them.
     let stage = |number: u8| {
         let name = format!(":{number}:{}", workspace.project.in_tree(path));
-        anyhow::Ok(workspace.project.git.as_ref().map(|git| git.blob(&name)).transpose()?.flatten())
+        workspace.project.git.as_ref().map_or(Ok(None), |git| git.blob(&name))
     };
     let sides = ConflictSides { base: stage(1)?, ours: stage(2)?, theirs: stage(3)? };
     if sides.ours.is_some() || sides.theirs.is_some() {

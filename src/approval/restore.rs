@@ -7,7 +7,7 @@ use crate::audit;
 use crate::model::id::{Id, choose_all};
 use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
-use crate::model::record::{Action, Record, RecordContent};
+use crate::model::record::{Action, Record};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
@@ -45,10 +45,10 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
         let is_newest = heads == [baseline];
         if !is_newest {
             let reason = "restored as it was last approved";
-            let content =
-                baseline.content.followed_by(Action::Undo, &heads, workspace.author()?, reason);
-            records
-                .push((id.clone(), Record::seal(id, RecordContent { deferred: false, ..content })));
+            let by = workspace.author()?;
+            let mut content = baseline.content.followed_by(Action::Undo, &heads, by, reason);
+            content.deferred = false;
+            records.push((id.clone(), Record::seal(id, content)));
         }
         if is_newest && baseline.is_retired() {
             log.step(StepKind::Restored, format!("the records of `{id}`, which stays retired"));

@@ -1,6 +1,6 @@
 //! `cargo keep retire` and `cargo keep defer`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -37,11 +37,8 @@ pub struct DeferArgs {
     approval: ApprovalArgs,
 }
 
-/// A kept test as it stood when a person was asked about it.
-struct PendingApproval {
-    id: Id,
-    heads: Vec<Record>,
-}
+/// The newest records of each kept test, as they were when a person was asked about it.
+type PendingApproval = BTreeMap<Id, Vec<Record>>;
 
 pub fn retire(invocation: &Invocation, args: RetireArgs) -> Result<ActionLog> {
     let question = "Stop guarding against this?";
@@ -58,7 +55,7 @@ pub fn defer(invocation: &Invocation, args: DeferArgs) -> Result<ActionLog> {
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let (records, log) = next_records(workspace, &audit, Action::Undo, &pending, "")?;
-    workspace.record(&store, audit.repaired(pending.iter().map(|test| &test.id)), &records)?;
+    workspace.record(&store, audit.repaired(pending.keys()), &records)?;
     Ok(log)
 }
 
@@ -73,7 +70,7 @@ fn ask_and_apply(
     require_a_person(terminal)?;
     let workspace = &invocation.workspace()?;
     let pending = choose_for(workspace, action, ids)?;
-    for PendingApproval { id, heads } in pending.iter().filter(|_| terminal.is_interactive()) {
+    for (id, heads) in pending.iter().filter(|_| terminal.is_interactive()) {
         let finding = heads.last().map_or("", |head| &head.content.finding);
         terminal.warning("Test", format!("{id}\n{finding}").trim_end());
     }
@@ -82,8 +79,8 @@ fn ask_and_apply(
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let (mut records, mut log) =
-        next_records(workspace, &audit, action, &pending, approval.reason())?;
-    let ids: BTreeSet<Id> = pending.into_iter().map(|test| test.id).collect();
+        next_records(workspace, &audit, action, &pending, &approval.reason)?;
+    let ids: BTreeSet<Id> = pending.into_keys().collect();
     let manifest =
         sign(workspace, &store, &audit, audit.repaired(&ids), &mut records, None, &approval)?;
     workspace.record(&store, manifest, &records)?;
@@ -104,33 +101,29 @@ fn choose_for(
     workspace: &Workspace<'_>,
     action: Action,
     ids: &[String],
-) -> Result<Vec<PendingApproval>> {
-    let store = workspace.lock()?;
-    let audit = workspace.audit(&store)?;
-    let mut chosen = Vec::new();
+) -> Result<PendingApproval> {
+    let audit = workspace.audit(&workspace.lock()?)?;
+    let mut chosen = PendingApproval::new();
     for id in choose_all(ids, audit.restored.tests.keys(), "kept test")? {
         let has_changed = audit.changes.iter().any(|change| change.id.as_ref() == Some(&id));
         let is_deferred = audit.kept.get(&id).map(|kept| kept.head.content.deferred);
-        let heads = audit.heads(&id);
-        let refusal = match (action, is_deferred) {
-            (Action::Retire, _) if has_changed => None,
+        let refuse = |why: &str, help: &str| Err(problem(format!("`{id}` {why}"), help));
+        match (action, is_deferred) {
+            (Action::Retire, _) if has_changed => Ok(()),
             // A deferral would cover whatever came before it, unseen.
             _ if has_changed => {
-                Some(("has changed since it was approved", "`cargo keep check` shows the ways out"))
+                refuse("has changed since it was approved", "`cargo keep check` shows the ways out")
             }
-            (_, None) => Some(("is retired", "`cargo keep add` can keep it again under a new id")),
+            (_, None) => refuse("is retired", "`cargo keep add` can keep it again under a new id"),
             (Action::Defer, Some(true)) => {
-                Some(("is deferred already", "`cargo keep defer --undo` ends that"))
+                refuse("is deferred already", "`cargo keep defer --undo` ends that")
             }
             (Action::Undo, Some(false)) => {
-                Some(("is not deferred", "`cargo keep status` shows which tests are"))
+                refuse("is not deferred", "`cargo keep status` shows which tests are")
             }
-            _ => None,
-        };
-        if let Some((what, help)) = refusal {
-            return Err(problem(format!("`{id}` {what}"), help));
-        }
-        chosen.push(PendingApproval { id, heads: heads.into_iter().cloned().collect() });
+            _ => Ok(()),
+        }?;
+        chosen.insert(id.clone(), audit.heads(&id).into_iter().cloned().collect());
     }
     Ok(chosen)
 }
@@ -140,13 +133,13 @@ fn next_records(
     workspace: &Workspace<'_>,
     audit: &Audit,
     action: Action,
-    pending: &[PendingApproval],
+    pending: &PendingApproval,
     reason: &str,
 ) -> Result<(Vec<(Id, Record)>, ActionLog)> {
     let by = workspace.author()?;
     let mut records = Vec::new();
     let mut log = ActionLog::default();
-    for PendingApproval { id, heads } in pending {
+    for (id, heads) in pending {
         let heads = unchanged_heads(audit, id, heads)?;
         let Some(from) = audit.baseline(id).or(heads.last().copied()) else { continue };
         let content = from.content.followed_by(action, &heads, by.clone(), reason);

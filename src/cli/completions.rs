@@ -27,7 +27,6 @@ enum CompletionsKind {
 }
 
 pub fn run(args: &CompletionsArgs) -> Result<Document> {
-    let mut text = Vec::new();
     let shell = match args.kind {
         CompletionsKind::Bash => Shell::Bash,
         CompletionsKind::Zsh => Shell::Zsh,
@@ -36,6 +35,7 @@ pub fn run(args: &CompletionsArgs) -> Result<Document> {
         CompletionsKind::Powershell => Shell::PowerShell,
         CompletionsKind::Man => return Ok(Document(man_page()?)),
     };
+    let mut text = Vec::new();
     clap_complete::generate(shell, &mut definition::command(), "cargo-keep", &mut text);
     let mut text = String::from_utf8(text)?;
     if shell == Shell::Bash {

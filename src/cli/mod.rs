@@ -61,7 +61,7 @@ fn dispatch(command: CliCommand, global: &GlobalArgs, terminal: &Terminal) -> Re
         CliCommand::Accept(args) => accept::run(invocation, args),
         CliCommand::Check(args) => reply(check::run(invocation, &args)?),
         CliCommand::Prompt(args) => reply(check::prompt(invocation, &args)?),
-        CliCommand::Show(args) => reply(status::show(&workspace()?, &args)?),
+        CliCommand::Show(args) => status::show(&workspace()?, &args),
         CliCommand::Edit(args) => reply(approval::edit(&workspace()?, args)?),
         CliCommand::Retire(args) => reply(approval::retire(invocation, args)?),
         CliCommand::Defer(args) => reply(approval::defer(invocation, args)?),
@@ -85,7 +85,7 @@ fn dispatch(command: CliCommand, global: &GlobalArgs, terminal: &Terminal) -> Re
     }
 }
 
-/// The sandbox that `--sandbox` names, or else `CARGO_KEEP_SANDBOX`.
+/// Returns the sandbox that `--sandbox` names, or else `CARGO_KEEP_SANDBOX`.
 fn chosen_sandbox(global: &GlobalArgs) -> anyhow::Result<Option<SandboxKind>> {
     let choice = match (global.sandbox, env_var("CARGO_KEEP_SANDBOX")) {
         (Some(choice), _) => choice,

@@ -1,6 +1,7 @@
-//! What an agent's hooks ask: may it use this tool, and may it stop? These steer an agent that means no harm.
-//! The pins are what stop one that does.
+//! The hooks that decide whether an agent may use a tool, and whether it may stop. They guide an agent that
+//! means no harm. Only the pins stop one that does.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -21,15 +22,14 @@ const WAY_OUT: &str = "fix the code; if a kept test is wrong, run `cargo keep di
 const WRITERS: &[&str] = &[
     "rm", "mv", "tee", "truncate", "touch", "chmod", "unlink", "rmdir", "shred", "patch", "rustfmt",
 ];
-/// Programs that alter the last one.
+/// Programs that alter the last file that they are given.
 const COPIERS: &[&str] = &["cp", "ln", "install", "rsync"];
 
 /// Whether `file`, from `dir`, is in a `.keep/`. A test for the inbox is a candidate, and is welcome.
 fn is_guarded(dir: &Path, file: &str) -> bool {
     let full = dir.join(file);
-    let real = full
-        .ancestors()
-        .find_map(|at| Some(at.canonicalize().ok()?.join(full.strip_prefix(at).ok()?)));
+    let resolve = |dir: &Path| Some(dir.canonicalize().ok()?.join(full.strip_prefix(dir).ok()?));
+    let real = full.ancestors().find_map(resolve);
     [Some(full), real].into_iter().flatten().any(|full| {
         let written = path::join("", &full.to_string_lossy());
         let full = written.to_lowercase();
@@ -44,12 +44,12 @@ fn is_guarded(dir: &Path, file: &str) -> bool {
     })
 }
 
-fn refusal_to_write(file: &str) -> anyhow::Error {
-    problem(format!("{file} is in {DIR}/, which only a reviewer changes"), WAY_OUT)
-}
-
 pub fn allow_edit(dir: &Path, file: &str) -> Result<()> {
-    if is_guarded(dir, file) { Err(refusal_to_write(file)) } else { Ok(()) }
+    if is_guarded(dir, file) {
+        let message = format!("{file} is in {DIR}/, which only a reviewer changes");
+        return Err(problem(message, WAY_OUT));
+    }
+    Ok(())
 }
 
 pub fn allow_command(dir: &Path, line: &str) -> Result<()> {
@@ -71,11 +71,8 @@ pub fn allow_command(dir: &Path, line: &str) -> Result<()> {
             [program, .., last] if COPIERS.contains(program) => std::slice::from_ref(last),
             _ => &[],
         };
-        let mut written = written
-            .iter()
-            .copied()
-            .filter(|word| !word.starts_with('-'))
-            .chain(outputs.iter().map(String::as_str));
+        let written = written.iter().copied().filter(|word| !word.starts_with('-'));
+        let mut written = written.chain(outputs.iter().map(String::as_str));
         written.try_for_each(|file| allow_edit(&dir, file))?;
         if let ["cd", to] = words[..] {
             dir.push(to);
@@ -85,15 +82,11 @@ pub fn allow_command(dir: &Path, line: &str) -> Result<()> {
 }
 
 fn reviewers_command<'w>(words: &[&'w str]) -> Option<&'w str> {
-    let args = match words {
-        ["cargo-keep", args @ ..] => args,
-        ["cargo", args @ ..]
-            if args.iter().find(|arg| !arg.starts_with(['+', '-'])) == Some(&"keep") =>
-        {
-            args
-        }
-        _ => return None,
-    };
+    let (program, args) = words.split_first()?;
+    let subcommand = args.iter().find(|arg| !arg.starts_with(['+', '-']));
+    if !matches!((*program, subcommand), ("cargo-keep", _) | ("cargo", Some(&"keep"))) {
+        return None;
+    }
     let has = |flags: &[&str]| {
         args.iter().any(|arg| flags.contains(&arg.split('=').next().unwrap_or(arg)))
     };
@@ -113,41 +106,34 @@ fn reviewers_command<'w>(words: &[&'w str]) -> Option<&'w str> {
     is_refused.then_some(name)
 }
 
-/// Why the agent should not stop yet. A test that was red before it began is not its doing.
+/// Says why the agent should not stop yet. A test that was red before it began is not its doing.
 pub fn objection_to_stopping(workspace: &Workspace<'_>) -> Result<Option<anyhow::Error>> {
     let seen = workspace.runs().history()?;
     let report = check::check(workspace, &CheckArgs::default())?;
     if report.outcome() == Outcome::TestsChanged {
         let help = format!("restore it with `{}`, then {WAY_OUT}", report.restoring_command());
-        return Ok(Some(problem(
-            format!("a kept test has changed: {}", report.changes_in_words()),
-            help,
-        )));
+        let message = format!("a kept test has changed: {}", report.changes_in_words());
+        return Ok(Some(problem(message, help)));
     }
     let disputed = workspace.disputes(&workspace.lock()?)?;
-    let red = report.blocking().map(|file| &file.result.id);
-    let red: Vec<&Id> =
-        red.filter(|id| disputed.iter().all(|dispute| dispute.id != **id)).collect();
-    let mut broken: Vec<&Id> = red.clone();
+    let mut red: BTreeSet<&Id> = report.blocking().map(|file| &file.result.id).collect();
+    red.retain(|id| disputed.iter().all(|dispute| dispute.id != **id));
+    let mut broken = red.clone();
     broken.retain(|id| seen.latest.get(id).is_some_and(|latest| !latest.result.is_red()));
     let head = workspace.head()?;
     let mut commits = Vec::from_iter(head.into_iter().chain(workspace.trunk()?.merge_base));
     commits.dedup();
     for commit in commits {
-        if red.iter().all(|id| broken.contains(id)) {
+        if broken == red {
             break;
         }
-        let then = check::check(
-            workspace,
-            &CheckArgs { revision: Some(commit.as_str().into()), ..CheckArgs::default() },
-        )?;
-        let was_green =
-            |id: &&&Id| then.files().iter().any(|it| it.result.id == ***id && !it.result.is_red());
-        broken.extend(red.iter().filter(was_green));
+        let args = CheckArgs { revision: Some(commit.as_str().into()), ..CheckArgs::default() };
+        let then = check::check(workspace, &args)?;
+        let green = then.files().iter().filter(|file| !file.result.is_red());
+        broken.extend(green.filter_map(|file| red.get(&file.result.id).copied()));
     }
-    let names: std::collections::BTreeSet<&str> = broken.iter().map(|id| id.as_str()).collect();
-    let names = Vec::from_iter(names).join(" ");
+    let names = Vec::from_iter(broken.iter().map(|id| id.as_str())).join(" ");
+    let message = format!("these kept tests passed before and fail now: {names}");
     let help = format!("`cargo keep check {names}` shows how; {WAY_OUT}");
-    Ok((!broken.is_empty())
-        .then(|| problem(format!("these kept tests passed before and fail now: {names}"), help)))
+    Ok((!broken.is_empty()).then(|| problem(message, help)))
 }

@@ -2,7 +2,7 @@
 
 mod agent_hooks;
 mod pre_push;
-pub mod push_report;
+mod push_report;
 
 use std::path::PathBuf;
 
@@ -15,6 +15,8 @@ use crate::os::{env_var, file};
 use crate::ui::action_log::ActionLog;
 use crate::ui::{Reply, reply};
 use crate::workspace::Invocation;
+use agent_hooks::objection_to_stopping;
+pub use push_report::PushJson;
 
 const LARGEST_CALL: u64 = 64 << 20;
 
@@ -39,7 +41,7 @@ enum HookEvent {
     Stop,
 }
 
-/// What Claude Code writes to a hook, as far as it matters here.
+/// The fields that we use of the JSON that Claude Code writes to a hook.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct HookInput {
@@ -51,28 +53,20 @@ struct HookInput {
 }
 
 pub fn run(invocation: &Invocation, args: &HookArgs) -> Reply {
+    let terminal = invocation.terminal;
     // To Claude Code, exit 2 is a refusal. So trouble of our own must not end in an error.
     match args.event {
-        HookEvent::PrePush { .. } => {
-            return reply(pre_push::check_push(
-                invocation.start,
-                &pre_push::read_updates()?,
-                invocation.settings,
-            )?);
-        }
+        HookEvent::PrePush { .. } => return reply(pre_push::check_push(invocation)?),
         HookEvent::PreToolUse => before_tool(&call().unwrap_or_default())?,
         // The loop that started this agent judges its work.
         HookEvent::Stop if env_var(PROMPT_VARIABLE).is_some() => {}
         HookEvent::Stop if call().is_none_or(|call| call.stop_hook_active) => {}
-        HookEvent::Stop => match invocation
-            .workspace()
-            .and_then(|workspace| agent_hooks::objection_to_stopping(&workspace))
-        {
-            Ok(objection) => objection.map_or(Ok(()), Err)?,
-            Err(trouble) => {
-                invocation.terminal.aside("Skipped", &format!("the kept tests: {trouble:#}"))
+        HookEvent::Stop => {
+            match invocation.workspace().and_then(|here| objection_to_stopping(&here)) {
+                Ok(objection) => objection.map_or(Ok(()), Err)?,
+                Err(error) => terminal.aside("Skipped", &format!("the kept tests: {error:#}")),
             }
-        },
+        }
     }
     reply(ActionLog::default())
 }

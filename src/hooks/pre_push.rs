@@ -1,8 +1,7 @@
 //! The pre-push hook's work: checking the commits that are about to leave, not the working tree.
 
 use std::collections::BTreeSet;
-use std::io::IsTerminal;
-use std::path::Path;
+use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, Result};
 
@@ -19,47 +18,38 @@ use crate::os::env_var;
 use crate::project::Project;
 use crate::project::git::Git;
 use crate::store::MANIFEST;
-use crate::workspace::{Settings, Workspace};
+use crate::workspace::{Invocation, Workspace};
 
 /// One ref of a push.
-pub struct RefUpdate {
-    pub local: String,
-    pub remote_ref: String,
-    /// What the remote has now.
-    pub remote: Option<String>,
+struct RefUpdate {
+    local: String,
+    remote_ref: String,
+    /// The object that the remote has now.
+    remote: Option<String>,
 }
 
-impl RefUpdate {
-    /// From a line that git gives the hook. A deletion has nothing to check.
-    pub fn parse(line: &str) -> Option<Self> {
-        // The local ref is whatever was typed, spaces and all, so the line is split from the right.
-        let mut words = line.trim_end().rsplitn(4, ' ');
-        let remote = words.next()?;
-        let remote_ref = words.next()?;
-        let local = words.next()?;
-        let present = |id: &str| id.contains(|digit| digit != '0').then(|| id.to_owned());
-        Some(Self {
-            local: present(local)?,
-            remote_ref: remote_ref.to_owned(),
-            remote: present(remote),
-        })
+/// Parses a line that git gives the hook. A deletion has nothing to check.
+fn parse_update(line: &str) -> Option<RefUpdate> {
+    // The local ref is whatever was typed, spaces and all, so the line is split from the right.
+    let mut words = line.trim_end().rsplitn(4, ' ');
+    let present = |id: &str| id.contains(|digit| digit != '0').then(|| id.to_owned());
+    let remote = present(words.next()?);
+    let remote_ref = words.next()?.to_owned();
+    Some(RefUpdate { local: present(words.next()?)?, remote_ref, remote })
+}
+
+fn read_updates() -> Result<Vec<RefUpdate>> {
+    let mut stdin = std::io::stdin();
+    let mut listed = String::new();
+    if !stdin.is_terminal() {
+        stdin.read_to_string(&mut listed).context("cannot read what is being pushed")?;
     }
-}
-
-pub fn read_updates() -> Result<Vec<RefUpdate>> {
-    let stdin = std::io::stdin();
-    let listed = if stdin.is_terminal() {
-        String::new()
-    } else {
-        std::io::read_to_string(&stdin).context("cannot read what is being pushed")?
-    };
-    // pre-commit reads git's list itself, and passes on its first ref in variables.
+    // pre-commit reads git's list itself, and passes on its first ref in environment variables.
     if let Some(remote_ref) =
         env_var("PRE_COMMIT_REMOTE_BRANCH").filter(|_| listed.trim().is_empty())
     {
-        let local = env_var("PRE_COMMIT_TO_REF")
-            .or_else(|| env_var("PRE_COMMIT_LOCAL_BRANCH"))
-            .unwrap_or_else(|| "HEAD".into());
+        let local = env_var("PRE_COMMIT_TO_REF").or(env_var("PRE_COMMIT_LOCAL_BRANCH"));
+        let local = local.unwrap_or_else(|| "HEAD".into());
         return Ok(vec![RefUpdate { local, remote_ref, remote: env_var("PRE_COMMIT_FROM_REF") }]);
     }
     if stdin.is_terminal() {
@@ -68,26 +58,20 @@ pub fn read_updates() -> Result<Vec<RefUpdate>> {
             "with lefthook, set `use_stdin: true`; by hand, run `cargo keep check --rev HEAD`",
         ));
     }
-    Ok(listed.lines().filter_map(RefUpdate::parse).collect())
+    Ok(listed.lines().filter_map(parse_update).collect())
 }
 
-pub fn check_push(
-    start: &Path,
-    updates: &[RefUpdate],
-    settings: Settings<'_>,
-) -> Result<Vec<PushedRef>> {
-    let git = Git::discover(&start.canonicalize()?)?.ok_or_else(|| {
-        problem(
-            "this is not a git repository",
-            "git runs this command; `cargo keep init --hook` sets that up",
-        )
-    })?;
+pub fn check_push(invocation: &Invocation) -> Result<Vec<PushedRef>> {
+    let updates = read_updates()?;
+    let Some(git) = Git::discover(&invocation.start.canonicalize()?)? else {
+        let help = "git runs this command; `cargo keep init --hook` sets that up";
+        return Err(problem("this is not a git repository", help));
+    };
     let mut verdicts = Vec::new();
     for update in updates {
         // A tag may name something that is no commit.
         let Some(commit) = git.find_commit(&update.local)? else { continue };
-        let replaced =
-            update.remote.as_deref().map(|id| git.find_commit(id)).transpose()?.flatten();
+        let replaced = update.remote.map_or(Ok(None), |id| git.find_commit(&id))?;
         let trunk = Trunk::find(&Project::within(git.clone(), ""), Some(commit.clone()), None)?;
         let is_trunk = |branch: &str| match trunk.names.is_empty() {
             true => matches!(branch, "main" | "master"),
@@ -95,62 +79,44 @@ pub fn check_push(
         };
         let branch = update.remote_ref.strip_prefix("refs/heads/");
         let before: Vec<CommitId> = replaced.iter().chain(&trunk.merge_base).cloned().collect();
-        let dirs = workspaces(&git, before.iter().chain([&commit]))?;
-        let projects: Vec<Project> =
-            dirs.iter().map(|dir| Project::within(git.clone(), dir)).collect();
+        let dirs = workspaces(&git, before.iter().chain([&commit]).collect())?;
+        let projects: Vec<_> = dirs.iter().map(|dir| Project::within(git.clone(), dir)).collect();
         let name = format!("{} ({})", branch.unwrap_or(&update.remote_ref), commit.short());
-        // Wherever in the commit they are, since a workspace may have moved.
+        // The records count wherever in the commit they are, since a workspace may have moved.
         let mut pushed = BTreeSet::new();
         for project in &projects {
             pushed.extend(Committed::manifest_at(project, &commit)?.hashes());
         }
         for project in projects {
+            let name = name.clone();
             if git.file_at(&commit, &project.in_tree("Cargo.toml"))?.is_none() {
                 let mut gone = manifest_of(&project, &before)?;
                 gone.tests.retain(|_, entry| !entry.heads().iter().all(|head| head.is_retired()));
-                let check = CheckReport {
-                    workspace: project.workspace,
-                    ..CheckReport::new(CheckResult::NothingKept)
-                };
-                verdicts.push(PushedRef {
-                    name: name.clone(),
-                    lost: lacking(&gone, &pushed),
-                    check,
-                    work_in_progress: false,
-                });
+                let mut check = CheckReport::new(CheckResult::NothingKept);
+                check.workspace = project.workspace;
+                let lost = lacking(&gone, &pushed);
+                verdicts.push(PushedRef { name, lost, check, work_in_progress: false });
                 continue;
             }
             // A forced push can drop records without any commit that drops them.
             let is_guarded = pushed.is_empty() || branch.is_some_and(is_trunk);
-            let lost = if is_guarded {
-                lacking(&manifest_of(&project, replaced.as_slice())?, &pushed)
-            } else {
-                Vec::new()
-            };
+            let guarded = if is_guarded { replaced.as_slice() } else { &[] };
+            let lost = lacking(&manifest_of(&project, guarded)?, &pushed);
             // Where no trunk is known, a test is new only if this very ref did not have it.
-            let established = manifest_of(
-                &project,
-                if trunk.tips.is_empty() { replaced.as_slice() } else { &trunk.tips },
-            )?;
-            let request =
-                CheckArgs { revision: Some(commit.as_str().to_owned()), ..CheckArgs::default() };
-            let check = check::check(&Workspace::of(project, settings)?, &request)?;
-            let only_new_are_red =
-                check.blocking().all(|file| !established.tests.contains_key(&file.result.id));
-            let work_in_progress =
-                branch.is_some_and(|branch| !is_trunk(branch)) && only_new_are_red;
-            verdicts.push(PushedRef {
-                name: name.clone(),
-                lost: if check.changes().is_empty() { lost } else { Vec::new() },
-                check,
-                work_in_progress,
-            });
+            let tips = if trunk.tips.is_empty() { replaced.as_slice() } else { &trunk.tips };
+            let known = manifest_of(&project, tips)?.tests;
+            let args = CheckArgs { revision: Some(commit.as_str().into()), ..CheckArgs::default() };
+            let check = check::check(&Workspace::of(project, invocation.settings)?, &args)?;
+            let work_in_progress = branch.is_some_and(|branch| !is_trunk(branch))
+                && check.blocking().all(|file| !known.contains_key(&file.result.id));
+            let lost = if check.changes().is_empty() { lost } else { Vec::new() };
+            verdicts.push(PushedRef { name, lost, check, work_in_progress });
         }
     }
     Ok(verdicts)
 }
 
-/// All that any of `commits` keeps.
+/// Merges the manifests of `commits`.
 fn manifest_of(project: &Project, commits: &[CommitId]) -> Result<Manifest> {
     let mut all = Manifest::default();
     for commit in commits {
@@ -159,39 +125,26 @@ fn manifest_of(project: &Project, commits: &[CommitId]) -> Result<Manifest> {
     Ok(all)
 }
 
-/// The tests of `manifest` that have a record which is not among `held`.
-fn lacking(manifest: &Manifest, held: &BTreeSet<Digest>) -> Vec<Id> {
-    let mut ids: Vec<Id> = manifest
-        .intact_records()
-        .filter(|(_, record)| !held.contains(&record.hash))
-        .map(|(id, _)| id.clone())
-        .collect();
-    ids.dedup();
-    ids
+/// Lists the tests of `manifest` that have a record which is not among `pushed`.
+fn lacking(manifest: &Manifest, pushed: &BTreeSet<Digest>) -> Vec<Id> {
+    let lost = manifest.intact_records().filter(|(_, record)| !pushed.contains(&record.hash));
+    lost.map(|(id, _)| id.clone()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// The directories that keep tests in any of `commits`, but for vendored crates and fixtures, whose tests are not
-/// this project's.
-fn workspaces<'a>(
-    git: &Git,
-    commits: impl Iterator<Item = &'a CommitId>,
-) -> Result<BTreeSet<String>> {
+/// Lists the directories that keep tests in any of `commits`, except vendored crates and fixtures, whose
+/// tests are not this project's.
+fn workspaces(git: &Git, commits: BTreeSet<&CommitId>) -> Result<BTreeSet<String>> {
     let mut dirs = BTreeSet::new();
-    for commit in commits.collect::<BTreeSet<_>>() {
+    for commit in commits {
         let listed = git.list_commit(commit, "")?;
-        let found = listed
-            .iter()
-            .filter_map(|entry| entry.path.strip_suffix(MANIFEST))
-            .filter(|dir| dir.is_empty() || dir.ends_with('/'));
-        let is_foreign = |dir: &&str| {
-            let is_vendored = listed
-                .iter()
-                .any(|entry| entry.path.strip_prefix(*dir) == Some(".cargo-checksum.json"));
-            is_vendored || dir.split('/').any(|part| matches!(part, "fixtures" | "testdata"))
-        };
-        dirs.extend(
-            found.filter(|dir| !is_foreign(dir)).map(|dir| dir.trim_end_matches('/').to_owned()),
-        );
+        for dir in listed.iter().filter_map(|entry| entry.path.strip_suffix(MANIFEST)) {
+            let checksum = format!("{dir}.cargo-checksum.json");
+            let is_foreign = listed.iter().any(|entry| entry.path == checksum)
+                || dir.split('/').any(|part| matches!(part, "fixtures" | "testdata"));
+            if (dir.is_empty() || dir.ends_with('/')) && !is_foreign {
+                dirs.insert(dir.trim_end_matches('/').to_owned());
+            }
+        }
     }
     Ok(dirs)
 }

@@ -9,6 +9,7 @@ use crate::check::{self, CheckReport};
 use crate::model::id::Id;
 use crate::model::verdict::Outcome;
 use crate::ui::terminal::Terminal;
+use crate::ui::text::prefixed;
 use crate::ui::{Report, fields};
 
 /// The verdict on one ref of a push, for one workspace.
@@ -35,49 +36,33 @@ impl PushedRef {
 impl Report for Vec<PushedRef> {
     fn outcome(&self) -> Outcome {
         let ranked = [Outcome::TestsChanged, Outcome::Fail, Outcome::Error];
-        ranked
-            .into_iter()
-            .find(|outcome| self.iter().any(|pushed| pushed.outcome() == *outcome))
-            .unwrap_or(Outcome::Pass)
+        let occurs = |outcome: &Outcome| self.iter().any(|pushed| pushed.outcome() == *outcome);
+        ranked.into_iter().find(occurs).unwrap_or(Outcome::Pass)
     }
 
     fn show(&self, terminal: &Terminal) {
-        for pushed in self.iter().filter(|pushed| {
-            pushed.check.outcome() != Outcome::NothingAccepted || !pushed.lost.is_empty()
-        }) {
-            let workspace = Some(&pushed.check.workspace)
-                .filter(|dir| !dir.is_empty())
-                .map(|dir| format!(" in {dir}"));
-            terminal
-                .neutral("Pushing", format!("{}{}", pushed.name, workspace.unwrap_or_default()));
-            if !pushed.lost.is_empty() {
-                let lost: Vec<&str> = pushed.lost.iter().map(Id::as_str).collect();
-                terminal.bad(
-                    "Refused",
-                    format!("the remote keeps records that this commit lacks: {}", lost.join(", ")),
-                );
+        for PushedRef { name, check, work_in_progress, lost } in self {
+            if check.outcome() == Outcome::NothingAccepted && lost.is_empty() {
+                continue;
+            }
+            terminal.neutral("Pushing", format!("{name}{}", prefixed(" in ", &check.workspace)));
+            if !lost.is_empty() {
+                let lost = Vec::from_iter(lost.iter().map(Id::as_str)).join(", ");
+                let fact = format!("the remote keeps records that this commit lacks: {lost}");
+                terminal.bad("Refused", fact);
                 terminal.help(
                     "merge or rebase onto the remote's branch; to remove a whole workspace, \
                      retire its tests and push that first",
                 );
-            } else if pushed.outcome() == Outcome::Pass && pushed.check.outcome() == Outcome::Fail {
-                check::show(
-                    &pushed.check,
-                    terminal,
-                    "they must be green before this reaches the trunk",
-                );
-                terminal.warning(
-                    "Warning",
-                    "only tests that are new on this branch are red, so it is pushed as work in \
-                     progress",
-                );
+            } else if *work_in_progress && check.outcome() == Outcome::Fail {
+                check::show(check, terminal, "they must be green before this reaches the trunk");
+                let fact = "only tests that are new on this branch are red, so it is pushed as \
+                            work in progress";
+                terminal.warning("Warning", fact);
             } else {
-                check::show(
-                    &pushed.check,
-                    terminal,
-                    "this is the commit being pushed, not the working tree; commit the fix and \
-                     push again",
-                );
+                let help = "this is the commit being pushed, not the working tree; commit the fix \
+                            and push again";
+                check::show(check, terminal, help);
             }
         }
         if self.outcome() != Outcome::Pass {

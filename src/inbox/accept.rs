@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::report::AcceptReport;
+use super::report::{AcceptReport, LeftInInbox};
 use super::{list, objection};
 use crate::model::candidate::{Candidate, Decision, Mark};
 use crate::model::digest::Digest;
@@ -12,7 +12,7 @@ use crate::model::record::{Action, Record, RecordContent};
 use crate::trust::Audit;
 use crate::workspace::Workspace;
 
-/// Settles the candidates `ids`, or all of them.
+/// Acts on the marks of the candidates `ids`, or all of them.
 pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport> {
     list(workspace)?;
     let store = workspace.lock()?;
@@ -28,6 +28,7 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
     for candidate in &candidates {
         let Candidate { id, test_files, placement, finding, .. } = candidate;
         let trial = candidate.trial.as_ref().filter(|trial| workspace.ledger.saw(trial));
+        let mut wait = |reason| report.waiting.push(LeftInInbox { id: id.clone(), reason });
         match (candidate.mark(), trial) {
             (Some(mark @ (Mark::Intended | Mark::Noise)), _) => {
                 decisions.decisions.push(Decision {
@@ -46,10 +47,8 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
                     test_files.pin(placement.clone(), trial.tests.clone(), trial.writable.clone());
                 // An accept that was cut short after it wrote the manifest has only the inbox left to tidy.
                 if audit.kept.get(id).is_none_or(|kept| *kept.pin() != pin) {
-                    if let Some(why) =
-                        objection(candidate, Mark::Real).or_else(|| clash(&audit, id))
-                    {
-                        report.waiting.push((id.clone(), why));
+                    if let Some(reason) = objection(candidate, Mark::Real).or(clash(&audit, id)) {
+                        wait(reason);
                         continue;
                     }
                     workspace.ledger.add_test_files(test_files)?;
@@ -76,19 +75,16 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
                 report.unseen += usize::from(candidate.marking.is_none());
                 report.kept.push(id.clone());
             }
-            (Some(Mark::Rewrite), _) => report
-                .waiting
-                .push((id.clone(), format!("it is to be rewritten: {}", candidate.note()))),
-            _ if candidate.must_be_seen => {
-                report.waiting.push((id.clone(), "an agent wrote it, and nobody has looked".into()))
+            (Some(Mark::Rewrite), _) => {
+                wait(format!("it is to be rewritten: {}", candidate.note()))
             }
-            _ => report.waiting.push((id.clone(), "it has no mark".into())),
+            _ if candidate.must_be_seen => wait("an agent wrote it, and nobody has looked".into()),
+            _ => wait("it has no mark".into()),
         }
     }
     if !store.drafts()?.is_empty() {
-        report
-            .hints
-            .push("drafts are waiting; `cargo keep accept --keep-edits` reviews them".into());
+        let hint = "drafts are waiting; `cargo keep accept --keep-edits` reviews them";
+        report.hints.push(hint.into());
     }
     if !records.is_empty() {
         workspace.record(&store, audit.manifest, &records)?;
@@ -102,11 +98,7 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
 
 /// A pull may have brought a test with this id since the candidate was added.
 fn clash(audit: &Audit, id: &Id) -> Option<String> {
-    let is_taken = audit.ids().iter().any(|held| held.collides_with(id));
-    is_taken.then(|| {
-        format!(
-            "a kept test has this id; add it again with `cargo keep add .keep/inbox/{id}.rs --id \
-             NEW`"
-        )
-    })
+    let is_taken = audit.ids().iter().any(|kept| kept.collides_with(id));
+    let command = format!("cargo keep add .keep/inbox/{id}.rs --id NEW");
+    is_taken.then(|| format!("a kept test has this id; add it again with `{command}`"))
 }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::candidate_run::{self, run_candidates};
+use super::arnx;
+use super::candidate_run::{self, CandidateRunner};
 use super::import_findings::submission_of;
-use super::report::AddReport;
-use super::submission::{Intake, TestSource, read_source, to_candidate, used_ids};
-use super::{arnx, finding};
+use super::report::{AddReport, Finding};
+use super::submission::{Intake, Placed, Submission, read_source};
 use crate::model::candidate::{Candidate, Mark, Marking};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -66,42 +66,27 @@ pub struct PlacementArgs {
     pub platform: Option<String>,
 }
 
-/// A target triple as it is, and anything else as a `cfg(...)` expression.
-fn platform(text: &str) -> Result<String, String> {
+/// Parses a target triple as it is, and anything else as a `cfg(...)` expression.
+fn platform(text: &str) -> Result<String, cargo_platform::ParseError> {
     let is_triple = text.contains('-') && !text.contains(['"', '(']);
-    let written = if is_triple || text.starts_with("cfg(") {
-        text.to_owned()
-    } else {
-        format!("cfg({text})")
-    };
-    written
-        .parse::<cargo_platform::Platform>()
-        .map(|platform| platform.to_string())
-        .map_err(|error| error.to_string())
-}
-
-/// A submitted test file and its options, before it is run or given an id.
-pub struct Submission {
-    pub source: TestSource,
-    pub options: PlacementArgs,
+    let text = if is_triple || text.starts_with("cfg(") { text } else { &format!("cfg({text})") };
+    Ok(text.parse::<cargo_platform::Platform>()?.to_string())
 }
 
 /// The options that hold for all the submissions of one command.
 #[derive(Default)]
-pub struct AdmitOptions {
+pub struct AddOptions {
     pub base: Option<CommitId>,
     pub are_accepted_elsewhere: bool,
     pub must_be_seen: bool,
-    /// For an agent: the only candidates that it may put a new version in the place of.
+    /// The only candidates that may be replaced by a new version, if an agent is submitting.
     pub may_replace: Option<Vec<Id>>,
 }
 
 pub fn add(workspace: &Workspace<'_>, mut args: AddArgs) -> Result<AddReport> {
     if args.options.id.is_some() && args.files.len() > 1 {
-        return Err(problem(
-            "`--id` names one test, and several files were given",
-            "add them one at a time",
-        ));
+        let message = "`--id` names one test, and several files were given";
+        return Err(problem(message, "add them one at a time"));
     }
     let features = args.options.features.iter().flat_map(|list| list.split([',', ' ']));
     args.options.features = features.filter(|name| !name.is_empty()).map(str::to_owned).collect();
@@ -115,26 +100,24 @@ pub fn add(workspace: &Workspace<'_>, mut args: AddArgs) -> Result<AddReport> {
     if args.take {
         let layout = workspace.working_tree()?.layout;
         if let Some(product) = sources.iter().find(|source| layout.is_product(&source.path)) {
-            return Err(problem(
-                format!("{} lies among the sources of the code under test", product.path),
-                "leave out `--move`",
-            ));
+            let message = format!("{} lies among the sources of the code under test", product.path);
+            return Err(problem(message, "leave out `--move`"));
         }
-        let outside =
-            args.files.iter().zip(&sources).filter(|(_, it)| !path::is_within(&it.path, &inbox));
-        originals.extend(outside.map(|(original, _)| original));
+        originals.extend(
+            args.files.iter().zip(&sources).filter_map(|(file, source)| {
+                (!path::is_within(&source.path, &inbox)).then_some(file)
+            }),
+        );
     }
     let submission = |source| Submission { source, options: args.options.clone() };
     let mut submissions: Vec<Submission> = sources.into_iter().map(submission).collect();
     if let Some(path) = &args.findings {
         let reported = findings::read(path)?.into_iter();
-        submissions.extend(collect_errors(
-            reported.map(|it| submission_of(workspace, it, &args.options)),
-        )?);
+        let imported = reported.map(|reported| submission_of(workspace, reported, &args.options));
+        submissions.extend(collect_errors(imported)?);
     }
-    let admit_options =
-        AdmitOptions { base, are_accepted_elsewhere: args.from_arnx, ..AdmitOptions::default() };
-    let report = add_to_inbox(workspace, &submissions, &admit_options)?;
+    let options = AddOptions { base, are_accepted_elsewhere: args.from_arnx, ..Default::default() };
+    let report = add_to_inbox(workspace, &submissions, &options)?;
     originals.into_iter().try_for_each(|original| file::remove(original))?;
     Ok(report)
 }
@@ -143,91 +126,71 @@ pub fn add(workspace: &Workspace<'_>, mut args: AddArgs) -> Result<AddReport> {
 pub fn add_to_inbox(
     workspace: &Workspace<'_>,
     submissions: &[Submission],
-    admit_options: &AdmitOptions,
+    options: &AddOptions,
 ) -> Result<AddReport> {
-    let config = workspace.config()?;
+    let config = &workspace.config()?;
     let runner = workspace.runner()?;
-    let snapshot = workspace.snapshot(&Tree::Working, &config)?;
-    let mut used_ids = used_ids(workspace)?;
+    let snapshot = &workspace.snapshot(&Tree::Working, config)?;
+    let runner = CandidateRunner { workspace, runner, config, snapshot };
+    let mut intake = Intake::new(workspace, snapshot)?;
     let mut report = AddReport::default();
-    if let Some(own) = &admit_options.may_replace {
-        let is_offered = |it: &Candidate| {
-            submissions.iter().any(|submission| submission.source.text == it.test_files.source())
-        };
-        let others = workspace
-            .store
-            .inbox()?
-            .candidates
-            .into_iter()
-            .filter(|it| !own.contains(&it.id) && !is_offered(it));
-        used_ids.protect(others.map(|candidate| candidate.id));
-    }
-    let made = collect_errors(
-        submissions
-            .iter()
-            .map(|it| to_candidate(workspace, &it.source, &it.options, &snapshot, &mut used_ids)),
-    )?;
-    let mut candidates = Vec::new();
-    for (intake, submission) in made.into_iter().zip(submissions) {
-        let candidate = match intake {
-            Intake::New(candidate) => *candidate,
-            Intake::AlreadyKept(id) => {
-                report.already_kept.push(id);
-                continue;
+    if let Some(own) = &options.may_replace {
+        for Candidate { id, test_files, .. } in workspace.store.inbox()?.candidates {
+            let text = test_files.source();
+            if !own.contains(&id) && submissions.iter().all(|new| new.source.text != text) {
+                intake.reserved.push(id);
             }
-        };
-        let stem = path::stem(&submission.source.path);
-        if submission.options.id.is_none() && candidate.id != Id::slug(stem) {
-            report
-                .hints
-                .push(format!("{stem}.rs has the id `{}`; `--id` chooses another", candidate.id));
         }
-        candidates.push(Candidate { must_be_seen: admit_options.must_be_seen, ..candidate });
     }
-    let origins: Vec<&str> =
-        submissions.iter().map(|submission| submission.source.path.as_str()).collect();
-    let run = run_candidates(
-        workspace,
-        &runner,
-        &snapshot,
-        &config,
-        &mut candidates,
-        admit_options.base.as_ref(),
-        &origins,
-    )?;
+    let placed = collect_errors(submissions.iter().map(|submission| intake.place(submission)))?;
+    let mut candidates = Vec::new();
+    for (placed, submission) in placed.into_iter().zip(submissions) {
+        match placed {
+            Placed::Kept(id) => report.already_kept.push(id),
+            Placed::New(candidate) => {
+                let stem = path::stem(&submission.source.path);
+                let id = &candidate.id;
+                if submission.options.id.is_none() && *id != Id::slug(stem) {
+                    report
+                        .hints
+                        .push(format!("{stem}.rs has the id `{id}`; `--id` chooses another"));
+                }
+                candidates.push(Candidate { must_be_seen: options.must_be_seen, ..*candidate });
+            }
+        }
+    }
+    let origins: Vec<&str> = submissions.iter().map(|new| new.source.path.as_str()).collect();
+    let run = runner.run(&mut candidates, options.base.as_ref(), &origins)?;
 
     let store = workspace.lock()?;
     let decisions = store.settled()?;
     for candidate in &mut candidates {
-        let earlier = decisions
-            .decisions
-            .iter()
-            .find(|decision| decision.sha256 == Digest::of(&candidate.test_files.test));
-        let mark = earlier.map(|decision| (decision.mark, decision.note.clone()));
-        // Someone accepted an imported test already, and its bug is most likely fixed.
-        let mark =
-            mark.or(admit_options.are_accepted_elsewhere.then(|| (Mark::Real, String::new())));
-        // What is replaced may be the only copy, so the ledger keeps it.
+        let sha256 = Digest::of(&candidate.test_files.test);
+        let of = candidate.digest();
+        // The version that is replaced may be the only copy, so the ledger keeps it.
         let before = store.candidate(&candidate.id)?;
         before.iter().try_for_each(|before| workspace.ledger.add_test_files(&before.test_files))?;
-        let unchanged =
-            before.and_then(|before| before.marking).filter(|it| it.of == candidate.digest());
-        candidate.marking =
-            unchanged.or(mark.map(|(mark, note)| Marking { of: candidate.digest(), mark, note }));
+        let unchanged = before.and_then(|before| before.marking).filter(|marking| marking.of == of);
+        let decided = decisions.decisions.iter().find(|decision| decision.sha256 == sha256);
+        let mark = decided.map(|decision| (decision.mark, decision.note.clone()));
+        // Someone accepted an imported test already, and its bug is most likely fixed.
+        let mark = mark.or(options.are_accepted_elsewhere.then(|| (Mark::Real, String::new())));
+        candidate.marking = unchanged.or(mark.map(|(mark, note)| Marking { of, mark, note }));
         store.save_candidate(candidate)?;
     }
     if let Some(run) = run {
         let jobs: Vec<Job> = candidates.iter().map(candidate_run::job).collect();
-        report.hints.extend(causes::hints_for_run(&workspace.project, &snapshot, &run, &jobs)?);
-        for (candidate, result) in candidates.iter().zip(&run.files) {
-            report.hints.extend(candidate_run::unpinned_hint(&snapshot, candidate, result));
+        report.hints.extend(causes::hints_for_run(&workspace.project, snapshot, &run, &jobs)?);
+        for (candidate, result) in candidates.into_iter().zip(run.files) {
+            report.hints.extend(candidate_run::unpinned_hint(snapshot, &candidate, &result));
+            report.findings.push(Finding::new(
+                candidate,
+                Some(result),
+                &snapshot.layout,
+                &decisions,
+            ));
         }
         report.environment = Some(run.environment);
-        report.findings = candidates
-            .into_iter()
-            .zip(run.files)
-            .map(|(c, result)| finding(c, Some(result), &snapshot.layout, &decisions))
-            .collect();
     }
     Ok(report)
 }

@@ -19,7 +19,7 @@ const MANIFEST: &str = ".arnx/accepted-tests.json";
 
 #[derive(Deserialize)]
 struct ArnxManifest {
-    /// By the path in the repository from which each runs.
+    /// The tests, by the path in the repository from which each runs.
     files: BTreeMap<RelPath, ArnxEntry>,
 }
 
@@ -28,44 +28,32 @@ struct ArnxEntry {
     sha256: String,
 }
 
-/// All of them or none: one whose hash is wrong was edited after it was accepted.
+/// Reads all the tests or none, since one whose hash is wrong was edited after it was accepted.
 pub fn sources(project: &Project) -> Result<Vec<TestSource>> {
     let bytes = file::read_if_present(&file::join_no_symlinks(&project.root, MANIFEST)?)?;
     let bytes = bytes.ok_or_else(|| {
-        problem(
-            format!("there is no {MANIFEST} in {}", project.root.display()),
-            "name test files in place of `--from-arnx`",
-        )
+        let message = format!("there is no {MANIFEST} in {}", project.root.display());
+        problem(message, "name test files in place of `--from-arnx`")
     })?;
     let manifest: ArnxManifest = json::read(&bytes, MANIFEST, NEWEST_VERSION)?;
     let read = |(runs_from, listed): (&RelPath, &ArnxEntry)| {
         let names = [format!(".arnx/tests/{runs_from}.arnx"), format!(".arnx/tests/{runs_from}")];
         let name = names.iter().find(|name| project.root.join(name).exists()).unwrap_or(&names[1]);
-        let stored = file::join_no_symlinks(&project.root, &format!("{name}/"))?
-            .components()
-            .collect::<std::path::PathBuf>();
-        let bytes = file::read(&stored)?;
+        let stored = file::join_no_symlinks(&project.root, &format!("{name}/"))?;
+        let bytes = file::read(stored.components().as_path())?;
         if !Digest::of(&bytes).as_str().eq_ignore_ascii_case(&listed.sha256) {
-            return Err(problem(
-                format!("{name} does not match its hash in {MANIFEST}"),
-                "restore the accepted version, then import again",
-            ));
+            let message = format!("{name} does not match its hash in {MANIFEST}");
+            return Err(problem(message, "restore the accepted version, then import again"));
         }
-        Ok(TestSource {
-            text: text::decode(&bytes, name)?,
-            path: runs_from.to_string(),
-            dir_on_disk: None,
-        })
+        let text = text::decode(&bytes, name)?;
+        Ok(TestSource { text, path: runs_from.to_string(), dir_on_disk: None })
     };
-    let mut sources = collect_errors(
-        manifest.files.iter().filter(|(path, _)| path::is_rust(path.as_str())).map(read),
-    )?;
+    let rust_files = manifest.files.iter().filter(|(path, _)| path::is_rust(path.as_str()));
+    let mut sources = collect_errors(rust_files.map(read))?;
     sources.retain(|found| source::may_have_tests(std::slice::from_ref(&found.text)));
     if sources.is_empty() {
-        return Err(problem(
-            format!("{MANIFEST} lists no Rust test"),
-            "only Rust tests can be imported",
-        ));
+        let message = format!("{MANIFEST} lists no Rust test");
+        return Err(problem(message, "only Rust tests can be imported"));
     }
     Ok(sources)
 }

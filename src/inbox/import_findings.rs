@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::add::{AdmitOptions, PlacementArgs, Submission, add_to_inbox};
+use super::add::{AddOptions, PlacementArgs, add_to_inbox};
 use super::report::AddReport;
-use super::submission::{TestSource, read_source};
+use super::submission::{Submission, TestSource, read_source};
 use crate::model::candidate::QUESTION;
 use crate::model::id::Id;
 use crate::project::source;
@@ -12,7 +12,7 @@ use crate::store::DIR;
 use crate::store::findings::Reported;
 use crate::workspace::Workspace;
 
-/// One finding from an agent, which has submitted the candidates `own` before.
+/// Adds one finding from an agent, which has submitted the candidates `own` before.
 pub fn submit(
     workspace: &Workspace<'_>,
     reported: Reported,
@@ -20,14 +20,12 @@ pub fn submit(
     own: Vec<Id>,
 ) -> Result<AddReport> {
     let base = base.map(|base| workspace.commit(base)).transpose()?;
-    add_to_inbox(
-        workspace,
-        &[submission_of(workspace, reported, &PlacementArgs::default())?],
-        &AdmitOptions { base, may_replace: Some(own), ..AdmitOptions::default() },
-    )
+    let submission = submission_of(workspace, reported, &PlacementArgs::default())?;
+    let options = AddOptions { base, may_replace: Some(own), ..AddOptions::default() };
+    add_to_inbox(workspace, &[submission], &options)
 }
 
-/// Its words become the test's leading comment, so that they go wherever the file goes.
+/// The finding's words become the test's leading comment, so that they go wherever the file goes.
 pub fn submission_of(
     workspace: &Workspace<'_>,
     reported: Reported,
@@ -37,18 +35,16 @@ pub fn submission_of(
     let mut source = match file {
         Some(file) => read_source(workspace, &file)?,
         None => {
-            let words =
-                finding.split_whitespace().take(5).collect::<Vec<_>>().join("_").to_lowercase();
-            let name = id.clone().unwrap_or_else(|| Id::slug(&words));
-            // Where no candidate of that name lies, so that it is placed as a file from elsewhere is.
-            let path = workspace.project.in_tree(&format!("{}/{name}.rs", DIR));
+            let words: Vec<&str> = finding.split_whitespace().take(5).collect();
+            let name = id.clone().unwrap_or_else(|| Id::slug(&words.join("_").to_lowercase()));
+            // No candidate is at this path, so it is placed like a file from outside the package.
+            let path = workspace.project.in_tree(&format!("{DIR}/{name}.rs"));
             TestSource { text: source.unwrap_or_default(), path, dir_on_disk: None }
         }
     };
-    let question =
-        Some(question).filter(|it| !it.trim().is_empty()).map(|it| format!("{QUESTION} {it}"));
+    let question = (!question.trim().is_empty()).then(|| format!("{QUESTION} {question}"));
     let said = source::leading_doc_comment(&source.text);
-    let paragraphs = [finding].into_iter().chain(question).filter(|it| !said.contains(it.trim()));
+    let paragraphs = [finding].into_iter().chain(question).filter(|new| !said.contains(new.trim()));
     let comment = |paragraph: String| {
         let lines = paragraph.trim().lines().flat_map(|line| line.split('\r'));
         lines.map(|line| format!("{}\n", format!("//! {line}").trim_end())).collect::<String>()

@@ -1,39 +1,88 @@
-//! The results of `add`, `triage` and `accept`.
+//! The results of `add`, `triage` and `accept`, and their JSON.
 
-use crate::lints::hints::TestHint;
-use crate::model::candidate::Candidate;
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+use crate::lints::hints::{self, TestHint};
+use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase};
 use crate::model::id::Id;
 use crate::model::report::Dispute;
-use crate::model::test::FileResult;
-use crate::model::verdict::Environment;
+use crate::model::test::{Failure, FileResult, Status};
+use crate::model::verdict::{Environment, SandboxKind};
+use crate::project::cargo::layout::Layout;
+use crate::store::decisions::Decisions;
+use crate::ui::json::DisputeJson;
 
-/// A candidate as a person meets it.
+/// A candidate, with what a person needs in order to judge it.
 pub struct Finding {
     pub candidate: Candidate,
     pub hints: Vec<TestHint>,
-    /// From the run that has just been made, which says more than the inbox keeps.
+    /// The result of the run that has just been made, which says more than the inbox keeps.
     pub result: Option<FileResult>,
-    /// To its question.
+    /// The answer to its question.
     pub answer: Option<String>,
 }
 
-#[derive(Default)]
+impl Finding {
+    pub fn new(
+        candidate: Candidate,
+        result: Option<FileResult>,
+        layout: &Layout,
+        decisions: &Decisions,
+    ) -> Self {
+        let crates =
+            layout.members().filter_map(|package| Some(package.lib.as_ref()?.name.clone()));
+        let hints = hints::hints(&candidate.test_files.source(), &Vec::from_iter(crates));
+        Self { answer: decisions.answer_to(&candidate), candidate, hints, result }
+    }
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        WaitingJson::of(self).serialize(serializer)
+    }
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "Added")]
 pub struct AddReport {
+    #[serde(rename = "candidates")]
+    #[schemars(with = "Vec<WaitingJson<'static>>")]
     pub findings: Vec<Finding>,
-    /// Files whose bytes are kept already, each with the id that they have.
     pub already_kept: Vec<Id>,
+    #[serde(rename = "sandbox", serialize_with = "sandbox_kind")]
+    #[schemars(with = "Option<SandboxKind>")]
     pub environment: Option<Environment>,
     pub hints: Vec<String>,
 }
 
-/// What came back from an agent that was asked for tests.
-#[derive(Default)]
+fn sandbox_kind<S: Serializer>(ran: &Option<Environment>, to: S) -> Result<S::Ok, S::Error> {
+    ran.as_ref().map(|environment| environment.kind).serialize(to)
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "Written")]
 pub struct ReviewReport {
+    #[serde(flatten)]
     pub added: AddReport,
-    /// The files that stayed behind, each with the reason.
-    pub dropped: Vec<(String, String)>,
-    /// The file with what the agent printed.
+    /// The agent's files that stayed behind.
+    pub dropped: Vec<DroppedFile>,
+    // The file that holds the agent's output.
     pub log: String,
+}
+
+#[derive(PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Dropped")]
+pub struct DroppedFile {
+    pub path: String,
+    pub reason: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Reason")]
+pub struct LeftInInbox {
+    pub id: Id,
+    pub reason: String,
 }
 
 #[derive(Default)]
@@ -44,15 +93,90 @@ pub struct InboxReport {
     pub refused: Vec<String>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "Accepted")]
 pub struct AcceptReport {
     pub kept: Vec<Id>,
-    /// How many of those had only the default mark.
+    // The number of kept candidates that had only the default mark.
     pub unseen: usize,
     pub decided: Vec<Id>,
-    /// Each with the reason why it stays in the inbox.
-    pub waiting: Vec<(Id, String)>,
-    /// The tests that an agent made of answers and rewrite notes.
+    pub waiting: Vec<LeftInInbox>,
+    /// What an agent made of answers and rewrite notes.
     pub followed_up: Option<ReviewReport>,
+    #[serde(rename = "help")]
     pub hints: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct WaitingJson<'a> {
+    id: &'a Id,
+    status: Option<CandidateStatus>,
+    base: Option<OnBase>,
+    finding: &'a str,
+    package: &'a str,
+    mark: Option<Mark>,
+    mark_is_default: bool,
+    note: &'a str,
+    question: Option<String>,
+    answer: Option<&'a str>,
+    files: Vec<&'a str>,
+    failures: Vec<FailureJson<'a>>,
+    hints: Vec<HintJson<'a>>,
+}
+
+impl<'a> WaitingJson<'a> {
+    pub fn of(finding: &'a Finding) -> Self {
+        let hint = |hint: &'a TestHint| HintJson {
+            rule: hint.rule,
+            line: hint.line,
+            message: &hint.message,
+        };
+        let hints = finding.hints.iter().map(hint).collect();
+        Self { hints, answer: finding.answer.as_deref(), ..Self::new(&finding.candidate) }
+    }
+
+    pub fn new(candidate: &'a Candidate) -> Self {
+        let trial = candidate.trial.as_ref();
+        let failure = |Failure { test, status, message, .. }: &'a Failure| FailureJson {
+            name: test,
+            status: *status,
+            message,
+        };
+        Self {
+            id: &candidate.id,
+            status: trial.map(|trial| trial.status),
+            base: trial.and_then(|trial| trial.base),
+            finding: &candidate.finding,
+            package: &candidate.placement.package,
+            mark: candidate.mark(),
+            mark_is_default: candidate.marking.is_none() && candidate.mark().is_some(),
+            note: candidate.note(),
+            files: candidate.test_files.files().map(|file| file.path.as_str()).collect(),
+            failures: trial.iter().flat_map(|trial| &trial.failures).map(failure).collect(),
+            hints: Vec::new(),
+            question: candidate.question(),
+            answer: None,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct FailureJson<'a> {
+    name: &'a str,
+    status: Status,
+    message: &'a str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct HintJson<'a> {
+    rule: &'a str,
+    line: usize,
+    message: &'a str,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct InboxJson<'a> {
+    pub candidates: Vec<WaitingJson<'a>>,
+    pub disputes: Vec<DisputeJson<'a>>,
+    pub refused: &'a [String],
 }

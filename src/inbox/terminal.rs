@@ -2,156 +2,137 @@
 
 use serde_json::Value;
 
-use super::dialogue::show_asides;
-use super::json::{AcceptedJson, AddedJson, InboxJson, ReasonJson, WaitingJson, WrittenJson};
-use super::report::{AcceptReport, AddReport, Finding, InboxReport, ReviewReport};
+use super::report::{
+    AcceptReport, AddReport, DroppedFile, Finding, InboxJson, InboxReport, LeftInInbox,
+    ReviewReport, WaitingJson,
+};
 use crate::model::candidate::{Candidate, CandidateStatus, Mark, TRIAL_RUNS};
 use crate::model::problem::count;
+use crate::model::test::Failure;
 use crate::ui::failures::explain_case;
 use crate::ui::json::DisputeJson;
+use crate::ui::records::show_disputes;
 use crate::ui::terminal::{Terminal, Tone};
-use crate::ui::{Report, fields, text};
+use crate::ui::text::{first_line, prefixed};
+use crate::ui::{Report, fields};
 
-pub fn show_standing(candidate: &Candidate, terminal: &Terminal) {
-    let trial = candidate.trial.as_ref();
-    let (verb, tone, meaning) = match trial.map(|trial| trial.status) {
-        Some(CandidateStatus::Confirmed) => {
-            ("Confirmed", Tone::Good, format!("failed {TRIAL_RUNS} times out of {TRIAL_RUNS}"))
-        }
-        Some(CandidateStatus::Flaky) => {
-            ("Flaky", Tone::Warning, format!("failed in some of {TRIAL_RUNS} runs, but not in all"))
-        }
-        Some(CandidateStatus::Passes) => ("Passes", Tone::Warning, "shows no bug here".into()),
-        Some(CandidateStatus::NoBuild) => ("No-build", Tone::Bad, "could not be run".into()),
+const NO_BUILD_HELP: &str = "correct it and add it again; `-p` and `--features` choose how it is \
+                             built, and `--module` reaches private items";
+const PASSES_HELP: &str =
+    "for a bug that is fixed already, add it again with `--base REV`, a commit that has the bug";
+
+fn status(candidate: &Candidate) -> Option<CandidateStatus> {
+    candidate.trial.as_ref().map(|trial| trial.status)
+}
+
+fn failures(candidate: &Candidate) -> &[Failure] {
+    candidate.trial.as_ref().map_or(&[], |trial| &trial.failures)
+}
+
+fn show_status(candidate: &Candidate, terminal: &Terminal) {
+    let always = format!("failed {TRIAL_RUNS} times out of {TRIAL_RUNS}");
+    let sometimes = format!("failed in some of {TRIAL_RUNS} runs, but not in all");
+    let (verb, tone, meaning) = match status(candidate) {
+        Some(CandidateStatus::Confirmed) => ("Confirmed", Tone::Good, always.as_str()),
+        Some(CandidateStatus::Flaky) => ("Flaky", Tone::Warning, sometimes.as_str()),
+        Some(CandidateStatus::Passes) => ("Passes", Tone::Warning, "shows no bug here"),
+        Some(CandidateStatus::NoBuild) => ("No-build", Tone::Bad, "could not be run"),
         Some(CandidateStatus::NotApplicable) => {
-            ("Not run", Tone::Warning, "is for another platform".into())
+            ("Not run", Tone::Warning, "is for another platform")
         }
-        None => ("Untried", Tone::Neutral, "has not been run as it is now".into()),
+        None => ("Untried", Tone::Neutral, "has not been run as it is now"),
     };
-    let base = trial
-        .and_then(|trial| trial.base)
-        .map(|base| format!("; {}", base.description()))
-        .unwrap_or_default();
+    let base = candidate.trial.as_ref().and_then(|trial| trial.base);
+    let base = prefixed("; ", base.map_or("", |base| base.description()));
     terminal.status(verb, tone, format!("{} {meaning}{base}", candidate.id));
 }
 
-pub fn mark_in_words(candidate: &Candidate) -> String {
+pub fn show_warnings(inbox: &InboxReport, terminal: &Terminal) {
+    show_disputes(&inbox.disputes, terminal);
+    inbox.refused.iter().for_each(|why| terminal.warning("Skipped", why));
+}
+
+pub fn describe_mark(candidate: &Candidate) -> String {
     match (candidate.mark(), &candidate.marking) {
         (None, _) => "none yet".into(),
         (Some(mark), None) => format!("{} (only the default; nobody has looked)", mark.name()),
-        (Some(mark), Some(marking)) if marking.note.is_empty() => mark.name().into(),
-        (Some(mark), Some(marking)) => format!("{}: {}", mark.name(), marking.note),
+        (Some(mark), Some(marking)) => format!("{}{}", mark.name(), prefixed(": ", &marking.note)),
     }
 }
 
-pub fn show_failures(candidate: &Candidate, terminal: &Terminal) {
-    for failure in candidate.trial.iter().flat_map(|trial| &trial.failures) {
-        let line = failure
-            .line
-            .map(|line| format!(", whose last check to be reached is on line {line}"))
-            .unwrap_or_default();
-        terminal.bad(
-            &failure.status.description().to_uppercase(),
-            format!("{}{line}\n{}", failure.test, failure.message),
-        );
-    }
-}
-
-/// All that a person needs in order to mark it.
-pub fn show_whole(Finding { candidate, hints, answer, .. }: &Finding, terminal: &Terminal) {
-    show_standing(candidate, terminal);
-    terminal.detail(if candidate.finding.is_empty() {
-        "(it has no `//!` comment that says what it is about)"
-    } else {
-        &candidate.finding
+/// Shows all that a person needs in order to mark a candidate.
+pub fn show_finding(Finding { candidate, hints, answer, .. }: &Finding, terminal: &Terminal) {
+    show_status(candidate, terminal);
+    terminal.detail(match candidate.finding.as_str() {
+        "" => "(it has no `//!` comment that says what it is about)",
+        finding => finding,
     });
     terminal.blank();
-    terminal.source(
-        &candidate.test_files.source(),
-        &hints.iter().map(|hint| (hint.line, hint.message.as_str())).collect::<Vec<_>>(),
-    );
+    let source = candidate.test_files.source();
+    let notes: Vec<_> = hints.iter().map(|hint| (hint.line, hint.message.as_str())).collect();
+    terminal.source(&source, &notes);
     terminal.blank();
     // After a long file, the finding is out of sight.
-    if candidate.test_files.source().lines().count() > 40 {
-        terminal.neutral(
-            "Finding",
-            format!("{}: {}", candidate.id, text::first_line(&candidate.finding)),
-        );
+    if source.lines().count() > 40 {
+        terminal
+            .neutral("Finding", format!("{}: {}", candidate.id, first_line(&candidate.finding)));
     }
     show_support(candidate, terminal);
-    show_failures(candidate, terminal);
+    for Failure { test, status, message, line } in failures(candidate) {
+        let line = line.map(|line| format!(", whose last check to be reached is on line {line}"));
+        let fact = format!("{test}{}\n{message}", line.unwrap_or_default());
+        terminal.bad(&status.description().to_uppercase(), fact);
+    }
     answer.iter().for_each(|answer| terminal.neutral("Answered", answer));
-    terminal.neutral("Mark", &mark_in_words(candidate));
+    terminal.neutral("Mark", describe_mark(candidate));
 }
 
-fn show_support(candidate: &Candidate, terminal: &Terminal) {
-    let mut names: Vec<String> =
-        candidate.test_files.files().take(8).map(|file| file.path.below("")).collect();
-    let more = candidate.test_files.files().count() - names.len();
+fn show_support(Candidate { test_files, .. }: &Candidate, terminal: &Terminal) {
+    let mut names: Vec<_> = test_files.files().take(8).map(|file| file.path.below("")).collect();
+    let more = test_files.files().count() - names.len();
     if more > 0 {
         names.push(format!("{more} more"));
     }
     if !names.is_empty() {
-        terminal.neutral("With", &names.join(", "));
+        terminal.neutral("With", names.join(", "));
     }
 }
 
 impl Report for AddReport {
     fn show(&self, terminal: &Terminal) {
-        self.already_kept
-            .iter()
-            .for_each(|id| terminal.neutral("Unchanged", format!("{id} is kept already")));
+        for id in &self.already_kept {
+            terminal.neutral("Unchanged", format!("{id} is kept already"));
+        }
         let Some(environment) = &self.environment else { return };
         terminal.good("Ran", format!("{} {environment}", count(self.findings.len(), "candidate")));
         for Finding { candidate, result, .. } in &self.findings {
-            show_standing(candidate, terminal);
-            result
-                .iter()
-                .flat_map(|result| &result.tests)
-                .find(|case| case.status.is_red())
-                .inspect(|case| explain_case(case, terminal));
+            show_status(candidate, terminal);
+            let mut tests = result.iter().flat_map(|result| &result.tests);
+            if let Some(result) = tests.find(|result| result.status.is_red()) {
+                explain_case(result, terminal);
+            }
             show_support(candidate, terminal);
             if candidate.marking.is_some() {
-                terminal
-                    .neutral("Mark", format!("{}, as decided before", mark_in_words(candidate)));
+                terminal.neutral("Mark", describe_mark(candidate) + ", as decided before");
             }
         }
         self.hints.iter().for_each(|hint| terminal.help(hint));
-        let those = |wanted| {
-            let is_wanted = |it: &&Candidate| {
-                it.mark().is_none() && it.trial.as_ref().is_some_and(|t| t.status == wanted)
-            };
-            let candidates = self.findings.iter().map(|finding| &finding.candidate);
-            candidates.filter(is_wanted).map(|it| it.id.as_str()).collect::<Vec<_>>()
-        };
-        let advice = [
-            (
-                CandidateStatus::NoBuild,
-                "correct it and add it again; `-p` and `--features` choose how it is built, and \
-                 `--module` reaches private items",
-            ),
-            (
-                CandidateStatus::Passes,
-                "for a bug that is fixed already, add it again with `--base REV`, a commit that \
-                 has the bug",
-            ),
-        ];
-        for (ids, help) in advice.map(|(standing, help)| (those(standing), help)) {
+        let candidates = || self.findings.iter().map(|finding| &finding.candidate);
+        let with = |wanted| candidates().filter(move |candidate| status(candidate) == Some(wanted));
+        let advise = |wanted, help| {
+            let unmarked = with(wanted).filter(|candidate| candidate.mark().is_none());
+            let ids: Vec<&str> = unmarked.map(|candidate| candidate.id.as_str()).collect();
             if !ids.is_empty() {
                 terminal.help(format!("{}: {help}", ids.join(", ")));
             }
+        };
+        advise(CandidateStatus::NoBuild, NO_BUILD_HELP);
+        advise(CandidateStatus::Passes, PASSES_HELP);
+        for Candidate { id, .. } in with(CandidateStatus::Flaky) {
+            let why = "a test that fails only sometimes guards little";
+            terminal.help(format!("{why}; `cargo keep flake {id}` finds out why it does"));
         }
-        for Finding { candidate, .. } in &self.findings {
-            if candidate.trial.as_ref().is_some_and(|trial| trial.status == CandidateStatus::Flaky)
-            {
-                terminal.help(format!(
-                    "a test that fails only sometimes guards little; `cargo keep flake {}` finds \
-                     out why it does",
-                    candidate.id
-                ));
-            }
-        }
-        if self.findings.iter().any(|finding| finding.candidate.mark() == Some(Mark::Real)) {
+        if candidates().any(|candidate| candidate.mark() == Some(Mark::Real)) {
             terminal.help(
                 "a test that fails may still be wrong; read it with `cargo keep triage`, then \
                  `cargo keep accept`",
@@ -160,62 +141,54 @@ impl Report for AddReport {
     }
 
     fn json(&self) -> Value {
-        fields(AddedJson::from(self))
+        fields(self)
     }
 }
 
 impl Report for ReviewReport {
     fn show(&self, terminal: &Terminal) {
-        for (path, why) in &self.dropped {
-            terminal.warning("Dropped", format!("the agent's change to {path}: {why}"));
+        for DroppedFile { path, reason } in &self.dropped {
+            terminal.warning("Dropped", format!("the agent's change to {path}: {reason}"));
         }
         self.added.show(terminal);
         if self.added.findings.is_empty() {
             let fact = format!("the agent wrote no new test; what it printed is in {}", self.log);
             terminal.neutral("Finished", &fact);
         } else if self.added.findings.iter().any(|finding| finding.candidate.must_be_seen) {
-            terminal.help(
-                "a new test is not kept until it is marked; read it with `cargo keep triage`",
-            );
+            let help =
+                "a new test is not kept until it is marked; read it with `cargo keep triage`";
+            terminal.help(help);
         }
     }
 
     fn json(&self) -> Value {
-        fields(WrittenJson::from(self))
+        fields(self)
     }
 }
 
 impl Report for InboxReport {
     fn show(&self, terminal: &Terminal) {
-        show_asides(self, terminal);
+        show_warnings(self, terminal);
         if self.findings.is_empty() {
-            return terminal.neutral(
-                "Empty",
-                "no candidate is in the inbox; `cargo keep add FILE` brings one",
-            );
+            let fact = "no candidate is in the inbox; `cargo keep add FILE` brings one";
+            return terminal.neutral("Empty", fact);
         }
         for Finding { candidate, hints, answer, .. } in &self.findings {
-            show_standing(candidate, terminal);
-            terminal.detail(text::first_line(&candidate.finding));
-            candidate.trial.iter().flat_map(|trial| &trial.failures).for_each(|failure| {
-                terminal.detail(
-                    format!("{}: {}", failure.test, failure.message).trim_start_matches(": "),
-                )
-            });
-            hints.iter().for_each(|hint| {
-                terminal.detail(format!("hint, line {}: {}", hint.line, hint.message))
-            });
-            if let Some(question) = candidate.question() {
-                let how = format!(
-                    "none yet; `cargo keep triage --answer {}=TEXT` gives one",
-                    candidate.id
-                );
-                terminal.detail(format!(
-                    "question: {question}\nanswer: {}",
-                    answer.as_ref().unwrap_or(&how)
-                ));
+            show_status(candidate, terminal);
+            terminal.detail(first_line(&candidate.finding));
+            for Failure { test, message, .. } in failures(candidate) {
+                terminal.detail(format!("{test}: {message}").trim_start_matches(": "));
             }
-            terminal.detail(format!("mark: {}", mark_in_words(candidate)));
+            for hint in hints {
+                terminal.detail(format!("hint, line {}: {}", hint.line, hint.message));
+            }
+            if let Some(question) = candidate.question() {
+                let id = &candidate.id;
+                let help = format!("none yet; `cargo keep triage --answer {id}=TEXT` gives one");
+                let answer = answer.as_ref().unwrap_or(&help);
+                terminal.detail(format!("question: {question}\nanswer: {answer}"));
+            }
+            terminal.detail(format!("mark: {}", describe_mark(candidate)));
         }
         terminal.help(
             "read one with `cargo keep show ID`, and mark it real, intended, noise or \
@@ -225,7 +198,7 @@ impl Report for InboxReport {
 
     fn json(&self) -> Value {
         fields(InboxJson {
-            candidates: WaitingJson::all(&self.findings),
+            candidates: self.findings.iter().map(WaitingJson::of).collect(),
             disputes: DisputeJson::all(&self.disputes),
             refused: &self.refused,
         })
@@ -234,23 +207,20 @@ impl Report for InboxReport {
 
 impl Report for AcceptReport {
     fn show(&self, terminal: &Terminal) {
-        self.kept
-            .iter()
-            .for_each(|id| terminal.good("Kept", format!("{id}, pinned as .keep/tests/{id}.rs")));
-        self.decided.iter().for_each(|id| {
-            terminal.good("Decided", format!("{id}, noted in .keep/decisions.json"))
-        });
-        self.waiting.iter().for_each(|(id, why)| {
-            terminal.neutral("Waiting", format!("{id} stays in the inbox: {why}"))
-        });
+        for id in &self.kept {
+            terminal.good("Kept", format!("{id}, pinned as .keep/tests/{id}.rs"));
+        }
+        for id in &self.decided {
+            terminal.good("Decided", format!("{id}, noted in .keep/decisions.json"));
+        }
+        for LeftInInbox { id, reason } in &self.waiting {
+            terminal.neutral("Waiting", format!("{id} stays in the inbox: {reason}"));
+        }
         if self.unseen > 0 {
-            let fact = format!(
-                "{} of {} kept had only the default mark, and {} never looked at in triage",
-                self.unseen,
-                self.kept.len(),
-                if self.unseen == 1 { "was" } else { "were" }
-            );
-            terminal.warning("Unseen", &fact);
+            let fact =
+                format!("{} of {} kept had only the default mark", self.unseen, self.kept.len());
+            let were = if self.unseen == 1 { "was" } else { "were" };
+            terminal.warning("Unseen", format!("{fact}, and {were} never looked at in triage"));
         }
         self.followed_up.iter().for_each(|written| written.show(terminal));
         self.hints.iter().for_each(|hint| terminal.help(hint));
@@ -265,14 +235,6 @@ impl Report for AcceptReport {
     }
 
     fn json(&self) -> Value {
-        let waiting = self.waiting.iter().map(|(id, reason)| ReasonJson { id, reason }).collect();
-        fields(AcceptedJson {
-            kept: &self.kept,
-            unseen: self.unseen,
-            decided: &self.decided,
-            waiting,
-            followed_up: self.followed_up.as_ref().map(Into::into),
-            help: &self.hints,
-        })
+        fields(self)
     }
 }

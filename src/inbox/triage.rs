@@ -1,20 +1,27 @@
 //! `cargo keep triage`: marking candidates, by options or at a terminal.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use strum::VariantArray;
 
-use super::dialogue::{self, TriageChoice};
 use super::objection;
 use super::report::{Finding, InboxReport};
+use super::terminal::{show_finding, show_warnings};
 use crate::model::candidate::{Answer, Candidate, Mark, Marking};
-use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::ui::action_log::{ActionLog, StepKind};
+use crate::ui::ask;
+use crate::ui::terminal::Terminal;
 use crate::ui::{Reply, reply};
 use crate::workspace::{Invocation, Workspace};
 
 const NEXT_STEP: &str = "`cargo keep accept` acts on the marks";
+
+const LEGEND: &str = "r  real      a bug; keep the test
+i  intended  the code is right, and must stay as it is
+n  noise     not worth keeping
+w  rewrite   the finding may be right, but the test is not
+s  skip      leave it as it is          q  quit";
 
 /// Read each candidate and mark it: real, intended, noise or rewrite
 #[derive(clap::Args)]
@@ -36,140 +43,132 @@ pub struct TriageArgs {
 fn marking(text: &str) -> Result<(String, Mark), String> {
     let (id, typed) = text.split_once('=').ok_or("write it as ID=MARK")?;
     let typed = typed.trim().to_lowercase();
-    match Mark::VARIANTS
-        .iter()
-        .copied()
-        .filter(|mark| mark.name().starts_with(&typed))
-        .collect::<Vec<_>>()[..]
-    {
-        [mark] => Ok((id.trim().to_owned(), mark)),
+    let marks = Mark::VARIANTS.iter().filter(|mark| mark.name().starts_with(&typed));
+    match Vec::from_iter(marks)[..] {
+        [mark] => Ok((id.trim().to_owned(), *mark)),
         _ => Err("the marks are real, intended, noise and rewrite".into()),
     }
 }
 
 fn answering(text: &str) -> Result<(String, String), &'static str> {
-    let parts =
-        text.split_once('=').map(|(id, answer)| (id.trim().to_owned(), answer.trim().to_owned()));
-    parts.filter(|(_, answer)| !answer.is_empty()).ok_or("write it as ID=TEXT")
+    let parts = text.split_once('=').filter(|(_, answer)| !answer.trim().is_empty());
+    let (id, answer) = parts.ok_or("write it as ID=TEXT")?;
+    Ok((id.trim().to_owned(), answer.trim().to_owned()))
 }
 
-fn named<'a>(inbox: &'a InboxReport, typed: &str) -> Result<&'a Finding> {
-    let id =
-        Id::choose(typed, inbox.findings.iter().map(|finding| &finding.candidate.id), "candidate")?;
-    inbox
-        .findings
-        .iter()
-        .find(|finding| finding.candidate.id == id)
-        .ok_or_else(|| anyhow::anyhow!("`{id}` is gone"))
+fn named<'a>(findings: &'a [Finding], typed: &str) -> Result<&'a Finding> {
+    let id = Id::choose(typed, findings.iter().map(|finding| &finding.candidate.id), "candidate")?;
+    let found = findings.iter().find(|finding| finding.candidate.id == id);
+    found.with_context(|| format!("`{id}` is gone"))
 }
 
 pub fn triage(invocation: &Invocation, args: &TriageArgs) -> Reply {
     let workspace = &invocation.workspace()?;
     let disputes = workspace.disputes(&workspace.lock()?)?;
     let mut inbox = InboxReport { disputes, ..super::list(workspace)? };
+    let findings = &inbox.findings;
     if !args.mark.is_empty() || !args.answer.is_empty() {
-        reply(mark_all(args, workspace, &inbox)?)
-    } else if invocation.terminal.is_interactive() && !inbox.findings.is_empty() {
-        reply(ask(args, invocation, workspace, &inbox)?)
-    } else {
-        let chosen = args.ids.iter().map(|typed| Ok(named(&inbox, typed)?.candidate.id.clone()));
-        let chosen = chosen.collect::<Result<Vec<_>>>()?;
-        inbox
-            .findings
-            .retain(|finding| chosen.is_empty() || chosen.contains(&finding.candidate.id));
-        reply(inbox)
+        return reply(mark_all(workspace, args, findings)?);
     }
+    let chosen = args.ids.iter().map(|typed| named(findings, typed));
+    let mut chosen = chosen.collect::<Result<Vec<_>>>()?;
+    if invocation.terminal.is_interactive() && !findings.is_empty() {
+        if chosen.is_empty() {
+            chosen.extend(findings.iter().filter(|finding| finding.candidate.marking.is_none()));
+        }
+        if chosen.is_empty() {
+            // With all of them marked, a second look is what was asked for.
+            chosen.extend(findings);
+        }
+        show_warnings(&inbox, invocation.terminal);
+        return reply(ask_for_marks(workspace, invocation.terminal, &chosen)?);
+    }
+    let ids: Vec<Id> = chosen.iter().map(|finding| finding.candidate.id.clone()).collect();
+    inbox.findings.retain(|finding| ids.is_empty() || ids.contains(&finding.candidate.id));
+    reply(inbox)
 }
 
-fn mark_all(
-    args: &TriageArgs,
-    workspace: &Workspace<'_>,
-    inbox: &InboxReport,
-) -> Result<ActionLog> {
+fn mark_all(workspace: &Workspace<'_>, args: &TriageArgs, all: &[Finding]) -> Result<ActionLog> {
     let note = args.note.as_deref().unwrap_or_default().trim();
-    let checked = |(typed, mark): &(String, Mark)| -> Result<(&Candidate, Mark)> {
-        let candidate = &named(inbox, typed)?.candidate;
+    let mut marks = Vec::new();
+    for (typed, mark) in &args.mark {
+        let candidate = &named(all, typed)?.candidate;
         if *mark == Mark::Rewrite && note.is_empty() {
-            return Err(problem(
-                "a test cannot be rewritten without knowing what it should check",
-                "say that with `--note TEXT`",
-            ));
+            let message = "a test cannot be rewritten without knowing what it should check";
+            return Err(problem(message, "say that with `--note TEXT`"));
+        } else if let Some(why) = objection(candidate, *mark) {
+            return Err(problem(why, "correct it and add it again"));
         }
-        objection(candidate, *mark)
-            .map_or(Ok((candidate, *mark)), |why| Err(problem(why, "correct it and add it again")))
-    };
+        marks.push((candidate, *mark));
+    }
     let mut log = ActionLog::default().with_help(NEXT_STEP);
-    let marks = args.mark.iter().map(checked).collect::<Result<Vec<_>>>()?;
     for (typed, answer) in &args.answer {
-        let candidate = &named(inbox, typed)?.candidate;
-        save_answer(workspace, candidate, answer)?;
+        let candidate = &named(all, typed)?.candidate;
+        save_answer(workspace, candidate, answer.clone())?;
         log.step(StepKind::Answered, format!("the question of {}", candidate.id));
     }
     for (candidate, mark) in marks {
-        save_mark(workspace, &candidate.id, &candidate.digest(), mark, note)?;
+        save_mark(workspace, candidate, mark, note.to_owned())?;
         log.step(StepKind::Marked, format!("{} as {}", candidate.id, mark.name()));
     }
     Ok(log)
 }
 
-fn ask(
-    args: &TriageArgs,
-    invocation: &Invocation,
+/// Shows one finding at a time, and waits for a key of the legend. Enter is not one of them.
+fn ask_for_marks(
     workspace: &Workspace<'_>,
-    inbox: &InboxReport,
+    terminal: &Terminal,
+    findings: &[&Finding],
 ) -> Result<ActionLog> {
-    let terminal = invocation.terminal;
-    let mut findings =
-        args.ids.iter().map(|typed| named(inbox, typed)).collect::<Result<Vec<_>>>()?;
-    if findings.is_empty() {
-        // With all of them marked, a second look is what was asked for.
-        let all_marked = inbox.findings.iter().all(|finding| finding.candidate.marking.is_some());
-        findings.extend(
-            inbox
-                .findings
-                .iter()
-                .filter(|finding| all_marked || finding.candidate.marking.is_none()),
-        );
-    }
-    dialogue::show_asides(inbox, terminal);
+    let total = findings.len();
     let mut marked = 0;
-    'findings: for (position, finding) in (1..).zip(&findings) {
+    'findings: for (position, finding) in (1..).zip(findings) {
         let candidate = &finding.candidate;
-        dialogue::present(finding, position, findings.len(), terminal);
-        if let Some(answer) = dialogue::put_question(finding, terminal)? {
-            save_answer(workspace, candidate, &answer)?;
-        }
-        dialogue::show_legend(terminal);
-        loop {
-            let (mark, note) = match dialogue::choose(terminal)? {
-                TriageChoice::Mark(mark, note) => (mark, note),
-                TriageChoice::Skip => break,
-                TriageChoice::Quit => break 'findings,
-            };
-            if let Some(why) = objection(candidate, mark) {
-                terminal.bad("Refused", &why);
-                continue;
+        let package = &candidate.placement.package;
+        terminal.blank();
+        terminal.neutral("Finding", format!("{position} of {total}, in package {package}"));
+        show_finding(finding, terminal);
+        terminal.blank();
+        if let (Some(question), None) = (candidate.question(), &finding.answer) {
+            terminal.warning("Question", question);
+            let answer = ask::line(terminal, "Your answer (Enter passes)", true)?;
+            if !answer.is_empty() {
+                save_answer(workspace, candidate, answer)?;
             }
-            save_mark(workspace, &candidate.id, &candidate.digest(), mark, &note)?;
-            terminal.good("Marked", format!("{} as {}", candidate.id, mark.name()));
-            marked += 1;
-            break;
         }
+        terminal.detail(LEGEND);
+        let (mark, note) = loop {
+            let (mark, note) = match ask::key()? {
+                Some('r') => (Mark::Real, String::new()),
+                Some('i') => {
+                    (Mark::Intended, ask::line(terminal, "Why is it right? (optional)", true)?)
+                }
+                Some('n') => (Mark::Noise, String::new()),
+                Some('w') => (Mark::Rewrite, ask::line(terminal, "What should it check?", false)?),
+                Some('s') => continue 'findings,
+                Some('q') | None => break 'findings,
+                _ => continue,
+            };
+            match objection(candidate, mark) {
+                Some(why) => terminal.bad("Refused", why),
+                None => break (mark, note),
+            }
+        };
+        save_mark(workspace, candidate, mark, note)?;
+        terminal.good("Marked", format!("{} as {}", candidate.id, mark.name()));
+        marked += 1;
     }
-    Ok(ActionLog::of(StepKind::Finished, format!("{marked} of {} marked", findings.len()))
-        .with_help(NEXT_STEP))
+    let log = ActionLog::of(StepKind::Finished, format!("{marked} of {total} marked"));
+    Ok(log.with_help(NEXT_STEP))
 }
 
 /// Notes the answer to the question of `candidate`, which is then not asked again.
-fn save_answer(workspace: &Workspace<'_>, candidate: &Candidate, answer: &str) -> Result<()> {
-    let question = candidate.question().ok_or_else(|| {
-        problem(
-            format!("`{}` asks no question", candidate.id),
-            "`--mark ID=rewrite --note TEXT` says what it should check",
-        )
-    })?;
+fn save_answer(workspace: &Workspace<'_>, candidate: &Candidate, answer: String) -> Result<()> {
     let id = candidate.id.clone();
-    let answer = answer.to_owned();
+    let Some(question) = candidate.question() else {
+        let help = "`--mark ID=rewrite --note TEXT` says what it should check";
+        return Err(problem(format!("`{id}` asks no question"), help));
+    };
     let by = workspace.author()?;
     let store = workspace.lock()?;
     let mut decisions = store.settled()?;
@@ -178,21 +177,13 @@ fn save_answer(workspace: &Workspace<'_>, candidate: &Candidate, answer: &str) -
 }
 
 /// Marks the candidate, provided that it is still the one that was `shown`.
-fn save_mark(
-    workspace: &Workspace<'_>,
-    id: &Id,
-    shown: &Digest,
-    mark: Mark,
-    note: &str,
-) -> Result<()> {
+fn save_mark(workspace: &Workspace<'_>, shown: &Candidate, mark: Mark, note: String) -> Result<()> {
     let store = workspace.lock()?;
-    let candidate = store.candidate(id)?.filter(|candidate| candidate.digest() == *shown);
-    let mut candidate = candidate.ok_or_else(|| {
-        problem(
-            format!("`{id}` changed while it was being triaged"),
-            "run `cargo keep triage` again",
-        )
-    })?;
-    candidate.marking = Some(Marking { of: shown.clone(), mark, note: note.to_owned() });
+    let of = shown.digest();
+    let Some(mut candidate) = store.candidate(&shown.id)?.filter(|now| now.digest() == of) else {
+        let message = format!("`{}` changed while it was being triaged", shown.id);
+        return Err(problem(message, "run `cargo keep triage` again"));
+    };
+    candidate.marking = Some(Marking { of, mark, note });
     store.save_candidate(&candidate)
 }

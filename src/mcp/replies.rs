@@ -1,17 +1,17 @@
-//! What the tools answer. Each reply is small, says what to do next, and points to files for the rest.
+//! The replies of the tools. Each reply is small, says what to do next, and points to files for the rest.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::check::NothingRan;
 use crate::inbox::report::AddReport;
-use crate::model::problem::problem;
+use crate::model::problem::{help_for, problem};
 use crate::model::repair::{BRIEF, RunState};
 use crate::model::verdict::shorten;
 use crate::repair::RunReport;
 use crate::repair::json::{ListedRunJson, RedJson, TalliesJson};
 use crate::status::{KeptState, StatusReport};
-use crate::ui::action_log::ActionLog;
+use crate::ui::action_log::{ActionLog, Step};
 
 const MOST_LISTED: usize = 20;
 
@@ -24,7 +24,13 @@ pub fn still_waiting(progress: &str) -> Value {
 }
 
 pub fn steps(state: &str, log: &ActionLog) -> Value {
-    json!({ "state": state, "messages": few(log.steps.iter().map(|step| format!("{} {}", step.action, step.message))) })
+    let sentence = |step: &Step| {
+        // The verb is the step's name in JSON, since the word at the terminal may change.
+        let mut verb = json!(step.action).as_str().unwrap_or_default().to_owned();
+        verb[..1].make_ascii_uppercase();
+        format!("{verb} {}", step.message)
+    };
+    json!({ "state": state, "messages": few(log.steps.iter().map(sentence)) })
 }
 
 pub fn run(report: &RunReport) -> Value {
@@ -64,7 +70,7 @@ pub fn run(report: &RunReport) -> Value {
         }),
         "left_alone": few(journal.now.iter().flat_map(|now| now.left_alone.keys())),
         "last_cycle": last,
-        "notices": few(journal.now.iter().flat_map(|now| &now.notices).map(|it| format!("{}: {}", it.heading(), it.message))),
+        "notices": few(journal.now.iter().flat_map(|now| &now.notices).map(|notice| format!("{}: {}", notice.heading(), notice.message))),
         "next": next,
     })
 }
@@ -82,15 +88,14 @@ pub fn failure(report: &RunReport, typed: &str) -> Result<Value> {
 }
 
 pub fn status(status: &StatusReport, current: Option<&RunReport>) -> Value {
-    let those =
-        |wanted: KeptState| status.tests.iter().filter(move |it| it.1 == wanted).map(|it| &it.0);
+    let in_state = |state| status.in_state(state).map(|test| &test.id);
     json!({
-        "kept": status.tests.len() - those(KeptState::Retired).count(),
-        "green": those(KeptState::Green).count(),
-        "unchecked": those(KeptState::Unchecked).count(),
-        "red": few(those(KeptState::Red)),
-        "changed": few(those(KeptState::Changed)),
-        "deferred": few(those(KeptState::Deferred)),
+        "kept": status.tests.len() - in_state(KeptState::Retired).count(),
+        "green": in_state(KeptState::Green).count(),
+        "unchecked": in_state(KeptState::Unchecked).count(),
+        "red": few(in_state(KeptState::Red)),
+        "changed": few(in_state(KeptState::Changed)),
+        "deferred": few(in_state(KeptState::Deferred)),
         "disputed": few(status.disputes.iter().map(|dispute| &dispute.id)),
         "inbox": status.inbox.len() + status.dropped_in,
         "run": current.map(run),
@@ -102,34 +107,39 @@ pub fn submitted(report: &AddReport) -> Value {
         return json!({ "id": report.already_kept.first(), "status": "already-kept" });
     };
     let candidate = &finding.candidate;
-    let trial = finding.candidate.trial.as_ref();
-    let cases = finding.result.iter().flat_map(|result| &result.tests);
-    let words =
-        cases.filter(|case| case.status.is_red()).map(|case| match case.status.shows_a_bug() {
-            true => shorten(&case.message, 1000),
-            false => shorten(&format!("{}\n{}", case.message, case.output), 3000),
-        });
+    let trial = candidate.trial.as_ref();
+    let mut results = finding.result.iter().flat_map(|result| &result.tests);
+    let message = results.find(|result| result.status.is_red()).map(|result| {
+        match result.status.shows_a_bug() {
+            true => shorten(&result.message, 1000),
+            false => shorten(&format!("{}\n{}", result.message, result.output), 3000),
+        }
+    });
     json!({
         "id": candidate.id,
         "status": trial.map(|trial| trial.status),
         "base": trial.and_then(|trial| trial.base),
-        "message": words.into_iter().next(),
+        "message": message,
         "hints": few(finding.hints.iter().map(|hint| format!("line {}: {}", hint.line, hint.message))),
         "path": format!(".keep/inbox/{}.rs", candidate.id),
         "next": "a person reads it with `cargo keep triage`; to correct it, submit it again with this id",
     })
 }
 
+pub fn error(error: anyhow::Error) -> String {
+    let error = for_client(error);
+    let help = help_for(&error).map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+    format!("{error:#}{help}")
+}
+
 /// Rewords a refusal of the pins in terms of the tools, and passes on any other error.
-pub fn for_client(error: anyhow::Error) -> anyhow::Error {
+fn for_client(error: anyhow::Error) -> anyhow::Error {
     let Some(NothingRan(check)) = error.downcast_ref() else { return error };
     if check.changes().is_empty() {
         return problem("no test is kept", "pass `suite: true` to repair the project's own tests");
     }
-    let changes: Vec<&str> =
-        check.changes().iter().take(MOST_LISTED).map(|it| it.message.as_str()).collect();
-    problem(
-        format!("nothing was run, since {}", changes.join("; ")),
-        format!("restore it with `{}`; call dispute if a test is wrong", check.restoring_command()),
-    )
+    let changes = check.changes().iter().take(MOST_LISTED).map(|change| change.message.as_str());
+    let message = format!("nothing was run, since {}", Vec::from_iter(changes).join("; "));
+    let command = check.restoring_command();
+    problem(message, format!("restore it with `{command}`; call dispute if a test is wrong"))
 }

@@ -1,24 +1,27 @@
 //! One client's session: its run, and the one piece of work that goes on while it waits.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
+use super::replies;
 use super::tools::{self, Call, SignalKind};
-use super::{McpSettings, replies};
 use crate::approval::dispute;
 use crate::model::event::{Event, Observer};
 use crate::model::id::Id;
 use crate::model::problem::{NoEngine, problem};
 use crate::model::repair::{MOST_CYCLES, RunState};
+use crate::model::verdict::SandboxKind;
+use crate::os::locked;
 use crate::repair::mcp_driver::{self, EditsReady, unfinished_run};
 use crate::repair::{RepairOutcome, RepairRequest, all_runs, run_named};
 use crate::store::findings::Reported;
 use crate::store::journal::Client;
-use crate::workspace::{Frontend, Settings, Workspace};
+use crate::workspace::{Frontend, Invocation, Settings, Workspace};
 use crate::{inbox, status};
 
 /// Some clients give up on a call after a minute.
@@ -26,7 +29,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(50);
 const POLL: Duration = Duration::from_millis(25);
 
 pub struct McpSession {
-    setup: McpSettings,
+    start: PathBuf,
+    sandbox: Option<SandboxKind>,
+    quiet_after: Duration,
     state: Mutex<SessionState>,
     work: Mutex<Option<JoinHandle<Result<Value>>>>,
 }
@@ -40,25 +45,21 @@ struct SessionState {
     progress: String,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl McpSession {
-    pub fn new(setup: McpSettings) -> Self {
-        Self { setup, state: Mutex::default(), work: Mutex::default() }
+    pub fn new(invocation: &Invocation, quiet_after: Duration) -> Self {
+        let start = invocation.start.to_owned();
+        let sandbox = invocation.settings.sandbox;
+        Self { start, sandbox, quiet_after, state: Mutex::default(), work: Mutex::default() }
     }
 
     fn workspace(&self) -> Result<Workspace<'_>> {
-        Workspace::open(&self.setup.start, Settings { frontend: self, sandbox: self.setup.sandbox })
+        Workspace::open(&self.start, Settings { frontend: self, sandbox: self.sandbox })
     }
 
     fn client(&self, workspace: &Workspace<'_>, name: &str) -> Result<Arc<Client>> {
         let mut state = locked(&self.state);
-        let client = state.client.take().map_or_else(
-            || workspace.journals().client(name, self.setup.quiet_after).map(Arc::new),
-            Ok,
-        )?;
+        let connect = || workspace.journals().client(name, self.quiet_after).map(Arc::new);
+        let client = state.client.take().map_or_else(connect, Ok)?;
         Ok(state.client.insert(client).clone())
     }
 
@@ -82,16 +83,16 @@ impl McpSession {
                 Ok(replies::status(&status::status(workspace)?, run.as_ref()))
             }
             Call::Runs(tools::Nothing {}) => Ok(replies::runs(&all_runs(workspace)?)),
-            Call::Failure(tools::Failure { test }) => {
-                replies::failure(&run_named(workspace, run?.as_str())?, &test)
+            Call::Failure(args) => {
+                replies::failure(&run_named(workspace, run?.as_str())?, &args.test)
             }
             Call::Wait(_) if locked(&self.work).is_none() => {
                 Ok(replies::run(&run_named(workspace, run?.as_str())?))
             }
-            Call::Wait(tools::Wait { seconds }) => self.wait(
-                seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT),
-                is_cancelled,
-            ),
+            Call::Wait(tools::Wait { seconds }) => {
+                let limit = seconds.map_or(LONGEST_WAIT, Duration::from_secs);
+                self.wait(limit.min(LONGEST_WAIT), is_cancelled)
+            }
             call => {
                 let mut work = locked(&self.work);
                 let session = self.clone();
@@ -120,102 +121,58 @@ impl McpSession {
         Ok(replies::still_waiting(&locked(&self.state).progress))
     }
 
+    fn submit(&self, workspace: &Workspace<'_>, args: tools::Submit) -> Result<Value> {
+        let tools::Submit { source, finding, id, question, package, features, module, base } = args;
+        let source = Some(source);
+        let module = module.map(Into::into);
+        let reported =
+            Reported { id, finding, question, source, file: None, package, features, module };
+        let own = locked(&self.state).submitted.clone();
+        let report = inbox::submit(workspace, reported, base.as_deref(), own)?;
+        let ids = report.findings.iter().map(|finding| finding.candidate.id.clone());
+        locked(&self.state).submitted.extend(ids);
+        Ok(replies::submitted(&report))
+    }
+
     fn carry_out(&self, call: Call, client: &Client) -> Result<Value> {
         let workspace = &self.workspace()?;
-
+        let stop = |run: Id, state| mcp_driver::stop(workspace, client, &run, state).map(Box::new);
         let step = match call {
-            Call::Submit(tools::Submit {
-                source,
-                finding,
-                id,
-                question,
-                package,
-                features,
-                module,
-                base,
-            }) => {
-                let source = Some(source);
-                let module = module.map(Into::into);
-                let reported = Reported {
-                    id,
-                    finding,
-                    question,
-                    source,
-                    file: None,
-                    package,
-                    features,
-                    module,
-                };
-                let own = locked(&self.state).submitted.clone();
-                let report = inbox::submit(workspace, reported, base.as_deref(), own)?;
-                locked(&self.state)
-                    .submitted
-                    .extend(report.findings.iter().map(|it| it.candidate.id.clone()));
-                return Ok(replies::submitted(&report));
-            }
-            Call::Start(tools::Start { max_iterations: Some(cycles), .. })
-                if !(1..=MOST_CYCLES).contains(&cycles) =>
-            {
-                return Err(problem(
-                    format!("max_iterations is {cycles}"),
-                    format!("choose from 1 to {MOST_CYCLES}"),
-                ));
-            }
-            Call::Start(tools::Start {
-                run: resume,
-                suite,
-                base,
-                e2e,
-                max_iterations: max_cycles,
-            }) => {
-                let request = RepairRequest {
-                    suite,
-                    base,
-                    e2e,
-                    max_cycles,
-                    resume,
-                    ..RepairRequest::default()
-                };
+            Call::Submit(args) => return self.submit(workspace, args),
+            Call::Start(tools::Start { run, suite, base, e2e, max_iterations: max_cycles }) => {
+                if let Some(cycles) = max_cycles.filter(|n| !(1..=MOST_CYCLES).contains(n)) {
+                    let help = format!("choose from 1 to {MOST_CYCLES}");
+                    return Err(problem(format!("max_iterations is {cycles}"), help));
+                }
+                let defaults = RepairRequest::default();
+                let request =
+                    RepairRequest { suite, base, e2e, max_cycles, resume: run, ..defaults };
                 mcp_driver::start(workspace, client, request)?
             }
-            Call::Signal(tools::Signal { hypothesis, .. }) if hypothesis.trim().is_empty() => {
-                return Err(problem(
-                    "a signal needs a hypothesis",
-                    "say what you take the cause to be",
-                ));
-            }
             Call::Signal(tools::Signal { hypothesis, kind }) => {
+                if hypothesis.trim().is_empty() {
+                    let help = "say what you take the cause to be";
+                    return Err(problem("a signal needs a hypothesis", help));
+                }
                 let signal = EditsReady { hypothesis, restart: kind == SignalKind::Restart };
                 mcp_driver::signal(workspace, client, &self.run()?, signal)?
             }
-            Call::Dispute(tools::Dispute { test, reason }) => match self.run() {
+            Call::Dispute(tools::DisputeTest { test, reason }) => match self.run() {
                 Ok(run) if run_named(workspace, run.as_str())?.journal.state.is_open() => {
                     mcp_driver::dispute(workspace, client, &run, &test, &reason)?
                 }
                 _ => return Ok(replies::steps("disputed", &dispute(workspace, &test, &reason)?)),
             },
             Call::Abort(tools::Abort { confirm: false }) => {
-                return Err(problem(
-                    "an aborted run cannot be continued",
-                    "pass `confirm: true`, or call pause",
-                ));
+                let help = "pass `confirm: true`, or call pause";
+                return Err(problem("an aborted run cannot be continued", help));
             }
             Call::Abort(_) => {
-                let run = unfinished_run(workspace)?
-                    .map_or_else(|| self.run(), |journal| Ok(journal.id))?;
-                RepairOutcome::Ran(Box::new(mcp_driver::stop(
-                    workspace,
-                    client,
-                    &run,
-                    RunState::Aborted,
-                )?))
+                let run =
+                    unfinished_run(workspace)?.map_or_else(|| self.run(), |run| Ok(run.id))?;
+                RepairOutcome::Ran(stop(run, RunState::Aborted)?)
             }
-            Call::Pause(tools::Nothing {}) => RepairOutcome::Ran(Box::new(mcp_driver::stop(
-                workspace,
-                client,
-                &self.run()?,
-                RunState::Paused,
-            )?)),
+            Call::Pause(_) => RepairOutcome::Ran(stop(self.run()?, RunState::Paused)?),
             Call::Status(_) | Call::Runs(_) | Call::Failure(_) | Call::Wait(_) => {
                 return Err(anyhow!("this call is answered at once"));
             }

@@ -1,17 +1,14 @@
 //! The tools and their arguments. Clients depend on these. None can triage, accept, retire or defer.
 
 use anyhow::Result;
-use rmcp::model::JsonObject;
-use rmcp::model::Tool;
-use rmcp::model::ToolAnnotations;
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::id::Id;
-use crate::model::problem::problem;
-use crate::model::problem::suggest_field;
+use crate::model::problem::{problem, suggest_field};
 
-/// Each tool's name, whether it only reads, its variant of `Call`, its arguments and its description.
+/// Defines each tool by its name, whether it only reads, its variant of `Call`, its arguments and its description.
 macro_rules! tools {
     ($($name:literal, $reads:literal, $variant:ident($arguments:ty), $description:literal;)+) => {
         pub enum Call {
@@ -26,7 +23,7 @@ macro_rules! tools {
             ),+]
         }
 
-        /// `None` if there is no such tool.
+        /// Returns `None` if there is no such tool.
         pub fn parse(name: &str, arguments: JsonObject) -> Option<Result<Call>> {
             let call = match name {
                 $($name => serde_json::from_value(arguments.into()).map(Call::$variant),)+
@@ -47,10 +44,10 @@ tools! {
     "start_run", false, Start(Start),
         "Start a repair, or continue the one that is open. It runs the tests, and names the cause to work on and a brief to read.";
     "wait", true, Wait(Wait), "Wait for the result of a call that answered \"still waiting\".";
-    "failure", true, Failure(Failure), "One red test of the run in detail, with the path of its full log.";
+    "failure", true, Failure(ShowFailure), "One red test of the run in detail, with the path of its full log.";
     "signal", false, Signal(Signal),
         "Say that your edits to the working tree are ready. It runs everything, and uses up one cycle.";
-    "dispute", false, Dispute(Dispute),
+    "dispute", false, Dispute(DisputeTest),
         "Say that a test is wrong. This ends work on it and leaves it to a person; its verdict does not change.";
     "pause", false, Pause(Nothing), "Let go of the run. You or another client can continue it with start_run.";
     "abort", false, Abort(Abort), "End the run for good. The working tree stays as it is.";
@@ -113,7 +110,8 @@ pub struct Wait {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Failure {
+#[schemars(rename = "Failure")]
+pub struct ShowFailure {
     /// The test's name as the run gives it, or a kept test's id.
     pub test: String,
 }
@@ -140,7 +138,8 @@ pub enum SignalKind {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Dispute {
+#[schemars(rename = "Dispute")]
+pub struct DisputeTest {
     /// A kept test's id, or the name of a red test in the run.
     pub test: String,
     /// Why the test is wrong.

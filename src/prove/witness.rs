@@ -39,17 +39,16 @@ pub fn on_witnesses(
             let snapshot = workspace.snapshot(&tree, config)?;
             workspace.run_tests(runner, &snapshot, config, &jobs, Purpose::Trial(1))
         };
-        let why = match tree_of(workspace, witness)? {
-            WitnessTree::Missing(why) => why,
-            WitnessTree::Found(tree) => match run_on(tree) {
-                Ok(run) => {
-                    results.extend(run.files.into_iter().map(|file| (file.id.clone(), ran(file))));
-                    continue;
-                }
-                Err(error) => reason_not_run(error)?,
-            },
-        };
-        results.extend(jobs.into_iter().map(|job| (job.id, OnWitness::NotRun(why.clone()))));
+        match tree_of(workspace, witness).and_then(run_on) {
+            Ok(run) => {
+                results.extend(run.files.into_iter().map(|file| (file.id.clone(), ran(file))))
+            }
+            Err(error) => {
+                let why = reason_not_run(error)?;
+                results
+                    .extend(jobs.into_iter().map(|job| (job.id, OnWitness::NotRun(why.clone()))));
+            }
+        }
     }
     Ok(results)
 }
@@ -63,7 +62,9 @@ fn ran(result: FileResult) -> OnWitness {
 
 /// Describes an error that is the witness's fault, and passes on any other.
 fn reason_not_run(error: anyhow::Error) -> Result<String> {
-    if error.is::<TreeProblem>() {
+    if error.is::<MissingWitness>() {
+        Ok(error.to_string())
+    } else if error.is::<TreeProblem>() {
         Ok(format!("its witness cannot be built: {error:#}"))
     } else if error.is::<ServiceFailure>() {
         Ok(format!("on its witness, {}", first_line(&error.to_string())))
@@ -72,14 +73,13 @@ fn reason_not_run(error: anyhow::Error) -> Result<String> {
     }
 }
 
-enum WitnessTree {
-    Found(Tree),
-    /// This machine cannot recreate the tree, for this reason.
-    Missing(String),
-}
+/// The reason why this machine cannot recreate a witness.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct MissingWitness(String);
 
-fn tree_of(workspace: &Workspace<'_>, witness: Option<&Witness>) -> Result<WitnessTree> {
-    let missing = |why: &str| Ok(WitnessTree::Missing(why.to_owned()));
+fn tree_of(workspace: &Workspace<'_>, witness: Option<&Witness>) -> Result<Tree> {
+    let missing = |why: &str| Err(MissingWitness(why.to_owned()).into());
     let Some(witness) = witness else {
         return missing("it has no witness, since it was never seen to fail");
     };
@@ -95,7 +95,7 @@ fn tree_of(workspace: &Workspace<'_>, witness: Option<&Witness>) -> Result<Witne
         None => Some(BTreeMap::new()),
     };
     match patch.and_then(|patch| patches::restore(patch, &workspace.ledger.blobs())) {
-        Some(changes) => Ok(WitnessTree::Found(Tree::Patched(witness.commit.clone(), changes))),
+        Some(changes) => Ok(Tree::Patched(witness.commit.clone(), changes)),
         None => missing("its witness is uncommitted work on another machine"),
     }
 }

@@ -1,13 +1,13 @@
-//! What a person said in triage, as a task for an agent.
+//! Turning the answers and rewrite notes from triage into a task for an agent.
 
 use anyhow::Result;
 
-use super::empty_review_task;
-use super::task::Topic;
 use super::writing::{place_of_rewrite, write_tests};
+use super::{Topic, empty_review_task};
 use crate::agent::Agent;
 use crate::inbox::report::AcceptReport;
-use crate::model::candidate::Mark;
+use crate::model::candidate::{Answer, Mark};
+use crate::model::id::Id;
 use crate::model::path;
 use crate::model::problem::count;
 use crate::workspace::Workspace;
@@ -20,65 +20,53 @@ pub fn follow_up(
     agent: Option<Agent>,
     report: &mut AcceptReport,
 ) -> Result<()> {
-    let named: Vec<_> = report
-        .kept
-        .iter()
-        .chain(&report.decided)
-        .chain(report.waiting.iter().map(|it| &it.0))
-        .collect();
-    let is_chosen = |id| ids.is_empty() || named.contains(&&id);
+    let left = report.waiting.iter().map(|left| &left.id);
+    let named: Vec<_> = report.kept.iter().chain(&report.decided).chain(left).collect();
+    let is_chosen = |id: &Id| ids.is_empty() || named.contains(&id);
     let mut answers = workspace.store.settled()?.answers;
-    answers.retain(|answer| answer.pending && is_chosen(answer.id.clone()));
+    answers.retain(|answer| answer.pending && is_chosen(&answer.id));
     let mut rewrites = workspace.store.inbox()?.candidates;
-    rewrites.retain(|it| it.mark() == Some(Mark::Rewrite) && is_chosen(it.id.clone()));
-    let waiting = count(answers.len() + rewrites.len(), "note");
-    let agent = match agent {
-        _ if answers.is_empty() && rewrites.is_empty() => return Ok(()),
-        Some(agent) => agent,
-        None => {
-            report.hints.push(format!(
-                "`cargo keep accept --agent NAME` turns {waiting} from triage into new \
-                 candidates"
-            ));
-            return Ok(());
-        }
+    rewrites
+        .retain(|candidate| candidate.mark() == Some(Mark::Rewrite) && is_chosen(&candidate.id));
+    if answers.is_empty() && rewrites.is_empty() {
+        return Ok(());
+    }
+    let notes = count(answers.len() + rewrites.len(), "note");
+    let Some(agent) = agent else {
+        let command = "cargo keep accept --agent NAME";
+        report.hints.push(format!("`{command}` turns {notes} from triage into new candidates"));
+        return Ok(());
     };
-    let mut review_task = empty_review_task(workspace)?;
-    for it in &answers {
-        let id = it.id.to_string();
-        let question = it.question.clone();
-        let answer = it.answer.clone();
-        review_task.task.topics.push(Topic::Answer { id, question, answer });
+    let mut review = empty_review_task(workspace)?;
+    for Answer { id, question, answer, .. } in answers.iter().cloned() {
+        review.task.topics.push(Topic::Answer { id, question, answer });
     }
-    for it in &rewrites {
-        let path = path::relative(
-            &workspace.project.workspace,
-            &place_of_rewrite(it, &review_task.snapshot),
-        );
-        let id = it.id.to_string();
-        let source = it.test_files.source();
-        let note = it.note().to_owned();
-        review_task.task.topics.push(Topic::Rewrite { id, path, source, note });
+    for candidate in &rewrites {
+        let place = place_of_rewrite(candidate, &review.snapshot);
+        review.task.topics.push(Topic::Rewrite {
+            id: candidate.id.clone(),
+            path: path::relative(&workspace.project.workspace, &place),
+            source: candidate.test_files.source(),
+            note: candidate.note().to_owned(),
+        });
     }
-    (review_task.rewrites, review_task.admit_options.must_be_seen) = (rewrites, true);
-    let written = write_tests(workspace, review_task, &agent)?;
-    report
-        .waiting
-        .retain(|(id, _)| written.added.findings.iter().all(|new| new.candidate.id != *id));
-    let has_tests = !written.added.findings.is_empty();
+    review.rewrites = rewrites;
+    review.add_options.must_be_seen = true;
+    let written = write_tests(workspace, review, &agent)?;
+    let new = &written.added.findings;
+    report.waiting.retain(|left| new.iter().all(|finding| finding.candidate.id != left.id));
+    let has_tests = !new.is_empty();
     report.followed_up = Some(written);
     if !has_tests {
-        report.hints.push(format!(
-            "the next `accept` tries again with {waiting}, unless you pass `--no-answers`"
-        ));
+        let hint =
+            format!("the next `accept` tries again with {notes}, unless you pass `--no-answers`");
+        report.hints.push(hint);
     } else if !answers.is_empty() {
         let store = workspace.lock()?;
         let mut decisions = store.settled()?;
-        decisions
-            .answers
-            .iter_mut()
-            .filter(|it| answers.contains(it))
-            .for_each(|it| it.pending = false);
+        for answer in decisions.answers.iter_mut().filter(|answer| answers.contains(answer)) {
+            answer.pending = false;
+        }
         store.save_settled(decisions)?;
     }
     Ok(())

@@ -1,29 +1,29 @@
 //! Having an agent write candidates: for a change, for a finding, or for what a person said in triage.
 
 mod follow_up;
-mod task;
 mod writing;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use crate::agent::{self, AgentArgs};
-use crate::inbox::AdmitOptions;
-use crate::model::candidate::Candidate;
+use crate::inbox::AddOptions;
+use crate::model::candidate::{Answer, Candidate, Decision};
+use crate::model::id::Id;
 use crate::model::path;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
 use crate::model::verdict::shorten;
 use crate::os::{file, text};
 use crate::project::tree::{FileEdits, Snapshot, Tree, changes};
+use crate::ui::template::render_own;
 use crate::ui::{Prompt, Reply, reply};
 use crate::workspace::Workspace;
 pub use follow_up::follow_up;
-use task::{Topic, WritingTask};
 use writing::write_tests;
 
 const LONGEST_DIFF: usize = 120_000;
 const MOST_FILES: usize = 12;
-
 const LARGEST_FINDING: u64 = 1 << 20;
 
 /// Have your coding agent write a candidate for each bug that it suspects
@@ -43,10 +43,10 @@ pub struct ReviewArgs {
 }
 
 /// A task, with what is needed to take in the tests that come of it.
-pub struct ReviewTask {
-    pub task: WritingTask,
+struct ReviewTask {
+    task: WritingTask,
     snapshot: Snapshot,
-    admit_options: AdmitOptions,
+    add_options: AddOptions,
     /// The sources that it is about, from the workspace root.
     files: Vec<String>,
     rewrites: Vec<Candidate>,
@@ -59,37 +59,39 @@ pub fn run(workspace: &Workspace<'_>, mut args: ReviewArgs) -> Reply {
         let bytes = file::read_input("-".as_ref(), LARGEST_FINDING)?;
         args.finding = Some(text::decode(&bytes, "the finding")?);
     }
-    let review_task = plan_review(workspace, &args)?;
+    let review = plan_review(workspace, &args)?;
     match agent {
-        Some(agent) => reply(write_tests(workspace, review_task, &agent)?),
-        None => reply(Prompt(WritingTask { is_pasted: true, ..review_task.task }.prompt()?)),
+        Some(agent) => reply(write_tests(workspace, review, &agent)?),
+        None => reply(Prompt(WritingTask { is_pasted: true, ..review.task }.prompt()?)),
     }
 }
 
 fn plan_review(workspace: &Workspace<'_>, args: &ReviewArgs) -> Result<ReviewTask> {
     let base = args.base.as_deref().map(|base| workspace.fork_point(base)).transpose()?;
-    let mut review_task = empty_review_task(workspace)?;
+    let mut review = empty_review_task(workspace)?;
     if let Some(text) = &args.finding {
         if text.trim().is_empty() {
             return Err(problem("the finding is empty", "say what is wrong, in words"));
         }
-        review_task.task.topics.push(Topic::Finding { text: shorten(text.trim(), LONGEST_DIFF) });
-        review_task.admit_options.base = base;
-        return Ok(review_task);
+        review.task.topics.push(Topic::Finding { text: shorten(text.trim(), LONGEST_DIFF) });
+        review.add_options.base = base;
+        return Ok(review);
     }
-    let (base, then) = base_of_review(workspace, base, &review_task.snapshot)?;
-    let change = review_task.snapshot.changes_from(&then)?;
-    let diff = String::from_utf8_lossy(&changes::patch((&then.files).into(), &readable(&change))?)
-        .into_owned();
-    let shown = shorten(&diff, LONGEST_DIFF);
-    review_task.task.topics.push(Topic::Change { is_cut: shown != diff, diff: shown });
+    let (base, then) = base_of_review(workspace, base, &review.snapshot)?;
+    let mut change = review.snapshot.changes_from(&then)?;
     let sources = change.iter().filter(|(file, version)| path::is_rust(file) && version.is_some());
-    review_task.files = sources
-        .take(MOST_FILES)
-        .map(|(file, _)| path::relative(&workspace.project.workspace, file))
-        .collect();
-    review_task.admit_options.base = base;
-    Ok(review_task)
+    for (file, _) in sources.take(MOST_FILES) {
+        review.files.push(path::relative(&workspace.project.workspace, file));
+    }
+    // The lock file and binary files are no use to a reader.
+    change.retain(|file, _| path::file_name(file) != "Cargo.lock");
+    change.retain(|_, version| version.as_ref().is_none_or(|(_, bytes)| !bytes.contains(&0)));
+    let patch = changes::patch((&then.files).into(), &change)?;
+    let diff = String::from_utf8_lossy(&patch);
+    let shown = shorten(&diff, LONGEST_DIFF);
+    review.task.topics.push(Topic::Change { is_cut: shown != diff, diff: shown });
+    review.add_options.base = base;
+    Ok(review)
 }
 
 /// By default the change is all that the trunk lacks, or else the last commit.
@@ -112,10 +114,8 @@ fn base_of_review(
             return Ok((base, then));
         }
     }
-    Err(problem(
-        "nothing has changed since the base",
-        "name an earlier commit with `--base`, or pass `--finding TEXT`",
-    ))
+    let help = "name an earlier commit with `--base`, or pass `--finding TEXT`";
+    Err(problem("nothing has changed since the base", help))
 }
 
 fn empty_review_task(workspace: &Workspace<'_>) -> Result<ReviewTask> {
@@ -127,32 +127,45 @@ fn empty_review_task(workspace: &Workspace<'_>) -> Result<ReviewTask> {
     let kept = audit.kept.iter().map(|(id, kept)| (id, &kept.head.content.finding));
     let known = kept.chain(waiting.iter().map(|candidate| (&candidate.id, &candidate.finding)));
     let dir = |dir: &str| path::relative(&workspace.project.workspace, &path::join(dir, "tests"));
+    let known = known.map(|(id, words)| shorten(&format!("{id}: {words}").replace('\n', " "), 200));
     let task = WritingTask {
-        topics: Vec::new(),
         dirs: snapshot.layout.members().map(|package| dir(&package.dir)).collect(),
-        known: known
-            .map(|(id, words)| shorten(&format!("{id}: {}", words.replace('\n', " ")), 200))
-            .collect(),
+        known: known.collect(),
         decisions: decisions.decisions,
         answers: decisions.answers,
-        corrections: Vec::new(),
-        is_pasted: false,
+        ..WritingTask::default()
     };
-    Ok(ReviewTask {
-        task,
-        snapshot,
-        admit_options: AdmitOptions::default(),
-        files: Vec::new(),
-        rewrites: Vec::new(),
-    })
+    let add_options = AddOptions::default();
+    Ok(ReviewTask { task, snapshot, add_options, files: Vec::new(), rewrites: Vec::new() })
 }
 
-/// Without the files that are no use to a reader.
-fn readable(change: &FileEdits) -> FileEdits {
-    let mut change = change.clone();
-    change.retain(|file, version| {
-        path::file_name(file) != "Cargo.lock"
-            && version.as_ref().is_none_or(|(_, bytes)| !bytes.contains(&0))
-    });
-    change
+/// A subject for which an agent is to write tests.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "kebab-case", tag = "kind")]
+pub enum Topic {
+    Change { diff: String, is_cut: bool },
+    Finding { text: String },
+    Answer { id: Id, question: String, answer: String },
+    Rewrite { id: Id, path: String, source: String, note: String },
+}
+
+#[derive(Default, Serialize)]
+pub struct WritingTask {
+    pub topics: Vec<Topic>,
+    /// The directories in which tests may be written.
+    pub dirs: Vec<String>,
+    /// The findings that are kept or wait in the inbox.
+    pub known: Vec<String>,
+    pub decisions: Vec<Decision>,
+    pub answers: Vec<Answer>,
+    /// The files of the last round that did not build, each with the compiler's errors.
+    pub corrections: Vec<(String, String)>,
+    /// Whether a person pastes the prompt into an agent, and brings the tests back.
+    pub is_pasted: bool,
+}
+
+impl WritingTask {
+    pub fn prompt(&self) -> Result<String> {
+        Ok(render_own("review.md", include_str!("../../templates/agents/review.md"), self)?)
+    }
 }

@@ -1,5 +1,7 @@
 //! `init --agents`: the skill, the MCP entry and the hooks, merged into what the project has.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
@@ -9,7 +11,7 @@ use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
 const SKILL: &str = include_str!("../../templates/agents/skill.md");
-/// Claude Code reads the first, and Codex and Gemini CLI the second.
+/// The paths of the skill. Claude Code reads the first, and Codex and Gemini CLI the second.
 const SKILLS: [&str; 2] =
     [".claude/skills/cargo-keep/SKILL.md", ".agents/skills/cargo-keep/SKILL.md"];
 const SERVERS: &str = ".mcp.json";
@@ -19,30 +21,25 @@ type Object = Map<String, Value>;
 
 /// Every file is read before any is written, so one that cannot be merged leaves them all as they were.
 pub fn install(workspace: &Workspace<'_>, log: &mut ActionLog) -> Result<()> {
-    let manifest =
-        (!workspace.project.workspace.is_empty()).then(|| workspace.project.in_tree("Cargo.toml"));
-    let mut planned = vec![
-        (SERVERS, merged(workspace, SERVERS, |root| add_server(root, manifest.as_deref()))?),
-        (SETTINGS, merged(workspace, SETTINGS, |root| add_hooks(root, manifest.as_deref()))?),
+    let project = &workspace.project;
+    let root = &project.root;
+    let manifest = (!project.workspace.is_empty()).then(|| project.in_tree("Cargo.toml"));
+    let settings = [
+        (SERVERS, merged(root, SERVERS, |json| add_server(json, manifest.as_deref()))?),
+        (SETTINGS, merged(root, SETTINGS, |json| add_hooks(json, manifest.as_deref()))?),
     ];
-    for name in SKILLS {
-        let is_there = workspace.project.root.join(name).exists();
-        planned.push((name, (!is_there).then(|| SKILL.to_owned())));
-    }
-    for (name, text) in planned {
-        // One skills directory is often a link to the other.
-        let is_linked = SKILLS.contains(&name)
-            && file::first_symlink_ancestor(&workspace.project.root, name).is_some();
+    let skills = SKILLS.map(|name| (name, (!root.join(name).exists()).then(|| SKILL.to_owned())));
+    for (name, text) in settings.into_iter().chain(skills) {
         match text {
-            Some(_) if is_linked => {
+            // One skills directory is often a symlink to the other.
+            Some(_)
+                if SKILLS.contains(&name) && file::first_symlink_ancestor(root, name).is_some() =>
+            {
                 log.step(StepKind::Skipped, format!("{name}, which lies behind a link"))
             }
             Some(text) => {
-                file::write(
-                    &file::join_no_symlinks(&workspace.project.root, name)?,
-                    text.as_bytes(),
-                    file::WriteMode::Durable,
-                )?;
+                let path = file::join_no_symlinks(root, name)?;
+                file::write(&path, text.as_bytes(), file::WriteMode::Durable)?;
                 log.step(StepKind::Wrote, name);
             }
             None => log.step(StepKind::Unchanged, name),
@@ -57,16 +54,15 @@ pub fn install(workspace: &Workspace<'_>, log: &mut ActionLog) -> Result<()> {
     Ok(())
 }
 
-/// The new text of a JSON file, if `change` alters it. `change` gives `None` if the file has another shape.
+/// Returns the new text of a JSON file, if `add` alters it. `add` gives `None` if the file has another shape.
 fn merged(
-    workspace: &Workspace<'_>,
+    root: &Path,
     name: &str,
-    change: impl Fn(&mut Object) -> Option<()>,
+    add: impl Fn(&mut Object) -> Option<()>,
 ) -> Result<Option<String>> {
-    let full = file::join_no_symlinks(&workspace.project.root, &format!("{name}/"))?
-        .components()
-        .collect::<std::path::PathBuf>();
-    let old = text::decode(&file::read_if_present(&full)?.unwrap_or_default(), name)?;
+    let path = file::join_no_symlinks(root, &format!("{name}/"))?;
+    let bytes = file::read_if_present(path.components().as_path())?;
+    let old = text::decode(&bytes.unwrap_or_default(), name)?;
     let refuse = |why: String| {
         problem(format!("cannot add to {name}: {why}"), "correct it, and run this again")
     };
@@ -75,17 +71,15 @@ fn merged(
         _ => serde_json::from_str(&old).map_err(|error| refuse(error.to_string()))?,
     };
     let mut after = before.clone();
-    change(&mut after)
+    add(&mut after)
         .ok_or_else(|| refuse("it is not laid out as Claude Code's settings are".into()))?;
     let new = text::with_line_ends_of(&old, &format!("{:#}\n", Value::from(after.clone())));
     Ok((after != before).then_some(new))
 }
 
 fn add_server(root: &mut Object, manifest: Option<&str>) -> Option<()> {
-    let args: Vec<String> = ["mcp".into()]
-        .into_iter()
-        .chain(manifest.map(|at| format!("--manifest-path={at}")))
-        .collect();
+    let mut args = vec!["mcp".to_owned()];
+    args.extend(manifest.map(|path| format!("--manifest-path={path}")));
     let servers = root.entry("mcpServers").or_insert(json!({})).as_object_mut()?;
     servers.entry("cargo-keep").or_insert(json!({ "command": "cargo-keep", "args": args }));
     Some(())
@@ -102,13 +96,11 @@ fn add_hooks(root: &mut Object, manifest: Option<&str>) -> Option<()> {
         let call = format!("cargo-keep hook {name}");
         let groups = hooks.entry(event).or_insert(json!([])).as_array_mut()?;
         if !groups.iter().any(|group| group.to_string().contains(&call)) {
-            let mut group =
-                Object::from_iter(matcher.map(|tools| ("matcher".into(), tools.into())));
-            group.insert(
-                "hooks".into(),
-                json!([{ "type": "command", "command": format!("{call}{args}") }]),
-            );
-            groups.push(group.into());
+            let hooks = json!([{ "type": "command", "command": format!("{call}{args}") }]);
+            groups.push(match matcher {
+                Some(tools) => json!({ "matcher": tools, "hooks": hooks }),
+                None => json!({ "hooks": hooks }),
+            });
         }
     }
     Some(())

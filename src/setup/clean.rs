@@ -17,13 +17,10 @@ pub fn clean(workspace: &Workspace<'_>) -> Result<ActionLog> {
     let _lock = Lock::take(&workspace.checkout.cache_lock, "the build cache", workspace.frontend)?;
     let mut log = ActionLog::default();
     match Engine::connect(&workspace.home) {
-        Ok(engine) => log.step(
-            StepKind::Removed,
-            format!(
-                "{} from the engine",
-                count(engine.remove_all(&workspace.checkout.label)?, "object")
-            ),
-        ),
+        Ok(engine) => {
+            let objects = count(engine.remove_all(&workspace.checkout.label)?, "object");
+            log.step(StepKind::Removed, format!("{objects} from the engine"));
+        }
         Err(error) if error.is::<NoEngine>() => {
             log.step(StepKind::Skipped, "containers, volumes and images, since no engine answered")
         }

@@ -15,15 +15,8 @@ use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Invocation;
 
 const TEST: &str = include_str!("../../templates/demo/test.rs");
+const FIXED: &str = include_str!("../../templates/demo/fixed.rs");
 const ID: &str = "discount_over_100";
-
-struct DemoStep {
-    story: &'static str,
-    /// A file that is written first.
-    edit: Option<(String, String)>,
-    args: Vec<String>,
-    expected: Outcome,
-}
 
 pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
     let terminal = invocation.terminal;
@@ -34,61 +27,38 @@ pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
         (_, _) => "in the local sandbox, since no container engine answered",
     };
     terminal.neutral("Demo", format!("in a temporary folder; tests run {place}"));
-    for step in steps() {
-        let shown = format!("cargo keep {}", step.args.join(" "));
-        terminal.heading(step.story, &shown);
-        let mut command = project.prepare(&step)?;
+    let step = |story: &str, args: &str, expected: Outcome| {
+        let shown = format!("cargo keep {args}");
+        let expected = expected as i32;
+        terminal.heading(story, &shown);
+        let mut command = project.command(args)?;
         command.arg(if console::colors_enabled() { "--color=always" } else { "--color=never" });
-        let status = command
-            .stdout(if terminal.is_chatty() { Stdio::inherit() } else { Stdio::null() })
-            .status();
-        let code = status.with_context(|| format!("cannot run `{shown}`"))?.code();
-        if code != Some(step.expected as i32) {
-            return Err(problem(
-                format!("`{shown}` was meant to exit {}", step.expected as i32),
-                "`cargo keep doctor` checks this machine",
-            ));
+        command.stdout(if terminal.is_chatty() { Stdio::inherit() } else { Stdio::null() });
+        let status = command.status().with_context(|| format!("cannot run `{shown}`"))?;
+        if status.code() != Some(expected) {
+            let help = "`cargo keep doctor` checks this machine";
+            return Err(problem(format!("`{shown}` was meant to exit {expected}"), help));
         }
         if terminal.is_chatty() {
-            terminal.faint(format!("(exit code {})", step.expected as i32));
+            terminal.faint(format!("(exit code {expected})"));
         }
-    }
+        Ok(())
+    };
+    project.write(&format!("tests/{ID}.rs"), TEST)?;
+    let story =
+        "A reviewer suspects a bug in a small checkout crate, and writes a test. Does it show one?";
+    step(story, &format!("add tests/{ID}.rs --move"), Outcome::Pass)?;
+    step("It does. Keep it, pinned by its SHA-256.", "accept --no-check", Outcome::Pass)?;
+    step("The bug is still there, so the check is red.", "check", Outcome::Fail)?;
+    project.write(&format!(".keep/tests/{ID}.rs"), &TEST.replace("), 0)", "), -500)"))?;
+    let story = "Someone in a hurry makes the test agree with the bug. Nothing runs.";
+    step(story, "check", Outcome::TestsChanged)?;
+    step("Put back what was accepted.", &format!("accept --again {ID} --no-check"), Outcome::Pass)?;
+    project.write("src/lib.rs", FIXED)?;
+    step("Now fix the code, by capping the discount at 100%.", "check", Outcome::Pass)?;
     terminal.blank();
     let log = ActionLog::of(StepKind::Finished, format!("red, refused and green, {place}"));
     Ok(log.with_help("in a project of your own, start with `cargo keep add FILE`"))
-}
-
-fn steps() -> Vec<DemoStep> {
-    let step = |story, edit: Option<(&str, String)>, args: &str, expected| DemoStep {
-        story,
-        edit: edit.map(|(path, text)| (path.replace("ID", ID), text)),
-        args: args.replace("ID", ID).split(' ').map(str::to_owned).collect(),
-        expected,
-    };
-    let fixed = include_str!("../../templates/demo/fixed.rs").to_owned();
-    vec![
-        step(
-            "A reviewer suspects a bug in a small checkout crate, and writes a test. Does it show one?",
-            Some(("tests/ID.rs", TEST.into())),
-            "add tests/ID.rs --move",
-            Outcome::Pass,
-        ),
-        step("It does. Keep it, pinned by its SHA-256.", None, "accept --no-check", Outcome::Pass),
-        step("The bug is still there, so the check is red.", None, "check", Outcome::Fail),
-        step(
-            "Someone in a hurry makes the test agree with the bug. Nothing runs.",
-            Some((".keep/tests/ID.rs", TEST.replace("), 0)", "), -500)"))),
-            "check",
-            Outcome::TestsChanged,
-        ),
-        step("Put back what was accepted.", None, "accept --again ID --no-check", Outcome::Pass),
-        step(
-            "Now fix the code, by capping the discount at 100%.",
-            Some(("src/lib.rs", fixed)),
-            "check",
-            Outcome::Pass,
-        ),
-    ]
 }
 
 /// The crate, with a ledger and caches of its own, in a directory that is removed afterwards.
@@ -100,23 +70,19 @@ struct DemoProject {
 
 impl DemoProject {
     fn new(chosen: Option<SandboxKind>) -> Result<Self> {
-        let dir = tempfile::Builder::new()
-            .prefix("cargo-keep-demo")
-            .tempdir()
-            .context("cannot make a temporary folder")?;
-        let sandbox = match (chosen != Some(SandboxKind::Local))
-            .then(|| Engine::connect(&UserDirs::at(&dir.path().join("home"))))
-        {
-            Some(Ok(_)) => SandboxKind::Docker,
-            Some(Err(error)) if !error.is::<NoEngine>() => return Err(error),
-            _ => SandboxKind::Local,
+        let dir =
+            TempDir::with_prefix("cargo-keep-demo").context("cannot make a temporary folder")?;
+        let sandbox = match chosen {
+            Some(SandboxKind::Local) => SandboxKind::Local,
+            _ => match Engine::connect(&UserDirs::at(&dir.path().join("home"))) {
+                Ok(_) => SandboxKind::Docker,
+                Err(error) if error.is::<NoEngine>() => SandboxKind::Local,
+                Err(error) => return Err(error),
+            },
         };
         let path = dir.path().to_owned();
-        let project = Self {
-            dir,
-            sandbox,
-            _guard: interrupt::SignalGuard::new(move || drop(file::remove(&path))),
-        };
+        let _guard = interrupt::SignalGuard::new(move || drop(file::remove(&path)));
+        let project = Self { dir, sandbox, _guard };
         project.write("Cargo.toml", include_str!("../../templates/demo/manifest.toml"))?;
         project.write("src/lib.rs", include_str!("../../templates/demo/buggy.rs"))?;
         if Git::version().is_ok() {
@@ -126,34 +92,23 @@ impl DemoProject {
     }
 
     fn write(&self, path: &str, text: &str) -> Result<()> {
-        file::write(
-            &self.dir.path().join("checkout").join(path),
-            text.as_bytes(),
-            file::WriteMode::Cache,
-        )
+        let path = self.dir.path().join("checkout").join(path);
+        file::write(&path, text.as_bytes(), file::WriteMode::Cache)
     }
 
-    /// Makes the step's edit, and gives its command, which is this program.
-    fn prepare(&self, step: &DemoStep) -> Result<Command> {
-        step.edit.iter().try_for_each(|(path, text)| self.write(path, text))?;
-        self.command(&step.args)
-    }
-
-    fn command(&self, args: &[String]) -> Result<Command> {
-        let mut command =
-            Command::new(std::env::current_exe().context("cannot tell where cargo-keep is")?);
-        command.args(args).current_dir(self.dir.path().join("checkout")).stdin(Stdio::null());
-        command.env("CARGO_KEEP_HOME", self.dir.path().join("home"));
-        command.env(
-            "CARGO_KEEP_SANDBOX",
-            if self.sandbox == SandboxKind::Local { "local" } else { "docker" },
-        );
-        // In CI these describe the job's repository, not the demo's.
-        let about_the_job = |name: &std::ffi::OsString| {
-            name.to_str().is_some_and(|name| name.starts_with("GITHUB_") || name.starts_with("CI_"))
-        };
-        for name in std::env::vars_os().map(|(name, _)| name).filter(about_the_job) {
-            command.env_remove(name);
+    /// Makes the command that runs this program in the crate. `args` are separated by spaces.
+    fn command(&self, args: &str) -> Result<Command> {
+        let program = std::env::current_exe().context("cannot tell where cargo-keep is")?;
+        let sandbox = if self.sandbox == SandboxKind::Local { "local" } else { "docker" };
+        let dir = self.dir.path();
+        let mut command = Command::new(program);
+        command.args(args.split(' ')).current_dir(dir.join("checkout")).stdin(Stdio::null());
+        command.env("CARGO_KEEP_HOME", dir.join("home")).env("CARGO_KEEP_SANDBOX", sandbox);
+        for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+            // In CI these describe the job's repository, not the demo's.
+            if name.starts_with("GITHUB_") || name.starts_with("CI_") {
+                command.env_remove(name);
+            }
         }
         Ok(command)
     }
@@ -161,6 +116,6 @@ impl DemoProject {
 
 impl Drop for DemoProject {
     fn drop(&mut self) {
-        let _ = self.command(&["clean".into()]).map(|mut clean| clean.output());
+        let _ = self.command("clean").map(|mut clean| clean.output());
     }
 }

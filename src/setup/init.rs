@@ -10,6 +10,7 @@ use crate::os::file;
 use crate::project::git::Git;
 use crate::store::{KeepFiles, config};
 use crate::ui::action_log::{ActionLog, StepKind};
+use crate::ui::text::first_line;
 use crate::workspace::Workspace;
 
 const HOOK_MARK: &str = "Installed by `cargo keep init --hook`";
@@ -35,11 +36,8 @@ pub struct InitArgs {
 /// husky regenerates the directory that git is pointed at, and runs the user's hooks from the one above.
 pub fn hook_path(git: &Git) -> Result<PathBuf> {
     let dir = git.hooks_dir()?;
-    Ok(if dir.ends_with(".husky/_") {
-        dir.with_file_name("pre-push")
-    } else {
-        dir.join("pre-push")
-    })
+    let is_husky = dir.ends_with(".husky/_");
+    Ok(if is_husky { dir.with_file_name("pre-push") } else { dir.join("pre-push") })
 }
 
 /// Leaves alone whatever is there already, so running it twice changes nothing.
@@ -48,10 +46,8 @@ pub fn init(workspace: &Workspace<'_>, args: &InitArgs) -> Result<ActionLog> {
     let mut log = ActionLog::default();
     let git = || {
         workspace.project.git.as_ref().ok_or_else(|| {
-            problem(
-                format!("{} is not in a git repository", workspace.project.root.display()),
-                "run `git init` first",
-            )
+            let root = workspace.project.root.display();
+            problem(format!("{root} is not in a git repository"), "run `git init` first")
         })
     };
     if args.agents {
@@ -84,30 +80,20 @@ fn write_workflow(
         git.branch()?.and_then(|branch| branch.strip_prefix("refs/heads/").map(str::to_owned));
     let local = git.refs(&["refs/heads/main", "refs/heads/master"])?.into_iter().next();
     let local = local.map(|found| found.name.replace("refs/heads/", ""));
-    let branch = workspace
-        .trunk()?
-        .names
-        .into_iter()
-        .next()
-        .or(local)
-        .or(current)
-        .unwrap_or_else(|| "main".into());
-    let is_plain = |url: &&str| {
-        url.chars().all(|c| c.is_ascii_alphanumeric() || "+-./:@_~".contains(c))
-            && url.contains("://")
-    };
+    let trunk = workspace.trunk()?.names.into_iter().next();
+    let branch = trunk.or(local).or(current).unwrap_or_else(|| "main".into());
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "+-./:@_~".contains(c);
     let source = match from_git {
-        Some(url) => format!(
-            "--git {} cargo-keep",
-            Some(url).filter(is_plain).ok_or_else(|| problem(
-                format!("{url:?} is not a plain URL"),
-                "pass one like https://example.com/cargo-keep.git"
-            ))?
-        ),
+        Some(url) if url.chars().all(is_plain) && url.contains("://") => {
+            format!("--git {url} cargo-keep")
+        }
+        Some(url) => {
+            let help = "pass one like https://example.com/cargo-keep.git";
+            return Err(problem(format!("{url:?} is not a plain URL"), help));
+        }
         None => concat!("cargo-keep@", env!("CARGO_PKG_VERSION")).to_owned(),
     };
-    let template = include_str!("../../templates/workflow.yml");
-    let workflow = template
+    let workflow = include_str!("../../templates/workflow.yml")
         .replace("@SOURCE@", &source)
         .replace("@BRANCH@", &quoted(&branch))
         .replace("@MANIFEST@", &quoted(&workspace.project.in_tree("Cargo.toml")));
@@ -123,13 +109,9 @@ fn write_workflow(
             log.help.push(other.to_owned());
         }
     }
-    let owned = [
-        format!("/{}/", workspace.project.in_tree(".keep").replace(' ', "\\ ")),
-        format!("/{WORKFLOW}"),
-        "CODEOWNERS".into(),
-    ];
-    let lines: String =
-        owned.iter().map(|path| format!("\n  {path} @your-org/reviewers")).collect();
+    let store = format!("/{}/", workspace.project.in_tree(".keep").replace(' ', "\\ "));
+    let owned = [store, format!("/{WORKFLOW}"), "CODEOWNERS".into()];
+    let lines = owned.map(|path| format!("\n  {path} @your-org/reviewers")).concat();
     log.help.push(format!(
         "add these lines to CODEOWNERS with your own team, and require code-owner review on \
          `{branch}`:{lines}"
@@ -141,41 +123,31 @@ fn install_hook(git: &Git, log: &mut ActionLog) -> Result<()> {
     let path = hook_path(git)?;
     let earlier = path.with_extension("before-keep");
     let shown = |path: &Path| path.strip_prefix(git.root()).unwrap_or(path).display().to_string();
-    let present =
-        file::read_if_present(&path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    if present
-        .as_ref()
-        .is_some_and(|text| !text.contains(HOOK_MARK) && text.contains("cargo-keep hook"))
-    {
-        log.step(StepKind::Unchanged, format!("{}, which calls cargo-keep already", shown(&path)));
-        return Ok(());
-    }
-    if path.symlink_metadata().is_ok()
-        && !present.as_ref().is_some_and(|text| text.contains(HOOK_MARK))
-    {
+    let read = |path: &Path| {
+        let bytes = file::read_if_present(path)?.unwrap_or_default();
+        anyhow::Ok(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let present = read(&path)?;
+    if path.symlink_metadata().is_ok() && !present.contains(HOOK_MARK) {
+        if present.contains("cargo-keep hook") {
+            log.step(StepKind::Unchanged, shown(&path) + ", which calls cargo-keep already");
+            return Ok(());
+        }
         if earlier.symlink_metadata().is_ok() {
-            return Err(problem(
-                format!("both {} and {} are other hooks", shown(&path), shown(&earlier)),
-                "merge them into one, and run this again",
-            ));
+            let message = format!("both {} and {} are other hooks", shown(&path), shown(&earlier));
+            return Err(problem(message, "merge them into one, and run this again"));
         }
         std::fs::rename(&path, &earlier)
             .with_context(|| format!("cannot move {}", path.display()))?;
-        log.step(
-            StepKind::Moved,
-            format!("the existing hook to {}; it still runs, first", shown(&earlier)),
-        );
+        let message = format!("the existing hook to {}; it still runs, first", shown(&earlier));
+        log.step(StepKind::Moved, message);
     }
 
     // Hook managers tell which hook they are from `$0`, so a shell script is run under its old name.
-    let first_line = file::read_if_present(&earlier)?
-        .map(|bytes| String::from_utf8_lossy(&bytes).lines().next().unwrap_or_default().to_owned());
-    let shell = first_line.as_deref().and_then(|line| line.strip_prefix("#!")).and_then(|line| {
-        ["bash", "sh"].into_iter().find(|shell| {
-            line.trim_end().ends_with(&format!("/{shell}"))
-                || line.trim_end().ends_with(&format!(" {shell}"))
-        })
-    });
+    let earlier_text = read(&earlier)?;
+    let shebang = first_line(&earlier_text).strip_prefix("#!").unwrap_or_default().trim_end();
+    let program = shebang.rsplit_once(['/', ' ']).map(|(_, program)| program);
+    let shell = program.filter(|program| ["bash", "sh"].contains(program));
     let (test, run_earlier) = match shell {
         _ if path.ends_with(".husky/pre-push") => {
             ("-f", "sh -ec '. \"$0.before-keep\"' \"$0\"".to_owned())
@@ -184,12 +156,11 @@ fn install_hook(git: &Git, log: &mut ActionLog) -> Result<()> {
         None => ("-x", "\"$0.before-keep\"".to_owned()),
     };
     let installed = std::env::current_exe().context("cannot tell where cargo-keep is")?;
-    let template = include_str!("../../templates/pre-push")
+    let script = include_str!("../../templates/pre-push")
         .replace("@TEST@", test)
-        .replace("@EARLIER@", &run_earlier);
-    let script = template.replace("@INSTALLED@", &shlex::try_quote(&installed.to_string_lossy())?);
-    let verb =
-        if present.as_ref() == Some(&script) { StepKind::Unchanged } else { StepKind::Wrote };
+        .replace("@EARLIER@", &run_earlier)
+        .replace("@INSTALLED@", &shlex::try_quote(&installed.to_string_lossy())?);
+    let verb = if present == script { StepKind::Unchanged } else { StepKind::Wrote };
     file::write(&path, script.as_bytes(), file::WriteMode::Script)?;
     log.step(verb, shown(&path));
     Ok(())

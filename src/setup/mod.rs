@@ -4,10 +4,9 @@ mod agent_files;
 mod clean;
 mod demo;
 mod doctor;
-pub mod doctor_report;
 mod init;
 
 pub use clean::clean;
 pub use demo::demo;
-pub use doctor::doctor;
+pub use doctor::{DoctorReport, doctor};
 pub use init::{InitArgs, init};

@@ -1,133 +1,204 @@
-//! `cargo keep status` and `cargo keep show`: where things stand, without running anything.
+//! `cargo keep status`: where things stand, without running anything.
 
-pub mod json;
-mod report;
+mod show;
 
 use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::check::latest;
-use crate::inbox::finding;
-use crate::model::candidate::Mark;
+use crate::inbox::describe_mark;
+use crate::inbox::report::WaitingJson;
+use crate::model::candidate::{Candidate, Mark};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::pin::StoreArea;
-use crate::model::problem::problem;
-use crate::store::decisions;
+use crate::model::problem::count;
+use crate::model::report::Dispute;
+use crate::model::verdict::shorten;
 use crate::store::runs::RunHistory;
 use crate::trust::Audit;
+use crate::ui::json::DisputeJson;
+use crate::ui::records::show_disputes;
+use crate::ui::terminal::{Terminal, Tone};
+use crate::ui::text::{first_line, prefixed};
+use crate::ui::{Report, fields};
 use crate::workspace::Workspace;
-use report::ShowReport;
-pub use report::{KeptState, StatusReport};
+pub use show::{ShowArgs, ShownCandidateJson, ShownJson, show};
 
-/// Show one kept test or candidate: its finding, source, records and latest failure
-#[derive(clap::Args)]
-pub struct ShowArgs {
-    /// Its id, or the start of it
-    id: String,
+/// More tests than this in one state are counted, not listed, unless they are red or changed.
+const MOST_LISTED: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(rename = "State")]
+pub enum KeptState {
+    Green,
+    Red,
+    /// It has not been run on the tree as it is now.
+    Unchecked,
+    Deferred,
+    Changed,
+    Retired,
 }
 
-fn state(audit: &Audit, seen: &RunHistory, tree: &Digest, id: &Id) -> KeptState {
-    match (audit.kept.get(id), latest(audit, seen, id).filter(|latest| latest.tree == *tree)) {
-        (None, _) if audit.changes.iter().any(|change| change.id.as_ref() == Some(id)) => {
-            KeptState::Changed
+impl KeptState {
+    const WORST_FIRST: [Self; 6] =
+        [Self::Changed, Self::Red, Self::Deferred, Self::Unchecked, Self::Green, Self::Retired];
+
+    fn of(audit: &Audit, history: &RunHistory, tree: &Digest, id: &Id) -> Self {
+        let has_changed = || audit.changes.iter().any(|change| change.id.as_ref() == Some(id));
+        match (audit.kept.get(id), latest(audit, history, id).filter(|run| run.tree == *tree)) {
+            (None, _) if has_changed() => Self::Changed,
+            (None, _) => Self::Retired,
+            (Some(kept), _) if kept.head.content.deferred => Self::Deferred,
+            (_, None) => Self::Unchecked,
+            (_, Some(run)) if run.result.is_red() => Self::Red,
+            (_, Some(_)) => Self::Green,
         }
-        (None, _) => KeptState::Retired,
-        (Some(kept), _) if kept.head.content.deferred => KeptState::Deferred,
-        (_, None) => KeptState::Unchecked,
-        (_, Some(latest)) if latest.result.is_red() => KeptState::Red,
-        (_, Some(_)) => KeptState::Green,
     }
+
+    fn show(self, fact: &str, terminal: &Terminal) {
+        let tone = match self {
+            Self::Green => Tone::Good,
+            Self::Red | Self::Changed => Tone::Bad,
+            Self::Deferred => Tone::Warning,
+            Self::Unchecked | Self::Retired => Tone::Neutral,
+        };
+        terminal.status(self.into(), tone, fact);
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Listed")]
+pub struct ListedTest {
+    pub id: Id,
+    pub state: KeptState,
+    pub finding: String,
+}
+
+pub struct StatusReport {
+    pub tests: Vec<ListedTest>,
+    pub inbox: Vec<Candidate>,
+    pub dropped_in: usize,
+    drafts: Vec<Id>,
+    pub disputes: Vec<Dispute>,
+    /// The project's own tests that have failed and then passed.
+    flaky: Vec<String>,
+    has_changes: bool,
 }
 
 pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let inbox = store.inbox()?;
-    let seen = workspace.runs().history()?;
+    let history = workspace.runs().history()?;
     let drafts = store.drafts()?;
     let tree = workspace.working_tree()?.files.digest();
-    let describe = |id: &Id| {
-        (
-            id.clone(),
-            state(&audit, &seen, &tree, id),
-            audit.baseline(id).map(|record| record.content.finding.clone()).unwrap_or_default(),
-        )
-    };
-    let tests: Vec<_> = audit.ids().into_iter().map(describe).collect();
-    let disputes = workspace.disputes(&store)?;
-
-    let any = |wanted: KeptState| tests.iter().any(|(_, state, _)| *state == wanted);
-    let candidates = &inbox.candidates;
-    let rewrite = candidates.iter().find(|candidate| candidate.mark() == Some(Mark::Rewrite));
-    let (command, why) = if !audit.changes.is_empty() {
-        ("check".into(), "a pin has changed; this shows the diff and the ways out")
-    } else if !inbox.dropped.is_empty()
-        || candidates.iter().any(|candidate| candidate.marking.is_none())
-    {
-        ("triage".into(), "the inbox has findings that nobody has looked at")
-    } else if candidates.iter().any(|candidate| candidate.mark() != Some(Mark::Rewrite)) {
-        ("accept".into(), "the marks are made")
-    } else if !drafts.is_empty() {
-        ("accept --keep-edits".into(), "once the drafts are ready")
-    } else if let Some(dispute) = disputes.first() {
-        (
-            format!("show {}", dispute.id),
-            "it is disputed; edit, defer or retire it, or stand by it with `dispute --undo`",
-        )
-    } else if any(KeptState::Unchecked) {
-        ("check".into(), "not every test has run on the code as it is now")
-    } else if any(KeptState::Red) {
-        ("prompt".into(), "it prints the brief for whoever fixes the code")
-    } else if let Some(candidate) = rewrite {
-        (format!("show {}", candidate.id), "it waits to be rewritten")
-    } else if audit.kept.is_empty() {
-        ("add FILE".into(), "with a test that fails on a bug")
-    } else {
-        ("add FILE".into(), "for the next bug; commit .keep/ with each fix")
+    let listed = |id: &Id| ListedTest {
+        id: id.clone(),
+        state: KeptState::of(&audit, &history, &tree, id),
+        finding: audit.baseline(id).map_or("", |record| &record.content.finding).to_owned(),
     };
     Ok(StatusReport {
-        tests,
+        tests: audit.ids().into_iter().map(listed).collect(),
         dropped_in: inbox.dropped.len(),
         inbox: inbox.candidates,
         drafts: drafts.into_iter().collect(),
-        disputes,
-        flaky: seen.flaky.into_iter().collect(),
-        next: (format!("cargo keep {command}"), why),
+        disputes: workspace.disputes(&store)?,
+        flaky: history.flaky.into_iter().collect(),
+        has_changes: !audit.changes.is_empty(),
     })
 }
 
-pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Result<ShowReport> {
-    let store = workspace.lock()?;
-    let audit = workspace.audit(&store)?;
-    let candidates = store.inbox()?.candidates;
-    let mut known = audit.ids();
-    known.extend(candidates.iter().map(|candidate| &candidate.id));
-    let decisions = store.settled()?.decisions;
-    let decided = decisions.iter().find(|it| it.id.as_str() == typed);
-    let id = Id::choose(typed, known, "kept test or candidate").map_err(|error| match decided {
-        Some(it) => problem(
-            format!("`{typed}` was decided to be {}", it.mark.name()),
-            format!("{} has the decision", decisions::PATH),
-        ),
-        None => error,
-    })?;
-    let snapshot = workspace.working_tree()?;
-    if let Some(candidate) =
-        candidates.into_iter().find(|candidate| candidate.id == id && !audit.ids().contains(&id))
-    {
-        return Ok(ShowReport::Candidate(Box::new(finding(
-            candidate,
-            None,
-            &snapshot.layout,
-            &store.settled()?,
-        ))));
+impl StatusReport {
+    pub fn in_state(&self, state: KeptState) -> impl Iterator<Item = &ListedTest> {
+        self.tests.iter().filter(move |test| test.state == state)
     }
-    let seen = workspace.runs().history()?;
-    Ok(ShowReport::Kept {
-        state: state(&audit, &seen, &snapshot.files.digest(), &id),
-        records: audit.restored.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default(),
-        source: store.test_files(StoreArea::Kept, &id)?.map(|test_files| test_files.source()),
-        latest: latest(&audit, &seen, &id).map(|latest| latest.result.clone()),
-        id,
-    })
+
+    /// Chooses the one command to run next, and says why.
+    fn next(&self) -> (String, &'static str) {
+        let any = |state| self.in_state(state).next().is_some();
+        let (command, why) = if self.has_changes {
+            ("check".into(), "a pin has changed; this shows the diff and the ways out")
+        } else if self.dropped_in > 0 || self.inbox.iter().any(|new| new.marking.is_none()) {
+            ("triage".into(), "the inbox has findings that nobody has looked at")
+        } else if self.inbox.iter().any(|candidate| candidate.mark() != Some(Mark::Rewrite)) {
+            ("accept".into(), "the marks are made")
+        } else if !self.drafts.is_empty() {
+            ("accept --keep-edits".into(), "once the drafts are ready")
+        } else if let Some(dispute) = self.disputes.first() {
+            let why =
+                "it is disputed; edit, defer or retire it, or stand by it with `dispute --undo`";
+            (format!("show {}", dispute.id), why)
+        } else if any(KeptState::Unchecked) {
+            ("check".into(), "not every test has run on the code as it is now")
+        } else if any(KeptState::Red) {
+            ("prompt".into(), "it prints the brief for whoever fixes the code")
+        } else if let Some(candidate) = self.inbox.first() {
+            (format!("show {}", candidate.id), "it waits to be rewritten")
+        } else if self.tests.iter().all(|test| test.state == KeptState::Retired) {
+            ("add FILE".into(), "with a test that fails on a bug")
+        } else {
+            ("add FILE".into(), "for the next bug; commit .keep/ with each fix")
+        };
+        (format!("cargo keep {command}"), why)
+    }
+}
+
+impl Report for StatusReport {
+    fn show(&self, terminal: &Terminal) {
+        if self.tests.is_empty() && self.inbox.is_empty() && self.dropped_in == 0 {
+            terminal.neutral("Empty", "no test is kept, and the inbox is empty");
+        }
+        for state in KeptState::WORST_FIRST {
+            let tests = self.in_state(state).count();
+            let is_bad = matches!(state, KeptState::Changed | KeptState::Red);
+            if tests > MOST_LISTED && !is_bad && !terminal.is_verbose() {
+                state.show(&(count(tests, "test file") + "; `--verbose` lists them"), terminal);
+                continue;
+            }
+            for ListedTest { id, finding, .. } in self.in_state(state) {
+                let finding = prefixed(": ", &shorten(first_line(finding), 90));
+                state.show(&format!("{id}{finding}"), terminal);
+            }
+        }
+        for candidate in &self.inbox {
+            let status = candidate.trial.as_ref().map_or("untried", |trial| trial.status.name());
+            let mark = describe_mark(candidate);
+            terminal.neutral("Inbox", format!("{}: {status}, {mark}", candidate.id));
+        }
+        if self.dropped_in > 0 {
+            let files = count(self.dropped_in, "file");
+            terminal.neutral("Inbox", format!("{files} dropped in and not yet run"));
+        }
+        self.drafts.iter().for_each(|id| terminal.neutral("Draft", id.as_str()));
+        show_disputes(&self.disputes, terminal);
+        for test in &self.flaky {
+            terminal.warning("Flaky", format!("{test}; `cargo keep flake` finds out why"));
+        }
+        let (command, why) = self.next();
+        terminal.good("Next", format!("{command}  ({why})"));
+    }
+
+    fn json(&self) -> Value {
+        fields(OverviewJson {
+            tests: &self.tests,
+            candidates: self.inbox.iter().map(WaitingJson::new).collect(),
+            drafts: &self.drafts,
+            disputes: DisputeJson::all(&self.disputes),
+            flaky: &self.flaky,
+            next: &self.next().0,
+        })
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct OverviewJson<'a> {
+    tests: &'a [ListedTest],
+    candidates: Vec<WaitingJson<'a>>,
+    drafts: &'a [Id],
+    disputes: Vec<DisputeJson<'a>>,
+    flaky: &'a [String],
+    next: &'a str,
 }

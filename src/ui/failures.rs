@@ -8,49 +8,47 @@ use crate::model::test::{Counts, TestResult};
 use crate::model::verdict::shorten;
 
 const FIRST_LINES: usize = 20;
-
 const LAST_LINES: usize = 12;
 
 /// More tests of one cluster than this are counted, not named.
 const MOST_NAMED: usize = 12;
 
-pub fn full_name(id: &Id, case: &TestResult) -> String {
-    if case.test.name.is_empty() { id.to_string() } else { format!("{id}::{}", case.test.name) }
+pub fn full_name(id: &Id, result: &TestResult) -> String {
+    if result.test.name.is_empty() { id.to_string() } else { format!("{id}::{}", result.test.name) }
 }
 
-pub fn placed_message(case: &TestResult) -> String {
-    case.location
-        .as_ref()
-        .map_or_else(|| case.message.clone(), |location| format!("{location}: {}", case.message))
+pub fn placed_message(result: &TestResult) -> String {
+    let place = result.location.as_ref().map(|at| format!("{at}: "));
+    place.unwrap_or_default() + &result.message
 }
 
-pub fn show_case(name: &str, case: &TestResult, terminal: &Terminal) {
-    terminal.bad(&case.status.description().to_uppercase(), name);
-    explain_case(case, terminal);
+pub fn show_case(name: &str, result: &TestResult, terminal: &Terminal) {
+    terminal.bad(&result.status.description().to_uppercase(), name);
+    explain_case(result, terminal);
 }
 
-pub fn explain_case(case: &TestResult, terminal: &Terminal) {
-    if let Some(output) = case.compiler_output() {
-        return terminal.detail(&excerpt(output, terminal));
+pub fn explain_case(result: &TestResult, terminal: &Terminal) {
+    if let Some(output) = result.compiler_output() {
+        return terminal.detail(excerpt(output, terminal));
     }
-    terminal.detail(&excerpt(&placed_message(case), terminal));
-    let printed = without_its_panic(case);
+    terminal.detail(excerpt(&placed_message(result), terminal));
+    let printed = without_its_panic(result);
     let printed = printed.trim();
     if terminal.is_verbose() {
-        terminal.faint(&case.output);
-    } else if !case.message.contains(printed) {
-        terminal.faint(&excerpt(printed, terminal));
+        terminal.faint(&result.output);
+    } else if !result.message.contains(printed) {
+        terminal.faint(excerpt(printed, terminal));
     }
 }
 
-/// What a test printed, except the panic that is its message.
-fn without_its_panic(case: &TestResult) -> String {
-    let opening = case.message.lines().next().unwrap_or_default();
-    let output = format!("\n{}", case.output);
+/// Returns a test's output, except the panic that is its message.
+fn without_its_panic(result: &TestResult) -> String {
+    let opening = result.message.lines().next().unwrap_or_default();
+    let output = format!("\n{}", result.output);
     let mut reports = output.split("\nthread '");
     let mut printed = reports.next().unwrap_or_default().to_owned();
     for report in reports {
-        match report.split_once(&case.message) {
+        match report.split_once(&result.message) {
             Some((_, after)) => printed += after,
             None if report.contains(opening) => {}
             None => printed += &format!("\nthread '{report}"),
@@ -59,7 +57,7 @@ fn without_its_panic(case: &TestResult) -> String {
     printed
 }
 
-/// The start and the end of a long text, since the cause of a failure may be at either.
+/// Keeps the start and the end of a long text, since the cause of a failure may be at either.
 fn excerpt(text: &str, terminal: &Terminal) -> String {
     if terminal.is_verbose() {
         return text.to_owned();
@@ -81,18 +79,15 @@ pub fn show_clusters(
 ) {
     for cluster in clusters {
         let first = failures.iter().find(|(name, _)| cluster.tests.first() == Some(name));
-        match (first, cluster.tests.len()) {
-            (Some((name, case)), 1) => show_case(name, case, terminal),
-            (_, tests) => {
-                let place =
-                    cluster.location.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
-                let fact =
-                    format!("{} with one cause: {place}{}", count(tests, "test"), cluster.summary);
-                terminal.bad("FAILED", &fact);
-                terminal.faint(cluster_names(cluster, terminal));
-                first.inspect(|(_, case)| explain_case(case, terminal));
-            }
+        if let (Some((name, result)), 1) = (first, cluster.tests.len()) {
+            show_case(name, result, terminal);
+            continue;
         }
+        let tests = count(cluster.tests.len(), "test");
+        let place = cluster.location.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
+        terminal.bad("FAILED", format!("{tests} with one cause: {place}{}", cluster.summary));
+        terminal.faint(cluster_names(cluster, terminal));
+        first.inspect(|(_, result)| explain_case(result, terminal));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The JSON shapes that several commands share. Each feature has its own beside them, also named `...Json`.
 //!
-//! Programs depend on these, so they are apart from the types that we work with, and a field is never removed
+//! Programs depend on these, and on every report that derives `JsonSchema`, so a field is never removed
 //! or given another meaning.
 
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ use crate::model::notice::{Notice, NoticeKind};
 use crate::model::record::{FailsOnBug, Record};
 use crate::model::report::Dispute;
 use crate::model::suite::{Cluster, ClusterKind};
-use crate::model::test::{Location, Status, TestId, TestResult};
+use crate::model::test::{Location, Status, TestResult};
 
 #[derive(Serialize, JsonSchema)]
 pub struct FailedJson {
@@ -33,17 +33,10 @@ pub struct TestJson<'a> {
 }
 
 impl<'a> TestJson<'a> {
-    pub fn new(id: &'a Id, case: &'a TestResult, deferred: bool) -> Self {
-        let TestResult {
-            test: TestId { name, .. },
-            status,
-            message,
-            location,
-            output,
-            seconds,
-            ..
-        } = case;
-        let (path, line) = location.as_ref().map(|at| (at.path.as_str(), at.line)).unzip();
+    pub fn new(id: &'a Id, result: &'a TestResult, deferred: bool) -> Self {
+        let TestResult { test, status, message, location, output, seconds, .. } = result;
+        let name = &test.name;
+        let PlaceJson { path, line } = PlaceJson::of(location.as_ref());
         Self { id, name, status: *status, message, path, line, output, seconds: *seconds, deferred }
     }
 }
@@ -109,15 +102,13 @@ pub struct DisputeJson<'a> {
 
 impl<'a> DisputeJson<'a> {
     pub fn all(disputes: &'a [Dispute]) -> Vec<Self> {
-        disputes
-            .iter()
-            .map(|d| Self {
-                id: &d.id,
-                reason: &d.reason,
-                by: &d.by.name,
-                agent: d.by.agent.as_deref(),
-            })
-            .collect()
+        let json = |Dispute { id, reason, by, .. }: &'a Dispute| Self {
+            id,
+            reason,
+            by: &by.name,
+            agent: by.agent.as_deref(),
+        };
+        disputes.iter().map(json).collect()
     }
 }
 

@@ -60,15 +60,10 @@ pub fn deliver(terminal: &Terminal, command: &str, report: &dyn Report) {
 }
 
 pub fn in_envelope(command: &str, result: Outcome, fields: Value) -> String {
-    let envelope = Envelope {
-        schema_version: JSON_SCHEMA_VERSION,
-        command,
-        result,
-        exit_code: result as u8,
-        fields,
-    };
+    let schema_version = JSON_SCHEMA_VERSION;
+    let envelope = Envelope { schema_version, command, result, exit_code: result as u8, fields };
     let json = serde_json::to_string_pretty(&envelope).expect("our types have only string keys");
-    format!("{}\n", text::disarm_json(&json))
+    format!("{}\n", text::escape_json(&json))
 }
 
 pub fn fields(wire: impl Serialize) -> Value {

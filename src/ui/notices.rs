@@ -19,7 +19,7 @@ pub fn show(notices: &[Notice], denied: &[NoticeKind], terminal: &Terminal) {
     }
 }
 
-/// The error, if a denied notice is what decides the outcome.
+/// Returns the error message, if a denied notice is what decides the outcome.
 pub fn denial(outcome: Outcome, notices: &[Notice], denied: &[NoticeKind]) -> Option<String> {
     let kinds = notices.iter().map(|notice| notice.kind).filter(|kind| denied.contains(kind));
     let names = Vec::from_iter(kinds.map(NoticeKind::name).collect::<BTreeSet<_>>());

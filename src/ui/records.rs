@@ -1,28 +1,25 @@
 //! Records and disputes as text.
 
 use super::terminal::Terminal;
-use crate::model::record::Record;
+use super::text::prefixed;
+use crate::model::record::{Author, FailsOnBug, Record};
 use crate::model::report::Dispute;
 
 pub fn record_in_words(Record { content: record, signature, .. }: &Record) -> String {
-    let remarks = [
-        record.by.agent.as_ref().map(|agent| format!("in the shell of {agent}")),
-        signature.as_ref().map(|_| "signed".to_owned()),
-        record.teeth.as_ref().map(|teeth| {
-            teeth.why().map_or(teeth.name().to_owned(), |why| format!("unproven: {why}"))
-        }),
-    ];
-    let remarks: String = remarks.iter().flatten().map(|remark| format!(", {remark}")).collect();
-    let reason = Some(&record.reason)
-        .filter(|reason| !reason.is_empty())
-        .map(|reason| format!(": {reason}"));
-    format!(
-        "{} by {} at {}{remarks}{}",
-        record.action.name(),
-        record.by.name,
-        record.by.at,
-        reason.unwrap_or_default()
-    )
+    let Author { name, at, agent } = &record.by;
+    let mut text = format!("{} by {name} at {at}", record.action.name());
+    if let Some(agent) = agent {
+        text += &format!(", in the shell of {agent}");
+    }
+    if signature.is_some() {
+        text += ", signed";
+    }
+    match &record.teeth {
+        Some(FailsOnBug::Unproven { why }) => text += &format!(", unproven: {why}"),
+        Some(other) => text += &format!(", {}", other.name()),
+        None => {}
+    }
+    text + &prefixed(": ", &record.reason)
 }
 
 pub fn show_disputes(disputes: &[Dispute], terminal: &Terminal) {

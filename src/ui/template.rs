@@ -24,12 +24,12 @@ fn finish(rendered: &str) -> String {
     format!("{}\n", text::plain(rendered).trim_end())
 }
 
-/// A template that may be the user's.
+/// Renders a template that may be the user's.
 pub fn render(name: &str, template: &str, variables: &impl Serialize) -> Result<String, Error> {
     environment().render_named_str(name, template, Serde(variables)).map(|text| finish(&text))
 }
 
-/// One of ours, in which a line that holds only a tag leaves no trace. A name in `.html` turns escaping on.
+/// Renders one of our templates, in which a line that holds only a tag leaves no trace. A name in `.html` turns escaping on.
 pub fn render_own(name: &str, template: &str, variables: &impl Serialize) -> Result<String, Error> {
     let mut environment = environment();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);

@@ -56,12 +56,8 @@ impl Terminal {
             console::set_colors_enabled(colour);
             console::set_colors_enabled_stderr(colour);
         }
-        Self {
-            json,
-            verbosity,
-            in_actions: env_var("GITHUB_ACTIONS").is_some(),
-            progress: Mutex::new(None),
-        }
+        let in_actions = env_var("GITHUB_ACTIONS").is_some();
+        Self { json, verbosity, in_actions, progress: Mutex::new(None) }
     }
 
     pub fn is_json(&self) -> bool {
@@ -86,11 +82,10 @@ impl Terminal {
         !self.json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
     }
 
-    /// Good news is what `--quiet` leaves out.
+    /// Prints a verb and its fact. `--quiet` leaves out all but warnings and bad news.
     pub fn status(&self, verb: &str, tone: Tone, fact: impl AsRef<str>) {
-        let fact = fact.as_ref();
         if self.verbosity != Verbosity::Quiet || matches!(tone, Tone::Bad | Tone::Warning) {
-            self.out(&self.labelled(&format!("{verb:>VERB_WIDTH$}"), tone.style().bold(), fact));
+            self.out(&self.labelled(&format!("{verb:>VERB_WIDTH$}"), tone.style(), fact.as_ref()));
         }
     }
 
@@ -127,12 +122,8 @@ impl Terminal {
     }
 
     fn styled(&self, text: &str, style: Style) {
-        let lines: String = self
-            .lines(text)
-            .iter()
-            .map(|line| format!("{:VERB_WIDTH$} {}\n", "", style.apply_to(line)))
-            .collect();
-        self.out(&lines);
+        let indented = |line| format!("{:VERB_WIDTH$} {}\n", "", style.apply_to(line));
+        self.out(&self.lines(text).into_iter().map(indented).collect::<String>());
     }
 
     pub fn diff(&self, diff: &str) {
@@ -147,11 +138,10 @@ impl Terminal {
         }
     }
 
-    /// Source with line numbers, and each of `notes` under its line.
+    /// Prints source with line numbers, and each of `notes` under its line.
     pub fn source(&self, source: &str, notes: &[(usize, &str)]) {
         for (number, line) in (1..).zip(source.lines()) {
-            let gutter =
-                Style::new().dim().apply_to(format!("{number:>width$} |", width = VERB_WIDTH - 2));
+            let gutter = console::style(format!("{:>VERB_WIDTH$}", format!("{number} |"))).dim();
             self.out(&format!("{gutter} {}\n", self.lines(line).concat()));
             for (_, note) in notes.iter().filter(|(at, _)| *at == number) {
                 self.styled(&format!("^ hint: {note}"), Tone::Warning.style());
@@ -159,7 +149,7 @@ impl Terminal {
         }
     }
 
-    /// A step of a walk-through, and its command.
+    /// Prints a step of a walk-through, and its command.
     pub fn heading(&self, story: &str, command: &str) {
         if self.is_chatty() {
             self.out(&format!("\n{}\n$ {command}\n", Style::new().bold().apply_to(story)));
@@ -172,52 +162,48 @@ impl Terminal {
 
     pub fn help(&self, help: impl AsRef<str>) {
         if self.verbosity != Verbosity::Quiet {
-            self.out(&self.labelled("help:", Tone::Neutral.style().bold(), help.as_ref()));
+            self.out(&self.labelled("help:", Tone::Neutral.style(), help.as_ref()));
         }
     }
 
     pub fn error(&self, message: &str, help: Option<&str>) {
-        self.err(&self.labelled("error:", Tone::Bad.style().bold().for_stderr(), message));
-        help.inspect(|help| {
-            self.err(&self.labelled("help:", Tone::Neutral.style().bold().for_stderr(), help))
-        });
-    }
-
-    /// A line about the work, not its result.
-    pub fn aside(&self, verb: &str, fact: &str) {
-        if self.verbosity != Verbosity::Quiet {
-            self.err(&self.labelled(
-                &format!("{verb:>VERB_WIDTH$}"),
-                Tone::Neutral.style().bold().for_stderr(),
-                fact,
-            ));
+        self.err(&self.labelled("error:", Tone::Bad.style().for_stderr(), message));
+        if let Some(help) = help {
+            self.err(&self.labelled("help:", Tone::Neutral.style().for_stderr(), help));
         }
     }
 
-    /// A document that has been made safe for its own format.
-    pub fn verbatim(&self, document: &str) {
-        self.end_progress();
-        let lines = document
-            .split_inclusive('\n')
-            .map(|line| if self.in_actions { text::disarm(line) } else { line.to_owned() });
-        write_ignoring_a_closed_pipe(std::io::stdout(), &lines.collect::<String>());
+    /// Prints a line about the work, not its result, on stderr.
+    pub fn aside(&self, verb: &str, fact: &str) {
+        if self.verbosity != Verbosity::Quiet {
+            let style = Tone::Neutral.style().for_stderr();
+            self.err(&self.labelled(&format!("{verb:>VERB_WIDTH$}"), style, fact));
+        }
     }
 
-    /// A command for GitHub's runner, which reads both streams.
+    /// Prints a document that has been made safe for its own format.
+    pub fn verbatim(&self, document: &str) {
+        self.end_progress();
+        let text: String = document.split_inclusive('\n').map(|line| self.escaped(line)).collect();
+        write_ignoring_a_closed_pipe(std::io::stdout(), &text);
+    }
+
+    /// Prints a command for GitHub's runner, which reads both streams.
     pub fn workflow_command(&self, line: &str) {
         if self.json { self.err(&format!("{line}\n")) } else { self.out(&format!("{line}\n")) }
     }
 
     fn lines(&self, text: &str) -> Vec<String> {
-        text::plain(text)
-            .lines()
-            .map(|line| if self.in_actions { text::disarm(line) } else { line.to_owned() })
-            .collect()
+        text::plain(text).lines().map(|line| self.escaped(line)).collect()
+    }
+
+    fn escaped(&self, line: &str) -> String {
+        if self.in_actions { text::escape_workflow_commands(line) } else { line.to_owned() }
     }
 
     fn labelled(&self, label: &str, style: Style, text: &str) -> String {
         let indent = format!("\n{:width$} ", "", width = label.len());
-        format!("{} {}\n", style.apply_to(label), self.lines(text).join(&indent))
+        format!("{} {}\n", style.bold().apply_to(label), self.lines(text).join(&indent))
     }
 
     fn out(&self, text: &str) {
@@ -263,10 +249,10 @@ fn write_ignoring_a_closed_pipe(mut stream: impl Write, text: &str) {
 impl Observer for Terminal {
     fn notify(&self, event: Event<'_>) {
         match event {
-            Event::Waiting(what) => self.aside(
-                "Blocking",
-                &format!("waiting for another cargo keep to finish with {what}"),
-            ),
+            Event::Waiting(what) => {
+                let fact = format!("waiting for another cargo keep to finish with {what}");
+                self.aside("Blocking", &fact);
+            }
             Event::PinsChecked(pins) => self.progress("Checked", &count(pins, "pin")),
             Event::Fetching => self.progress("Resolving", "dependencies"),
             Event::Preparing(step) => self.progress("Preparing", step),
@@ -299,8 +285,6 @@ pub fn announce_interruption(signal: &str) {
     if term.is_term() {
         let _ = term.clear_line().and_then(|()| term.show_cursor());
     }
-    write_ignoring_a_closed_pipe(
-        std::io::stderr(),
-        &format!("error: interrupted by {signal}, so there is no verdict\n"),
-    );
+    let message = format!("error: interrupted by {signal}, so there is no verdict\n");
+    write_ignoring_a_closed_pipe(std::io::stderr(), &message);
 }

@@ -1,6 +1,6 @@
 //! Keeping users' text as text, wherever it is written.
 
-/// `text` with nothing left in it that a terminal would obey, or that would reorder what a reviewer reads.
+/// Returns `text` with nothing left in it that a terminal would obey, or that would reorder what a reviewer reads.
 pub fn plain(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for c in without_colours(text).replace("\r\n", "\n").chars() {
@@ -33,14 +33,19 @@ pub fn first_line(text: &str) -> &str {
     text.lines().next().unwrap_or_default()
 }
 
-/// A line in which GitHub's runner finds no workflow command. It obeys `::` after any indent, and `##[` anywhere.
-pub fn disarm(line: &str) -> String {
+/// Returns `text` after `prefix`, or nothing if `text` is empty.
+pub fn prefixed(prefix: &str, text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("{prefix}{text}") }
+}
+
+/// Escapes a line so that GitHub's runner finds no workflow command. It obeys `::` after any indent, and `##[` anywhere.
+pub fn escape_workflow_commands(line: &str) -> String {
     let line = line.replace("##[", "# #[");
     if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line }
 }
 
-/// The same JSON, with nothing in its strings that a CI runner or a terminal would obey.
-pub fn disarm_json(json: &str) -> String {
+/// Escapes all in the strings of `json` that a CI runner or a terminal would obey.
+pub fn escape_json(json: &str) -> String {
     let mut safe = String::with_capacity(json.len());
     for c in json.replace("##[", "#\\u0023[").chars() {
         match c {
@@ -51,14 +56,14 @@ pub fn disarm_json(json: &str) -> String {
     safe
 }
 
-/// A Markdown code block that nothing inside can close.
+/// Makes a Markdown code block that nothing inside can close.
 pub fn fenced(text: &str, language: &str) -> String {
     let text = plain(text);
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
-/// One line of Markdown that reads as `text`, also in a table's cell.
+/// Makes one line of Markdown that reads as `text`, also in a table's cell.
 pub fn inline_markdown(text: &str) -> String {
     let mut escaped = String::new();
     for c in plain(text).chars() {
@@ -67,16 +72,14 @@ pub fn inline_markdown(text: &str) -> String {
             '<' => escaped += "&lt;",
             '>' => escaped += "&gt;",
             '&' => escaped += "&amp;",
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '!' | '$' | '@' => {
-                escaped.extend(['\\', c])
-            }
+            _ if "\\`*_[]|~#!$@".contains(c) => escaped.extend(['\\', c]),
             _ => escaped.push(c),
         }
     }
     escaped
 }
 
-/// The same for a sentence, whose own code spans stay code spans.
+/// Escapes a sentence like [`inline_markdown`], except that its code spans stay code spans.
 pub fn prose(text: &str) -> String {
     let line = plain(text).replace('\n', " ");
     let pieces: Vec<&str> = line.split('`').collect();
@@ -108,9 +111,9 @@ mod tests {
     #[test]
     fn disarmed_json_means_the_same() {
         let json = serde_json::to_string("###[error]\u{9b}").unwrap();
-        assert!(!disarm_json(&json).contains("##["));
+        assert!(!escape_json(&json).contains("##["));
         assert_eq!(
-            serde_json::from_str::<String>(&disarm_json(&json)).unwrap(),
+            serde_json::from_str::<String>(&escape_json(&json)).unwrap(),
             "###[error]\u{9b}"
         );
     }

@@ -66,19 +66,15 @@ pub fn find_edits(
         let old = &baseline.content.pin;
         let accepted = audit::accepted_test_files(&scope, id, old).ok();
         let placement = renamed(&old.placement, args);
-        let mut draft = None;
-        if drafted.contains(id) {
-            draft = read_draft(workspace, id, old, &placement, &snapshot.layout)?;
-        }
+        let read = || read_draft(workspace, id, old, &placement, &snapshot.layout);
+        let draft = if drafted.contains(id) { read()? } else { None };
         if draft.is_some() {
             drafts.insert(id.clone());
         }
         let mut test_files = match draft.filter(|draft| Some(draft) != accepted.as_ref()) {
             Some(draft) if Some(&in_place) != accepted.as_ref() && draft != in_place => {
-                return Err(problem(
-                    format!("`{id}` was edited both in its draft and in .keep/tests/"),
-                    "delete the draft, or make the two the same",
-                ));
+                let message = format!("`{id}` was edited both in its draft and in .keep/tests/");
+                return Err(problem(message, "delete the draft, or make the two the same"));
             }
             draft => draft.unwrap_or(in_place),
         };
@@ -104,13 +100,10 @@ pub fn find_edits(
 }
 
 fn gone(id: &Id) -> anyhow::Error {
-    problem(
-        format!("`{id}` is gone, or its record is, so there is no edit to keep"),
-        format!(
-            "`cargo keep accept --again {id}` restores it, and `cargo keep retire {id} --reason \
-             TEXT` approves its removal"
-        ),
-    )
+    let restore = format!("`cargo keep accept --again {id}` restores it");
+    let help =
+        format!("{restore}, and `cargo keep retire {id} --reason TEXT` approves its removal");
+    problem(format!("`{id}` is gone, or its record is, so there is no edit to keep"), help)
 }
 
 /// The record that an edit is compared with. After a merge it is the side whose files are not in place, so

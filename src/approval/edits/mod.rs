@@ -6,7 +6,7 @@ mod run;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::consent::{Approval, ApprovalArgs, obtain, require_a_person, sign, unchanged_heads};
+use super::consent::{ApprovalArgs, Consent, obtain, require_a_person, sign, unchanged_heads};
 use super::drafts::discard_drafts;
 use crate::model::manifest::SignersChange;
 use crate::model::path::RelPath;
@@ -18,8 +18,8 @@ use crate::project::tree::Tree;
 use crate::store::LockedStore;
 use crate::trust::Audit;
 use crate::trust::facts::AllowedSigners;
-use crate::ui::Report;
 use crate::ui::action_log::{ActionLog, StepKind};
+use crate::ui::reply;
 use crate::ui::terminal::Terminal;
 use crate::workspace::Workspace;
 use find::{Proposal, find_edits};
@@ -67,10 +67,8 @@ pub fn keep_edits(
     drop(runner);
 
     report::show_edits(&reviews, proposal.signers.as_ref(), environment.as_ref(), terminal);
-    let end: Box<dyn Report> = match ask_and_apply(workspace, terminal, &proposal, &reviews, args) {
-        Ok(log) => Box::new(log),
-        Err(error) => Box::new(error),
-    };
+    let end = ask_and_apply(workspace, terminal, &proposal, &reviews, args).and_then(reply);
+    let end = end.unwrap_or_else(|error| Box::new(error));
     Ok(EditsReport { reviews, environment, end })
 }
 
@@ -115,7 +113,7 @@ fn record_edits(
     audit: &Audit,
     proposal: &Proposal,
     reviews: &[EditReview],
-    approval: &Approval,
+    approval: &Consent,
 ) -> Result<ActionLog> {
     let by = workspace.author()?;
     let mut records = Vec::new();
@@ -123,11 +121,9 @@ fn record_edits(
     for (edit, review) in proposal.edits.iter().zip(reviews) {
         let heads = unchanged_heads(audit, &edit.id, &edit.heads)?;
         let mut content =
-            edit.baseline.content.followed_by(Action::Edit, &heads, by.clone(), approval.reason());
-        content.deferred = audit
-            .approved
-            .get(&edit.id)
-            .is_some_and(|all| !all.is_empty() && all.iter().all(|record| record.content.deferred));
+            edit.baseline.content.followed_by(Action::Edit, &heads, by.clone(), &approval.reason);
+        let approved = audit.approved.get(&edit.id).filter(|all| !all.is_empty());
+        content.deferred = approved.is_some_and(|all| all.iter().all(|old| old.content.deferred));
         let finding = source::leading_doc_comment(&edit.test_files.source());
         if !finding.is_empty() {
             content.finding = finding;
@@ -148,7 +144,7 @@ fn record_edits(
         log.step(StepKind::Approved, format!("the change to {}", change.path));
         let from = audit.signers.as_ref().map(AllowedSigners::digest);
         let to = proposal.new_signers.clone();
-        SignersChange { from, to, by, reason: approval.reason().to_owned(), signature: None }
+        SignersChange { from, to, by, reason: approval.reason.clone(), signature: None }
     });
     let manifest = audit.repaired(proposal.edits.iter().map(|edit| &edit.id));
     let manifest = sign(workspace, store, audit, manifest, &mut records, signers_change, approval)?;

@@ -38,18 +38,16 @@ pub fn show_edits(
         terminal.warning("Edited", review.id.as_str());
         terminal.diff(&review.diff);
         review.remarks.iter().for_each(|remark| terminal.warning("Note", remark));
-        match review.here.tests.iter().find(|result| result.status.is_red()) {
-            Some(result) => {
-                terminal.bad("Here", format!("red: {}", text::first_line(&placed_message(result))))
-            }
+        match review.here.tests.iter().find(|result| result.status.is_red()).map(placed_message) {
+            Some(message) => terminal.bad("Here", format!("red: {}", text::first_line(&message))),
             None => terminal.good("Here", "green"),
         }
         match &review.fails_on_bug {
             FailsOnBug::Proven => terminal.good("On the bug", "red, so it keeps its teeth"),
-            FailsOnBug::Toothless => terminal.bad(
-                "On the bug",
-                "it passes where it used to fail, so it would not catch the bug again",
-            ),
+            FailsOnBug::Toothless => {
+                let fact = "it passes where it used to fail, so it would not catch the bug again";
+                terminal.bad("On the bug", fact)
+            }
             FailsOnBug::Unproven { why } => {
                 terminal.warning("On the bug", format!("unproven: {why}"))
             }
@@ -76,18 +74,10 @@ impl Report for EditsReport {
     }
 
     fn json(&self) -> Value {
-        let edits = self.reviews.iter().map(|review| EditJson {
-            id: &review.id,
-            diff: &review.diff,
-            remarks: &review.remarks,
-            tests: review
-                .here
-                .tests
-                .iter()
-                .map(|result| TestJson::new(&review.id, result, false))
-                .collect(),
-            teeth: review.fails_on_bug.name(),
-            why: review.fails_on_bug.why(),
+        let edits = self.reviews.iter().map(|review| {
+            let EditReview { id, diff, remarks, here, fails_on_bug: teeth, .. } = review;
+            let tests = here.tests.iter().map(|result| TestJson::new(id, result, false)).collect();
+            EditJson { id, diff, remarks, tests, teeth: teeth.name(), why: teeth.why() }
         });
         let sandbox = self.environment.as_ref().map(|environment| environment.kind);
         merged(self.end.json(), fields(EditsJson { edits: edits.collect(), sandbox }))

@@ -1,0 +1,154 @@
+//! `cargo keep show`: one kept test or candidate in full.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{KeptState, ListedTest};
+use crate::check::latest;
+use crate::inbox::report::{Finding, WaitingJson};
+use crate::inbox::show_finding;
+use crate::model::id::Id;
+use crate::model::pin::{BuildLocation, StoreArea};
+use crate::model::problem::problem;
+use crate::model::record::{Record, RecordContent, Witness};
+use crate::model::test::TestResult;
+use crate::store::decisions;
+use crate::ui::failures::{full_name, show_case};
+use crate::ui::json::{ApprovalJson, TestJson};
+use crate::ui::records::record_in_words;
+use crate::ui::terminal::Terminal;
+use crate::ui::text::prefixed;
+use crate::ui::{Reply, Report, fields, reply};
+use crate::workspace::Workspace;
+
+/// Show one kept test or candidate: its finding, source, records and latest failure
+#[derive(clap::Args)]
+pub struct ShowArgs {
+    /// Its id, or the start of it
+    id: String,
+}
+
+struct KeptTestReport {
+    test: ListedTest,
+    records: Vec<Record>,
+    source: Option<String>,
+    /// The results of its latest run.
+    results: Vec<TestResult>,
+}
+
+pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Reply {
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let candidates = store.inbox()?.candidates;
+    let mut known = audit.ids();
+    known.extend(candidates.iter().map(|candidate| &candidate.id));
+    let decisions = store.settled()?;
+    let id = Id::choose(typed, known, "kept test or candidate").map_err(|error| {
+        let decided = decisions.decisions.iter().find(|decision| decision.id.as_str() == typed);
+        let Some(decided) = decided else { return error };
+        let message = format!("`{typed}` was decided to be {}", decided.mark.name());
+        problem(message, format!("{} has the decision", decisions::PATH))
+    })?;
+    let snapshot = workspace.working_tree()?;
+    let candidate = candidates.into_iter().find(|candidate| candidate.id == id);
+    if let Some(candidate) = candidate.filter(|_| !audit.ids().contains(&id)) {
+        return reply(Finding::new(candidate, None, &snapshot.layout, &decisions));
+    }
+    let history = workspace.runs().history()?;
+    let state = KeptState::of(&audit, &history, &snapshot.files.digest(), &id);
+    let records = audit.restored.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default();
+    let source = store.test_files(StoreArea::Kept, &id)?.map(|test_files| test_files.source());
+    let results = latest(&audit, &history, &id).map_or(Vec::new(), |run| run.result.tests.clone());
+    let finding = records.last().map(|record| record.content.finding.clone()).unwrap_or_default();
+    reply(KeptTestReport { test: ListedTest { id, state, finding }, records, source, results })
+}
+
+impl Report for KeptTestReport {
+    fn show(&self, terminal: &Terminal) {
+        let id = &self.test.id;
+        self.test.state.show(id.as_str(), terminal);
+        if let Some(newest) = self.records.last() {
+            let RecordContent { finding, pin, witness, .. } = &newest.content;
+            let BuildLocation { package, path, module, features, platform, .. } = &pin.placement;
+            terminal.detail(finding);
+            let mut runs = format!("{} as {path} of package {package}", pin.tests.join(", "));
+            runs.extend(module.iter().map(|module| format!(", inside {module}")));
+            runs += &prefixed(", with features ", &features.join(", "));
+            runs.extend(platform.iter().map(|platform| format!(", on {platform} only")));
+            terminal.neutral("Runs", runs);
+            for (part, digest) in pin.parts() {
+                terminal.neutral("Pinned", format!("{digest}  {}", StoreArea::Kept.path(id, part)));
+            }
+            terminal.neutral("Witness", describe_witness(witness.as_ref()));
+            for failure in witness.iter().flat_map(|witness| &witness.failures) {
+                terminal.faint(format!("{}: {}", failure.test, failure.message));
+            }
+        }
+        self.records.iter().for_each(|record| terminal.neutral("Record", record_in_words(record)));
+        if let Some(source) = &self.source {
+            terminal.blank();
+            terminal.source(source, &[]);
+        }
+        for result in self.results.iter().filter(|result| result.status.is_red()) {
+            terminal.blank();
+            show_case(&format!("{}, when it last ran", full_name(id, result)), result, terminal);
+        }
+    }
+
+    fn json(&self) -> Value {
+        let id = &self.test.id;
+        let newest = self.records.last().map(|record| &record.content);
+        let deferred = self.test.state == KeptState::Deferred;
+        fields(ShownJson {
+            test: &self.test,
+            package: newest.map(|record| record.pin.placement.package.as_str()),
+            sha256: newest.map(|record| record.pin.sha256.as_str()),
+            witness: newest
+                .and_then(|record| Some(record.witness.as_ref()?.commit.as_ref()?.as_str())),
+            source: self.source.as_deref(),
+            records: self.records.iter().map(|record| ApprovalJson::new(id, record)).collect(),
+            tests: self.results.iter().map(|result| TestJson::new(id, result, deferred)).collect(),
+        })
+    }
+}
+
+fn describe_witness(witness: Option<&Witness>) -> String {
+    let Some(witness) = witness else { return "none; it was never seen to fail".into() };
+    let Some(commit) = &witness.commit else {
+        return "it failed on code that was in no commit".into();
+    };
+    let changes = if witness.changes.is_some() { " with uncommitted changes" } else { "" };
+    format!("it failed on commit {}{changes}", commit.short())
+}
+
+impl Report for Finding {
+    fn show(&self, terminal: &Terminal) {
+        show_finding(self, terminal);
+    }
+
+    fn json(&self) -> Value {
+        let source = self.candidate.test_files.source();
+        fields(ShownCandidateJson { candidate: WaitingJson::of(self), state: "candidate", source })
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ShownJson<'a> {
+    #[serde(flatten)]
+    test: &'a ListedTest,
+    package: Option<&'a str>,
+    sha256: Option<&'a str>,
+    witness: Option<&'a str>,
+    source: Option<&'a str>,
+    records: Vec<ApprovalJson<'a>>,
+    tests: Vec<TestJson<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ShownCandidateJson<'a> {
+    #[serde(flatten)]
+    candidate: WaitingJson<'a>,
+    state: &'static str,
+    source: String,
+}
