@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::committed::hashes_at;
-use super::{Scope, signature, signers};
+use super::{AuditScope, signature, signers};
 use crate::model::record::Record;
 use crate::trust::facts::{ApprovalFacts, Facts};
 
-pub fn gather(scope: &Scope<'_>, facts: &mut Facts) -> Result<()> {
-    let Scope { project, ledger, trunk, .. } = scope;
+pub fn gather(scope: &AuditScope<'_>, facts: &mut Facts) -> Result<()> {
+    let AuditScope { project, ledger, trunk, .. } = scope;
     let mut found = ApprovalFacts { base_is_given: trunk.is_given, ..ApprovalFacts::default() };
     let mut pending: Vec<&Record> = facts.records().map(|(_, record)| record).collect();
     pending.retain(|record| !record.is_first_accept());

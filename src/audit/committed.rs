@@ -20,12 +20,12 @@ pub struct Committed {
 }
 
 impl Committed {
-    pub fn new(project: &Project, git: &Git, commit: &CommitId) -> Result<Self> {
-        let listed = git.list_commit(commit, &project.in_tree(DIR))?;
-        let listed = listed
-            .into_iter()
-            .map(|entry| (path::relative(&project.workspace, &entry.path), entry));
-        Ok(Self { git: git.clone(), listed: listed.collect() })
+    /// Lists the `.keep/` of `commit`. It gives `None` without a commit, or without git.
+    pub fn open(project: &Project, commit: Option<&CommitId>) -> Result<Option<Self>> {
+        let Some((git, commit)) = project.git.as_ref().zip(commit) else { return Ok(None) };
+        let files = git.list_commit(commit, &project.in_tree(DIR))?.into_iter();
+        let listed = files.map(|entry| (path::relative(&project.workspace, &entry.path), entry));
+        Ok(Some(Self { git: git.clone(), listed: listed.collect() }))
     }
 
     /// Reads the manifest of a commit other than the checked one. A damaged one is read as empty.

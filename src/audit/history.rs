@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Scope;
+use super::AuditScope;
 use super::committed::parse_committed;
 use crate::model::digest::Digest;
 use crate::model::manifest::Manifest;
@@ -20,7 +20,7 @@ const CACHED_WALKS: usize = 8;
 
 /// Returns the intact records of ancestor commits whose hashes are not in `known`.
 pub fn missing_records(
-    scope: &Scope<'_>,
+    scope: &AuditScope<'_>,
     manifest: &Manifest,
     known: &BTreeSet<Digest>,
 ) -> Result<Manifest> {
@@ -45,7 +45,7 @@ pub fn missing_records(
 
 /// Walks the history of the manifest. That is slow in a large repository, so each walk starts from
 /// where an earlier one ended.
-fn in_ancestors(scope: &Scope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSources> {
+fn in_ancestors(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSources> {
     // Release 0.1.0 saved its walks as `history`, and those passed over newer formats.
     let cache_path = scope.checkout.runs.join("ancestors");
     // A shallow clone may have been deepened since.
@@ -55,15 +55,15 @@ fn in_ancestors(scope: &Scope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSo
         return Ok(walks.swap_remove(index).1);
     }
     let mut start = None;
-    for (walked, sources) in &walks {
+    let mut sources = RecordSources::new();
+    for (walked, found) in &walks {
         if git.is_ancestor(walked, tip)? {
-            start = Some((walked, sources.clone()));
+            start = Some(walked);
+            sources.clone_from(found);
             break;
         }
     }
-    let (walked, sources) = start.unzip();
-    let mut sources = sources.unwrap_or_default();
-    for version in git.versions_of(&scope.project.in_tree(MANIFEST), tip, walked)? {
+    for version in git.versions_of(&scope.project.in_tree(MANIFEST), tip, start)? {
         add_version(git, &version, &mut sources)?;
     }
     if !git.is_shallow() {
@@ -86,16 +86,13 @@ fn add_version(git: &Git, version: &str, sources: &mut RecordSources) -> Result<
 
 /// Finds the records of a workspace that has moved since the merge base. Otherwise moving it would be a
 /// way to drop them.
-fn before_move(scope: &Scope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSources> {
+fn before_move(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSources> {
     let mut sources = RecordSources::new();
-    let Some(base) = &scope.trunk.merge_base else {
-        return Ok(sources);
-    };
+    let Some(base) = &scope.trunk.merge_base else { return Ok(sources) };
     if git.file_at(base, &scope.project.in_tree(MANIFEST))?.is_some() {
         return Ok(sources);
     }
-    for other in git.list_commit(base, "")?.iter().filter(|listed| listed.path.ends_with(MANIFEST))
-    {
+    for other in git.list_commit(base, "")?.iter().filter(|file| file.path.ends_with(MANIFEST)) {
         let still_exists = match scope.is_working_tree {
             true => git.root().join(&other.path).exists(),
             false => git.file_at(tip, &other.path)?.is_some(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Scope;
+use super::AuditScope;
 use super::committed::hashes_at;
 use crate::model::digest::Digest;
 use crate::model::record::CommitId;
@@ -14,9 +14,7 @@ use crate::trust::facts::{Facts, LocalRecordFacts, MadeOn};
 
 /// Returns the current branch, under which the ledger files a new record.
 pub fn branch_of(project: &Project) -> Result<Branch> {
-    let Some(git) = &project.git else {
-        return Ok(Branch::default());
-    };
+    let Some(git) = &project.git else { return Ok(Branch::default()) };
     let name = match git.branch()? {
         Some(name) => name,
         None => git.head()?.map(|head| head.as_str().to_owned()).unwrap_or_default(),
@@ -25,8 +23,8 @@ pub fn branch_of(project: &Project) -> Result<Branch> {
 }
 
 /// Adds the facts about each local record whose hash is not in `known`.
-pub fn gather(scope: &Scope<'_>, known: &BTreeSet<Digest>, facts: &mut Facts) -> Result<()> {
-    let Scope { project, ledger, .. } = scope;
+pub fn gather(scope: &AuditScope<'_>, known: &BTreeSet<Digest>, facts: &mut Facts) -> Result<()> {
+    let AuditScope { project, ledger, .. } = scope;
     let mut missing = ledger.local_records(&project.worktree_identity())?;
     missing.retain(|local| !known.contains(&local.hash));
     if missing.is_empty() {
@@ -53,12 +51,8 @@ pub fn gather(scope: &Scope<'_>, known: &BTreeSet<Digest>, facts: &mut Facts) ->
         {
             facts.ledger_copies.insert(&id, record);
         }
-        facts.local.push(LocalRecordFacts {
-            id,
-            hash,
-            made_on: made_on.clone(),
-            is_held_elsewhere,
-        });
+        let made_on = made_on.clone();
+        facts.local.push(LocalRecordFacts { id, hash, made_on, is_held_elsewhere });
     }
     Ok(())
 }
@@ -89,9 +83,7 @@ fn look_up(
 
 /// Lists the tips of all branches, remote branches and stashes.
 fn ref_tips(project: &Project) -> Result<Vec<CommitId>> {
-    let Some(git) = &project.git else {
-        return Ok(Vec::new());
-    };
+    let Some(git) = &project.git else { return Ok(Vec::new()) };
     let branches = git.refs(&["refs/heads", "refs/remotes"])?;
     Ok(branches.into_iter().map(|branch| branch.commit).chain(git.stashes()?).collect())
 }

@@ -26,7 +26,7 @@ pub use pins::accepted_test_files;
 use trunk::Trunk;
 
 /// A `.keep/` and the sources of the facts about it.
-pub struct Scope<'a> {
+pub struct AuditScope<'a> {
     pub project: &'a Project,
     pub checkout: &'a CheckoutDirs,
     pub ledger: &'a Ledger,
@@ -36,19 +36,19 @@ pub struct Scope<'a> {
     pub is_working_tree: bool,
 }
 
-pub fn audit(scope: &Scope<'_>) -> Result<Audit> {
+pub fn audit(scope: &AuditScope<'_>) -> Result<Audit> {
     let mut audit = trust::judge(gather(scope)?);
     pins::add_diffs(scope, &mut audit)?;
     Ok(audit)
 }
 
-fn gather(scope: &Scope<'_>) -> Result<Facts> {
+fn gather(scope: &AuditScope<'_>) -> Result<Facts> {
     let mut facts = Facts { manifest: scope.files.manifest()?, ..Facts::default() };
     let mut intact = facts.manifest.hashes();
-    for (id, altered) in
-        facts.manifest.records().filter(|(_, record)| !intact.contains(&record.hash))
-    {
-        if let Some(original) = scope.ledger.record(&altered.hash)? {
+    for (id, record) in facts.manifest.records() {
+        if !intact.contains(&record.hash)
+            && let Some(original) = scope.ledger.record(&record.hash)?
+        {
             facts.ledger_copies.insert(id, original);
         }
     }
@@ -61,6 +61,6 @@ fn gather(scope: &Scope<'_>) -> Result<Facts> {
     if facts.records().any(|(_, record)| record.action().is_approval()) {
         facts.at_merge_base = committed::hashes_at(scope.project, &scope.trunk.merge_base)?;
     }
-    facts.files = pins::read_pinned_files(scope, &facts)?;
+    facts.files = pins::read_files(scope, &facts)?;
     Ok(facts)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Scope, signers};
+use super::{AuditScope, signers};
 use crate::lints::diff;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -16,7 +16,7 @@ use crate::store::{FileLookup, SIGNERS};
 use crate::trust::Audit;
 use crate::trust::facts::{AllowedSigners, Facts};
 
-pub fn read_pinned_files(scope: &Scope<'_>, facts: &Facts) -> Result<BTreeMap<String, FileLookup>> {
+pub fn read_files(scope: &AuditScope<'_>, facts: &Facts) -> Result<BTreeMap<String, FileLookup>> {
     let mut paths = BTreeSet::new();
     for (id, record) in facts.records() {
         paths.extend(record.pin().parts().map(|(part, _)| StoreArea::Kept.path(id, part)));
@@ -25,7 +25,7 @@ pub fn read_pinned_files(scope: &Scope<'_>, facts: &Facts) -> Result<BTreeMap<St
 }
 
 /// Adds a diff to each change that edits a file. The verdict does not depend on this.
-pub fn add_diffs(scope: &Scope<'_>, audit: &mut Audit) -> Result<()> {
+pub fn add_diffs(scope: &AuditScope<'_>, audit: &mut Audit) -> Result<()> {
     for change in &mut audit.changes {
         if change.kind == ChangeKind::SignersChanged {
             let checked = signers::own_list(scope)?;
@@ -42,7 +42,7 @@ pub fn add_diffs(scope: &Scope<'_>, audit: &mut Audit) -> Result<()> {
     Ok(())
 }
 
-fn add_diff(scope: &Scope<'_>, id: &Id, pin: &Pin, change: &mut PinChange) -> Result<()> {
+fn add_diff(scope: &AuditScope<'_>, id: &Id, pin: &Pin, change: &mut PinChange) -> Result<()> {
     let edited = pin.parts().find(|(part, _)| StoreArea::Kept.path(id, *part) == change.path);
     if let Some((part, digest)) = edited
         && let FileLookup::File(now) = scope.files.find(&change.path)?
@@ -60,7 +60,7 @@ fn add_diff(scope: &Scope<'_>, id: &Id, pin: &Pin, change: &mut PinChange) -> Re
 
 /// Looks for the bytes with `digest` in the tree, the ledger and git. The digest vouches for any source.
 fn accepted_bytes(
-    scope: &Scope<'_>,
+    scope: &AuditScope<'_>,
     id: &Id,
     part: TestFileRef<'_>,
     digest: &Digest,
@@ -68,21 +68,14 @@ fn accepted_bytes(
     let path = StoreArea::Kept.path(id, part);
     let if_matching =
         |bytes| Some(as_stored(part, bytes)).filter(|bytes| Digest::of(bytes) == *digest);
-    let in_place = if let FileLookup::File(bytes) = scope.files.find(&path)? {
-        if_matching(bytes)
-    } else {
-        None
-    };
+    let in_place = scope.files.find(&path)?.into_bytes().and_then(if_matching);
     if let Some(bytes) = in_place.or_else(|| scope.ledger.blobs().get(digest)) {
         return Ok(Some(bytes));
     }
-    let Some(git) = &scope.project.git else {
-        return Ok(None);
-    };
+    let Some(git) = &scope.project.git else { return Ok(None) };
     // In the middle of a merge, the other side's files are not among HEAD's ancestors yet.
-    for tip in
-        scope.trunk.tip.iter().chain(&git.find_commit("MERGE_HEAD")?).chain(&scope.trunk.tips)
-    {
+    let merge_head = git.find_commit("MERGE_HEAD")?;
+    for tip in scope.trunk.tip.iter().chain(&merge_head).chain(&scope.trunk.tips) {
         for version in git.versions_of(&scope.project.in_tree(&path), tip, None)? {
             if let Some(bytes) = git.blob(&version)?.and_then(if_matching) {
                 return Ok(Some(bytes));
@@ -93,18 +86,16 @@ fn accepted_bytes(
 }
 
 /// Returns the files as they were when `pin` was made.
-pub fn accepted_test_files(scope: &Scope<'_>, id: &Id, pin: &Pin) -> Result<TestFiles> {
+pub fn accepted_test_files(scope: &AuditScope<'_>, id: &Id, pin: &Pin) -> Result<TestFiles> {
     let mut test_files = TestFiles::default();
     for (part, digest) in pin.parts() {
-        let bytes = accepted_bytes(scope, id, part, digest)?.ok_or_else(|| {
-            problem(
-                format!(
-                    "neither the ledger nor this clone has the accepted bytes of {}",
-                    StoreArea::Kept.path(id, part)
-                ),
+        let Some(bytes) = accepted_bytes(scope, id, part, digest)? else {
+            let path = StoreArea::Kept.path(id, part);
+            return Err(problem(
+                format!("neither the ledger nor this clone has the accepted bytes of {path}"),
                 "fetch the commit that added them; in a shallow clone, `git fetch --unshallow`",
-            )
-        })?;
+            ));
+        };
         test_files.insert(part, bytes);
     }
     Ok(test_files)

@@ -19,9 +19,8 @@ use crate::trust::facts::AllowedSigners;
 const NAMESPACE: &str = "cargo-keep";
 
 fn message(covers: &[Digest]) -> String {
-    covers
-        .iter()
-        .fold("cargo keep approval 1\n".to_owned(), |message, hash| format!("{message}{hash}\n"))
+    let hashes: String = covers.iter().map(|hash| format!("{hash}\n")).collect();
+    format!("cargo keep approval 1\n{hashes}")
 }
 
 /// A key file's path, or a public key whose private half is in ssh-agent.
@@ -33,9 +32,7 @@ impl Key {
         if let Some(path) = named {
             return Ok(Some(Self(std::path::absolute(path)?.to_string_lossy().into_owned())));
         }
-        let Some(git) = &project.git else {
-            return Ok(None);
-        };
+        let Some(git) = &project.git else { return Ok(None) };
         let is_ssh = git.setting("gpg.format")?.as_deref() == Some("ssh");
         let key = git.setting("user.signingKey")?.map(Self);
         Ok(key.filter(|key| is_ssh || key.literal().is_some() || key.path(&project.root).is_file()))
@@ -58,18 +55,15 @@ impl Key {
             path = scratch.path().join("key.pub");
             file::write(&path, public.as_bytes(), file::WriteMode::Cache)?;
         }
-        let output = ssh_keygen(
-            Command::new("ssh-keygen").args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(&path),
-            &message(&covers),
-        )?;
+        let mut command = Command::new("ssh-keygen");
+        command.args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(&path);
+        let output = ssh_keygen(&mut command, &message(&covers))?;
         let armoured = String::from_utf8_lossy(&output.stdout);
         let sshsig: String = armoured.lines().filter(|line| !line.starts_with("-----")).collect();
         if !output.status.success() || sshsig.is_empty() {
             let stderr = String::from_utf8_lossy(&output.stderr);
-            return Err(problem(
-                format!("cannot sign with {}: {}", path.display(), stderr.trim()),
-                "name your SSH key with `--key`",
-            ));
+            let message = format!("cannot sign with {}: {}", path.display(), stderr.trim());
+            return Err(problem(message, "name your SSH key with `--key`"));
         }
         Ok(Signature { covers, sshsig })
     }
@@ -78,30 +72,20 @@ impl Key {
 /// Whether a key in `allowed` made `signature`.
 pub fn verify(signature: &Signature, allowed: &AllowedSigners) -> Result<bool> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let armoured = format!(
-        "-----BEGIN SSH SIGNATURE-----\n{}\n-----END SSH SIGNATURE-----\n",
-        signature.sshsig
-    );
+    let Signature { covers, sshsig } = signature;
+    let armoured =
+        format!("-----BEGIN SSH SIGNATURE-----\n{sshsig}\n-----END SSH SIGNATURE-----\n");
     file::write(&scratch.path().join("signature"), armoured.as_bytes(), file::WriteMode::Cache)?;
     file::write(&scratch.path().join("allowed"), allowed.as_bytes(), file::WriteMode::Cache)?;
     let run = |args: &[&str], input: &str| {
-        ssh_keygen(
-            Command::new("ssh-keygen").current_dir(&scratch).arg("-Y").args(args).args([
-                "-f",
-                "allowed",
-                "-s",
-                "signature",
-            ]),
-            input,
-        )
+        let mut command = Command::new("ssh-keygen");
+        command.current_dir(&scratch).arg("-Y").args(args);
+        ssh_keygen(command.args(["-f", "allowed", "-s", "signature"]), input)
     };
     // The first call names the signer without looking at the message, so it proves nothing by itself.
     let principals = run(&["find-principals"], "")?.stdout;
     for principal in String::from_utf8_lossy(&principals).lines().flat_map(|line| line.split(',')) {
-        if run(&["verify", "-n", NAMESPACE, "-I", principal], &message(&signature.covers))?
-            .status
-            .success()
-        {
+        if run(&["verify", "-n", NAMESPACE, "-I", principal], &message(covers))?.status.success() {
             return Ok(true);
         }
     }
@@ -110,12 +94,9 @@ pub fn verify(signature: &Signature, allowed: &AllowedSigners) -> Result<bool> {
 
 fn ssh_keygen(command: &mut Command, input: &str) -> Result<Output> {
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = child.map_err(|error| {
-        problem(
-            format!("cannot run ssh-keygen: {error}"),
-            "install OpenSSH 8.2 or later; this project signs its approvals",
-        )
-    })?;
+    let help = "install OpenSSH 8.2 or later; this project signs its approvals";
+    let mut child =
+        child.map_err(|error| problem(format!("cannot run ssh-keygen: {error}"), help))?;
     // It reads all of its input before it writes. If it stops reading, its exit status says why.
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
     child.wait_with_output().context("cannot read from ssh-keygen")

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::Scope;
+use super::AuditScope;
 use super::committed::{Committed, file_at};
 use crate::model::manifest::{Manifest, SignersChange};
 use crate::model::record::CommitId;
 use crate::os::text;
-use crate::store::{FileLookup, SIGNERS};
+use crate::store::SIGNERS;
 use crate::trust::facts::{AllowedSigners, SignerFacts};
 
 /// The list that is in force, which is the trunk's.
@@ -23,19 +23,16 @@ fn parse(bytes: Vec<u8>) -> Result<AllowedSigners> {
     Ok(AllowedSigners::new(&text::decode(&bytes, SIGNERS)?))
 }
 
-fn list_at(scope: &Scope<'_>, commit: &CommitId) -> Result<Option<AllowedSigners>> {
+fn list_at(scope: &AuditScope<'_>, commit: &CommitId) -> Result<Option<AllowedSigners>> {
     file_at(scope.project, commit, SIGNERS)?.map(parse).transpose()
 }
 
 /// Reads the list in the checked tree.
-pub fn own_list(scope: &Scope<'_>) -> Result<Option<AllowedSigners>> {
-    match scope.files.find(SIGNERS)? {
-        FileLookup::File(bytes) => parse(bytes).map(Some),
-        FileLookup::Missing | FileLookup::NotAFile => Ok(None),
-    }
+pub fn own_list(scope: &AuditScope<'_>) -> Result<Option<AllowedSigners>> {
+    scope.files.find(SIGNERS)?.into_bytes().map(parse).transpose()
 }
 
-pub(super) fn in_force(scope: &Scope<'_>) -> Result<Option<SignersInForce>> {
+pub(super) fn in_force(scope: &AuditScope<'_>) -> Result<Option<SignersInForce>> {
     for tip in &scope.trunk.tips {
         if let Some(list) = list_at(scope, tip)? {
             return Ok(Some(SignersInForce { list, reviewed: vec![tip.clone()] }));
@@ -53,7 +50,7 @@ pub(super) fn in_force(scope: &Scope<'_>) -> Result<Option<SignersInForce>> {
 }
 
 impl SignersInForce {
-    pub fn into_facts(self, scope: &Scope<'_>, manifest: &Manifest) -> Result<SignerFacts> {
+    pub fn into_facts(self, scope: &AuditScope<'_>, manifest: &Manifest) -> Result<SignerFacts> {
         let checked = own_list(scope)?;
         let merge_base = scope.trunk.merge_base.as_ref();
         let at_merge_base = merge_base.map_or(Ok(None), |base| list_at(scope, base))?;

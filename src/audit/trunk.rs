@@ -28,13 +28,9 @@ impl Trunk {
     /// Finds the trunk of `tip`, which defaults to HEAD.
     pub fn find(project: &Project, tip: Option<CommitId>, base: Option<&str>) -> Result<Self> {
         let Some(git) = &project.git else {
-            return match base {
-                Some(_) => Err(problem(
-                    format!("{} is not in a git repository", project.root.display()),
-                    "leave out `--base`",
-                )),
-                None => Ok(Self::default()),
-            };
+            let message = format!("{} is not in a git repository", project.root.display());
+            return base
+                .map_or(Ok(Self::default()), |_| Err(problem(message, "leave out `--base`")));
         };
         let tip = tip.map_or_else(|| git.head(), |tip| Ok(Some(tip)))?;
         let mut remotes = git.remotes()?;
@@ -104,20 +100,14 @@ pub fn merge_request_base(project: &Project) -> Result<Option<String>> {
             event.pointer("/pull_request/base/sha").or(event.pointer("/merge_group/base_sha"))?;
         base.as_str().map(str::to_owned)
     };
-    let commits = [
+    let candidates = [
+        branch.map(|branch| format!("origin/{branch}")),
         env_var("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"),
         from_event(),
         env_var("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
     ];
-    let candidates: Vec<String> = [branch.map(|branch| format!("origin/{branch}"))]
-        .into_iter()
-        .chain(commits)
-        .flatten()
-        .collect();
-    let Some(first) = candidates.first() else {
-        return Ok(None);
-    };
-    for candidate in &candidates {
+    let Some(first) = candidates.iter().flatten().next() else { return Ok(None) };
+    for candidate in candidates.iter().flatten() {
         if let Some(git) = &project.git
             && git.find_commit(candidate)?.is_some()
         {

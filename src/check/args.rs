@@ -59,10 +59,11 @@ impl Partition {
 }
 
 fn partition(text: &str) -> Result<Partition, &'static str> {
-    let numbers =
-        text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-    let valid = numbers.filter(|(index, count)| (1..=*count).contains(index));
-    valid
-        .map(|(index, count)| Partition { index, count })
-        .ok_or("write it as K/N, with K from 1 to N")
+    let parts = text.split_once('/');
+    match parts.map(|(index, count)| (index.parse(), count.parse())) {
+        Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => {
+            Ok(Partition { index, count })
+        }
+        _ => Err("write it as K/N, with K from 1 to N"),
+    }
 }

@@ -3,84 +3,49 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::report::{CheckCounts, CheckReport, CheckResult};
+use super::report::{CheckReport, CheckResult};
 use crate::model::id::Id;
-use crate::model::notice::ChangeKind;
+use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::verdict::SandboxKind;
 use crate::ui::json::{ApprovalJson, NoticeJson, TestJson};
-use crate::ui::notices;
+use crate::ui::json_shapes::json_shapes;
 
-#[derive(Serialize, JsonSchema)]
-pub struct CheckJson<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    pins: usize,
-    tests: Vec<TestJson<'a>>,
-    summary: SummaryJson,
-    changed: Vec<ChangedJson<'a>>,
-    notices: Vec<NoticeJson<'a>>,
-    approvals: Vec<ApprovalJson<'a>>,
-    sandbox: Option<SandboxKind>,
-    environment: Option<&'a str>,
-    cached: bool,
-    hints: &'a [String],
-}
+json_shapes! {
+    pub struct CheckJson<'a>(report: &'a CheckReport) {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<String> = report.denial(),
+        pins: usize = report.pins,
+        tests: Vec<TestJson<'a>> = (report.tests())
+            .map(|(file, result)| TestJson::new(&file.result.id, result, file.deferred))
+            .collect(),
+        summary: SummaryJson = report.counts(),
+        changed: Vec<ChangedJson<'a>> = report.changes().iter().map(ChangedJson::new).collect(),
+        notices: Vec<NoticeJson<'a>> = NoticeJson::all(&report.notices, &report.denied),
+        approvals: Vec<ApprovalJson<'a>> = (report.approvals.iter())
+            .map(|approval| ApprovalJson::new(&approval.id, &approval.record))
+            .collect(),
+        sandbox: Option<SandboxKind> = report.environment().map(|sandbox| sandbox.kind),
+        environment: Option<&'a str> = report.environment().map(|sandbox| &*sandbox.detail),
+        cached: bool = matches!(report.result, CheckResult::Ran { cached: true, .. }),
+        hints: &'a [String] = &report.hints,
+    }
 
-impl<'a> From<&'a CheckReport> for CheckJson<'a> {
-    fn from(report: &'a CheckReport) -> Self {
-        let CheckCounts { passed, failed, deferred, not_applicable } = report.counts();
-        let changed = report.changes().iter().map(|change| ChangedJson {
-            id: change.id.as_ref(),
-            path: &change.path,
-            change: change.kind,
-            message: &change.message,
-            cosmetic: change.cosmetic,
-            diff: change.diff.as_deref(),
-        });
-        Self {
-            error: notices::denial(report.outcome(), &report.notices, &report.denied),
-            pins: report.pins,
-            tests: report
-                .tests()
-                .map(|(file, case)| TestJson::new(&file.result.id, case, file.deferred))
-                .collect(),
-            summary: SummaryJson {
-                passed,
-                failed,
-                deferred,
-                not_applicable,
-                filtered_out: report.filtered_out,
-            },
-            changed: changed.collect(),
-            notices: NoticeJson::all(&report.notices, &report.denied),
-            approvals: report
-                .approvals
-                .iter()
-                .map(|approval| ApprovalJson::new(&approval.id, &approval.record))
-                .collect(),
-            sandbox: report.environment().map(|environment| environment.kind),
-            environment: report.environment().map(|environment| environment.detail.as_str()),
-            cached: matches!(report.result, CheckResult::Ran { cached: true, .. }),
-            hints: &report.hints,
-        }
+    struct ChangedJson<'a>(change: &'a PinChange) {
+        id: Option<&'a Id> = change.id.as_ref(),
+        path: &'a str = &change.path,
+        change: ChangeKind = change.kind,
+        message: &'a str = &change.message,
+        cosmetic: bool = change.cosmetic,
+        diff: Option<&'a str> = change.diff.as_deref(),
     }
 }
 
-#[derive(Serialize, JsonSchema)]
+// The text reports read their counts from this too.
+#[derive(Default, Serialize, JsonSchema)]
 pub struct SummaryJson {
-    passed: usize,
-    failed: usize,
-    deferred: usize,
-    not_applicable: usize,
-    filtered_out: usize,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct ChangedJson<'a> {
-    id: Option<&'a Id>,
-    path: &'a str,
-    change: ChangeKind,
-    message: &'a str,
-    cosmetic: bool,
-    diff: Option<&'a str>,
+    pub passed: usize,
+    pub failed: usize,
+    pub deferred: usize,
+    pub not_applicable: usize,
+    pub filtered_out: usize,
 }

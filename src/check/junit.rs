@@ -8,7 +8,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::report::{CheckReport, CheckResult, CheckedFile};
 use crate::model::test::Status;
 use crate::ui::failures::placed_message;
-use crate::ui::{notices, text};
+use crate::ui::text;
 
 /// A check that gave no verdict is one failed case, so that a CI page never shows it as an empty success.
 pub fn render(check: Result<&CheckReport, &anyhow::Error>) -> Result<String> {
@@ -23,15 +23,12 @@ pub fn render(check: Result<&CheckReport, &anyhow::Error>) -> Result<String> {
         Err(error) => refuse("check", NonSuccessKind::Error, &format!("{error:#}"), ""),
         Ok(check) => {
             for change in check.changes() {
-                refuse(
-                    &change.path,
-                    NonSuccessKind::Failure,
-                    &change.message,
-                    change.diff.as_deref().unwrap_or_default(),
-                );
+                let diff = change.diff.as_deref().unwrap_or_default();
+                refuse(&change.path, NonSuccessKind::Failure, &change.message, diff);
             }
-            notices::denial(check.outcome(), &check.notices, &check.denied)
-                .inspect(|message| refuse("notices", NonSuccessKind::Error, message, ""));
+            if let Some(message) = check.denial() {
+                refuse("notices", NonSuccessKind::Error, &message, "");
+            }
             let seconds =
                 if let CheckResult::Ran { seconds, .. } = check.result { seconds } else { 0.0 };
             report.set_time(Duration::from_secs_f64(seconds));
@@ -43,20 +40,21 @@ pub fn render(check: Result<&CheckReport, &anyhow::Error>) -> Result<String> {
 }
 
 fn suite(file: &CheckedFile) -> TestSuite {
-    let mut suite = TestSuite::new(file.result.id.as_str());
-    for case in &file.result.tests {
-        let mut status = match case.status {
+    let id = file.result.id.as_str();
+    let mut suite = TestSuite::new(id);
+    for result in &file.result.tests {
+        let mut status = match result.status {
             Status::Passed => TestCaseStatus::success(),
             Status::NotApplicable => TestCaseStatus::skipped(),
             _ if file.deferred => TestCaseStatus::skipped(),
             _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
         status
-            .set_type(case.status.description())
-            .set_message(text::plain(&placed_message(case)))
-            .set_description(text::plain(&case.output));
-        let mut test = TestCase::new(text::plain(&case.test.name), status);
-        test.set_classname(file.result.id.as_str()).set_time(Duration::from_secs_f64(case.seconds));
+            .set_type(result.status.description())
+            .set_message(text::plain(&placed_message(result)))
+            .set_description(text::plain(&result.output));
+        let mut test = TestCase::new(text::plain(&result.test.name), status);
+        test.set_classname(id).set_time(Duration::from_secs_f64(result.seconds));
         suite.add_test_case(test);
     }
     suite

@@ -14,12 +14,12 @@ use std::time::Instant;
 use anyhow::Result;
 
 use crate::audit::trunk::{Trunk, merge_request_base};
-use crate::audit::{self, Committed, Scope};
+use crate::audit::{self, AuditScope, Committed};
 use crate::model::event::Event;
 use crate::model::id::{Id, choose_all};
-use crate::model::problem::{nearest, problem};
-use crate::model::test::FileResult;
-use crate::os::{env_var, file};
+use crate::model::problem::{did_you_mean, problem};
+use crate::model::test::{FileResult, TestResult};
+use crate::os::{env_var, file, joined};
 use crate::project::tree::Tree;
 use crate::runner::{Job, KeptRun, Purpose, causes};
 use crate::store::KeepFiles;
@@ -29,6 +29,7 @@ use crate::support::product_copies;
 use crate::trust::Audit;
 use crate::workspace::{Invocation, Workspace};
 pub use args::CheckArgs;
+use notices::CodeChange;
 pub use prompt::{PromptArgs, prompt};
 pub use report::{CheckReport, CheckResult, CheckedFile, NothingRan};
 pub use terminal::show;
@@ -53,36 +54,24 @@ pub fn run(invocation: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
 pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport> {
     let started = Instant::now();
     let commit = args.revision.as_deref().map(|revision| workspace.commit(revision)).transpose()?;
-    let committed = workspace
-        .project
-        .git
-        .as_ref()
-        .zip(commit.as_ref())
-        .map(|(git, commit)| Committed::new(&workspace.project, git, commit));
-    let committed = committed.transpose()?;
+    let project = &workspace.project;
+    let committed = Committed::open(project, commit.as_ref())?;
     let files: &dyn KeepFiles = committed.as_ref().map_or(&workspace.store, |committed| committed);
+    let is_working_tree = commit.is_none();
 
-    let base = args
-        .base
-        .clone()
-        .map_or_else(|| merge_request_base(&workspace.project), |base| Ok(Some(base)));
-    let (trunk, no_base) = match base
-        .and_then(|base| Trunk::find(&workspace.project, commit.clone(), base.as_deref()))
-    {
+    let find_trunk = |base: Option<&str>| Trunk::find(project, commit.clone(), base);
+    let found = match &args.base {
+        Some(base) => find_trunk(Some(base)),
+        None => merge_request_base(project).and_then(|base| find_trunk(base.as_deref())),
+    };
+    let (trunk, no_base) = match found {
         Ok(trunk) => (trunk, None),
         // An edited test is still an edited test, and that outranks a base that cannot be found.
-        Err(error) => (
-            Trunk { is_given: true, ..Trunk::find(&workspace.project, commit.clone(), None)? },
-            Some(error),
-        ),
+        Err(error) => (Trunk { is_given: true, ..find_trunk(None)? }, Some(error)),
     };
     let audit = {
         let store = workspace.lock()?;
-        audit::audit(&Scope {
-            files,
-            is_working_tree: commit.is_none(),
-            ..workspace.scope(&store, &trunk)
-        })?
+        audit::audit(&AuditScope { files, is_working_tree, ..workspace.scope(&store, &trunk) })?
     };
     let mut report = CheckReport {
         workspace: workspace.project.workspace.clone(),
@@ -97,12 +86,11 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     }
     no_base.map_or(Ok(()), Err)?;
     if audit.kept.is_empty() {
-        if commit.is_none()
+        if is_working_tree
             && workspace.store.inbox().is_ok_and(|inbox| !inbox.candidates.is_empty())
         {
-            report
-                .hints
-                .push("the inbox has candidates; `cargo keep triage` is the next step".into());
+            let hint = "the inbox has candidates; `cargo keep triage` is the next step";
+            report.hints.push(hint.into());
         }
         return Ok(CheckReport { result: CheckResult::NothingKept, ..report });
     }
@@ -118,42 +106,26 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     workspace.frontend.notify(Event::PinsChecked(report.pins));
 
     let runner = workspace.runner()?;
-    let snapshot =
-        workspace.snapshot(&commit.clone().map_or(Tree::Working, Tree::Commit), &config)?;
+    let snapshot = workspace.snapshot(&commit.map_or(Tree::Working, Tree::Commit), &config)?;
+    let checkout = &workspace.checkout;
+    let base = trunk.merge_base.as_ref();
     // Reading the change takes little next to a build, and the run mostly waits.
     let (run, change) = std::thread::scope(|scope| {
-        let project = &workspace.project;
-        let checkout = &workspace.checkout;
-        let base = trunk.merge_base.as_ref();
-        let own_config = files.read(PATH);
-        let snapshot = &snapshot;
-        let config = &config;
-        let jobs = &jobs;
-        let change = scope.spawn(move || {
-            notices::Change::read(project, checkout, base, snapshot, (config, own_config?), jobs)
+        let config_bytes = files.read(PATH);
+        let change = scope.spawn(|| {
+            CodeChange::read(project, checkout, base, &snapshot, (&config, config_bytes?), &jobs)
         });
-        let run = workspace.run_tests(
-            &runner,
-            snapshot,
-            config,
-            jobs,
-            Purpose::Verdict { use_cache: !args.no_cache },
-        );
-        (run, crate::os::joined(change))
+        let purpose = Purpose::Verdict { use_cache: !args.no_cache };
+        (workspace.run_tests(&runner, &snapshot, &config, &jobs, purpose), joined(change))
     });
     let run = run?;
-    let seen =
-        workspace.runs().update(|seen| remember(seen, &jobs, &run, &trunk, commit.is_none()))?;
+    let working_trunk = is_working_tree.then_some(&trunk);
+    let seen = workspace.runs().update(|seen| remember(seen, &jobs, &run, working_trunk))?;
     let as_pinned = |job: &Job| seen.red.get(&job.id).filter(|red| red.of == job.digest());
     let reds = jobs.iter().filter_map(|job| Some((&job.id, as_pinned(job)?.result.failures())));
-    report.notices.extend(change?.notices(
-        &workspace.project,
-        &audit,
-        &run.files,
-        &reds.collect(),
-    )?);
+    report.notices.extend(change?.notices(project, &audit, &run.files, &reds.collect())?);
     report.notices.extend(product_copies::notices(&jobs, &snapshot));
-    report.hints = causes::hints_for_run(&workspace.project, &snapshot, &run, &jobs)?;
+    report.hints = causes::hints_for_run(project, &snapshot, &run, &jobs)?;
     let checked = |result: FileResult| CheckedFile {
         deferred: audit.kept[&result.id].head.content.deferred,
         result,
@@ -170,43 +142,35 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
 
 /// A check that is red only for how we start a test says nothing about the code.
 fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
-    let red = report.tests().filter(|(file, case)| !file.deferred && case.status.is_red());
-    let red: Vec<_> = red.collect();
-    match red.first() {
-        Some((file, case)) if red.iter().all(|(_, case)| causes::is_of_our_arguments(case)) => {
-            Err(problem(
-                format!(
-                    "`{}::{}` has no verdict, since it reads an argument that is meant for the \
-                     test harness:\n{}",
-                    file.result.id, case.test.name, case.output
-                ),
-                causes::ARGUMENTS,
-            ))
-        }
-        _ => Ok(()),
+    if let Some((id, TestResult { test, output, .. })) = report.failures().next()
+        && report.failures().all(|(_, result)| causes::is_of_our_arguments(result))
+    {
+        let reason = "it reads an argument that is meant for the test harness";
+        let message = format!("`{id}::{}` has no verdict, since {reason}:\n{output}", test.name);
+        return Err(problem(message, causes::ARGUMENTS));
     }
+    Ok(())
 }
 
 fn select(audit: &Audit, args: &CheckArgs) -> Result<Vec<Job>> {
     let packages = || audit.kept.values().map(|kept| kept.pin().placement.package.as_str());
-    if let Some(unknown) =
-        args.packages.iter().find(|name| !packages().any(|package| package == *name))
-    {
-        let help = nearest(unknown, packages())
-            .map_or("`cargo keep status` lists the kept tests".into(), |near| {
-                format!("did you mean `{near}`?")
-            });
+    if let Some(unknown) = args.packages.iter().find(|name| packages().all(|kept| kept != *name)) {
+        let help = did_you_mean(unknown, packages())
+            .unwrap_or("`cargo keep status` lists the kept tests".into());
         return Err(problem(format!("no test is kept for a package `{unknown}`"), help));
     }
     let ids = choose_all(&args.ids, audit.kept.keys(), "kept test")?;
-    let jobs = ids.iter().map(|id| {
-        Job::kept(id, &audit.kept[id].head.content.pin, audit.kept[id].test_files.clone())
-    });
     let is_chosen = |job: &Job| {
-        (args.packages.is_empty() || args.packages.contains(&job.placement.package))
+        ids.contains(&job.id)
+            && (args.packages.is_empty() || args.packages.contains(&job.placement.package))
             && args.partition.is_none_or(|partition| partition.holds(&job.id))
     };
-    Ok(jobs.filter(is_chosen).collect())
+    Ok(kept_jobs(audit).filter(is_chosen).collect())
+}
+
+/// Makes a job of each kept test, in the order of their ids.
+pub fn kept_jobs(audit: &Audit) -> impl Iterator<Item = Job> {
+    audit.kept.iter().map(|(id, kept)| Job::kept(id, kept.pin(), kept.test_files.clone()))
 }
 
 /// The latest result of the test as it is pinned now.
@@ -215,33 +179,22 @@ pub fn latest<'a>(audit: &Audit, seen: &'a RunHistory, id: &Id) -> Option<&'a La
     seen.latest.get(id).filter(|latest| latest.of == kept.test_files.digest(&kept.pin().placement))
 }
 
-fn remember(
-    seen: &mut RunHistory,
-    jobs: &[Job],
-    run: &KeptRun,
-    trunk: &Trunk,
-    is_working_tree: bool,
-) {
+/// Records a run. `trunk` is `None` for a commit, of which only the failures are kept.
+fn remember(seen: &mut RunHistory, jobs: &[Job], run: &KeptRun, trunk: Option<&Trunk>) {
     for (job, result) in jobs.iter().zip(&run.files) {
         let of = job.digest();
         if !result.failures().is_empty() {
-            seen.red.insert(
-                job.id.clone(),
-                SeenRed { of: of.clone(), result: result.clone(), green_since: None },
-            );
-        } else if let Some(red) =
-            seen.red.get_mut(&job.id).filter(|_| !result.is_red() && is_working_tree)
-        {
+            let red = SeenRed { of: of.clone(), result: result.clone(), green_since: None };
+            seen.red.insert(job.id.clone(), red);
+        }
+        let Some(trunk) = trunk else { continue };
+        if let Some(red) = seen.red.get_mut(&job.id).filter(|_| !result.is_red()) {
             red.green_since = red.green_since.take().or(trunk.merge_base.clone());
             if red.green_since != trunk.merge_base {
                 seen.red.remove(&job.id);
             }
         }
-        if is_working_tree {
-            seen.latest.insert(
-                job.id.clone(),
-                LatestResult { of, tree: run.tree.clone(), result: result.clone() },
-            );
-        }
+        let latest = LatestResult { of, tree: run.tree.clone(), result: result.clone() };
+        seen.latest.insert(job.id.clone(), latest);
     }
 }

@@ -1,6 +1,7 @@
 //! `build-changed` and `suspect-fix`: what the change since the merge base does to the meaning of a green.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 
 use anyhow::Result;
 
@@ -9,11 +10,12 @@ use crate::lints::build_change::{self, BuildComparison};
 use crate::lints::suspect::{self, FixedTest, SourceChange};
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
-use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind, UNPARSED};
+use crate::model::notice::NoticeKind::{BuildChanged, SuspectFix};
+use crate::model::notice::{NOT_ANALYSED, Notice, UNPARSED};
 use crate::model::path;
 use crate::model::pin::{StoreArea, TestFileRef};
-use crate::model::record::CommitId;
-use crate::model::test::{Failure, FileResult, Status};
+use crate::model::record::{CommitId, Witness};
+use crate::model::test::{Failure, FileResult};
 use crate::os::home::CheckoutDirs;
 use crate::os::text;
 use crate::project::Project;
@@ -24,16 +26,24 @@ use crate::store::config::{self, Config};
 use crate::support::unpinned_inputs;
 use crate::trust::{Audit, Kept};
 
+/// The names of directories and files that hold no product code.
+const NOT_PRODUCT: [&str; 6] = ["tests", "benches", "examples", "build.rs", "build", "fuzz"];
+
+/// The difference between two trees, as far as it bears on notices.
 #[derive(Default)]
-pub struct Change {
+pub struct CodeChange {
     base: Option<CommitId>,
-    /// Anything at all differs from the merge base.
-    is_something: bool,
+    /// Whether anything at all differs from the merge base.
+    has_changes: bool,
     build: Vec<Notice>,
     sources: Vec<SourceChange>,
+    /// The manifest at the base, once it has been read.
+    on_trunk: Option<Manifest>,
+    /// Whether the code at the base is still that of each witness commit that has been looked up.
+    unfixed: BTreeMap<CommitId, bool>,
 }
 
-impl Change {
+impl CodeChange {
     pub fn read(
         project: &Project,
         checkout: &CheckoutDirs,
@@ -43,14 +53,18 @@ impl Change {
         jobs: &[Job],
     ) -> Result<Self> {
         let Some((git, base)) = project.git.as_ref().zip(base) else {
-            return Ok(Self { is_something: true, ..Self::default() });
+            return Ok(Self { has_changes: true, ..Self::default() });
         };
-        let include: Vec<&str> = config.include.iter().map(|pattern| pattern.0.as_str()).collect();
+        let include = config.include_patterns();
         let then = match Snapshot::take(project, checkout, &Tree::Commit(base.clone()), &include) {
             Ok(then) => then,
             // The verdict does not depend on the base, but nobody should take silence for a clean change.
             Err(error) => {
-                return Ok(Self { build: vec![unreadable(base, &error)], ..Self::default() });
+                let commit = base.short();
+                let message =
+                    format!("the change since commit {commit} could not be looked at: {error:#}");
+                let notice = Notice::new(BuildChanged, "base-unreadable", "Cargo.toml", message);
+                return Ok(Self { build: vec![notice], ..Self::default() });
             }
         };
         let configs = [git.file_at(base, &project.in_tree(config::PATH))?, config_bytes];
@@ -67,50 +81,36 @@ impl Change {
         [old_config, new_config]: [Option<Vec<u8>>; 2],
         subjects: &[TestedPackage],
     ) -> Self {
-        let config_path = project.in_tree(config::PATH);
         let mut changed = now.differences(then);
         // A link that was pointed elsewhere, or whose target changed, changes what is read through it.
-        changed.extend(
-            now.files
-                .links()
-                .filter(|link| changed.contains(&now.files.real(link)))
-                .map(str::to_owned)
-                .collect::<Vec<_>>(),
-        );
-        changed.extend((old_config != new_config).then(|| config_path.clone()));
+        let links = now.files.links().filter(|link| changed.contains(&now.files.real(link)));
+        let links: Vec<String> = links.map(str::to_owned).collect();
+        changed.extend(links);
+        if old_config != new_config {
+            changed.extend([project.in_tree(config::PATH)]);
+        }
         if changed.is_empty() {
             return Self::default();
         }
 
         let comparison = BuildComparison::new([then, now], &changed, subjects);
         let configs = [old_config, new_config].map(|bytes| text::decode(&bytes?, "").ok());
-        let notice = |found: build_change::BuildChange| Notice {
-            kind: NoticeKind::BuildChanged,
-            rule: found.rule.into(),
-            path: path::relative(&project.workspace, &found.path),
-            line: None,
-            message: found.message,
+        let notice = |found: build_change::BuildChange| {
+            let path = path::relative(&project.workspace, &found.path);
+            Notice::new(BuildChanged, found.rule, path, found.message)
         };
         let dirs = comparison.product_dirs();
         let is_product = |file: &&String| {
-            let has_it = |snapshot: &Snapshot| {
-                let mut packages =
-                    snapshot.layout.packages.iter().filter(|package| dirs.contains(&package.dir));
-                packages.any(|package| {
-                    package.has_source(file) && package.build_script.as_ref() != Some(file)
-                })
-            };
-            // Sources that `#[path]` or a link reaches may lie anywhere.
-            let is_stray = || {
-                !["tests", "benches", "examples", "build.rs", "build", "fuzz"]
-                    .iter()
-                    .any(|name| file.split('/').any(|part| part == *name))
-            };
-            let owner = now.layout.owner(file);
-            path::is_rust(file)
-                && (has_it(now)
-                    || has_it(then)
-                    || is_stray() && owner.is_some_and(|owner| dirs.contains(&owner.dir)))
+            let mut packages = now.layout.packages.iter().chain(&then.layout.packages);
+            let is_source = packages.any(|package| {
+                dirs.contains(&package.dir)
+                    && package.has_source(file)
+                    && package.build_script.as_ref() != Some(file)
+            });
+            // Sources that `#[path]` or a symlink reaches may lie anywhere.
+            let is_stray = !file.split('/').any(|part| NOT_PRODUCT.contains(&part))
+                && now.layout.owner(file).is_some_and(|owner| dirs.contains(&owner.dir));
+            path::is_rust(file) && (is_source || is_stray)
         };
         let versions = |file: &String| SourceChange {
             path: file.clone(),
@@ -118,46 +118,45 @@ impl Change {
             after: now.files.text(file),
         };
         Self {
-            base: None,
-            is_something: true,
+            has_changes: true,
             build: comparison.changes(&configs).into_iter().map(notice).collect(),
             sources: changed.iter().filter(is_product).map(versions).collect(),
+            ..Self::default()
         }
     }
 
-    /// What looks like a way around `tests`, which are the project's own.
-    pub fn ways_around(&self, project: &Project, tests: &[FixedTest]) -> Vec<Notice> {
+    /// Finds the edits that look like a way around `tests`, which are the project's own.
+    pub fn suspect_fixes(&self, project: &Project, tests: &[FixedTest]) -> Vec<Notice> {
         let added = suspect::FixAnalysis::read(&self.sources);
         tests.iter().flat_map(|test| suspicions(project, &added, test)).collect()
     }
 
     /// `seen_red` has the tests that were red here, with how they failed if they ran.
     pub fn notices(
-        self,
+        mut self,
         project: &Project,
         audit: &Audit,
         results: &[FileResult],
         seen_red: &BTreeMap<&Id, Vec<Failure>>,
     ) -> Result<Vec<Notice>> {
-        let mut notices = self.build;
-        let added = suspect::FixAnalysis::read(&self.sources);
-        let mut reds =
-            Reds { project, base: self.base.as_ref(), on_trunk: None, unfixed: BTreeMap::new() };
-        for result in results.iter().filter(|result| self.is_something && !result.is_red()) {
+        let mut notices = take(&mut self.build);
+        if !self.has_changes {
+            return Ok(notices);
+        }
+        let sources = take(&mut self.sources);
+        let added = suspect::FixAnalysis::read(&sources);
+        for result in results.iter().filter(|result| !result.is_red()) {
             let kept = &audit.kept[&result.id];
-            let pin = kept.pin();
             let seen_red = seen_red.get(&result.id);
-            let witnessed =
-                || kept.head.content.witness.as_ref().map(|witness| witness.failures.clone());
-            let failures = seen_red
-                .filter(|it| !it.is_empty())
-                .cloned()
-                .or_else(witnessed)
-                .unwrap_or_default();
+            let witnessed = kept.head.content.witness.as_ref().map(|witness| &witness.failures);
+            let failures = seen_red.filter(|failures| !failures.is_empty()).or(witnessed);
+            let failures = failures.map_or(&[][..], Vec::as_slice);
 
-            let mut found: Vec<Notice> = unreached(result, &failures).collect();
-            let is_in_question = !found.is_empty() || !added.is_plain();
-            if !is_in_question || seen_red.is_none() && !reds.was_red_at_base(&result.id, kept)? {
+            let mut found: Vec<Notice> =
+                failures.iter().filter_map(|failure| unreached(result, failure)).collect();
+            if found.is_empty() && added.is_plain()
+                || seen_red.is_none() && !self.was_red_at_base(project, &result.id, kept)?
+            {
                 continue;
             }
             if !added.is_plain() {
@@ -166,7 +165,7 @@ impl Change {
                     sources: kept.test_files.sources(),
                     tests: failures.iter().map(|failure| failure.test.clone()).collect(),
                     failures: failures.iter().map(|failure| failure.message.clone()).collect(),
-                    in_module: pin.placement.module.is_some(),
+                    in_module: kept.pin().placement.module.is_some(),
                 };
                 found.extend(suspicions(project, &added, &test));
             }
@@ -174,106 +173,20 @@ impl Change {
         }
         Ok(notices)
     }
-}
 
-/// Each way in which one of `jobs` is built.
-pub fn subjects(jobs: &[Job]) -> Vec<TestedPackage> {
-    let ways: BTreeSet<_> =
-        jobs.iter().map(|job| (&job.placement.package, &job.placement.features)).collect();
-    ways.into_iter()
-        .map(|(package, features)| TestedPackage {
-            package: package.clone(),
-            features: features.clone(),
-        })
-        .collect()
-}
-
-fn suspicions(project: &Project, added: &suspect::FixAnalysis, test: &FixedTest) -> Vec<Notice> {
-    let notice = |suspicion: suspect::SuspectFix| Notice {
-        kind: NoticeKind::SuspectFix,
-        rule: suspicion.rule.into(),
-        path: path::relative(&project.workspace, &suspicion.path),
-        line: Some(suspicion.line),
-        message: format!("`{}` turned green, but {}", suspicion.test, suspicion.message),
-    };
-    let unread = added.unread.iter().map(|file| Notice {
-        kind: NoticeKind::SuspectFix,
-        rule: NOT_ANALYSED.into(),
-        path: path::relative(&project.workspace, file),
-        line: None,
-        message: format!("`{}` turned green, but {UNPARSED}", test.id),
-    });
-    added.suspicions(test).into_iter().map(notice).chain(unread).collect()
-}
-
-fn unreadable(base: &CommitId, error: &anyhow::Error) -> Notice {
-    Notice {
-        kind: NoticeKind::BuildChanged,
-        rule: "base-unreadable".into(),
-        path: "Cargo.toml".into(),
-        line: None,
-        message: format!(
-            "the change since commit {} could not be looked at: {error:#}",
-            base.short()
-        ),
-    }
-}
-
-/// The executed check: a test that passes without coming to the assertion at which it failed proves little.
-fn unreached<'a>(
-    result: &'a FileResult,
-    failures: &'a [Failure],
-) -> impl Iterator<Item = Notice> + 'a {
-    failures.iter().filter_map(|failure| {
-        let now = result
-            .tests
-            .iter()
-            .find(|case| case.test.name == failure.test && case.status == Status::Passed)?;
-        let line = failure.line.filter(|line| !now.reached.contains(line))?;
-        Some(Notice {
-            kind: NoticeKind::SuspectFix,
-            rule: "assertion-not-reached".into(),
-            path: StoreArea::Kept.path(&result.id, TestFileRef::Test),
-            line: Some(line),
-            message: format!(
-                "`{}::{}` turned green without reaching the check at which it failed",
-                result.id, failure.test
-            ),
-        })
-    })
-}
-
-/// Tells, for a machine that never saw a test fail, whether the change is what made it green.
-struct Reds<'a> {
-    project: &'a Project,
-    base: Option<&'a CommitId>,
-    on_trunk: Option<Manifest>,
-    /// By witness: whether the code at the base is still the witness's.
-    unfixed: BTreeMap<CommitId, bool>,
-}
-
-impl Reds<'_> {
-    fn was_red_at_base(&mut self, id: &Id, kept: &Kept) -> Result<bool> {
-        let Some((git, base)) = self.project.git.as_ref().zip(self.base) else {
-            return Ok(false);
-        };
+    /// Tells, for a machine that never saw a test fail, whether the change is what made it green.
+    fn was_red_at_base(&mut self, project: &Project, id: &Id, kept: &Kept) -> Result<bool> {
+        let (Some(git), Some(base)) = (&project.git, &self.base) else { return Ok(false) };
         if self.on_trunk.is_none() {
-            self.on_trunk = Some(Committed::manifest_at(self.project, base)?);
+            self.on_trunk = Some(Committed::manifest_at(project, base)?);
         }
         let entry = self.on_trunk.as_ref().and_then(|manifest| manifest.tests.get(id));
         if entry.is_none_or(|entry| entry.heads().iter().any(|head| head.content.deferred)) {
             return Ok(true);
         }
-        let Some(witness) = kept
-            .head
-            .content
-            .witness
-            .as_ref()
-            .filter(|witness| witness.changes.is_none())
-            .and_then(|witness| witness.commit.as_ref())
-        else {
-            return Ok(false);
-        };
+        let witness =
+            kept.head.content.witness.as_ref().filter(|witness| witness.changes.is_none());
+        let Some(Witness { commit: Some(witness), .. }) = witness else { return Ok(false) };
         if !self.unfixed.contains_key(witness) {
             let is_code = |file: &String| {
                 !file.split('/').any(|part| part == ".keep")
@@ -281,11 +194,40 @@ impl Reds<'_> {
                     && !file.ends_with(".md")
             };
             let is_known = git.find_commit(witness.as_str())?.is_some();
-            self.unfixed.insert(
-                witness.clone(),
-                is_known && !git.changed_between(witness, base)?.iter().any(is_code),
-            );
+            let is_unfixed = is_known && !git.changed_between(witness, base)?.iter().any(is_code);
+            self.unfixed.insert(witness.clone(), is_unfixed);
         }
         Ok(self.unfixed[witness])
     }
+}
+
+/// Lists each way in which one of `jobs` is built.
+pub fn subjects(jobs: &[Job]) -> Vec<TestedPackage> {
+    let ways: BTreeSet<_> =
+        jobs.iter().map(|job| (&job.placement.package, &job.placement.features)).collect();
+    let ways = ways.into_iter().map(|(package, features)| (package.clone(), features.clone()));
+    ways.map(|(package, features)| TestedPackage { package, features }).collect()
+}
+
+fn suspicions(project: &Project, added: &suspect::FixAnalysis, test: &FixedTest) -> Vec<Notice> {
+    let notice = |rule: &str, file: &str, test: &str, why: &str| {
+        let path = path::relative(&project.workspace, file);
+        Notice::new(SuspectFix, rule, path, format!("`{test}` turned green, but {why}"))
+    };
+    let found = added.suspicions(test).into_iter();
+    let found =
+        found.map(|fix| notice(fix.rule, &fix.path, &fix.test, &fix.message).at_line(fix.line));
+    let unread = added.unread.iter().map(|file| notice(NOT_ANALYSED, file, &test.id, UNPARSED));
+    found.chain(unread).collect()
+}
+
+/// Reports a test that passes without reaching the assertion at which it failed, since that proves little.
+fn unreached(FileResult { id, tests, .. }: &FileResult, failure: &Failure) -> Option<Notice> {
+    let name = &failure.test;
+    let now = tests.iter().find(|result| result.test.name == *name && result.has_passed())?;
+    let line = failure.line.filter(|line| !now.reached.contains(line))?;
+    let path = StoreArea::Kept.path(id, TestFileRef::Test);
+    let message =
+        format!("`{id}::{name}` turned green without reaching the check at which it failed");
+    Some(Notice::new(SuspectFix, "assertion-not-reached", path, message).at_line(line))
 }

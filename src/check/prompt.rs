@@ -8,14 +8,18 @@ use serde::Serialize;
 use super::args::CheckArgs;
 use super::latest;
 use crate::model::candidate::Decision;
+use crate::model::id::Id;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
+use crate::model::report::Dispute;
 use crate::model::test::TestResult;
 use crate::model::verdict::shorten_middle;
 use crate::os::{file, text};
 use crate::runner::{Job, causes};
 use crate::store::KeepFiles;
+use crate::trust::Kept;
 use crate::ui::failures::placed_message;
+use crate::ui::json_shapes::json_shapes;
 use crate::ui::{Prompt, template};
 use crate::workspace::Invocation;
 
@@ -42,22 +46,23 @@ struct PromptVariables<'a> {
     hints: &'a [String],
 }
 
-#[derive(Serialize)]
-struct PromptTest<'a> {
-    id: &'a str,
-    path: String,
-    package: &'a str,
-    finding: &'a str,
-    source: String,
-    dispute: Option<&'a str>,
-    failures: Vec<PromptFailure<'a>>,
-}
+json_shapes! {
+    struct PromptTest<'a>(id: &'a Id, kept: &'a Kept, red: &[&'a TestResult], dispute: Option<&'a Dispute>) {
+        id: &'a str = id.as_str(),
+        path: String = StoreArea::Kept.path(id, TestFileRef::Test),
+        package: &'a str = &kept.pin().placement.package,
+        finding: &'a str = &kept.head.content.finding,
+        source: String = kept.test_files.source(),
+        dispute: Option<&'a str> = dispute.map(|dispute| &*dispute.reason),
+        failures: Vec<PromptFailure<'a>> = red.iter().copied().map(PromptFailure::new).collect(),
+    }
 
-#[derive(Serialize)]
-struct PromptFailure<'a> {
-    name: &'a str,
-    status: &'static str,
-    message: String,
+    struct PromptFailure<'a>(result: &'a TestResult) {
+        name: &'a str = &result.test.name,
+        status: &'static str = result.status.description(),
+        message: String = (result.compiler_output())
+            .map_or_else(|| placed_message(result), |output| shorten_middle(output, 4000)),
+    }
 }
 
 #[derive(Serialize)]
@@ -84,72 +89,42 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
     let disputes = workspace.disputes(&workspace.lock()?)?;
     let mut tests = Vec::new();
     let mut jobs = Vec::new();
-    let mut all_red = Vec::new();
+    let mut red_results = Vec::new();
     for (id, kept) in audit.kept.iter().filter(|(_, kept)| !kept.head.content.deferred) {
         let Some(latest) = latest(&audit, &seen, id).filter(|latest| latest.result.is_red()) else {
             continue;
         };
-        let red = latest.result.tests.iter().filter(|case| case.status.is_red());
-        tests.push(PromptTest {
-            id: id.as_str(),
-            path: StoreArea::Kept.path(id, TestFileRef::Test),
-            package: &kept.pin().placement.package,
-            finding: &kept.head.content.finding,
-            source: kept.test_files.source(),
-            dispute: disputes
-                .iter()
-                .find(|dispute| dispute.id == *id)
-                .map(|dispute| &*dispute.reason),
-            failures: red.clone().map(failure).collect(),
-        });
+        let red = Vec::from_iter(latest.result.tests.iter().filter(|test| test.status.is_red()));
+        let dispute = disputes.iter().find(|dispute| dispute.id == *id);
+        tests.push(PromptTest::new(id, kept, &red, dispute));
         jobs.push(Job::kept(id, kept.pin(), kept.test_files.clone()));
-        all_red.extend(red);
+        red_results.extend(red);
     }
-    let own_template = match &args.template {
-        Some(path) => Some(text::decode(&file::read(path)?, &path.display().to_string())?),
-        None => workspace
-            .store
-            .read(TEMPLATE)?
-            .map(|bytes| text::decode(&bytes, TEMPLATE))
-            .transpose()?,
+    let (name, bytes) = match &args.template {
+        Some(path) => (path.display().to_string(), Some(file::read(path)?)),
+        None => (TEMPLATE.to_owned(), workspace.store.read(TEMPLATE)?),
     };
+    let own_template = bytes.map(|bytes| text::decode(&bytes, &name)).transpose()?;
     let decisions = workspace.store.settled()?.intended();
     let snapshot = workspace.working_tree()?;
+    let sandbox = workspace.sandbox_kind();
     let jobs = Vec::from_iter(&jobs);
-    let hints =
-        causes::hints(&workspace.project, &snapshot, workspace.sandbox_kind(), &all_red, &jobs)?;
-    let variables = PromptVariables {
-        tests,
-        intended: decisions.iter().map(intended).collect(),
-        hints: &hints,
-    };
+    let hints = &causes::hints(&workspace.project, &snapshot, sandbox, &red_results, &jobs)?;
+    let intended = decisions.iter().map(intended).collect();
     let source = own_template.as_deref().unwrap_or(BUILT_IN_TEMPLATE);
-    template::render("the prompt template", source, &variables).map(Prompt).map_err(|error| {
-        problem(
-            format!("cannot fill in the template: {error}"),
-            "`cargo keep prompt --print-template` shows one that works",
-        )
-    })
-}
-
-fn failure(case: &TestResult) -> PromptFailure<'_> {
-    let compiler_output = case.compiler_output().map(|output| shorten_middle(output, 4000));
-    let message = compiler_output.unwrap_or_else(|| placed_message(case));
-    PromptFailure { name: &case.test.name, status: case.status.description(), message }
+    let help = "`cargo keep prompt --print-template` shows one that works";
+    template::render("the prompt template", source, &PromptVariables { tests, intended, hints })
+        .map(Prompt)
+        .map_err(|error| problem(format!("cannot fill in the template: {error}"), help))
 }
 
 fn intended(decision: &Decision) -> IntendedBehaviour<'_> {
-    let observed = decision
-        .failures
-        .iter()
-        .map(|failure| format!("The rejected test `{}` said: {}", failure.test, failure.message));
-    let note = Some(&decision.note)
-        .filter(|note| !note.is_empty())
-        .map(|note| format!("Why it is right: {note}"));
-    let lines: Vec<String> = [format!("{}: {}", decision.id, decision.finding)]
-        .into_iter()
-        .chain(observed)
-        .chain(note)
-        .collect();
-    IntendedBehaviour { id: decision.id.as_str(), text: lines.join("\n") }
+    let mut text = format!("{}: {}", decision.id, decision.finding);
+    for failure in &decision.failures {
+        text += &format!("\nThe rejected test `{}` said: {}", failure.test, failure.message);
+    }
+    if !decision.note.is_empty() {
+        text += &format!("\nWhy it is right: {}", decision.note);
+    }
+    IntendedBehaviour { id: decision.id.as_str(), text }
 }

@@ -1,17 +1,22 @@
 //! The result of a check.
 
+use std::iter::repeat;
+
+use super::json::SummaryJson;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind, PinChange};
-use crate::model::report::Approval;
+use crate::model::report::NewApproval;
 use crate::model::test::{FileResult, Status, TestResult};
 use crate::model::verdict::{Environment, Outcome};
+use crate::ui::notices;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub enum CheckResult {
     /// Something changed without approval, so nothing was run.
     Refused(Vec<PinChange>),
     NothingKept,
     /// The pins hold, and no test was selected to run.
+    #[default]
     PinsOnly,
     Ran {
         files: Vec<CheckedFile>,
@@ -21,7 +26,7 @@ pub enum CheckResult {
     },
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct CheckReport {
     pub result: CheckResult,
     /// The workspace's directory in the repository. Paths in the report start from there.
@@ -32,7 +37,7 @@ pub struct CheckReport {
     pub filtered_out: usize,
     pub notices: Vec<Notice>,
     pub denied: Vec<NoticeKind>,
-    pub approvals: Vec<Approval>,
+    pub approvals: Vec<NewApproval>,
     pub hints: Vec<String>,
 }
 
@@ -48,26 +53,9 @@ pub struct CheckedFile {
     pub deferred: bool,
 }
 
-#[derive(Default, PartialEq, Eq)]
-pub struct CheckCounts {
-    pub passed: usize,
-    pub failed: usize,
-    pub deferred: usize,
-    pub not_applicable: usize,
-}
-
 impl CheckReport {
     pub fn new(result: CheckResult) -> Self {
-        Self {
-            result,
-            workspace: String::new(),
-            pins: 0,
-            filtered_out: 0,
-            notices: Vec::new(),
-            denied: Vec::new(),
-            approvals: Vec::new(),
-            hints: Vec::new(),
-        }
+        Self { result, ..Self::default() }
     }
 
     /// Fails with [`NothingRan`] if the pins do not hold, or there are none.
@@ -87,23 +75,31 @@ impl CheckReport {
     }
 
     pub fn environment(&self) -> Option<&Environment> {
-        if let CheckResult::Ran { environment, .. } = &self.result {
-            Some(environment)
-        } else {
-            None
-        }
+        let CheckResult::Ran { environment, .. } = &self.result else { return None };
+        Some(environment)
     }
 
     pub fn tests(&self) -> impl Iterator<Item = (&CheckedFile, &TestResult)> {
-        self.files().iter().flat_map(|file| file.result.tests.iter().map(move |case| (file, case)))
+        self.files().iter().flat_map(|file| repeat(file).zip(&file.result.tests))
     }
 
-    /// The files that make the check fail.
+    /// Lists the results that make the check fail, each with the id of its file.
+    pub fn failures(&self) -> impl Iterator<Item = (&Id, &TestResult)> {
+        let red = self.tests().filter(|(file, result)| !file.deferred && result.status.is_red());
+        red.map(|(file, result)| (&file.result.id, result))
+    }
+
+    /// Gives the error, if a denied notice decides the outcome.
+    pub fn denial(&self) -> Option<String> {
+        notices::denial(self.outcome(), &self.notices, &self.denied)
+    }
+
+    /// Lists the files that make the check fail.
     pub fn blocking(&self) -> impl Iterator<Item = &CheckedFile> {
         self.files().iter().filter(|file| !file.deferred && file.result.is_red())
     }
 
-    /// Each change, on one line.
+    /// Describes all changes on one line.
     pub fn changes_in_words(&self) -> String {
         self.changes().iter().map(|change| change.message.as_str()).collect::<Vec<_>>().join("; ")
     }
@@ -128,10 +124,10 @@ impl CheckReport {
         }
     }
 
-    pub fn counts(&self) -> CheckCounts {
-        let mut counts = CheckCounts::default();
-        for (file, case) in self.tests() {
-            *match case.status {
+    pub fn counts(&self) -> SummaryJson {
+        let mut counts = SummaryJson { filtered_out: self.filtered_out, ..SummaryJson::default() };
+        for (file, result) in self.tests() {
+            *match result.status {
                 Status::Passed => &mut counts.passed,
                 Status::NotApplicable => &mut counts.not_applicable,
                 _ if file.deferred => &mut counts.deferred,

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::json::CheckJson;
+use super::json::{CheckJson, SummaryJson};
 use super::report::{CheckReport, CheckResult};
 use crate::model::id::Id;
 use crate::model::notice::ChangeKind;
 use crate::model::problem::count;
-use crate::model::test::{Status, TestResult};
+use crate::model::test::Status;
 use crate::model::verdict::Outcome;
 use crate::ui::failures::{full_name, show_case};
 use crate::ui::terminal::Terminal;
@@ -27,7 +27,7 @@ impl Report for CheckReport {
     }
 
     fn json(&self) -> Value {
-        fields(CheckJson::from(self))
+        fields(CheckJson::new(self))
     }
 }
 
@@ -35,6 +35,14 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
     if !report.changes().is_empty() {
         return show_changes(report, terminal);
     }
+    let SummaryJson { passed, failed, deferred, not_applicable, filtered_out } = report.counts();
+    let left_out = [
+        (deferred, "deferred"),
+        (not_applicable, "not applicable"),
+        (filtered_out, "filtered out"),
+    ];
+    let left_out: String =
+        left_out.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!(", {n} {what}")).collect();
     let CheckResult::Ran { environment, cached, seconds, .. } = &report.result else {
         notices::show(&report.notices, &report.denied, terminal);
         if report.pins == 0 {
@@ -44,10 +52,8 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
             );
             report.hints.iter().for_each(|hint| terminal.help(hint));
         } else {
-            terminal.good(
-                "Checked",
-                format!("{}; no test was run{}", count(report.pins, "pin"), left_out(report)),
-            );
+            let pins = count(report.pins, "pin");
+            terminal.good("Checked", format!("{pins}; no test was run{left_out}"));
         }
         return notices::show_denial(report.outcome(), &report.notices, &report.denied, terminal);
     };
@@ -59,44 +65,35 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
     }
     // A library that does not compile fails every test with one message, which is worth reading once.
     let mut explained = BTreeSet::new();
-    for (file, case) in report.tests() {
-        let name = full_name(&file.result.id, case);
-        match case.status {
+    for (file, result) in report.tests() {
+        let id = &file.result.id;
+        let name = full_name(id, result);
+        let status = result.status.description();
+        match result.status {
             Status::Passed if file.deferred && !file.result.is_red() => {
-                terminal.neutral(
-                    "Deferred",
-                    format!(
-                        "{name} passes now; `cargo keep defer --undo {}` guards it again",
-                        file.result.id
-                    ),
-                );
+                let undo = format!("cargo keep defer --undo {id}");
+                terminal
+                    .neutral("Deferred", format!("{name} passes now; `{undo}` guards it again"));
             }
             Status::Passed | Status::NotApplicable if terminal.is_verbose() => {
-                terminal.good(case.status.description(), &name)
+                terminal.good(status, &name)
             }
             Status::Passed | Status::NotApplicable => {}
             _ if file.deferred => terminal.neutral("Deferred", format!("{name} is still red")),
-            _ if !case.status.shows_a_bug() && !explained.insert((&case.message, &case.output)) => {
-                terminal.bad(
-                    &case.status.description().to_uppercase(),
-                    format!("{name}, for the same reason"),
-                );
+            _ if !result.status.shows_a_bug()
+                && !explained.insert((&result.message, &result.output)) =>
+            {
+                terminal.bad(&status.to_uppercase(), format!("{name}, for the same reason"));
             }
-            _ => show_case(&name, case, terminal),
+            _ => show_case(&name, result, terminal),
         }
     }
     notices::show(&report.notices, &report.denied, terminal);
-    let counts = report.counts();
+    let time = format!(" in {seconds:.1}s");
     if is_red {
-        let summary =
-            format!("{} passed, {} failed{}", counts.passed, counts.failed, left_out(report));
-        terminal.bad("Summary", format!("{summary} in {seconds:.1}s"));
+        terminal.bad("Summary", format!("{passed} passed, {failed} failed{left_out}{time}"));
         report.hints.iter().for_each(|hint| terminal.help(hint));
-        let is_in_a_test = |case: &TestResult| {
-            case.status == Status::NoBuild
-                && case.location.as_ref().is_some_and(|at| at.path.starts_with(".keep/"))
-        };
-        if report.tests().any(|(_, case)| is_in_a_test(case)) {
+        if report.tests().any(|(_, result)| result.has_own_compile_error()) {
             terminal.help(
                 "if the API changed on purpose, `cargo keep edit --broken` makes drafts to bring \
                  up to date",
@@ -105,27 +102,10 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
         let otherwise = if report.hints.is_empty() { "" } else { "if that is not the cause, " };
         terminal.help(format!("{otherwise}{when_red}"));
     } else {
-        let how = if *cached {
-            ", cached from an earlier run on the same code".to_owned()
-        } else {
-            format!(" in {seconds:.1}s")
-        };
-        terminal.good(
-            "Passed",
-            format!("{} {environment}{how}{}", count(counts.passed, "test"), left_out(report)),
-        );
+        let how = if *cached { ", cached from an earlier run on the same code" } else { &time };
+        terminal.good("Passed", format!("{} {environment}{how}{left_out}", count(passed, "test")));
     }
     notices::show_denial(report.outcome(), &report.notices, &report.denied, terminal);
-}
-
-fn left_out(report: &CheckReport) -> String {
-    let counts = report.counts();
-    let left_out = [
-        (counts.deferred, "deferred"),
-        (counts.not_applicable, "not applicable"),
-        (report.filtered_out, "filtered out"),
-    ];
-    left_out.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!(", {n} {what}")).collect()
 }
 
 fn show_changes(report: &CheckReport, terminal: &Terminal) {
@@ -136,19 +116,13 @@ fn show_changes(report: &CheckReport, terminal: &Terminal) {
     }
     let ids: BTreeSet<&str> =
         report.changes().iter().filter_map(|change| change.id.as_ref()).map(Id::as_str).collect();
-    let is_cosmetic = report.changes().iter().all(|change| change.cosmetic);
-    let what = if is_cosmetic {
-        "only formatting or comments changed, but a pin is of exact bytes"
-    } else {
-        "what was approved has changed"
+    let what = match report.changes().iter().all(|change| change.cosmetic) {
+        true => "only formatting or comments changed, but a pin is of exact bytes",
+        false => "what was approved has changed",
     };
     terminal.bad("Refused", format!("{what}, so nothing was run"));
 
-    let named = if ids.len() <= 4 {
-        ids.iter().copied().collect::<Vec<_>>().join(" ")
-    } else {
-        "ID...".into()
-    };
+    let named = if ids.len() <= 4 { Vec::from_iter(ids.clone()).join(" ") } else { "ID...".into() };
     let has =
         |kinds: &[ChangeKind]| report.changes().iter().any(|change| kinds.contains(&change.kind));
     let mut ways = Vec::new();

@@ -1,4 +1,4 @@
-//! Which experiment comes next. Every condition is tried in turn, and one that seems to matter is pursued.
+//! Chooses the next experiment. Every condition is tried in turn, and one that seems to matter is pursued.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -8,17 +8,17 @@ use strum::VariantArray;
 
 use crate::lints::flake_cause::{differs, may_differ};
 use crate::model::event::{Event, Observer};
-use crate::model::flake::{Condition, Tally};
+use crate::model::flake::{Condition, ConditionRuns};
 use crate::model::test::{Status, TestId, TestResult};
 use crate::runner::{ExperimentRunner, Observation};
 
-/// By then each condition has had each of its settings.
+/// The number of rounds after which each condition has had each of its settings.
 const LEAST_ROUNDS: usize = 4;
 /// With no failure, this many runs alone rule out a rate of 1%.
 const ENOUGH_ALONE: usize = 300;
 const ENOUGH_ROUNDS: usize = 12;
 const PURSUIT: usize = 6;
-/// How often a smaller set of siblings is tried before it counts as harmless.
+/// The number of times that a smaller set of siblings is tried before it counts as harmless.
 const TRIES_OF_A_SET: usize = 8;
 const SHORTEST_LIMIT: Duration = Duration::from_secs(2);
 
@@ -39,7 +39,7 @@ pub struct Experiments<'a, 'l, 's> {
     telling: BTreeMap<Condition, usize>,
     passed_first: bool,
     /// The first is for the runs alone.
-    pub tallies: Vec<Tally>,
+    pub tallies: Vec<ConditionRuns>,
     /// The smallest set of siblings that was seen to matter.
     pub culprits: Vec<String>,
     pub left_behind: Vec<String>,
@@ -80,13 +80,13 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
     }
 
     pub fn run(&mut self, only: Option<Condition>) -> Result<()> {
-        let applies = |it: &Condition| match only {
-            Some(only) => *it == only || *it == Condition::Alone,
-            None => !it.is_control() && (!it.needs_siblings() || !self.siblings.is_empty()),
+        let applies = |next: &Condition| match only {
+            Some(only) => *next == only || *next == Condition::Alone,
+            None => !next.is_control() && (!next.needs_siblings() || !self.siblings.is_empty()),
         };
         let conditions: Vec<Condition> =
             Condition::VARIANTS.iter().copied().filter(applies).collect();
-        self.tallies = conditions.iter().copied().map(Tally::new).collect();
+        self.tallies = conditions.iter().copied().map(ConditionRuns::new).collect();
         self.record(Condition::Alone, 0)?;
         self.left_behind = self.runner.left_behind().to_vec();
         self.passed_first = self.tallies[0].passed == 1;
@@ -96,9 +96,7 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
         for round in 0.. {
             for &condition in &conditions {
                 let share = self.budget / conditions.len() as u32 * 2;
-                if condition == Condition::Alone
-                    || self.spent.get(&condition).is_none_or(|spent| *spent < share)
-                {
+                if condition == Condition::Alone || self.spent_on(condition) < share {
                     self.record(condition, round)?;
                 }
             }
@@ -109,14 +107,12 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
                 || only == Some(Condition::Alone) && !alone.failures.is_empty();
             let is_open = self.tallies[1..].iter().any(|tally| may_differ(tally, alone))
                 && round < ENOUGH_ROUNDS;
-            let is_steady = self.tallies.iter().all(|it| it.failures.is_empty())
-                || self.tallies.iter().all(|it| it.passed == 0);
+            let is_steady = self.tallies.iter().all(|tally| tally.failures.is_empty())
+                || self.tallies.iter().all(|tally| tally.passed == 0);
+            let enough = if is_steady { ENOUGH_ROUNDS } else { ENOUGH_ROUNDS * 5 };
             let is_done = match is_shown {
                 true => round + 1 >= LEAST_ROUNDS && !is_open || self.time_left() < reserve,
-                false => {
-                    round + 1 >= ENOUGH_ROUNDS * if is_steady { 1 } else { 5 }
-                        && alone.runs() >= ENOUGH_ALONE
-                }
+                false => round + 1 >= enough && alone.runs() >= ENOUGH_ALONE,
             };
             if is_done || self.time_left().is_zero() {
                 break;
@@ -132,24 +128,20 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
-    fn tally(&self, condition: Condition) -> Option<&Tally> {
+    fn spent_on(&self, condition: Condition) -> Duration {
+        self.spent.get(&condition).copied().unwrap_or_default()
+    }
+
+    fn tally(&self, condition: Condition) -> Option<&ConditionRuns> {
         self.tallies.iter().find(|tally| tally.condition == condition)
     }
 
     /// Runs alone are what all else is compared with, so they get a third of the time.
     fn repeat_alone(&mut self, round: usize) -> Result<()> {
         let wanted = (round + 1) * ENOUGH_ALONE / ENOUGH_ROUNDS;
-        let share = self
-            .spent
-            .iter()
-            .filter(|(it, _)| **it != Condition::Alone)
-            .map(|(_, spent)| *spent)
-            .sum::<Duration>()
-            / 2;
+        let share = (self.spent.values().sum::<Duration>() - self.spent_on(Condition::Alone)) / 2;
         for _ in self.tallies[0].runs()..wanted {
-            if self.tallies.len() > 1
-                && self.spent.get(&Condition::Alone).is_some_and(|spent| *spent > share)
-            {
+            if self.tallies.len() > 1 && self.spent_on(Condition::Alone) > share {
                 break;
             }
             self.record(Condition::Alone, 0)?;
@@ -205,7 +197,7 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
             && condition != Condition::Starved
             && !condition.needs_siblings();
         let doubtful =
-            seen.results.extract_if(.., |case| case.status == Status::TimedOut && !is_a_hang);
+            seen.results.extract_if(.., |result| result.status == Status::TimedOut && !is_a_hang);
         self.cut_short
             .extend(doubtful.filter(|_| condition == Condition::Alone && self.usual.is_none()));
         Ok(seen)
@@ -213,7 +205,7 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
 
     fn is_telling(&self, seen: &Observation) -> bool {
         let mostly_fails = self.tallies[0].failures.len() > self.tallies[0].passed;
-        seen.results.iter().any(|case| case.status.is_red() != mostly_fails)
+        seen.results.iter().any(|result| result.status.is_red() != mostly_fails)
     }
 
     fn record(&mut self, condition: Condition, variant: usize) -> Result<()> {
@@ -224,19 +216,19 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
         if is_telling {
             self.telling.insert(condition, variant);
         }
-        if let Some(pass) =
-            seen.results.iter().find(|case| condition == Condition::Alone && !case.status.is_red())
-        {
+        let pass = seen.results.iter().find(|result| !result.status.is_red());
+        if let Some(pass) = pass.filter(|_| condition == Condition::Alone) {
             let took = pass.seconds;
             self.usual = self.usual.max(Some(Duration::from_secs_f64(took)));
-            seen.results.extend(self.cut_short.extract_if(.., |case| case.seconds > took * 10.0));
+            seen.results
+                .extend(self.cut_short.extract_if(.., |result| result.seconds > took * 10.0));
         }
         if self.tally(condition).is_none() {
-            self.tallies.push(Tally::new(condition));
+            self.tallies.push(ConditionRuns::new(condition));
         }
         for tally in self.tallies.iter_mut().filter(|tally| tally.condition == condition) {
-            tally.passed += seen.results.iter().filter(|case| !case.status.is_red()).count();
-            tally.failures.extend(seen.results.drain(..).filter(|case| case.status.is_red()));
+            tally.passed += seen.results.iter().filter(|result| !result.status.is_red()).count();
+            tally.failures.extend(seen.results.drain(..).filter(|result| result.status.is_red()));
             tally.setting = seen.setting.take().filter(|_| is_telling).or(tally.setting.take());
         }
         Ok(())
@@ -248,8 +240,8 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
             (Condition::AfterSiblings, Condition::AfterSiblingProcesses),
             (Condition::BesideSiblings, Condition::BesideSiblingProcesses),
         ];
-        let matters = |(it, _): &(Condition, Condition)| {
-            self.tally(*it).is_some_and(|tally| differs(tally, &self.tallies[0]))
+        let matters = |(condition, _): &(Condition, Condition)| {
+            self.tally(*condition).is_some_and(|tally| differs(tally, &self.tallies[0]))
         };
         let Some((condition, control)) = pairs.into_iter().find(matters) else { return Ok(()) };
         self.culprits = self.narrow(condition)?;
@@ -266,15 +258,12 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
             let size = set.len().div_ceil(parts);
             let without =
                 |start: usize| [&set[..start], &set[set.len().min(start + size)..]].concat();
-            let mut smaller = None;
-            for rest in (0..set.len()).step_by(size).map(without) {
-                smaller = self.with_effect(condition, rest)?;
-                if smaller.is_some() {
-                    break;
+            let mut subsets = (0..set.len()).step_by(size).map(without);
+            match subsets.find_map(|rest| self.with_effect(condition, rest).transpose()) {
+                Some(smaller) => {
+                    set = smaller?;
+                    parts = (parts - 1).max(2);
                 }
-            }
-            match smaller {
-                Some(smaller) => (set, parts) = (smaller, (parts - 1).max(2)),
                 None if size == 1 => break,
                 None => parts *= 2,
             }
@@ -282,7 +271,7 @@ impl<'a, 'l, 's> Experiments<'a, 'l, 's> {
         Ok(set)
     }
 
-    /// Those of `set` that can have had a part in it, if the test is seen to end otherwise than alone.
+    /// Gives the siblings in `set` that can have had a part in it, if the test is seen to end otherwise than alone.
     fn with_effect(
         &mut self,
         condition: Condition,

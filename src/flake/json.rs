@@ -1,72 +1,38 @@
 //! The JSON of `flake`.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::report::FlakeReport;
-use crate::model::flake::Cause;
+use crate::model::flake::{Cause, ConditionRuns};
+use crate::model::test::Status;
 use crate::model::verdict::SandboxKind;
+use crate::ui::json_shapes::json_shapes;
 
-#[derive(Serialize, JsonSchema)]
-pub struct FlakeJson<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a str>,
-    test: &'a str,
-    cause: Cause,
-    evidence: &'a str,
-    remedy: Option<&'a str>,
-    reproduce: Option<&'a str>,
-    /// The failure rate, from 0 to 1, above which the test would have failed, with 95% confidence.
-    rules_out: Option<f64>,
-    conditions: Vec<ConditionJson<'a>>,
-    siblings: &'a [String],
-    left_behind: &'a [String],
-    sandbox: SandboxKind,
-}
-
-impl<'a> From<&'a FlakeReport> for FlakeJson<'a> {
-    fn from(report: &'a FlakeReport) -> Self {
-        let conditions = report.tallies.iter().map(|tally| {
-            let [assertion, timeout, signal, exit_code] = tally.kinds();
-            ConditionJson {
-                name: tally.condition.name(),
-                setting: tally.setting.as_deref(),
-                passed: tally.passed,
-                failed: tally.failures.len(),
-                assertion,
-                timeout,
-                signal,
-                exit_code,
-                message: tally.failures.first().map(|case| case.message.as_str()),
-            }
-        });
-        let conclusion = &report.conclusion;
-        Self {
-            error: (!report.has_runs()).then_some(&conclusion.evidence),
-            test: &report.test,
-            cause: conclusion.cause,
-            evidence: &conclusion.evidence,
-            remedy: conclusion.remedy,
-            reproduce: report.reproduce.as_deref(),
-            rules_out: conclusion.rules_out,
-            conditions: conditions.collect(),
-            siblings: &report.siblings,
-            left_behind: &report.left_behind,
-            sandbox: report.environment.kind,
-        }
+json_shapes! {
+    pub struct FlakeJson<'a>(report: &'a FlakeReport) {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<&'a str> = (!report.has_runs()).then_some(&report.conclusion.evidence),
+        test: &'a str = &report.test,
+        cause: Cause = report.conclusion.cause,
+        evidence: &'a str = &report.conclusion.evidence,
+        remedy: Option<&'a str> = report.conclusion.remedy,
+        reproduce: Option<&'a str> = report.reproduce.as_deref(),
+        /// The failure rate, from 0 to 1, above which the test would have failed, with 95% confidence.
+        rules_out: Option<f64> = report.conclusion.rules_out,
+        conditions: Vec<ConditionJson<'a>> = report.tallies.iter().map(ConditionJson::new).collect(),
+        siblings: &'a [String] = &report.siblings,
+        left_behind: &'a [String] = &report.left_behind,
+        sandbox: SandboxKind = report.environment.kind,
     }
-}
 
-#[derive(Serialize, JsonSchema)]
-pub struct ConditionJson<'a> {
-    name: &'a str,
-    setting: Option<&'a str>,
-    passed: usize,
-    failed: usize,
-    assertion: usize,
-    timeout: usize,
-    signal: usize,
-    exit_code: usize,
-    /// Of its first failure.
-    message: Option<&'a str>,
+    struct ConditionJson<'a>(runs: &'a ConditionRuns) {
+        name: &'a str = runs.condition.name(),
+        setting: Option<&'a str> = runs.setting.as_deref(),
+        passed: usize = runs.passed,
+        failed: usize = runs.failures.len(),
+        assertion: usize = runs.failed_with(Status::Failed),
+        timeout: usize = runs.failed_with(Status::TimedOut),
+        signal: usize = runs.failed_with(Status::Crashed),
+        exit_code: usize = runs.failed_with(Status::LeftEarly),
+        /// Of its first failure.
+        message: Option<&'a str> = runs.failures.first().map(|result| result.message.as_str()),
+    }
 }

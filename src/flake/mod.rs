@@ -11,10 +11,13 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
+use crate::check::kept_jobs;
 use crate::lints::flake_cause::FlakeEvidence;
+use crate::model::candidate::Candidate;
 use crate::model::flake::{Cause, Condition};
+use crate::model::id::best_matches;
 use crate::model::pin::StoreArea;
-use crate::model::problem::{nearest, problem};
+use crate::model::problem::{did_you_mean, problem};
 use crate::model::test::TestId;
 use crate::os::text::shell_word;
 use crate::project::tree::{Snapshot, Tree};
@@ -50,9 +53,9 @@ pub struct FlakeArgs {
 }
 
 fn conditions() -> impl TypedValueParser<Value = Condition> {
-    PossibleValuesParser::new(Condition::VARIANTS.iter().map(|condition| condition.name())).try_map(
-        |name| Condition::VARIANTS.iter().copied().find(|it| it.name() == name).ok_or("unknown"),
-    )
+    let all = || Condition::VARIANTS.iter().copied();
+    PossibleValuesParser::new(all().map(Condition::name))
+        .try_map(move |name| all().find(|condition| condition.name() == name).ok_or("unknown"))
 }
 
 pub fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport> {
@@ -79,8 +82,8 @@ pub fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport>
             };
             let is_shadowed =
                 pinned.is_none() && find_pinned(workspace, &test.to_string())?.is_some();
-            let case = FlakyTest { args, test, source, is_shadowed, snapshot: &snapshot };
-            case.diagnose(runner, Duration::from_secs(config.timeout.get().into()), workspace)
+            let flaky = FlakyTest { args, test, source, is_shadowed, snapshot: &snapshot };
+            flaky.diagnose(runner, Duration::from_secs(config.timeout.get().into()), workspace)
         })
     })?;
     if report.conclusion.cause == Cause::NotFlaky && args.under.is_none() {
@@ -93,39 +96,22 @@ pub fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport>
 fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, String)>> {
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
-    let kept = audit.kept.iter().map(|(id, kept)| {
-        let record = &kept.head.content;
-        (
-            Job::kept(id, &record.pin, kept.test_files.clone()),
-            record.pin.tests.clone(),
-            record.witness.iter().flat_map(|it| it.failures.clone()).next(),
-        )
+    let kept = audit.kept.values().zip(kept_jobs(&audit)).map(|(kept, job)| {
+        let witness = kept.head.content.witness.clone();
+        (job, (kept.pin().tests.clone(), witness.map_or(Vec::new(), |witness| witness.failures)))
     });
     let candidates = store.inbox()?.candidates.into_iter().map(|candidate| {
-        let job = Job::unpinned(
-            &candidate.id,
-            StoreArea::Inbox,
-            &candidate.placement,
-            &candidate.test_files,
-        );
-        let (names, failures) =
-            candidate.trial.map(|trial| (trial.tests, trial.failures)).unwrap_or_default();
-        (job, names, failures.into_iter().next())
+        let Candidate { id, placement, test_files, trial, .. } = candidate;
+        let job = Job::unpinned(&id, StoreArea::Inbox, &placement, &test_files);
+        (job, trial.map(|trial| (trial.tests, trial.failures)).unwrap_or_default())
     });
     let (first, rest) = typed.split_once("::").unwrap_or((typed, ""));
     let mut by_name = Vec::new();
-    for (job, names, failure) in candidates.chain(kept) {
-        if job.id.as_str().eq_ignore_ascii_case(first)
-            && (rest.is_empty()
-                || names.is_empty()
-                || names.iter().any(|name| name.ends_with(rest)))
-        {
-            let name = if rest.is_empty() {
-                failure.map(|failure| failure.test).unwrap_or_default()
-            } else {
-                rest.into()
-            };
-            return Ok(Some((job, name)));
+    for (job, (names, failures)) in candidates.chain(kept) {
+        let may_hold_it = names.is_empty() || names.iter().any(|name| name.ends_with(rest));
+        if job.id.as_str().eq_ignore_ascii_case(first) && may_hold_it {
+            let failed = failures.first().filter(|_| rest.is_empty());
+            return Ok(Some((job, failed.map_or(rest, |failure| &failure.test).to_owned())));
         }
         if names.iter().any(|name| name == typed) {
             by_name.push((job, typed.to_owned()));
@@ -137,42 +123,28 @@ fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, St
 /// An empty name stands for the only test that there is.
 fn choose(runner: &ExperimentRunner<'_, '_>, typed: &str) -> Result<TestId> {
     let tests = runner.tests();
-    let rules: [&dyn Fn(&TestId) -> bool; 3] =
-        [&|test| test.to_string() == typed, &|test| test.answers_to(typed), &|test| {
-            test.to_string().to_lowercase().contains(&typed.to_lowercase())
-        }];
-    let matching = rules
-        .iter()
-        .map(|rule| tests.iter().filter(|test| rule(test)).collect::<Vec<_>>())
-        .find(|found| !found.is_empty());
-    match matching.as_deref() {
-        Some([only]) => Ok((*only).clone()),
-        Some(several) => {
-            let listed: String =
-                several.iter().take(12).map(|test| format!("\n  {test}")).collect();
-            Err(problem(
-                format!("`{typed}` could be any of {} tests:{listed}", several.len()),
-                "name one in full",
-            ))
-        }
-        None => {
-            let last = |name: &str| name.rsplit("::").next().unwrap_or_default().to_owned();
-            let names: Vec<String> = tests.iter().map(|test| last(&test.name)).collect();
-            let help = match (
-                nearest(&last(typed), names.iter().map(String::as_str)),
-                runner.build_failures().first(),
-            ) {
-                (_, Some(case)) => {
-                    format!("it may be among those that do not build: {}", case.message)
-                }
-                (Some(name), None) => format!("did you mean `{name}`?"),
-                (None, None) => "`cargo keep suite --verbose` lists the tests; doctests and \
-                                 custom harnesses cannot be examined"
-                    .into(),
-            };
-            Err(problem(format!("there is no test `{typed}`"), help))
-        }
+    let matching = best_matches(tests.iter(), |test| {
+        let name = test.to_string();
+        [name == typed, test.answers_to(typed), name.to_lowercase().contains(&typed.to_lowercase())]
+    });
+    if let [only] = matching[..] {
+        return Ok(only.clone());
+    } else if !matching.is_empty() {
+        let listed: String = matching.iter().take(12).map(|test| format!("\n  {test}")).collect();
+        let message = format!("`{typed}` could be any of {} tests:{listed}", matching.len());
+        return Err(problem(message, "name one in full"));
     }
+    let last = |name: &str| name.rsplit("::").next().unwrap_or_default().to_owned();
+    let names: Vec<String> = tests.iter().map(|test| last(&test.name)).collect();
+    let help = match runner.build_failures().first() {
+        Some(result) => format!("it may be among those that do not build: {}", result.message),
+        None => did_you_mean(&last(typed), names.iter().map(String::as_str)).unwrap_or(
+            "`cargo keep suite --verbose` lists the tests; doctests and custom harnesses cannot \
+             be examined"
+                .into(),
+        ),
+    };
+    Err(problem(format!("there is no test `{typed}`"), help))
 }
 
 struct FlakyTest<'a> {
@@ -193,62 +165,42 @@ impl FlakyTest<'_> {
     ) -> Result<FlakeReport> {
         let started = Instant::now();
         let environment = runner.environment();
-        let args = self.args;
-        let mut siblings = runner.siblings(&self.test)?;
-        if !args.with.is_empty() {
-            let named = args.with.iter().map(|typed| {
-                let sibling = choose(runner, &format!("{}", self.test.target.test(typed)))
-                    .or_else(|_| choose(runner, typed))?;
-                let apart = || {
-                    problem(
-                        format!("`{sibling}` is not a sibling of `{}`", self.test),
-                        "name another test of the same binary",
-                    )
-                };
-                if sibling.target == self.test.target && sibling != self.test {
-                    Ok(sibling.name)
-                } else {
-                    Err(apart())
-                }
-            });
-            siblings = named.collect::<Result<_>>()?;
+        let Self { args, test, .. } = self;
+        let all_siblings = runner.siblings(test)?;
+        let mut siblings = if args.with.is_empty() { all_siblings } else { Vec::new() };
+        for typed in &args.with {
+            let in_target = test.target.test(typed).to_string();
+            let sibling = choose(runner, &in_target).or_else(|_| choose(runner, typed))?;
+            if sibling.target != test.target || sibling == *test {
+                let message = format!("`{sibling}` is not a sibling of `{test}`");
+                return Err(problem(message, "name another test of the same binary"));
+            }
+            siblings.push(sibling.name);
         }
-        if let Some(condition) = args.under.filter(|it| it.needs_siblings() && siblings.is_empty())
+        if let Some(under) =
+            args.under.filter(|under| under.needs_siblings() && siblings.is_empty())
         {
-            return Err(problem(
-                format!("`{}` has no siblings", self.test),
-                format!("choose another condition than `{}`", condition.name()),
-            ));
+            let help = format!("choose another condition than `{}`", under.name());
+            return Err(problem(format!("`{test}` has no siblings"), help));
         }
-        let mut experiments = Experiments::new(
-            runner,
-            &self.test,
-            siblings,
-            Duration::from_secs(args.budget.get().into()),
-            timeout,
-            workspace.frontend,
-        );
+        let budget = Duration::from_secs(args.budget.get().into());
+        let mut experiments =
+            Experiments::new(runner, test, siblings, budget, timeout, workspace.frontend);
         experiments.run(args.under)?;
 
         let failures = experiments.tallies.iter().flat_map(|tally| &tally.failures);
-        let place = failures
-            .filter_map(|case| case.location.as_ref())
-            .find_map(|at| self.snapshot.source(&at.path));
-        let waits_on_time = place
-            .iter()
-            .chain([&self.source])
-            .any(|text| ["sleep(", "timeout("].iter().any(|sign| text.contains(sign)));
-        let conclusion = FlakeEvidence {
+        let mut places = failures.filter_map(|result| result.location.as_ref());
+        let source = places.find_map(|at| self.snapshot.source(&at.path)).unwrap_or_default();
+        let waits = |text: &str| text.contains("sleep(") || text.contains("timeout(");
+        let evidence = FlakeEvidence {
             tallies: &experiments.tallies,
             passed_only_at_first: experiments.passed_only_at_first(),
-            waits_on_time,
-        }
-        .conclusion();
+            waits_on_time: waits(&source) || waits(&self.source),
+        };
+        let conclusion = evidence.conclusion();
         Ok(FlakeReport {
-            test: self.test.to_string(),
-            reproduce: conclusion
-                .shown_by
-                .map(|condition| self.command(condition, &experiments.culprits)),
+            test: test.to_string(),
+            reproduce: conclusion.shown_by.map(|under| self.command(under, &experiments.culprits)),
             tallies: experiments.tallies,
             siblings: experiments.culprits,
             left_behind: experiments.left_behind,
@@ -259,19 +211,13 @@ impl FlakyTest<'_> {
     }
 
     fn command(&self, condition: Condition, culprits: &[String]) -> String {
-        let mut words = vec![self.test.to_string(), "--under".into(), condition.name().into()];
-        let FlakeArgs { package: packages, features, .. } = self.args;
-        let culprits = if condition.needs_siblings() { culprits } else { &[] };
-        for (option, values) in
-            [("--with", culprits), ("--package", packages), ("--features", features)]
-        {
-            words.extend(values.iter().flat_map(|value| [option.to_owned(), value.clone()]));
+        let test = shell_word(&self.test.to_string());
+        let mut line = format!("cargo keep flake {test} --under {}", condition.name());
+        let FlakeArgs { package, features, .. } = self.args;
+        let with = if condition.needs_siblings() { culprits } else { &[] };
+        for (option, values) in [("with", with), ("package", package), ("features", features)] {
+            line.extend(values.iter().map(|value| format!(" --{option} {}", shell_word(value))));
         }
-        if self.is_shadowed {
-            words.push("--own".into());
-        }
-        words
-            .iter()
-            .fold("cargo keep flake".into(), |line, word| format!("{line} {}", shell_word(word)))
+        if self.is_shadowed { line + " --own" } else { line }
     }
 }

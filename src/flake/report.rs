@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::json::FlakeJson;
-use crate::model::flake::{Cause, Conclusion, Tally};
+use crate::model::flake::{Cause, Conclusion, ConditionRuns};
+use crate::model::test::Status;
 use crate::model::verdict::{Environment, Outcome};
 use crate::ui::failures::explain_case;
 use crate::ui::terminal::{Terminal, Tone};
@@ -13,7 +14,7 @@ const MOST_NAMED: usize = 8;
 
 pub struct FlakeReport {
     pub test: String,
-    pub tallies: Vec<Tally>,
+    pub tallies: Vec<ConditionRuns>,
     /// The smallest set of siblings that was found to matter.
     pub siblings: Vec<String>,
     /// The files and processes that one run leaves.
@@ -28,19 +29,15 @@ impl FlakeReport {
     pub fn has_runs(&self) -> bool {
         self.tallies.iter().any(|tally| tally.runs() > 0)
     }
+}
 
-    pub fn outcome(&self) -> Outcome {
+impl Report for FlakeReport {
+    fn outcome(&self) -> Outcome {
         match self.tallies.iter().any(|tally| !tally.failures.is_empty()) {
             true => Outcome::Fail,
             false if !self.has_runs() => Outcome::Error,
             false => Outcome::Pass,
         }
-    }
-}
-
-impl Report for FlakeReport {
-    fn outcome(&self) -> Outcome {
-        FlakeReport::outcome(self)
     }
 
     fn show(&self, terminal: &Terminal) {
@@ -52,45 +49,37 @@ impl Report for FlakeReport {
                 (passed, 0) => (format!("{passed} passed"), Tone::Good),
                 (_, failed) => (format!("{failed} failed"), Tone::Bad),
             };
-            terminal.status(
-                &verb,
-                tone,
-                format!("{}{}", tally.condition.description(), failures_in_words(tally)),
-            );
+            let condition = tally.condition.description();
+            terminal.status(&verb, tone, format!("{condition}{}", failures_in_words(tally)));
         }
         for (verb, names) in [("Siblings", &self.siblings), ("Leaves", &self.left_behind)] {
-            if !names.is_empty() {
-                let more = names
-                    .len()
-                    .checked_sub(MOST_NAMED + 1)
-                    .map(|more| format!(" and {} more", more + 1));
-                let named = names[..names.len().min(MOST_NAMED)].join(", ");
-                terminal.neutral(verb, format!("{named}{}", more.unwrap_or_default()));
+            if names.len() > MOST_NAMED {
+                let named = names[..MOST_NAMED].join(", ");
+                terminal.neutral(verb, format!("{named} and {} more", names.len() - MOST_NAMED));
+            } else if !names.is_empty() {
+                terminal.neutral(verb, names.join(", "));
             }
         }
-        let tone = if self.outcome() == Outcome::Pass && conclusion.cause == Cause::NotFlaky {
-            Tone::Good
-        } else {
-            Tone::Warning
-        };
-        terminal.status(
-            "Cause",
-            tone,
-            &format!("{}: {}", conclusion.cause.name(), conclusion.evidence),
-        );
+        let is_sound = self.outcome() == Outcome::Pass && conclusion.cause == Cause::NotFlaky;
+        let fact = format!("{}: {}", conclusion.cause.name(), conclusion.evidence);
+        terminal.status("Cause", if is_sound { Tone::Good } else { Tone::Warning }, fact);
         let shown = self.tallies.iter().find(|tally| Some(tally.condition) == conclusion.shown_by);
-        shown.and_then(|tally| tally.failures.first()).inspect(|case| explain_case(case, terminal));
+        if let Some(failure) = shown.and_then(|tally| tally.failures.first()) {
+            explain_case(failure, terminal);
+        }
         self.reproduce.iter().for_each(|command| terminal.neutral("Reproduce", command));
         conclusion.remedy.iter().for_each(|remedy| terminal.help(remedy));
     }
 
     fn json(&self) -> Value {
-        fields(FlakeJson::from(self))
+        fields(FlakeJson::new(self))
     }
 }
 
-fn failures_in_words(tally: &Tally) -> String {
-    let kinds = tally.kinds().into_iter().zip(["assertion", "timeout", "signal", "exit code"]);
+fn failures_in_words(tally: &ConditionRuns) -> String {
+    let statuses = [Status::Failed, Status::TimedOut, Status::Crashed, Status::LeftEarly];
+    let counts = statuses.into_iter().map(|status| tally.failed_with(status));
+    let kinds = counts.zip(["assertion", "timeout", "signal", "exit code"]);
     let kinds: Vec<String> =
         kinds.filter(|(n, _)| *n > 0).map(|(n, kind)| format!("{n} by {kind}")).collect();
     if kinds.is_empty() {

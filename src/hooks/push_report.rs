@@ -74,7 +74,7 @@ impl Report for Vec<PushedRef> {
         let refs = self.iter().map(|pushed| PushedRefJson {
             name: &pushed.name,
             lost: &pushed.lost,
-            check: (&pushed.check).into(),
+            check: CheckJson::new(&pushed.check),
         });
         fields(PushJson { refs: refs.collect() })
     }

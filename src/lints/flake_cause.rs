@@ -2,7 +2,7 @@
 //!
 //! A condition counts only if chance is a poor explanation of its difference from running alone.
 
-use crate::model::flake::{Cause, Conclusion, Condition, Tally};
+use crate::model::flake::{Cause, Conclusion, Condition, ConditionRuns};
 use crate::model::problem::count;
 use crate::model::test::TestResult;
 
@@ -31,7 +31,7 @@ const EXHAUSTED: &[&str] = &[
 
 pub struct FlakeEvidence<'a> {
     /// The results under each condition. The first is for the runs in isolation.
-    pub tallies: &'a [Tally],
+    pub tallies: &'a [ConditionRuns],
     /// Its first run passed, and no later one alone did.
     pub passed_only_at_first: bool,
     /// The file in which it fails has a sleep or a timeout.
@@ -40,7 +40,7 @@ pub struct FlakeEvidence<'a> {
 
 /// The chance of a difference at least this large between two tallies of the same coin: Fisher's exact
 /// test, in the direction that was seen.
-fn p_value(a: &Tally, b: &Tally) -> f64 {
+fn p_value(a: &ConditionRuns, b: &ConditionRuns) -> f64 {
     let (a, b) = if rate(a) >= rate(b) { (a, b) } else { (b, a) };
     let choose =
         |n: usize, k: usize| (0..k).map(|i| ((n - i) as f64 / (i + 1) as f64).ln()).sum::<f64>();
@@ -50,11 +50,11 @@ fn p_value(a: &Tally, b: &Tally) -> f64 {
     splits.map(|k| (choose(a.runs(), k) + choose(b.runs(), failures - k) - all).exp()).sum()
 }
 
-fn rate(tally: &Tally) -> f64 {
+fn rate(tally: &ConditionRuns) -> f64 {
     tally.failures.len() as f64 / tally.runs().max(1) as f64
 }
 
-pub fn differs(tally: &Tally, alone: &Tally) -> bool {
+pub fn differs(tally: &ConditionRuns, alone: &ConditionRuns) -> bool {
     // In a test that fails at random anyway, whatever touches the timing moves the rate a little.
     let is_about_timing = matches!(tally.condition, Condition::Starved | Condition::OneCpu);
     let is_steady = |tally| !(0.05..=0.95).contains(&rate(tally));
@@ -62,7 +62,7 @@ pub fn differs(tally: &Tally, alone: &Tally) -> bool {
 }
 
 /// Whether more runs might show that it [`differs`].
-pub fn may_differ(tally: &Tally, alone: &Tally) -> bool {
+pub fn may_differ(tally: &ConditionRuns, alone: &ConditionRuns) -> bool {
     let breaks_a_rule = alone.failures.is_empty() && !tally.failures.is_empty()
         || alone.passed == 0 && tally.passed > 0;
     !differs(tally, alone) && (breaks_a_rule || p_value(tally, alone) < SUGGESTIVE)
@@ -76,8 +76,9 @@ impl FlakeEvidence<'_> {
     pub fn conclusion(&self) -> Conclusion {
         let alone = &self.tallies[0];
         let Some((cause, tally)) = self.by_experiment() else { return self.by_elimination() };
-        let failed =
-            |tally: &Tally| format!("{} of {}", tally.failures.len(), count(tally.runs(), "run"));
+        let failed = |tally: &ConditionRuns| {
+            format!("{} of {}", tally.failures.len(), count(tally.runs(), "run"))
+        };
         let setting =
             tally.setting.as_ref().map(|setting| format!(" ({setting})")).unwrap_or_default();
         let condition = tally.condition.description();
@@ -88,17 +89,17 @@ impl FlakeEvidence<'_> {
         Conclusion { cause, evidence, remedy: remedy(cause), shown_by, rules_out: None }
     }
 
-    fn differing(&self, condition: Condition) -> Option<&Tally> {
+    fn differing(&self, condition: Condition) -> Option<&ConditionRuns> {
         let alone = &self.tallies[0];
         self.tallies.iter().find(|tally| tally.condition == condition && differs(tally, alone))
     }
 
-    fn worse(&self, condition: Condition) -> Option<&Tally> {
+    fn worse(&self, condition: Condition) -> Option<&ConditionRuns> {
         self.differing(condition).filter(|tally| rate(tally) > rate(&self.tallies[0]))
     }
 
     /// An earlier cause would also show under the later conditions, and not the other way round.
-    fn by_experiment(&self) -> Option<(Cause, &Tally)> {
+    fn by_experiment(&self) -> Option<(Cause, &ConditionRuns)> {
         use Condition::*;
 
         // Parallel tests also take CPU time. If starvation alone fails it, only the message can tell.
@@ -215,14 +216,14 @@ mod tests {
     use super::*;
     use crate::model::test::Status;
 
-    fn tally(condition: Condition, failed: usize, passed: usize, message: &str) -> Tally {
+    fn tally(condition: Condition, failed: usize, passed: usize, message: &str) -> ConditionRuns {
         let failures = vec![TestResult::new("t", Status::Failed, message); failed];
-        Tally { passed, failures, ..Tally::new(condition) }
+        ConditionRuns { passed, failures, ..ConditionRuns::new(condition) }
     }
 
     #[track_caller]
     fn check(seen: &[(Condition, usize, usize)], message: &str, cause: Cause) -> Conclusion {
-        let tallies: Vec<Tally> = seen
+        let tallies: Vec<ConditionRuns> = seen
             .iter()
             .map(|&(condition, failed, passed)| tally(condition, failed, passed, message))
             .collect();

@@ -62,7 +62,7 @@ pub fn run(report: &RunReport) -> Value {
         "ending": journal.ending,
         "cycles": journal.cycles.len(),
         "max_cycles": journal.goal.max_cycles,
-        "counts": journal.now.as_ref().map(TalliesJson::of),
+        "counts": journal.now.as_ref().map(TalliesJson::new),
         "sandbox": journal.now.as_ref().and_then(|now| Some(now.environment.as_ref()?.kind)),
         "red": journal.red().len(),
         "task": task.map(|task| {

@@ -1,7 +1,8 @@
 //! A test that waits in the inbox, and what was decided about it.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::digest::Digest;
 use super::id::Id;
@@ -10,15 +11,14 @@ use super::pin::{BuildLocation, TestFiles};
 use super::record::{Author, Witness};
 use super::test::{Failure, FileResult, Status};
 
-/// How often a candidate is run.
+/// The number of times that a candidate is run.
 pub const TRIAL_RUNS: usize = 3;
 
 /// Starts the line of a finding that asks the reviewer something.
 pub const QUESTION: &str = "Question:";
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, IntoStaticStr)]
+#[schemars(rename = "Standing")]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum CandidateStatus {
@@ -31,19 +31,16 @@ pub enum CandidateStatus {
 }
 
 impl CandidateStatus {
-    pub fn of(result: &FileResult) -> Self {
+    pub fn of(file: &FileResult) -> Self {
         let always_fails = |name: &String| {
-            result
-                .tests
-                .iter()
-                .filter(|case| case.test.name == *name)
-                .all(|case| case.status.shows_a_bug())
+            let mut runs = file.tests.iter().filter(|result| result.test.name == *name);
+            runs.all(|result| result.status.shows_a_bug())
         };
-        match result.not_run_reason() {
-            Some(case) if case.status == Status::NotApplicable => Self::NotApplicable,
+        match file.not_run_reason() {
+            Some(result) if result.status == Status::NotApplicable => Self::NotApplicable,
             Some(_) => Self::NoBuild,
-            None if result.names().iter().any(always_fails) => Self::Confirmed,
-            None if result.is_red() => Self::Flaky,
+            None if file.names().iter().any(always_fails) => Self::Confirmed,
+            None if file.is_red() => Self::Flaky,
             None => Self::Passes,
         }
     }
@@ -54,7 +51,7 @@ impl CandidateStatus {
 }
 
 /// How the run on `--base` compares with the run here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OnBase {
     Regression,
@@ -76,7 +73,7 @@ impl OnBase {
     }
 }
 
-/// What running a candidate showed.
+/// The result of running a candidate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trial {
     /// The bytes and placement that were run.
@@ -89,18 +86,7 @@ pub struct Trial {
     pub witness: Option<Witness>,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Mark {
@@ -151,7 +137,7 @@ impl Candidate {
         self.marking.as_ref().map(|marking| marking.mark).or(default)
     }
 
-    /// What follows `Question:` in the finding, to the end of that paragraph.
+    /// Gives the text after `Question:` in the finding, to the end of that paragraph.
     pub fn question(&self) -> Option<String> {
         let lines = self.finding.lines().map(str::trim);
         let mut lines = lines.skip_while(|line| !line.starts_with(QUESTION));
@@ -171,12 +157,12 @@ impl Candidate {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Decision {
     pub id: Id,
-    /// Of the test's source.
+    /// The digest of the test's source.
     pub sha256: Digest,
     pub mark: Mark,
     pub finding: String,
     pub note: String,
-    /// What the test observed, which for `intended` is the behaviour that must stay.
+    /// The failures, which for `intended` show the behaviour that must stay.
     pub failures: Vec<Failure>,
     pub by: Author,
 }

@@ -2,13 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::test::{Status, TestResult};
 
 /// One thing that differs from running the test by itself on a clean file system.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Condition {
     Alone,
@@ -59,9 +58,9 @@ impl Condition {
     }
 }
 
-/// What the runs under one condition came to.
+/// The results of the runs under one condition.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Tally {
+pub struct ConditionRuns {
     pub condition: Condition,
     pub passed: usize,
     pub failures: Vec<TestResult>,
@@ -69,7 +68,7 @@ pub struct Tally {
     pub setting: Option<String>,
 }
 
-impl Tally {
+impl ConditionRuns {
     pub fn new(condition: Condition) -> Self {
         Self { condition, passed: 0, failures: Vec::new(), setting: None }
     }
@@ -78,14 +77,12 @@ impl Tally {
         self.passed + self.failures.len()
     }
 
-    /// The failures by assertion, timeout, signal and exit code.
-    pub fn kinds(&self) -> [usize; 4] {
-        [Status::Failed, Status::TimedOut, Status::Crashed, Status::LeftEarly]
-            .map(|status| self.failures.iter().filter(|case| case.status == status).count())
+    pub fn failed_with(&self, status: Status) -> usize {
+        self.failures.iter().filter(|result| result.status == status).count()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {
@@ -110,11 +107,11 @@ impl Cause {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conclusion {
     pub cause: Cause,
-    /// What was seen, in one sentence.
+    /// The observation, in one sentence.
     pub evidence: String,
     pub remedy: Option<&'static str>,
     /// The condition under which it fails most surely.
     pub shown_by: Option<Condition>,
-    /// For a test that never failed: the rate that its runs alone rule out, with 95% confidence.
+    /// The failure rate that its runs alone rule out with 95% confidence, if it never failed.
     pub rules_out: Option<f64>,
 }

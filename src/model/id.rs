@@ -6,7 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::problem::{nearest, problem};
+use super::problem::{did_you_mean, problem};
 
 const MAX_LEN: usize = 100;
 
@@ -53,28 +53,33 @@ impl Id {
         // The path of a test's file names it too.
         let typed = if typed.ends_with(".rs") { super::path::stem(typed) } else { typed };
         let lower = typed.to_lowercase();
-        let matchers: [&dyn Fn(&Id) -> bool; 3] =
-            [&|id| id.0 == typed, &|id| id.0.to_lowercase() == lower, &|id| {
-                !lower.is_empty() && id.0.to_lowercase().starts_with(&lower)
-            }];
-        for matches in matchers {
-            let found: Vec<&str> =
-                known.iter().filter(|id| matches(id)).map(|id| id.as_str()).collect();
-            match found[..] {
-                [] => {}
-                [one] => return Ok(Id(one.to_owned())),
-                _ => {
-                    let help = format!("name one of: {}", found.join(", "));
-                    return Err(problem(format!("`{typed}` fits more than one {noun}"), help));
-                }
+        let found = best_matches(known.iter().copied(), |id| {
+            let name = id.0.to_lowercase();
+            [id.0 == typed, name == lower, !lower.is_empty() && name.starts_with(&lower)]
+        });
+        match found[..] {
+            [one] => Ok(one.clone()),
+            [] => {
+                let help = did_you_mean(typed, known.into_iter().map(Id::as_str))
+                    .unwrap_or("`cargo keep status` lists the ids".into());
+                Err(problem(format!("there is no {noun} `{typed}`"), help))
+            }
+            _ => {
+                let names: Vec<&str> = found.into_iter().map(Id::as_str).collect();
+                let help = format!("name one of: {}", names.join(", "));
+                Err(problem(format!("`{typed}` fits more than one {noun}"), help))
             }
         }
-        let help = match nearest(typed, known.iter().map(|id| id.as_str())) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "`cargo keep status` lists the ids".to_owned(),
-        };
-        Err(problem(format!("there is no {noun} `{typed}`"), help))
     }
+}
+
+/// Finds the items that meet the first rule that any item meets. `rules` tests one item, strictest rule first.
+pub fn best_matches<'a, T, const N: usize>(
+    items: impl Iterator<Item = &'a T> + Clone,
+    rules: impl Fn(&T) -> [bool; N],
+) -> Vec<&'a T> {
+    let meeting = |rule: usize| Vec::from_iter(items.clone().filter(|item| rules(item)[rule]));
+    (0..N).map(meeting).find(|found| !found.is_empty()).unwrap_or_default()
 }
 
 fn is_word(c: char) -> bool {

@@ -38,9 +38,8 @@ impl Manifest {
     /// Adds the entries that `other` has changed since `base`. Records are never dropped, so this cannot
     /// conflict. The rest of `other` stays out: a cherry-pick does not bring the files of those entries.
     pub fn merge(&mut self, other: &Manifest, base: &Manifest) {
-        for (id, record) in
-            other.records().filter(|(id, _)| other.tests.get(id) != base.tests.get(id))
-        {
+        let has_changed = |id: &Id| other.tests.get(id) != base.tests.get(id);
+        for (id, record) in other.records().filter(|(id, _)| has_changed(id)) {
             self.insert(id, record.clone());
         }
         for change in &other.signers {
@@ -73,8 +72,7 @@ impl ManifestEntry {
         let mut pending: Vec<&Digest> = record.content.parents.iter().collect();
         while let Some(hash) = pending.pop() {
             if found.insert(hash) {
-                pending
-                    .extend(self.get(hash).into_iter().flat_map(|record| &record.content.parents));
+                pending.extend(self.get(hash).iter().flat_map(|parent| &parent.content.parents));
             }
         }
         found

@@ -1,7 +1,6 @@
-//! What a file is, apart from its bytes.
+//! The mode of a file.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The three kinds of file that git tells apart, with its numbers for them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,7 +12,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// From a mode as git or `stat` gives it. A directory, a submodule or a device has none.
+    /// Converts a mode as git or `stat` gives it. A directory, a submodule or a device has none.
     pub fn from_bits(bits: u32) -> Option<Self> {
         match bits & 0o170000 {
             0o120000 => Some(Self::Link),

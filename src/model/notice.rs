@@ -1,7 +1,8 @@
-//! What a check has to say besides the results of tests.
+//! The notices and pin changes that a check reports besides the results of tests.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::id::Id;
 
@@ -14,10 +15,9 @@ use super::id::Id;
     PartialOrd,
     Ord,
     Serialize,
-    Deserialize,
     JsonSchema,
-    strum::IntoStaticStr,
-    strum::VariantArray,
+    IntoStaticStr,
+    VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -35,7 +35,7 @@ pub enum NoticeKind {
 
 /// The rule of a notice that says that a changed file could not be read, so the others say nothing of it.
 pub const NOT_ANALYSED: &str = "not-analysed";
-/// How the message of that notice starts.
+/// The start of the message of that notice.
 pub const UNPARSED: &str = "this file has changed and could not be analysed, for its depth, its syntax or the size of its crate";
 
 impl NoticeKind {
@@ -45,25 +45,38 @@ impl NoticeKind {
 }
 
 /// Something that cannot be prevented but should be seen.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Notice {
     pub kind: NoticeKind,
     pub rule: String,
-    /// From the workspace root.
+    /// The path from the workspace root.
     pub path: String,
     pub line: Option<usize>,
     pub message: String,
 }
 
 impl Notice {
-    /// Its kind, rule and place.
+    pub fn new(kind: NoticeKind, rule: &str, path: impl Into<String>, message: String) -> Self {
+        Self { kind, rule: rule.to_owned(), path: path.into(), line: None, message }
+    }
+
+    pub fn at_line(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    /// Whether `other` comes from the same rule at the same place.
+    pub fn repeats(&self, other: &Notice) -> bool {
+        self.rule == other.rule && self.path == other.path && self.line == other.line
+    }
+
+    /// Gives its kind, rule and place on one line.
     pub fn heading(&self) -> String {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         format!("{} ({}) in {}{line}", self.kind.name(), self.rule, self.path)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ChangeKind {
     Edited,
@@ -80,9 +93,9 @@ pub enum ChangeKind {
 }
 
 /// A kept test or its pin is not as it was approved.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PinChange {
-    /// Absent for a change to `allowed_signers`.
+    /// The test, or `None` for a change to `allowed_signers`.
     pub id: Option<Id>,
     pub path: String,
     pub kind: ChangeKind,

@@ -1,5 +1,7 @@
 //! Foreseeable errors, each with the step that gets the user past it.
 
+use anyhow::Result;
+
 /// An error whose cause is known well enough to say what to do next.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -36,7 +38,7 @@ pub struct NoEngine {
 #[error("service `{name}` {why}{}", quoted_log(log))]
 pub struct ServiceFailure {
     pub name: String,
-    /// What it did, as in "exited with code 1 before it was ready".
+    /// The reason, as in "exited with code 1 before it was ready".
     pub why: String,
     /// The last lines that it printed.
     pub log: String,
@@ -56,10 +58,8 @@ pub fn help_for(error: &anyhow::Error) -> Option<String> {
             return Some(help.to_owned());
         }
         if let Some(ServiceFailure { name, .. }) = cause.downcast_ref() {
-            return Some(format!(
-                "no test has a verdict; fix the service, or `[services.{name}]` in \
-                 .keep/config.toml"
-            ));
+            let table = format!("`[services.{name}]` in .keep/config.toml");
+            return Some(format!("no test has a verdict; fix the service, or {table}"));
         }
         if let Some(io) = cause.downcast_ref::<std::io::Error>() {
             return (io.kind() == std::io::ErrorKind::StorageFull).then(|| DISK_FULL.to_owned());
@@ -83,11 +83,16 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         .map(|(_, name)| name)
 }
 
-/// What was probably meant, where serde says: unknown field `typed`, expected one of `first`, `second`.
+/// Suggests the one of `known` that `typed` is most likely a typo for.
+pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest(typed, known).map(|name| format!("did you mean `{name}`?"))
+}
+
+/// Suggests a field, where serde says: unknown field `typed`, expected one of `first`, `second`.
 pub fn suggest_field(message: &str) -> Option<String> {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let typed = quoted.next().filter(|_| message.starts_with("unknown"))?;
-    nearest(typed, quoted).map(|key| format!("did you mean `{key}`?"))
+    did_you_mean(typed, quoted)
 }
 
 /// "1 test", "2 tests".
@@ -95,21 +100,15 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-/// So that ten bad files take one run to find, not ten.
-pub fn collect_errors<T>(
-    results: impl Iterator<Item = anyhow::Result<T>>,
-) -> anyhow::Result<Vec<T>> {
-    let (mut good, mut bad) = (Vec::new(), Vec::new());
-    results.for_each(|result| {
-        result.map(|value| good.push(value)).unwrap_or_else(|error| bad.push(error))
-    });
+/// Collects all errors into one, so that ten bad files take one run to find, not ten.
+pub fn collect_errors<T>(results: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut bad = Vec::new();
+    let good = results.filter_map(|result| result.map_err(|error| bad.push(error)).ok()).collect();
     if bad.len() < 2 {
         return bad.pop().map_or(Ok(good), Err);
     }
     let mut helps: Vec<String> = bad.iter().filter_map(help_for).collect();
     helps.dedup();
-    Err(problem(
-        bad.iter().map(|error| format!("{error:#}")).collect::<Vec<_>>().join("\n"),
-        helps.join("\n"),
-    ))
+    let messages: Vec<String> = bad.iter().map(|error| format!("{error:#}")).collect();
+    Err(problem(messages.join("\n"), helps.join("\n")))
 }

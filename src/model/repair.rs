@@ -1,13 +1,13 @@
 //! A run of the repair loop: what was red, what an agent did about it, and what came of that.
 //!
-//! [`Journal`] and all that it holds are a stored format.
+//! The types that derive `Serialize` are given to `templates/agents/fix.md`, which uses their field names.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::id::Id;
+use super::id::{Id, best_matches};
 use super::notice::Notice;
 use super::record::CommitId;
 use super::suite::Cluster;
@@ -16,17 +16,17 @@ use super::verdict::{Environment, Outcome};
 
 /// A test that is still red after this many cycles gets a brief that asks for another approach.
 pub const ESCALATE_AFTER: usize = 3;
-/// In the directory of a run that is steered through MCP: the brief for the next cycle.
+/// The file with the brief for the next cycle, in the directory of an MCP run.
 pub const BRIEF: &str = "brief.md";
 pub const USUAL_CYCLES: usize = 5;
 pub const MOST_CYCLES: usize = 30;
 
-/// What a run is to repair.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// The failures that a run is to repair.
+#[derive(Clone, Debug, Default)]
 pub struct Goal {
     /// The project's own failing tests, as well as the kept ones.
     pub suite: bool,
-    /// What fails there too is left alone.
+    /// The commit whose own failures are left alone.
     pub base: Option<CommitId>,
     /// The failures that a log names. With any, the project's other failures are left alone.
     pub logged: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Goal {
 }
 
 /// Who makes the edits, and so where they are made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Driver {
     /// An agent that we start, in a scratch copy.
@@ -44,9 +44,7 @@ pub enum Driver {
     Mcp,
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum RunState {
@@ -82,10 +80,10 @@ impl RunState {
 }
 
 /// A test, a command or a service that is not as it should be.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct FailingTest {
     pub name: String,
-    /// Of a kept test.
+    /// The id, if it is a kept test.
     pub id: Option<Id>,
     pub status: Status,
     pub message: String,
@@ -95,19 +93,19 @@ pub struct FailingTest {
 }
 
 /// One full run of the kept tests and the suite.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct RunSummary {
     pub kept: Counts,
     pub suite: Counts,
-    /// What stands between this tree and success.
+    /// The failures that stand between this tree and success.
     pub red: Vec<FailingTest>,
-    /// Of `red`, largest first.
+    /// The clusters of `red`, largest first.
     pub clusters: Vec<Cluster>,
     pub flaky: Vec<String>,
     /// Failures that are no part of the goal, each with the reason.
     pub left_alone: BTreeMap<String, String>,
     pub notices: Vec<Notice>,
-    /// What a green here does not show.
+    /// The things that a green here does not show.
     pub unproven: Vec<String>,
     pub environment: Option<Environment>,
 }
@@ -140,25 +138,25 @@ impl CycleOutcome {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Cycle {
     pub number: usize,
     /// The cause that was handed over, and its tests.
     pub task: Cluster,
-    /// All that was red when it began.
+    /// The tests that were red when it began.
     pub red: Vec<String>,
-    /// In the agent's words. Everything else here was observed.
+    /// The cause, in the agent's words. Everything else here was observed.
     pub hypothesis: String,
     pub files: Vec<String>,
-    /// Cut short if it is long.
+    /// The diff, cut short if it is long.
     pub diff: String,
     pub outcome: CycleOutcome,
     pub turned_green: Vec<String>,
-    /// Why it was rejected, and what went wrong with the agent.
+    /// The reasons for rejecting it, and what went wrong with the agent.
     pub remarks: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Journal {
     pub id: Id,
     pub started: String,
@@ -166,12 +164,12 @@ pub struct Journal {
     pub agent: String,
     pub goal: Goal,
     pub state: RunState,
-    /// Why it ended as it did.
+    /// The reason that it ended as it did.
     pub ending: String,
     /// The commit that the working tree stood on.
     pub head: Option<CommitId>,
     pub before: Option<RunSummary>,
-    /// Of the newest change that was not rejected.
+    /// The summary of the newest change that was not rejected.
     pub now: Option<RunSummary>,
     pub cycles: Vec<Cycle>,
     /// The reason for each, by the id of a kept test or the name of any other.
@@ -185,28 +183,30 @@ impl Journal {
         self.now.as_ref().map_or(&[], |now| &now.red)
     }
 
-    /// By its name, by a kept test's id, or by the end of its name.
+    /// Finds a red test by its name, by a kept test's id, or by the end of its name.
     pub fn red_named(&self, typed: &str) -> Option<&FailingTest> {
-        let tests: [&dyn Fn(&FailingTest) -> bool; 3] = [
-            &|red| red.name == typed,
-            &|red| red.id.as_ref().is_some_and(|id| id.as_str() == typed),
-            &|red| red.name.ends_with(&format!("::{typed}")),
-        ];
-        tests.into_iter().find_map(|matches| self.red().iter().find(|red| matches(red)))
+        let rules = |red: &FailingTest| {
+            let is_id = red.id.as_ref().is_some_and(|id| id.as_str() == typed);
+            [red.name == typed, is_id, red.name.ends_with(&format!("::{typed}"))]
+        };
+        best_matches(self.red().iter(), rules).first().copied()
     }
 
     pub fn dispute_of(&self, red: &FailingTest) -> Option<&str> {
         self.disputes.get(red.id.as_ref().map_or(red.name.as_str(), Id::as_str)).map(String::as_str)
     }
 
-    pub fn is_disputed(&self, red: &FailingTest) -> bool {
-        self.dispute_of(red).is_some()
+    /// Lists the red tests that are not disputed.
+    pub fn undisputed(&self) -> impl Iterator<Item = &FailingTest> {
+        self.red().iter().filter(|red| self.dispute_of(red).is_none())
     }
 
     pub fn was_just_rejected(&self) -> bool {
-        self.cycles
-            .last()
-            .is_some_and(|it| matches!(it.outcome, CycleOutcome::Undone | CycleOutcome::Refused))
+        matches!(self.last_outcome(), Some(CycleOutcome::Undone | CycleOutcome::Refused))
+    }
+
+    pub fn last_outcome(&self) -> Option<CycleOutcome> {
+        self.cycles.last().map(|cycle| cycle.outcome)
     }
 
     pub fn ending(&self) -> &str {
@@ -219,13 +219,12 @@ impl Journal {
 
     /// The cycles in which any of `tests` was handed over.
     pub fn tries<'a>(&'a self, tests: &'a [String]) -> impl Iterator<Item = &'a Cycle> {
-        self.cycles.iter().filter(|cycle| cycle.task.tests.iter().any(|it| tests.contains(it)))
+        self.cycles.iter().filter(|cycle| cycle.task.tests.iter().any(|test| tests.contains(test)))
     }
 
     /// The largest cluster that is not disputed. One that has had its escalation gives way to the others.
     pub fn task(&self) -> Option<Cluster> {
-        let open: BTreeSet<&String> =
-            self.red().iter().filter(|red| !self.is_disputed(red)).map(|red| &red.name).collect();
+        let open: BTreeSet<&String> = self.undisputed().map(|red| &red.name).collect();
         let mut clusters = self.now.as_ref()?.clusters.clone();
         clusters.iter_mut().for_each(|cluster| cluster.tests.retain(|test| open.contains(test)));
         clusters.into_iter().filter(|cluster| !cluster.tests.is_empty()).min_by_key(|cluster| {

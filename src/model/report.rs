@@ -4,7 +4,7 @@ use super::id::Id;
 use super::record::{Author, Record};
 
 #[derive(Clone, Debug)]
-pub struct Approval {
+pub struct NewApproval {
     pub id: Id,
     pub record: Record,
 }

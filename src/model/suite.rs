@@ -22,6 +22,10 @@ impl SuiteRun {
         self.results.iter().filter(|result| result.flaky)
     }
 
+    pub fn has_unbuilt_target(&self) -> bool {
+        self.results.iter().any(TestResult::is_unbuilt_target)
+    }
+
     pub fn counts(&self) -> Counts {
         Counts::of(&self.results)
     }
@@ -47,12 +51,9 @@ impl SuiteRun {
     pub fn could_not_list(&self, target: &TestTarget) -> bool {
         let hides_target = |failed: &TestResult| match failed.test.target.kind {
             _ if failed.test.target == *target => true,
-            TargetKind::Lib | TargetKind::Bin | TargetKind::Command
-                if failed.is_unbuilt_target() =>
-            {
-                true
-            }
-            kind @ (TargetKind::Doc | TargetKind::Command) => target.kind == kind,
+            TargetKind::Lib | TargetKind::Bin => failed.is_unbuilt_target(),
+            TargetKind::Command => failed.is_unbuilt_target() || target.kind == TargetKind::Command,
+            TargetKind::Doc => target.kind == TargetKind::Doc,
             _ => false,
         };
         let is_listed =
@@ -100,7 +101,7 @@ impl ExtraCommand {
 }
 
 /// A test that ran on the base, and has no counterpart that runs here.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LostTest {
     pub test: TestId,
     pub kind: LossKind,
@@ -108,7 +109,7 @@ pub struct LostTest {
     pub location: Option<Location>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum LossKind {
     Gone,
@@ -128,7 +129,7 @@ impl LossKind {
 }
 
 /// A group of failures that seem to have one cause.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Cluster {
     pub kind: ClusterKind,
     /// One line, with whatever differs between the tests left out.
@@ -138,9 +139,7 @@ pub struct Cluster {
     pub tests: Vec<String>,
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ClusterKind {
     CompileError,

@@ -5,6 +5,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::id::Id;
 use super::path::RelPath;
@@ -98,21 +99,27 @@ impl fmt::Display for TestId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     Passed,
     Failed,
     Crashed,
+    #[strum(serialize = "timed out")]
     TimedOut,
     /// The process ended, or claimed success, without proof that the test reached its end.
+    #[strum(serialize = "left early")]
     LeftEarly,
+    #[strum(serialize = "not built")]
     NoBuild,
     /// A pinned name is not in the binary, or the test's package or module is gone.
     Missing,
     /// The build or the run changed a pinned file in the copy.
     Tampered,
+    #[strum(serialize = "not run")]
     NotRun,
+    #[strum(serialize = "not applicable")]
     NotApplicable,
     /// The test is ignored. A kept test never is, since it runs whatever its attributes say.
     #[schemars(skip)]
@@ -130,19 +137,7 @@ impl Status {
     }
 
     pub fn description(self) -> &'static str {
-        match self {
-            Status::Passed => "passed",
-            Status::Failed => "failed",
-            Status::Crashed => "crashed",
-            Status::TimedOut => "timed out",
-            Status::LeftEarly => "left early",
-            Status::NoBuild => "not built",
-            Status::Missing => "missing",
-            Status::Tampered => "tampered",
-            Status::NotRun => "not run",
-            Status::NotApplicable => "not applicable",
-            Status::Skipped => "skipped",
-        }
+        self.into()
     }
 }
 
@@ -250,8 +245,7 @@ impl TestResult {
 }
 
 /// A summary of a failed test, short enough to be committed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Failure {
     pub test: String,
     pub status: Status,
@@ -293,16 +287,13 @@ impl FileResult {
 
     /// Lists the first failure of each test that went wrong.
     pub fn failures(&self) -> Vec<Failure> {
-        let first_failure = |name: &String| {
-            self.tests
-                .iter()
-                .find(|result| result.test.name == *name && result.status.shows_a_bug())
-        };
+        let failed = self.tests.iter().filter(|result| result.status.shows_a_bug());
+        let first_failure = |name: &String| failed.clone().find(|result| result.test.name == *name);
         self.names().iter().filter_map(first_failure).map(TestResult::failure).collect()
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Counts {
     pub passed: usize,
     pub failed: usize,

@@ -33,12 +33,11 @@ pub struct Environment {
 
 impl fmt::Display for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.kind {
-            SandboxKind::Docker => write!(f, "in Docker ({})", self.detail),
-            SandboxKind::Local => {
-                write!(f, "in the local sandbox, with no container ({})", self.detail)
-            }
-        }
+        let place = match self.kind {
+            SandboxKind::Docker => "Docker",
+            SandboxKind::Local => "the local sandbox, with no container",
+        };
+        write!(f, "in {place} ({})", self.detail)
     }
 }
 

@@ -1,4 +1,4 @@
-//! From the results of a full run to what is red, what is left alone, and why.
+//! Sorts the results of a full run into the red tests and those that are left alone.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -13,9 +13,10 @@ use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::count;
 use crate::model::repair::{FailingTest, RunSummary};
 use crate::model::suite::{ExtraCommand, SuiteRun};
-use crate::model::test::{Counts, TestId, TestResult};
+use crate::model::test::{Counts, FileResult, TestId, TestResult};
 use crate::model::verdict::shorten_middle;
-use crate::suite::{SuiteSnapshot, compare};
+use crate::suite::SuiteSnapshot;
+use crate::suite::compare::compare;
 
 /// The commands without which there is no success, whatever they did before.
 fn is_always_required(test: &TestId) -> bool {
@@ -28,17 +29,50 @@ fn is_named(test: &TestId, logged: &str) -> bool {
         || !test.name.is_empty() && logged.ends_with(&format!("::{}", test.name))
 }
 
+/// A result that stands between a tree and success.
+pub struct RedResult<'a> {
+    name: String,
+    /// The id of its file, if it is a kept test.
+    id: Option<&'a Id>,
+    pub result: &'a TestResult,
+}
+
+impl RedResult<'_> {
+    pub fn to_failing(&self, message: String, log: String) -> FailingTest {
+        let Self { name, id, result: TestResult { status, location, .. } } = self;
+        let location = location.clone();
+        FailingTest { name: name.clone(), id: id.cloned(), status: *status, message, location, log }
+    }
+}
+
+/// Counts the results of kept files, each given with whether it is deferred, and lists the red ones that block.
+pub fn classify_kept<'a>(
+    files: impl Iterator<Item = (&'a FileResult, bool)> + Clone,
+) -> (RunSummary, Vec<RedResult<'a>>) {
+    let kept = Counts::of(files.clone().flat_map(|(file, _)| &file.tests));
+    let mut summary = RunSummary { kept, ..RunSummary::default() };
+    let mut red = Vec::new();
+    for (file, is_deferred) in files {
+        for result in file.tests.iter().filter(|result| result.is_red()) {
+            let name = result.test.to_string();
+            if is_deferred {
+                summary.left_alone.insert(name, "it is deferred".into());
+            } else {
+                red.push(RedResult { name, id: Some(&file.id), result });
+            }
+        }
+    }
+    (summary, red)
+}
+
 impl Repair<'_> {
-    /// Of the origin. It settles which failures are no part of the goal.
-    pub fn first_reading(&self, base: Option<SuiteSnapshot>) -> Result<RunSummary> {
+    /// Summarises the origin, which settles the failures that are no part of the goal.
+    pub fn first_summary(&self, base: Option<SuiteSnapshot>) -> Result<RunSummary> {
         let goal = &self.journal.goal;
-        let own = self.origin.own();
-        let compared = base
-            .as_ref()
-            .zip(self.origin.side())
-            .map(|(base, now)| compare::compare(base.side(), now));
-        let on_base = compared.map(|difference| difference.already_failing).unwrap_or_default();
-        let is_logged = |it: &TestResult| goal.logged.iter().any(|name| is_named(&it.test, name));
+        let sides = base.as_ref().map(SuiteSnapshot::side).zip(self.origin.side());
+        let on_base =
+            sides.map(|(base, now)| compare(base, now)).unwrap_or_default().already_failing;
+        let is_logged = |test: &TestId| goal.logged.iter().any(|name| is_named(test, name));
         let excuse = |result: &TestResult| {
             if is_always_required(&result.test) || !result.status.is_red() {
                 None
@@ -48,49 +82,38 @@ impl Repair<'_> {
                 Some("it fails on the base too")
             } else if !goal.suite {
                 Some("it was failing already; `--suite` takes it on")
-            } else if !goal.logged.is_empty() && !is_logged(result) && !result.is_unbuilt_target() {
+            } else if !goal.logged.is_empty()
+                && !is_logged(&result.test)
+                && !result.is_unbuilt_target()
+            {
                 Some("the log does not name it")
             } else {
                 None
             }
         };
-        let excused =
-            own.iter().filter_map(|it| Some((it.test.to_string(), excuse(it)?.to_owned())));
-        self.read(&self.origin, &excused.collect())
+        let own = self.origin.own().iter();
+        let excused = own.filter_map(|own| Some((own.test.to_string(), excuse(own)?.to_owned())));
+        self.split(&self.origin, &excused.collect())
     }
 
-    pub fn reading(&self, full_run: &FullRun) -> Result<RunSummary> {
-        Ok(RunSummary { notices: self.notices(full_run)?, ..self.counted(full_run)? })
+    pub fn summary(&self, full_run: &FullRun) -> Result<RunSummary> {
+        Ok(RunSummary { notices: self.notices(full_run)?, ..self.classify(full_run)? })
     }
 
-    /// With no notices.
-    pub fn counted(&self, full_run: &FullRun) -> Result<RunSummary> {
-        self.read(full_run, &self.journal.before.clone().unwrap_or_default().left_alone)
+    /// Summarises a run without its notices. The failures that the first summary excused stay excused.
+    pub fn classify(&self, full_run: &FullRun) -> Result<RunSummary> {
+        self.split(full_run, &self.journal.before.clone().unwrap_or_default().left_alone)
     }
 
-    fn read(&self, full_run: &FullRun, excused: &BTreeMap<String, String>) -> Result<RunSummary> {
-        let mut reading = RunSummary::default();
-        let mut red = Vec::<(String, Option<&Id>, &TestResult)>::new();
-        red.extend(
-            full_run
-                .results
-                .service
-                .iter()
-                .map(|case| (format!("service/{}", case.test.name), None, case)),
-        );
-        reading.kept = Counts::of(full_run.kept().map(|(_, result)| result));
-        for (id, result) in full_run.kept().filter(|(_, result)| result.is_red()) {
-            if self.inputs.audit.kept[id].head.content.deferred {
-                reading.left_alone.insert(result.test.to_string(), "it is deferred".into());
-            } else {
-                red.push((result.test.to_string(), Some(id), result));
-            }
+    fn split(&self, full_run: &FullRun, excused: &BTreeMap<String, String>) -> Result<RunSummary> {
+        let is_deferred = |id: &Id| self.inputs.audit.kept[id].head.content.deferred;
+        let files = full_run.results.kept.iter().map(|file| (file, is_deferred(&file.id)));
+        let (mut summary, mut red) = classify_kept(files);
+        if let Some(result) = &full_run.results.service {
+            red.push(RedResult { name: format!("service/{}", result.test.name), id: None, result });
         }
         // Tracing the tests takes a while, and matters only if one has failed.
-        let renamed = LazyCell::new(|| {
-            let sides = self.origin.side().zip(full_run.side());
-            sides.map(|(then, now)| compare::compare(then, now).was_called).unwrap_or_default()
-        });
+        let renamed = LazyCell::new(|| full_run.old_names(&self.origin));
         for result in full_run.own().iter().filter(|result| result.status.is_red()) {
             let name = result.test.to_string();
             let old_id = renamed.get(&result.test).unwrap_or(&result.test);
@@ -108,81 +131,58 @@ impl Repair<'_> {
                 || at_first.is_some_and(TestResult::is_red)
                 || full_run.results.still_flaky.contains(&result.test);
             if result.flaky {
-                reading.flaky.push(name.clone());
+                summary.flaky.push(name.clone());
             }
             if let Some(why) = excuse {
-                reading.left_alone.insert(name, why.clone());
+                summary.left_alone.insert(name, why.clone());
             } else if is_red {
-                red.push((name, None, result));
+                red.push(RedResult { name, id: None, result });
             }
         }
-        let labelled: Vec<_> = red.iter().map(|(name, _, case)| (name.clone(), *case)).collect();
-        reading.clusters = cluster::cluster(&labelled, &|path| {
+        let labelled: Vec<_> = red.iter().map(|red| (red.name.clone(), red.result)).collect();
+        summary.clusters = cluster::cluster(&labelled, &|path| {
             let mut jobs = self.inputs.jobs.iter();
             let kept = jobs.find(|job| StoreArea::Kept.path(&job.id, TestFileRef::Test) == path);
             kept.map(|job| job.test_files.source()).or_else(|| full_run.snapshot.source(path))
         });
-        reading.red = red
-            .into_iter()
-            .map(|(name, id, case)| self.red(name, id, case))
-            .collect::<Result<_>>()?;
-        if let Some(run) = &full_run.results.suite {
-            (reading.suite, reading.environment) = (run.counts(), Some(run.environment.clone()));
+        for test in red {
+            let TestResult { status, message, output, .. } = test.result;
+            let text = format!("{} {}\n\n{message}\n\n{output}\n", test.name, status.description());
+            let message = shorten_middle(test.result.compiler_output().unwrap_or(message), 3000);
+            summary.red.push(test.to_failing(message, self.dir.save_log(&test.name, &text)?));
         }
-        reading.unproven = self.unproven(full_run, &reading);
-        Ok(reading)
+        if let Some(run) = &full_run.results.suite {
+            summary.suite = run.counts();
+            summary.environment = Some(run.environment.clone());
+        }
+        summary.unproven = self.unproven(full_run, &summary);
+        Ok(summary)
     }
 
-    fn red(&self, name: String, id: Option<&Id>, case: &TestResult) -> Result<FailingTest> {
-        let text = format!(
-            "{name} {}\n\n{}\n\n{}\n",
-            case.status.description(),
-            case.message,
-            case.output
-        );
-        let log = self.dir.save_log(&name, &text)?;
-        let message = shorten_middle(case.compiler_output().unwrap_or(&case.message), 3000);
-        Ok(FailingTest {
-            name,
-            id: id.cloned(),
-            status: case.status,
-            message,
-            location: case.location.clone(),
-            log,
-        })
-    }
-
-    fn unproven(&self, full_run: &FullRun, reading: &RunSummary) -> Vec<String> {
+    fn unproven(&self, full_run: &FullRun, summary: &RunSummary) -> Vec<String> {
         let suite = &self.inputs.config.suite;
         let goal = &self.journal.goal;
-        let unseen = goal.logged.iter().filter(|name| {
-            !self.origin.own().iter().any(|it| it.is_red() && is_named(&it.test, name))
-        });
-        let mut lines: Vec<String> = unseen
-            .map(|name| format!("{name} fails in the log, and was never seen to fail here"))
-            .collect();
+        let mut lines = Vec::new();
+        for name in &goal.logged {
+            if !self.origin.own().iter().any(|own| own.is_red() && is_named(&own.test, name)) {
+                lines.push(format!("{name} fails in the log, and was never seen to fail here"));
+            }
+        }
         let printed = full_run.results.suite.as_ref().map_or(0, SuiteRun::unproven_passes);
+        let skipped = summary.suite.skipped + summary.kept.skipped;
         for (number, what) in [
             (printed, "passed with no proof of completion, as doctests and commands do"),
-            (
-                reading.suite.skipped + reading.kept.skipped,
-                "did not run, being ignored or for another platform",
-            ),
+            (skipped, "did not run, being ignored or for another platform"),
         ] {
             if number > 0 {
                 lines.push(format!("{} {what}", count(number, "test")));
             }
         }
-        for (is_so, what) in [
-            (
-                suite.lint.is_none() && suite.type_check.is_none(),
-                "no lint or type-check command is set",
-            ),
-            (suite.e2e.is_some() && !goal.e2e, "the end-to-end command was not run"),
-        ] {
-            if is_so {
-                lines.push(what.to_owned());
-            }
+        if suite.lint.is_none() && suite.type_check.is_none() {
+            lines.push("no lint or type-check command is set".into());
+        }
+        if suite.e2e.is_some() && !goal.e2e {
+            lines.push("the end-to-end command was not run".into());
         }
         lines
     }

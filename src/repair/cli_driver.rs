@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::cycle::AgentAttempt;
-use super::start::{RepairOutcome, RepairRequest, journal_for, open_repair, start_repair};
+use super::start::{RepairOutcome, RepairRequest, open_repair, start_repair};
 use super::terminal::DryRunReport;
 use super::{Repair, RepairInputs, RunReport, dispute_in};
 use crate::agent::{self, Agent, AgentArgs, ELSEWHERE};
-use crate::model::repair::{CycleOutcome, Driver, Journal, RunState};
+use crate::model::repair::{CycleOutcome, Driver, RunState};
 use crate::model::suite::Cluster;
 use crate::os::file;
 use crate::os::interrupt::SignalGuard;
@@ -48,14 +48,14 @@ pub fn fix(workspace: &Workspace<'_>, args: &FixArgs) -> Reply {
     let _hint = SignalGuard::new(|| {
         announce_help("`cargo keep fix --resume --agent ...` goes on from the last cycle")
     });
-    run_cycles(workspace, inputs, &args.request, &agent::required(workspace, &args.agent)?)
+    run_cycles(workspace, inputs, args)
 }
 
 /// Reports what is red, or the prompt that an agent would get first. No run is stored.
 fn diagnose(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> Reply {
     let dir = workspace.journals().spare("diagnosis");
     file::remove(dir.path())?;
-    let journal = journal_for(workspace, &args.request, Driver::Fix)?;
+    let journal = args.request.journal(workspace, Driver::Fix)?;
     let repair = open_repair(workspace, inputs, journal, dir)?;
     if repair.journal.red().is_empty() {
         return reply(repair.idle());
@@ -69,15 +69,11 @@ fn diagnose(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> 
     }
 }
 
-fn run_cycles(
-    workspace: &Workspace<'_>,
-    inputs: RepairInputs,
-    request: &RepairRequest,
-    agent: &Agent,
-) -> Reply {
+fn run_cycles(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> Reply {
+    let agent = &agent::required(workspace, &args.agent)?;
     let scratch = Scratch::open(&workspace.project, &workspace.checkout)?;
-    let journal =
-        Journal { agent: agent.name.clone(), ..journal_for(workspace, request, Driver::Fix)? };
+    let mut journal = args.request.journal(workspace, Driver::Fix)?;
+    journal.agent.clone_from(&agent.name);
     let client = workspace.journals().client("cargo keep fix", Duration::ZERO)?;
     let _claim = workspace.journals().dir(&journal.id).claim(&client)?;
     let mut repair = match start_repair(workspace, inputs, journal)? {
@@ -90,10 +86,8 @@ fn run_cycles(
         let did_fail = repair.hand_over(cause, agent, &scratch)?;
         agent_errors = if did_fail { agent_errors + 1 } else { 0 };
         if agent_errors == MAX_AGENT_ERRORS {
-            repair.end(
-                RunState::Red,
-                format!("the agent keeps failing before it changes anything ({ELSEWHERE})"),
-            )?;
+            let why = format!("the agent keeps failing before it changes anything ({ELSEWHERE})");
+            repair.end(RunState::Red, why)?;
         }
     }
     reply(RunReport::new(repair.journal, &repair.dir))
@@ -115,14 +109,9 @@ impl Repair<'_> {
         self.dir.write(&format!("cycle-{}/brief.md", task.cycle), prompt.as_bytes())?;
         let log = self.dir.path().join(format!("cycle-{}/agent.log", task.cycle));
         let title = format!("cycle {} of {}: {}", task.cycle, task.max_cycles, task.cause.summary);
-        let turn = agent::take_turn(
-            self.workspace,
-            agent,
-            scratch,
-            (&title, &prompt),
-            &self.likely_files(&task),
-            &log,
-        )?;
+        let files = self.likely_files(&task);
+        let turn =
+            agent::take_turn(self.workspace, agent, scratch, (&title, &prompt), &files, &log)?;
 
         let step = scratch.changes(content)?;
         let mut remarks = Vec::from_iter(turn.agent_error.clone());
@@ -135,8 +124,7 @@ impl Repair<'_> {
         let task = task.cause;
         let hypothesis = turn.hypothesis;
         self.cycle(AgentAttempt { task, hypothesis, step, remarks, force_run: false }, &store)?;
-        let did_nothing =
-            self.journal.cycles.last().is_some_and(|it| it.outcome == CycleOutcome::NoChange);
-        Ok(turn.agent_error.is_some() && did_nothing)
+        Ok(turn.agent_error.is_some()
+            && self.journal.last_outcome() == Some(CycleOutcome::NoChange))
     }
 }

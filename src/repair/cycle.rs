@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 
-use super::full_run::run_fully;
-use super::{Repair, rules};
+use super::{Repair, restore, rules};
 use crate::model::event::Event;
 use crate::model::path;
 use crate::model::problem::TreeProblem;
@@ -18,11 +17,11 @@ use crate::workspace::patches;
 const LONGEST_DIFF: usize = 60_000;
 const MOST_REMARKS: usize = 8;
 
-/// What an agent's turn left.
+/// The edits and remarks from one turn of an agent.
 pub struct AgentAttempt {
     pub task: Cluster,
     pub hypothesis: String,
-    /// To the tree as the last cycle left it.
+    /// The edits to the tree as the last cycle left it.
     pub step: FileEdits,
     pub remarks: Vec<String>,
     /// Run the tests even if nothing has changed.
@@ -39,7 +38,7 @@ impl Repair<'_> {
         let diff = changes::patch(Content { files: &self.now.snapshot.files, store }, &shown)?;
         let mut objections = rules::forbidden_edits(&step);
         if objections.is_empty() && (force_run || !step.is_empty()) {
-            objections = self.try_out(&step)?;
+            objections = self.run_with_step(&step)?;
         }
         let mut turned_green = red.clone();
         turned_green.retain(|name| self.journal.red().iter().all(|red| red.name != *name));
@@ -51,9 +50,8 @@ impl Repair<'_> {
             _ if step.is_empty() => CycleOutcome::NoChange,
             _ => CycleOutcome::NoProgress,
         };
-        let more = objections.len().saturating_sub(MOST_REMARKS);
-        objections.truncate(MOST_REMARKS);
-        if more > 0 {
+        if objections.len() > MOST_REMARKS {
+            let more = objections.split_off(MOST_REMARKS).len();
             objections.push(format!("and {more} more like these"));
         }
         let cycle = Cycle {
@@ -77,36 +75,28 @@ impl Repair<'_> {
     }
 
     /// Runs everything with `step` on top, and takes it into the change unless there are objections.
-    fn try_out(&mut self, step: &FileEdits) -> Result<Vec<String>> {
-        let mut change = self.change()?;
+    fn run_with_step(&mut self, step: &FileEdits) -> Result<Vec<String>> {
+        let mut change = restore(&self.trees.change, &self.dir)?;
         change.extend(step.clone());
-        let full_run = self.tree_with(&change).and_then(|snapshot| {
-            run_fully(
-                self.workspace,
-                snapshot,
-                &self.inputs,
-                &self.journal.goal,
-                &self.dir,
-                self.now.own(),
-            )
-        });
-        let full_run = match full_run {
+        let runner = self.runner();
+        let snapshot = runner.tree_with(&self.journal.head, &self.trees, change);
+        let full_run = match snapshot.and_then(|snapshot| runner.run(snapshot, self.now.own())) {
             Err(error) if error.is::<TreeProblem>() => {
                 return Ok(vec![format!("with it, the tests cannot be run: {error:#}")]);
             }
             other => other?,
         };
-        let reading = self.reading(&full_run)?;
-        let objections = [self.weakenings(&full_run), self.breakages(&full_run, &reading)].concat();
+        let summary = self.summary(&full_run)?;
+        let objections = [self.weakenings(&full_run), self.breakages(&full_run, &summary)].concat();
         if objections.is_empty() {
             let change = full_run.snapshot.changes_from(&self.origin.snapshot)?;
-            self.dir.write(
-                journal::PATCH,
-                &changes::patch((&self.origin.snapshot.files).into(), &change)?,
-            )?;
+            let patch = changes::patch((&self.origin.snapshot.files).into(), &change)?;
+            self.dir.write(journal::PATCH, &patch)?;
             self.trees.change = patches::store(&change, &self.dir.blobs())?;
             self.journal.files = change.into_keys().collect();
-            (self.now, self.journal.now, self.was_just_run) = (full_run, Some(reading), true);
+            self.journal.now = Some(summary);
+            self.now = full_run;
+            self.was_just_run = true;
         }
         Ok(objections)
     }

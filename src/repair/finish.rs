@@ -3,8 +3,7 @@
 use anyhow::{Context, Result};
 use changes::Rebased;
 
-use super::full_run::run_fully;
-use super::{Repair, RepairInputs, uncommitted_changes};
+use super::{Repair, RepairInputs, restore};
 use crate::check::NothingRan;
 use crate::model::problem::count;
 use crate::model::repair::{Driver, RunState};
@@ -24,52 +23,42 @@ impl Repair<'_> {
         } else if journal.task().is_none() {
             self.end(RunState::Red, format!("all that is still red is disputed: {red}"))?;
         } else if journal.cycles.len() >= journal.goal.max_cycles {
-            self.end(
-                RunState::Red,
-                format!("after {}, {red} still red", count(journal.cycles.len(), "cycle")),
-            )?;
+            let cycles = count(journal.cycles.len(), "cycle");
+            self.end(RunState::Red, format!("after {cycles}, {red} still red"))?;
         }
         Ok(!self.journal.state.is_open())
     }
 
     fn conclude(&mut self) -> Result<()> {
+        let now = self.journal.now.clone().unwrap_or_default();
         let held = match self.journal.driver {
-            _ if self.has_notices() => Some("the change drew a notice".to_owned()),
+            _ if !now.notices.is_empty() => Some("the change drew a notice".to_owned()),
             Driver::Fix => self.apply()?,
             Driver::Mcp => None,
         };
-        let excused = self.journal.now.as_ref().map_or(0, |now| now.left_alone.len());
-        let aside = if excused > 0 {
-            format!(" apart from {} left alone", count(excused, "test"))
-        } else {
-            String::new()
-        };
-        let Some(why) = held else {
-            self.note_results()?;
-            return self.end(
-                RunState::Fixed,
-                format!("one full run was green{aside}, and the change is in the working tree"),
-            );
-        };
-        self.end(RunState::Held, format!("one full run was green{aside}, but {why}"))
+        let mut ending = "one full run was green".to_owned();
+        if !now.left_alone.is_empty() {
+            ending += &format!(" apart from {} left alone", count(now.left_alone.len(), "test"));
+        }
+        if let Some(why) = held {
+            return self.end(RunState::Held, format!("{ending}, but {why}"));
+        }
+        self.note_results()?;
+        self.end(RunState::Fixed, format!("{ending}, and the change is in the working tree"))
     }
 
-    /// So that `status` knows of them.
+    /// Records the kept tests' results, so that `status` knows of them.
     fn note_results(&self) -> Result<()> {
         let _runner = self.workspace.runner()?;
         let tree = self.now.snapshot.files.digest();
         let results = self.inputs.jobs.iter().filter_map(|job| {
-            let result = self.now.results.kept.iter().find(|it| it.id == job.id)?.clone();
+            let result = self.now.kept_file(&job.id)?.clone();
             Some((job.id.clone(), LatestResult { of: job.digest(), tree: tree.clone(), result }))
         });
         self.workspace.runs().update(|seen| seen.latest.extend(results)).map(drop)
     }
 
-    fn has_notices(&self) -> bool {
-        self.journal.now.as_ref().is_some_and(|now| !now.notices.is_empty())
-    }
-
-    /// Gives the reason if the working tree was left alone.
+    /// Writes the change to the working tree, or gives the reason for leaving that alone.
     fn apply(&mut self) -> Result<Option<String>> {
         let inputs = match RepairInputs::load(self.workspace) {
             Err(error) if error.is::<NothingRan>() => {
@@ -78,25 +67,23 @@ impl Repair<'_> {
             other => other?,
         };
         let working = self.workspace.snapshot(&Tree::Working, &inputs.config)?;
-        let change =
-            match changes::rebase(&self.change()?, &self.origin.snapshot.files, &working.files)? {
-                Rebased::Merged(change) => change,
-                Rebased::Conflicts(files) => {
-                    return Ok(Some(format!(
-                        "the same lines have changed meanwhile in {}",
-                        files.join(", ")
-                    )));
-                }
-            };
+        let origin = &self.origin.snapshot.files;
+        let change = restore(&self.trees.change, &self.dir)?;
+        let change = match changes::rebase(&change, origin, &working.files)? {
+            Rebased::Merged(change) => change,
+            Rebased::Conflicts(files) => {
+                let files = files.join(", ");
+                return Ok(Some(format!("the same lines have changed meanwhile in {files}")));
+            }
+        };
         let was_run = self.was_just_run
             && inputs.digest() == self.inputs.digest()
-            && working.files.digest() == self.origin.snapshot.files.digest();
+            && working.files.digest() == origin.digest();
         self.inputs = inputs;
         if !was_run && !self.is_green_on(&working, &change)? {
-            return Ok(Some(
-                "it is not green together with what has changed in the working tree meanwhile"
-                    .into(),
-            ));
+            let why =
+                "it is not green together with what has changed in the working tree meanwhile";
+            return Ok(Some(why.into()));
         }
         let root = &self.workspace.project.root;
         let mut before = FileEdits::new();
@@ -119,14 +106,11 @@ impl Repair<'_> {
     }
 
     /// Success is a run of the very tree that the user ends up with.
-    fn is_green_on(&mut self, working: &Snapshot, change: &FileEdits) -> Result<bool> {
-        let workspace = self.workspace;
+    fn is_green_on(&self, working: &Snapshot, change: &FileEdits) -> Result<bool> {
         let config = &self.inputs.config;
-        let mut all = uncommitted_changes(workspace, working, config)?;
+        let mut all = working.changes_from(&self.workspace.committed(working, config)?)?;
         all.extend(change.clone());
-        let merged = workspace.snapshot(&Tree::Patched(working.head.clone(), all), config)?;
-        let full_run =
-            run_fully(workspace, merged, &self.inputs, &self.journal.goal, &self.dir, &[])?;
-        Ok(self.counted(&full_run)?.red.is_empty())
+        let merged = self.workspace.snapshot(&Tree::Patched(working.head.clone(), all), config)?;
+        Ok(self.classify(&self.runner().run(merged, &[])?)?.red.is_empty())
     }
 }

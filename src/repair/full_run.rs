@@ -1,20 +1,24 @@
 //! One full run of a tree: the kept tests, the suite, and the lint and type-check commands.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::RepairInputs;
+use super::{RepairInputs, restore};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::ServiceFailure;
+use crate::model::record::CommitId;
 use crate::model::repair::Goal;
 use crate::model::suite::SuiteRun;
 use crate::model::test::{FileResult, Status, TestId, TestResult};
 use crate::os::cache;
-use crate::project::tree::Snapshot;
+use crate::project::tree::{FileEdits, Snapshot, Tree};
 use crate::runner::{Purpose, retry};
-use crate::store::journal::RunDir;
-use crate::suite::compare::SuiteSide;
+use crate::store::journal::{RepairTrees, RunDir};
+use crate::suite::compare::{SuiteSide, compare};
 use crate::suite::plan::{self, SuiteChoice};
 use crate::suite::{SuiteSnapshot, examine_base, note_flaky};
 use crate::workspace::Workspace;
@@ -28,15 +32,25 @@ pub struct FullRun {
 pub struct FullResults {
     pub kept: Vec<FileResult>,
     pub suite: Option<SuiteRun>,
-    /// Those that were flaky, and did not simply pass in a second run of the whole suite either.
+    /// The tests that were flaky, and did not simply pass in a second run of the whole suite either.
     pub still_flaky: Vec<TestId>,
-    /// One that did not start. Then there is nothing else.
+    /// The service that did not start. Then there is nothing else.
     pub service: Option<TestResult>,
 }
 
 impl FullRun {
     pub fn side(&self) -> Option<SuiteSide<'_>> {
         self.results.suite.as_ref().map(|run| SuiteSide { snapshot: &self.snapshot, run })
+    }
+
+    /// Maps the name of each test that has moved since `earlier` to the name that it had there.
+    pub fn old_names(&self, earlier: &FullRun) -> BTreeMap<TestId, TestId> {
+        let sides = earlier.side().zip(self.side());
+        sides.map(|(then, now)| compare(then, now).was_called).unwrap_or_default()
+    }
+
+    pub fn kept_file(&self, id: &Id) -> Option<&FileResult> {
+        self.results.kept.iter().find(|file| file.id == *id)
     }
 
     pub fn own(&self) -> &[TestResult] {
@@ -49,95 +63,87 @@ impl FullRun {
     }
 }
 
-fn choice(goal: &Goal) -> SuiteChoice {
-    SuiteChoice { lint: true, e2e: goal.e2e, ..SuiteChoice::default() }
+/// The parts of a repair that every full run in it shares.
+pub struct FullRunner<'a> {
+    pub workspace: &'a Workspace<'a>,
+    pub inputs: &'a RepairInputs,
+    pub goal: &'a Goal,
+    pub dir: &'a RunDir,
 }
 
-fn key(snapshot: &Snapshot, inputs: &RepairInputs) -> Digest {
-    Digest::of_json(&(snapshot.files.digest(), inputs.digest()))
-}
-
-/// For the trees that a change is compared with. A verdict never comes from here.
-pub fn cached_or_run_fully(
-    workspace: &Workspace<'_>,
-    snapshot: Snapshot,
-    inputs: &RepairInputs,
-    goal: &Goal,
-    dir: &RunDir,
-) -> Result<FullRun> {
-    match cache::load(&dir.result(&key(&snapshot, inputs))) {
-        Some(results) => Ok(FullRun { snapshot, results }),
-        None => run_fully(workspace, snapshot, inputs, goal, dir, &[]),
+impl FullRunner<'_> {
+    fn choice(&self) -> SuiteChoice {
+        SuiteChoice { lint: true, e2e: self.goal.e2e, ..SuiteChoice::default() }
     }
-}
 
-/// What failed in `last` goes first, and then what was skipped.
-pub fn run_fully(
-    workspace: &Workspace<'_>,
-    snapshot: Snapshot,
-    inputs: &RepairInputs,
-    goal: &Goal,
-    dir: &RunDir,
-    last: &[TestResult],
-) -> Result<FullRun> {
-    let results = match run_everything(workspace, &snapshot, inputs, goal, last) {
-        Ok(results) => results,
-        Err(error) => {
+    fn cache_path(&self, snapshot: &Snapshot) -> PathBuf {
+        self.dir.result(&Digest::of_json(&(snapshot.files.digest(), self.inputs.digest())))
+    }
+
+    /// Rebuilds the working tree as it was at the start of the repair, with `change` on top.
+    pub fn tree_with(
+        &self,
+        head: &Option<CommitId>,
+        trees: &RepairTrees,
+        change: FileEdits,
+    ) -> Result<Snapshot> {
+        let mut all = restore(&trees.origin, self.dir)?;
+        all.extend(change);
+        self.workspace.snapshot(&Tree::Patched(head.clone(), all), &self.inputs.config)
+    }
+
+    /// Gives the results of a tree that a change is compared with. A verdict never comes from the cache.
+    pub fn cached_or_run(&self, snapshot: Snapshot) -> Result<FullRun> {
+        match cache::load(&self.cache_path(&snapshot)) {
+            Some(results) => Ok(FullRun { snapshot, results }),
+            None => self.run(snapshot, &[]),
+        }
+    }
+
+    /// Runs everything, starting with the targets that failed in `last`, and then those that were skipped.
+    pub fn run(&self, snapshot: Snapshot, last: &[TestResult]) -> Result<FullRun> {
+        let results = self.run_tests(&snapshot, last).or_else(|error| {
             let Some(ServiceFailure { name, why, log }) = error.downcast_ref() else {
                 return Err(error);
             };
-            let case =
-                TestResult::new(name, Status::NotRun, format!("service `{name}` {why}\n{log}"));
-            FullResults {
-                service: Some(TestResult { output: log.clone(), ..case }),
-                ..FullResults::default()
-            }
-        }
-    };
-    cache::save(&dir.result(&key(&snapshot, inputs)), &results)?;
-    Ok(FullRun { snapshot, results })
-}
-
-/// The runner starts with the kept tests that failed last.
-fn run_everything(
-    workspace: &Workspace<'_>,
-    snapshot: &Snapshot,
-    inputs: &RepairInputs,
-    goal: &Goal,
-    last: &[TestResult],
-) -> Result<FullResults> {
-    let runner = workspace.runner()?;
-    let RepairInputs { config, jobs, .. } = inputs;
-    let mut suite = plan::plan(&config.suite, snapshot, &choice(goal))?;
-    let mut open: Vec<_> = last.iter().filter(|result| !result.has_passed()).collect();
-    open.sort_by_key(|result| !result.is_red() || result.status == Status::NotRun);
-    suite.first = open.into_iter().map(|result| result.test.target.clone()).collect();
-    let kept = match jobs.is_empty() {
-        true => Vec::new(),
-        false => {
-            workspace
-                .run_tests(&runner, snapshot, config, jobs, Purpose::Verdict { use_cache: false })?
-                .files
-        }
-    };
-    let run = workspace.run_suite(&runner, snapshot, config, &suite, false)?;
-    note_flaky(workspace, &run)?;
-    // A test that fails once in each sandbox, as on a file that it leaves, looks flaky in any one run.
-    let mut still_flaky: Vec<TestId> = run.flaky().map(|result| result.test.clone()).collect();
-    if !still_flaky.is_empty() {
-        let again = workspace.run_suite(&runner, snapshot, config, &suite, false)?;
-        let expected = again.failures().map(|result| result.test.clone()).collect();
-        still_flaky.retain(|test| retry::recurs(test, &again.results, &expected));
+            let message = format!("service `{name}` {why}\n{log}");
+            let result = TestResult::new(name, Status::NotRun, message);
+            let service = Some(TestResult { output: log.clone(), ..result });
+            Ok(FullResults { service, ..FullResults::default() })
+        })?;
+        cache::save(&self.cache_path(&snapshot), &results)?;
+        Ok(FullRun { snapshot, results })
     }
-    Ok(FullResults { kept, suite: Some(run), still_flaky, service: None })
-}
 
-pub fn suite_of_base(
-    workspace: &Workspace<'_>,
-    inputs: &RepairInputs,
-    goal: &Goal,
-) -> Result<Option<SuiteSnapshot>> {
-    let examine =
-        |base| examine_base(workspace, &workspace.runner()?, base, &inputs.config, &choice(goal));
-    Ok(goal.base.as_ref().map(examine).transpose()?.map(|(examined, _)| examined))
+    /// The runner starts with the kept tests that failed last.
+    fn run_tests(&self, snapshot: &Snapshot, last: &[TestResult]) -> Result<FullResults> {
+        let Self { workspace, inputs: RepairInputs { config, jobs, .. }, .. } = self;
+        let runner = workspace.runner()?;
+        let mut suite = plan::plan(&config.suite, snapshot, &self.choice())?;
+        let mut open: Vec<_> = last.iter().filter(|result| !result.has_passed()).collect();
+        open.sort_by_key(|result| !result.is_red() || result.status == Status::NotRun);
+        suite.first = open.into_iter().map(|result| result.test.target.clone()).collect();
+        let purpose = Purpose::Verdict { use_cache: false };
+        let kept = match jobs.is_empty() {
+            true => Vec::new(),
+            false => workspace.run_tests(&runner, snapshot, config, jobs, purpose)?.files,
+        };
+        let run = workspace.run_suite(&runner, snapshot, config, &suite, false)?;
+        note_flaky(workspace, &run)?;
+        // A test that fails once in each sandbox, as on a file that it leaves, looks flaky in any one run.
+        let mut still_flaky: Vec<TestId> = run.flaky().map(|result| result.test.clone()).collect();
+        if !still_flaky.is_empty() {
+            let again = workspace.run_suite(&runner, snapshot, config, &suite, false)?;
+            let expected = again.failures().map(|result| result.test.clone()).collect();
+            still_flaky.retain(|test| retry::recurs(test, &again.results, &expected));
+        }
+        Ok(FullResults { kept, suite: Some(run), still_flaky, service: None })
+    }
+
+    pub fn suite_of_base(&self) -> Result<Option<SuiteSnapshot>> {
+        let Some(base) = &self.goal.base else { return Ok(None) };
+        let runner = self.workspace.runner()?;
+        let config = &self.inputs.config;
+        Ok(Some(examine_base(self.workspace, &runner, base, config, &self.choice())?.0))
+    }
 }

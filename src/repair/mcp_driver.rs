@@ -26,10 +26,10 @@ pub struct EditsReady {
 /// new run would take those for the state to compare with.
 pub fn unfinished_run(workspace: &Workspace<'_>) -> Result<Option<Journal>> {
     let head = workspace.head()?;
-    let newest = workspace.journals().all()?.into_iter().find(|it| it.driver == Driver::Mcp);
-    Ok(newest.filter(|it| match it.state {
-        RunState::Held => it.head == head,
-        RunState::Red => it.head == head && it.was_just_rejected(),
+    let mut journals = workspace.journals().all()?.into_iter();
+    Ok(journals.find(|run| run.driver == Driver::Mcp).filter(|run| match run.state {
+        RunState::Held => run.head == head,
+        RunState::Red => run.head == head && run.was_just_rejected(),
         state => state.is_open(),
     }))
 }
@@ -38,11 +38,10 @@ pub fn unfinished_run(workspace: &Workspace<'_>) -> Result<Option<Journal>> {
 pub fn start(
     workspace: &Workspace<'_>,
     client: &Client,
-    request: RepairRequest,
+    mut request: RepairRequest,
 ) -> Result<RepairOutcome> {
     let one_at_a_time =
         Lock::take(workspace.journals().spare("start").path(), "its runs", workspace.frontend)?;
-    let mut request = request;
     if let Some(open) = unfinished_run(workspace)? {
         let goal = &open.goal;
         let id = open.id.to_string();
@@ -58,18 +57,14 @@ pub fn start(
             _ => None,
         };
         if let Some(why) = why {
-            return Err(problem(
-                format!("run {id} {why}"),
-                format!("pass only `run: \"{id}\"` to continue it, or call abort"),
-            ));
+            let help = format!("pass only `run: \"{id}\"` to continue it, or call abort");
+            return Err(problem(format!("run {id} {why}"), help));
         }
         request.resume = Some(id);
     }
     let inputs = RepairInputs::load_for(workspace, &request)?;
-    let journal = Journal {
-        agent: client.name.clone(),
-        ..super::start::journal_for(workspace, &request, Driver::Mcp)?
-    };
+    let mut journal = request.journal(workspace, Driver::Mcp)?;
+    journal.agent.clone_from(&client.name);
     let dir = workspace.journals().dir(&journal.id);
     let _claim = dir.claim(client)?;
     dir.save_journal(&journal)?;
@@ -105,11 +100,8 @@ pub fn signal(
     let task = repair.journal.task().or_else(last).or_else(first);
     let task = task.ok_or_else(|| problem("nothing was red when this run began", "abort it"))?;
     let hypothesis = signal.hypothesis;
-    let remarks = Vec::new();
-    repair.cycle(
-        AgentAttempt { task, hypothesis, step, remarks, force_run: true },
-        &FileEdits::new(),
-    )?;
+    let attempt = AgentAttempt { task, hypothesis, step, remarks: Vec::new(), force_run: true };
+    repair.cycle(attempt, &FileEdits::new())?;
     repair.hand_back(client, true).map(RepairOutcome::Ran)
 }
 
@@ -176,12 +168,8 @@ impl Repair<'_> {
     /// A green counts only if `is_judged`, which says that the working tree itself has just been run.
     fn hand_back(mut self, client: &Client, is_judged: bool) -> Result<Box<RunReport>> {
         // The agent may have gone on editing while the tests ran.
-        let is_current = is_judged
-            && self
-                .workspace
-                .snapshot(&Tree::Working, &self.inputs.config)?
-                .differences(&self.now.snapshot)
-                .is_empty();
+        let working = || self.workspace.snapshot(&Tree::Working, &self.inputs.config);
+        let is_current = is_judged && working()?.differences(&self.now.snapshot).is_empty();
         let may_end =
             is_current && !self.journal.was_just_rejected() || !self.journal.red().is_empty();
         if !(may_end && self.finish_if_done()?) {

@@ -20,20 +20,21 @@ mod terminal;
 use anyhow::Result;
 
 use crate::approval::{dispute_as, require_a_reason};
-use crate::check::{CheckReport, CheckResult, NothingRan};
+use crate::check::{CheckReport, CheckResult, NothingRan, kept_jobs};
 use crate::model::digest::Digest;
+use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::model::record::Author;
 use crate::model::repair::{FailingTest, Journal, RunState};
-use crate::project::tree::{FileEdits, Snapshot, Tree};
+use crate::project::tree::FileEdits;
 use crate::runner::Job;
 use crate::store::config::Config;
-use crate::store::journal::{self, RunDir, Trees};
+use crate::store::journal::{self, RepairTrees, RunDir};
 use crate::store::ledger::Patch;
 use crate::trust::Audit;
 use crate::workspace::{Workspace, patches};
 pub use cli_driver::{FixArgs, fix};
-use full_run::FullRun;
+use full_run::{FullRun, FullRunner};
 pub use report::{ReportArgs, all_runs, report, run_named};
 pub use start::{RepairOutcome, RepairRequest};
 
@@ -43,7 +44,7 @@ struct Repair<'w> {
     inputs: RepairInputs,
     journal: Journal,
     dir: RunDir,
-    trees: Trees,
+    trees: RepairTrees,
     origin: FullRun,
     /// The origin with the change so far.
     now: FullRun,
@@ -51,7 +52,7 @@ struct Repair<'w> {
     was_just_run: bool,
 }
 
-/// What every tree of a run is measured with. It is read from the user's `.keep/`, never from an agent's copy.
+/// The pins and config for every tree of a run. They are read from the user's `.keep/`, never from an agent's copy.
 struct RepairInputs {
     audit: Audit,
     config: Config,
@@ -66,21 +67,16 @@ impl RepairInputs {
         if !audit.changes.is_empty() {
             return Err(NothingRan(CheckReport::new(CheckResult::Refused(audit.changes))).into());
         }
-        let jobs =
-            audit.kept.iter().map(|(id, kept)| Job::kept(id, kept.pin(), kept.test_files.clone()));
-        Ok(Self { jobs: jobs.collect(), config: workspace.config()?, audit })
+        Ok(Self { jobs: kept_jobs(&audit).collect(), config: workspace.config()?, audit })
     }
 
-    /// Also fails if `request` leaves nothing to check.
+    /// Like [`Self::load`], but also fails if `request` leaves nothing to check.
     fn load_for(workspace: &Workspace<'_>, request: &RepairRequest) -> Result<Self> {
         let inputs = Self::load(workspace)?;
         if inputs.jobs.is_empty() && !request.covers_suite() && request.resume.is_none() {
             let hints = vec!["`--suite` repairs the project's own tests".into()];
-            return Err(NothingRan(CheckReport {
-                hints,
-                ..CheckReport::new(CheckResult::NothingKept)
-            })
-            .into());
+            let report = CheckReport { hints, ..CheckReport::new(CheckResult::NothingKept) };
+            return Err(NothingRan(report).into());
         }
         Ok(inputs)
     }
@@ -91,29 +87,6 @@ impl RepairInputs {
     }
 }
 
-/// What turns its commit into `working`.
-fn uncommitted_changes(
-    workspace: &Workspace<'_>,
-    working: &Snapshot,
-    config: &Config,
-) -> Result<FileEdits> {
-    working.changes_from(
-        &workspace.snapshot(&Tree::Patched(working.head.clone(), FileEdits::new()), config)?,
-    )
-}
-
-/// The working tree as it was at the start of a run, with `change` on top.
-fn tree_of_run(
-    workspace: &Workspace<'_>,
-    (journal, dir, trees): (&Journal, &RunDir, &Trees),
-    change: &FileEdits,
-    config: &Config,
-) -> Result<Snapshot> {
-    let mut all = restore(&trees.origin, dir)?;
-    all.extend(change.clone());
-    workspace.snapshot(&Tree::Patched(journal.head.clone(), all), config)
-}
-
 fn restore(patch: &Patch, dir: &RunDir) -> Result<FileEdits> {
     patches::restore(patch.clone(), &dir.blobs()).ok_or_else(|| {
         problem(format!("files are missing from {}", dir.path().display()), "start a new run")
@@ -121,17 +94,9 @@ fn restore(patch: &Patch, dir: &RunDir) -> Result<FileEdits> {
 }
 
 impl Repair<'_> {
-    fn tree_with(&self, change: &FileEdits) -> Result<Snapshot> {
-        tree_of_run(
-            self.workspace,
-            (&self.journal, &self.dir, &self.trees),
-            change,
-            &self.inputs.config,
-        )
-    }
-
-    fn change(&self) -> Result<FileEdits> {
-        restore(&self.trees.change, &self.dir)
+    fn runner(&self) -> FullRunner<'_> {
+        let Self { workspace, inputs, journal, dir, .. } = self;
+        FullRunner { workspace, inputs, goal: &journal.goal, dir }
     }
 
     fn save(&self) -> Result<()> {
@@ -139,8 +104,9 @@ impl Repair<'_> {
         self.dir.save_journal(&self.journal)
     }
 
-    fn end(&mut self, state: RunState, why: impl Into<String>) -> Result<()> {
-        (self.journal.state, self.journal.ending) = (state, why.into());
+    fn end(&mut self, state: RunState, why: String) -> Result<()> {
+        self.journal.state = state;
+        self.journal.ending = why;
         self.save()?;
         self.dir.release()?;
         if state == RunState::Fixed { self.dir.forget_work() } else { Ok(()) }
@@ -158,15 +124,12 @@ pub struct RunReport {
 impl RunReport {
     fn new(journal: Journal, dir: &RunDir) -> Self {
         let patch = dir.path().join(journal::PATCH).display().to_string();
-        Self {
-            patch: (!journal.files.is_empty()).then_some(patch),
-            dir: dir.path().display().to_string(),
-            journal,
-        }
+        let patch = (!journal.files.is_empty()).then_some(patch);
+        Self { journal, dir: dir.path().display().to_string(), patch }
     }
 }
 
-/// Also ends the work of a run on it. `typed` is a kept test's id, or the name of any test that is red.
+/// Disputes a test, which ends the run's work on it. `typed` is a kept test's id, or any red test's name.
 fn dispute_in(
     workspace: &Workspace<'_>,
     journal: &mut Journal,
@@ -177,10 +140,10 @@ fn dispute_in(
     let by = Author { agent: Some(journal.agent.clone()), ..workspace.author()? };
     let test = match journal.red_named(typed) {
         Some(FailingTest { id: None, name, .. }) => name.clone(),
-        Some(FailingTest { id: Some(id), .. }) => {
-            dispute_as(workspace, by, id.as_str(), reason)?.to_string()
+        red => {
+            let id = red.and_then(|red| red.id.as_ref()).map_or(typed, Id::as_str);
+            dispute_as(workspace, by, id, reason)?.to_string()
         }
-        None => dispute_as(workspace, by, typed, reason)?.to_string(),
     };
     journal.disputes.insert(test, reason.to_owned());
     Ok(())

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 
-use super::full_run::{cached_or_run_fully, suite_of_base};
-use super::{Repair, RepairInputs, RunReport, restore, tree_of_run, uncommitted_changes};
+use super::full_run::FullRunner;
+use super::{Repair, RepairInputs, RunReport, restore};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::problem;
 use crate::model::repair::{Driver, Goal, Journal, MOST_CYCLES, RunState, USUAL_CYCLES};
 use crate::os::{file, random_token};
 use crate::project::tree::{FileEdits, Tree};
-use crate::store::journal::{RunDir, Trees};
+use crate::store::journal::{RepairTrees, RunDir};
 use crate::suite::read_log;
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::{Workspace, patches};
@@ -49,6 +49,78 @@ impl RepairRequest {
     pub fn covers_suite(&self) -> bool {
         self.suite || self.e2e || self.base.is_some() || self.from_log.is_some()
     }
+
+    /// Finds the run that this request names, or else a new one, which is not stored yet.
+    pub fn journal(&self, workspace: &Workspace<'_>, driver: Driver) -> Result<Journal> {
+        let Some(typed) = &self.resume else { return self.new_journal(workspace, driver) };
+        let mut journal = match typed.as_str() {
+            "" => {
+                let can_go_on = |run: &Journal| {
+                    run.driver == driver && (run.state.is_open() || run.state == RunState::Red)
+                };
+                let newest = workspace.journals().all()?.into_iter().find(can_go_on);
+                newest.ok_or_else(|| problem("there is no run to go on with", "start a new one"))?
+            }
+            typed => journal_named(workspace, typed)?,
+        };
+        let refusal = match (journal.state, journal.driver) {
+            (RunState::Fixed | RunState::Aborted, _) => {
+                Some(format!("is {}", journal.state.name()))
+            }
+            (_, Driver::Mcp) if driver != Driver::Mcp => {
+                Some("is an MCP client's, which edits the working tree".into())
+            }
+            (_, Driver::Fix) if driver != Driver::Fix => {
+                Some("was started by `cargo keep fix`".into())
+            }
+            _ => None,
+        };
+        if let Some(refusal) = refusal {
+            return Err(problem(format!("run {} {refusal}", journal.id), "start a new run"));
+        }
+        if self.retry_disputed {
+            journal.disputes.clear();
+        }
+        if self.max_cycles.is_some() || journal.cycles.len() >= journal.goal.max_cycles {
+            journal.goal.max_cycles =
+                journal.cycles.len() + self.max_cycles.unwrap_or(USUAL_CYCLES);
+        }
+        Ok(Journal { state: RunState::Running, ending: String::new(), ..journal })
+    }
+
+    fn new_journal(&self, workspace: &Workspace<'_>, driver: Driver) -> Result<Journal> {
+        let log = self.from_log.as_deref().map(|path| read_log(workspace, path)).transpose()?;
+        let disputes = if self.retry_disputed {
+            Vec::new()
+        } else {
+            workspace.disputes(&workspace.lock()?)?
+        };
+        Ok(Journal {
+            id: Id::slug(&random_token()?[..8]),
+            started: format!("{:.3}", jiff::Timestamp::now()),
+            driver,
+            agent: String::new(),
+            goal: Goal {
+                suite: self.covers_suite(),
+                base: self.base.as_deref().map(|base| workspace.fork_point(base)).transpose()?,
+                logged: log
+                    .into_iter()
+                    .flat_map(|log| log.failures)
+                    .map(|(name, _)| name)
+                    .collect(),
+                e2e: self.e2e,
+                max_cycles: self.max_cycles.unwrap_or(USUAL_CYCLES),
+            },
+            state: RunState::Running,
+            ending: String::new(),
+            head: None,
+            before: None,
+            now: None,
+            cycles: Vec::new(),
+            disputes: disputes.into_iter().map(|open| (open.id.to_string(), open.reason)).collect(),
+            files: Vec::new(),
+        })
+    }
 }
 
 pub enum RepairOutcome<T = RunReport> {
@@ -57,83 +129,12 @@ pub enum RepairOutcome<T = RunReport> {
     Ran(Box<T>),
 }
 
-/// The run that `request` names, or else a new one, which is not stored yet.
-pub fn journal_for(
-    workspace: &Workspace<'_>,
-    request: &RepairRequest,
-    driver: Driver,
-) -> Result<Journal> {
-    let Some(typed) = &request.resume else { return new_journal(workspace, request, driver) };
-    let mut journal = match typed.as_str() {
-        "" => {
-            let can_go_on = |it: &Journal| {
-                it.driver == driver && (it.state.is_open() || it.state == RunState::Red)
-            };
-            let newest = workspace.journals().all()?.into_iter().find(can_go_on);
-            newest.ok_or_else(|| problem("there is no run to go on with", "start a new one"))?
-        }
-        typed => journal_named(workspace, typed)?,
-    };
-    let refusal = match (journal.state, journal.driver) {
-        (RunState::Fixed | RunState::Aborted, _) => Some(format!("is {}", journal.state.name())),
-        (_, Driver::Mcp) if driver != Driver::Mcp => {
-            Some("is an MCP client's, which edits the working tree".into())
-        }
-        (_, Driver::Fix) if driver != Driver::Fix => Some("was started by `cargo keep fix`".into()),
-        _ => None,
-    };
-    if let Some(refusal) = refusal {
-        return Err(problem(format!("run {} {refusal}", journal.id), "start a new run"));
-    }
-    if request.retry_disputed {
-        journal.disputes.clear();
-    }
-    if request.max_cycles.is_some() || journal.cycles.len() >= journal.goal.max_cycles {
-        journal.goal.max_cycles = journal.cycles.len() + request.max_cycles.unwrap_or(USUAL_CYCLES);
-    }
-    Ok(Journal { state: RunState::Running, ending: String::new(), ..journal })
-}
-
 pub fn journal_named(workspace: &Workspace<'_>, typed: &str) -> Result<Journal> {
-    let mut all = workspace.journals().all()?;
-    let chosen = Id::choose(typed, all.iter().map(|journal| &journal.id), "run");
-    let found = chosen.ok().and_then(|id| all.iter().position(|journal| journal.id == id));
-    found.map(|at| all.swap_remove(at)).ok_or_else(|| {
-        problem(
-            format!("`{typed}` is not the start of the id of one run"),
-            "`cargo keep report --list` lists the runs",
-        )
-    })
-}
-
-fn new_journal(
-    workspace: &Workspace<'_>,
-    request: &RepairRequest,
-    driver: Driver,
-) -> Result<Journal> {
-    let log = request.from_log.as_deref().map(|path| read_log(workspace, path)).transpose()?;
-    let disputes =
-        if request.retry_disputed { Vec::new() } else { workspace.disputes(&workspace.lock()?)? };
-    Ok(Journal {
-        id: Id::slug(&random_token()?[..8]),
-        started: format!("{:.3}", jiff::Timestamp::now()),
-        driver,
-        agent: String::new(),
-        goal: Goal {
-            suite: request.covers_suite(),
-            base: request.base.as_deref().map(|base| workspace.fork_point(base)).transpose()?,
-            logged: log.into_iter().flat_map(|log| log.failures).map(|(name, _)| name).collect(),
-            e2e: request.e2e,
-            max_cycles: request.max_cycles.unwrap_or(USUAL_CYCLES),
-        },
-        state: RunState::Running,
-        ending: String::new(),
-        head: None,
-        before: None,
-        now: None,
-        cycles: Vec::new(),
-        disputes: disputes.into_iter().map(|it| (it.id.to_string(), it.reason)).collect(),
-        files: Vec::new(),
+    let all = workspace.journals().all()?;
+    let chosen = Id::choose(typed, all.iter().map(|journal| &journal.id), "run").ok();
+    all.into_iter().find(|journal| Some(&journal.id) == chosen.as_ref()).ok_or_else(|| {
+        let message = format!("`{typed}` is not the start of the id of one run");
+        problem(message, "`cargo keep report --list` lists the runs")
     })
 }
 
@@ -149,30 +150,24 @@ pub fn open_repair<'w>(
         Some(trees) => trees,
         None => {
             let working = workspace.snapshot(&Tree::Working, config)?;
-            let origin =
-                patches::store(&uncommitted_changes(workspace, &working, config)?, &dir.blobs())?;
+            let uncommitted = working.changes_from(&workspace.committed(&working, config)?)?;
+            let origin = patches::store(&uncommitted, &dir.blobs())?;
             journal.head = working.head;
-            Trees { origin, change: Default::default(), config: Digest::of_json(config) }
+            RepairTrees { origin, change: Default::default(), config: Digest::of_json(config) }
         }
     };
-    let measure = |change: &FileEdits| {
-        let snapshot = tree_of_run(workspace, (&journal, &dir, &trees), change, config)?;
-        cached_or_run_fully(workspace, snapshot, &inputs, &journal.goal, &dir)
-    };
+    let runner = FullRunner { workspace, inputs: &inputs, goal: &journal.goal, dir: &dir };
+    let measure = |change| runner.cached_or_run(runner.tree_with(&journal.head, &trees, change)?);
     // The base goes first, so that the build cache is left as the next cycle needs it.
-    let on_base = if journal.before.is_none() {
-        suite_of_base(workspace, &inputs, &journal.goal)?
-    } else {
-        None
-    };
-    let origin = measure(&FileEdits::new())?;
-    let now = measure(&restore(&trees.change, &dir)?)?;
+    let on_base = if journal.before.is_none() { runner.suite_of_base()? } else { None };
+    let origin = measure(FileEdits::new())?;
+    let now = measure(restore(&trees.change, &dir)?)?;
     let mut repair =
         Repair { workspace, inputs, journal, dir, trees, origin, now, was_just_run: false };
     if repair.journal.before.is_none() {
-        repair.journal.before = Some(repair.first_reading(on_base)?);
+        repair.journal.before = Some(repair.first_summary(on_base)?);
     }
-    repair.journal.now = Some(repair.reading(&repair.now)?);
+    repair.journal.now = Some(repair.summary(&repair.now)?);
     Ok(repair)
 }
 
@@ -204,12 +199,10 @@ impl Repair<'_> {
         for (test, why) in &now.left_alone {
             log.step(StepKind::Skipped, format!("{test}: {why}"));
         }
-        now.unproven
-            .iter()
-            .filter(|_| !self.journal.goal.logged.is_empty())
-            .for_each(|it| log.step(StepKind::Skipped, it));
-        let place =
-            now.environment.map(|environment| format!(" {environment}")).unwrap_or_default();
+        if !self.journal.goal.logged.is_empty() {
+            now.unproven.iter().for_each(|line| log.step(StepKind::Skipped, line));
+        }
+        let place = now.environment.map_or(String::new(), |sandbox| format!(" {sandbox}"));
         log.step(StepKind::Finished, format!("there is nothing to fix, going by a run{place}"));
         log
     }

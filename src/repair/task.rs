@@ -1,4 +1,4 @@
-//! What to hand to the agent next.
+//! Prepares the next task for the agent.
 
 use std::collections::BTreeSet;
 
@@ -19,23 +19,24 @@ use crate::ui::template::render_own;
 const TESTS_SHOWN: usize = 4;
 const LONGEST_TEXT: usize = 6000;
 const MOST_FILES: usize = 6;
+const MOST_TRIES: usize = 6;
 
 /// One cycle of a repair.
 #[derive(Serialize)]
 pub struct RepairTask {
     pub cycle: usize,
     pub max_cycles: usize,
-    /// Absent for a brief that a person passes on.
+    /// The driver, or `None` for a brief that a person passes on.
     pub driver: Option<Driver>,
     pub cause: Cluster,
     /// The first few of the cause's tests.
     pub tests: Vec<RedTest>,
-    /// How many tests are red for other causes.
+    /// The number of tests that are red for other causes.
     pub others: usize,
     /// The directory of the logs, as the agent reaches it.
     pub logs: String,
     pub previous: Option<Cycle>,
-    /// Empty until it is time to escalate.
+    /// The earlier cycles on these tests. It is empty until it is time to escalate.
     pub tried: Vec<Cycle>,
     /// The ways in which the sandbox may be the cause.
     pub hints: Vec<String>,
@@ -48,7 +49,7 @@ pub struct RepairTask {
 pub struct RedTest {
     #[serde(flatten)]
     pub red: FailingTest,
-    /// With the first test of a kept file: its finding and its source.
+    /// The finding and source of a kept file, given only with its first test.
     pub kept: Option<(String, String)>,
 }
 
@@ -67,29 +68,22 @@ impl Repair<'_> {
         let test = |red: &FailingTest| {
             let kept = red.id.clone().filter(|id| shown.insert(id.clone()));
             let kept = kept.and_then(|id| self.inputs.audit.kept.get(&id));
-            let kept = kept.map(|it| {
-                (it.head.content.finding.clone(), shorten(&it.test_files.source(), LONGEST_TEXT))
-            });
+            let source = kept.map(|kept| shorten(&kept.test_files.source(), LONGEST_TEXT));
+            let kept = kept.map(|kept| kept.head.content.finding.clone()).zip(source);
             RedTest { red: red.clone(), kept }
         };
         let brief =
             |cycle: &Cycle| Cycle { diff: shorten(&cycle.diff, LONGEST_TEXT), ..cycle.clone() };
         let mut tried: Vec<Cycle> = journal.tries(&cause.tests).map(brief).collect();
-        tried.drain(
-            ..if tried.len() < ESCALATE_AFTER {
-                tried.len()
-            } else {
-                tried.len().saturating_sub(6)
-            },
-        );
+        let shown_tries = if tried.len() < ESCALATE_AFTER { 0 } else { MOST_TRIES };
+        tried.drain(..tried.len().saturating_sub(shown_tries));
         let these = journal.red().iter().filter(|red| cause.tests.contains(&red.name));
         Ok(RepairTask {
             cycle: journal.cycles.len() + 1,
             max_cycles: journal.goal.max_cycles,
             driver,
             tests: these.take(TESTS_SHOWN).map(test).collect(),
-            others: journal.red().iter().filter(|red| !journal.is_disputed(red)).count()
-                - cause.tests.len(),
+            others: journal.undisputed().count() - cause.tests.len(),
             logs,
             previous: journal.cycles.last().map(brief),
             tried,
@@ -111,13 +105,8 @@ impl Repair<'_> {
             jobs.extend(self.inputs.jobs.iter().find(|job| job.id == *id));
         }
         red.extend(self.now.own().iter().filter(|result| is_in_cause(result)));
-        causes::hints(
-            &self.workspace.project,
-            &self.now.snapshot,
-            self.workspace.sandbox_kind(),
-            &red,
-            &jobs,
-        )
+        let sandbox = self.workspace.sandbox_kind();
+        causes::hints(&self.workspace.project, &self.now.snapshot, sandbox, &red, &jobs)
     }
 
     /// The product's sources that the failures point at, or that define what the tests call. An agent that
@@ -125,17 +114,12 @@ impl Repair<'_> {
     pub fn likely_files(&self, task: &RepairTask) -> Vec<String> {
         let snapshot = &self.now.snapshot;
         let layout = &snapshot.layout;
-        let mut sources = Vec::new();
         let places = task.tests.iter().filter_map(|test| Some(&test.red.location.as_ref()?.path));
         let places: BTreeSet<String> =
             places.map(|file| path::join(&layout.workspace, file)).collect();
-        sources.extend(task.tests.iter().filter_map(|test| Some(test.kept.as_ref()?.1.clone())));
-        sources.extend(
-            places
-                .iter()
-                .filter(|file| !layout.is_product(file))
-                .filter_map(|it| snapshot.files.text(it)),
-        );
+        let kept = task.tests.iter().filter_map(|test| Some(test.kept.as_ref()?.1.clone()));
+        let own = places.iter().filter(|file| !layout.is_product(file));
+        let sources = Vec::from_iter(kept.chain(own.filter_map(|file| snapshot.files.text(file))));
         let words = Tokens::of(sources.iter().map(String::as_str)).words;
         let weigh = |file: &str| {
             let text = snapshot.files.text(file).unwrap_or_default();
@@ -148,10 +132,7 @@ impl Repair<'_> {
         let mut weighed: Vec<_> =
             product.map(|file| (weigh(file), file)).filter(|(weight, _)| *weight > 0).collect();
         weighed.sort_by_key(|(weight, _)| std::cmp::Reverse(*weight));
-        weighed
-            .iter()
-            .take(MOST_FILES)
-            .map(|(_, file)| path::relative(&layout.workspace, file))
-            .collect()
+        weighed.truncate(MOST_FILES);
+        weighed.iter().map(|(_, file)| path::relative(&layout.workspace, file)).collect()
     }
 }

@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::RunReport;
-use super::json::{AccountJson, DiagnosedJson, ListedRunJson, RepairedJson, RunsJson};
+use super::json::{DiagnosedJson, RepairedJson, RunsJson};
+use super::report::ReportSubject;
 use crate::model::problem::count;
-use crate::model::repair::{FailingTest, Journal, RunState, RunSummary};
+use crate::model::repair::{FailingTest, Journal, RunState};
 use crate::model::test::TestResult;
 use crate::model::verdict::Outcome;
 use crate::os::text::shell_word;
@@ -13,38 +14,35 @@ use crate::ui::failures::{counts_in_words, show_clusters};
 use crate::ui::terminal::{Terminal, Tone};
 use crate::ui::{Report, fields, notices, text};
 
-fn show_reading(journal: &Journal, reading: &RunSummary, terminal: &Terminal) {
-    let case = |red: &FailingTest| TestResult {
+fn show_summary(journal: &Journal, terminal: &Terminal) {
+    let Some(summary) = &journal.now else { return };
+    let as_result = |red: &FailingTest| TestResult {
         location: red.location.clone(),
         ..TestResult::new(&red.name, red.status, &red.message)
     };
-    let cases: Vec<TestResult> = reading.red.iter().map(case).collect();
-    let failures: Vec<_> = cases.iter().map(|case| (case.test.name.clone(), case)).collect();
-    show_clusters(&reading.clusters, &failures, terminal);
-    for (red, why) in reading.red.iter().filter_map(|red| Some((red, journal.dispute_of(red)?))) {
+    let results: Vec<TestResult> = summary.red.iter().map(as_result).collect();
+    let failures = Vec::from_iter(results.iter().map(|result| (result.test.name.clone(), result)));
+    show_clusters(&summary.clusters, &failures, terminal);
+    for (red, why) in summary.red.iter().filter_map(|red| Some((red, journal.dispute_of(red)?))) {
         terminal.warning("Disputed", format!("{}: {why}", red.name));
     }
-    for (test, why) in &reading.left_alone {
+    for (test, why) in &summary.left_alone {
         terminal.warning("Left alone", format!("{test}: {why}"));
     }
-    for test in reading.flaky.iter().filter(|test| !reading.left_alone.contains_key(*test)) {
+    for test in summary.flaky.iter().filter(|test| !summary.left_alone.contains_key(*test)) {
         terminal.warning("Flaky", test);
     }
-    notices::show(&reading.notices, &[], terminal);
-    let place = reading
-        .environment
-        .as_ref()
-        .map(|environment| format!("\n{environment}"))
-        .unwrap_or_default();
-    let [kept, own] = [reading.kept, reading.suite].map(counts_in_words);
-    let excused = reading.left_alone.keys().filter(|test| !reading.flaky.contains(test)).count();
-    let place = if excused > 0 {
-        format!("\n{excused} of the failed are left alone{place}")
-    } else {
-        place
-    };
-    let tone = if reading.red.is_empty() { Tone::Good } else { Tone::Bad };
-    terminal.status("Summary", tone, &format!("kept tests: {kept}\nthe suite: {own}{place}"));
+    notices::show(&summary.notices, &[], terminal);
+    let [kept, own] = [summary.kept, summary.suite].map(counts_in_words);
+    let mut fact = format!("kept tests: {kept}\nthe suite: {own}");
+    let excused = summary.left_alone.keys().filter(|test| !summary.flaky.contains(test)).count();
+    if excused > 0 {
+        fact += &format!("\n{excused} of the failed are left alone");
+    }
+    if let Some(environment) = &summary.environment {
+        fact += &format!("\n{environment}");
+    }
+    terminal.status("Summary", if summary.red.is_empty() { Tone::Good } else { Tone::Bad }, fact);
 }
 
 impl Report for RunReport {
@@ -55,7 +53,7 @@ impl Report for RunReport {
     fn show(&self, terminal: &Terminal) {
         let journal = &self.journal;
         let id = &self.journal.id;
-        journal.now.iter().for_each(|reading| show_reading(journal, reading, terminal));
+        show_summary(journal, terminal);
         if journal.state == RunState::Fixed {
             let fact = format!("the change of run {id} to {}", journal.files.join(", "));
             match journal.files.is_empty() {
@@ -77,23 +75,19 @@ impl Report for RunReport {
             let agent = if journal.agent.contains(' ') { "..." } else { &journal.agent };
             ways.push(format!("to go on: cargo keep fix --resume {id} --agent {agent}{flag}"));
         }
-        let apply = |patch: &String| {
-            format!(
-                "to take the change as it is, at the top of the project: git apply {}",
-                shell_word(patch)
-            )
-        };
-        ways.extend(self.patch.iter().map(apply));
+        if let Some(patch) = &self.patch {
+            let command = format!("git apply {}", shell_word(patch));
+            ways.push(format!("to take the change as it is, at the top of the project: {command}"));
+        }
         terminal.help(&ways.join("\n"));
     }
 
     fn json(&self) -> Value {
-        let error = (self.outcome() == Outcome::Error).then(|| self.journal.ending());
-        fields(RepairedJson { error, account: AccountJson::of_run(self) })
+        fields(RepairedJson::new(ReportSubject::of_run(self)))
     }
 }
 
-/// What `fix --dry-run` found.
+/// The result of `fix --dry-run`.
 pub struct DryRunReport(pub RunReport);
 
 impl Report for DryRunReport {
@@ -103,20 +97,17 @@ impl Report for DryRunReport {
 
     fn show(&self, terminal: &Terminal) {
         let journal = &self.0.journal;
-        journal.now.iter().for_each(|reading| show_reading(journal, reading, terminal));
+        show_summary(journal, terminal);
         let fact = journal.task().map_or("all that is red is disputed".into(), |task| {
-            format!(
-                "an agent would start with the cause of {}: {}",
-                count(task.tests.len(), "test"),
-                text::first_line(&task.summary)
-            )
+            let tests = count(task.tests.len(), "test");
+            let cause = text::first_line(&task.summary);
+            format!("an agent would start with the cause of {tests}: {cause}")
         });
         terminal.neutral("Dry run", &fact);
     }
 
     fn json(&self) -> Value {
-        let reading = self.0.journal.now.clone().unwrap_or_default();
-        fields(DiagnosedJson::new(&self.0, &reading))
+        fields(DiagnosedJson::new(ReportSubject::of_run(&self.0)))
     }
 }
 
@@ -128,18 +119,13 @@ impl Report for Vec<RunReport> {
         for RunReport { journal, .. } in self {
             let tone = if journal.state == RunState::Fixed { Tone::Good } else { Tone::Warning };
             let cycles = count(journal.cycles.len(), "cycle");
-            let fact = format!(
-                "{}  {}  {cycles}, {} red",
-                journal.id,
-                journal.started,
-                journal.red().len()
-            );
+            let Journal { id, started, .. } = journal;
+            let fact = format!("{id}  {started}  {cycles}, {} red", journal.red().len());
             terminal.status(journal.state.name(), tone, &fact);
         }
     }
 
     fn json(&self) -> Value {
-        let runs = self.iter().map(|run| ListedRunJson::new(&run.journal));
-        fields(RunsJson { runs: runs.collect() })
+        fields(RunsJson::new(self))
     }
 }

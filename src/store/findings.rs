@@ -61,10 +61,9 @@ pub fn read(path: &Path) -> Result<Vec<Reported>> {
     let Findings { mut findings, .. } =
         json::read_with_help(&bytes, &name, VERSION, "is not valid", SEE_SCHEMA)?;
     if findings.len() > MAX_FINDINGS {
-        return Err(problem(
-            format!("{name} has {} findings, and the limit is {MAX_FINDINGS}", findings.len()),
-            "split it into several files",
-        ));
+        let size = findings.len();
+        let message = format!("{name} has {size} findings, and the limit is {MAX_FINDINGS}");
+        return Err(problem(message, "split it into several files"));
     }
     let dir = path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."));
     for (number, reported) in (1..).zip(&mut findings) {

@@ -32,11 +32,8 @@ impl Store {
     pub fn inbox(&self) -> Result<InboxContents> {
         let mut inbox = InboxContents::default();
         let names = file::list(&file::join_no_symlinks(&self.root, StoreArea::Inbox.dir())?)?;
-        for stem in names
-            .iter()
-            .filter(|name| !name.contains('/'))
-            .filter_map(|name| name.strip_suffix(".rs"))
-        {
+        let top_level = names.iter().filter(|name| !name.contains('/'));
+        for stem in top_level.filter_map(|name| name.strip_suffix(".rs")) {
             match stem.parse().ok().map(|id| self.candidate(&id)).transpose()?.flatten() {
                 Some(candidate) => inbox.candidates.push(candidate),
                 None => inbox.dropped.push(format!("{}/{stem}.rs", StoreArea::Inbox.dir())),
@@ -51,15 +48,10 @@ impl Store {
         let Some(metadata) = load(self, &metadata_path(id))? else { return Ok(None) };
         let CandidateMetadata { placement, finding, trial, marking, must_be_seen } = metadata;
         let digest = test_files.digest(&placement);
-        Ok(Some(Candidate {
-            id: id.clone(),
-            test_files,
-            placement,
-            finding,
-            trial: trial.filter(|trial| trial.of == digest),
-            marking: marking.filter(|marking| marking.of == digest),
-            must_be_seen,
-        }))
+        let trial = trial.filter(|trial| trial.of == digest);
+        let marking = marking.filter(|marking| marking.of == digest);
+        let id = id.clone();
+        Ok(Some(Candidate { id, test_files, placement, finding, trial, marking, must_be_seen }))
     }
 }
 

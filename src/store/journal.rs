@@ -23,7 +23,7 @@ pub const PATCH: &str = "change.patch";
 
 /// The two trees of a run.
 #[derive(Clone)]
-pub struct Trees {
+pub struct RepairTrees {
     /// The working tree at the start, as changes to its commit.
     pub origin: Patch,
     /// The change so far, on top of that.
@@ -124,15 +124,15 @@ impl RunDir {
         format::save(&self.path.join(JOURNAL), journal)
     }
 
-    pub fn trees(&self) -> Result<Option<Trees>> {
+    pub fn trees(&self) -> Result<Option<RepairTrees>> {
         format::load(&self.path.join(TREES))
     }
 
-    pub fn save_trees(&self, trees: &Trees) -> Result<()> {
+    pub fn save_trees(&self, trees: &RepairTrees) -> Result<()> {
         format::save(&self.path.join(TREES), trees)
     }
 
-    /// The file contents that [`Trees`] names.
+    /// The file contents that [`RepairTrees`] names.
     pub fn blobs(&self) -> Blobs {
         Blobs(self.path.join("work/bytes"))
     }
@@ -151,8 +151,8 @@ impl RunDir {
         file::remove(&self.path.join("work"))
     }
 
-    /// The other client that holds the run between calls, and for how much longer.
-    fn lock_holder(&self, me: Option<&Client>) -> Result<Option<(String, Duration)>> {
+    /// Finds the other client that holds the run between calls, and the seconds left, rounded up.
+    fn lock_holder(&self, me: Option<&Client>) -> Result<Option<(String, u64)>> {
         let lease = format::load::<Lease>(&self.path.join(LEASE))?;
         let Some(lease) = lease.filter(|lease| me.is_none_or(|me| me.id != lease.client)) else {
             return Ok(None);
@@ -160,7 +160,7 @@ impl RunDir {
         let client_lock = self.path.with_file_name(".clients").join(lease.client.as_str());
         let is_alive = client_lock.exists() && Lock::try_take(&client_lock)?.is_none();
         let left = lease.until.duration_since(SystemTime::now()).ok().filter(|_| is_alive);
-        Ok(left.map(|left| (lease.name, left)))
+        Ok(left.map(|left| (lease.name, left.as_secs() + 1)))
     }
 
     fn is_held(&self) -> Result<bool> {
@@ -179,10 +179,7 @@ impl RunDir {
         match (lock, self.lock_holder(Some(client))?) {
             (_, Some((name, left))) => Err(problem(
                 format!("run {id} belongs to another client, {name}"),
-                format!(
-                    "it is free once that client pauses it, or is quiet for {} s more",
-                    left.as_secs() + 1
-                ),
+                format!("it is free once that client pauses it, or is quiet for {left} s more"),
             )),
             (None, None) => Err(problem(
                 format!("run {id} belongs to another client, which is working on it"),

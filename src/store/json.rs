@@ -73,18 +73,14 @@ pub fn has_conflict_markers(text: &str) -> bool {
 /// The two sides of a file in which git left conflict markers.
 pub fn conflict_sides(text: &str) -> [String; 2] {
     let mut sides = [String::new(), String::new()];
-    let mut wanted = [true, true];
+    let mut wanted = 0..2;
     for line in text.split_inclusive('\n') {
         match line.get(..7) {
-            Some("<<<<<<<") => wanted = [true, false],
-            Some("|||||||") => wanted = [false, false],
-            Some("=======") => wanted = [false, true],
-            Some(">>>>>>>") => wanted = [true, true],
-            _ => sides
-                .iter_mut()
-                .zip(wanted)
-                .filter(|(_, wanted)| *wanted)
-                .for_each(|(side, _)| side.push_str(line)),
+            Some("<<<<<<<") => wanted = 0..1,
+            Some("|||||||") => wanted = 0..0,
+            Some("=======") => wanted = 1..2,
+            Some(">>>>>>>") => wanted = 0..2,
+            _ => sides[wanted.clone()].iter_mut().for_each(|side| side.push_str(line)),
         }
     }
     sides

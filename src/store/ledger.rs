@@ -49,9 +49,8 @@ pub struct Blobs(pub(super) PathBuf);
 
 impl Blobs {
     pub fn get(&self, digest: &Digest) -> Option<Vec<u8>> {
-        std::fs::read(self.0.join(digest.as_str()))
-            .ok()
-            .filter(|bytes| Digest::of(bytes) == *digest)
+        let bytes = std::fs::read(self.0.join(digest.as_str())).ok()?;
+        (Digest::of(&bytes) == *digest).then_some(bytes)
     }
 
     pub fn add(&self, bytes: &[u8]) -> Result<Digest> {
@@ -101,11 +100,7 @@ impl Ledger {
         Ok(format::load(&self.path("worktrees", worktree))?.unwrap_or_default())
     }
 
-    pub fn add_local_records(
-        &self,
-        worktree: &Digest,
-        new: impl IntoIterator<Item = LocalRecord>,
-    ) -> Result<()> {
+    pub fn add_local_records(&self, worktree: &Digest, new: Vec<LocalRecord>) -> Result<()> {
         let mut records = self.local_records(worktree)?;
         records.extend(new);
         format::save(&self.path("worktrees", worktree), &records)

@@ -49,6 +49,12 @@ pub enum FileLookup {
     File(Vec<u8>),
 }
 
+impl FileLookup {
+    pub fn into_bytes(self) -> Option<Vec<u8>> {
+        if let Self::File(bytes) = self { Some(bytes) } else { None }
+    }
+}
+
 /// The files of a `.keep/`, on disk or in a commit, by their paths from the workspace root.
 pub trait KeepFiles {
     fn find(&self, path: &str) -> Result<FileLookup>;
@@ -132,16 +138,13 @@ impl Store {
     /// Reads every regular file of `id`, pinned or not. It gives `None` if the test file is missing.
     pub fn test_files(&self, area: StoreArea, id: &Id) -> Result<Option<TestFiles>> {
         let path = area.path(id, TestFileRef::Test);
-        let FileLookup::File(test) = self.find(&path)? else {
-            return Ok(None);
-        };
+        let Some(test) = self.find(&path)?.into_bytes() else { return Ok(None) };
         let mut test_files = TestFiles::default();
         test_files.insert(TestFileRef::Test, text::decode(&test, &path)?.into_bytes());
         for path in self.support_paths(area, id)? {
-            if let FileLookup::File(bytes) =
-                self.find(&area.path(id, TestFileRef::Support(&path)))?
-            {
-                test_files.insert(TestFileRef::Support(&path), bytes);
+            let part = TestFileRef::Support(&path);
+            if let FileLookup::File(bytes) = self.find(&area.path(id, part))? {
+                test_files.insert(part, bytes);
             }
         }
         Ok(Some(test_files))
@@ -150,11 +153,8 @@ impl Store {
     fn support_paths(&self, area: StoreArea, id: &Id) -> Result<Vec<RelPath>> {
         let listed = file::list(&self.root.join(area.dir()).join(id.as_str()))?;
         let is_junk = |path: &String| path.contains(file::TEMPORARY) || path.ends_with(".DS_Store");
-        Ok(listed
-            .into_iter()
-            .filter(|path| !is_junk(path))
-            .filter_map(|path| path.try_into().ok())
-            .collect())
+        let paths = listed.into_iter().filter(|path| !is_junk(path));
+        Ok(paths.filter_map(|path| path.try_into().ok()).collect())
     }
 }
 

@@ -17,16 +17,22 @@ pub struct SuiteSide<'a> {
 }
 
 #[derive(Default)]
-pub struct Difference {
+pub struct SuiteDifference {
     pub lost: Vec<LostTest>,
     pub weaker: Vec<Notice>,
-    /// By their names now.
+    /// The tests that failed before too, by their names now.
     pub already_failing: BTreeSet<TestId>,
     /// The name that each moved test had, by the one that it has.
     pub was_called: BTreeMap<TestId, TestId>,
 }
 
-pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> Difference {
+impl SuiteDifference {
+    pub fn into_notices(self) -> Vec<Notice> {
+        self.lost.iter().map(as_notice).chain(self.weaker).collect()
+    }
+}
+
+pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> SuiteDifference {
     let mut difference = of_sources(before.snapshot, &before.run.listed(), now);
     let failed: BTreeSet<&TestId> = before.run.failures().map(|failure| &failure.test).collect();
     // A tree in which nothing can be run is not excused by a base in which nothing could.
@@ -39,17 +45,14 @@ pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> Difference {
     difference
 }
 
-/// All but what needs the earlier results.
-pub fn of_sources(then: &Snapshot, listed: &[(TestId, bool)], now: SuiteSide<'_>) -> Difference {
+/// Compares everything except `already_failing`, which needs the earlier results.
+pub fn of_sources(
+    then: &Snapshot,
+    tests: &[(TestId, bool)],
+    now: SuiteSide<'_>,
+) -> SuiteDifference {
     let changed = changed_files(then, now.snapshot);
-    let found = weakening::compare(
-        weakening::ListedSuite { tests: listed, source: &|file| then.source(file) },
-        weakening::ListedSuite {
-            tests: &now.run.listed(),
-            source: &|file| now.snapshot.source(file),
-        },
-        &changed,
-    );
+    let mut difference = of_listed([then, now.snapshot], [tests, &now.run.listed()], &changed);
     // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
     let is_red = |test: &TestId| {
         let leaf = test.name.rsplit("::").next().unwrap_or_default();
@@ -62,14 +65,32 @@ pub fn of_sources(then: &Snapshot, listed: &[(TestId, bool)], now: SuiteSide<'_>
                 || changed.iter().any(is_in)
         };
         // A program that failed as a whole may have gone on to name its tests.
-        let has_parts =
-            test.name.is_empty() && now.run.results.iter().any(|it| it.test.target == test.target);
+        let mut targets = now.run.results.iter().map(|result| &result.test.target);
+        let has_parts = test.is_whole_target() && targets.any(|target| *target == test.target);
         has_parts
             || now.run.could_not_list(&test.target) && may_be_there()
             || now.run.failures().any(|failure| failure.test == *test)
     };
-    Difference {
-        lost: found.lost.into_iter().filter(|loss| !is_red(&loss.test)).collect(),
+    difference.lost.retain(|loss| !is_red(&loss.test));
+    difference
+}
+
+/// Compares the tests that are listed for two trees, each with whether it is ignored.
+pub fn of_listed(
+    [then, now]: [&Snapshot; 2],
+    [old_tests, new_tests]: [&[(TestId, bool)]; 2],
+    changed: &[String],
+) -> SuiteDifference {
+    let found = weakening::compare(
+        weakening::ListedSuite { tests: old_tests, source: &|file| then.source(file) },
+        weakening::ListedSuite { tests: new_tests, source: &|file| now.source(file) },
+        changed,
+    );
+    let notice = |weakening::Weakening { rule, path, line, message, .. }| {
+        Notice::new(NoticeKind::TestWeakened, rule, path, message).at_line(line)
+    };
+    SuiteDifference {
+        lost: found.lost,
         weaker: found.weaker.into_iter().map(notice).collect(),
         already_failing: BTreeSet::new(),
         was_called: found.moved.into_iter().map(|(old, new)| (new, old)).collect(),
@@ -91,25 +112,13 @@ pub fn as_notice(loss: &LostTest) -> Notice {
         LossKind::Ignored => "test-ignored",
         LossKind::NotBuilt => "test-not-built",
     };
-    Notice {
-        kind: NoticeKind::TestWeakened,
-        rule: rule.into(),
-        path: loss.location.as_ref().map_or(&loss.test.target.root, |at| &at.path).clone(),
-        line: loss.location.as_ref().map(|at| at.line),
-        message: format!("`{}` {}", loss.test, loss.kind.description()),
+    let message = format!("`{}` {}", loss.test, loss.kind.description());
+    match &loss.location {
+        Some(at) => Notice::new(NoticeKind::TestWeakened, rule, &at.path, message).at_line(at.line),
+        None => Notice::new(NoticeKind::TestWeakened, rule, &loss.test.target.root, message),
     }
 }
 
 pub fn changed_files(then: &Snapshot, now: &Snapshot) -> Vec<String> {
     now.differences(then).iter().map(|file| path::relative(&now.layout.workspace, file)).collect()
-}
-
-pub fn notice(weaker: weakening::Weakening) -> Notice {
-    Notice {
-        kind: NoticeKind::TestWeakened,
-        rule: weaker.rule.into(),
-        path: weaker.path,
-        line: Some(weaker.line),
-        message: weaker.message,
-    }
 }

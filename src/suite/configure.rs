@@ -19,8 +19,15 @@ use crate::workspace::Workspace;
 const GUIDES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const START: &str = "<!-- cargo-keep testing: start -->";
 const END: &str = "<!-- cargo-keep testing: end -->";
+const ADVICE: &str = "\
+## Testing
 
-/// With nobody to ask, it takes what it finds, and what is set already stays.
+- `cargo keep suite` runs the project's tests in a sandbox, and groups the failures by cause.
+- `cargo keep suite --base REV` also refuses a test that is gone or newly ignored since REV.
+- `cargo keep check` runs the kept regression tests. Fix the code, and never edit `.keep/`.
+- `cargo keep flake NAME` finds out why a test is unreliable. Do not add a retry or a sleep.";
+
+/// Fills in `[suite]`. With nobody to ask, it takes what it finds, and what is set already stays.
 pub fn configure(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<ActionLog> {
     let config = workspace.config()?;
     let snapshot = workspace.snapshot(&Tree::Working, &config)?;
@@ -28,16 +35,12 @@ pub fn configure(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Actio
     let mut new = config.suite.clone();
     let mut log = ActionLog::default();
     let mut takes = |what: &str, found: &str, is_set: bool| {
-        let question = format!(
-            "Use `{found}` {what}{}?",
-            if is_set { ", in place of what is set" } else { "" }
-        );
+        let in_place = if is_set { ", in place of what is set" } else { "" };
+        let question = format!("Use `{found}` {what}{in_place}?");
         let answer =
             if terminal.is_interactive() { ask::confirm(terminal, &question)? } else { !is_set };
-        log.step(
-            if answer { StepKind::Found } else { StepKind::Skipped },
-            format!("`{found}` {what}"),
-        );
+        let step = if answer { StepKind::Found } else { StepKind::Skipped };
+        log.step(step, format!("`{found}` {what}"));
         anyhow::Ok(answer)
     };
     let chooses = |suite: &SuiteConfig| !suite.args.is_empty() || !suite.features.is_empty();
@@ -46,7 +49,8 @@ pub fn configure(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Actio
         && !is_same
         && takes("to choose the tests", &as_cargo_test(&found), chooses(&new))?
     {
-        (new.args, new.features) = (found.args, found.features);
+        new.args = found.args;
+        new.features = found.features;
     }
     new.isolate = new.isolate.or(found.isolate);
     for (what, held, found) in [
@@ -63,10 +67,7 @@ pub fn configure(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Actio
 
     let store = workspace.lock()?;
     let has_changed = store.save_suite(&config.suite, &new)?;
-    log.step(
-        if has_changed { StepKind::Wrote } else { StepKind::Unchanged },
-        format!("[suite] in {}", config::PATH),
-    );
+    log.step(written(has_changed), format!("[suite] in {}", config::PATH));
     update_guide(workspace, &new, &mut log)?;
     if (&new.lint, &new.type_check) != (&config.suite.lint, &config.suite.type_check) {
         log.help.push(
@@ -78,7 +79,11 @@ pub fn configure(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Actio
     Ok(log)
 }
 
-/// The guide that has the block, or else the first that there is.
+fn written(has_changed: bool) -> StepKind {
+    if has_changed { StepKind::Wrote } else { StepKind::Unchanged }
+}
+
+/// Writes the Testing block to the guide that has one, or else to the first guide that exists.
 fn update_guide(workspace: &Workspace<'_>, suite: &SuiteConfig, log: &mut ActionLog) -> Result<()> {
     let mut guides = Vec::new();
     let places = [workspace.project.workspace.as_str(), ""]
@@ -90,25 +95,17 @@ fn update_guide(workspace: &Workspace<'_>, suite: &SuiteConfig, log: &mut Action
             guides.push((name, full, text::decode(&bytes, name)?));
         }
     }
-    let Some((name, full, old)) =
-        guides.iter().find(|(.., text)| text.contains(START)).or(guides.first())
-    else {
-        return Ok(());
-    };
+    let guide = guides.iter().find(|(.., text)| text.contains(START)).or(guides.first());
+    let Some((name, full, old)) = guide else { return Ok(()) };
     let Some(new) = with_block(old, &block(suite)) else {
-        log.step(
-            StepKind::Skipped,
-            format!("{name}, whose Testing block lacks its last line, {END}"),
-        );
+        let fact = format!("{name}, whose Testing block lacks its last line, {END}");
+        log.step(StepKind::Skipped, fact);
         return Ok(());
     };
     if new != *old {
         file::write(full, new.as_bytes(), file::WriteMode::Durable)?;
     }
-    log.step(
-        if new == *old { StepKind::Unchanged } else { StepKind::Wrote },
-        format!("the Testing block in {name}"),
-    );
+    log.step(written(new != *old), format!("the Testing block in {name}"));
     Ok(())
 }
 
@@ -119,20 +116,15 @@ fn detect(snapshot: &Snapshot) -> SuiteConfig {
     let texts: Vec<String> = workflows.filter_map(|file| snapshot.files.text(file)).collect();
     let found = ci_config::read(&texts, &snapshot.layout.workspace);
     // Without its features, cargo leaves such a test out and does not say so.
-    let required = snapshot.layout.members().flat_map(|package| {
-        let prefix = if snapshot.layout.members().count() > 1 {
-            format!("{}/", package.name)
-        } else {
-            String::new()
-        };
-        package.tests.iter().flat_map(|(_, features)| features).map(move |name| {
-            match name.contains('/') {
-                true => name.clone(),
-                false => format!("{prefix}{name}"),
-            }
-        })
-    });
-    let required: BTreeSet<String> = required.filter(|_| found.test.is_none()).collect();
+    let mut required = BTreeSet::new();
+    let has_several = snapshot.layout.members().count() > 1;
+    for package in snapshot.layout.members().filter(|_| found.test.is_none()) {
+        let qualifier = format!("{}/", package.name);
+        for name in package.tests.iter().flat_map(|(_, features)| features) {
+            let prefix = if has_several && !name.contains('/') { &qualifier } else { "" };
+            required.insert(format!("{prefix}{name}"));
+        }
+    }
     let (features, args) = found.test.unwrap_or_default();
     SuiteConfig {
         features: features.into_iter().chain(required).collect(),
@@ -146,31 +138,16 @@ fn detect(snapshot: &Snapshot) -> SuiteConfig {
 }
 
 fn as_cargo_test(suite: &SuiteConfig) -> String {
-    let features =
-        (!suite.features.is_empty()).then(|| format!("--features={}", suite.features.join(",")));
-    let words = ["cargo", "test"]
-        .into_iter()
-        .chain(features.as_deref())
-        .chain(suite.args.iter().map(String::as_str));
-    words.map(text::shell_word).collect::<Vec<_>>().join(" ")
+    let mut line = "cargo test".to_owned();
+    let features = format!("--features={}", suite.features.join(","));
+    for word in (!suite.features.is_empty()).then_some(&features).into_iter().chain(&suite.args) {
+        line += &format!(" {}", text::shell_word(word));
+    }
+    line
 }
 
 fn block(suite: &SuiteConfig) -> String {
-    let mut lines = vec![
-        "## Testing\n".to_owned(),
-        "- `cargo keep suite` runs the project's tests in a sandbox, and groups the failures by \
-         cause."
-            .into(),
-        "- `cargo keep suite --base REV` also refuses a test that is gone or newly ignored since \
-         REV."
-            .into(),
-        "- `cargo keep check` runs the kept regression tests. Fix the code, and never edit \
-         `.keep/`."
-            .into(),
-        "- `cargo keep flake NAME` finds out why a test is unreliable. Do not add a retry or a \
-         sleep."
-            .into(),
-    ];
+    let mut lines = vec![ADVICE.to_owned()];
     let tests = suite.command.clone().unwrap_or_else(|| as_cargo_test(suite));
     let commands = [
         ("Tests", &Some(tests)),
@@ -193,9 +170,7 @@ fn with_block(guide: &str, block: &str) -> Option<String> {
     Some(match guide.split_once(START) {
         Some((before, rest)) => format!("{before}{}{}", ends(block), rest.split_once(END)?.1),
         None if guide.is_empty() => format!("{block}\n"),
-        None => format!(
-            "{guide}{}",
-            ends(&format!("{}\n{block}\n", if guide.ends_with('\n') { "" } else { "\n" }))
-        ),
+        None if guide.ends_with('\n') => format!("{guide}{}", ends(&format!("\n{block}\n"))),
+        None => format!("{guide}{}", ends(&format!("\n\n{block}\n"))),
     })
 }

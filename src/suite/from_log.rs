@@ -31,22 +31,16 @@ pub fn read_log(workspace: &Workspace<'_>, path: &Path) -> Result<LogReport> {
         ));
     }
     let snapshot = workspace.working_tree()?;
-    let not_run = log.failures.iter().filter(|(_, case)| case.status == Status::NotRun).count();
+    let not_run = log.failures.iter().filter(|(_, result)| result.status == Status::NotRun).count();
     let failed = log.failures.len() - not_run;
-    let cut = log
-        .is_cut_short
-        .then(|| "the log ends before its run does, so there may be more".to_owned());
+    let flaky = log.flaky.len();
+    let cut = log.is_cut_short.then_some("the log ends before its run does, so there may be more");
+    let named = log.failures.iter().map(|(name, result)| (name.clone(), result));
     Ok(LogReport {
-        counts: Counts {
-            passed: log.passed,
-            failed,
-            flaky: log.flaky.len(),
-            skipped: log.skipped,
-            not_run,
-        },
-        clusters: clusters(log.failures.iter().map(|(name, case)| (name.clone(), case)), &snapshot),
+        counts: Counts { passed: log.passed, failed, flaky, skipped: log.skipped, not_run },
+        clusters: clusters(named, &snapshot),
         failures: log.failures,
         flaky: log.flaky,
-        hints: cut.into_iter().collect(),
+        hints: cut.into_iter().map(String::from).collect(),
     })
 }

@@ -18,10 +18,8 @@ use crate::workspace::Workspace;
 pub fn hold(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Infallible> {
     let config = workspace.config()?;
     if config.services.is_empty() {
-        return Err(problem(
-            "there are no services to hold",
-            format!("add a `[services.NAME]` table to {}", config::PATH),
-        ));
+        let help = format!("add a `[services.NAME]` table to {}", config::PATH);
+        return Err(problem("there are no services to hold", help));
     }
     let runner = workspace.runner()?;
     let snapshot = workspace.snapshot(&Tree::Working, &config)?;

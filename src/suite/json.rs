@@ -4,30 +4,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::{LogReport, SuiteReport};
+use crate::model::record::CommitId;
 use crate::model::suite::{LossKind, LostTest};
-use crate::model::test::{Counts, Proof, Status, TargetKind, TestResult};
+use crate::model::test::{Counts, Proof, Status, TargetKind, TestId, TestResult, TestTarget};
 use crate::model::verdict::SandboxKind;
 use crate::ui::json::{ClusterJson, NoticeJson, PlaceJson};
-use crate::ui::notices;
-
-#[derive(Serialize, JsonSchema)]
-pub struct SuiteJson<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    summary: Counts,
-    /// From a log, only those that failed.
-    tests: Vec<OwnTestJson<'a>>,
-    clusters: Vec<ClusterJson<'a>>,
-    base: Option<&'a str>,
-    newly_broken: Vec<String>,
-    already_failing: Vec<String>,
-    flaky: Vec<String>,
-    weakened: Vec<LossJson<'a>>,
-    notices: Vec<NoticeJson<'a>>,
-    sandbox: Option<SandboxKind>,
-    environment: Option<&'a str>,
-    hints: &'a [String],
-}
+use crate::ui::json_shapes::json_shapes;
+use crate::ui::{Report, notices};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
@@ -43,104 +26,72 @@ enum AsideJson {
     Flaky,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct OwnTestJson<'a> {
-    name: String,
-    package: Option<&'a str>,
-    kind: Option<TargetKind>,
-    status: OwnStatusJson,
-    /// Whether its end is known from more than what a program printed.
-    proven: bool,
-    message: &'a str,
-    #[serde(flatten)]
-    place: PlaceJson<'a>,
-    output: &'a str,
-}
+json_shapes! {
+    #[derive(Default)]
+    pub struct SuiteJson<'a>(report: &'a SuiteReport) {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<String> = notices::denial(report.outcome(), &report.notices, &report.denied),
+        summary: Counts = report.run.counts(),
+        /// From a log, only those that failed.
+        tests: Vec<OwnTestJson<'a>> = (report.run.results.iter())
+            .map(|run| OwnTestJson::new(run.test.to_string(), Some(&run.test.target), run))
+            .collect(),
+        clusters: Vec<ClusterJson<'a>> = ClusterJson::all(&report.new_clusters, false)
+            .chain(ClusterJson::all(&report.old_clusters, true))
+            .collect(),
+        base: Option<&'a str> = report.base.as_ref().map(CommitId::as_str),
+        newly_broken: Vec<String> = names(report.blocking().filter(|_| report.base.is_some())),
+        already_failing: Vec<String> = report.already_failing.iter().map(TestId::to_string).collect(),
+        flaky: Vec<String> = names(report.run.flaky()),
+        weakened: Vec<LossJson<'a>> = report.weakened.iter().map(LossJson::new).collect(),
+        notices: Vec<NoticeJson<'a>> = NoticeJson::all(&report.notices, &report.denied),
+        sandbox: Option<SandboxKind> = Some(report.run.environment.kind),
+        environment: Option<&'a str> = Some(&report.run.environment.detail),
+        hints: &'a [String] = &report.hints,
+    }
 
-impl<'a> OwnTestJson<'a> {
-    fn new(name: String, result: &'a TestResult) -> Self {
-        let status = match result.status {
+    // A result from a log has no `target`.
+    struct OwnTestJson<'a>(name: String, target: Option<&'a TestTarget>, result: &'a TestResult) {
+        name: String = name,
+        package: Option<&'a str> = target.map(|target| &*target.package).filter(|name| !name.is_empty()),
+        kind: Option<TargetKind> = target.map(|target| target.kind),
+        status: OwnStatusJson = match result.status {
             _ if result.flaky => OwnStatusJson::Other(AsideJson::Flaky),
             Status::Skipped => OwnStatusJson::Other(AsideJson::Skipped),
             status => OwnStatusJson::Ran(status),
-        };
-        let TestResult { message, output, .. } = result;
-        let place = PlaceJson::of(result.location.as_ref());
-        Self { name, package: None, kind: None, status, proven: false, message, place, output }
+        },
+        /// Whether its end is known from more than what a program printed.
+        proven: bool = target.is_some() && result.proof != Proof::Printed,
+        message: &'a str = &result.message,
+        #[serde(flatten)]
+        place: PlaceJson<'a> = PlaceJson::of(result.location.as_ref()),
+        output: &'a str = &result.output,
     }
 
-    fn of(result: &'a TestResult) -> Self {
-        let target = &result.test.target;
-        Self {
-            package: Some(target.package.as_str()).filter(|name| !name.is_empty()),
-            kind: Some(target.kind),
-            proven: result.proof != Proof::Printed,
-            ..Self::new(result.test.to_string(), result)
-        }
+    struct LossJson<'a>(loss: &'a LostTest) {
+        name: String = loss.test.to_string(),
+        change: LossKind = loss.kind,
+        #[serde(flatten)]
+        place: PlaceJson<'a> = PlaceJson::of(loss.location.as_ref()),
     }
 }
 
-#[derive(Serialize, JsonSchema)]
-struct LossJson<'a> {
-    name: String,
-    change: LossKind,
-    #[serde(flatten)]
-    place: PlaceJson<'a>,
-}
-
-impl<'a> From<&'a SuiteReport> for SuiteJson<'a> {
-    fn from(report: &'a SuiteReport) -> Self {
-        let results = &report.run.results;
-        let [blocking, old] = &report.clusters;
-
-        let already_failing = report.base.iter().flat_map(|base| &base.already_failing);
-        let loss = |loss: &'a LostTest| LossJson {
-            name: loss.test.to_string(),
-            change: loss.kind,
-            place: PlaceJson::of(loss.location.as_ref()),
-        };
-        Self {
-            error: notices::denial(report.outcome(), &report.notices, &report.denied),
-            summary: report.counts(),
-            tests: results.iter().map(OwnTestJson::of).collect(),
-            clusters: ClusterJson::all(blocking, false)
-                .chain(ClusterJson::all(old, true))
-                .collect(),
-            base: report.base.as_ref().map(|base| base.commit.as_str()),
-            newly_broken: report
-                .blocking()
-                .filter(|_| report.base.is_some())
-                .map(|it| it.test.to_string())
-                .collect(),
-            already_failing: already_failing.map(ToString::to_string).collect(),
-            flaky: report.run.flaky().map(|result| result.test.to_string()).collect(),
-            weakened: report.weakened.iter().map(loss).collect(),
-            notices: NoticeJson::all(&report.notices, &report.denied),
-            sandbox: Some(report.run.environment.kind),
-            environment: Some(&report.run.environment.detail),
-            hints: &report.hints,
-        }
-    }
+fn names<'a>(results: impl Iterator<Item = &'a TestResult>) -> Vec<String> {
+    results.map(|result| result.test.to_string()).collect()
 }
 
 impl<'a> From<&'a LogReport> for SuiteJson<'a> {
     fn from(report: &'a LogReport) -> Self {
-        let test =
-            |(name, result): &'a (String, TestResult)| OwnTestJson::new(name.clone(), result);
+        let tests = report.failures.iter();
         Self {
-            error: None,
             summary: report.counts,
-            tests: report.failures.iter().map(test).collect(),
+            tests: tests
+                .map(|(name, result)| OwnTestJson::new(name.clone(), None, result))
+                .collect(),
             clusters: ClusterJson::all(&report.clusters, false).collect(),
-            base: None,
-            newly_broken: Vec::new(),
-            already_failing: Vec::new(),
             flaky: report.flaky.clone(),
-            weakened: Vec::new(),
-            notices: Vec::new(),
-            sandbox: None,
-            environment: None,
             hints: &report.hints,
+            ..Self::default()
         }
     }
 }

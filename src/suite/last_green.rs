@@ -1,4 +1,4 @@
-//! With no base to compare with, the latest green run stands in for one.
+//! Compares the suite with its latest green run, when no base is given.
 
 use anyhow::Result;
 
@@ -14,7 +14,7 @@ use crate::store::config::Config;
 use crate::store::runs::GreenSuite;
 use crate::workspace::Workspace;
 
-/// Each branch has its own, since switching to another is not an edit.
+/// Makes the key of a green run. Each branch has its own, since switching to another is not an edit.
 fn selection(workspace: &Workspace<'_>, suite: &Suite) -> Result<Digest> {
     let branch = workspace.project.git.as_ref().map(|git| git.branch()).transpose()?;
     Ok(Digest::of_json(&(suite, branch)))
@@ -29,22 +29,17 @@ pub fn notices(
     let Some(green) = workspace.runs().last_green(&selection(workspace, suite)?)? else {
         return Ok(Vec::new());
     };
-    let changes = green
-        .changed
-        .into_iter()
-        .map(|(file, bytes)| (file, bytes.map(|bytes| (Mode::File, bytes))));
+    let as_file = |bytes: Vec<u8>| (Mode::File, bytes);
+    let changes = green.changed.into_iter().map(|(file, bytes)| (file, bytes.map(as_file)));
     // Its commit may have been rebased away and collected since.
     let Ok(then) = workspace.snapshot(&Tree::Patched(green.head, changes.collect()), config) else {
         return Ok(Vec::new());
     };
-    let difference = compare::of_sources(&then, &green.tests, now.side());
-    let notices = difference.lost.iter().map(compare::as_notice).chain(difference.weaker);
-    Ok(notices
-        .map(|notice| Notice {
-            message: format!("since the last green run: {}", notice.message),
-            ..notice
-        })
-        .collect())
+    let mut notices = compare::of_sources(&then, &green.tests, now.side()).into_notices();
+    for notice in &mut notices {
+        notice.message.insert_str(0, "since the last green run: ");
+    }
+    Ok(notices)
 }
 
 pub fn remember(
@@ -54,17 +49,12 @@ pub fn remember(
     config: &Config,
     suite: &Suite,
 ) -> Result<()> {
-    let committed =
-        workspace.snapshot(&Tree::Patched(snapshot.head.clone(), Default::default()), config)?;
+    let committed = workspace.committed(snapshot, config)?;
     let bears_on_tests =
         |file: &String| path::is_rust(file) || file.ends_with(".toml") || file.ends_with(".snap");
     let with_bytes = |file: String| snapshot.files.read(&file).map(|bytes| (file, bytes));
-    let changed =
-        snapshot.differences(&committed).into_iter().filter(bears_on_tests).map(with_bytes);
-    let green = GreenSuite {
-        head: snapshot.head.clone(),
-        changed: changed.collect::<Result<_>>()?,
-        tests: run.listed(),
-    };
+    let changed = snapshot.differences(&committed).into_iter().filter(bears_on_tests);
+    let changed = changed.map(with_bytes).collect::<Result<_>>()?;
+    let green = GreenSuite { head: snapshot.head.clone(), changed, tests: run.listed() };
     workspace.runs().save_green(&selection(workspace, suite)?, &green)
 }

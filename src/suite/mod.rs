@@ -11,11 +11,12 @@ mod promote;
 mod report;
 pub mod source_only_diff;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::audit::Committed;
 use crate::lints::cluster;
@@ -26,14 +27,15 @@ use crate::model::test::TestResult;
 use crate::model::verdict::Outcome;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::{Runner, causes};
+use crate::store::config::suite::SuiteConfig;
 use crate::store::config::{self, Config};
 use crate::ui::notices::DenyArgs;
-use crate::ui::{Reply, reply};
+use crate::ui::{Reply, Report, reply};
 use crate::workspace::{Invocation, Workspace};
 pub use from_log::read_log;
 use plan::SuiteChoice;
 pub use promote::{PromoteArgs, promote};
-use report::{Compared, SuiteReport};
+use report::SuiteReport;
 
 /// Run the project's own tests, group failures by cause, and see if they got weaker
 #[derive(clap::Args)]
@@ -97,53 +99,52 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     let snapshot = workspace.snapshot(&Tree::Working, &config)?;
     let suite = plan::plan(&config.suite, &snapshot, &args.choice)?;
     // The base goes first, so that the build cache is left as the working tree needs it.
-    let before = base
-        .as_ref()
-        .map(|base| examine_base(workspace, &runner, base, &config, &args.choice))
-        .transpose()?;
+    let examine = |base| examine_base(workspace, &runner, base, &config, &args.choice);
+    let before = base.as_ref().map(examine).transpose()?;
     let run = workspace.run_suite(&runner, &snapshot, &config, &suite, false)?;
     let now = SuiteSnapshot { snapshot, run };
 
     let failures: Vec<&TestResult> = now.run.failures().collect();
-    let mut hints =
-        causes::hints(&workspace.project, &now.snapshot, now.run.environment.kind, &failures, &[])?;
+    let sandbox = now.run.environment.kind;
+    let mut hints = causes::hints(&workspace.project, &now.snapshot, sandbox, &failures, &[])?;
     let mut weakened = Vec::new();
-    let mut compared = None;
+    let mut already_failing = BTreeSet::new();
     let mut notices = Vec::new();
-    if let Some(((before, of_config), commit)) = before.zip(base) {
+    if let Some(((before, of_config), commit)) = before.zip(base.as_ref()) {
         let difference = compare::compare(before.side(), now.side());
         let is_allowed = |loss: &_| compare::is_allowed(loss, &args.allow);
         let allowed: Vec<_>;
         (allowed, weakened) = difference.lost.into_iter().partition(is_allowed);
-        notices.extend(
-            allowed.iter().map(compare::as_notice).chain(difference.weaker).chain(of_config),
-        );
-        if before.run.results.iter().any(|result| result.is_unbuilt_target()) {
+        notices.extend(allowed.iter().map(compare::as_notice));
+        notices.extend(difference.weaker.into_iter().chain(of_config));
+        if before.run.has_unbuilt_target() {
+            let base = commit.short();
             hints.push(format!(
-                "some of {} does not build, so those tests could not be compared",
-                commit.short()
+                "some of {base} does not build, so those tests could not be compared"
             ));
         }
-        compared = Some(Compared { commit, already_failing: difference.already_failing });
+        already_failing = difference.already_failing;
     } else {
         notices = last_green::notices(workspace, &now, &config, &suite)?;
     }
     note_flaky(workspace, &now.run)?;
-    let mut report = SuiteReport {
-        clusters: Default::default(),
+    let [new_clusters, old_clusters] = [false, true].map(|is_old| {
+        let these =
+            failures.iter().filter(|result| already_failing.contains(&result.test) == is_old);
+        clusters(these.map(|result| (result.test.to_string(), *result)), &now.snapshot)
+    });
+    let report = SuiteReport {
         run: now.run,
-        base: compared,
+        base,
+        already_failing,
+        new_clusters,
+        old_clusters,
         weakened,
         notices,
         denied: args.deny.kinds(),
         hints,
         seconds: started.elapsed().as_secs_f64(),
     };
-    report.clusters = [false, true].map(|is_old| {
-        let these =
-            report.run.failures().filter(|failure| report.was_failing(&failure.test) == is_old);
-        clusters(these.map(|failure| (failure.test.to_string(), failure)), &now.snapshot)
-    });
     // A notice that was denied must come back in the next run.
     if report.outcome() == Outcome::Pass {
         last_green::remember(workspace, &now.snapshot, &report.run, &config, &suite)?;
@@ -160,18 +161,10 @@ pub fn examine_base(
     config: &Config,
     choice: &SuiteChoice,
 ) -> Result<(SuiteSnapshot, Option<Notice>)> {
-    let committed = workspace
-        .project
-        .git
-        .as_ref()
-        .map(|git| Committed::new(&workspace.project, git, base))
-        .transpose()?;
-    let notice = |rule: &str, what: String| Notice {
-        kind: NoticeKind::TestWeakened,
-        rule: rule.into(),
-        path: config::PATH.into(),
-        line: None,
-        message: format!("{what}, and both sides were run with the new one"),
+    let committed = Committed::open(&workspace.project, Some(base))?;
+    let notice = |rule: &str, what: String| {
+        let message = format!("{what}, and both sides were run with the new one");
+        Notice::new(NoticeKind::TestWeakened, rule, config::PATH, message)
     };
     let (then, notice) = match committed.map(|files| Config::load(&files)).transpose() {
         Ok(then) => {
@@ -186,17 +179,15 @@ pub fn examine_base(
         }
     };
     let mut config = config.clone();
-    (config.suite.features, config.suite.args, config.suite.doctests) =
-        (then.suite.features, then.suite.args, then.suite.doctests);
+    let SuiteConfig { features, args, doctests, .. } = then.suite;
+    config.suite = SuiteConfig { features, args, doctests, ..config.suite };
     if !then.services.is_empty() {
         config.services = then.services;
     }
     let snapshot = workspace.snapshot(&Tree::Commit(base.clone()), &config)?;
     let suite = plan::plan(&config.suite, &snapshot, choice)?;
     let run = workspace.run_suite(runner, &snapshot, &config, &suite, true);
-    let run = run.map_err(|error| {
-        error.context(format!("cannot run the suite of the base, {}", base.short()))
-    })?;
+    let run = run.with_context(|| format!("cannot run the suite of the base, {}", base.short()))?;
     Ok((SuiteSnapshot { snapshot, run }, notice))
 }
 

@@ -1,4 +1,4 @@
-//! From the config and the command line to what is run.
+//! Works out which tests and commands to run, from the config and the command line.
 
 use anyhow::Result;
 
@@ -49,10 +49,9 @@ pub fn plan(config: &SuiteConfig, snapshot: &Snapshot, choice: &SuiteChoice) -> 
         let help = format!(
             "set `e2e` under [suite] in {PATH}; `cargo keep suite --configure` looks for one"
         );
-        extras.push((
-            ExtraCommand::EndToEnd,
-            config.e2e.clone().ok_or_else(|| problem("there is no end-to-end command", help))?,
-        ));
+        let line =
+            config.e2e.clone().ok_or_else(|| problem("there is no end-to-end command", help))?;
+        extras.push((ExtraCommand::EndToEnd, line));
     }
     Ok(Suite {
         selection: selection(config, choice)?,
@@ -65,16 +64,13 @@ pub fn plan(config: &SuiteConfig, snapshot: &Snapshot, choice: &SuiteChoice) -> 
 }
 
 pub fn selection(config: &SuiteConfig, choice: &SuiteChoice) -> Result<Selection> {
+    let help = format!(
+        "it takes what chooses packages, features, targets and tests; for more, set `command` \
+         under [suite] in {PATH}"
+    );
     let read = |args: &[String], place: &str| {
-        test_args::read(args).map_err(|arg| {
-            problem(
-                format!("the suite cannot take `{arg}`, {place}"),
-                format!(
-                    "it takes what chooses packages, features, targets and tests; for more, set \
-                     `command` under [suite] in {PATH}"
-                ),
-            )
-        })
+        let refuse = |arg| problem(format!("the suite cannot take `{arg}`, {place}"), &help);
+        test_args::read(args).map_err(refuse)
     };
     let mut selection = read(&config.args, &format!("from `args` in {PATH}"))?;
     let typed = read(&choice.args, "from the command line")?;
@@ -82,9 +78,8 @@ pub fn selection(config: &SuiteConfig, choice: &SuiteChoice) -> Result<Selection
         selection.cargo.retain(|arg| !Selection::chooses_packages(arg));
     }
     selection.cargo.extend(choice.packages.iter().map(|name| format!("--package={name}")));
-    selection.cargo.extend(
-        config.features.iter().chain(&choice.features).map(|list| format!("--features={list}")),
-    );
+    let features = config.features.iter().chain(&choice.features);
+    selection.cargo.extend(features.map(|list| format!("--features={list}")));
     for arg in typed.cargo {
         // Cargo refuses a switch that is given twice.
         if !selection.cargo.contains(&arg) {

@@ -1,7 +1,5 @@
 //! Copying a kept test into the project's own suite.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
@@ -30,20 +28,16 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
     let audit = workspace.audit(&store)?;
     let id = Id::choose(id, audit.ids(), "kept test")?;
     let kept = audit.kept.get(&id).ok_or_else(|| {
-        problem(
-            format!("`{id}` is retired, or has changed since it was approved"),
-            "`cargo keep status` says which",
-        )
+        let message = format!("`{id}` is retired, or has changed since it was approved");
+        problem(message, "`cargo keep status` says which")
     })?;
     let placement = &kept.pin().placement;
     let package = layout.member(&placement.package).ok_or_else(|| {
-        problem(
-            format!("the workspace has no package `{}`", placement.package),
-            "`cargo keep check` gives the command that points its tests elsewhere",
-        )
+        let help = "`cargo keep check` gives the command that points its tests elsewhere";
+        problem(format!("the workspace has no package `{}`", placement.package), help)
     })?;
-    let read =
-        |file: &str| file::read_if_present(&file::join_no_symlinks(&workspace.project.root, file)?);
+    let root = &workspace.project.root;
+    let read = |file: &str| file::read_if_present(&file::join_no_symlinks(root, file)?);
     let read_text = |file: &str| {
         text::decode(&read(file)?.with_context(|| format!("there is no {file}"))?, file)
     };
@@ -51,58 +45,51 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
     // The pinned child module keeps its name in the copy, so the project's own needs another.
     let module_name = format!("test_{}", id.as_str().replace('-', "_"));
     let mut test = placement.path.below(&package.dir);
-    let mut writes: BTreeMap<String, Vec<u8>> = BTreeMap::new();
+    let mut writes = FileEdits::new();
     if let Some(module) = placement.module.as_ref().map(|module| module.below(&package.dir)) {
         test = path::join(path::parent(&module), &format!("{module_name}.rs"));
         let source = read_text(&module)?;
         if !source.contains(&format!("mod {module_name};")) {
             let declaration =
                 format!("\n#[cfg(test)]\n#[path = \"{module_name}.rs\"]\nmod {module_name};\n");
-            writes.insert(module, format!("{}\n{declaration}", source.trim_end()).into_bytes());
+            let source = format!("{}\n{declaration}", source.trim_end());
+            writes.insert(module, Some((Mode::File, source.into_bytes())));
         }
     } else if let Some(manifest) = declared(&read_text(&package.manifest())?, package, placement)? {
-        writes.insert(package.manifest(), manifest.into_bytes());
+        writes.insert(package.manifest(), Some((Mode::File, manifest.into_bytes())));
     }
-    let mut writes: FileEdits =
-        writes.into_iter().map(|(file, bytes)| (file, Some((Mode::File, bytes)))).collect();
     let support = kept.test_files.files().map(|file| {
         (file.path.below(&package.dir), TestFileRef::Support(file.path), file.mode, file.bytes)
     });
     let own = (test, TestFileRef::Test, Mode::File, &kept.test_files.test[..]);
     for (file, part, mode, bytes) in support.chain([own]) {
         let present = match mode {
-            Mode::Link => changes::read(&workspace.project.root, &file)?.map(|(_, target)| target),
+            Mode::Link => changes::read(root, &file)?.map(|(_, target)| target),
             _ => read(&file)?,
         };
-        match present.map(|present| as_stored(part, present)) {
-            _ if path::is_outside(&file) => {
-                return Err(problem(
-                    format!("{file} lies outside the project"),
-                    "copy the test by hand",
-                ));
-            }
-            Some(present) if present == bytes => {}
-            Some(_) => {
-                return Err(problem(
-                    format!("{file} exists and differs from the one kept with `{id}`"),
-                    "move it away, or merge the two by hand",
-                ));
-            }
-            None => drop(writes.insert(file, Some((mode, bytes.to_vec())))),
+        if path::is_outside(&file) {
+            let message = format!("{file} lies outside the project");
+            return Err(problem(message, "copy the test by hand"));
+        }
+        let Some(present) = present else {
+            writes.insert(file, Some((mode, bytes.to_vec())));
+            continue;
+        };
+        if as_stored(part, present) != bytes {
+            let message = format!("{file} exists and differs from the one kept with `{id}`");
+            return Err(problem(message, "move it away, or merge the two by hand"));
         }
     }
 
     let mut log = ActionLog::default();
     for file in writes.keys() {
         // With the slash, the file itself must not be a link either.
-        file::join_no_symlinks(&workspace.project.root, &format!("{file}/"))?;
+        file::join_no_symlinks(root, &format!("{file}/"))?;
         log.step(StepKind::Wrote, path::relative(&workspace.project.workspace, file));
     }
-    changes::write(&workspace.project.root, &writes, file::WriteMode::Durable)?;
-    log.step(
-        StepKind::Promoted,
-        format!("`{id}` into the suite of {}; its pin stays", package.name),
-    );
+    changes::write(root, &writes, file::WriteMode::Durable)?;
+    let fact = format!("`{id}` into the suite of {}; its pin stays", package.name);
+    log.step(StepKind::Promoted, fact);
     Ok(log)
 }
 
@@ -113,20 +100,16 @@ fn declared(
     placement: &BuildLocation,
 ) -> Result<Option<String>> {
     let mut document: DocumentMut = manifest.parse()?;
-    let usual =
-        [format!("tests/{}.rs", placement.target), format!("tests/{}/main.rs", placement.target)];
+    let name = placement.target.as_str();
+    let usual = [format!("tests/{name}.rs"), format!("tests/{name}/main.rs")];
     let is_found = package.discovers_tests
         && usual.iter().any(|path| path == placement.path.as_str())
         && placement.features.is_empty();
-    if is_found
-        || package.tests.iter().any(|(target, _)| target.path == placement.path.below(&package.dir))
-    {
+    let file = placement.path.below(&package.dir);
+    if is_found || package.tests.iter().any(|(target, _)| target.path == file) {
         return Ok(None);
     }
-    let mut table = Table::from_iter([
-        ("name", placement.target.as_str()),
-        ("path", &placement.path.below("")),
-    ]);
+    let mut table = Table::from_iter([("name", name), ("path", &placement.path.below(""))]);
     if !placement.features.is_empty() {
         table["required-features"] = value(Array::from_iter(&placement.features));
     }
@@ -136,10 +119,10 @@ fn declared(
     }
     match document.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new())) {
         Item::ArrayOfTables(tests) => tests.push(table),
-        inline => inline
-            .as_array_mut()
-            .context("`test` in the manifest is not a list")?
-            .push(table.into_inline_table()),
+        inline => {
+            let tests = inline.as_array_mut().context("`test` in the manifest is not a list")?;
+            tests.push(table.into_inline_table());
+        }
     }
     Ok(Some(document.to_string()))
 }

@@ -15,18 +15,14 @@ use crate::ui::failures::{cluster_names, counts_in_words, placed_message, show_c
 use crate::ui::terminal::{Terminal, Tone};
 use crate::ui::{Report, fields, notices, text};
 
-/// The base, as a report tells of it.
-pub struct Compared {
-    pub commit: CommitId,
-    /// Those that fail here and failed there.
-    pub already_failing: BTreeSet<TestId>,
-}
-
 pub struct SuiteReport {
     pub run: SuiteRun,
-    pub base: Option<Compared>,
-    /// Of the failures that block, then of those that were there already.
-    pub clusters: [Vec<Cluster>; 2],
+    pub base: Option<CommitId>,
+    /// The tests that fail here and failed on the base.
+    pub already_failing: BTreeSet<TestId>,
+    /// The clusters of the failures that block.
+    pub new_clusters: Vec<Cluster>,
+    pub old_clusters: Vec<Cluster>,
     pub weakened: Vec<LostTest>,
     pub notices: Vec<Notice>,
     pub denied: Vec<NoticeKind>,
@@ -35,19 +31,22 @@ pub struct SuiteReport {
 }
 
 impl SuiteReport {
-    pub fn was_failing(&self, test: &TestId) -> bool {
-        self.base.as_ref().is_some_and(|base| base.already_failing.contains(test))
-    }
-
     pub fn blocking(&self) -> impl Iterator<Item = &TestResult> {
-        self.run.failures().filter(|failure| !self.was_failing(&failure.test))
+        self.run.failures().filter(|failure| !self.already_failing.contains(&failure.test))
     }
+}
 
-    pub fn counts(&self) -> Counts {
-        self.run.counts()
-    }
+/// The results that a pasted log holds.
+pub struct LogReport {
+    pub failures: Vec<(String, TestResult)>,
+    pub flaky: Vec<String>,
+    pub clusters: Vec<Cluster>,
+    pub counts: Counts,
+    pub hints: Vec<String>,
+}
 
-    pub fn outcome(&self) -> Outcome {
+impl Report for SuiteReport {
+    fn outcome(&self) -> Outcome {
         if !self.weakened.is_empty() {
             Outcome::TestsChanged
         } else if self.blocking().next().is_some() {
@@ -60,33 +59,14 @@ impl SuiteReport {
             Outcome::Pass
         }
     }
-}
-
-/// What a pasted log says.
-pub struct LogReport {
-    pub failures: Vec<(String, TestResult)>,
-    pub flaky: Vec<String>,
-    pub clusters: Vec<Cluster>,
-    pub counts: Counts,
-    pub hints: Vec<String>,
-}
-
-impl Report for SuiteReport {
-    fn outcome(&self) -> Outcome {
-        SuiteReport::outcome(self)
-    }
 
     fn show(&self, terminal: &Terminal) {
         let failures: Vec<_> =
             self.run.failures().map(|failure| (failure.test.to_string(), failure)).collect();
-        let [blocking, old] = &self.clusters;
-        show_clusters(blocking, &failures, terminal);
-        for cluster in old {
-            let fact = format!(
-                "already failing on the base: {}\n{}",
-                cluster.summary,
-                cluster_names(cluster, terminal)
-            );
+        show_clusters(&self.new_clusters, &failures, terminal);
+        for cluster in &self.old_clusters {
+            let names = cluster_names(cluster, terminal);
+            let fact = format!("already failing on the base: {}\n{names}", cluster.summary);
             terminal.warning("Known", &fact);
         }
         for result in &self.run.results {
@@ -115,17 +95,16 @@ impl Report for SuiteReport {
     }
 
     fn json(&self) -> Value {
-        fields(SuiteJson::from(self))
+        fields(SuiteJson::new(self))
     }
 }
 
 fn show_summary(report: &SuiteReport, terminal: &Terminal) {
-    let mut fact = counts_in_words(report.counts());
+    let mut fact = counts_in_words(report.run.counts());
     if let Some(base) = report.base.as_ref().filter(|_| report.run.failures().next().is_some()) {
         let new = report.blocking().count();
-        let old = base.already_failing.len();
-        fact +=
-            &format!(" ({new} newly broken since {}, {old} already failing)", base.commit.short());
+        let old = report.already_failing.len();
+        fact += &format!(" ({new} newly broken since {}, {old} already failing)", base.short());
     }
     fact += &format!(" {} in {:.1}s", report.run.environment, report.seconds);
     let unproven = report.run.unproven_passes();
@@ -142,14 +121,12 @@ fn show_summary(report: &SuiteReport, terminal: &Terminal) {
     }
 }
 
-fn show_flaky(name: &str, case: Option<&TestResult>, terminal: &Terminal) {
-    let how = case
-        .map(|case| format!("\n{}", text::first_line(&placed_message(case))))
-        .unwrap_or_default();
-    let word = shell_word(name);
-    let fact = format!(
-        "{name} failed, and passed when run again{how}\n`cargo keep flake {word}` finds out why"
-    );
+fn show_flaky(name: &str, result: Option<&TestResult>, terminal: &Terminal) {
+    let mut fact = format!("{name} failed, and passed when run again");
+    if let Some(result) = result {
+        fact += &format!("\n{}", text::first_line(&placed_message(result)));
+    }
+    fact += &format!("\n`cargo keep flake {}` finds out why", shell_word(name));
     terminal.warning("Flaky", &fact);
 }
 
@@ -160,15 +137,12 @@ impl Report for LogReport {
 
     fn show(&self, terminal: &Terminal) {
         let failures: Vec<_> =
-            self.failures.iter().map(|(name, case)| (name.clone(), case)).collect();
+            self.failures.iter().map(|(name, result)| (name.clone(), result)).collect();
         show_clusters(&self.clusters, &failures, terminal);
         self.flaky.iter().for_each(|name| show_flaky(name, None, terminal));
         let tone = if failures.is_empty() { Tone::Good } else { Tone::Bad };
-        terminal.status(
-            "Summary",
-            tone,
-            &format!("{}, as the log has it; nothing was run", counts_in_words(self.counts)),
-        );
+        let counts = counts_in_words(self.counts);
+        terminal.status("Summary", tone, format!("{counts}, as the log has it; nothing was run"));
         self.hints.iter().for_each(|hint| terminal.help(hint));
     }
 

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::compare::{SuiteSide, as_notice, changed_files, notice};
-use crate::lints::weakening;
+use super::compare::{SuiteSide, as_notice, changed_files, of_listed};
 use crate::model::notice::Notice;
 use crate::model::path;
 use crate::model::suite::{LossKind, LostTest};
@@ -11,26 +10,22 @@ use crate::model::test::{Location, TargetKind, TestTarget};
 use crate::project::source::{self, text_scan};
 use crate::project::tree::Snapshot;
 
-/// What the sources that changed show by themselves.
+/// Finds the weakened tests that the changed sources show by themselves.
 pub fn weakened(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
     let changed = changed_files(then, now);
     let spelled_out = |snapshot: &Snapshot| {
         let of_file = |file: &String| {
-            let unit = TestTarget {
-                root: file.clone(),
-                ..TestTarget::named(TargetKind::Test, path::stem(file))
-            };
+            let target = TestTarget { root: file.clone(), ..target_of(file) };
             let names = source::test_names(&snapshot.source(file).unwrap_or_default());
-            names.into_iter().map(move |(name, is_ignored)| (unit.test(&name), is_ignored))
+            names.into_iter().map(move |(name, is_ignored)| (target.test(&name), is_ignored))
         };
         changed.iter().filter(|file| path::is_rust(file)).flat_map(of_file).collect::<Vec<_>>()
     };
-    let found = weakening::compare(
-        weakening::ListedSuite { tests: &spelled_out(then), source: &|file| then.source(file) },
-        weakening::ListedSuite { tests: &spelled_out(now), source: &|file| now.source(file) },
-        &changed,
-    );
-    found.lost.iter().map(as_notice).chain(found.weaker.into_iter().map(notice)).collect()
+    of_listed([then, now], [&spelled_out(then), &spelled_out(now)], &changed).into_notices()
+}
+
+fn target_of(file: &str) -> TestTarget {
+    TestTarget::named(TargetKind::Test, path::stem(file))
 }
 
 /// The tests that `then` spells out and `now` does not run, where the change can be why.
@@ -66,20 +61,13 @@ pub fn switched_off(then: &Snapshot, now: SuiteSide<'_>) -> Vec<Notice> {
         let is_unread = source::test_names(&old).is_empty();
         for name in text_scan::tests(&old).into_iter().filter(|name| !running.contains(name)) {
             let kind = match text_scan::tests(&new).contains(&name) {
-                true if is_switched && !now.run.results.iter().any(|it| it.is_unbuilt_target()) => {
-                    LossKind::NotBuilt
-                }
+                true if is_switched && !now.run.has_unbuilt_target() => LossKind::NotBuilt,
                 false if is_unread => LossKind::Gone,
                 _ => continue,
             };
-            let test = TestTarget::named(TargetKind::Test, path::stem(&file)).test(name);
-            let line =
-                old.lines().position(|line| line.contains(&format!("fn {name}"))).unwrap_or(0) + 1;
-            found.push(as_notice(&LostTest {
-                test,
-                kind,
-                location: Some(Location { path: file.clone(), line }),
-            }));
+            let index = old.lines().position(|line| line.contains(&format!("fn {name}")));
+            let location = Some(Location { path: file.clone(), line: index.unwrap_or(0) + 1 });
+            found.push(as_notice(&LostTest { test: target_of(&file).test(name), kind, location }));
         }
     }
     found

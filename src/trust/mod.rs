@@ -17,7 +17,7 @@ use crate::model::manifest::{Manifest, ManifestEntry};
 use crate::model::notice::{ChangeKind, Notice, NoticeKind, PinChange};
 use crate::model::pin::{Pin, TestFiles};
 use crate::model::record::Record;
-use crate::model::report::Approval;
+use crate::model::report::NewApproval;
 use crate::store::MANIFEST;
 use facts::{AllowedSigners, Facts};
 
@@ -50,7 +50,7 @@ pub struct Audit {
     pub changes: Vec<PinChange>,
     pub notices: Vec<Notice>,
     /// The approvals that were made since the merge base with the trunk.
-    pub approvals: Vec<Approval>,
+    pub approvals: Vec<NewApproval>,
 }
 
 pub fn judge(mut facts: Facts) -> Audit {
@@ -77,7 +77,7 @@ pub fn judge(mut facts: Facts) -> Audit {
     audit.changes.sort_by(|a, b| a.id.cmp(&b.id));
     for (id, record) in audit.restored.records() {
         if record.action().is_approval() && !facts.at_merge_base.contains(&record.hash) {
-            audit.approvals.push(Approval { id: id.clone(), record: record.clone() });
+            audit.approvals.push(NewApproval { id: id.clone(), record: record.clone() });
         }
     }
     Audit { manifest: facts.manifest, signers: facts.signers.map(|lists| lists.trusted), ..audit }

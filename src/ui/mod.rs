@@ -4,6 +4,7 @@ pub mod action_log;
 pub mod ask;
 pub mod failures;
 pub mod json;
+pub mod json_shapes;
 pub mod notices;
 pub mod records;
 pub mod template;

@@ -76,8 +76,12 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn snapshot(&self, tree: &Tree, config: &Config) -> Result<Snapshot> {
-        let include: Vec<&str> = config.include.iter().map(|pattern| pattern.0.as_str()).collect();
-        Snapshot::take(&self.project, &self.checkout, tree, &include)
+        Snapshot::take(&self.project, &self.checkout, tree, &config.include_patterns())
+    }
+
+    /// Takes a snapshot of the commit that `working` stands on.
+    pub fn committed(&self, working: &Snapshot, config: &Config) -> Result<Snapshot> {
+        self.snapshot(&Tree::Patched(working.head.clone(), Default::default()), config)
     }
 
     pub fn head(&self) -> Result<Option<CommitId>> {
@@ -85,27 +89,21 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn commit(&self, revision: &str) -> Result<CommitId> {
-        let git = self.project.git.as_ref().ok_or_else(|| {
-            problem(
-                format!(
-                    "there is no `{revision}`: {} is not in a git repository",
-                    self.project.root.display()
-                ),
-                "leave out the revision",
-            )
-        })?;
+        let Some(git) = &self.project.git else {
+            let root = self.project.root.display();
+            let message = format!("there is no `{revision}`: {root} is not in a git repository");
+            return Err(problem(message, "leave out the revision"));
+        };
         git.commit(revision)
     }
 
-    /// Where the working tree's history left `base`. What the trunk has gained since is not lost here.
+    /// Finds the merge base of HEAD and `base`, so that tests which the trunk has gained since do not look lost.
     pub fn fork_point(&self, base: &str) -> Result<CommitId> {
         let base = self.commit(base)?;
-        let Some(git) = &self.project.git else { return Ok(base) };
-        let fork = git
-            .head()?
-            .map(|head| git.merge_base(&head, std::slice::from_ref(&base)))
-            .transpose()?;
-        Ok(fork.flatten().unwrap_or(base))
+        let Some((git, head)) = self.project.git.as_ref().zip(self.head()?) else {
+            return Ok(base);
+        };
+        Ok(git.merge_base(&head, std::slice::from_ref(&base))?.unwrap_or(base))
     }
 
     pub fn trunk(&self) -> Result<Trunk> {

@@ -10,10 +10,8 @@ pub fn store(changes: &FileEdits, blobs: &Blobs) -> Result<Patch> {
     let stored = |(mode, bytes): &(Mode, Vec<u8>)| {
         blobs.add(bytes).map(|sha256| PatchedFile { mode: *mode as u32, sha256 })
     };
-    changes
-        .iter()
-        .map(|(path, file)| Ok((path.clone(), file.as_ref().map(stored).transpose()?)))
-        .collect()
+    let files = changes.iter().map(|(path, file)| (path.clone(), file.as_ref().map(stored)));
+    files.map(|(path, file)| Ok((path, file.transpose()?))).collect()
 }
 
 /// `None` if some of the bytes are gone.

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Workspace;
 use crate::audit::trunk::Trunk;
-use crate::audit::{self, Scope};
+use crate::audit::{self, AuditScope};
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::record::{Author, Record};
@@ -37,8 +37,8 @@ impl Workspace<'_> {
         Ok(disputes)
     }
 
-    pub fn scope<'s>(&'s self, store: &'s Store, trunk: &'s Trunk) -> Scope<'s> {
-        Scope {
+    pub fn scope<'s>(&'s self, store: &'s Store, trunk: &'s Trunk) -> AuditScope<'s> {
+        AuditScope {
             project: &self.project,
             checkout: &self.checkout,
             ledger: &self.ledger,
@@ -71,6 +71,6 @@ impl Workspace<'_> {
             hash: record.hash.clone(),
             branch: branch.clone(),
         });
-        self.ledger.add_local_records(&self.project.worktree_identity(), local)
+        self.ledger.add_local_records(&self.project.worktree_identity(), local.collect())
     }
 }

@@ -72,13 +72,15 @@ impl Config {
         let config: Self =
             files.read(PATH)?.map(|bytes| parse(&bytes, PATH)).transpose()?.unwrap_or_default();
         if config.image.is_some() && config.dockerfile.is_some() {
-            return Err(problem(
-                format!("{PATH} sets both `image` and `dockerfile`"),
-                "remove one of them",
-            ));
+            let message = format!("{PATH} sets both `image` and `dockerfile`");
+            return Err(problem(message, "remove one of them"));
         }
         services::check(&config.services)?;
         Ok(config)
+    }
+
+    pub fn include_patterns(&self) -> Vec<&str> {
+        self.include.iter().map(|pattern| pattern.0.as_str()).collect()
     }
 }
 

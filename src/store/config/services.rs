@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PATH;
 use super::cargo_run::CargoRun;
-use crate::model::problem::{nearest, problem};
+use crate::model::problem::{did_you_mean, problem};
 
 /// Environment variables with which a service could change how tests are built or started.
 const RESERVED_PREFIXES: &[&str] =
@@ -173,10 +173,8 @@ pub(super) fn check(services: &Services) -> Result<()> {
             }
         }
         if let Some(absent) = service.needs.iter().find(|other| !services.contains_key(*other)) {
-            let help = nearest(absent, services.keys().map(String::as_str))
-                .map_or("add it, or take it out of `needs`".into(), |name| {
-                    format!("did you mean `{name}`?")
-                });
+            let help = did_you_mean(absent, services.keys().map(String::as_str))
+                .unwrap_or("add it, or take it out of `needs`".into());
             return refuse(format!("service `{name}` needs `{absent}`, which is not there"), &help);
         }
     }

@@ -60,11 +60,9 @@ impl LockedStore {
             // Comments at the end of the file belong above the new table.
             let mut table = Table::new();
             let before = document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
-            let gap = if before.is_empty() { "" } else { "\n" };
-            table.decor_mut().set_prefix(format!(
-                "{before}{gap}{}",
-                if text.trim().is_empty() { "" } else { "\n" }
-            ));
+            let line_end = if before.is_empty() { "" } else { "\n" };
+            let blank_line = if text.trim().is_empty() { "" } else { "\n" };
+            table.decor_mut().set_prefix(format!("{before}{line_end}{blank_line}"));
             document.set_trailing("");
             document.insert("suite", Item::Table(table));
         }

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use super::decisions::Decisions;
 use super::drafts::Drafts;
 use super::inbox::CandidateMetadata;
-use super::journal::{Lease, Trees};
+use super::journal::{Lease, RepairTrees};
 use super::json::{self, ParseError};
 use super::ledger::{LocalRecord, Patch};
 use super::runs::{GreenSuite, RunHistory};
@@ -57,7 +57,7 @@ stored_files! {
     Vec<Dispute> => version 1, LedgerFileV1<Vec<v1::ledger::DisputeV1>>;
     Patch => version 1, LedgerFileV1<v1::ledger::PatchV1>;
     Journal => version 1, v1::journal::JournalV1;
-    Trees => version 1, v1::journal::TreesV1;
+    RepairTrees => version 1, v1::journal::TreesV1;
     Lease => version 1, v1::journal::LeaseV1;
     RunHistory => version 1, v1::runs::RunHistoryV1;
     GreenSuite => version 1, v1::runs::GreenSuiteV1;

@@ -16,7 +16,7 @@ use crate::model::repair::{
 use crate::model::suite::{Cluster, ClusterKind};
 use crate::model::test::{Counts, Location};
 use crate::model::verdict::{Environment, SandboxKind};
-use crate::store::journal::{Lease, Trees};
+use crate::store::journal::{Lease, RepairTrees};
 
 frozen_structs! {
     struct JournalV1 for Journal with schema_version {
@@ -109,7 +109,7 @@ frozen_structs! {
         remarks: Vec<String>,
     }
 
-    struct TreesV1 for Trees with schema_version {
+    struct TreesV1 for RepairTrees with schema_version {
         origin: PatchV1,
         change: PatchV1,
         config: Digest,

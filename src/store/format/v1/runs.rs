@@ -131,8 +131,7 @@ pub enum FileBytesV1 {
 
 impl Frozen<Vec<u8>> for FileBytesV1 {
     fn from_working(bytes: &Vec<u8>) -> Self {
-        String::from_utf8(bytes.clone())
-            .map_or_else(|error| Self::Binary(error.into_bytes()), Self::Text)
+        String::from_utf8(bytes.clone()).map_or_else(|_| Self::Binary(bytes.clone()), Self::Text)
     }
 
     fn into_working(self) -> Vec<u8> {
