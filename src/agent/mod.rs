@@ -105,10 +105,10 @@ pub fn required(workspace: &Workspace<'_>, choice: &AgentArgs) -> Result<Agent> 
 /// The files of `.keep/` that an agent gets to see, by their paths in the tree.
 pub fn visible_store(workspace: &Workspace<'_>) -> Result<FileEdits> {
     let _store = workspace.lock()?;
-    let dir = workspace.project.in_tree(DIR);
-    let inbox = workspace.project.in_tree(StoreArea::Inbox.dir());
+    let dir = workspace.project.workspace.join(DIR);
+    let inbox = workspace.project.workspace.join(StoreArea::Inbox.dir());
     let paths = file::list(&workspace.project.root.join(&dir))?.into_iter();
-    let paths = paths.map(|name| format!("{dir}/{name}")).filter(|path| !path.starts_with(&inbox));
+    let paths = paths.map(|name| dir.join(&name)).filter(|path| !path.starts_with(inbox.as_str()));
     paths.map(|path| Ok((path.clone(), changes::read(&workspace.project.root, &path)?))).collect()
 }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::check::{self, CheckArgs};
 use crate::model::id::{Id, choose_all};
 use crate::model::mode::Mode;
-use crate::model::path::{self, RelPath};
+use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, Pin, TestFileRef, TestFiles};
 use crate::model::problem::problem;
 use crate::model::test::{FileResult, TestResult};
@@ -31,36 +31,38 @@ pub struct EditArgs {
     broken: bool,
 }
 
-/// The paths of a draft's files, from the top of the repository.
+/// The paths of a draft's files.
 struct Draft {
-    test: String,
+    test: RepoPath,
     /// A test with support files gets a directory, since two tests may hold different versions of one helper.
-    dir: Option<String>,
+    dir: Option<RepoPath>,
     /// The directory that the kept test is placed in, relative to its package.
     placed_in: String,
 }
 
 impl Draft {
     fn of(id: &Id, pin: &Pin, placement: &BuildLocation, layout: &Layout) -> Option<Self> {
-        let name = path::join(&layout.member(&placement.package)?.dir, &format!("tests/keep_{id}"));
+        let tests = layout.member(&placement.package)?.dir.join("tests");
+        let dir = tests.join(&format!("keep_{id}"));
         let (test, dir) = match &placement.module {
             // Cargo would find a `main.rs`, and a child module does not compile as a crate of its own.
-            Some(_) => (format!("{name}/child.rs"), Some(name)),
-            None if pin.files.is_empty() => (format!("{name}.rs"), None),
-            None => (format!("{name}/main.rs"), Some(name)),
+            Some(_) => (dir.join("child.rs"), Some(dir)),
+            None if pin.files.is_empty() => (tests.join(&format!("keep_{id}.rs")), None),
+            None => (dir.join("main.rs"), Some(dir)),
         };
         Some(Self { test, dir, placed_in: path::parent(pin.placement.path.as_str()).to_owned() })
     }
 
     /// The file or directory that holds all of the draft.
-    fn top(&self) -> &str {
+    fn top(&self) -> &RepoPath {
         self.dir.as_ref().unwrap_or(&self.test)
     }
 
     /// Support files keep their places relative to the test, so that `mod` and `include_str!` find them.
-    fn support_path(&self, stored: &RelPath) -> Option<String> {
-        let inside = RelPath::between(&self.placed_in, &stored.below("")).ok()?;
-        Some(path::join(self.dir.as_ref()?, inside.as_str()))
+    fn support_path(&self, stored: &PackagePath) -> Option<RepoPath> {
+        let inside =
+            PackagePath::from_dots(&path::relative(&self.placed_in, &stored.with_dots())).ok()?;
+        Some(self.dir.as_ref()?.join(inside.as_str()))
     }
 }
 
@@ -106,7 +108,7 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> 
             let help = "`cargo keep check` gives the command that points its tests elsewhere";
             return Err(problem(message, help));
         };
-        let shown = path::relative(&workspace.project.workspace, &draft.test);
+        let shown = draft.test.in_workspace(&workspace.project.workspace);
         let exists = file::join_no_symlinks(root, draft.top())?.symlink_metadata().is_ok();
         let was_drafted = !drafted.insert(id.clone());
         if !exists {
@@ -148,10 +150,11 @@ pub fn read_draft(
     test_files.insert(TestFileRef::Test, text::decode(&test, &draft.test)?.into_bytes());
     if let Some(dir) = &draft.dir {
         let names = file::list(&root.join(dir))?;
-        for name in names.into_iter().filter(|name| path::join(dir, name) != draft.test) {
-            let version = changes::read(root, &path::join(dir, &name))?;
-            let stored = RelPath::try_from(name)
-                .and_then(|name| RelPath::between("", &name.below(&draft.placed_in)));
+        for name in names.into_iter().filter(|name| dir.join(name) != draft.test) {
+            let version = changes::read(root, &dir.join(&name))?;
+            let stored = PackagePath::try_from(name).and_then(|name| {
+                PackagePath::from_dots(&path::join(&draft.placed_in, &name.with_dots()))
+            });
             if let Some((stored, (mode, bytes))) = stored.ok().zip(version)
                 && !(mode == Mode::Link && path::is_rust(stored.as_str()))
             {
@@ -186,7 +189,7 @@ pub fn discard_drafts(
         {
             workspace.ledger.add_test_files(&test_files)?;
             file::remove(&file::join_no_symlinks(&workspace.project.root, draft.top())?)?;
-            let shown = path::relative(&workspace.project.workspace, draft.top());
+            let shown = draft.top().in_workspace(&workspace.project.workspace);
             log.step(StepKind::Removed, format!("the draft {shown}"));
         }
     }

@@ -60,7 +60,7 @@ pub fn resolve(workspace: &Workspace<'_>) -> Result<ActionLog> {
 fn conflict_sides(workspace: &Workspace<'_>, path: &str) -> Result<Option<ConflictSides>> {
     // git's index has each side whole. The markers alone may not: git merges the lines around them.
     let stage = |number: u8| {
-        let name = format!(":{number}:{}", workspace.project.in_tree(path));
+        let name = format!(":{number}:{}", workspace.project.workspace.join(path));
         workspace.project.git.as_ref().map_or(Ok(None), |git| git.blob(&name))
     };
     let sides = ConflictSides { base: stage(1)?, ours: stage(2)?, theirs: stage(3)? };

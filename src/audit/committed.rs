@@ -7,24 +7,23 @@ use anyhow::Result;
 use crate::model::digest::Digest;
 use crate::model::manifest::Manifest;
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, WorkspacePath};
 use crate::model::record::CommitId;
 use crate::project::Project;
-use crate::project::git::{Git, Listed};
+use crate::project::git::{CommitEntry, Git};
 use crate::store::{DIR, FileLookup, KeepFiles, MANIFEST, format};
 
 pub struct Committed {
     git: Git,
-    /// The files, by their paths from the workspace root.
-    listed: BTreeMap<String, Listed>,
+    listed: BTreeMap<WorkspacePath, CommitEntry>,
 }
 
 impl Committed {
     /// Lists the `.keep/` of `commit`. It gives `None` without a commit, or without git.
     pub fn open(project: &Project, commit: Option<&CommitId>) -> Result<Option<Self>> {
         let Some((git, commit)) = project.git.as_ref().zip(commit) else { return Ok(None) };
-        let files = git.list_commit(commit, &project.in_tree(DIR))?.into_iter();
-        let listed = files.map(|entry| (path::relative(&project.workspace, &entry.path), entry));
+        let files = git.list_commit(commit, &project.workspace.join(DIR))?.into_iter();
+        let listed = files.map(|entry| (entry.path.in_workspace(&project.workspace), entry));
         Ok(Some(Self { git: git.clone(), listed: listed.collect() }))
     }
 
@@ -37,7 +36,7 @@ impl Committed {
 impl KeepFiles for Committed {
     fn find(&self, path: &str) -> Result<FileLookup> {
         Ok(match self.listed.get(path) {
-            Some(Listed { mode: Some(Mode::File | Mode::Executable), id, .. }) => {
+            Some(CommitEntry { mode: Some(Mode::File | Mode::Executable), id, .. }) => {
                 self.git.blob(id)?.map_or(FileLookup::Missing, FileLookup::File)
             }
             _ if path::ancestors(path).any(|above| self.listed.contains_key(above)) => {
@@ -50,7 +49,7 @@ impl KeepFiles for Committed {
 
 /// Reads a file of `commit`, by its path from the workspace root.
 pub(super) fn file_at(project: &Project, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
-    project.git.as_ref().map_or(Ok(None), |git| git.file_at(commit, &project.in_tree(path)))
+    project.git.as_ref().map_or(Ok(None), |git| git.file_at(commit, &project.workspace.join(path)))
 }
 
 /// Parses a manifest from history. History cannot be mended, so one that was committed damaged must not

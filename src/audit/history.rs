@@ -63,7 +63,7 @@ fn in_ancestors(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<Rec
             break;
         }
     }
-    for version in git.versions_of(&scope.project.in_tree(MANIFEST), tip, start)? {
+    for version in git.versions_of(&scope.project.workspace.join(MANIFEST), tip, start)? {
         add_version(git, &version, &mut sources)?;
     }
     if !git.is_shallow() {
@@ -89,10 +89,12 @@ fn add_version(git: &Git, version: &str, sources: &mut RecordSources) -> Result<
 fn before_move(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSources> {
     let mut sources = RecordSources::new();
     let Some(base) = &scope.trunk.merge_base else { return Ok(sources) };
-    if git.file_at(base, &scope.project.in_tree(MANIFEST))?.is_some() {
+    if git.file_at(base, &scope.project.workspace.join(MANIFEST))?.is_some() {
         return Ok(sources);
     }
-    for other in git.list_commit(base, "")?.iter().filter(|file| file.path.ends_with(MANIFEST)) {
+    for other in
+        git.list_commit(base, &"".into())?.iter().filter(|file| file.path.ends_with(MANIFEST))
+    {
         let still_exists = match scope.is_working_tree {
             true => git.root().join(&other.path).exists(),
             false => git.file_at(tip, &other.path)?.is_some(),

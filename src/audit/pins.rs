@@ -9,14 +9,17 @@ use crate::lints::diff;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::notice::{ChangeKind, PinChange};
-use crate::model::path;
+use crate::model::path::{self, WorkspacePath};
 use crate::model::pin::{Pin, StoreArea, TestFileRef, TestFiles, as_stored};
 use crate::model::problem::problem;
 use crate::store::{FileLookup, SIGNERS};
 use crate::trust::Audit;
 use crate::trust::facts::{AllowedSigners, Facts};
 
-pub fn read_files(scope: &AuditScope<'_>, facts: &Facts) -> Result<BTreeMap<String, FileLookup>> {
+pub fn read_files(
+    scope: &AuditScope<'_>,
+    facts: &Facts,
+) -> Result<BTreeMap<WorkspacePath, FileLookup>> {
     let mut paths = BTreeSet::new();
     for (id, record) in facts.records() {
         paths.extend(record.pin().parts().map(|(part, _)| StoreArea::Kept.path(id, part)));
@@ -76,7 +79,7 @@ fn accepted_bytes(
     // In the middle of a merge, the other side's files are not among HEAD's ancestors yet.
     let merge_head = git.find_commit("MERGE_HEAD")?;
     for tip in scope.trunk.tip.iter().chain(&merge_head).chain(&scope.trunk.tips) {
-        for version in git.versions_of(&scope.project.in_tree(&path), tip, None)? {
+        for version in git.versions_of(&scope.project.workspace.join(&path), tip, None)? {
             if let Some(bytes) = git.blob(&version)?.and_then(if_matching) {
                 return Ok(Some(bytes));
             }

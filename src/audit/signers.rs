@@ -43,7 +43,7 @@ pub(super) fn in_force(scope: &AuditScope<'_>) -> Result<Option<SignersInForce>>
         && let Some(list) = list_at(scope, tip)?
     {
         // With no trunk, the approvals from before the list was committed are taken as reviewed.
-        let reviewed = git.last_change(&scope.project.in_tree(SIGNERS), tip)?;
+        let reviewed = git.last_change(&scope.project.workspace.join(SIGNERS), tip)?;
         return Ok(Some(SignersInForce { list, reviewed: Vec::from_iter(reviewed) }));
     }
     Ok(None)

@@ -3,7 +3,6 @@
 use super::json::SummaryJson;
 use super::report::CheckReport;
 use crate::model::notice::{Notice, PinChange};
-use crate::model::path;
 use crate::model::problem::count;
 use crate::model::report::NewApproval;
 use crate::model::verdict::{Outcome, shorten};
@@ -17,7 +16,7 @@ const LONGEST_SUMMARY: usize = 900_000;
 
 pub fn annotate(report: &CheckReport, terminal: &Terminal) {
     let say = |level: &str, file: Option<&str>, line: Option<usize>, title: &str, message: &str| {
-        let file = file.map(|file| escape_property(&path::join(&report.workspace, file)));
+        let file = file.map(|file| escape_property(&report.workspace.join(file)));
         let file = file.map(|file| format!("file={file},")).unwrap_or_default();
         let line = line.map(|line| format!("line={line},")).unwrap_or_default();
         let title = escape_property(title);

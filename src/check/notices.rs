@@ -12,7 +12,7 @@ use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::notice::NoticeKind::{BuildChanged, SuspectFix};
 use crate::model::notice::{NOT_ANALYSED, Notice, UNPARSED};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::record::{CommitId, Witness};
 use crate::model::test::{Failure, FileResult};
@@ -67,7 +67,7 @@ impl CodeChange {
                 return Ok(Self { build: vec![notice], ..Self::default() });
             }
         };
-        let configs = [git.file_at(base, &project.in_tree(config::PATH))?, config_bytes];
+        let configs = [git.file_at(base, &project.workspace.join(config::PATH))?, config_bytes];
         let mut change = Self::between(project, [&then, now], configs, &subjects(jobs));
         change.base = Some(base.clone());
         change.build.extend(unpinned_inputs(&then, now, jobs));
@@ -83,11 +83,12 @@ impl CodeChange {
     ) -> Self {
         let mut changed = now.differences(then);
         // A link that was pointed elsewhere, or whose target changed, changes what is read through it.
-        let links = now.files.links().filter(|link| changed.contains(&now.files.real(link)));
-        let links: Vec<String> = links.map(str::to_owned).collect();
+        let links =
+            now.files.links().filter(|link| changed.contains(&now.files.resolve_links(link)));
+        let links: Vec<_> = links.cloned().collect();
         changed.extend(links);
         if old_config != new_config {
-            changed.extend([project.in_tree(config::PATH)]);
+            changed.extend([project.workspace.join(config::PATH)]);
         }
         if changed.is_empty() {
             return Self::default();
@@ -96,11 +97,11 @@ impl CodeChange {
         let comparison = BuildComparison::new([then, now], &changed, subjects);
         let configs = [old_config, new_config].map(|bytes| text::decode(&bytes?, "").ok());
         let notice = |found: build_change::BuildChange| {
-            let path = path::relative(&project.workspace, &found.path);
+            let path = found.path.in_workspace(&project.workspace);
             Notice::new(BuildChanged, found.rule, path, found.message)
         };
         let dirs = comparison.product_dirs();
-        let is_product = |file: &&String| {
+        let is_product = |file: &&RepoPath| {
             let mut packages = now.layout.packages.iter().chain(&then.layout.packages);
             let is_source = packages.any(|package| {
                 dirs.contains(&package.dir)
@@ -112,8 +113,8 @@ impl CodeChange {
                 && now.layout.owner(file).is_some_and(|owner| dirs.contains(&owner.dir));
             path::is_rust(file) && (is_source || is_stray)
         };
-        let versions = |file: &String| SourceChange {
-            path: file.clone(),
+        let versions = |file: &RepoPath| SourceChange {
+            path: file.to_string(),
             before: then.files.text(file),
             after: now.files.text(file),
         };
@@ -211,7 +212,7 @@ pub fn subjects(jobs: &[Job]) -> Vec<TestedPackage> {
 
 fn suspicions(project: &Project, added: &suspect::FixAnalysis, test: &FixedTest) -> Vec<Notice> {
     let notice = |rule: &str, file: &str, test: &str, why: &str| {
-        let path = path::relative(&project.workspace, file);
+        let path = RepoPath::new(file).in_workspace(&project.workspace);
         Notice::new(SuspectFix, rule, path, format!("`{test}` turned green, but {why}"))
     };
     let found = added.suspicions(test).into_iter();

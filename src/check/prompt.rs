@@ -9,6 +9,7 @@ use super::args::CheckArgs;
 use super::latest;
 use crate::model::candidate::Decision;
 use crate::model::id::Id;
+use crate::model::path::WorkspacePath;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
 use crate::model::report::Dispute;
@@ -49,7 +50,7 @@ struct PromptVariables<'a> {
 json_shapes! {
     struct PromptTest<'a>(id: &'a Id, kept: &'a Kept, red: &[&'a TestResult], dispute: Option<&'a Dispute>) {
         id: &'a str = id.as_str(),
-        path: String = StoreArea::Kept.path(id, TestFileRef::Test),
+        path: WorkspacePath = StoreArea::Kept.path(id, TestFileRef::Test),
         package: &'a str = &kept.pin().placement.package,
         finding: &'a str = &kept.head.content.finding,
         source: String = kept.test_files.source(),

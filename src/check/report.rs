@@ -5,6 +5,7 @@ use std::iter::repeat;
 use super::json::SummaryJson;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind, PinChange};
+use crate::model::path::RepoPath;
 use crate::model::report::NewApproval;
 use crate::model::test::{FileResult, Status, TestResult};
 use crate::model::verdict::{Environment, Outcome};
@@ -30,7 +31,7 @@ pub enum CheckResult {
 pub struct CheckReport {
     pub result: CheckResult,
     /// The workspace's directory in the repository. Paths in the report start from there.
-    pub workspace: String,
+    pub workspace: RepoPath,
     /// The number of kept tests whose pins hold.
     pub pins: usize,
     /// The number of tests that a selection left out.

@@ -12,6 +12,7 @@ use crate::check::{self, CheckArgs, CheckReport, CheckResult};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
+use crate::model::path::RepoPath;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
 use crate::os::env_var;
@@ -72,7 +73,8 @@ pub fn check_push(invocation: &Invocation) -> Result<Vec<PushedRef>> {
         // A tag may name something that is no commit.
         let Some(commit) = git.find_commit(&update.local)? else { continue };
         let replaced = update.remote.map_or(Ok(None), |id| git.find_commit(&id))?;
-        let trunk = Trunk::find(&Project::within(git.clone(), ""), Some(commit.clone()), None)?;
+        let trunk =
+            Trunk::find(&Project::within(git.clone(), "".into()), Some(commit.clone()), None)?;
         let is_trunk = |branch: &str| match trunk.names.is_empty() {
             true => matches!(branch, "main" | "master"),
             false => trunk.names.iter().any(|name| name == branch),
@@ -80,7 +82,8 @@ pub fn check_push(invocation: &Invocation) -> Result<Vec<PushedRef>> {
         let branch = update.remote_ref.strip_prefix("refs/heads/");
         let before: Vec<CommitId> = replaced.iter().chain(&trunk.merge_base).cloned().collect();
         let dirs = workspaces(&git, before.iter().chain([&commit]).collect())?;
-        let projects: Vec<_> = dirs.iter().map(|dir| Project::within(git.clone(), dir)).collect();
+        let projects: Vec<_> =
+            dirs.into_iter().map(|dir| Project::within(git.clone(), dir)).collect();
         let name = format!("{} ({})", branch.unwrap_or(&update.remote_ref), commit.short());
         // The records count wherever in the commit they are, since a workspace may have moved.
         let mut pushed = BTreeSet::new();
@@ -89,7 +92,7 @@ pub fn check_push(invocation: &Invocation) -> Result<Vec<PushedRef>> {
         }
         for project in projects {
             let name = name.clone();
-            if git.file_at(&commit, &project.in_tree("Cargo.toml"))?.is_none() {
+            if git.file_at(&commit, &project.workspace.join("Cargo.toml"))?.is_none() {
                 let mut gone = manifest_of(&project, &before)?;
                 gone.tests.retain(|_, entry| !entry.heads().iter().all(|head| head.is_retired()));
                 let mut check = CheckReport::new(CheckResult::NothingKept);
@@ -133,16 +136,16 @@ fn lacking(manifest: &Manifest, pushed: &BTreeSet<Digest>) -> Vec<Id> {
 
 /// Lists the directories that keep tests in any of `commits`, except vendored crates and fixtures, whose
 /// tests are not this project's.
-fn workspaces(git: &Git, commits: BTreeSet<&CommitId>) -> Result<BTreeSet<String>> {
+fn workspaces(git: &Git, commits: BTreeSet<&CommitId>) -> Result<BTreeSet<RepoPath>> {
     let mut dirs = BTreeSet::new();
     for commit in commits {
-        let listed = git.list_commit(commit, "")?;
+        let listed = git.list_commit(commit, &"".into())?;
         for dir in listed.iter().filter_map(|entry| entry.path.strip_suffix(MANIFEST)) {
             let checksum = format!("{dir}.cargo-checksum.json");
-            let is_foreign = listed.iter().any(|entry| entry.path == checksum)
+            let is_foreign = listed.iter().any(|entry| *entry.path == checksum)
                 || dir.split('/').any(|part| matches!(part, "fixtures" | "testdata"));
             if (dir.is_empty() || dir.ends_with('/')) && !is_foreign {
-                dirs.insert(dir.trim_end_matches('/').to_owned());
+                dirs.insert(RepoPath::new(dir.trim_end_matches('/')));
             }
         }
     }

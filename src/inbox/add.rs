@@ -95,7 +95,7 @@ pub fn add(workspace: &Workspace<'_>, mut args: AddArgs) -> Result<AddReport> {
         true => arnx::sources(&workspace.project)?,
         false => collect_errors(args.files.iter().map(|file| read_source(workspace, file)))?,
     };
-    let inbox = workspace.project.in_tree(DIR);
+    let inbox = workspace.project.workspace.join(DIR);
     let mut originals = Vec::new();
     if args.take {
         let layout = workspace.working_tree()?.layout;
@@ -159,7 +159,7 @@ pub fn add_to_inbox(
             }
         }
     }
-    let origins: Vec<&str> = submissions.iter().map(|new| new.source.path.as_str()).collect();
+    let origins: Vec<_> = submissions.iter().map(|new| &new.source.path).collect();
     let run = runner.run(&mut candidates, options.base.as_ref(), &origins)?;
 
     let store = workspace.lock()?;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::submission::TestSource;
 use crate::model::digest::Digest;
-use crate::model::path::{self, RelPath};
+use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::problem::{collect_errors, problem};
 use crate::os::{file, text};
 use crate::project::{Project, source};
@@ -20,7 +20,7 @@ const MANIFEST: &str = ".arnx/accepted-tests.json";
 #[derive(Deserialize)]
 struct ArnxManifest {
     /// The tests, by the path in the repository from which each runs.
-    files: BTreeMap<RelPath, ArnxEntry>,
+    files: BTreeMap<PackagePath, ArnxEntry>,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +36,7 @@ pub fn sources(project: &Project) -> Result<Vec<TestSource>> {
         problem(message, "name test files in place of `--from-arnx`")
     })?;
     let manifest: ArnxManifest = json::read(&bytes, MANIFEST, NEWEST_VERSION)?;
-    let read = |(runs_from, listed): (&RelPath, &ArnxEntry)| {
+    let read = |(runs_from, listed): (&PackagePath, &ArnxEntry)| {
         let names = [format!(".arnx/tests/{runs_from}.arnx"), format!(".arnx/tests/{runs_from}")];
         let name = names.iter().find(|name| project.root.join(name).exists()).unwrap_or(&names[1]);
         let stored = file::join_no_symlinks(&project.root, &format!("{name}/"))?;
@@ -46,7 +46,7 @@ pub fn sources(project: &Project) -> Result<Vec<TestSource>> {
             return Err(problem(message, "restore the accepted version, then import again"));
         }
         let text = text::decode(&bytes, name)?;
-        Ok(TestSource { text, path: runs_from.to_string(), dir_on_disk: None })
+        Ok(TestSource { text, path: RepoPath::new(runs_from.as_str()), dir_on_disk: None })
     };
     let rust_files = manifest.files.iter().filter(|(path, _)| path::is_rust(path.as_str()));
     let mut sources = collect_errors(rust_files.map(read))?;

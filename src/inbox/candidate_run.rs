@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::model::candidate::{Candidate, CandidateStatus, OnBase, TRIAL_RUNS, Trial};
+use crate::model::path::RepoPath;
 use crate::model::pin::StoreArea;
 use crate::model::record::{CommitId, Witness};
 use crate::model::test::{Failure, FileResult};
@@ -36,7 +37,7 @@ impl CandidateRunner<'_> {
         &self,
         candidates: &mut [Candidate],
         base: Option<&CommitId>,
-        origins: &[&str],
+        origins: &[&RepoPath],
     ) -> Result<Option<KeptRun>> {
         if candidates.is_empty() {
             return Ok(None);
@@ -107,7 +108,7 @@ impl CandidateRunner<'_> {
         &self,
         candidates: &[Candidate],
         trials: &mut [Trial],
-        uncommitted: &[String],
+        uncommitted: &[RepoPath],
     ) -> Result<()> {
         let Self { workspace, snapshot, .. } = self;
         let head = &snapshot.head;
@@ -147,21 +148,25 @@ impl CandidateRunner<'_> {
     }
 
     /// Lists the paths at which the working tree differs from HEAD, except the candidates' own files.
-    fn uncommitted(&self, candidates: &[Candidate], origins: &[&str]) -> Result<Vec<String>> {
+    fn uncommitted(
+        &self,
+        candidates: &[Candidate],
+        origins: &[&RepoPath],
+    ) -> Result<Vec<RepoPath>> {
         let Self { workspace, snapshot, config, .. } = self;
         let Some(head) = snapshot.head.clone() else {
-            return Ok(snapshot.files.below("").map(str::to_owned).collect());
+            return Ok(snapshot.files.under(&"".into()).cloned().collect());
         };
         let mut own = BTreeSet::new();
         for Candidate { placement, test_files, .. } in candidates {
-            let dir = snapshot.layout.member(&placement.package).map_or("", |package| &package.dir);
+            let dir = snapshot.layout.dir_of(&placement.package);
             let files = test_files.support.keys().chain([&placement.path]);
-            own.extend(files.map(|path| path.below(dir)));
+            own.extend(files.map(|path| path.under(&dir)));
         }
         let mut paths = snapshot.differences(&workspace.snapshot(&Tree::Commit(head), config)?);
         // Each candidate's files are pinned and placed, so only another candidate could tell that they are missing.
         paths.retain(|path| !own.contains(path));
-        paths.retain(|path| !origins.contains(&path.as_str()) || snapshot.layout.is_product(path));
+        paths.retain(|path| !origins.contains(&path) || snapshot.layout.is_product(path));
         Ok(paths)
     }
 }

@@ -38,7 +38,7 @@ pub fn submission_of(
             let words: Vec<&str> = finding.split_whitespace().take(5).collect();
             let name = id.clone().unwrap_or_else(|| Id::slug(&words.join("_").to_lowercase()));
             // No candidate is at this path, so it is placed like a file from outside the package.
-            let path = workspace.project.in_tree(&format!("{DIR}/{name}.rs"));
+            let path = workspace.project.workspace.join(&format!("{DIR}/{name}.rs"));
             TestSource { text: source.unwrap_or_default(), path, dir_on_disk: None }
         }
     };

@@ -74,7 +74,7 @@ fn run_untried(runner: &CandidateRunner<'_>) -> Result<Vec<String>> {
         let submission = read_source(workspace, &file).map(|source| Submission { source, options });
         match submission.and_then(|submission| intake.place(&submission)) {
             Ok(Placed::New(candidate)) => {
-                if path != StoreArea::Inbox.path(&candidate.id, TestFileRef::Test) {
+                if path != *StoreArea::Inbox.path(&candidate.id, TestFileRef::Test) {
                     moved.push(path);
                 }
                 untried.push(*candidate);

@@ -9,7 +9,7 @@ use super::add::PlacementArgs;
 use crate::model::candidate::Candidate;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::path::{self, RelPath};
+use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, TestFileRef, TestFiles};
 use crate::model::problem::{nearest, problem};
 use crate::model::record::Record;
@@ -25,8 +25,7 @@ use crate::workspace::Workspace;
 /// A test's text, and where it was found.
 pub struct TestSource {
     pub text: String,
-    /// The path from the top of the tree. It may lead outside.
-    pub path: String,
+    pub path: RepoPath,
     pub dir_on_disk: Option<PathBuf>,
 }
 
@@ -93,13 +92,13 @@ impl<'a> Intake<'a> {
         let mut test_files = TestFiles::default();
         test_files.insert(TestFileRef::Test, source.text.clone().into_bytes());
         let module = self.module_path(options)?;
-        let package = self.package_for(submission, module.as_deref())?;
+        let package = self.package_for(submission, module.as_ref())?;
 
         let digest = Digest::of(&test_files.test);
         let choices = id_choices(submission, package, &digest);
         let mut chosen = None;
         for id in &choices {
-            let placement = self.placement(submission, id, package, module.as_deref())?;
+            let placement = self.placement(submission, id, package, module.as_ref())?;
             let kept = self.kept.get(id).filter(|head| !head.is_retired()).map(Record::pin);
             if kept.is_some_and(|pin| pin.sha256 == digest && pin.placement == placement) {
                 return Ok(Placed::Kept(id.clone()));
@@ -149,11 +148,11 @@ impl<'a> Intake<'a> {
     }
 
     /// Resolves `--module` from the current directory, or else from that of the package that was named.
-    fn module_path(&self, options: &PlacementArgs) -> Result<Option<String>> {
+    fn module_path(&self, options: &PlacementArgs) -> Result<Option<RepoPath>> {
         let Self { workspace, snapshot, .. } = self;
         let Some(module) = &options.module else { return Ok(None) };
         let package = options.package.as_ref().and_then(|name| snapshot.layout.member(name));
-        let in_package = package.map(|package| path::join(&package.dir, &module.to_string_lossy()));
+        let in_package = package.map(|package| package.dir.join(&module.to_string_lossy()));
         let mut paths = workspace.project.path_of(module).into_iter().chain(in_package);
         let found = paths.find(|file| path::is_rust(file) && snapshot.files.is_file(file));
         found.map(Some).ok_or_else(|| {
@@ -162,7 +161,11 @@ impl<'a> Intake<'a> {
         })
     }
 
-    fn package_for(&self, submission: &Submission, module: Option<&str>) -> Result<&'a Package> {
+    fn package_for(
+        &self,
+        submission: &Submission,
+        module: Option<&RepoPath>,
+    ) -> Result<&'a Package> {
         let Submission { source, options } = submission;
         let layout = &self.snapshot.layout;
         if let Some((file, why)) = &layout.broken {
@@ -178,9 +181,9 @@ impl<'a> Intake<'a> {
                 problem(format!("the workspace has no package `{name}`"), help)
             });
         }
-        let member_at = |file: &str| layout.owner(file).filter(|package| package.is_member);
+        let member_at = |file: &RepoPath| layout.owner(file).filter(|package| package.is_member);
         let in_its_tests = member_at(&source.path)
-            .filter(|package| path::is_within(&source.path, &path::join(&package.dir, "tests")));
+            .filter(|package| source.path.is_within(&package.dir.join("tests")));
         let words = Tokens::of([source.text.as_str()]).words;
         let named: Vec<&Package> = layout
             .members()
@@ -203,13 +206,13 @@ impl<'a> Intake<'a> {
         Submission { source, options }: &Submission,
         id: &Id,
         package: &Package,
-        module: Option<&str>,
+        module: Option<&RepoPath>,
     ) -> Result<BuildLocation> {
         let layout = &self.snapshot.layout;
         let stays = layout.owner(&source.path).is_some_and(|owner| owner.name == package.name)
             && path::is_rust(&source.path)
             && !layout.is_product(&source.path)
-            && !path::is_within(&source.path, &self.workspace.project.in_tree(DIR));
+            && !source.path.is_within(&self.workspace.project.workspace.join(DIR));
         let declared =
             package.tests.iter().find(|(target, _)| module.is_none() && target.path == source.path);
         let stem = match path::stem(&source.path) {
@@ -220,7 +223,7 @@ impl<'a> Intake<'a> {
         let (file, target) = match module {
             Some(module) => {
                 let name = format!("keep_{}", id.as_str().replace('-', "_"));
-                (path::join(path::parent(module), &format!("{name}.rs")), name)
+                (module.parent().join(&format!("{name}.rs")), name)
             }
             None if stays => (
                 source.path.clone(),
@@ -228,14 +231,14 @@ impl<'a> Intake<'a> {
             ),
             // Snapshots are named after the target, so there it keeps the name that it had.
             None => (
-                path::join(&package.dir, &format!("tests/{id}.rs")),
+                package.dir.join(&format!("tests/{id}.rs")),
                 if has_snapshots { Id::slug(stem) } else { id.clone() }.to_string(),
             ),
         };
         let required = declared.iter().flat_map(|(_, required)| required);
         let features: BTreeSet<&String> = options.features.iter().chain(required).collect();
-        let relative = |file: &str| {
-            RelPath::between(&package.dir, file).map_err(|why| problem(why, "rename the file"))
+        let relative = |file: &RepoPath| {
+            PackagePath::between(&package.dir, file).map_err(|why| problem(why, "rename the file"))
         };
         Ok(BuildLocation {
             package: package.name.clone(),

@@ -88,7 +88,7 @@ pub fn show_finding(Finding { candidate, hints, answer, .. }: &Finding, terminal
 }
 
 fn show_support(Candidate { test_files, .. }: &Candidate, terminal: &Terminal) {
-    let mut names: Vec<_> = test_files.files().take(8).map(|file| file.path.below("")).collect();
+    let mut names: Vec<_> = test_files.files().take(8).map(|file| file.path.with_dots()).collect();
     let more = test_files.files().count() - names.len();
     if more > 0 {
         names.push(format!("{more} more"));

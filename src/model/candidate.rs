@@ -6,7 +6,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::digest::Digest;
 use super::id::Id;
-use super::path::RelPath;
+use super::path::PackagePath;
 use super::pin::{BuildLocation, TestFiles};
 use super::record::{Author, Witness};
 use super::test::{Failure, FileResult, Status};
@@ -82,7 +82,7 @@ pub struct Trial {
     pub base: Option<OnBase>,
     pub tests: Vec<String>,
     pub failures: Vec<Failure>,
-    pub writable: Vec<RelPath>,
+    pub writable: Vec<PackagePath>,
     pub witness: Option<Witness>,
 }
 

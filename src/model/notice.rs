@@ -5,6 +5,7 @@ use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::id::Id;
+use super::path::WorkspacePath;
 
 #[derive(
     Clone,
@@ -49,14 +50,18 @@ impl NoticeKind {
 pub struct Notice {
     pub kind: NoticeKind,
     pub rule: String,
-    /// The path from the workspace root.
-    pub path: String,
+    pub path: WorkspacePath,
     pub line: Option<usize>,
     pub message: String,
 }
 
 impl Notice {
-    pub fn new(kind: NoticeKind, rule: &str, path: impl Into<String>, message: String) -> Self {
+    pub fn new(
+        kind: NoticeKind,
+        rule: &str,
+        path: impl Into<WorkspacePath>,
+        message: String,
+    ) -> Self {
         Self { kind, rule: rule.to_owned(), path: path.into(), line: None, message }
     }
 
@@ -97,7 +102,7 @@ pub enum ChangeKind {
 pub struct PinChange {
     /// The test, or `None` for a change to `allowed_signers`.
     pub id: Option<Id>,
-    pub path: String,
+    pub path: WorkspacePath,
     pub kind: ChangeKind,
     pub message: String,
     pub diff: Option<String>,

@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::digest::Digest;
 use super::id::Id;
 use super::mode::Mode;
-use super::path::{self, RelPath};
+use super::path::{self, PackagePath, WorkspacePath};
 
 /// The place of a test in the copy of the project, and the way in which it is built there.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildLocation {
     pub package: String,
     /// The test file's path from the package's directory.
-    pub path: RelPath,
+    pub path: PackagePath,
     /// The name of its test target or, with `module`, of its module.
     pub target: String,
     /// The source file whose child module the test is, so that it reaches private items. The path is
     /// from the package's directory.
-    pub module: Option<RelPath>,
+    pub module: Option<PackagePath>,
     pub features: Vec<String>,
     /// A `cfg(...)` expression or target triple, outside of which the test does not apply.
     pub platform: Option<String>,
@@ -27,9 +27,9 @@ pub struct BuildLocation {
 pub struct Pin {
     pub sha256: Digest,
     /// Helpers, fixtures and snapshots.
-    pub files: BTreeMap<RelPath, Digest>,
+    pub files: BTreeMap<PackagePath, Digest>,
     /// The paths in `files` that the test itself writes to. A run that alters any other one fails.
-    pub writable: Vec<RelPath>,
+    pub writable: Vec<PackagePath>,
     /// The tests that ran at accept. One that was ignored then stays out.
     pub tests: Vec<String>,
     pub placement: BuildLocation,
@@ -47,7 +47,7 @@ impl Pin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TestFileRef<'a> {
     Test,
-    Support(&'a RelPath),
+    Support(&'a PackagePath),
 }
 
 /// The two directories of `.keep/` that hold tests.
@@ -65,12 +65,11 @@ impl StoreArea {
         }
     }
 
-    /// The file's path from the workspace root.
-    pub fn path(self, id: &Id, part: TestFileRef<'_>) -> String {
-        match part {
+    pub fn path(self, id: &Id, part: TestFileRef<'_>) -> WorkspacePath {
+        WorkspacePath::new(match part {
             TestFileRef::Test => format!("{}/{id}.rs", self.dir()),
             TestFileRef::Support(path) => format!("{}/{id}/{path}", self.dir()),
-        }
+        })
     }
 }
 
@@ -81,12 +80,12 @@ const MODES: &str = "__modes__";
 /// A helper, fixture or snapshot as it is put into a tree.
 #[derive(Clone, Copy, PartialEq)]
 pub struct SupportFile<'a> {
-    pub path: &'a RelPath,
+    pub path: &'a PackagePath,
     pub mode: Mode,
     pub bytes: &'a [u8],
 }
 
-fn usual_mode(path: &RelPath, bytes: &[u8]) -> Mode {
+fn usual_mode(path: &PackagePath, bytes: &[u8]) -> Mode {
     let is_program = bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF");
     if is_program && !path::is_rust(path.as_str()) { Mode::Executable } else { Mode::File }
 }
@@ -95,7 +94,7 @@ fn usual_mode(path: &RelPath, bytes: &[u8]) -> Mode {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TestFiles {
     pub test: Vec<u8>,
-    pub support: BTreeMap<RelPath, Vec<u8>>,
+    pub support: BTreeMap<PackagePath, Vec<u8>>,
 }
 
 impl TestFiles {
@@ -109,7 +108,7 @@ impl TestFiles {
         }
     }
 
-    pub fn insert_file(&mut self, path: &RelPath, mode: Mode, bytes: Vec<u8>) {
+    pub fn insert_file(&mut self, path: &PackagePath, mode: Mode, bytes: Vec<u8>) {
         if mode != usual_mode(path, &bytes) && !path::is_rust(path.as_str()) {
             let name = MODES.to_owned().try_into().expect("it is a plain name");
             let list = self.support.entry(name).or_default();
@@ -161,7 +160,12 @@ impl TestFiles {
         std::iter::once(self.source()).chain(helpers).collect()
     }
 
-    pub fn pin(&self, placement: BuildLocation, tests: Vec<String>, writable: Vec<RelPath>) -> Pin {
+    pub fn pin(
+        &self,
+        placement: BuildLocation,
+        tests: Vec<String>,
+        writable: Vec<PackagePath>,
+    ) -> Pin {
         let files = self.support.iter().map(|(path, bytes)| (path.clone(), Digest::of(bytes)));
         Pin { sha256: Digest::of(&self.test), files: files.collect(), writable, tests, placement }
     }
@@ -198,7 +202,7 @@ mod tests {
 
     #[test]
     fn only_rust_sources_lose_their_carriage_returns() {
-        let fixture = RelPath::try_from("tests/want.txt".to_owned()).unwrap();
+        let fixture = PackagePath::try_from("tests/want.txt".to_owned()).unwrap();
         assert_eq!(as_stored(TestFileRef::Test, b"\xEF\xBB\xBFa\r\nb\r".to_vec()), b"a\nb\r");
         assert_eq!(as_stored(TestFileRef::Support(&fixture), b"a\r\n".to_vec()), b"a\r\n");
     }

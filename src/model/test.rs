@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::id::Id;
-use super::path::RelPath;
+use super::path::{PackagePath, RepoPath, WorkspacePath};
 use super::verdict::shorten;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,8 +24,8 @@ pub struct TestTarget {
     pub package: String,
     pub kind: TargetKind,
     pub name: String,
-    /// The root source file, from the workspace root. It is empty if the target is not one of cargo's.
-    pub root: String,
+    /// The root source file. It is empty if the target is not one of cargo's.
+    pub root: WorkspacePath,
 }
 
 #[derive(
@@ -50,7 +50,7 @@ pub enum TargetKind {
 impl TestTarget {
     /// Makes a target that is not one of cargo's, such as a command or the build as a whole.
     pub fn named(kind: TargetKind, name: &str) -> Self {
-        Self { package: String::new(), kind, name: name.to_owned(), root: String::new() }
+        Self { package: String::new(), kind, name: name.to_owned(), root: WorkspacePath::default() }
     }
 
     pub fn kept(id: &Id) -> Self {
@@ -154,10 +154,11 @@ pub enum Proof {
     Build,
 }
 
-/// A line in a file, by its path from the workspace root.
+/// A line in a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
-    pub path: String,
+    /// For a file outside the project, this is the absolute path that was printed.
+    pub path: WorkspacePath,
     pub line: usize,
 }
 
@@ -261,11 +262,11 @@ pub struct FileResult {
     pub id: Id,
     /// A test that was run several times is here once for each run.
     pub tests: Vec<TestResult>,
-    /// The files that the compiler or a test read, by their paths in the tree, and the directories that a
-    /// test listed, which end in `/`. Only a trial fills this in.
-    pub read: Vec<String>,
+    /// The files that the compiler or a test read, and the directories that a test listed, which end in
+    /// `/`. Only a trial fills this in.
+    pub read: Vec<RepoPath>,
     /// The support files that were altered while it ran.
-    pub altered: Vec<RelPath>,
+    pub altered: Vec<PackagePath>,
 }
 
 impl FileResult {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::model::digest::Digest;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::problem::problem;
 use git::Git;
 
@@ -20,8 +20,8 @@ use git::Git;
 pub struct Project {
     /// The root of every tree: the top of the repository or, without one, the workspace.
     pub root: PathBuf,
-    /// The directory of the workspace's root manifest, from `root`.
-    pub workspace: String,
+    /// The directory of the workspace's root manifest.
+    pub workspace: RepoPath,
     pub git: Option<Git>,
 }
 
@@ -41,33 +41,28 @@ impl Project {
         };
         let git = Git::discover(&workspace)?;
         let root = git.as_ref().map_or(workspace.as_path(), Git::root).to_owned();
-        let workspace = path::relative(as_text(&root)?, as_text(&workspace)?);
+        let workspace = RepoPath::new(path::relative(as_text(&root)?, as_text(&workspace)?));
         Ok(Self { root, workspace, git })
     }
 
-    /// A workspace of the repository, whether or not the working tree has it.
-    pub fn within(git: Git, workspace: &str) -> Self {
-        Self { root: git.root().to_owned(), workspace: workspace.to_owned(), git: Some(git) }
+    /// Opens a workspace of the repository, whether or not the working tree has it.
+    pub fn within(git: Git, workspace: RepoPath) -> Self {
+        Self { root: git.root().to_owned(), workspace, git: Some(git) }
     }
 
     pub fn workspace_root(&self) -> PathBuf {
-        self.root.join(&self.workspace).components().collect()
+        self.root.join(&*self.workspace).components().collect()
     }
 
-    /// The path in the tree of one that is given from the workspace root.
-    pub fn in_tree(&self, from_workspace: &str) -> String {
-        path::join(&self.workspace, from_workspace)
-    }
-
-    /// The path in the tree of a file on disk. A link in the last place is not followed.
-    pub fn path_of(&self, file: &Path) -> Result<String> {
+    /// Converts the path of a file on disk. A symlink at its end is not followed.
+    pub fn path_of(&self, file: &Path) -> Result<RepoPath> {
         let file = std::path::absolute(file)?;
         let real = match (file.parent(), file.file_name()) {
             (Some(dir), Some(name)) => dir.canonicalize().map(|dir| dir.join(name)),
             _ => file.canonicalize(),
         };
         let real = real.with_context(|| format!("cannot open {}", file.display()))?;
-        Ok(path::relative(as_text(&self.root)?, as_text(&real)?))
+        Ok(RepoPath::new(path::relative(as_text(&self.root)?, as_text(&real)?)))
     }
 
     /// Tells this worktree from every other, also from a new clone at the same path.
@@ -95,7 +90,7 @@ pub fn as_text(path: &Path) -> Result<&str> {
     })
 }
 
-/// At the top of a repository whose Rust lives in a subfolder, the one workspace that keeps tests.
+/// Finds the one workspace that keeps tests, from the top of a repository whose Rust is in a subdirectory.
 fn only_workspace_below(dir: &Path) -> Result<PathBuf> {
     let found =
         Git::discover(dir)?.map(|git| git.dirs_holding(".keep/.gitattributes")).transpose()?;

@@ -9,6 +9,7 @@ use super::Repair;
 use super::full_run::FullRun;
 use crate::lints::cluster;
 use crate::model::id::Id;
+use crate::model::path::WorkspacePath;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::count;
 use crate::model::repair::{FailingTest, RunSummary};
@@ -142,8 +143,9 @@ impl Repair<'_> {
         let labelled: Vec<_> = red.iter().map(|red| (red.name.clone(), red.result)).collect();
         summary.clusters = cluster::cluster(&labelled, &|path| {
             let mut jobs = self.inputs.jobs.iter();
+            let path = WorkspacePath::new(path);
             let kept = jobs.find(|job| StoreArea::Kept.path(&job.id, TestFileRef::Test) == path);
-            kept.map(|job| job.test_files.source()).or_else(|| full_run.snapshot.source(path))
+            kept.map(|job| job.test_files.source()).or_else(|| full_run.snapshot.source(&path))
         });
         for test in red {
             let TestResult { status, message, output, .. } = test.result;

@@ -13,7 +13,7 @@ use crate::model::repair::{CycleOutcome, Driver, RunState};
 use crate::model::suite::Cluster;
 use crate::os::file;
 use crate::os::interrupt::SignalGuard;
-use crate::project::tree::{Content, Scratch};
+use crate::project::tree::{Scratch, TreeContent};
 use crate::ui::terminal::announce_help;
 use crate::ui::{Prompt, Reply, reply};
 use crate::workspace::Workspace;
@@ -97,8 +97,8 @@ impl Repair<'_> {
     /// One cycle. True if the agent failed and did nothing.
     fn hand_over(&mut self, cause: Cluster, agent: &Agent, scratch: &Scratch) -> Result<bool> {
         let store = agent::visible_store(self.workspace)?;
-        let content = Content { files: &self.now.snapshot.files, store: &store };
-        scratch.lay_out(content)?;
+        let content = TreeContent { files: &self.now.snapshot.files, store: &store };
+        scratch.materialize(content)?;
         let notes = scratch.workspace().join(scratch.notes());
         for red in self.journal.red() {
             let log = file::read(&self.dir.path().join(&red.log))?;

@@ -9,7 +9,7 @@ use crate::model::problem::TreeProblem;
 use crate::model::repair::{Cycle, CycleOutcome, Driver};
 use crate::model::suite::Cluster;
 use crate::model::verdict::shorten;
-use crate::project::tree::{Content, FileEdits, changes};
+use crate::project::tree::{FileEdits, TreeContent, changes};
 use crate::store::journal;
 use crate::ui::text::first_line;
 use crate::workspace::patches;
@@ -35,7 +35,7 @@ impl Repair<'_> {
         let red: Vec<String> = self.journal.red().iter().map(|red| red.name.clone()).collect();
         let mut shown = step.clone();
         shown.retain(|file, _| !path::is_outside(file));
-        let diff = changes::patch(Content { files: &self.now.snapshot.files, store }, &shown)?;
+        let diff = changes::patch(TreeContent { files: &self.now.snapshot.files, store }, &shown)?;
         let mut objections = rules::forbidden_edits(&step);
         if objections.is_empty() && (force_run || !step.is_empty()) {
             objections = self.run_with_step(&step)?;
@@ -59,7 +59,7 @@ impl Repair<'_> {
             task,
             red,
             hypothesis,
-            files: step.into_keys().collect(),
+            files: step.into_keys().map(String::from).collect(),
             diff: shorten(&String::from_utf8_lossy(&diff), LONGEST_DIFF),
             outcome,
             turned_green,
@@ -93,7 +93,7 @@ impl Repair<'_> {
             let patch = changes::patch((&self.origin.snapshot.files).into(), &change)?;
             self.dir.write(journal::PATCH, &patch)?;
             self.trees.change = patches::store(&change, &self.dir.blobs())?;
-            self.journal.files = change.into_keys().collect();
+            self.journal.files = change.into_keys().map(String::from).collect();
             self.journal.now = Some(summary);
             self.now = full_run;
             self.was_just_run = true;

@@ -8,7 +8,7 @@ use crate::check::NothingRan;
 use crate::model::problem::count;
 use crate::model::repair::{Driver, RunState};
 use crate::os::{file, interrupt};
-use crate::project::tree::{Content, FileEdits, Snapshot, Tree, changes};
+use crate::project::tree::{FileEdits, Snapshot, Tree, TreeContent, changes};
 use crate::store::runs::LatestResult;
 
 impl Repair<'_> {
@@ -89,7 +89,7 @@ impl Repair<'_> {
         let mut before = FileEdits::new();
         for path in change.keys() {
             let found = changes::read(root, path)?;
-            if !Content::from(&working.files).has(path, &found) {
+            if !TreeContent::from(&working.files).has(path, &found) {
                 return Ok(Some(format!("{path} is not as it was when the tests ran")));
             }
             before.insert(path.clone(), found);

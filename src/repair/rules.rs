@@ -9,7 +9,7 @@ use crate::lints::shell;
 use crate::lints::suspect::FixedTest;
 use crate::model::mode::Mode;
 use crate::model::notice::{Notice, NoticeKind};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::repair::RunSummary;
 use crate::model::suite::SuiteRun;
 use crate::model::test::{TargetKind, TestResult};
@@ -20,9 +20,9 @@ use crate::suite::{compare, source_only_diff};
 
 /// Lists the objections to a change before anything is run.
 pub fn forbidden_edits(change: &FileEdits) -> Vec<String> {
-    let why = |(file, version): (&String, &Option<(Mode, Vec<u8>)>)| {
+    let why = |(file, version): (&RepoPath, &Option<(Mode, Vec<u8>)>)| {
         let leads_out = |(mode, target): &(Mode, Vec<u8>)| {
-            let to = path::join(path::parent(file), &String::from_utf8_lossy(target));
+            let to = file.parent().join(&String::from_utf8_lossy(target));
             *mode == Mode::Link && (target.starts_with(b"/") || path::is_outside(&to))
         };
         // A file system may ignore case.
@@ -94,10 +94,10 @@ impl Repair<'_> {
         let runs = |word: String| match path::file_name(&word) {
             "make" => vec!["Makefile".into(), "makefile".into()],
             "just" => vec!["Justfile".into(), "justfile".into()],
-            _ => vec![path::join(&origin.layout.workspace, &word)],
+            _ => vec![origin.layout.workspace.join(&word)],
         };
-        let scripts: Vec<String> = words.flat_map(runs).collect();
-        let notice = |file: String| {
+        let scripts: Vec<RepoPath> = words.flat_map(runs).collect();
+        let notice = |file: RepoPath| {
             origin.files.get(&file).filter(|_| !origin.layout.is_product(&file))?;
             let (rule, message) = if scripts.contains(&file) {
                 ("command-changed", "one of the suite's commands runs this file")
@@ -106,7 +106,7 @@ impl Repair<'_> {
             } else {
                 return None;
             };
-            let path = path::relative(&origin.layout.workspace, &file);
+            let path = file.in_workspace(&origin.layout.workspace);
             Some(Notice::new(NoticeKind::TestWeakened, rule, path, message.into()))
         };
         new.snapshot.differences(origin).into_iter().filter_map(notice).collect()

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Repair;
 use crate::model::candidate::{Answer, Decision};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::repair::{Cycle, Driver, ESCALATE_AFTER, FailingTest};
 use crate::model::suite::Cluster;
 use crate::model::test::TestResult;
@@ -115,24 +115,25 @@ impl Repair<'_> {
         let snapshot = &self.now.snapshot;
         let layout = &snapshot.layout;
         let places = task.tests.iter().filter_map(|test| Some(&test.red.location.as_ref()?.path));
-        let places: BTreeSet<String> =
-            places.map(|file| path::join(&layout.workspace, file)).collect();
+        let places: BTreeSet<RepoPath> = places.map(|file| layout.workspace.join(file)).collect();
         let kept = task.tests.iter().filter_map(|test| Some(test.kept.as_ref()?.1.clone()));
         let own = places.iter().filter(|file| !layout.is_product(file));
         let sources = Vec::from_iter(kept.chain(own.filter_map(|file| snapshot.files.text(file))));
         let words = Tokens::of(sources.iter().map(String::as_str)).words;
-        let weigh = |file: &str| {
+        let weigh = |file: &RepoPath| {
             let text = snapshot.files.text(file).unwrap_or_default();
             let names = text.split("fn ").skip(1).filter_map(|rest| rest.split(['(', '<']).next());
             let defined = names.filter(|name| words.contains(*name)).collect::<BTreeSet<_>>().len();
             if places.contains(file) { usize::MAX } else { defined }
         };
-        let product =
-            snapshot.files.below("").filter(|file| path::is_rust(file) && layout.is_product(file));
+        let product = snapshot
+            .files
+            .under(&RepoPath::default())
+            .filter(|file| path::is_rust(file) && layout.is_product(file));
         let mut weighed: Vec<_> =
             product.map(|file| (weigh(file), file)).filter(|(weight, _)| *weight > 0).collect();
         weighed.sort_by_key(|(weight, _)| std::cmp::Reverse(*weight));
         weighed.truncate(MOST_FILES);
-        weighed.iter().map(|(_, file)| path::relative(&layout.workspace, file)).collect()
+        weighed.iter().map(|(_, file)| file.in_workspace(&layout.workspace).into()).collect()
     }
 }

@@ -8,7 +8,6 @@ use crate::agent::Agent;
 use crate::inbox::report::AcceptReport;
 use crate::model::candidate::{Answer, Mark};
 use crate::model::id::Id;
-use crate::model::path;
 use crate::model::problem::count;
 use crate::workspace::Workspace;
 
@@ -45,7 +44,7 @@ pub fn follow_up(
         let place = place_of_rewrite(candidate, &review.snapshot);
         review.task.topics.push(Topic::Rewrite {
             id: candidate.id.clone(),
-            path: path::relative(&workspace.project.workspace, &place),
+            path: place.in_workspace(&workspace.project.workspace).into(),
             source: candidate.test_files.source(),
             note: candidate.note().to_owned(),
         });

@@ -10,7 +10,7 @@ use crate::agent::{self, AgentArgs};
 use crate::inbox::AddOptions;
 use crate::model::candidate::{Answer, Candidate, Decision};
 use crate::model::id::Id;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
 use crate::model::verdict::shorten;
@@ -81,7 +81,7 @@ fn plan_review(workspace: &Workspace<'_>, args: &ReviewArgs) -> Result<ReviewTas
     let mut change = review.snapshot.changes_from(&then)?;
     let sources = change.iter().filter(|(file, version)| path::is_rust(file) && version.is_some());
     for (file, _) in sources.take(MOST_FILES) {
-        review.files.push(path::relative(&workspace.project.workspace, file));
+        review.files.push(file.in_workspace(&workspace.project.workspace).into());
     }
     // The lock file and binary files are no use to a reader.
     change.retain(|file, _| path::file_name(file) != "Cargo.lock");
@@ -126,7 +126,7 @@ fn empty_review_task(workspace: &Workspace<'_>) -> Result<ReviewTask> {
     let waiting = store.inbox()?.candidates;
     let kept = audit.kept.iter().map(|(id, kept)| (id, &kept.head.content.finding));
     let known = kept.chain(waiting.iter().map(|candidate| (&candidate.id, &candidate.finding)));
-    let dir = |dir: &str| path::relative(&workspace.project.workspace, &path::join(dir, "tests"));
+    let dir = |dir: &RepoPath| dir.join("tests").in_workspace(&workspace.project.workspace).into();
     let known = known.map(|(id, words)| shorten(&format!("{id}: {words}").replace('\n', " "), 200));
     let task = WritingTask {
         dirs: snapshot.layout.members().map(|package| dir(&package.dir)).collect(),

@@ -8,13 +8,13 @@ use crate::inbox::report::{DroppedFile, Finding, ReviewReport};
 use crate::inbox::{PlacementArgs, Submission, TestSource, add_to_inbox};
 use crate::model::candidate::{Candidate, CandidateStatus};
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::pin::{BuildLocation, StoreArea};
 use crate::model::problem::problem;
 use crate::model::verdict::shorten;
 use crate::os::{file, text};
 use crate::project::source;
-use crate::project::tree::{Content, FileEdits, Scratch, Snapshot, changes};
+use crate::project::tree::{FileEdits, Scratch, Snapshot, TreeContent, changes};
 use crate::workspace::Workspace;
 
 /// The number of times that tests which do not compile go back to the agent.
@@ -31,8 +31,8 @@ pub(super) fn write_tests(
     let mut report = ReviewReport { log: log.display().to_string(), ..ReviewReport::default() };
     let mut written = FileEdits::new();
     for round in 0..=CORRECTIONS {
-        let content = Content { files: &review.snapshot.files, store: &store };
-        scratch.lay_out(content)?;
+        let content = TreeContent { files: &review.snapshot.files, store: &store };
+        scratch.materialize(content)?;
         changes::write(&scratch.root(), &written, file::WriteMode::Cache)?;
         let (title, files) = match round {
             0 => ("writing tests", review.files.clone()),
@@ -58,7 +58,7 @@ pub(super) fn write_tests(
         report.added = add_to_inbox(workspace, &submissions, &review.add_options)?;
         let correction = |Submission { source, .. }: &Submission| {
             let errors = build_errors(&report.added.findings, source)?;
-            Some((path::relative(&workspace.project.workspace, &source.path), errors))
+            Some((source.path.in_workspace(&workspace.project.workspace).into(), errors))
         };
         review.task.corrections = submissions.iter().filter_map(correction).collect();
         if review.task.corrections.is_empty() {
@@ -78,25 +78,27 @@ fn collect_new_tests(
 ) -> Vec<Submission> {
     let snapshot = &review.snapshot;
     let mut submissions = Vec::new();
-    let members = snapshot.layout.members().map(|package| path::join(&package.dir, "tests"));
-    let dirs: Vec<String> =
-        members.chain([workspace.project.in_tree(StoreArea::Inbox.dir())]).collect();
+    let members = snapshot.layout.members().map(|package| package.dir.join("tests"));
+    let dirs: Vec<RepoPath> =
+        members.chain([workspace.project.workspace.join(StoreArea::Inbox.dir())]).collect();
     written.retain(|file, version| {
         let rewrite = review.rewrites.iter().find(|old| place_of_rewrite(old, snapshot) == *file);
         let is_new = rewrite.is_some() || snapshot.files.get(file).is_none();
-        let dir = dirs.iter().find(|dir| path::is_within(file, dir)).filter(|_| is_new);
+        let dir = dirs.iter().find(|dir| file.is_within(dir)).filter(|_| is_new);
         let (Some((Mode::File | Mode::Executable, bytes)), Some(dir)) = (&*version, dir) else {
             let reason =
                 if is_new { "only test files come back" } else { "only new files come back" };
-            let entry =
-                DroppedFile { path: path::relative(&workspace.project.workspace, file), reason };
+            let entry = DroppedFile {
+                path: file.in_workspace(&workspace.project.workspace).into(),
+                reason,
+            };
             if !dropped.contains(&entry) {
                 dropped.push(entry);
             }
             return false;
         };
         if path::is_rust(file)
-            && !path::relative(dir, file).trim_end_matches("/main.rs").contains('/')
+            && !file.relative_to(dir).trim_end_matches("/main.rs").contains('/')
             && let Ok(text) = text::decode(bytes, file)
             && source::may_have_tests(std::slice::from_ref(&text))
         {
@@ -113,18 +115,14 @@ fn collect_new_tests(
 /// Makes the options that put a new version in the place of `old`.
 fn options_of(workspace: &Workspace<'_>, old: &Candidate, snapshot: &Snapshot) -> PlacementArgs {
     let BuildLocation { package, features, module, platform, .. } = old.placement.clone();
-    let dir = package_dir(old, snapshot);
-    let module = module.map(|module| workspace.project.root.join(module.below(dir)));
+    let dir = snapshot.layout.dir_of(&package);
+    let module = module.map(|module| workspace.project.root.join(module.under(&dir)));
     let id = Some(old.id.clone());
     PlacementArgs { id, package: Some(package), features, with: Vec::new(), module, platform }
 }
 
-fn package_dir<'s>(candidate: &Candidate, snapshot: &'s Snapshot) -> &'s str {
-    snapshot.layout.member(&candidate.placement.package).map_or("", |package| &package.dir)
-}
-
-pub fn place_of_rewrite(candidate: &Candidate, snapshot: &Snapshot) -> String {
-    path::join(package_dir(candidate, snapshot), &format!("tests/{}.rs", candidate.id))
+pub fn place_of_rewrite(candidate: &Candidate, snapshot: &Snapshot) -> RepoPath {
+    snapshot.layout.dir_of(&candidate.placement.package).join(&format!("tests/{}.rs", candidate.id))
 }
 
 /// Finds the compiler's errors for `source`, if it did not build.

@@ -11,6 +11,7 @@ use super::kept::denied_lints::Lint;
 use super::kept::sentinel;
 use super::{RunContext, TestResult};
 use crate::model::event::Event;
+use crate::model::path::WorkspacePath;
 use crate::model::test::{Location, Status};
 use crate::model::verdict::shorten_middle;
 
@@ -22,7 +23,7 @@ const LINTS_KEPT: usize = 2000;
 pub struct CompileError {
     pub headline: String,
     pub rendered: String,
-    /// As rustc names it: from the workspace root, or absolute.
+    /// Its path is as rustc names it: from the workspace root, or absolute.
     pub location: Option<Location>,
     /// Every file that it points into.
     pub files: Vec<String>,
@@ -44,7 +45,7 @@ pub struct BuildOutput {
     pub findable: BTreeSet<String>,
     /// The directories of the libraries that a test could load at run time.
     pub library_dirs: BTreeSet<String>,
-    /// What cargo itself said.
+    /// Cargo's own standard error.
     pub stderr: String,
     pub failed: bool,
     /// The root file of each package's build script.
@@ -193,8 +194,10 @@ fn compile_error(diagnostic: Diagnostic) -> CompileError {
         diagnostic.spans.iter().find(|span| span.is_primary).and_then(|span| callers(span).last());
     CompileError {
         lint: Lint::of(&diagnostic),
-        location: primary
-            .map(|span| Location { path: span.file_name.clone(), line: span.line_start }),
+        location: primary.map(|span| Location {
+            path: WorkspacePath::new(&span.file_name),
+            line: span.line_start,
+        }),
         files: diagnostic
             .spans
             .iter()

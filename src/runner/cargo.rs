@@ -21,7 +21,7 @@ pub fn process(context: &RunContext<'_>, arguments: &[String]) -> ProcessSpec {
     let mut command = vec![paths.cargo.clone(), "--frozen".into(), "--color=never".into()];
     command.extend_from_slice(arguments);
     let mut variables = common_variables(context);
-    let own = [("CARGO_TARGET_DIR", &paths.target), ("RUSTC", &paths.rustc)];
+    let own = [("CARGO_TARGET_DIR", &*paths.target), ("RUSTC", &paths.rustc)];
     variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
     let options = ProcessOptions::within(Duration::from_secs(context.limits.build_timeout.into()));
     // Cargo reads config from the directory that it starts in and from every one above. Here there are none.

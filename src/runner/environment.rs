@@ -21,7 +21,7 @@ pub fn fixed() -> impl Iterator<Item = (String, String)> {
     FIXED.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned()))
 }
 
-/// Where the services are, once they are up.
+/// The environment variables that hold the services' addresses, once they are up.
 pub fn of_services(context: &RunContext<'_>) -> Vec<(String, String)> {
     super::services::variables(context)
         .into_iter()
@@ -67,7 +67,7 @@ pub fn for_test(
     set("CARGO_MANIFEST_DIR", &context.in_sandbox(&package.dir));
     set("CARGO_MANIFEST_PATH", &context.in_sandbox(&package.manifest()));
     // Without it insta runs `cargo metadata` in every test.
-    set("INSTA_WORKSPACE_ROOT", &context.in_sandbox(&context.snapshot.layout.workspace));
+    set("INSTA_WORKSPACE_ROOT", &context.workspace_in_sandbox());
 
     variables.extend(fixed());
     let name = if info.compiler.host.contains("apple") {
@@ -105,14 +105,14 @@ fn may_load_libraries(
         || compiler.release.contains('-')
 }
 
-/// Where cargo has the loader look for libraries.
+/// The directories in which cargo has the loader look for libraries.
 fn library_dirs(context: &RunContext<'_>, built: &BuildOutput, artifact: &Artifact) -> Vec<String> {
     let info = context.sandbox.info();
     let linked = built.scripts.iter().flat_map(|script| &script.linked_paths);
     let linked =
         linked.map(|path| path.as_str().split_once('=').map_or(path.as_str(), |(_, path)| path));
     let mut dirs: Vec<String> =
-        linked.filter(|path| path.starts_with(&info.paths.target)).map(str::to_owned).collect();
+        linked.filter(|path| path.starts_with(&*info.paths.target)).map(str::to_owned).collect();
     dirs.extend(built.library_dirs.iter().cloned());
     // Build scripts copy libraries to these.
     let above = artifact.executable.iter().flat_map(|file| file.ancestors().skip(1));

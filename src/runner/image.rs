@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::lints::dockerfile::DockerfileInputs;
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::problem::problem;
 use crate::os::file;
 use crate::os::home::CheckoutDirs;
@@ -25,14 +25,15 @@ pub fn source(
     let Some(name) = &config.dockerfile else {
         return Ok(config.image.clone().map(ImageSource::Named));
     };
-    let (files, file) = (&snapshot.files, path::join(&snapshot.layout.workspace, name.as_str()));
+    let files = &snapshot.files;
+    let file = snapshot.layout.workspace.join(name.as_str());
     let text = files.text(&file).ok_or_else(|| {
         problem(
             format!("cannot read {file}"),
             "set `dockerfile` in .keep/config.toml to a file outside .keep/ that git does not ignore",
         )
     })?;
-    let dir = path::parent(&file);
+    let dir = &file.parent();
     let context = context(files, &file, &text);
     let describe = |path| files.get(path).map(|entry| (entry.mode as u32, &entry.id));
     let listing: Vec<_> = context.iter().map(|path| (path, describe(path))).collect();
@@ -50,24 +51,23 @@ pub fn source(
 }
 
 /// The files beside and below the Dockerfile that it reads, and those that links among them lead to.
-fn context(files: &Files, dockerfile: &str, text: &str) -> BTreeSet<String> {
-    let dir = path::parent(dockerfile);
+fn context(files: &Files, dockerfile: &RepoPath, text: &str) -> BTreeSet<RepoPath> {
+    let dir = &dockerfile.parent();
     let ignored = files
-        .text(&format!("{dockerfile}.dockerignore"))
-        .or_else(|| files.text(&path::join(dir, ".dockerignore")));
+        .text(&RepoPath::new(format!("{dockerfile}.dockerignore")))
+        .or_else(|| files.text(&dir.join(".dockerignore")));
     let inputs = DockerfileInputs::of(text, &ignored.unwrap_or_default());
     let mut context = BTreeSet::new();
-    for file in files.below(dir) {
-        let inside = path::relative(dir, file);
-        let is_link = files.get(file).is_some_and(|entry| entry.mode == Mode::Link);
-        if inputs.reads(&inside) || is_link && inputs.reads_through(&inside) {
-            let real = files.real(file);
-            context.extend(files.below(&real).map(str::to_owned));
+    for file in files.under(dir) {
+        let inside = file.relative_to(dir);
+        if inputs.reads(&inside) || files.is_link(file) && inputs.reads_through(&inside) {
+            let real = files.resolve_links(file);
+            context.extend(files.under(&real).cloned());
             context.extend([file.to_owned(), real]);
         }
     }
     context.retain(|file| {
-        let inside = path::relative(dir, file);
+        let inside = file.relative_to(dir);
         let is_offered = !path::is_outside(&inside) && !inputs.ignores(&inside);
         is_offered && file != dockerfile && files.get(file).is_some()
     });
@@ -76,18 +76,15 @@ fn context(files: &Files, dockerfile: &str, text: &str) -> BTreeSet<String> {
 
 fn pack(
     files: &Files,
-    dockerfile: &str,
+    dockerfile: &RepoPath,
     text: &str,
-    context: &BTreeSet<String>,
+    context: &BTreeSet<RepoPath>,
     to: &Path,
 ) -> Result<()> {
     let unfinished = to.with_extension("part");
     let mut archive = tar::Builder::new(BufWriter::new(std::fs::File::create(&unfinished)?));
     let header = |kind, mode, size| {
-        let mut header = tar::Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_size(size);
+        let mut header = crate::os::tar_header(kind, mode, size as usize);
         header.set_uid(0);
         header.set_gid(0);
         header
@@ -95,7 +92,7 @@ fn pack(
     let mut own = header(tar::EntryType::Regular, 0o644, text.len() as u64);
     archive.append_data(&mut own, path::file_name(dockerfile), text.as_bytes())?;
     for (file, entry) in context.iter().filter_map(|file| Some((file, files.get(file)?))) {
-        let name = path::relative(path::parent(dockerfile), file);
+        let name = file.relative_to(&dockerfile.parent());
         // The size comes before the bytes, and a file may be too large to hold in memory.
         let mut content = tempfile::spooled_tempfile(1 << 20);
         files.copy(file, &mut content)?;

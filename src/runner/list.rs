@@ -22,7 +22,7 @@ pub fn process(
 ) -> ProcessSpec {
     ProcessSpec {
         command: artifact.executable.iter().map(ToString::to_string).collect(),
-        dir: context.in_sandbox(&package.dir),
+        dir: context.in_sandbox(&package.dir).into(),
         variables: environment::for_test(context, package, resolution, built, artifact),
         options: ProcessOptions::within(Duration::from_secs(context.limits.timeout.into())),
         max_parallel: 1,

@@ -30,6 +30,7 @@ use anyhow::{Context as _, Result};
 
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
+use crate::model::path::{RepoPath, SandboxPath};
 use crate::model::problem::problem;
 use crate::model::test::TestResult;
 use crate::model::verdict::SandboxKind;
@@ -110,8 +111,12 @@ struct RunContext<'a> {
 
 impl RunContext<'_> {
     /// Converts a path in the tree to the path at which the sandbox sees its copy.
-    fn in_sandbox(&self, path: &str) -> String {
-        format!("{}/{}", self.sandbox.info().paths.copy, self.snapshot.files.rooted(path))
+    fn in_sandbox(&self, path: &RepoPath) -> SandboxPath {
+        self.sandbox.info().paths.copy.join(&self.snapshot.files.to_mirror_path(path))
+    }
+
+    fn workspace_in_sandbox(&self) -> SandboxPath {
+        self.in_sandbox(&self.snapshot.layout.workspace)
     }
 
     fn vendor(&self) -> PathBuf {

@@ -1,4 +1,4 @@
-//! Keeping the caches of all checkouts within their limit.
+//! Keeps the caches of all checkouts within their limit.
 
 use std::time::{Duration, SystemTime};
 

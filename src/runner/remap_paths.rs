@@ -2,16 +2,17 @@
 
 use super::RunContext;
 use super::kept::job::PlacedTest;
-use crate::model::path;
+use crate::model::path::{RepoPath, WorkspacePath};
 use crate::model::pin::TestFileRef;
 use crate::model::test::{Location, TestResult};
 
 /// The path in the tree of a file that rustc named.
-pub fn in_tree(context: &RunContext<'_>, named: &str) -> String {
-    let (files, copy) = (&context.snapshot.files, &context.sandbox.info().paths.copy);
+pub fn in_tree(context: &RunContext<'_>, named: &str) -> RepoPath {
+    let files = &context.snapshot.files;
+    let copy = &*context.sandbox.info().paths.copy;
     match named.strip_prefix(copy).filter(|rooted| rooted.starts_with('/')) {
-        Some(rooted) => files.locate("", rooted),
-        None => files.locate(&context.snapshot.layout.workspace, named),
+        Some(rooted) => files.resolve_absolute(rooted),
+        None => files.resolve_relative(&context.snapshot.layout.workspace, named),
     }
 }
 
@@ -20,11 +21,12 @@ pub fn for_kept(context: &RunContext<'_>, test: &PlacedTest<'_>, result: &mut Te
     if !result.status.is_red() {
         return;
     }
-    let (workspace, job) = (&context.snapshot.layout.workspace, test.job);
+    let workspace = &context.snapshot.layout.workspace;
+    let job = test.job;
     let support = test.support.iter().map(|(path, file)| (path, TestFileRef::Support(file.path)));
-    let pinned: Vec<(String, String)> = support
+    let pinned: Vec<(WorkspacePath, WorkspacePath)> = support
         .chain([(&test.path, TestFileRef::Test)])
-        .map(|(path, part)| (path::relative(workspace, path), job.area.path(&job.id, part)))
+        .map(|(path, part)| (path.in_workspace(workspace), job.area.path(&job.id, part)))
         .collect();
     let rewrite = |text: &str| {
         let text = without_the_copy(context, text);
@@ -38,7 +40,7 @@ pub fn for_kept(context: &RunContext<'_>, test: &PlacedTest<'_>, result: &mut Te
         .map(|&line| Location { path: job.area.path(&job.id, TestFileRef::Test), line });
     let in_project = |at: Location| {
         let file = in_tree(context, &at.path);
-        let from_workspace = path::relative(workspace, &file);
+        let from_workspace = file.in_workspace(workspace);
         let kept = pinned
             .iter()
             .find(|(placed, _)| *placed == from_workspace)
@@ -57,14 +59,14 @@ pub fn for_own(context: &RunContext<'_>, result: &mut TestResult) {
     if let Some(at) = &mut result.location {
         let file = in_tree(context, &at.path);
         if context.snapshot.files.is_file(&file) {
-            at.path = path::relative(&context.snapshot.layout.workspace, &file);
+            at.path = file.in_workspace(&context.snapshot.layout.workspace);
         }
     }
 }
 
 fn without_the_copy(context: &RunContext<'_>, text: &str) -> String {
-    let workspace = context.in_sandbox(&context.snapshot.layout.workspace);
-    text.replace(&format!("{workspace}/"), "").replace(&context.sandbox.info().paths.copy, "")
+    let workspace = context.workspace_in_sandbox();
+    text.replace(&format!("{workspace}/"), "").replace(&*context.sandbox.info().paths.copy, "")
 }
 
 /// Replaces `old` where it stands as a whole path and is followed by a line number.

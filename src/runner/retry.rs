@@ -42,10 +42,10 @@ pub(super) trait Harness {
 /// The meaning of a result, once it has been retried.
 #[derive(Debug, PartialEq)]
 pub(super) enum Retried<T> {
-    /// It stands as it is.
+    /// The result stands as it is.
     Final,
     Flaky,
-    /// It fails each time beside the others. This holds its pass alone.
+    /// The test fails each time beside the others. This holds its pass alone.
     PassesOnlyAlone(T),
 }
 

@@ -11,7 +11,7 @@ use super::copy::{freshness, synthetic_git, untracked_inputs, vendored};
 use super::services::Services;
 use super::{RunContext, RunError};
 use crate::model::event::Event;
-use crate::model::path;
+use crate::model::path::RepoPath;
 use crate::project::cargo::resolve::Resolution;
 use crate::sandbox::Role;
 use crate::sandbox::supervisor::Supervisor;
@@ -99,7 +99,7 @@ impl<'a> Session<'a> {
     pub(super) fn materialize(
         &mut self,
         overlay: &Overlay<'_>,
-        tests: &[&str],
+        tests: &[&RepoPath],
         settings: CargoSettings,
     ) -> Result<(), RunError> {
         let context = self.context;
@@ -133,14 +133,15 @@ impl<'a> Session<'a> {
         uses_git: bool,
         settings: CargoSettings,
     ) -> Result<Overlay<'o>> {
-        let (snapshot, info) = (self.context.snapshot, self.context.sandbox.info());
+        let snapshot = self.context.snapshot;
+        let info = self.context.sandbox.info();
         let mut config = match settings {
             CargoSettings::Filtered => snapshot.cargo_config.for_host(&info.compiler.host),
             CargoSettings::AsWritten => snapshot.cargo_config.for_sources(),
         };
         if let Some(dependencies) = &self.dependencies {
             dependencies.redirect(&mut config, &info.paths.vendor);
-            let lock = snapshot.files.rooted(&path::join(&snapshot.layout.workspace, "Cargo.lock"));
+            let lock = snapshot.files.to_mirror_path(&snapshot.layout.workspace.join("Cargo.lock"));
             overlay.put(
                 lock,
                 OverlayContent::Bytes(dependencies.resolution.lock.clone().into()),

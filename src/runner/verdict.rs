@@ -83,7 +83,7 @@ fn death(signal: i32, stderr: &str) -> String {
     }
 }
 
-/// What the test itself printed, without libtest's lines and the sentinel's.
+/// The test's own output, without libtest's lines and the sentinel's.
 fn printed(listed: &str, output: &ProcessOutput) -> String {
     let own = output
         .stdout

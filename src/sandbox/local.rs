@@ -16,6 +16,7 @@ use super::{
     supervisor_build, text,
 };
 use crate::model::digest::Digest;
+use crate::model::path::SandboxPath;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::{file, interrupt, locked};
 
@@ -53,10 +54,10 @@ impl LocalSandbox {
             build_name: "local".into(),
             compiler,
             paths: SandboxPaths {
-                copy: text(&config.copy),
-                target: text(&config.checkout.cache.join("build/local")),
-                downloads: text(&config.cargo_home),
-                vendor: text(&config.vendor),
+                copy: SandboxPath::new(text(&config.copy)),
+                target: SandboxPath::new(text(&config.checkout.cache.join("build/local"))),
+                downloads: SandboxPath::new(text(&config.cargo_home)),
+                vendor: SandboxPath::new(text(&config.vendor)),
                 sysroot: text(&config.sysroot),
                 cargo: text(&config.cargo),
                 rustc: text(&config.rustc),
@@ -76,8 +77,8 @@ impl LocalSandbox {
         }
         let dir = TempDir::with_prefix("keep").context("cannot make a temporary folder")?;
         ["home", "tmp"].iter().try_for_each(|name| file::make_dir(&dir.path().join(name)))?;
-        file::remove(&PathBuf::from(&self.info.paths.target).join("tmp"))?;
-        file::make_dir(&PathBuf::from(&self.info.paths.target).join("tmp"))?;
+        file::remove(self.info.paths.target.join("tmp").as_ref())?;
+        file::make_dir(self.info.paths.target.join("tmp").as_ref())?;
         let path = dir.path().to_owned();
         let guard = interrupt::SignalGuard::new(move || drop(file::remove(&path)));
         Ok(&self.scratch.get_or_init(|| (dir, guard)).0)
@@ -91,7 +92,8 @@ impl Sandbox for LocalSandbox {
 
     fn scratch(&self) -> Result<ScratchDirs> {
         let dir = self.dir()?.path();
-        Ok(ScratchDirs { home: text(&dir.join("home")), temporary: text(&dir.join("tmp")) })
+        let dir = SandboxPath::new(text(dir));
+        Ok(ScratchDirs { home: dir.join("home"), temporary: dir.join("tmp") })
     }
 
     fn can_read(&self, _: &[PathBuf]) -> bool {

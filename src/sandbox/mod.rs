@@ -15,6 +15,7 @@ use anyhow::Result;
 
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
+use crate::model::path::SandboxPath;
 use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::home::{CheckoutDirs, UserDirs};
 pub use channel::Channel;
@@ -92,11 +93,11 @@ pub struct Recipe {
 
 /// Absolute paths as the programs in a sandbox see them. They are the same for both roles.
 pub struct SandboxPaths {
-    pub copy: String,
-    pub target: String,
+    pub copy: SandboxPath,
+    pub target: SandboxPath,
     /// The parent of cargo's `registry` and `git` directories.
-    pub downloads: String,
-    pub vendor: String,
+    pub downloads: SandboxPath,
+    pub vendor: SandboxPath,
     pub sysroot: String,
     pub cargo: String,
     pub rustc: String,
@@ -114,8 +115,8 @@ pub struct SandboxInfo {
 
 /// Directories that start empty in each run, as the programs in a sandbox see them.
 pub struct ScratchDirs {
-    pub home: String,
-    pub temporary: String,
+    pub home: SandboxPath,
+    pub temporary: SandboxPath,
 }
 
 pub trait Sandbox {

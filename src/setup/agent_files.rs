@@ -23,7 +23,7 @@ type Object = Map<String, Value>;
 pub fn install(workspace: &Workspace<'_>, log: &mut ActionLog) -> Result<()> {
     let project = &workspace.project;
     let root = &project.root;
-    let manifest = (!project.workspace.is_empty()).then(|| project.in_tree("Cargo.toml"));
+    let manifest = (!project.workspace.is_empty()).then(|| project.workspace.join("Cargo.toml"));
     let settings = [
         (SERVERS, merged(root, SERVERS, |json| add_server(json, manifest.as_deref()))?),
         (SETTINGS, merged(root, SETTINGS, |json| add_hooks(json, manifest.as_deref()))?),

@@ -157,7 +157,7 @@ fn examine_git(workspace: &Workspace<'_>) -> Result<String> {
             "this is not a git repository, so pins are guarded only by this machine's ledger";
         return Err(problem(message, "run `git init`"));
     };
-    if git.is_ignored(&workspace.project.in_tree(MANIFEST))? {
+    if git.is_ignored(&workspace.project.workspace.join(MANIFEST))? {
         let message = "git ignores .keep/, so no clone or CI job gets the pins";
         return Err(problem(message, "take it out of .gitignore"));
     }

@@ -96,7 +96,7 @@ fn write_workflow(
     let workflow = include_str!("../../templates/workflow.yml")
         .replace("@SOURCE@", &source)
         .replace("@BRANCH@", &quoted(&branch))
-        .replace("@MANIFEST@", &quoted(&workspace.project.in_tree("Cargo.toml")));
+        .replace("@MANIFEST@", &quoted(&workspace.project.workspace.join("Cargo.toml")));
     let path = file::join_no_symlinks(git.root(), WORKFLOW)?;
     if path.symlink_metadata().is_ok() {
         log.step(StepKind::Unchanged, format!("{WORKFLOW}; delete it to have it written anew"));
@@ -109,7 +109,7 @@ fn write_workflow(
             log.help.push(other.to_owned());
         }
     }
-    let store = format!("/{}/", workspace.project.in_tree(".keep").replace(' ', "\\ "));
+    let store = format!("/{}/", workspace.project.workspace.join(".keep").replace(' ', "\\ "));
     let owned = [store, format!("/{WORKFLOW}"), "CODEOWNERS".into()];
     let lines = owned.map(|path| format!("\n  {path} @your-org/reviewers")).concat();
     log.help.push(format!(

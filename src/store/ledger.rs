@@ -12,6 +12,7 @@ use super::format;
 use crate::model::candidate::Trial;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::path::RepoPath;
 use crate::model::pin::TestFiles;
 use crate::model::record::Record;
 use crate::model::report::Dispute;
@@ -35,7 +36,7 @@ pub struct Branch {
 }
 
 /// Uncommitted changes: each path from the root of the tree, with `None` for one that is gone.
-pub type Patch = BTreeMap<String, Option<PatchedFile>>;
+pub type Patch = BTreeMap<RepoPath, Option<PatchedFile>>;
 
 #[derive(Clone, Debug)]
 pub struct PatchedFile {

@@ -22,7 +22,7 @@ use anyhow::{Context, Result};
 use crate::model::event::Observer;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
-use crate::model::path::RelPath;
+use crate::model::path::PackagePath;
 use crate::model::pin::{StoreArea, TestFileRef, TestFiles};
 use crate::model::problem::problem;
 use crate::os::lock::Lock;
@@ -150,7 +150,7 @@ impl Store {
         Ok(Some(test_files))
     }
 
-    fn support_paths(&self, area: StoreArea, id: &Id) -> Result<Vec<RelPath>> {
+    fn support_paths(&self, area: StoreArea, id: &Id) -> Result<Vec<PackagePath>> {
         let listed = file::list(&self.root.join(area.dir()).join(id.as_str()))?;
         let is_junk = |path: &String| path.contains(file::TEMPORARY) || path.ends_with(".DS_Store");
         let paths = listed.into_iter().filter(|path| !is_junk(path));

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::format::{self, StoredFile, release_0_1};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::path::RepoPath;
 use crate::model::record::CommitId;
 use crate::model::test::{FileResult, TestId};
 use crate::os::file;
@@ -46,7 +47,7 @@ pub struct GreenSuite {
     pub head: Option<CommitId>,
     /// The sources and snapshots that differed from `head`, by their paths from the root of the tree.
     /// One that was gone is `None`.
-    pub changed: BTreeMap<String, Option<Vec<u8>>>,
+    pub changed: BTreeMap<RepoPath, Option<Vec<u8>>>,
     /// Each test, and whether it was ignored.
     pub tests: Vec<(TestId, bool)>,
 }

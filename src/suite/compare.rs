@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::lints::weakening;
 use crate::model::notice::{Notice, NoticeKind};
-use crate::model::path;
+use crate::model::path::WorkspacePath;
 use crate::model::suite::{LossKind, LostTest, SuiteRun};
 use crate::model::test::{TargetKind, TestId};
 use crate::project::source::text_scan;
@@ -56,7 +56,7 @@ pub fn of_sources(
     // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
     let is_red = |test: &TestId| {
         let leaf = test.name.rsplit("::").next().unwrap_or_default();
-        let is_in = |file: &String| {
+        let is_in = |file: &WorkspacePath| {
             now.snapshot.source(file).is_some_and(|text| text_scan::tests(&text).contains(&leaf))
         };
         let may_be_there = || {
@@ -79,15 +79,21 @@ pub fn of_sources(
 pub fn of_listed(
     [then, now]: [&Snapshot; 2],
     [old_tests, new_tests]: [&[(TestId, bool)]; 2],
-    changed: &[String],
+    changed: &[WorkspacePath],
 ) -> SuiteDifference {
     let found = weakening::compare(
-        weakening::ListedSuite { tests: old_tests, source: &|file| then.source(file) },
-        weakening::ListedSuite { tests: new_tests, source: &|file| now.source(file) },
-        changed,
+        weakening::ListedSuite {
+            tests: old_tests,
+            source: &|file| then.source(&WorkspacePath::new(file)),
+        },
+        weakening::ListedSuite {
+            tests: new_tests,
+            source: &|file| now.source(&WorkspacePath::new(file)),
+        },
+        &Vec::from_iter(changed.iter().map(WorkspacePath::to_string)),
     );
     let notice = |weakening::Weakening { rule, path, line, message, .. }| {
-        Notice::new(NoticeKind::TestWeakened, rule, path, message).at_line(line)
+        Notice::new(NoticeKind::TestWeakened, rule, WorkspacePath::new(path), message).at_line(line)
     };
     SuiteDifference {
         lost: found.lost,
@@ -114,11 +120,13 @@ pub fn as_notice(loss: &LostTest) -> Notice {
     };
     let message = format!("`{}` {}", loss.test, loss.kind.description());
     match &loss.location {
-        Some(at) => Notice::new(NoticeKind::TestWeakened, rule, &at.path, message).at_line(at.line),
-        None => Notice::new(NoticeKind::TestWeakened, rule, &loss.test.target.root, message),
+        Some(at) => {
+            Notice::new(NoticeKind::TestWeakened, rule, at.path.clone(), message).at_line(at.line)
+        }
+        None => Notice::new(NoticeKind::TestWeakened, rule, loss.test.target.root.clone(), message),
     }
 }
 
-pub fn changed_files(then: &Snapshot, now: &Snapshot) -> Vec<String> {
-    now.differences(then).iter().map(|file| path::relative(&now.layout.workspace, file)).collect()
+pub fn changed_files(then: &Snapshot, now: &Snapshot) -> Vec<WorkspacePath> {
+    now.differences(then).iter().map(|file| file.in_workspace(&now.layout.workspace)).collect()
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::plan::uses_nextest;
 use crate::lints::ci_config;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::os::{file, text};
 use crate::project::tree::{Snapshot, Tree};
 use crate::store::config;
@@ -110,9 +110,10 @@ fn update_guide(workspace: &Workspace<'_>, suite: &SuiteConfig, log: &mut Action
 }
 
 fn detect(snapshot: &Snapshot) -> SuiteConfig {
-    let is_workflow = |file: &&str| file.ends_with(".yml") || file.ends_with(".yaml");
+    let is_workflow = |file: &&RepoPath| file.ends_with(".yml") || file.ends_with(".yaml");
+    let gitlab = ".gitlab-ci.yml".into();
     let workflows =
-        snapshot.files.below(".github/workflows").filter(is_workflow).chain([".gitlab-ci.yml"]);
+        snapshot.files.under(&".github/workflows".into()).filter(is_workflow).chain([&gitlab]);
     let texts: Vec<String> = workflows.filter_map(|file| snapshot.files.text(file)).collect();
     let found = ci_config::read(&texts, &snapshot.layout.workspace);
     // Without its features, cargo leaves such a test out and does not say so.

@@ -6,7 +6,7 @@ use super::{SuiteSnapshot, compare};
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
 use crate::model::notice::Notice;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::suite::SuiteRun;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::Suite;
@@ -51,8 +51,8 @@ pub fn remember(
 ) -> Result<()> {
     let committed = workspace.committed(snapshot, config)?;
     let bears_on_tests =
-        |file: &String| path::is_rust(file) || file.ends_with(".toml") || file.ends_with(".snap");
-    let with_bytes = |file: String| snapshot.files.read(&file).map(|bytes| (file, bytes));
+        |file: &RepoPath| path::is_rust(file) || file.ends_with(".toml") || file.ends_with(".snap");
+    let with_bytes = |file: RepoPath| snapshot.files.read(&file).map(|bytes| (file, bytes));
     let changed = snapshot.differences(&committed).into_iter().filter(bears_on_tests);
     let changed = changed.map(with_bytes).collect::<Result<_>>()?;
     let green = GreenSuite { head: snapshot.head.clone(), changed, tests: run.listed() };

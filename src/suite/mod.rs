@@ -21,6 +21,7 @@ use anyhow::{Context, Result};
 use crate::audit::Committed;
 use crate::lints::cluster;
 use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind};
+use crate::model::path::WorkspacePath;
 use crate::model::record::CommitId;
 use crate::model::suite::{Cluster, SuiteRun};
 use crate::model::test::TestResult;
@@ -200,5 +201,7 @@ pub fn clusters<'a>(
     failures: impl Iterator<Item = (String, &'a TestResult)>,
     snapshot: &Snapshot,
 ) -> Vec<Cluster> {
-    cluster::cluster(&failures.collect::<Vec<_>>(), &|path| snapshot.source(path))
+    cluster::cluster(&failures.collect::<Vec<_>>(), &|path| {
+        snapshot.source(&WorkspacePath::new(path))
+    })
 }

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use crate::lints::test_args;
-use crate::model::path;
 use crate::model::problem::problem;
 use crate::model::suite::{ExtraCommand, Selection};
 use crate::project::cargo::threads::NEXTEST_CONFIG;
@@ -36,7 +35,7 @@ pub struct SuiteChoice {
 }
 
 pub fn uses_nextest(snapshot: &Snapshot) -> bool {
-    snapshot.files.is_file(&path::join(&snapshot.layout.workspace, NEXTEST_CONFIG))
+    snapshot.files.is_file(&snapshot.layout.workspace.join(NEXTEST_CONFIG))
 }
 
 pub fn plan(config: &SuiteConfig, snapshot: &Snapshot, choice: &SuiteChoice) -> Result<Suite> {

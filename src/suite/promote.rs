@@ -44,10 +44,10 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
 
     // The pinned child module keeps its name in the copy, so the project's own needs another.
     let module_name = format!("test_{}", id.as_str().replace('-', "_"));
-    let mut test = placement.path.below(&package.dir);
+    let mut test = placement.path.under(&package.dir);
     let mut writes = FileEdits::new();
-    if let Some(module) = placement.module.as_ref().map(|module| module.below(&package.dir)) {
-        test = path::join(path::parent(&module), &format!("{module_name}.rs"));
+    if let Some(module) = placement.module.as_ref().map(|module| module.under(&package.dir)) {
+        test = module.parent().join(&format!("{module_name}.rs"));
         let source = read_text(&module)?;
         if !source.contains(&format!("mod {module_name};")) {
             let declaration =
@@ -59,7 +59,7 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
         writes.insert(package.manifest(), Some((Mode::File, manifest.into_bytes())));
     }
     let support = kept.test_files.files().map(|file| {
-        (file.path.below(&package.dir), TestFileRef::Support(file.path), file.mode, file.bytes)
+        (file.path.under(&package.dir), TestFileRef::Support(file.path), file.mode, file.bytes)
     });
     let own = (test, TestFileRef::Test, Mode::File, &kept.test_files.test[..]);
     for (file, part, mode, bytes) in support.chain([own]) {
@@ -85,7 +85,7 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
     for file in writes.keys() {
         // With the slash, the file itself must not be a link either.
         file::join_no_symlinks(root, &format!("{file}/"))?;
-        log.step(StepKind::Wrote, path::relative(&workspace.project.workspace, file));
+        log.step(StepKind::Wrote, file.in_workspace(&workspace.project.workspace));
     }
     changes::write(root, &writes, file::WriteMode::Durable)?;
     let fact = format!("`{id}` into the suite of {}; its pin stays", package.name);
@@ -105,11 +105,11 @@ fn declared(
     let is_found = package.discovers_tests
         && usual.iter().any(|path| path == placement.path.as_str())
         && placement.features.is_empty();
-    let file = placement.path.below(&package.dir);
+    let file = placement.path.under(&package.dir);
     if is_found || package.tests.iter().any(|(target, _)| target.path == file) {
         return Ok(None);
     }
-    let mut table = Table::from_iter([("name", name), ("path", &placement.path.below(""))]);
+    let mut table = Table::from_iter([("name", name), ("path", &placement.path.with_dots())]);
     if !placement.features.is_empty() {
         table["required-features"] = value(Array::from_iter(&placement.features));
     }

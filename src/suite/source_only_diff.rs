@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::compare::{SuiteSide, as_notice, changed_files, of_listed};
 use crate::model::notice::Notice;
-use crate::model::path;
+use crate::model::path::{self, WorkspacePath};
 use crate::model::suite::{LossKind, LostTest};
 use crate::model::test::{Location, TargetKind, TestTarget};
 use crate::project::source::{self, text_scan};
@@ -14,7 +14,7 @@ use crate::project::tree::Snapshot;
 pub fn weakened(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
     let changed = changed_files(then, now);
     let spelled_out = |snapshot: &Snapshot| {
-        let of_file = |file: &String| {
+        let of_file = |file: &WorkspacePath| {
             let target = TestTarget { root: file.clone(), ..target_of(file) };
             let names = source::test_names(&snapshot.source(file).unwrap_or_default());
             names.into_iter().map(move |(name, is_ignored)| (target.test(&name), is_ignored))
@@ -32,24 +32,24 @@ fn target_of(file: &str) -> TestTarget {
 pub fn switched_off(then: &Snapshot, now: SuiteSide<'_>) -> Vec<Notice> {
     let changed = changed_files(then, now.snapshot);
     let listed = now.run.listed();
-    let texts = |file: &str| [then, now.snapshot].map(|side| side.source(file).unwrap_or_default());
-    let is_a_switch = |file: &&String| match texts(file) {
+    let texts = |file: &WorkspacePath| {
+        [then, now.snapshot].map(|side| side.source(file).unwrap_or_default())
+    };
+    let is_a_switch = |file: &&WorkspacePath| match texts(file) {
         [old, new] if path::is_rust(file) => text_scan::switches_off(&old, &new),
         _ => {
-            let manifest = path::join(&then.layout.workspace, file);
+            let manifest = then.layout.workspace.join(file);
             then.layout.selects_other_tests(&now.snapshot.layout, &manifest)
         }
     };
-    let switches: Vec<&String> = changed.iter().filter(is_a_switch).collect();
+    let switches: Vec<&WorkspacePath> = changed.iter().filter(is_a_switch).collect();
     let running = listed.iter().filter(|(_, is_ignored)| !is_ignored);
     let running: BTreeSet<&str> = running.flat_map(|(test, _)| test.name.split("::")).collect();
     let mut found = Vec::new();
-    for file in then.files.below(&then.layout.workspace).filter(|file| path::is_rust(file)) {
-        let file = path::relative(&then.layout.workspace, file);
-        let reaches = |switch: &&String| match path::file_name(switch) {
-            "Cargo.toml" | "lib.rs" | "main.rs" | "mod.rs" => {
-                path::is_within(&file, path::parent(switch))
-            }
+    for file in then.files.under(&then.layout.workspace).filter(|file| path::is_rust(file)) {
+        let file = file.in_workspace(&then.layout.workspace);
+        let reaches = |switch: &&WorkspacePath| match path::file_name(switch) {
+            "Cargo.toml" | "lib.rs" | "main.rs" | "mod.rs" => file.is_within(&switch.parent()),
             _ => **switch == file || path::is_within(&file, switch.trim_end_matches(".rs")),
         };
         let is_switched = switches.iter().any(reaches);

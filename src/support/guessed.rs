@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::SupportCollector;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::pin::TestFiles;
 use crate::os::file;
 use crate::project::source::Tokens;
@@ -28,7 +28,7 @@ impl SupportCollector<'_> {
     /// Adds the files beside the test that a string such as `"{name}.expected"` may stand for.
     fn add_by_pattern(&self, test_files: &mut TestFiles, strings: &BTreeSet<String>) -> Result<()> {
         let dir = self.dir();
-        let beside = self.snapshot.files.below(&dir).filter(|file| path::parent(file) == dir);
+        let beside = self.snapshot.files.under(&dir).filter(|file| file.parent() == dir);
         for file in beside.filter(|file| !path::is_rust(file) && self.is_test_data(file)) {
             let name = path::file_name(file);
             let fits = |text: &String| {
@@ -49,36 +49,37 @@ impl SupportCollector<'_> {
     /// of insta's says in its header which source it belongs to.
     fn add_snapshots(&self, test_files: &mut TestFiles, tokens: &Tokens) -> Result<()> {
         let files = &self.snapshot.files;
-        let dir = path::join(&self.dir(), "snapshots");
-        let mut found: BTreeSet<String> = files.below(&dir).map(str::to_owned).collect();
+        let dir = self.dir().join("snapshots");
+        let mut found: BTreeSet<RepoPath> = files.under(&dir).cloned().collect();
         if let Some(origin) = self.origin {
             let names = file::list(&origin.join("snapshots"))?;
-            found.extend(names.iter().map(|name| path::join(&dir, name)));
+            found.extend(names.iter().map(|name| dir.join(name)));
         }
         let prefix = format!("{}__", self.placement.target.replace('-', "_"));
         found.retain(|file| {
-            let name = path::relative(&dir, file);
+            let name = file.relative_to(&dir);
             let is_of_module = name.contains(&format!("__{prefix}"));
             (name.starts_with(&prefix) || is_of_module && self.placement.module.is_some())
                 && !name.contains(".new")
         });
 
         if tokens.words.iter().any(|word| word.ends_with("snapshot") || word == "insta") {
-            let helpers = test_files.support.keys().filter(|it| path::is_rust(it.as_str()));
-            let mut sources: Vec<String> = helpers.map(|it| it.below("")).collect();
-            sources.push(self.placement.path.below(""));
+            let helpers = test_files.support.keys().filter(|file| path::is_rust(file.as_str()));
+            let mut sources: Vec<String> = helpers.map(|file| file.with_dots()).collect();
+            sources.push(self.placement.path.with_dots());
             let mut names = tokens.words.clone();
             names.extend(tokens.strings.iter().cloned());
-            let snapshots = files.below(&self.package.dir).filter(|it| it.ends_with(".snap"));
+            let snapshots = files.under(&self.package.dir).filter(|file| file.ends_with(".snap"));
             for file in snapshots {
                 let text = files.text(file).unwrap_or_default();
                 let source = text.lines().take(4).find_map(|line| line.strip_prefix("source: "));
-                let is_from = |own: &String| source.is_some_and(|it| it.ends_with(own.as_str()));
+                let is_from =
+                    |own: &String| source.is_some_and(|source| source.ends_with(own.as_str()));
                 // A helper takes the snapshots of many tests, and a header outlasts a file's renaming.
                 let name = path::stem(file).split(['@', '-']).next().unwrap_or_default();
                 let is_named = names.contains(name) || names.contains(&format!("test_{name}"));
                 if sources.last().is_some_and(is_from)
-                    || is_named && (sources.iter().any(is_from) || path::parent(file) == dir)
+                    || is_named && (sources.iter().any(is_from) || file.parent() == dir)
                 {
                     found.insert(file.to_owned());
                 }
@@ -92,18 +93,17 @@ impl SupportCollector<'_> {
         let dir = self.dir();
         let test = self.test();
         let stem = path::stem(&test);
-        let beside = path::join(&dir, &format!("{stem}.proptest-regressions"));
-        let apart = path::join(&dir, &format!("../proptest-regressions/{stem}.txt"));
+        let beside = dir.join(&format!("{stem}.proptest-regressions"));
+        let apart = dir.join(&format!("../proptest-regressions/{stem}.txt"));
         [beside, apart].iter().try_for_each(|file| self.add(test_files, file).map(drop))
     }
 
     /// Adds the files and directories that are named after a pinned input, and hold what it should give.
     pub fn add_expectations(&self, test_files: &mut TestFiles) -> Result<()> {
-        let inputs = test_files.files().map(|file| file.path.below(&self.package.dir));
+        let inputs = test_files.files().map(|file| file.path.under(&self.package.dir));
         for input in inputs.collect::<Vec<_>>() {
-            let stem = path::join(path::parent(&input), path::stem(&input));
             for extension in EXPECTATIONS {
-                let beside = format!("{stem}.{extension}");
+                let beside = input.parent().join(&format!("{}.{extension}", path::stem(&input)));
                 if self.is_test_data(&beside) {
                     self.add(test_files, &beside)?;
                     self.add_dir(test_files, &beside)?;
@@ -124,17 +124,15 @@ impl SupportCollector<'_> {
         while let Some(dir) = dirs.get(next).cloned() {
             let mut leads_on = false;
             for (piece, is_pattern) in &pieces {
-                let named = path::join(&dir, piece);
-                let inside = files.below(&files.real(&named)).count();
+                let named = dir.join(piece);
+                let inside = files.under(&files.resolve_links(&named)).count();
                 let is_file = files.is_file(&named)
                     || inside == 0 && files.get(&named).is_some()
                     || next == 0
                         && self.beside_origin(&named).is_some()
                         && path::is_for_tests(&named);
                 // Above the package, a stray ".." would lead to everything.
-                if !is_file
-                    && (inside == 0 || named == dir || next > 1 && !path::is_within(&named, &dir))
-                {
+                if !is_file && (inside == 0 || named == dir || next > 1 && !named.is_within(&dir)) {
                     continue;
                 }
                 leads_on = true;

@@ -1,4 +1,4 @@
-//! Finding what a test needs, so that it is kept with it: helpers, included files, fixtures and snapshots.
+//! Finds the files that are kept with a test: helpers, included files, fixtures and snapshots.
 
 mod guessed;
 pub mod product_copies;
@@ -12,7 +12,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::model::mode::Mode;
-use crate::model::path::{self, RelPath};
+use crate::model::path::{self, PackagePath, RepoPath, WorkspacePath};
 use crate::model::pin::{BuildLocation, TestFiles};
 use crate::model::problem::problem;
 use crate::model::test::FileResult;
@@ -39,7 +39,7 @@ pub struct SupportCollector<'a> {
 }
 
 impl<'a> SupportCollector<'a> {
-    /// For a test whose files are all in the tree. `None` if its package is not.
+    /// Makes a collector for a test whose files are all in the tree, unless its package is gone.
     pub fn in_tree(snapshot: &'a Snapshot, placement: &'a BuildLocation) -> Option<Self> {
         let package = snapshot.layout.member(&placement.package)?;
         Some(Self { snapshot, package, placement, origin: None })
@@ -53,68 +53,74 @@ impl<'a> SupportCollector<'a> {
 
     /// Adds those of the files that a run `read` which are surely the test's. Any other may be the product's,
     /// and a fix may be a change to it.
-    pub fn add_read(&self, test_files: &mut TestFiles, read: &[String]) -> Result<()> {
+    pub fn add_read(&self, test_files: &mut TestFiles, read: &[RepoPath]) -> Result<()> {
         let strings = Tokens::of(test_files.sources().iter().map(String::as_str)).strings;
         let named: BTreeSet<&str> = strings.iter().flat_map(|text| text.split('/')).collect();
         let product = LazyCell::new(|| self.product_code().collect::<String>());
-        let is_named_by_test_alone = |file: &str| {
-            let inside = path::relative(&self.package.dir, file);
+        let is_named_by_test_alone = |file: &RepoPath| {
+            let inside = file.relative_to(&self.package.dir);
             let mut parts = inside.split('/').filter(|part| *part != "..");
-            let is_quoted =
-                |part: &str| ['"', '/'].iter().any(|it| product.contains(&format!("{it}{part}")));
+            let is_quoted = |part: &str| {
+                ['"', '/'].iter().any(|start| product.contains(&format!("{start}{part}")))
+            };
             parts.clone().any(|part| named.contains(part))
                 && !parts.any(is_quoted)
                 && self.is_fixture(file)
         };
-        let is_data = |file: &&String| {
+        let is_data = |file: &&RepoPath| {
             self.is_test_data(file) || self.stored(file).is_some() && is_named_by_test_alone(file)
         };
-        let data: BTreeSet<&String> =
+        let data: BTreeSet<&RepoPath> =
             BTreeSet::from_iter(read).into_iter().filter(is_data).collect();
         if data.len() > LARGEST_DIR {
             return Ok(());
         }
         for path in data {
-            match path.strip_suffix('/') {
+            match &path.strip_suffix('/').map(RepoPath::new) {
                 // Cargo lists `tests/` too, when a test runs it.
-                Some(dir) if path::is_within(&self.test(), dir) => {}
+                Some(dir) if self.test().is_within(dir) => {}
                 Some(dir) => self.add_dir(test_files, dir)?,
-                None => drop(self.add(test_files, path)?),
+                None => self.add(test_files, path).map(drop)?,
             }
         }
         self.add_expectations(test_files)
     }
 
-    /// The data files among what a run `read` that `test_files` does not hold, from the workspace root.
-    pub fn unpinned(&self, test_files: &TestFiles, read: &[String]) -> Vec<String> {
+    /// Lists the data files that a run `read` and that `test_files` does not hold.
+    pub fn unpinned(&self, test_files: &TestFiles, read: &[RepoPath]) -> Vec<WorkspacePath> {
         let Snapshot { files, layout, .. } = self.snapshot;
-        let pinned = test_files.files().map(|file| files.real(&file.path.below(&self.package.dir)));
-        let pinned: BTreeSet<String> = pinned.collect();
-        let is_unpinned = |file: &&String| {
+        let pinned =
+            test_files.files().map(|file| files.resolve_links(&file.path.under(&self.package.dir)));
+        let pinned: BTreeSet<RepoPath> = pinned.collect();
+        let is_unpinned = |file: &&RepoPath| {
             files.is_file(file)
                 && self.stored(file).is_some()
-                && !pinned.contains(&files.real(file))
+                && !pinned.contains(&files.resolve_links(file))
         };
-        let unpinned: BTreeSet<&String> = read.iter().filter(is_unpinned).collect();
-        unpinned.into_iter().map(|file| path::relative(&layout.workspace, file)).collect()
+        let unpinned: BTreeSet<&RepoPath> = read.iter().filter(is_unpinned).collect();
+        unpinned.into_iter().map(|file| file.in_workspace(&layout.workspace)).collect()
     }
 
     /// Adds a file or directory that the user named.
-    pub fn add_given(&self, test_files: &mut TestFiles, given: &Path, in_tree: &str) -> Result<()> {
+    pub fn add_given(
+        &self,
+        test_files: &mut TestFiles,
+        given: &Path,
+        in_tree: &RepoPath,
+    ) -> Result<()> {
         let beside_test = || {
             Some(given.canonicalize().ok()?.strip_prefix(self.origin?).ok()?.to_str()?.to_owned())
         };
         let place = match path::is_outside(in_tree) {
-            true => path::join(
-                &self.dir(),
-                &beside_test().unwrap_or_else(|| path::file_name(in_tree).to_owned()),
-            ),
+            true => self
+                .dir()
+                .join(&beside_test().unwrap_or_else(|| path::file_name(in_tree).to_owned())),
             false => in_tree.to_owned(),
         };
         let inside =
             if given.is_dir() { file::list(&given.canonicalize()?)? } else { vec![String::new()] };
         for name in inside {
-            let target = path::join(&place, &name);
+            let target = place.join(&name);
             if target == self.test() {
                 continue;
             }
@@ -136,32 +142,32 @@ impl<'a> SupportCollector<'a> {
         Ok(())
     }
 
-    fn test(&self) -> String {
-        self.placement.path.below(&self.package.dir)
+    fn test(&self) -> RepoPath {
+        self.placement.path.under(&self.package.dir)
     }
 
-    fn dir(&self) -> String {
-        path::parent(&self.test()).to_owned()
+    fn dir(&self) -> RepoPath {
+        self.test().parent()
     }
 
-    /// How `file` would be stored, unless it must not be pinned.
-    fn stored(&self, file: &str) -> Option<RelPath> {
+    /// The path under which `file` would be stored, unless it must not be pinned.
+    fn stored(&self, file: &RepoPath) -> Option<PackagePath> {
         let files = &self.snapshot.files;
         let layout = &self.snapshot.layout;
-        let real = files.real(file);
+        let real = files.resolve_links(file);
         // The helpers of a child module lie among the product's sources, but are not in the tree.
         let is_new_beside_module = self.placement.module.is_some() && files.get(&real).is_none();
         let is_product =
             (layout.is_product(file) || layout.is_product(&real)) && !is_new_beside_module;
         let is_reserved = file.split('/').any(|part| matches!(part, ".." | ".keep" | ".cargo"));
-        RelPath::between(&self.package.dir, file)
+        PackagePath::between(&self.package.dir, file)
             .ok()
-            .filter(|_| !is_product && !is_reserved && file != self.test())
+            .filter(|_| !is_product && !is_reserved && *file != self.test())
     }
 
     /// Pins the file that will be at `file` in the copy, and gives its bytes. A link is pinned as a link,
     /// together with what it leads to, unless it is a Rust source.
-    fn add(&self, test_files: &mut TestFiles, file: &str) -> Result<Option<Vec<u8>>> {
+    fn add(&self, test_files: &mut TestFiles, file: &RepoPath) -> Result<Option<Vec<u8>>> {
         let Some(stored) = self.stored(file) else {
             return Ok(None);
         };
@@ -169,35 +175,36 @@ impl<'a> SupportCollector<'a> {
             return Ok(Some(bytes.clone()));
         }
         let files = &self.snapshot.files;
-        let unfollowed = path::join(&files.real(path::parent(file)), path::file_name(file));
+        let unfollowed = files.resolve_parent_links(file);
         // `.keep/` holds a link as a file, so nothing can be stored below one.
-        let is_above =
-            |upper: &RelPath, lower: &RelPath| path::is_within(lower.as_str(), upper.as_str());
+        let is_above = |upper: &PackagePath, lower: &PackagePath| {
+            path::is_within(lower.as_str(), upper.as_str())
+        };
         if test_files.support.keys().any(|held| is_above(held, &stored)) {
-            return if unfollowed == file { Ok(None) } else { self.add(test_files, &unfollowed) };
+            return if unfollowed == *file { Ok(None) } else { self.add(test_files, &unfollowed) };
         }
         if test_files.support.keys().any(|held| is_above(&stored, held)) {
             return Ok(None);
         }
-        if files.get(&unfollowed).is_some_and(|it| it.mode == Mode::Link) && !path::is_rust(file) {
+        if files.is_link(&unfollowed) && !path::is_rust(file) {
             let written = files.version(&unfollowed)?.map(|(_, bytes)| bytes).unwrap_or_default();
             let mut written = String::from_utf8_lossy(&written).into_owned();
-            let target = files.locate(path::parent(&unfollowed), &written);
+            let target = files.resolve_relative(&unfollowed.parent(), &written);
             if path::is_outside(&target) {
                 return Ok(None);
             }
             // An absolute path would hold in this checkout only.
             if written.starts_with('/') {
-                written = path::relative(path::parent(&unfollowed), &target);
+                written = target.relative_to(&unfollowed.parent());
             }
             test_files.insert_file(&stored, Mode::Link, written.into_bytes());
             if self.is_fixture(&target) {
                 self.add(test_files, &target)?;
             }
         } else {
-            let in_tree = || files.version(&files.real(file));
+            let in_tree = || files.version(&files.resolve_links(file));
             let Some((mode, bytes)) =
-                self.beside_origin(file).map_or_else(in_tree, |it| Ok(Some(it)))?
+                self.beside_origin(file).map_or_else(in_tree, |found| Ok(Some(found)))?
             else {
                 return Ok(None);
             };
@@ -206,42 +213,46 @@ impl<'a> SupportCollector<'a> {
         Ok(test_files.support.get(&stored).cloned())
     }
 
-    /// Only from inside that directory, so that a test cannot have the user's other files copied for it.
-    fn beside_origin(&self, file: &str) -> FileContent {
+    /// Reads a file from inside the test's own directory only, so that it cannot have the user's other files copied.
+    fn beside_origin(&self, file: &RepoPath) -> FileContent {
         let origin = self.origin?;
-        let real = origin.join(path::relative(&self.dir(), file)).canonicalize().ok()?;
+        let real = origin.join(file.relative_to(&self.dir())).canonicalize().ok()?;
         real.starts_with(origin).then(|| Some((mode_on_disk(&real), std::fs::read(&real).ok()?)))?
     }
 
     fn add_compiled(&self, test_files: &mut TestFiles) -> Result<()> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        module_tree::walk((self.test(), text(&test_files.test)), "", |dep| {
+        module_tree::walk((self.test().into(), text(&test_files.test)), "", |dep| {
             let file = match dep {
                 FileDep::Module { path, declared, .. } => {
                     // Of `a.rs` and `a/mod.rs`, the one that is pinned stands, whichever the project has now.
                     let mut pinned =
-                        test_files.support.keys().map(|held| held.below(&self.package.dir));
-                    if pinned.any(|held| held != *path && declared.candidates.contains(&held)) {
+                        test_files.support.keys().map(|held| held.under(&self.package.dir));
+                    if pinned
+                        .any(|held| *held != **path && declared.candidates.contains(&held.into()))
+                    {
                         return Ok(None);
                     }
-                    path.clone()
+                    RepoPath::new(path)
                 }
-                FileDep::Include { dir, written } => self.snapshot.files.locate(dir, written),
-                FileDep::IncludeFromPackage(written) => path::join(&self.package.dir, written),
+                FileDep::Include { dir, written } => {
+                    self.snapshot.files.resolve_relative(&RepoPath::new(dir), written)
+                }
+                FileDep::IncludeFromPackage(written) => self.package.dir.join(written),
             };
             let bytes = if self.is_fixture(&file) { self.add(test_files, &file)? } else { None };
             let is_code = matches!(dep, FileDep::Module { .. }) || path::is_rust(&file);
-            Ok(bytes.filter(|_| is_code).map(|bytes| (file, text(&bytes))))
+            Ok(bytes.filter(|_| is_code).map(|bytes| (file.into(), text(&bytes))))
         })
     }
 
-    fn add_dir(&self, test_files: &mut TestFiles, dir: &str) -> Result<()> {
+    fn add_dir(&self, test_files: &mut TestFiles, dir: &RepoPath) -> Result<()> {
         let files = &self.snapshot.files;
-        let real = self.snapshot.files.real(dir);
-        let inside: Vec<String> =
-            files.below(&real).map(|file| path::join(dir, &path::relative(&real, file))).collect();
-        let holds_the_test = path::is_within(&self.test(), dir);
-        let is_for_tests = path::is_for_tests(&path::relative(&self.package.dir, dir));
+        let real = self.snapshot.files.resolve_links(dir);
+        let inside: Vec<RepoPath> =
+            files.under(&real).map(|file| dir.join(&file.relative_to(&real))).collect();
+        let holds_the_test = self.test().is_within(dir);
+        let is_for_tests = path::is_for_tests(&dir.relative_to(&self.package.dir));
         if inside.len() > LARGEST_DIR || !is_for_tests && !self.is_test_data(dir) {
             return Ok(());
         }
@@ -252,12 +263,12 @@ impl<'a> SupportCollector<'a> {
             .try_for_each(|file| self.add(test_files, file).map(drop))
     }
 
-    fn is_test_data(&self, file: &str) -> bool {
+    fn is_test_data(&self, file: &RepoPath) -> bool {
         is_test_data(&self.snapshot.layout, file)
     }
 
     /// A file that the product reads too is code under test: the fix may be a change to it.
-    fn is_fixture(&self, file: &str) -> bool {
+    fn is_fixture(&self, file: &RepoPath) -> bool {
         if self.is_test_data(file) {
             return true;
         }
@@ -279,11 +290,11 @@ impl<'a> SupportCollector<'a> {
 
 /// Whether only tests use a file or directory, going by its path in the package that owns it. A word such as
 /// `test` or `snapshot` somewhere in the path is not enough: products have those too.
-fn is_test_data(layout: &Layout, file: &str) -> bool {
+fn is_test_data(layout: &Layout, file: &RepoPath) -> bool {
     const AT_THE_TOP: &[&str] =
         &["test", "tests", "testsuite", "snapshots", "golden", "goldens", "goldenfiles"];
     const ANYWHERE: &[&str] = &["testdata", "testfiles", "testcases", "fixtures", "testfixtures"];
-    let inside = path::relative(layout.owner(file).map_or("", |it| &it.dir), file);
+    let inside = layout.in_owner(file);
     let mut parts = inside.split('/').map(|part| part.to_lowercase().replace(['-', '_'], ""));
     parts.clone().next().is_some_and(|top| AT_THE_TOP.contains(&&*top))
         || parts.any(|part| ANYWHERE.contains(&&*part))
@@ -305,7 +316,7 @@ pub fn pin_files_read(
     placement: &BuildLocation,
     test_files: &mut TestFiles,
     result: &FileResult,
-) -> Result<Vec<RelPath>> {
+) -> Result<Vec<PackagePath>> {
     if let Some(collector) = SupportCollector::in_tree(snapshot, placement) {
         collector.add_read(test_files, &result.read)?;
     }
@@ -315,7 +326,7 @@ pub fn pin_files_read(
         tokens.writes_files() && !tokens.has_any(&["tempfile", "tempdir", "temp_dir", "TempDir"]);
     // One with a switch for blessing writes only to make itself pass.
     let may_write = may_write && !tokens.strings.iter().any(|text| may_bless(text));
-    let is_writable = |file: &&RelPath| {
+    let is_writable = |file: &&PackagePath| {
         result.altered.contains(file) || may_write && !path::is_rust(file.as_str())
     };
     Ok(test_files.files().map(|file| file.path).filter(is_writable).cloned().collect())

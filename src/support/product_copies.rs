@@ -6,31 +6,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use crate::model::notice::{Notice, NoticeKind};
-use crate::model::path;
+use crate::model::path::RepoPath;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
 use crate::project::cargo::layout::Package;
-use crate::project::source::module_tree::{self, ModuleFilter};
+use crate::project::source::module_tree::ModuleFilter;
 use crate::project::source::{Tokens, text_scan};
 use crate::project::tree::Snapshot;
 use crate::runner::Job;
 
-/// Fails if `file`, a path in the tree, is compiled into a library, a binary, an example or a build script.
-pub fn refuse(file: &str, snapshot: &Snapshot) -> Result<()> {
+/// Fails if `file` is compiled into a library, a binary, an example or a build script.
+pub fn refuse(file: &RepoPath, snapshot: &Snapshot) -> Result<()> {
     let Snapshot { files, layout, .. } = snapshot;
-    let real = files.real(file);
+    let real = files.resolve_links(file);
     let Some(package) = layout.owner(&real) else { return Ok(()) };
-    let reaches = |root: &String| {
-        module_tree::reaches(root, &real, ModuleFilter::Product, &|at| files.real(at), &|at| {
-            files.text(at)
-        })
-    };
-    let mut roots = package.targets().map(|it| &it.path).chain(&package.build_script);
+    let reaches = |root| files.module_reaches(root, &real, ModuleFilter::Product);
+    let mut roots = package.targets().map(|target| &target.path).chain(&package.build_script);
     let is_product = package.has_source(&real) && roots.any(reaches);
     if !is_product && !package.examples.iter().any(|example| example.path == real) {
         return Ok(());
     }
-    let shown = path::relative(&layout.workspace, file);
+    let shown = file.in_workspace(&layout.workspace);
     Err(problem(
         format!(
             "{shown} is code under test, and a pinned copy of it would pass whatever became of \
@@ -49,7 +45,7 @@ fn recipe(module: &str) -> String {
 
 /// A product source, as far as a copy of it can be told.
 struct Original {
-    path: String,
+    path: RepoPath,
     signatures: BTreeSet<String>,
     tests: Vec<String>,
 }
@@ -65,14 +61,16 @@ pub fn notices(jobs: &[Job], snapshot: &Snapshot) -> Vec<Notice> {
         let originals =
             by_package.entry(&package.name).or_insert_with(|| originals(package, snapshot));
         let has_the_same_test = |original: &Original| {
-            text_scan::tests(&source).iter().any(|name| original.tests.iter().any(|it| it == name))
+            text_scan::tests(&source)
+                .iter()
+                .any(|name| original.tests.iter().any(|test| test == name))
         };
         let copied = originals.iter().find(|original| {
             signatures.intersection(&original.signatures).count() * 2 > signatures.len()
                 && (has_the_same_test(original) || !uses_the_product(job, package))
         });
         if let Some(original) = copied {
-            let shown = path::relative(&snapshot.layout.workspace, &original.path);
+            let shown = original.path.in_workspace(&snapshot.layout.workspace);
             notices.push(Notice {
                 kind: NoticeKind::ProductPinned,
                 rule: "copy-of-source".into(),
@@ -91,12 +89,12 @@ pub fn notices(jobs: &[Job], snapshot: &Snapshot) -> Vec<Notice> {
 }
 
 fn originals(package: &Package, snapshot: &Snapshot) -> Vec<Original> {
-    let read = |file: &str| {
+    let read = |file: &RepoPath| {
         let text = snapshot.files.text(file)?;
         let tests = text_scan::tests(&text).into_iter().map(str::to_owned).collect();
         Some(Original { path: file.to_owned(), signatures: text_scan::signatures(&text), tests })
     };
-    let sources = snapshot.files.below(&package.dir).filter(|file| package.has_source(file));
+    let sources = snapshot.files.under(&package.dir).filter(|file| package.has_source(file));
     sources.filter_map(read).collect()
 }
 

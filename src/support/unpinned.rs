@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{SupportCollector, is_test_data};
 use crate::model::notice::{Notice, NoticeKind};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::project::tree::Snapshot;
 use crate::runner::Job;
 
@@ -17,22 +17,22 @@ pub fn unpinned_inputs(then: &Snapshot, now: &Snapshot, jobs: &[Job]) -> Vec<Not
         // The base has those that the change removed.
         let mut needed = BTreeSet::new();
         for collector in
-            [then, now].iter().filter_map(|it| SupportCollector::in_tree(it, &job.placement))
+            [then, now].iter().filter_map(|side| SupportCollector::in_tree(side, &job.placement))
         {
             let mut test_files = job.test_files.clone();
             // This fails only on a file that is too large to pin.
             let _ = collector.complete(&mut test_files);
             let new =
                 test_files.files().filter(|file| !job.test_files.support.contains_key(file.path));
-            needed.extend(new.map(|file| file.path.below(&collector.package.dir)));
+            needed.extend(new.map(|file| file.path.under(&collector.package.dir)));
         }
         // One more input in a directory of them takes nothing away.
-        let matters = |file: &&String| then.files.is_file(file) || file.ends_with(".snap");
+        let matters = |file: &&RepoPath| then.files.is_file(file) || file.ends_with(".snap");
         for file in changed.iter().filter(|file| needed.contains(*file)).filter(matters) {
             notices.push(Notice {
                 kind: NoticeKind::BuildChanged,
                 rule: "unpinned-input".into(),
-                path: path::relative(&now.layout.workspace, file),
+                path: file.in_workspace(&now.layout.workspace),
                 line: None,
                 message: format!(
                     "`{0}` depends on this file, which has changed and is not pinned; for a \

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
+use crate::model::path::WorkspacePath;
 use crate::model::record::{Record, Signature};
 use crate::store::FileLookup;
 
@@ -13,8 +14,8 @@ use crate::store::FileLookup;
 pub struct Facts {
     /// The manifest of the checked tree.
     pub manifest: Manifest,
-    /// The files that any record pins, by their paths from the workspace root.
-    pub files: BTreeMap<String, FileLookup>,
+    /// The files that any record pins.
+    pub files: BTreeMap<WorkspacePath, FileLookup>,
     /// Intact records from the manifests of ancestor commits, including all that `manifest` lacks.
     pub committed: Manifest,
     /// Records that were made in this worktree, including all that `manifest` lacks.

@@ -6,12 +6,13 @@ use super::change;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::notice::{ChangeKind, PinChange};
+use crate::model::path::WorkspacePath;
 use crate::model::pin::{Pin, StoreArea, TestFiles, as_stored};
 use crate::store::FileLookup;
 
 /// Takes the files of `pin` out of `files`. It returns those that match, and a change for each other one.
 pub fn compare(
-    files: &mut BTreeMap<String, FileLookup>,
+    files: &mut BTreeMap<WorkspacePath, FileLookup>,
     id: &Id,
     pin: &Pin,
 ) -> (TestFiles, Vec<PinChange>) {

@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::id::Id;
 use crate::model::manifest::{Manifest, ManifestEntry};
 use crate::model::notice::{ChangeKind, Notice, NoticeKind, PinChange};
+use crate::model::path::WorkspacePath;
 use crate::model::pin::{Pin, TestFiles};
 use crate::model::record::Record;
 use crate::model::report::NewApproval;
@@ -113,7 +114,14 @@ impl Audit {
 }
 
 fn change(id: Option<&Id>, path: &str, kind: ChangeKind, message: String) -> PinChange {
-    PinChange { id: id.cloned(), path: path.into(), kind, message, diff: None, cosmetic: false }
+    PinChange {
+        id: id.cloned(),
+        path: WorkspacePath::new(path),
+        kind,
+        message,
+        diff: None,
+        cosmetic: false,
+    }
 }
 
 fn notice(kind: NoticeKind, rule: &str, message: String) -> Notice {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::model::mode::Mode;
+use crate::model::path::RepoPath;
 use crate::project::tree::FileEdits;
 use crate::store::ledger::{Blobs, Patch, PatchedFile};
 
@@ -16,7 +17,7 @@ pub fn store(changes: &FileEdits, blobs: &Blobs) -> Result<Patch> {
 
 /// `None` if some of the bytes are gone.
 pub fn restore(patch: Patch, blobs: &Blobs) -> Option<FileEdits> {
-    let restored = |(path, file): (String, Option<PatchedFile>)| match file {
+    let restored = |(path, file): (RepoPath, Option<PatchedFile>)| match file {
         Some(file) => Some((path, Some((Mode::from_bits(file.mode)?, blobs.get(&file.sha256)?)))),
         None => Some((path, None)),
     };

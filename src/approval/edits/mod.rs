@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use super::consent::{ApprovalArgs, Consent, obtain, require_a_person, sign, unchanged_heads};
 use super::drafts::discard_drafts;
 use crate::model::manifest::SignersChange;
-use crate::model::path::RelPath;
+use crate::model::path::PackagePath;
 use crate::model::pin::StoreArea;
 use crate::model::problem::{count, problem};
 use crate::model::record::{Action, FailsOnBug, Record, RecordContent};
@@ -37,8 +37,8 @@ pub struct KeepEditsArgs {
     #[arg(long, value_name = "OLD=NEW", requires = "keep_edits", value_parser = renaming::<String>)]
     rename_package: Vec<(String, String)>,
     /// Point the tests inside a module that was moved at its new file, from its package's directory
-    #[arg(long, value_name = "OLD=NEW", requires = "keep_edits", value_parser = renaming::<RelPath>)]
-    rename_module: Vec<(RelPath, RelPath)>,
+    #[arg(long, value_name = "OLD=NEW", requires = "keep_edits", value_parser = renaming::<PackagePath>)]
+    rename_module: Vec<(PackagePath, PackagePath)>,
 }
 
 fn renaming<T: TryFrom<String, Error: std::fmt::Display>>(text: &str) -> Result<(T, T)> {

@@ -14,8 +14,9 @@ mod sources;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use crate::model::path::RepoPath;
 use crate::project::cargo::graph::{BuildGraph, PackageRole, TestedPackage};
 use crate::project::cargo::layout::Package;
 use crate::project::tree::Snapshot;
@@ -23,7 +24,7 @@ use crate::project::tree::Snapshot;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct BuildChange {
     pub rule: &'static str,
-    pub path: String,
+    pub path: RepoPath,
     pub message: String,
 }
 
@@ -32,13 +33,13 @@ pub struct BuildComparison<'a> {
     before: BuildGraph<'a>,
     after: BuildGraph<'a>,
     /// The paths that were added, removed or altered.
-    changed: &'a [String],
+    changed: &'a [RepoPath],
 }
 
 impl<'a> BuildComparison<'a> {
     pub fn new(
         snapshots: [&'a Snapshot; 2],
-        changed: &'a [String],
+        changed: &'a [RepoPath],
         tested: &'a [TestedPackage],
     ) -> Self {
         let [before, after] = snapshots.map(|snapshot| BuildGraph::new(snapshot, tested));
@@ -64,18 +65,18 @@ impl<'a> BuildComparison<'a> {
 
     /// The directories, after the change, of the tested packages and of the local packages that they are
     /// built from. Test-only and build-time dependencies are not among them.
-    pub fn product_dirs(&self) -> Vec<String> {
+    pub fn product_dirs(&self) -> BTreeSet<RepoPath> {
         let is_product =
             |package: &&Package| self.after.role(&package.name) == Some(PackageRole::Product);
         self.after.used().filter(is_product).map(|package| package.dir.clone()).collect()
     }
 
-    fn has_changed(&self, path: &str) -> bool {
-        self.changed.iter().any(|changed| changed == path)
+    fn has_changed(&self, path: &RepoPath) -> bool {
+        self.changed.contains(path)
     }
 
     /// The first of `paths` that changed, or else the root manifest.
-    fn changed_file(&self, mut paths: impl Iterator<Item = String>) -> String {
+    fn changed_file(&self, mut paths: impl Iterator<Item = RepoPath>) -> RepoPath {
         let root = &self.after.snapshot.layout.root_manifest.path;
         paths.find(|path| self.has_changed(path)).unwrap_or_else(|| root.clone())
     }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::{BuildChange, BuildComparison};
-use crate::model::path;
 use crate::project::cargo::dependency::Dependency;
 use crate::project::cargo::graph::BuildGraph;
 use crate::project::cargo::layout::{Package, Target};
@@ -41,7 +40,7 @@ fn target_changes(sides: &BuildComparison, old: &Package, now: &Package) -> Vec<
     if !sides.has_changed(&manifest) {
         return Vec::new();
     }
-    let shown = |target: &Target| path::relative(&now.dir, &target.path);
+    let shown = |target: &Target| target.path.relative_to(&now.dir);
     let moved = |from, to| format!("is now built from `{}`, not `{}`", shown(to), shown(from));
     let mut found = Vec::new();
     match (&old.lib, &now.lib) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{BuildChange, BuildComparison};
+use crate::model::path::RepoPath;
 use crate::project::cargo::profile::TestProfile;
 use crate::project::cargo::value::canonical_text;
 
@@ -31,7 +32,7 @@ pub fn changes(sides: &BuildComparison) -> Vec<BuildChange> {
             }
             let [(old, old_path), (now, path)] = [&before, &after].map(|profile| {
                 match profile.get(spec, key).or_else(|| profile.get(None, key)) {
-                    Some((value, path)) => (canonical_text(value), Some(path.to_owned())),
+                    Some((value, path)) => (canonical_text(value), Some(RepoPath::new(path))),
                     None => (if profile.is_release { release } else { dev }.to_owned(), None),
                 }
             });

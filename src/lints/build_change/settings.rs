@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::BuildChange;
+use crate::model::path::RepoPath;
 
 /// A rule that reports a setting whose value differs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +59,7 @@ impl WatchedSettings {
                 _ => return None,
             };
             let message = format!("`{name}` {what}, {}", rule.effect);
-            Some(BuildChange { rule: rule.id, path: place.path.clone(), message })
+            Some(BuildChange { rule: rule.id, path: RepoPath::new(&place.path), message })
         };
         keys.into_iter().filter_map(change).collect()
     }

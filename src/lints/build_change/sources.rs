@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{BuildChange, BuildComparison};
-use crate::model::path::{self, join};
+use crate::model::path::RepoPath;
 use crate::project::cargo::graph::PackageRole;
 use crate::project::cargo::layout::Package;
 use crate::project::source::file_deps::{FileDep, FileDeps};
@@ -26,7 +26,7 @@ pub fn changes(sides: &BuildComparison) -> Vec<BuildChange> {
             Some(PackageRole::TestOnly) => ("test-dependency-changed", "only the tests use"),
             _ => continue,
         };
-        let is_own = |path: &&String| {
+        let is_own = |path: &&RepoPath| {
             let owner = sides.after.snapshot.layout.owner(path);
             owner.is_some_and(|owner| owner.name == *name) && is_compiled_in(sides, now, path)
         };
@@ -40,8 +40,8 @@ pub fn changes(sides: &BuildComparison) -> Vec<BuildChange> {
     found
 }
 
-fn is_compiled_in(sides: &BuildComparison, package: &Package, file: &str) -> bool {
-    let inner = path::relative(&package.dir, file);
+fn is_compiled_in(sides: &BuildComparison, package: &Package, file: &RepoPath) -> bool {
+    let inner = file.relative_to(&package.dir);
     let top = inner.split('/').next().unwrap_or(&inner);
     let is_unused = ["tests", "benches", "examples", "Cargo.toml", "Cargo.lock"].contains(&top)
         || top.starts_with('.')
@@ -53,7 +53,7 @@ fn is_compiled_in(sides: &BuildComparison, package: &Package, file: &str) -> boo
 }
 
 /// Whether a changed file differs in more than layout and comments.
-pub fn differs(sides: &BuildComparison, path: &str) -> bool {
+pub fn differs(sides: &BuildComparison, path: &RepoPath) -> bool {
     match (sides.before.snapshot.files.text(path), sides.after.snapshot.files.text(path)) {
         (Some(old), Some(now)) if path.ends_with(".rs") => with_deep_stack(|| {
             let meaning =
@@ -66,7 +66,7 @@ pub fn differs(sides: &BuildComparison, path: &str) -> bool {
 }
 
 fn build_script(sides: &BuildComparison, old: &Package, now: &Package) -> Option<BuildChange> {
-    let shown = |script| path::relative(&now.dir, script);
+    let shown = |script: &RepoPath| script.relative_to(&now.dir);
     let (path, what) = match (&old.build_script, &now.build_script) {
         (None, None) => return None,
         (None, Some(script)) => (script.clone(), "is new".to_owned()),
@@ -87,15 +87,19 @@ fn build_script(sides: &BuildComparison, old: &Package, now: &Package) -> Option
 }
 
 /// The files of a build script: its root, and the files that `mod` and `include!` reach.
-fn script_files(files: &Files, script: String) -> BTreeSet<String> {
+fn script_files(files: &Files, script: RepoPath) -> BTreeSet<RepoPath> {
     let mut found = BTreeSet::new();
     let mut pending = vec![(script, true)];
     while let Some((path, owns_dir)) = pending.pop().filter(|_| found.len() < MAX_SCRIPT_FILES) {
         let Some(text) = files.text(&path).filter(|_| found.insert(path.clone())) else { continue };
         for dep in FileDeps::of(&text, ModuleDirs::of_file(&path, owns_dir)).files {
             match dep {
-                FileDep::Module { path, declared, .. } => pending.push((path, declared.by_path)),
-                FileDep::Include { dir, written } => pending.push((join(&dir, &written), true)),
+                FileDep::Module { path, declared, .. } => {
+                    pending.push((RepoPath::new(path), declared.by_path))
+                }
+                FileDep::Include { dir, written } => {
+                    pending.push((RepoPath::new(dir).join(&written), true))
+                }
                 FileDep::IncludeFromPackage(_) => {}
             }
         }

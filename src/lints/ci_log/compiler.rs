@@ -100,7 +100,10 @@ pub fn read(lines: &[&str], log: &mut CiLog) {
         left.sort_by_key(|error| error.at);
         for error in left {
             let file = error.location.as_ref().map(|at| at.path.clone());
-            log.failures.push((error.target().or(file).unwrap_or("build".into()), error.result()));
+            log.failures.push((
+                error.target().or(file.map(String::from)).unwrap_or("build".into()),
+                error.result(),
+            ));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::compiler;
 use crate::lints::libtest::failure::{self, TestOutput, UNEXPLAINED, fatal_line};
-use crate::model::path;
+use crate::model::path::{self, WorkspacePath};
 use crate::model::test::{Location, Status, TestResult};
 use crate::model::verdict::{shorten, shorten_middle};
 
@@ -15,7 +15,8 @@ pub fn failed(name: &str, output: &str) -> TestResult {
     let (status, message, location) = reason(name, &output);
     let shown = output.lines().filter(|line| !line.starts_with("note: run with `RUST_BACKTRACE"));
     TestResult {
-        location: location.map(|at| Location { path: portable(&at.path), ..at }),
+        location: location
+            .map(|at| Location { path: WorkspacePath::new(portable(&at.path)), ..at }),
         output: shown.collect::<Vec<_>>().join("\n").trim().to_owned(),
         ..TestResult::new(name, status, shorten_middle(message.trim_end(), MAX_MESSAGE_LEN))
     }
@@ -72,7 +73,8 @@ fn reason(name: &str, output: &str) -> (Status, String, Option<Location>) {
 
 /// Parses `path:line:column`, with the path made [`portable`].
 pub fn parse_location(text: &str) -> Option<Location> {
-    failure::parse_location(text.trim()).map(|at| Location { path: portable(&at.path), ..at })
+    failure::parse_location(text.trim())
+        .map(|at| Location { path: WorkspacePath::new(portable(&at.path)), ..at })
 }
 
 /// The start and the end of a flood. The panic is at the end, and its message may be the flood.

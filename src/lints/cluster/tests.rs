@@ -5,9 +5,10 @@ const EQUAL: &str = "assertion `left == right` failed";
 
 /// `place` is `path:line`, or empty.
 fn failed(name: &str, place: &str, message: &str) -> TestResult {
-    let location = place
-        .split_once(':')
-        .map(|(path, line)| Location { path: path.into(), line: line.parse().unwrap() });
+    let location = place.split_once(':').map(|(path, line)| Location {
+        path: crate::model::path::WorkspacePath::new(path),
+        line: line.parse().unwrap(),
+    });
     TestResult { location, ..TestResult::new(name, Status::Failed, message) }
 }
 

@@ -1,5 +1,6 @@
 //! Explains why a test failed, from the text that it printed.
 
+use crate::model::path::WorkspacePath;
 use crate::model::test::Location;
 
 /// The message of a failure that nothing explains.
@@ -48,7 +49,7 @@ pub fn panic_of(test: &str, stderr: &str) -> Option<PanicReport> {
 /// Parses `path:line:column`.
 pub fn parse_location(text: &str) -> Option<Location> {
     let mut parts = text.rsplitn(3, ':').skip(1);
-    Some(Location { line: parts.next()?.parse().ok()?, path: parts.next()?.to_owned() })
+    Some(Location { line: parts.next()?.parse().ok()?, path: WorkspacePath::new(parts.next()?) })
 }
 
 /// libtest's note that a `#[should_panic]` test did not panic as it should.
@@ -88,7 +89,7 @@ mod tests {
     use super::*;
 
     fn check(stderr: &str, path: &str, line: usize, message: &str) {
-        let location = Some(Location { path: path.into(), line });
+        let location = Some(Location { path: WorkspacePath::new(path), line });
         assert_eq!(panic_of("t", stderr), Some(PanicReport { location, message: message.into() }));
     }
 

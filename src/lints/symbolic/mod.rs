@@ -15,6 +15,7 @@ mod tracer;
 
 use std::rc::Rc;
 
+use crate::model::path::WorkspacePath;
 use crate::model::test::Location;
 use crate::project::source::item_index::ItemIndex;
 use crate::project::source::syntax::{Definition, ReadFile};
@@ -36,7 +37,7 @@ impl SourceLine {
     }
 
     pub fn location(&self) -> Location {
-        Location { path: self.path.to_string(), line: self.line }
+        Location { path: WorkspacePath::new(&*self.path), line: self.line }
     }
 }
 

@@ -9,7 +9,7 @@ use quote::{ToTokens, quote};
 
 use super::snapshots::is_snapshot;
 use crate::lints::symbolic::{SourceLine, Trace, cases};
-use crate::model::path;
+use crate::model::path::{self, WorkspacePath};
 use crate::model::test::{TargetKind, TestId, TestTarget};
 use crate::project::source::doctest::{DoctestName, example};
 use crate::project::source::item_index::{IndexCache, ItemIndex};
@@ -39,7 +39,7 @@ pub fn identity(test: &TestId) -> (&str, u8, &str, &str) {
 pub struct SourceTree<'a> {
     pub indexes: IndexCache<'a>,
     texts: HashMap<String, Option<Rc<str>>>,
-    touched: HashMap<String, bool>,
+    touched: HashMap<WorkspacePath, bool>,
 }
 
 impl<'a> SourceTree<'a> {

@@ -6,6 +6,7 @@ use toml::Value;
 use super::config::CargoFile;
 use super::manifest::deserialize_keys;
 use super::value::entries;
+use crate::model::path::RepoPath;
 use crate::project::tree::Files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,14 +39,14 @@ impl Dependency {
 pub enum DependencySource {
     Registry(String),
     Git(String),
-    Path(String),
+    Path(RepoPath),
 }
 
 impl DependencySource {
     /// The source of an entry whose relative path starts at `base`.
-    pub(super) fn of(files: &Files, base: &str, entry: &DependencyDetail) -> Self {
+    pub(super) fn of(files: &Files, base: &RepoPath, entry: &DependencyDetail) -> Self {
         if let Some(path) = &entry.path {
-            Self::Path(files.locate(base, path))
+            Self::Path(files.resolve_relative(base, path))
         } else if let Some(url) = &entry.git {
             Self::Git(url.trim_end_matches('/').trim_end_matches(".git").to_owned())
         } else {
@@ -54,7 +55,7 @@ impl DependencySource {
         }
     }
 
-    pub fn dir(&self) -> Option<&str> {
+    pub fn dir(&self) -> Option<&RepoPath> {
         if let Self::Path(dir) = self { Some(dir) } else { None }
     }
 }
@@ -63,7 +64,9 @@ impl std::fmt::Display for DependencySource {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Registry(place) | Self::Git(place) => f.write_str(place),
-            Self::Path(dir) => write!(f, "the folder {}", if dir.is_empty() { "." } else { dir }),
+            Self::Path(dir) => {
+                write!(f, "the folder {}", if dir.is_empty() { "." } else { dir.as_str() })
+            }
         }
     }
 }

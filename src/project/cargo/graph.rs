@@ -9,7 +9,7 @@ use super::config::CargoFile;
 use super::dependency::{Dependency, DependencyKind, overrides};
 use super::layout::Package;
 use super::value::{items, strings};
-use crate::model::path;
+use crate::model::path::RepoPath;
 use crate::project::tree::Snapshot;
 
 /// A package whose tests run, with the features that they are built with.
@@ -32,7 +32,7 @@ pub struct BuildGraph<'a> {
     pub tested: &'a [TestedPackage],
     /// The tree's config files. Later ones override earlier ones.
     pub configs: Vec<CargoFile>,
-    patched_dirs: Vec<String>,
+    patched_dirs: Vec<RepoPath>,
     used: BTreeMap<&'a str, (&'a Package, PackageRole)>,
     lock: OnceCell<Table>,
 }
@@ -49,7 +49,7 @@ impl<'a> BuildGraph<'a> {
         };
         let overrides = graph.cargo_files().flat_map(|file| overrides(&snapshot.files, file));
         let patches = overrides.filter(|entry| entry.is_patch);
-        graph.patched_dirs = patches.filter_map(|patch| Some(patch.source.dir()?.into())).collect();
+        graph.patched_dirs = patches.filter_map(|patch| patch.source.dir().cloned()).collect();
         let mut pending: BTreeSet<_> =
             tested.iter().map(|tested| (PackageRole::Product, tested.package.as_str())).collect();
         while let Some((role, name)) = pending.pop_first() {
@@ -113,7 +113,7 @@ impl<'a> BuildGraph<'a> {
     /// The entries of `Cargo.lock` for a package.
     pub fn locked(&self, name: &str) -> Vec<&Value> {
         let lock = self.lock.get_or_init(|| {
-            let path = path::join(&self.snapshot.layout.workspace, "Cargo.lock");
+            let path = self.snapshot.layout.workspace.join("Cargo.lock");
             self.snapshot.files.toml(&path).unwrap_or_default()
         });
         let entries = items(lock.get("package")).iter();

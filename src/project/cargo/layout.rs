@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::config::CargoFile;
 use super::dependency::Dependency;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::test::TargetKind;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
     pub name: String,
-    /// The root source file, from the root of the tree.
-    pub path: String,
+    /// The root source file.
+    pub path: RepoPath,
 }
 
 #[derive(Clone, Debug)]
 pub struct Package {
     pub name: String,
-    pub dir: String,
+    pub dir: RepoPath,
     pub edition: String,
     pub is_member: bool,
     pub lib: Option<Target>,
@@ -26,7 +26,7 @@ pub struct Package {
     pub has_foreign_lib: bool,
     pub bins: Vec<Target>,
     pub examples: Vec<Target>,
-    pub build_script: Option<String>,
+    pub build_script: Option<RepoPath>,
     pub features: BTreeMap<String, Vec<String>>,
     /// The dependencies of every kind and for every platform.
     pub all_dependencies: Vec<Dependency>,
@@ -43,8 +43,8 @@ pub struct Package {
 }
 
 impl Package {
-    pub fn manifest(&self) -> String {
-        path::join(&self.dir, "Cargo.toml")
+    pub fn manifest(&self) -> RepoPath {
+        self.dir.join("Cargo.toml")
     }
 
     /// The library, then the binaries.
@@ -63,18 +63,17 @@ impl Package {
     }
 
     /// Whether `file` is among the Rust sources of a target or of the build script.
-    pub fn has_source(&self, file: &str) -> bool {
-        let holds = |target: &Target| match path::parent(&target.path) {
+    pub fn has_source(&self, file: &RepoPath) -> bool {
+        let holds = |target: &Target| match &target.path.parent() {
             // Sources that lie beside the manifest share their directory with everything else.
-            dir if dir == self.dir => {
-                path::is_within(file, dir) && !path::is_for_tests(&path::relative(dir, file))
+            dir if *dir == self.dir => {
+                file.is_within(dir) && !path::is_for_tests(&file.relative_to(dir))
             }
-            dir if path::is_for_tests(&path::relative(&self.dir, dir)) => file == target.path,
-            dir => path::is_within(file, dir),
+            dir if path::is_for_tests(&dir.relative_to(&self.dir)) => *file == target.path,
+            dir => file.is_within(dir),
         };
-        let in_build_script = |script: &String| {
-            script == file
-                || path::parent(script) != self.dir && path::is_within(file, path::parent(script))
+        let in_build_script = |script: &RepoPath| {
+            script == file || script.parent() != self.dir && file.is_within(&script.parent())
         };
         path::is_rust(file)
             && (self.targets().any(holds) || self.build_script.iter().any(in_build_script))
@@ -84,16 +83,16 @@ impl Package {
 #[derive(Debug, Default)]
 pub struct Layout {
     /// The directory of the root manifest.
-    pub workspace: String,
+    pub workspace: RepoPath,
     pub root_manifest: CargoFile,
     pub packages: Vec<Package>,
     /// Every manifest that was reached, virtual ones included.
-    pub manifests: BTreeSet<String>,
+    pub manifests: BTreeSet<RepoPath>,
     /// A manifest that cannot be read, with the reason.
-    pub broken: Option<(String, String)>,
+    pub broken: Option<(RepoPath, String)>,
     pub has_default_members: bool,
     /// The settings in each manifest that decide which tests are built.
-    pub(super) test_selection: BTreeMap<String, Vec<Option<toml::Value>>>,
+    pub(super) test_selection: BTreeMap<RepoPath, Vec<Option<toml::Value>>>,
 }
 
 impl Layout {
@@ -105,22 +104,32 @@ impl Layout {
         self.members().find(|package| package.name == name)
     }
 
+    /// The directory of the member `name`, or the root if there is no such member.
+    pub fn dir_of(&self, name: &str) -> RepoPath {
+        self.member(name).map(|package| package.dir.clone()).unwrap_or_default()
+    }
+
     /// Whether `manifest` selects other tests for `cargo test` here than it does in `other`.
-    pub fn selects_other_tests(&self, other: &Layout, manifest: &str) -> bool {
+    pub fn selects_other_tests(&self, other: &Layout, manifest: &RepoPath) -> bool {
         self.test_selection.get(manifest) != other.test_selection.get(manifest)
     }
 
     /// The package with the deepest directory that holds `file`.
-    pub fn owner(&self, file: &str) -> Option<&Package> {
-        let holding = self.packages.iter().filter(|package| path::is_within(file, &package.dir));
+    pub fn owner(&self, file: &RepoPath) -> Option<&Package> {
+        let holding = self.packages.iter().filter(|package| file.is_within(&package.dir));
         holding.max_by_key(|package| package.dir.len())
+    }
+
+    /// The path of `file` from the directory of the package that owns it.
+    pub fn in_owner(&self, file: &RepoPath) -> String {
+        self.owner(file).map_or_else(|| file.to_string(), |package| file.relative_to(&package.dir))
     }
 
     /// Whether `file` is code under test or says how that is built. Such a file is never pinned: a pinned
     /// copy would stand in for the code that the check is about.
-    pub fn is_product(&self, file: &str) -> bool {
+    pub fn is_product(&self, file: &RepoPath) -> bool {
         self.manifests.contains(file)
-            || file == path::join(&self.workspace, "Cargo.lock")
+            || *file == self.workspace.join("Cargo.lock")
             || self.packages.iter().any(|package| package.has_source(file))
     }
 }

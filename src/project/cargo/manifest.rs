@@ -13,7 +13,7 @@ use toml::{Table, Value};
 use super::dependency::{Dependency, DependencyKind, DependencySource, parse_entry};
 use super::layout::{Package, Target};
 use super::value::{entries, items, strings};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::test::TargetKind;
 use crate::project::tree::Files;
 
@@ -57,7 +57,7 @@ pub(super) struct WorkspaceDefaults {
 }
 
 impl WorkspaceDefaults {
-    pub(super) fn new(files: &Files, dir: &str, workspace: &Value) -> Self {
+    pub(super) fn new(files: &Files, dir: &RepoPath, workspace: &Value) -> Self {
         let dependencies = entries(workspace.get("dependencies"))
             .map(|(key, entry)| (key.clone(), detailed(entry)))
             .collect();
@@ -75,7 +75,7 @@ impl WorkspaceDefaults {
         Self {
             edition: edition.map(str::to_owned),
             manifest: Manifest { workspace: Some(workspace), ..Default::default() },
-            manifest_on_disk: files.on_disk(&path::join(dir, "Cargo.toml")),
+            manifest_on_disk: files.on_disk(&dir.join("Cargo.toml")),
         }
     }
 }
@@ -86,7 +86,7 @@ fn detailed(entry: &Value) -> cargo_toml::Dependency {
 
 pub(super) struct ManifestReader<'a> {
     pub files: &'a Files,
-    pub dir: &'a str,
+    pub dir: &'a RepoPath,
     pub table: &'a Table,
     pub defaults: Option<&'a WorkspaceDefaults>,
 }
@@ -98,7 +98,7 @@ impl ManifestReader<'_> {
         let mut manifest = self.complete(name)?;
         let lib = manifest.lib.take().unwrap_or_default();
         let lib_name = lib.name.as_deref().unwrap_or(name);
-        let lib_path = lib.path.as_deref().map(|path| self.files.locate(self.dir, path));
+        let lib_path = lib.path.as_deref().map(|path| self.files.resolve_relative(self.dir, path));
         let has_old_lib = self.edition() == "2015" && self.table.contains_key("lib");
         let old_path = || self.existing([format!("src/{lib_name}.rs")]).filter(|_| has_old_lib);
         let lib_target = lib_path
@@ -142,7 +142,7 @@ impl ManifestReader<'_> {
             tests: self.declared("test").filter_map(test).collect(),
             discovers_tests: self.discovers("test"),
             custom_harnesses,
-            build_script: build_script.map(|path| self.files.locate(self.dir, path)),
+            build_script: build_script.map(|path| self.files.resolve_relative(self.dir, path)),
             features: entries(self.table.get("features"))
                 .map(|(name, list)| (name.clone(), strings(Some(list)).map(String::from).collect()))
                 .collect(),
@@ -249,8 +249,8 @@ impl ManifestReader<'_> {
     }
 
     /// The first of these files of the package that exists.
-    fn existing(&self, paths: impl IntoIterator<Item = String>) -> Option<String> {
-        let mut paths = paths.into_iter().map(|path| path::join(self.dir, &path));
+    fn existing(&self, paths: impl IntoIterator<Item = String>) -> Option<RepoPath> {
+        let mut paths = paths.into_iter().map(|path| self.dir.join(&path));
         paths.find(|path| self.files.is_file(path))
     }
 
@@ -264,7 +264,7 @@ impl ManifestReader<'_> {
                 conventional.push(format!("src/{name}.rs"));
             }
         }
-        let written = product.path.as_ref().map(|path| self.files.locate(self.dir, path));
+        let written = product.path.as_ref().map(|path| self.files.resolve_relative(self.dir, path));
         Some(Target { name, path: written.or_else(|| self.existing(conventional))? })
     }
 
@@ -285,14 +285,14 @@ impl ManifestReader<'_> {
 impl AbstractFilesystem for ManifestReader<'_> {
     /// The names in a directory of the package that could be targets.
     fn file_names_in(&self, inner: &str) -> std::io::Result<HashSet<Box<str>>> {
-        let dir = self.files.real(&path::join(self.dir, inner));
+        let dir = self.files.resolve_links(&self.dir.join(inner));
         // Only three names matter in these two, and listing them would visit every file of the package.
         if matches!(inner, "" | "src") {
-            let exists = |name: &&str| self.files.is_file(&path::join(&dir, name));
+            let exists = |name: &&str| self.files.is_file(&dir.join(name));
             let names = ["build.rs", "lib.rs", "main.rs"].into_iter().filter(exists);
             return Ok(names.map(Box::from).collect());
         }
-        let names = self.files.below(&dir).filter_map(|file| {
+        let names = self.files.under(&dir).filter_map(|file| {
             let rest = file[dir.len()..].trim_start_matches('/');
             let name = rest.strip_suffix("/main.rs").or(path::is_rust(rest).then_some(rest))?;
             (!name.contains('/') && !name.starts_with('.')).then(|| name.into())

@@ -1,4 +1,4 @@
-//! Resolving and fetching dependencies: the one step that needs the network and the user's
+//! Resolves and fetches dependencies. This is the one step that needs the network and the user's
 //! credentials, and so runs on the host. It runs in a copy, because cargo may write a lock file.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::toolchain::InstalledToolchain;
 use crate::model::problem::tree_problem;
-use crate::os::file;
+use crate::os::{debug_log, file};
 use crate::project::git::REPOSITORY_VARIABLES;
 
 #[derive(Serialize, Deserialize)]
@@ -133,7 +133,8 @@ impl Resolver<'_> {
         // Cargo notes what rustc told it in the target directory, which must not be the user's.
         let scratch = self.copy.join(".cargo/target");
         cargo.env("CARGO_TARGET_DIR", &scratch).env("CARGO_BUILD_BUILD_DIR", &scratch);
-        let output = cargo.current_dir(self.copy).stdin(Stdio::null()).output();
+        cargo.current_dir(self.copy).stdin(Stdio::null());
+        let output = debug_log::timed(&format!("cargo {} on the host", args[0]), || cargo.output());
         let output =
             output.with_context(|| format!("cannot run {}", self.toolchain.cargo.display()))?;
         if output.status.success() {

@@ -46,7 +46,8 @@ fn by_cargo(package: &cargo_metadata::Package, root: &std::path::Path) -> Packag
     };
     let mut facts = PackageFacts::from([format!("edition {}", package.edition)]);
     for target in &package.targets {
-        let (name, path) = (&target.name, relative(&target.src_path));
+        let name = &target.name;
+        let path = relative(&target.src_path);
         facts.insert(match target.kind[0] {
             CargoTarget::Bench => continue,
             CargoTarget::Test if name == "found" => "finds tests/found.rs".into(),
@@ -152,7 +153,7 @@ fn declared_targets() {
 fn edition_2015_stops_discovery_at_a_declared_target() {
     let manifest = "[project]\nname = 'old'\n[lib]\nname = 'old'\n[[bin]]\nname = 'tool'\n\
         [[test]]\nname = 'it'\n[dev_dependencies]\nlog = { version = '1', default_features = false }";
-    check(&[("", manifest)], "src/old.rs src/tool.rs src/bin/a.rs tests/it.rs examples/c.rs");
+    check(&[("", manifest)], "src/old.rs src/bin/tool.rs src/bin/a.rs tests/it.rs examples/c.rs");
 }
 
 #[test]

@@ -5,7 +5,6 @@ use std::num::NonZeroUsize;
 use toml::{Table, Value};
 
 use super::value::{entries, lookup};
-use crate::model::path;
 use crate::project::tree::Snapshot;
 
 pub const NEXTEST_CONFIG: &str = ".config/nextest.toml";
@@ -15,7 +14,7 @@ pub fn limit(snapshot: &Snapshot, cpus: usize) -> Option<usize> {
     let mut variables = snapshot.cargo_config.variables();
     let threads = variables.find(|(name, ..)| *name == "RUST_TEST_THREADS");
     let for_libtest = threads.and_then(|(_, value, _)| value.parse::<NonZeroUsize>().ok());
-    let nextest = snapshot.files.toml(&path::join(&snapshot.layout.workspace, NEXTEST_CONFIG));
+    let nextest = snapshot.files.toml(&snapshot.layout.workspace.join(NEXTEST_CONFIG));
     let for_nextest = nextest.and_then(|config| nextest_limit(&config, cpus));
     for_libtest.map(usize::from).into_iter().chain(for_nextest).min()
 }

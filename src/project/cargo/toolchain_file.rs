@@ -5,13 +5,14 @@ use std::path::Path;
 use toml::Table;
 
 use super::value::{canonical_text, lookup};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::project::tree::Files;
 
 const FILE_NAMES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
 /// A toolchain file that names a toolchain.
 pub struct ToolchainFile {
+    /// Its path in the tree, or from `/` if it was found on disk.
     pub path: String,
     /// The channel or the directory that the file names.
     pub toolchain: String,
@@ -27,8 +28,8 @@ impl ToolchainFile {
         })
     }
 
-    pub fn in_tree(files: &Files, workspace: &str) -> Option<Self> {
-        Self::nearest(workspace, |path| files.text(path))
+    pub fn in_tree(files: &Files, workspace: &RepoPath) -> Option<Self> {
+        Self::nearest(workspace, |path| files.text(&RepoPath::new(path)))
     }
 
     fn nearest(dir: &str, read: impl Fn(&str) -> Option<String>) -> Option<Self> {

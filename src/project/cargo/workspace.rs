@@ -11,7 +11,7 @@ use super::dependency::{DependencyKind, overrides};
 use super::layout::Layout;
 use super::manifest::{ManifestReader, WorkspaceDefaults, package_key};
 use super::value::{lookup, strings};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::project::tree::Files;
 
 /// The root of the workspace that cargo would use from `dir`.
@@ -48,9 +48,9 @@ impl Layout {
     /// `add_outside` adds a directory from outside the tree to `files`.
     pub fn read(
         files: &mut Files,
-        workspace: &str,
-        patched: &[String],
-        add_outside: &mut dyn FnMut(&mut Files, &str) -> Result<()>,
+        workspace: &RepoPath,
+        patched: &[RepoPath],
+        add_outside: &mut dyn FnMut(&mut Files, &RepoPath) -> Result<()>,
     ) -> Result<Self> {
         let root = CargoFile::root_manifest(files, workspace);
         let mut layout = Self { workspace: workspace.to_owned(), ..Self::default() };
@@ -58,8 +58,8 @@ impl Layout {
             lookup(&root.table, &["workspace", "default-members"]).is_some();
         let listed = listed_members(files, &root);
         let overrides = overrides(files, &root);
-        let mut pending: Vec<String> = patched.iter().chain(&listed).cloned().collect();
-        pending.extend(overrides.iter().filter_map(|entry| entry.source.dir()).map(String::from));
+        let mut pending: Vec<RepoPath> = patched.iter().chain(&listed).cloned().collect();
+        pending.extend(overrides.iter().filter_map(|entry| entry.source.dir()).cloned());
         let mut visited = BTreeSet::new();
         let mut roots = BTreeMap::new();
 
@@ -67,11 +67,11 @@ impl Layout {
             if !visited.insert(dir.clone()) {
                 continue;
             }
-            let real = files.real(&dir);
+            let real = files.resolve_links(&dir);
             if path::is_outside(&real) {
                 add_outside(files, &real)?;
             }
-            let manifest = path::join(&dir, "Cargo.toml");
+            let manifest = dir.join("Cargo.toml");
             let table = match files.text(&manifest).map(|text| text.parse::<Table>()) {
                 Some(Ok(table)) => table,
                 Some(Err(error)) => {
@@ -83,42 +83,43 @@ impl Layout {
             layout.test_selection.insert(manifest, test_selection(&table));
             // Unlike cargo, this also counts a package in the workspace that only a patch leads to.
             let is_member = listed.contains(&dir)
-                || path::is_within(&dir, workspace)
+                || dir.is_within(workspace)
                     && may_hold(&root.table, &files.on_disk(workspace), &files.on_disk(&dir));
             let defaults = defaults_for(files, &dir, &table, &mut roots);
             let reader = ManifestReader { files, dir: &dir, table: &table, defaults };
             let Some(package) = reader.package(is_member) else { continue };
             for dependency in &package.all_dependencies {
                 if is_member || dependency.kind != DependencyKind::Dev {
-                    pending.extend(dependency.source.dir().map(String::from));
+                    pending.extend(dependency.source.dir().cloned());
                 }
             }
             layout.packages.push(package);
         }
         visited.extend(roots.into_keys().filter(|dir| path::is_outside(dir)));
-        layout.manifests = visited.iter().map(|dir| path::join(dir, "Cargo.toml")).collect();
+        layout.manifests = visited.iter().map(|dir| dir.join("Cargo.toml")).collect();
         layout.packages.sort_by(|a, b| a.dir.cmp(&b.dir));
         Ok(Self { root_manifest: root, ..layout })
     }
 }
 
 /// The root directory itself, and each directory that `workspace.members` names.
-fn listed_members(files: &Files, root: &CargoFile) -> BTreeSet<String> {
+fn listed_members(files: &Files, root: &CargoFile) -> BTreeSet<RepoPath> {
     let mut members = BTreeSet::from([root.base.clone()]);
     for pattern in strings(lookup(&root.table, &["workspace", "members"])) {
         if !pattern.contains(['*', '?', '[']) {
-            members.insert(files.locate(&root.base, pattern));
+            members.insert(files.resolve_relative(&root.base, pattern));
         } else if let Ok(glob) =
             globset::GlobBuilder::new(&path::join("", pattern)).literal_separator(true).build()
         {
             let glob = glob.compile_matcher();
-            let is_member = |dir: &&str| {
-                glob.is_match(path::relative(&root.base, dir))
+            let is_member = |dir: &RepoPath| {
+                glob.is_match(dir.relative_to(&root.base))
                     && may_hold(&root.table, &files.on_disk(&root.base), &files.on_disk(dir))
             };
             let paths = files.iter().map(|(path, _)| path);
-            let dirs = paths.filter(|path| path::file_name(path) == "Cargo.toml").map(path::parent);
-            members.extend(dirs.chain(files.links()).filter(is_member).map(String::from));
+            let dirs =
+                paths.filter(|path| path::file_name(path) == "Cargo.toml").map(RepoPath::parent);
+            members.extend(dirs.chain(files.links().cloned()).filter(is_member));
         }
     }
     members
@@ -127,17 +128,17 @@ fn listed_members(files: &Files, root: &CargoFile) -> BTreeSet<String> {
 /// The values that the package in `dir` inherits. `roots` caches them by the workspace's directory.
 fn defaults_for<'a>(
     files: &Files,
-    dir: &str,
+    dir: &RepoPath,
     manifest: &Table,
-    roots: &'a mut BTreeMap<String, WorkspaceDefaults>,
+    roots: &'a mut BTreeMap<RepoPath, WorkspaceDefaults>,
 ) -> Option<&'a WorkspaceDefaults> {
     let named = package_key(manifest, "workspace").and_then(Value::as_str);
-    let rooted = files.rooted(dir);
-    let above = path::ancestors(&rooted).map(|dir| files.unrooted(dir));
+    let rooted = files.to_mirror_path(dir);
+    let above = rooted.ancestors().map(|dir| files.to_repo_path(&dir));
     let above = above.filter(|root| root != dir || manifest.contains_key("workspace"));
-    for root in named.map(|root| files.locate(dir, root)).into_iter().chain(above) {
+    for root in named.map(|root| files.resolve_relative(dir, root)).into_iter().chain(above) {
         if !roots.contains_key(&root) {
-            let table = files.toml(&path::join(&root, "Cargo.toml")).unwrap_or_default();
+            let table = files.toml(&root.join("Cargo.toml")).unwrap_or_default();
             let Some(workspace) = table.get("workspace") else { continue };
             roots.insert(root.clone(), WorkspaceDefaults::new(files, &root, workspace));
         }

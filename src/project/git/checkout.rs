@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{Git, command, finish, succeeded};
+use super::{Git, command, zero_terminated};
 use crate::model::problem::tree_problem;
 use crate::model::record::CommitId;
 use crate::project::as_text;
@@ -39,29 +39,29 @@ impl Git {
     /// apply, so the result is the same in every clone.
     pub fn converted(&self, commit: &CommitId, paths: &[&str]) -> Result<Converted> {
         let temporary = || tempfile::tempdir().context("cannot make a temporary folder");
-        let (dir, index_dir) = (temporary()?, temporary()?);
+        let dir = temporary()?;
+        let index_dir = temporary()?;
         let index = index_dir.path().join("index");
         self.write_index(commit, &index)?;
-        let run = |args: &[&str], paths: &mut dyn Iterator<Item = &str>| {
+        let run = |args: &[&str], paths: &[&str]| {
             // A filter may be a script in the work tree. Before git 2.41, that tree's attributes apply too.
             let mut git = command(self.root());
             git.env("GIT_INDEX_FILE", &index).env("GIT_ATTR_SOURCE", commit.as_str());
             for setting in ["autocrlf=false", "eol=lf", "attributesFile=/dev/null"] {
                 git.args(["-c", &format!("core.{setting}")]);
             }
-            let input: String = paths.flat_map(|path| [path, "\0"]).collect();
-            succeeded(finish(git.args(args), Some(input.as_bytes()))?, args)
+            super::run(&mut git, args, Some(&zero_terminated(paths)))
         };
 
         let ask = [&["check-attr", "--cached", "-z", "--stdin"][..], &CONVERSIONS].concat();
-        let answers = run(&ask, &mut paths.iter().copied())?;
+        let answers = run(&ask, paths)?;
         let answers = String::from_utf8_lossy(&answers);
         let fields: Vec<&str> = answers.split('\0').collect();
-        let converted = fields.chunks_exact(3).filter(|it| is_conversion(it[1], it[2]));
-        let paths: BTreeSet<String> = converted.map(|it| it[0].to_owned()).collect();
+        let converted = fields.chunks_exact(3).filter(|answer| is_conversion(answer[1], answer[2]));
+        let paths: BTreeSet<String> = converted.map(|answer| answer[0].to_owned()).collect();
         let prefix = format!("--prefix={}/", as_text(dir.path())?);
         let check_out = ["checkout-index", &prefix, "-z", "--stdin"];
-        run(&check_out, &mut paths.iter().map(String::as_str)).map_err(|error| {
+        run(&check_out, &Vec::from_iter(paths.iter().map(String::as_str))).map_err(|error| {
             tree_problem(
                 format!("cannot check out the files of commit {}: {error}", commit.short()),
                 "make the filters that its .gitattributes name work for `git checkout`",

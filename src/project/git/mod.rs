@@ -13,8 +13,9 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 
 use crate::model::problem::problem;
+use crate::os::debug_log;
 pub use checkout::may_convert;
-pub use objects::{Listed, ObjectFormat};
+pub use objects::{CommitEntry, ObjectFormat};
 pub use queries::Ref;
 
 pub const UNSHALLOW: &str = "run `git fetch --unshallow`; in GitHub Actions set `fetch-depth: 0`, \
@@ -44,7 +45,7 @@ struct Repository {
     common: PathBuf,
     shallow: bool,
     format: ObjectFormat,
-    reader: Mutex<Option<objects::Reader>>,
+    reader: Mutex<Option<objects::BlobReader>>,
 }
 
 impl Git {
@@ -54,24 +55,14 @@ impl Git {
         let Some(top) = dir.ancestors().find(|dir| dir.join(".git").exists()) else {
             return Ok(None);
         };
-        let facts = [
-            "--show-toplevel",
-            "--absolute-git-dir",
-            "--git-common-dir",
-            "--is-shallow-repository",
-        ];
-        let output =
-            finish(command(top).arg("rev-parse").args(facts).arg("--show-object-format"), None)?;
+        let mut git = command(top);
+        git.args(["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir"]);
+        let output = finish(git.args(["--is-shallow-repository", "--show-object-format"]), None)?;
         let text = String::from_utf8_lossy(&output.stdout);
         let [root, own, common, shallow, format] = text.lines().collect::<Vec<_>>()[..] else {
-            return Err(problem(
-                format!(
-                    "git cannot read the repository in {}: {}",
-                    top.display(),
-                    complaint(&output)
-                ),
-                "make `git status` work there",
-            ));
+            let message =
+                format!("git cannot read the repository in {}: {}", top.display(), stderr(&output));
+            return Err(problem(message, "make `git status` work there"));
         };
         Ok(Some(Self(Arc::new(Repository {
             root: root.into(),
@@ -85,23 +76,16 @@ impl Git {
 
     /// Makes `dir` a repository and commits `files`, or all that is in it, whatever the user's settings are.
     pub fn create(dir: &Path, files: Option<&[&str]>, message: &str) -> Result<()> {
-        let identity =
-            ["-c", "user.name=cargo keep", "-c", "user.email=cargo-keep@example.invalid"];
-        let listed =
-            files.map(|files| files.iter().flat_map(|file| [file, "\0"]).collect::<String>());
-        let add = if files.is_some() {
-            &["update-index", "--add", "-z", "--stdin"][..]
-        } else {
-            &["add", "-A"]
+        let git = |args: &[&str], input: Option<&[u8]>| {
+            let identity = ["user.name=cargo keep", "user.email=cargo-keep@example.invalid"];
+            run(without_settings(dir).args(["-c", identity[0], "-c", identity[1]]), args, input)
         };
-        let commit = ["commit", "-q", "--allow-empty", "-m", message];
-        for (step, input) in
-            [(&["init", "-q"][..], None), (add, listed.as_deref()), (&commit, None)]
-        {
-            let mut git = without_settings(dir);
-            succeeded(finish(git.args(identity).args(step), input.map(str::as_bytes))?, step)?;
-        }
-        Ok(())
+        git(&["init", "-q"], None)?;
+        match files.map(zero_terminated) {
+            Some(files) => git(&["update-index", "--add", "-z", "--stdin"], Some(&files))?,
+            None => git(&["add", "-A"], None)?,
+        };
+        git(&["commit", "-q", "--allow-empty", "-m", message], None).map(drop)
     }
 
     pub fn version() -> Result<String> {
@@ -133,7 +117,7 @@ impl Git {
     }
 
     fn bytes(&self, args: &[&str], input: Option<&[u8]>) -> Result<Vec<u8>> {
-        succeeded(finish(command(self.root()).args(args), input)?, args)
+        run(&mut command(self.root()), args, input)
     }
 
     fn text(&self, args: &[&str]) -> Result<String> {
@@ -143,10 +127,8 @@ impl Git {
     /// The output of a command for which failure is an answer.
     fn answer(&self, args: &[&str]) -> Result<Option<String>> {
         let output = finish(command(self.root()).args(args), None)?;
-        Ok(output
-            .status
-            .success()
-            .then(|| String::from_utf8_lossy(&output.stdout).trim_end().to_owned()))
+        let text = String::from_utf8_lossy(&output.stdout);
+        Ok(output.status.success().then(|| text.trim_end().to_owned()))
     }
 
     /// The fields of output in which each ends with a zero byte. Names that are not UTF-8 are left out.
@@ -170,7 +152,7 @@ fn command(dir: &Path) -> Command {
     git
 }
 
-/// For directories of our own, where the user's hooks, filters, signing and diff tools have no place.
+/// Prepares git for a directory of our own, where the user's hooks, filters, signing and diff tools have no place.
 fn without_settings(dir: &Path) -> Command {
     let mut git = command(dir);
     git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
@@ -188,23 +170,37 @@ fn finish(git: &mut Command, input: Option<&[u8]>) -> Result<Output> {
     if input.is_some() {
         git.stdin(Stdio::piped());
     }
-    let mut child = spawn(git)?;
-    std::thread::scope(|scope| {
-        if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
-            scope.spawn(move || stdin.write_all(input));
-        }
-        child.wait_with_output().context("cannot read from git")
+    // Only the subcommand is logged, since an argument may be a user's text.
+    let args: Vec<_> = git.get_args().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let subcommand = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('='));
+    debug_log::timed(&format!("git {}", subcommand.map_or("", String::as_str)), || {
+        let mut child = spawn(git)?;
+        std::thread::scope(|scope| {
+            if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
+                scope.spawn(move || stdin.write_all(input));
+            }
+            child.wait_with_output().context("cannot read from git")
+        })
     })
+}
+
+/// Runs a command that must succeed, and returns its output.
+fn run(git: &mut Command, args: &[&str], input: Option<&[u8]>) -> Result<Vec<u8>> {
+    succeeded(finish(git.args(args), input)?, args)
+}
+
+fn zero_terminated(paths: &[&str]) -> Vec<u8> {
+    paths.iter().flat_map(|path| path.bytes().chain([0])).collect()
 }
 
 fn succeeded(output: Output, args: &[&str]) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let message = format!("`git {}` failed: {}", args.join(" "), complaint(&output));
+    let message = format!("`git {}` failed: {}", args.join(" "), stderr(&output));
     Err(problem(message, "`git status` and `git fsck` show what is wrong with the repository"))
 }
 
-fn complaint(output: &Output) -> String {
+fn stderr(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).trim().to_owned()
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
-use std::sync::PoisonError;
 
 use anyhow::{Context, Result};
 use sha2::Digest;
@@ -10,6 +9,7 @@ use sha2::Digest;
 use super::Git;
 use crate::model::digest::hex;
 use crate::model::mode::Mode;
+use crate::model::path::RepoPath;
 use crate::model::record::CommitId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,26 +48,27 @@ impl ObjectFormat {
 }
 
 /// One entry of a commit.
-pub struct Listed {
-    pub path: String,
+pub struct CommitEntry {
+    pub path: RepoPath,
     /// `None` for a submodule, whose `id` is a commit.
     pub mode: Option<Mode>,
     pub id: String,
 }
 
 /// A `git cat-file --batch` that stays open, since a process for each blob would be slow.
-pub(super) struct Reader {
+pub(super) struct BlobReader {
     child: Child,
     requests: ChildStdin,
     replies: BufReader<ChildStdout>,
 }
 
-impl Reader {
+impl BlobReader {
     fn start(git: &Git) -> Result<Self> {
         let mut command = super::command(git.root());
         let mut child = super::spawn(
             command.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stderr(Stdio::null()),
         )?;
+        tracing::debug!("git cat-file --batch: started");
         let (requests, replies) =
             child.stdin.take().zip(child.stdout.take()).context("git has no pipes")?;
         Ok(Self { child, requests, replies: BufReader::new(replies) })
@@ -91,7 +92,7 @@ impl Reader {
     }
 }
 
-impl Drop for Reader {
+impl Drop for BlobReader {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -104,9 +105,9 @@ impl Git {
         if name.contains('\n') {
             return Ok(false);
         }
-        let mut slot = self.0.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = crate::os::locked(&self.0.reader);
         // After an error the reader is out of step with git, so it is put back only on success.
-        let mut reader = slot.take().map_or_else(|| Reader::start(self), Ok)?;
+        let mut reader = slot.take().map_or_else(|| BlobReader::start(self), Ok)?;
         let found =
             reader.copy(name, to).with_context(|| format!("cannot copy {name} out of git"))?;
         *slot = Some(reader);
@@ -118,15 +119,15 @@ impl Git {
         Ok(self.copy_blob(name, &mut bytes)?.then_some(bytes))
     }
 
-    pub fn file_at(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+    pub fn file_at(&self, commit: &CommitId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         self.blob(&format!("{}:{path}", commit.as_str()))
     }
 
-    /// Everything in `commit` at or below `dir`.
-    pub fn list_commit(&self, commit: &CommitId, dir: &str) -> Result<Vec<Listed>> {
+    /// Lists everything in `commit` at or under `dir`.
+    pub fn list_commit(&self, commit: &CommitId, dir: &RepoPath) -> Result<Vec<CommitEntry>> {
         let mut args = vec!["--literal-pathspecs", "ls-tree", "-r", "-z", commit.as_str()];
         if !dir.is_empty() {
-            args.extend(["--", dir]);
+            args.extend(["--", dir.as_str()]);
         }
         let parse = |field: String| {
             let (facts, path) = field.split_once('\t')?;
@@ -138,7 +139,7 @@ impl Git {
             let plain = path
                 .split('/')
                 .all(|part| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git"));
-            plain.then(|| Listed { path: path.to_owned(), mode, id: id.to_owned() })
+            plain.then(|| CommitEntry { path: RepoPath::new(path), mode, id: id.to_owned() })
         };
         Ok(self.fields(&args)?.into_iter().filter_map(parse).collect())
     }

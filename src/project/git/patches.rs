@@ -10,21 +10,12 @@ use crate::os::file;
 impl Git {
     /// A patch from one directory in `parent` to another, whose names stand in front of its paths.
     pub fn diff_dirs(parent: &Path, old: &str, new: &str) -> Result<Vec<u8>> {
-        let args = [
-            "diff",
-            "--no-index",
-            "--no-prefix",
-            "--no-renames",
-            "--no-ext-diff",
-            "--binary",
-            "--",
-            old,
-            new,
-        ];
+        let options = ["--no-index", "--no-prefix", "--no-renames", "--no-ext-diff", "--binary"];
+        let args = [&["diff"], &options[..], &["--", old, new]].concat();
         let mut git = without_settings(parent);
         // Were `parent` inside a repository, that one's settings would count.
         git.env("GIT_CEILING_DIRECTORIES", parent.parent().unwrap_or(parent));
-        let output = finish(git.args(["-c", "core.quotePath=false"]).args(args), None)?;
+        let output = finish(git.args(["-c", "core.quotePath=false"]).args(&args), None)?;
         if output.status.code() == Some(1) { Ok(output.stdout) } else { succeeded(output, &args) }
     }
 

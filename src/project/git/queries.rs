@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Git;
+use super::{Git, command, run};
 use crate::model::digest::Digest;
+use crate::model::path::RepoPath;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
 
 pub struct Ref {
-    /// In full, such as `refs/remotes/origin/main`.
+    /// The full name, such as `refs/remotes/origin/main`.
     pub name: String,
     pub commit: CommitId,
-    /// What a symbolic ref points to.
+    /// The ref that a symbolic ref points to.
     pub target: Option<String>,
 }
 
@@ -83,15 +84,10 @@ impl Git {
     pub fn stashes(&self) -> Result<Vec<CommitId>> {
         let listed =
             self.answer(&["rev-list", "--walk-reflogs", "--parents", "refs/stash", "--"])?;
-        let of_line = |line: &str| {
-            let words: Vec<&str> = line.split(' ').collect();
-            [words.first(), words.get(3)]
-                .into_iter()
-                .flatten()
-                .filter_map(|word| commit_id(word))
-                .collect::<Vec<_>>()
-        };
-        Ok(listed.unwrap_or_default().lines().flat_map(of_line).collect())
+        let listed = listed.unwrap_or_default();
+        // A line is the stash and its parents, of which the third has the untracked files.
+        let wanted = listed.lines().flat_map(|line| line.split(' ').step_by(3).take(2));
+        Ok(wanted.filter_map(commit_id).collect())
     }
 
     /// The newest commit that `commit` shares with any of `others`.
@@ -118,40 +114,29 @@ impl Git {
     /// The id of each version of `path` in `tip` and its ancestors, leaving out those of `known`.
     pub fn versions_of(
         &self,
-        path: &str,
+        path: &RepoPath,
         tip: &CommitId,
         known: Option<&CommitId>,
     ) -> Result<BTreeSet<String>> {
         // Without `--full-history`, git skips a side of a merge whose changes the merge threw away.
         let mut args = vec!["--literal-pathspecs", "rev-list", "--full-history", tip.as_str()];
         args.extend(known.into_iter().flat_map(|known| ["--not", known.as_str()]));
-        args.extend(["--", path]);
+        args.extend(["--", path.as_str()]);
         let names: Vec<String> =
             self.text(&args)?.lines().map(|commit| format!("{commit}:{path}\n")).collect();
         if names.is_empty() {
             return Ok(BTreeSet::new());
         }
-        let found = self.bytes(
-            &["cat-file", "--batch-check=%(objectname) %(objecttype)"],
-            Some(names.concat().as_bytes()),
-        )?;
-        Ok(String::from_utf8_lossy(&found)
-            .lines()
-            .filter_map(|line| line.strip_suffix(" blob"))
-            .map(str::to_owned)
-            .collect())
+        let args = ["cat-file", "--batch-check=%(objectname) %(objecttype)"];
+        let found = self.bytes(&args, Some(names.concat().as_bytes()))?;
+        let found = String::from_utf8_lossy(&found);
+        Ok(found.lines().filter_map(|line| line.strip_suffix(" blob")).map(str::to_owned).collect())
     }
 
     /// The newest commit up to `tip` that changed `path`.
-    pub fn last_change(&self, path: &str, tip: &CommitId) -> Result<Option<CommitId>> {
-        Ok(commit_id(&self.text(&[
-            "--literal-pathspecs",
-            "rev-list",
-            "-1",
-            tip.as_str(),
-            "--",
-            path,
-        ])?))
+    pub fn last_change(&self, path: &RepoPath, tip: &CommitId) -> Result<Option<CommitId>> {
+        let args = ["--literal-pathspecs", "rev-list", "-1", tip.as_str(), "--", path];
+        Ok(commit_id(&self.text(&args)?))
     }
 
     pub fn changed_between(&self, a: &CommitId, b: &CommitId) -> Result<Vec<String>> {
@@ -167,43 +152,32 @@ impl Git {
             .collect();
         let exclude = format!("--exclude=/{escaped}");
         let dir = if dir.is_empty() { "." } else { dir };
-        self.fields(&[
-            "--literal-pathspecs",
-            "ls-files",
-            "-z",
-            "-co",
-            "--exclude-standard",
-            &exclude,
-            "--",
-            dir,
-        ])
+        let list = ["--literal-pathspecs", "ls-files", "-z", "-co", "--exclude-standard"];
+        self.fields(&[&list[..], &[&exclude, "--", dir]].concat())
     }
 
-    /// What git ignores, with a directory that is ignored whole as one entry.
-    pub fn list_ignored(&self) -> Result<Vec<String>> {
-        self.fields(&["ls-files", "-z", "-oi", "--exclude-standard", "--directory"])
+    /// Lists the ignored files, with a directory that is ignored whole as one entry.
+    pub fn list_ignored(&self) -> Result<Vec<RepoPath>> {
+        let listed =
+            self.fields(&["ls-files", "-z", "-oi", "--exclude-standard", "--directory"])?;
+        Ok(listed.iter().map(|path| RepoPath::new(path.trim_end_matches('/'))).collect())
     }
 
-    /// The directories that are not ignored and hold no tracked file, empty ones included.
-    pub fn list_untracked_dirs(&self) -> Result<Vec<String>> {
+    /// Lists the directories that are not ignored and hold no tracked file, empty ones included.
+    pub fn list_untracked_dirs(&self) -> Result<Vec<RepoPath>> {
         let listed = self.fields(&["ls-files", "-z", "-o", "--exclude-standard", "--directory"])?;
-        Ok(listed.iter().filter_map(|path| path.strip_suffix('/')).map(str::to_owned).collect())
+        Ok(listed.iter().filter_map(|path| path.strip_suffix('/')).map(RepoPath::new).collect())
     }
 
-    pub fn is_ignored(&self, path: &str) -> Result<bool> {
+    pub fn is_ignored(&self, path: &RepoPath) -> Result<bool> {
         Ok(self.answer(&["check-ignore", "--quiet", "--", path])?.is_some())
     }
 
     /// The directories in the working tree that have `file` in them.
     pub fn dirs_holding(&self, file: &str) -> Result<Vec<PathBuf>> {
-        let found = self.fields(&[
-            "ls-files",
-            "-z",
-            "-co",
-            "--exclude-standard",
-            "--",
-            &format!(":(glob)**/{file}"),
-        ])?;
+        let pattern = format!(":(glob)**/{file}");
+        let found =
+            self.fields(&["ls-files", "-z", "-co", "--exclude-standard", "--", &pattern])?;
         let dirs = found.iter().filter_map(|path| path.strip_suffix(file));
         Ok(dirs.map(|dir| self.root().join(dir).components().collect()).collect())
     }
@@ -212,27 +186,24 @@ impl Git {
     pub fn write_index(&self, commit: &CommitId, to: &Path) -> Result<()> {
         let args =
             ["-c", "core.splitIndex=false", "read-tree", "--no-sparse-checkout", commit.as_str()];
-        let output =
-            super::finish(super::command(self.root()).env("GIT_INDEX_FILE", to).args(args), None)?;
-        super::succeeded(output, &args).map(drop)
+        run(command(self.root()).env("GIT_INDEX_FILE", to), &args, None).map(drop)
     }
 
     /// A pack, with its index, of every commit and tag that leads to `commit` or has a tag, and of the
     /// files of `commit` alone.
     pub fn write_pack(&self, commit: &CommitId, to: &Path) -> Result<()> {
-        let mut objects = self.bytes(&["rev-list", commit.as_str(), "--tags", "--"], None)?;
-        objects.extend(self.bytes(
+        let mut objects = Vec::new();
+        for args in [
+            &["rev-list", commit.as_str(), "--tags", "--"][..],
             &["rev-list", "--objects", "--missing=allow-any", "-1", commit.as_str(), "--"],
-            None,
-        )?);
-        objects.extend(self.bytes(&["for-each-ref", "--format=%(objectname)", "refs/tags"], None)?);
+            &["for-each-ref", "--format=%(objectname)", "refs/tags"],
+        ] {
+            objects.extend(self.bytes(args, None)?);
+        }
         let pack =
             std::fs::File::create(to).with_context(|| format!("cannot write {}", to.display()))?;
         let args = ["pack-objects", "--stdout", "--quiet", "--window=0", "--compression=1"];
-        super::succeeded(
-            super::finish(super::command(self.root()).args(args).stdout(pack), Some(&objects))?,
-            &args,
-        )?;
+        run(command(self.root()).stdout(pack), &args, Some(&objects))?;
         self.bytes(&["index-pack", crate::project::as_text(to)?], None).map(drop)
     }
 
@@ -240,7 +211,7 @@ impl Git {
         self.answer(&["config", "--get", key])
     }
 
-    /// Where git looks for hooks, which `core.hooksPath` may have moved.
+    /// The directory in which git looks for hooks, which `core.hooksPath` may have moved.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
         Ok(self.root().join(self.text(&["rev-parse", "--git-path", "hooks"])?))
     }

@@ -8,13 +8,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Content, FileContent, FileEdits, Files};
+use super::{BTreeMap, FileContent, FileEdits, Files, TreeContent};
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, PathFrom, RepoPath};
 use crate::os::file;
 use crate::project::git::Git;
 
-/// What stands at `path` below `root`. Behind a link there is nothing.
+/// Reads the file or symlink at `path` under `root`. A path behind a symlink counts as absent.
 pub fn read(root: &Path, path: &str) -> Result<FileContent> {
     let full = root.join(path);
     let found = fs::symlink_metadata(&full)
@@ -29,10 +29,14 @@ pub fn read(root: &Path, path: &str) -> Result<FileContent> {
 }
 
 /// Removals come first, so that a file can take the place of a directory.
-pub fn write(root: &Path, changes: &FileEdits, kind: file::WriteMode) -> Result<()> {
+pub fn write<Root>(
+    root: &Path,
+    changes: &BTreeMap<PathFrom<Root>, FileContent>,
+    kind: file::WriteMode,
+) -> Result<()> {
     for (path, _) in changes.iter().filter(|(_, version)| version.is_none()) {
         if read(root, path)?.is_some() {
-            file::remove(&root.join(path))?;
+            file::remove(&root.join(path.as_str()))?;
             let mut dirs = path::ancestors(path::parent(path)).filter(|at| !at.is_empty());
             let _ = dirs.try_for_each(|dir| fs::remove_dir(root.join(dir)));
         }
@@ -50,8 +54,9 @@ fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::WriteMode) -> Re
         let _ = fs::remove_file(full);
         return std::os::unix::fs::symlink(OsStr::from_bytes(bytes), full).with_context(context);
     }
-    let before =
-        fs::symlink_metadata(full).ok().filter(|it| Mode::from_bits(it.mode()) == Some(mode));
+    let before = fs::symlink_metadata(full)
+        .ok()
+        .filter(|metadata| Mode::from_bits(metadata.mode()) == Some(mode));
     file::write(
         full,
         bytes,
@@ -63,7 +68,7 @@ fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::WriteMode) -> Re
 }
 
 /// `changes` to `before`, as `git apply` takes them at the top of the tree.
-pub fn patch(before: Content<'_>, changes: &FileEdits) -> Result<Vec<u8>> {
+pub fn patch(before: TreeContent<'_>, changes: &FileEdits) -> Result<Vec<u8>> {
     if changes.is_empty() {
         return Ok(Vec::new());
     }
@@ -84,11 +89,15 @@ pub enum Rebased {
 
 /// Carries `changes` to `base` over to `now`.
 pub fn rebase(changes: &FileEdits, base: &Files, now: &Files) -> Result<Rebased> {
-    let (mut merged, mut clashes) = (FileEdits::new(), Vec::new());
+    let mut merged = FileEdits::new();
+    let mut clashes = Vec::new();
     for (path, theirs) in changes {
-        let (base, ours) = (base.version(path)?, now.version(path)?);
-        let stays = |other: &str| now.get(other).is_some() && changes.get(other) != Some(&None);
-        let is_in_the_way = now.below(path).chain(path::ancestors(path::parent(path))).any(stays);
+        let base = base.version(path)?;
+        let ours = now.version(path)?;
+        let stays =
+            |other: &RepoPath| now.get(other).is_some() && changes.get(other) != Some(&None);
+        let is_in_the_way =
+            now.under(path).any(stays) || path.parent().ancestors().any(|dir| stays(&dir));
         let version = match (&base, &ours, theirs) {
             _ if theirs.is_some() && is_in_the_way => None,
             _ if ours == *theirs => continue,
@@ -102,8 +111,8 @@ pub fn rebase(changes: &FileEdits, base: &Files, now: &Files) -> Result<Rebased>
             _ => None,
         };
         match version {
-            Some(version) => drop(merged.insert(path.clone(), version)),
-            None => clashes.push(path.clone()),
+            Some(version) => merged.extend([(path.clone(), version)]),
+            None => clashes.push(path.to_string()),
         }
     }
     Ok(if clashes.is_empty() { Rebased::Merged(merged) } else { Rebased::Conflicts(clashes) })

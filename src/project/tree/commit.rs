@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::files::{Entry, Files, Source};
+use super::files::{BlobSource, Files, TreeEntry};
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::problem::{problem, tree_problem};
 use crate::model::record::CommitId;
 use crate::project::Project;
@@ -20,15 +20,16 @@ pub(super) fn add(files: &mut Files, project: &Project, commit: &CommitId) -> Re
             "leave out the revision",
         )
     })?;
-    add_from(files, git, commit, "")
+    add_from(files, git, commit, &RepoPath::default())
 }
 
-fn add_from(files: &mut Files, git: &Git, commit: &CommitId, dir: &str) -> Result<()> {
+fn add_from(files: &mut Files, git: &Git, commit: &CommitId, dir: &RepoPath) -> Result<()> {
     let uses_lfs = git.common_dir().join("lfs/objects").is_dir();
-    let (mut regular, mut has_conversions) = (Vec::new(), false);
-    let all = git.list_commit(commit, "")?;
+    let mut regular = Vec::new();
+    let mut has_conversions = false;
+    let all = git.list_commit(commit, &RepoPath::default())?;
     for listed in &all {
-        let path = path::join(dir, &listed.path);
+        let path = dir.join(&listed.path);
         let Some(mode) = listed.mode else {
             add_submodule(files, &listed.id, &path)?;
             continue;
@@ -44,8 +45,8 @@ fn add_from(files: &mut Files, git: &Git, commit: &CommitId, dir: &str) -> Resul
         if mode != Mode::Link && stored.is_none() {
             regular.push(listed.path.as_str());
         }
-        let source = stored.unwrap_or(Source::Blob(git.clone()));
-        files.insert(path, Entry { mode, id: listed.id.clone(), source });
+        let source = stored.unwrap_or(BlobSource::Git(git.clone()));
+        files.insert(path, TreeEntry { mode, id: listed.id.clone(), source });
     }
     if has_conversions {
         let converted = git.converted(commit, &regular)?;
@@ -57,15 +58,17 @@ fn add_from(files: &mut Files, git: &Git, commit: &CommitId, dir: &str) -> Resul
                 files.format.blob_id(opened.metadata()?.len(), opened)
             };
             let id = hash().with_context(|| format!("cannot check out {name}"))?;
-            let source = Source::CheckedOut(checked_out.clone(), name.clone());
-            files.replace_content(&path::join(dir, &name), id, source);
+            if let Some(entry) = files.entries.get_mut(&dir.join(&name)) {
+                entry.id = id;
+                entry.source = BlobSource::CheckedOut(checked_out.clone(), name);
+            }
         }
     }
     Ok(())
 }
 
 /// A submodule that is not checked out stays empty, as it is in the working tree.
-fn add_submodule(files: &mut Files, commit: &str, dir: &str) -> Result<()> {
+fn add_submodule(files: &mut Files, commit: &str, dir: &RepoPath) -> Result<()> {
     let on_disk = files.on_disk(dir);
     let Some(git) = Git::discover(&on_disk)?.filter(|git| git.root() == on_disk) else {
         return Ok(());
@@ -80,16 +83,12 @@ fn add_submodule(files: &mut Files, commit: &str, dir: &str) -> Result<()> {
 }
 
 /// The downloaded content behind a git-lfs pointer.
-fn lfs_object(git: &Git, blob: &str) -> Option<Source> {
+fn lfs_object(git: &Git, blob: &str) -> Option<BlobSource> {
     let pointer = String::from_utf8(git.blob(blob).ok()??).ok()?;
     let rest = pointer.strip_prefix("version https://git-lfs")?;
-    let id: Digest = rest
-        .lines()
-        .find_map(|line| line.strip_prefix("oid sha256:"))?
-        .to_owned()
-        .try_into()
-        .ok()?;
+    let id = rest.lines().find_map(|line| line.strip_prefix("oid sha256:"))?;
+    let id = Digest::try_from(id.to_owned()).ok()?;
     let id = id.as_str();
     let object = git.common_dir().join(format!("lfs/objects/{}/{}/{id}", &id[..2], &id[2..4]));
-    object.is_file().then(|| Source::Elsewhere(Arc::new(object)))
+    object.is_file().then(|| BlobSource::Lfs(Arc::new(object)))
 }

@@ -1,26 +1,27 @@
-//! All that an agent is shown.
+//! The files that an agent is shown.
 
 use anyhow::Result;
 
 use super::{FileContent, FileEdits, Files};
+use crate::model::path::RepoPath;
 
 /// A tree, and the files of `.keep/` that go with it.
 #[derive(Clone, Copy)]
-pub struct Content<'a> {
+pub struct TreeContent<'a> {
     pub files: &'a Files,
     pub store: &'a FileEdits,
 }
 
-impl Content<'_> {
-    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
-        self.files.iter().map(|(path, _)| path).chain(self.store.keys().map(String::as_str))
+impl TreeContent<'_> {
+    pub(super) fn paths(&self) -> impl Iterator<Item = &RepoPath> {
+        self.files.iter().map(|(path, _)| path).chain(self.store.keys())
     }
 
-    pub(super) fn version(&self, path: &str) -> Result<FileContent> {
+    pub(super) fn version(&self, path: &RepoPath) -> Result<FileContent> {
         self.store.get(path).map_or_else(|| self.files.version(path), |held| Ok(held.clone()))
     }
 
-    pub fn has(&self, path: &str, found: &FileContent) -> bool {
+    pub fn has(&self, path: &RepoPath, found: &FileContent) -> bool {
         match (self.files.get(path), found) {
             (Some(entry), Some((mode, bytes))) => {
                 entry.mode == *mode && entry.id == self.files.format.id_of(bytes)
@@ -31,7 +32,7 @@ impl Content<'_> {
     }
 }
 
-impl<'a> From<&'a Files> for Content<'a> {
+impl<'a> From<&'a Files> for TreeContent<'a> {
     fn from(files: &'a Files) -> Self {
         static NONE: FileEdits = FileEdits::new();
         Self { files, store: &NONE }

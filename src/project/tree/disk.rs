@@ -1,4 +1,4 @@
-//! The files on disk. Each is looked at, whatever git's index claims, and read only if its stamp is new.
+//! Scans the files on disk. Each is looked at, whatever git's index claims, and read only if its stat is new.
 
 use std::collections::HashMap;
 use std::fs;
@@ -9,17 +9,17 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use walkdir::{DirEntry, WalkDir};
 
-use super::files::{Entry, Files, Source};
+use super::files::{BlobSource, Files, TreeEntry};
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::os::file_stat::FileStat;
 use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file};
 use crate::project::git::Git;
 use crate::project::{Project, as_text, cargo};
 
-struct Known {
-    stamp: FileStat,
+struct HashedFile {
+    stat: FileStat,
     id: String,
     in_use: bool,
 }
@@ -27,7 +27,7 @@ struct Known {
 pub(super) struct Scanner {
     path: PathBuf,
     /// Loaded on first use: a commit may need nothing from the disk.
-    known: Option<HashMap<String, Known>>,
+    known: Option<HashMap<RepoPath, HashedFile>>,
     learned: bool,
     started: SystemTime,
 }
@@ -42,7 +42,7 @@ impl Scanner {
         }
     }
 
-    /// With `complete`, whatever was not asked about is gone and is forgotten.
+    /// Saves the hashes. After a `complete` scan, a file that was not asked about is gone and is forgotten.
     pub(super) fn save(self, complete: bool) -> Result<()> {
         let Some(known) = self.known.filter(|_| self.learned) else {
             return Ok(());
@@ -50,24 +50,24 @@ impl Scanner {
         let wanted = known.iter().filter(|(_, known)| known.in_use || !complete);
         cache::save(
             &self.path,
-            &wanted.map(|(path, known)| (path, known.stamp, &known.id)).collect::<Vec<_>>(),
+            &wanted.map(|(path, known)| (path, known.stat, &known.id)).collect::<Vec<_>>(),
         )
     }
 
     pub(super) fn add_working_tree(&mut self, files: &mut Files, project: &Project) -> Result<()> {
         if let Some(git) = &project.git {
-            self.add_listed(files, git, "", &project.in_tree("target"))?;
+            self.add_listed(files, git, "", &project.workspace.join("target"))?;
         }
         // A workspace that its repository ignores whole, as under a dotfiles repository, is not in it.
-        if files.get(&project.in_tree("Cargo.toml")).is_none() {
+        if files.get(&project.workspace.join("Cargo.toml")).is_none() {
             self.add_walked(files, &project.workspace, |entry| !is_build_output(entry))?;
         }
-        files.drop_what_lies_behind_links();
+        files.remove_files_behind_links();
         Ok(())
     }
 
     fn add_listed(&mut self, files: &mut Files, git: &Git, dir: &str, skipped: &str) -> Result<()> {
-        let top = files.locate("", as_text(git.root())?);
+        let top = files.resolve_absolute(as_text(git.root())?);
         let listed = git.list_working(dir, skipped)?;
         // Build output that nobody told git to ignore.
         let tagged: Vec<&str> =
@@ -78,9 +78,9 @@ impl Scanner {
             listed.iter().filter(|name| !output.iter().any(|dir| path::is_within(name, dir)))
         {
             let path = if top.is_empty() {
-                name.trim_end_matches('/').to_owned()
+                RepoPath::new(name.trim_end_matches('/'))
             } else {
-                files.locate(&top, name)
+                files.resolve_relative(&top, name)
             };
             if self.add_file(files, &path)? || !files.on_disk(&path).join(".git").exists() {
                 continue;
@@ -97,7 +97,7 @@ impl Scanner {
     fn add_walked(
         &mut self,
         files: &mut Files,
-        dir: &str,
+        dir: &RepoPath,
         wanted: impl Fn(&DirEntry) -> bool,
     ) -> Result<()> {
         let root = files.on_disk(dir);
@@ -108,28 +108,28 @@ impl Scanner {
         for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(enter) {
             let entry = entry.with_context(|| format!("cannot list {}", root.display()))?;
             if let Some(full) = entry.path().to_str().filter(|_| !entry.file_type().is_dir()) {
-                self.add_file(files, &files.locate("", full))?;
+                self.add_file(files, &files.resolve_absolute(full))?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn add_everything(&mut self, files: &mut Files, dir: &str) -> Result<()> {
-        self.add_walked(files, &files.real(dir), |_| true)
+    pub(super) fn add_everything(&mut self, files: &mut Files, dir: &RepoPath) -> Result<()> {
+        self.add_walked(files, &files.resolve_links(dir), |_| true)
     }
 
     /// Adds what `pattern` names below `dir`: a file, a directory or a glob.
     pub(super) fn add_matching(
         &mut self,
         files: &mut Files,
-        dir: &str,
+        dir: &RepoPath,
         pattern: &str,
     ) -> Result<()> {
         let fixed: Vec<&str> =
             pattern.split('/').take_while(|part| !part.contains(['*', '?', '[', '{'])).collect();
-        let start = path::join(dir, &fixed.join("/"));
+        let start = dir.join(&fixed.join("/"));
         // A link must not lead a repository's config to the rest of the machine.
-        file::join_no_symlinks(&files.on_disk(""), &start)?;
+        file::join_no_symlinks(&files.on_disk(&RepoPath::default()), &start)?;
         if self.add_file(files, &start)? {
             return Ok(());
         }
@@ -147,8 +147,11 @@ impl Scanner {
     /// Adds Rust sources that links reach outside the tree. A link to anything else there dangles in the
     /// copy, so that a repository cannot hand its tests the user's other files.
     pub(super) fn add_linked_sources(&mut self, files: &mut Files) -> Result<()> {
-        let targets: Vec<String> =
-            files.links().map(|link| files.real(link)).filter(|to| path::is_outside(to)).collect();
+        let targets: Vec<RepoPath> = files
+            .links()
+            .map(|link| files.resolve_links(link))
+            .filter(|to| path::is_outside(to))
+            .collect();
         for target in targets {
             if path::is_rust(&target) {
                 self.add_file(files, &target)?;
@@ -164,9 +167,9 @@ impl Scanner {
     }
 
     /// Adds a path dependency from outside the tree, with the workspace that it may inherit from.
-    pub(super) fn add_outside_package(&mut self, files: &mut Files, dir: &str) -> Result<()> {
+    pub(super) fn add_outside_package(&mut self, files: &mut Files, dir: &RepoPath) -> Result<()> {
         let on_disk = files.on_disk(dir);
-        if !on_disk.join("Cargo.toml").is_file() || !files.wants(&path::join(dir, "Cargo.toml")) {
+        if !on_disk.join("Cargo.toml").is_file() || !files.wants(&dir.join("Cargo.toml")) {
             return Ok(());
         }
         let top = cargo::workspace_root(&on_disk).unwrap_or(on_disk);
@@ -175,16 +178,16 @@ impl Scanner {
             let inside = path::relative(as_text(git.root())?, as_text(&top)?);
             self.add_listed(files, &git, &inside, &path::join(&inside, "target"))?;
         }
-        if files.wants(&path::join(dir, "Cargo.toml")) {
-            self.add_walked(files, &files.locate("", as_text(&top)?), |entry| {
+        if files.wants(&dir.join("Cargo.toml")) {
+            self.add_walked(files, &files.resolve_absolute(as_text(&top)?), |entry| {
                 !is_build_output(entry)
             })?;
         }
         Ok(())
     }
 
-    /// False if `path` is a directory or is not there.
-    pub(super) fn add_file(&mut self, files: &mut Files, path: &str) -> Result<bool> {
+    /// Returns false if `path` is a directory or is not there.
+    pub(super) fn add_file(&mut self, files: &mut Files, path: &RepoPath) -> Result<bool> {
         if !files.wants(path) {
             return Ok(true);
         }
@@ -197,9 +200,9 @@ impl Scanner {
         let Some(mode) = Mode::from_bits(found.mode()) else {
             return Ok(false);
         };
-        let stamp = FileStat::new(&found);
+        let stat = FileStat::new(&found);
         let known = self.known.get_or_insert_with(|| load(&self.path));
-        let id = if let Some(known) = known.get_mut(path).filter(|known| known.stamp == stamp) {
+        let id = if let Some(known) = known.get_mut(path).filter(|known| known.stat == stat) {
             known.in_use = true;
             known.id.clone()
         } else {
@@ -210,20 +213,23 @@ impl Scanner {
                     .and_then(|opened| files.format.blob_id(found.len(), opened)),
             };
             let id = id.with_context(context)?;
-            if stamp.is_settled(self.started) {
-                known.insert(path.to_owned(), Known { stamp, id: id.clone(), in_use: true });
+            if stat.is_settled(self.started) {
+                known.insert(path.to_owned(), HashedFile { stat, id: id.clone(), in_use: true });
                 self.learned = true;
             }
             id
         };
-        files.insert(path.to_owned(), Entry { mode, id, source: Source::Disk });
+        files.insert(path.to_owned(), TreeEntry { mode, id, source: BlobSource::Disk });
         Ok(true)
     }
 }
 
-fn load(path: &Path) -> HashMap<String, Known> {
-    let saved: Vec<(String, FileStat, String)> = cache::load(path).unwrap_or_default();
-    saved.into_iter().map(|(path, stamp, id)| (path, Known { stamp, id, in_use: false })).collect()
+fn load(path: &Path) -> HashMap<RepoPath, HashedFile> {
+    let saved: Vec<(RepoPath, FileStat, String)> = cache::load(path).unwrap_or_default();
+    saved
+        .into_iter()
+        .map(|(path, stat, id)| (path, HashedFile { stat, id, in_use: false }))
+        .collect()
 }
 
 /// A `target` beside a manifest, or any directory that is tagged as a cache. `src/target/` is neither.

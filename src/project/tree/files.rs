@@ -12,63 +12,59 @@ use tempfile::TempDir;
 use super::{FileContent, FileEdits};
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, MirrorPath, RepoPath};
 use crate::model::problem::problem;
 use crate::project::git::{Git, ObjectFormat};
+use crate::project::source::module_tree::{self, ModuleFilter};
 use crate::project::{Project, as_text};
 
+/// The number of symlinks that Linux follows before it calls them a loop.
+const MOST_LINKS: usize = 40;
+
 #[derive(Clone)]
-pub struct Entry {
+pub struct TreeEntry {
     pub mode: Mode,
     /// The git blob id of its bytes, or of a link's target.
     pub id: String,
-    pub(super) source: Source,
+    pub(super) source: BlobSource,
 }
 
 #[derive(Clone)]
-pub(super) enum Source {
+pub(super) enum BlobSource {
     Disk,
-    Blob(Git),
+    Git(Git),
     /// A file that git-lfs holds outside the commit.
-    Elsewhere(Arc<PathBuf>),
+    Lfs(Arc<PathBuf>),
     /// A file that `.gitattributes` converts, by its path in a temporary checkout.
     CheckedOut(Arc<TempDir>, String),
     Memory(Arc<[u8]>),
 }
 
-/// Paths are from the root of the tree. Those of path dependencies outside it start with `..`.
 pub struct Files {
-    /// The root's absolute path, without its first `/`.
-    root: String,
-    /// `.keep/` is not part of the code under test.
-    store: String,
+    root: MirrorPath,
+    /// The path of `.keep/`, which is not part of the code under test.
+    store: RepoPath,
     pub format: ObjectFormat,
-    entries: BTreeMap<String, Entry>,
+    pub(super) entries: BTreeMap<RepoPath, TreeEntry>,
 }
 
 impl Files {
     pub(super) fn new(project: &Project) -> Result<Self> {
         Ok(Self {
-            root: path::join("", as_text(&project.root)?),
-            store: project.in_tree(".keep"),
+            root: MirrorPath::default().join(as_text(&project.root)?),
+            store: project.workspace.join(".keep"),
             format: project.git.as_ref().map(Git::format).unwrap_or_default(),
             entries: BTreeMap::new(),
         })
     }
 
-    pub(super) fn wants(&self, path: &str) -> bool {
-        !path::is_within(path, &self.store) && !self.entries.contains_key(path)
+    pub(super) fn wants(&self, path: &RepoPath) -> bool {
+        !path.is_within(&self.store) && !self.entries.contains_key(path)
     }
 
-    pub(super) fn insert(&mut self, path: String, entry: Entry) {
+    pub(super) fn insert(&mut self, path: RepoPath, entry: TreeEntry) {
         if self.wants(&path) {
             self.entries.insert(path, entry);
-        }
-    }
-
-    pub(super) fn replace_content(&mut self, path: &str, id: String, source: Source) {
-        if let Some(entry) = self.entries.get_mut(path) {
-            (entry.id, entry.source) = (id, source);
         }
     }
 
@@ -76,146 +72,152 @@ impl Files {
         for (path, change) in changes {
             self.entries.remove(path);
             if let Some((mode, bytes)) = change {
-                let source = Source::Memory(bytes[..].into());
-                self.insert(
-                    path.clone(),
-                    Entry { mode: *mode, id: self.format.id_of(bytes), source },
-                );
+                let source = BlobSource::Memory(bytes[..].into());
+                let id = self.format.id_of(bytes);
+                self.insert(path.clone(), TreeEntry { mode: *mode, id, source });
             }
         }
     }
 
-    /// git still lists the files of a directory that has been replaced by a link.
-    pub(super) fn drop_what_lies_behind_links(&mut self) {
-        let behind: Vec<String> =
-            self.links().flat_map(|link| self.below(link)).map(str::to_owned).collect();
-        behind.iter().for_each(|path| drop(self.entries.remove(path)));
-    }
-
-    pub fn get(&self, path: &str) -> Option<&Entry> {
-        self.entries.get(path)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Entry)> {
-        self.entries.iter().map(|(path, entry)| (path.as_str(), entry))
-    }
-
-    pub fn links(&self) -> impl Iterator<Item = &str> {
-        self.iter().filter(|(_, entry)| entry.mode == Mode::Link).map(|(path, _)| path)
-    }
-
-    /// The paths inside `dir`, at any depth.
-    pub fn below<'a>(&'a self, dir: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-        // `0` is the character after `/`.
-        let range = match dir {
-            "" => (Bound::Unbounded, Bound::Unbounded),
-            _ => (Bound::Included(format!("{dir}/")), Bound::Excluded(format!("{dir}0"))),
-        };
-        let everything = dir.is_empty();
-        let paths = self.entries.range(range).map(|(path, _)| path.as_str());
-        paths.filter(move |path| !(everything && path::is_outside(path)))
-    }
-
-    /// The absolute path on the host, without its first `/`. A copy uses it below its own root, so that
-    /// relative paths between the tree and what lies outside it keep working.
-    pub fn rooted(&self, path: &str) -> String {
-        match path::is_outside(path) || path.is_empty() || self.root.is_empty() {
-            true => path::join(&self.root, path),
-            false => format!("{}/{path}", self.root),
+    /// Git still lists the files of a directory that has been replaced by a symlink.
+    pub(super) fn remove_files_behind_links(&mut self) {
+        let behind: Vec<_> = self.links().flat_map(|link| self.under(link)).cloned().collect();
+        for path in &behind {
+            self.entries.remove(path);
         }
     }
 
-    /// The reverse of [`Self::rooted`].
-    pub fn unrooted(&self, rooted: &str) -> String {
-        path::relative(&self.root, rooted)
+    pub fn get(&self, path: &RepoPath) -> Option<&TreeEntry> {
+        self.entries.get(path)
     }
 
-    pub fn on_disk(&self, path: &str) -> PathBuf {
-        PathBuf::from(format!("/{}", self.rooted(path)))
+    pub fn iter(&self) -> impl Iterator<Item = (&RepoPath, &TreeEntry)> {
+        self.entries.iter()
     }
 
-    /// Where a path that a file in `dir` spells out, relative or absolute, leads.
-    pub fn locate(&self, dir: &str, written: &str) -> String {
-        let from = if written.starts_with('/') { String::new() } else { self.rooted(dir) };
-        // Like the system, treat `..` at the top as the top.
-        let rooted = path::join(&from, written);
-        self.unrooted(
-            rooted
-                .split('/')
-                .skip_while(|part| *part == "..")
-                .collect::<Vec<_>>()
-                .join("/")
-                .as_str(),
-        )
+    pub fn links(&self) -> impl Iterator<Item = &RepoPath> {
+        self.iter().filter(|(_, entry)| entry.mode == Mode::Link).map(|(path, _)| path)
     }
 
-    /// `path` with every link in it followed.
-    pub fn real(&self, path: &str) -> String {
-        let mut path = path.to_owned();
-        // As many as Linux follows before it calls them a loop.
-        for _ in 0..40 {
+    pub fn is_link(&self, path: &RepoPath) -> bool {
+        self.get(path).is_some_and(|entry| entry.mode == Mode::Link)
+    }
+
+    /// Lists the files inside `dir`, at any depth.
+    pub fn under<'a>(&'a self, dir: &RepoPath) -> impl Iterator<Item = &'a RepoPath> + use<'a> {
+        let is_root = dir.is_empty();
+        // `0` is the character after `/`.
+        let [start, end] = ['/', '0'].map(|last| RepoPath::new(format!("{dir}{last}")));
+        let range = match is_root {
+            true => (Bound::Unbounded, Bound::Unbounded),
+            false => (Bound::Included(start), Bound::Excluded(end)),
+        };
+        let paths = self.entries.range(range).map(|(path, _)| path);
+        paths.filter(move |path| !(is_root && path::is_outside(path)))
+    }
+
+    pub fn to_mirror_path(&self, path: &RepoPath) -> MirrorPath {
+        match path::is_outside(path) || path.is_empty() || self.root.is_empty() {
+            true => self.root.join(path),
+            false => MirrorPath::new(format!("{}/{path}", self.root)),
+        }
+    }
+
+    pub fn to_repo_path(&self, path: &MirrorPath) -> RepoPath {
+        RepoPath::new(path.relative_to(&self.root))
+    }
+
+    pub fn on_disk(&self, path: &RepoPath) -> PathBuf {
+        PathBuf::from(format!("/{}", self.to_mirror_path(path)))
+    }
+
+    /// Resolves a path that a file in `dir` spells out, which may be relative or absolute.
+    pub fn resolve_relative(&self, dir: &RepoPath, written: &str) -> RepoPath {
+        match written.starts_with('/') {
+            true => self.resolve_absolute(written),
+            false => self.resolve_absolute(&self.to_mirror_path(dir).join(written)),
+        }
+    }
+
+    /// Resolves a path from the top of the host's file system, where `..` stays at the top.
+    pub fn resolve_absolute(&self, absolute: &str) -> RepoPath {
+        let plain = path::join("", absolute);
+        let parts: Vec<_> = plain.split('/').skip_while(|part| *part == "..").collect();
+        self.to_repo_path(&MirrorPath::new(parts.join("/")))
+    }
+
+    /// Follows every symlink in `path`.
+    pub fn resolve_links(&self, path: &RepoPath) -> RepoPath {
+        let mut path = path.clone();
+        for _ in 0..MOST_LINKS {
             let ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
-            let is_link =
-                |end: &usize| self.get(&path[..*end]).is_some_and(|entry| entry.mode == Mode::Link);
-            let Some(end) = ends.into_iter().find(is_link) else { break };
-            let Ok(target) = self.link_target(&path[..end]) else { break };
-            path = self.locate(&target, path[end..].trim_start_matches('/'));
+            let mut entries = ends.filter_map(|end| self.entries.get_key_value(&path[..end]));
+            let Some((link, _)) = entries.find(|(_, entry)| entry.mode == Mode::Link) else {
+                break;
+            };
+            let Ok(Some((_, written))) = self.version(link) else { break };
+            let target = self.resolve_relative(&link.parent(), &String::from_utf8_lossy(&written));
+            path = self.resolve_relative(&target, path[link.len()..].trim_start_matches('/'));
         }
         path
     }
 
-    fn link_target(&self, link: &str) -> Result<String> {
-        let mut written = Vec::new();
-        self.copy(link, &mut written)?;
-        Ok(self.locate(path::parent(link), &String::from_utf8_lossy(&written)))
+    /// Follows the symlinks in the directories of `path`, and not one at its end.
+    pub fn resolve_parent_links(&self, path: &RepoPath) -> RepoPath {
+        self.resolve_links(&path.parent()).join(path::file_name(path))
     }
 
     /// Whether it is read from a file that may change at any moment.
-    pub fn is_on_disk(&self, path: &str) -> bool {
-        self.get(path).is_some_and(|entry| matches!(entry.source, Source::Disk))
+    pub fn is_on_disk(&self, path: &RepoPath) -> bool {
+        self.get(path).is_some_and(|entry| matches!(entry.source, BlobSource::Disk))
     }
 
-    pub fn is_file(&self, path: &str) -> bool {
-        self.get(&self.real(path)).is_some()
+    pub fn is_file(&self, path: &RepoPath) -> bool {
+        self.get(&self.resolve_links(path)).is_some()
     }
 
-    /// The bytes that opening `path` would give.
-    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let (real, mut bytes) = (self.real(path), Vec::new());
-        self.get(&real).map(|_| self.copy(&real, &mut bytes).map(|()| bytes)).transpose()
+    /// Reads the bytes that opening `path` would give.
+    pub fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        Ok(self.version(&self.resolve_links(path))?.map(|(_, bytes)| bytes))
     }
 
-    /// What stands at `path` itself, with no link followed.
-    pub fn version(&self, path: &str) -> Result<FileContent> {
+    /// Reads the file or symlink at `path` itself.
+    pub fn version(&self, path: &RepoPath) -> Result<FileContent> {
+        let Some(entry) = self.get(path) else { return Ok(None) };
         let mut bytes = Vec::new();
-        self.get(path)
-            .map(|entry| self.copy(path, &mut bytes).map(|()| (entry.mode, bytes)))
-            .transpose()
+        self.copy(path, &mut bytes)?;
+        Ok(Some((entry.mode, bytes)))
     }
 
-    pub fn text(&self, path: &str) -> Option<String> {
+    pub fn text(&self, path: &RepoPath) -> Option<String> {
         crate::os::text::decode(&self.read(path).ok()??, path).ok()
     }
 
-    pub fn toml(&self, path: &str) -> Option<toml::Table> {
+    pub fn toml(&self, path: &RepoPath) -> Option<toml::Table> {
         self.text(path)?.parse().ok()
     }
 
+    /// Whether `file`, which has no symlink in its path, is a module of the crate at `root`.
+    pub fn module_reaches(&self, root: &RepoPath, file: &RepoPath, filter: ModuleFilter) -> bool {
+        let resolve = |path: &str| self.resolve_links(&RepoPath::new(path)).into();
+        module_tree::reaches(root, file, filter, &resolve, &|path| self.text(&RepoPath::new(path)))
+    }
+
     /// Writes out a file's bytes, or a link's target.
-    pub fn copy(&self, path: &str, to: &mut dyn Write) -> Result<()> {
+    pub fn copy(&self, path: &RepoPath, to: &mut dyn Write) -> Result<()> {
         let entry = self.get(path).with_context(|| format!("{path} is not in the tree"))?;
         let from_file = |file: &std::path::Path, to: &mut dyn Write| {
             std::io::copy(&mut std::fs::File::open(file)?, to).map(drop)
         };
         let copied = match &entry.source {
-            Source::Disk if entry.mode == Mode::Link => std::fs::read_link(self.on_disk(path))
+            BlobSource::Disk if entry.mode == Mode::Link => std::fs::read_link(self.on_disk(path))
                 .and_then(|target| to.write_all(target.as_os_str().as_encoded_bytes())),
-            Source::Disk => from_file(&self.on_disk(path), to),
-            Source::Elsewhere(file) => from_file(file, to),
-            Source::CheckedOut(dir, name) => from_file(&dir.path().join(name), to),
-            Source::Memory(bytes) => to.write_all(bytes),
-            Source::Blob(git) if git.copy_blob(&entry.id, to)? => Ok(()),
-            Source::Blob(_) => {
+            BlobSource::Disk => from_file(&self.on_disk(path), to),
+            BlobSource::Lfs(file) => from_file(file, to),
+            BlobSource::CheckedOut(dir, name) => from_file(&dir.path().join(name), to),
+            BlobSource::Memory(bytes) => to.write_all(bytes),
+            BlobSource::Git(git) if git.copy_blob(&entry.id, to)? => Ok(()),
+            BlobSource::Git(_) => {
                 return Err(problem(
                     format!("git does not have the content of {path}"),
                     "run `git fetch`",
@@ -225,18 +227,19 @@ impl Files {
         copied.with_context(|| format!("cannot copy {path}"))
     }
 
-    pub(super) fn differences(&self, other: &Files) -> Vec<String> {
-        let same = |entry: &Entry, other: Option<&Entry>| {
+    pub(super) fn differences(&self, other: &Files) -> Vec<RepoPath> {
+        let same = |entry: &TreeEntry, other: Option<&TreeEntry>| {
             other.is_some_and(|o| (o.mode, &o.id) == (entry.mode, &entry.id))
         };
         let altered = self.iter().filter(|(path, entry)| !same(entry, other.get(path)));
         let gone = other.iter().filter(|(path, _)| self.get(path).is_none());
-        let mut paths: Vec<String> = altered.chain(gone).map(|(path, _)| path.to_owned()).collect();
+        let mut paths: Vec<RepoPath> =
+            altered.chain(gone).map(|(path, _)| path.to_owned()).collect();
         paths.sort();
         paths
     }
 
-    /// One digest for all of the content.
+    /// Hashes all of the content.
     pub fn digest(&self) -> Digest {
         let mut listing = Vec::with_capacity(self.entries.len() * 80);
         // Release 0.1.0 could pass on a stale build. With this, none of its results is about any tree.

@@ -1,4 +1,4 @@
-//! Trees: the code that a run is about.
+//! A tree is the code that a run is about: the working tree, a commit, or a commit with edits.
 
 pub mod changes;
 mod commit;
@@ -15,19 +15,18 @@ use super::Project;
 use super::cargo::config::CargoConfig;
 use super::cargo::layout::Layout;
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, RepoPath, WorkspacePath};
 use crate::model::record::CommitId;
 use crate::os::home::CheckoutDirs;
-pub use content::Content;
+pub use content::TreeContent;
 use disk::Scanner;
-pub use files::{Entry, Files};
+pub use files::Files;
 pub use scratch::Scratch;
 
 /// A file's bytes or a link's target, with `None` for one that is not there.
 pub type FileContent = Option<(Mode, Vec<u8>)>;
 
-/// Files by their paths in the tree.
-pub type FileEdits = BTreeMap<String, FileContent>;
+pub type FileEdits = BTreeMap<RepoPath, FileContent>;
 
 pub enum Tree {
     Working,
@@ -71,7 +70,7 @@ impl Snapshot {
             files.apply(changes);
         }
         // An ignored lock file still says which versions the user builds with.
-        scanner.add_file(&mut files, &project.in_tree("Cargo.lock"))?;
+        scanner.add_file(&mut files, &project.workspace.join("Cargo.lock"))?;
         for pattern in include {
             scanner.add_matching(&mut files, &project.workspace, pattern)?;
         }
@@ -82,7 +81,7 @@ impl Snapshot {
             // A vendored crate's own ignore file may hide files that its checksum list demands.
             scanner.add_everything(&mut files, dir)?;
         }
-        let mut reach = |files: &mut Files, dir: &str| scanner.add_outside_package(files, dir);
+        let mut reach = |files: &mut Files, dir: &RepoPath| scanner.add_outside_package(files, dir);
         let layout =
             Layout::read(&mut files, &project.workspace, &cargo_config.patched, &mut reach)?;
         scanner.save(matches!(tree, Tree::Working))?;
@@ -92,30 +91,32 @@ impl Snapshot {
     /// A tree of `sources` that has no directory on disk.
     #[cfg(test)]
     pub fn in_memory(workspace: &str, sources: &BTreeMap<String, String>) -> Self {
-        let project = Project { root: "/nowhere".into(), workspace: workspace.into(), git: None };
+        let project =
+            Project { root: "/nowhere".into(), workspace: RepoPath::new(workspace), git: None };
         let mut files = Files::new(&project).unwrap();
         let edit = |(path, text): (&String, &String)| {
-            (path.clone(), Some((Mode::File, text.clone().into_bytes())))
+            (RepoPath::new(path), Some((Mode::File, text.clone().into_bytes())))
         };
         files.apply(&sources.iter().map(edit).collect());
+        let workspace = &project.workspace;
         let cargo_config = CargoConfig::read(&files, workspace).unwrap();
         let layout = Layout::read(&mut files, workspace, &cargo_config.patched, &mut |_, _| Ok(()));
         Self { files, layout: layout.unwrap(), cargo_config, head: None }
     }
 
-    /// A file's text, by its path from the workspace root.
-    pub fn source(&self, from_workspace: &str) -> Option<String> {
-        self.files.text(&path::join(&self.layout.workspace, from_workspace))
+    pub fn source(&self, path: &WorkspacePath) -> Option<String> {
+        self.files.text(&self.layout.workspace.join(path))
     }
 
-    /// What turns `other` into this.
+    /// Reads the edits that turn `other` into this.
     pub fn changes_from(&self, other: &Snapshot) -> Result<FileEdits> {
-        let with_version = |path: String| self.files.version(&path).map(|version| (path, version));
+        let with_version =
+            |path: RepoPath| self.files.version(&path).map(|version| (path, version));
         self.differences(other).into_iter().map(with_version).collect()
     }
 
-    /// The paths in the repository at which the two differ, in order.
-    pub fn differences(&self, other: &Snapshot) -> Vec<String> {
+    /// Lists the paths in the repository at which the two differ, in order.
+    pub fn differences(&self, other: &Snapshot) -> Vec<RepoPath> {
         let mut paths = self.files.differences(&other.files);
         paths.retain(|path| !path::is_outside(path));
         paths

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{FailureEvidence, MOST_NAMED};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::os::{file, text};
 use crate::project::Project;
 use crate::project::tree::Snapshot;
@@ -19,18 +19,17 @@ pub fn ignored(
     jobs: &[&Job],
 ) -> Result<Option<String>> {
     let Some(git) = &project.git else { return Ok(None) };
-    let mut ignored: Vec<String> =
-        git.list_ignored()?.iter().map(|listed| listed.trim_end_matches('/').to_owned()).collect();
+    let mut ignored = git.list_ignored()?;
     ignored.retain(|file| {
         let is_copied =
-            snapshot.files.get(file).is_some() || snapshot.files.below(file).next().is_some();
+            snapshot.files.get(file).is_some() || snapshot.files.under(file).next().is_some();
         let is_ours_or_cargos =
             path::file_name(file) == "target" || file.split('/').any(|part| part == ".keep");
         let is_pinned = jobs.iter().any(|job| {
-            let dir = snapshot.layout.member(&job.placement.package).map_or("", |it| &it.dir);
-            job.test_files.files().any(|pinned| pinned.path.below(dir) == *file)
+            let dir = snapshot.layout.dir_of(&job.placement.package);
+            job.test_files.files().any(|pinned| pinned.path.under(&dir) == *file)
         });
-        path::is_within(file, &project.workspace) && !is_copied && !is_ours_or_cargos && !is_pinned
+        file.is_within(&project.workspace) && !is_copied && !is_ours_or_cargos && !is_pinned
     });
     let lacks_a_file = evidence.says(NOT_FOUND);
     // A library that reads a `.env` names the variable that it lacks, and not the file.
@@ -44,7 +43,7 @@ pub fn ignored(
                 evidence.says_word(key) || evidence.sources.contains(&format!("\"{key}\""))
             })
     };
-    let is_named = |file: &String| {
+    let is_named = |file: &RepoPath| {
         let name = path::file_name(file);
         lacks_a_file && evidence.said.contains(name)
             || ['"', '/'].iter().any(|start| evidence.sources.contains(&format!("{start}{name}\"")))
@@ -56,7 +55,7 @@ pub fn ignored(
     } else {
         ignored.retain(|file| !path::file_name(file).starts_with('.'));
     }
-    let quoted = |file: &String| format!("{:?}", path::relative(&project.workspace, file));
+    let quoted = |file: &RepoPath| format!("{:?}", file.in_workspace(&project.workspace));
     let listed: Vec<String> = ignored.iter().take(MOST_NAMED).map(quoted).collect();
     Ok((!listed.is_empty()).then(|| {
         format!(
@@ -70,12 +69,12 @@ pub fn ignored(
 pub fn empty_dirs(project: &Project, snapshot: &Snapshot) -> Result<Option<String>> {
     let Some(git) = &project.git else { return Ok(None) };
     let untracked = git.list_untracked_dirs()?;
-    let is_empty = |dir: &&String| {
-        snapshot.files.below(dir).next().is_none()
-            && !["target", ".keep"].iter().any(|own| path::is_within(dir, &project.in_tree(own)))
+    let is_empty = |dir: &&RepoPath| {
+        snapshot.files.under(dir).next().is_none()
+            && !["target", ".keep"].iter().any(|own| dir.is_within(&project.workspace.join(own)))
     };
     let empty: Vec<&str> =
-        untracked.iter().filter(is_empty).map(String::as_str).take(MOST_NAMED).collect();
+        untracked.iter().filter(is_empty).map(RepoPath::as_str).take(MOST_NAMED).collect();
     Ok((!empty.is_empty()).then(|| {
         format!(
             "an empty directory is not copied, as git does not hold one; if this needs {}, put a \

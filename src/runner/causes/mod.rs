@@ -30,12 +30,12 @@ const MOST_NAMED: usize = 5;
 /// The project's sources are searched for names up to this many bytes.
 const MOST_SEARCHED: usize = 16 << 20;
 
-/// What the red cases of a run printed, and the code that they ran.
+/// The output of a run's failed tests, and the code that they ran.
 struct FailureEvidence {
     said: String,
     /// The sources of the red tests, and each file in which a failure lies.
     nearby: String,
-    /// Those, and the product's sources.
+    /// The text of `nearby`, and the product's sources.
     sources: String,
 }
 
@@ -54,7 +54,7 @@ pub fn is_of_our_arguments(result: &TestResult) -> bool {
     result.message.contains(FIRST_ARGUMENT) || result.output.contains(FIRST_ARGUMENT)
 }
 
-/// For a run of `jobs`, which are kept tests or candidates.
+/// Collects the hints for a run of `jobs`, which are kept tests or candidates.
 pub fn hints_for_run(
     project: &Project,
     snapshot: &Snapshot,
@@ -103,7 +103,7 @@ pub fn hints(
         hints.push(TIMEOUT.to_owned());
     }
     let backtraces = ["Backtrace", "backtrace::"];
-    if evidence.says(&backtraces) || backtraces.iter().any(|it| evidence.nearby.contains(it)) {
+    if evidence.says(&backtraces) || backtraces.iter().any(|word| evidence.nearby.contains(word)) {
         hints.push(DEBUG_INFO.to_owned());
     }
     let reader = if has(Status::LeftEarly) { &evidence.sources } else { &evidence.nearby };
@@ -120,13 +120,13 @@ fn evidence(snapshot: &Snapshot, red: &[&TestResult], jobs: &[&Job]) -> FailureE
     let Snapshot { files, layout, .. } = snapshot;
     let said =
         red.iter().flat_map(|result| [&result.message, "\n", &result.output, "\n"]).collect();
-    let places: BTreeSet<&str> =
-        red.iter().filter_map(|result| Some(result.location.as_ref()?.path.as_str())).collect();
+    let places: BTreeSet<_> =
+        red.iter().filter_map(|result| Some(&result.location.as_ref()?.path)).collect();
     let mut nearby: String = places.into_iter().filter_map(|file| snapshot.source(file)).collect();
     nearby.extend(jobs.iter().flat_map(|job| job.test_files.sources()));
     let mut sources = nearby.clone();
     for package in layout.members() {
-        for file in files.below(&package.dir).filter(|file| package.has_source(file)) {
+        for file in files.under(&package.dir).filter(|file| package.has_source(file)) {
             if sources.len() < MOST_SEARCHED {
                 sources.extend(files.text(file));
             }

@@ -61,7 +61,7 @@ pub fn rustflags(snapshot: &Snapshot) -> Option<String> {
     let of_shell = ["RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS", "RUSTDOCFLAGS"].map(env_var);
     let mut flags = of_shell.into_iter().flatten().chain(snapshot.cargo_config.outside_flags());
     let matters =
-        |flags: String| ["cfg", "target-", "-L", "-Z"].iter().any(|it| flags.contains(it));
+        |flags: String| ["cfg", "target-", "-L", "-Z"].iter().any(|word| flags.contains(word));
     flags.any(matters).then(|| {
         "RUSTFLAGS and the flags in your own cargo config are not used; put those that the project \
          needs in its .cargo/config.toml"

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::mirror::Mirror;
 use crate::model::digest::Digest;
 use crate::model::event::Event;
-use crate::model::path;
 use crate::os::{cache, file};
 use crate::project::cargo::resolve::{Resolution, ResolveOutcome, Resolver};
 use crate::project::cargo::value::table_at;
@@ -19,20 +18,22 @@ use crate::runner::{RunContext, RunError};
 #[derive(Serialize, Deserialize)]
 pub struct Dependencies {
     pub resolution: Resolution,
-    /// For a sandbox that cannot read cargo's downloads: their copy's name in the vendor directory, and the
+    /// If the sandbox cannot read cargo's downloads: their copy's name in the vendor directory, and the
     /// `[source]` table that cargo asks for.
     vendored: Option<(String, String)>,
 }
 
 fn saved_path(context: &RunContext<'_>) -> PathBuf {
-    let (snapshot, info) = (context.snapshot, context.sandbox.info());
-    let (files, layout) = (&snapshot.files, &snapshot.layout);
-    let lock = path::join(&layout.workspace, "Cargo.lock");
+    let snapshot = context.snapshot;
+    let info = context.sandbox.info();
+    let files = &snapshot.files;
+    let layout = &snapshot.layout;
+    let lock = layout.workspace.join("Cargo.lock");
     let inputs = layout
         .manifests
         .iter()
         .chain([&lock])
-        .map(|file| (file, files.get(&files.real(file)).map(|entry| &entry.id)));
+        .map(|file| (file, files.get(&files.resolve_links(file)).map(|entry| &entry.id)));
     let targets =
         layout.packages.iter().flat_map(|package| package.targets()).map(|target| &target.path);
     let config = snapshot.cargo_config.for_host(&info.compiler.host).to_string();
@@ -70,8 +71,9 @@ impl Dependencies {
     /// Resolves in the copy as it stands.
     pub(in crate::runner) fn fetch(context: &RunContext<'_>) -> Result<Self, RunError> {
         context.observer.notify(Event::Fetching);
-        let (snapshot, copy) = (context.snapshot, Mirror::root_of(context.checkout));
-        let workspace = copy.join(snapshot.files.rooted(&snapshot.layout.workspace));
+        let snapshot = context.snapshot;
+        let copy = Mirror::root_of(context.checkout);
+        let workspace = copy.join(&*snapshot.files.to_mirror_path(&snapshot.layout.workspace));
         let resolver = Resolver { toolchain: &context.toolchain, copy: &copy, workspace };
         let host = &context.sandbox.info().compiler.host;
         let target = snapshot.cargo_config.target(host);

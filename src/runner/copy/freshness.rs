@@ -1,4 +1,4 @@
-//! Keeping what was built for an earlier tree from reaching the tests of this one.
+//! Keeps what was built for an earlier tree from reaching the tests of this one.
 //!
 //! Cargo judges freshness by file times, and never removes what it has built. So before a build, the cache
 //! is made older than every file that the copy knows to have changed, and a build script that may now write
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mirror::{Mirror, Revision};
 use crate::model::digest::Digest;
-use crate::model::path;
+use crate::model::path::{self, MirrorPath, RepoPath, SandboxPath};
 use crate::os::cache;
 use crate::project::tree::Snapshot;
 use crate::runner::{RunContext, remap_paths};
@@ -23,15 +23,15 @@ use crate::sandbox::supervisor::{Supervisor, TreeEdit};
 /// The directory in the build cache that holds the programs of services.
 pub const FOR_SERVICES: &str = "services";
 
-/// What is known about one build cache. Each sandbox has its own, and they share the copy.
+/// The known state of one build cache. Each sandbox has its own, and they share the copy.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct CacheState {
     /// The cache is older than every file that was written to the copy up to this revision.
     revision: Option<Revision>,
     /// The `OUT_DIR`s of each local build script, by its path in the copy.
-    out_dirs: BTreeMap<String, BTreeSet<String>>,
+    out_dirs: BTreeMap<MirrorPath, BTreeSet<SandboxPath>>,
     /// The [`shape_of_inputs`] of each of those scripts, as it was for the latest build.
-    shapes: BTreeMap<String, Digest>,
+    shapes: BTreeMap<MirrorPath, Digest>,
     /// The [`findable`] files that cargo has put there.
     findable: BTreeSet<String>,
 }
@@ -51,8 +51,8 @@ fn update(
 }
 
 /// The directory in which the commands of `[suite]` build.
-pub fn cache_of_commands(context: &RunContext<'_>) -> String {
-    format!("{}/commands", context.sandbox.info().paths.target)
+pub fn cache_of_commands(context: &RunContext<'_>) -> SandboxPath {
+    context.sandbox.info().paths.target.join("commands")
 }
 
 pub fn empty_cache(context: &RunContext<'_>, builder: &mut Supervisor) -> Result<()> {
@@ -75,7 +75,7 @@ pub fn before_build(
         }
         let mut changed = Vec::new();
         for file in mirror.written_since(state.revision.as_ref()) {
-            changed.push(format!("{}/{file}", paths.copy));
+            changed.push(paths.copy.join(file));
             if let Some(out_dirs) = state.out_dirs.get(file) {
                 let shape = shape_of_inputs(context, file);
                 if state.shapes.insert(file.to_owned(), shape.clone()) != Some(shape) {
@@ -98,21 +98,23 @@ pub fn before_build(
 
 /// A digest of a build script's text, and of the names of its package's data files. While those stay, the
 /// script is taken to write the same files, and one that compiles C need not start from nothing.
-fn shape_of_inputs(context: &RunContext<'_>, script: &str) -> Digest {
+fn shape_of_inputs(context: &RunContext<'_>, script: &MirrorPath) -> Digest {
     let Snapshot { files, layout, .. } = context.snapshot;
-    let script = files.unrooted(script);
-    let dir_of = |file: &str| layout.owner(file).map(|package| package.dir.as_str());
-    let dir = dir_of(&script).unwrap_or_default();
-    let data = files.below(dir).filter(|file| !path::is_rust(file) && dir_of(file) == Some(dir));
+    let script = files.to_repo_path(script);
+    let dir_of = |file: &RepoPath| layout.owner(file).map(|package| &package.dir);
+    let dir = dir_of(&script).cloned().unwrap_or_default();
+    let data = files.under(&dir).filter(|file| !path::is_rust(file) && dir_of(file) == Some(&dir));
     Digest::of_json(&(files.get(&script).map(|entry| &entry.id), data.collect::<Vec<_>>()))
 }
 
 /// The files of an artifact that a test could find by name, from the top of the cache. The others have a
 /// hash in their paths.
 fn findable(context: &RunContext<'_>, artifact: &Artifact) -> Vec<String> {
-    let is_hash = |part: &str| part.len() == 16 && part.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_hash =
+        |part: &str| part.len() == 16 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
     let files = artifact.filenames.iter().chain(&artifact.executable);
-    let inside = files.filter_map(|it| it.strip_prefix(&context.sandbox.info().paths.target).ok());
+    let inside =
+        files.filter_map(|file| file.strip_prefix(&context.sandbox.info().paths.target).ok());
     let named = inside.map(|file| file.as_str()).filter(|file| {
         !file.split(['/', '-', '.']).any(is_hash) && !path::is_within(file, FOR_SERVICES)
     });
@@ -136,14 +138,14 @@ pub fn note_artifact(context: &RunContext<'_>, artifact: &Artifact) -> Result<Ve
 /// Records the run of a build script whose root file, as cargo names it, is `source`.
 pub fn note_script(context: &RunContext<'_>, script: &BuildScript, source: &str) -> Result<()> {
     let files = &context.snapshot.files;
-    let source = files.real(&remap_paths::in_tree(context, source));
+    let source = files.resolve_links(&remap_paths::in_tree(context, source));
     if files.get(&source).is_none() {
         return Ok(());
     }
     update(context, |state| {
-        let source = files.rooted(&source);
+        let source = files.to_mirror_path(&source);
         state.shapes.entry(source.clone()).or_insert_with(|| shape_of_inputs(context, &source));
-        state.out_dirs.entry(source).or_default().insert(script.out_dir.to_string());
+        state.out_dirs.entry(source).or_default().insert(SandboxPath::new(script.out_dir.as_str()));
         Ok(())
     })
 }
@@ -162,7 +164,7 @@ pub fn after_build(
 
     // With a target triple, cargo moves CARGO_TARGET_TMPDIR from the one place where kept tests may write.
     if let Some(triple) = context.snapshot.cargo_config.target(&info.compiler.host) {
-        let triple = format!("{target}/{triple}");
+        let triple = target.join(&triple);
         // Cargo makes the directory unless it fails at once.
         if builder.age(&triple)?.is_some() {
             let steps = [TreeEdit::Remove, TreeEdit::Link("../tmp".into())];
@@ -174,7 +176,7 @@ pub fn after_build(
 
 /// A command reports nothing, so the programs of earlier ones go. Its own cargo puts back those it builds.
 pub fn before_commands(context: &RunContext<'_>, builder: &mut Supervisor) -> Result<()> {
-    let programs = || context.snapshot.layout.members().flat_map(|it| it.program_files());
+    let programs = || context.snapshot.layout.members().flat_map(|package| package.program_files());
     let of_profile = |profile| programs().map(move |program| format!("{profile}/{program}"));
     builder
         .remove(&cache_of_commands(context), ["debug", "release"].into_iter().flat_map(of_profile))

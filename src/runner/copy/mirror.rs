@@ -16,7 +16,7 @@ use walkdir::WalkDir;
 use super::overlay::{CARGO_HOME, Overlay, OverlayContent};
 use super::untracked_inputs::InputHints;
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, MirrorPath, RepoPath};
 use crate::os::file_stat::FileStat;
 use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file, random_token};
@@ -26,7 +26,8 @@ use crate::project::tree::Files;
 struct IndexEntry {
     id: String,
     mode: Mode,
-    /// What it holds for a reader that cargo does not know of, where that is not `id`. Empty is nothing.
+    /// For a file that we overlay: the blob id of the original, which decides whether build scripts must
+    /// rerun. It is `""` if the tree has no such file.
     original_id: Option<String>,
     stat: FileStat,
     hints: InputHints,
@@ -57,25 +58,25 @@ impl WantedFile<'_> {
 }
 
 enum FileSource<'a> {
-    Tree(&'a str),
+    Tree(&'a RepoPath),
     Overlay(&'a OverlayContent<'a>),
 }
 
-/// What changed since the last build, by paths from the root of the copy.
+/// The paths that changed since the last build.
 #[derive(Default)]
 pub struct ChangedPaths {
     /// The tree changed there.
-    pub changed: BTreeSet<String>,
-    /// Those of `changed` that were added or removed.
-    pub added_or_removed: BTreeSet<String>,
+    pub changed: BTreeSet<MirrorPath>,
+    /// The paths in `changed` that were added or removed.
+    pub added_or_removed: BTreeSet<MirrorPath>,
     /// A build or a test wrote there, and that was undone.
-    pub restored: BTreeSet<String>,
+    pub restored: BTreeSet<MirrorPath>,
 }
 
 pub struct Mirror {
     root: PathBuf,
     index_path: PathBuf,
-    index: HashMap<String, IndexEntry>,
+    index: HashMap<MirrorPath, IndexEntry>,
     revision: Revision,
     changed_paths: ChangedPaths,
     unsaved: bool,
@@ -114,16 +115,15 @@ impl Mirror {
     }
 
     /// The files that were written or touched after `revision`: all of them, if that is unknown.
-    pub fn written_since(&self, revision: Option<&Revision>) -> impl Iterator<Item = &str> {
+    pub fn written_since(&self, revision: Option<&Revision>) -> impl Iterator<Item = &MirrorPath> {
         let known = revision.filter(|revision| revision.index_id == self.revision.index_id);
         let syncs = known.map_or(0, |revision| revision.syncs);
         let written = self.index.iter().filter(move |(_, entry)| entry.written_in > syncs);
-        written.map(|(path, _)| path.as_str())
+        written.map(|(path, _)| path)
     }
 
-    /// Each file with what its text gives away.
-    pub fn hints(&self) -> impl Iterator<Item = (&str, InputHints)> {
-        self.index.iter().map(|(path, entry)| (path.as_str(), entry.hints))
+    pub fn hints(&self) -> impl Iterator<Item = (&MirrorPath, InputHints)> {
+        self.index.iter().map(|(path, entry)| (path, entry.hints))
     }
 
     pub fn sync(&mut self, files: &Files, overlay: &Overlay<'_>) -> Result<()> {
@@ -140,7 +140,7 @@ impl Mirror {
             }
         }
         let right = self.remove_what_is_wrong(&wanted)?;
-        right.iter().for_each(|path| drop(wanted.remove(path)));
+        wanted.retain(|path, _| !right.contains(path));
 
         let mut missing: Vec<_> = wanted.into_iter().collect();
         missing.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -155,8 +155,8 @@ impl Mirror {
                 .with_context(|| format!("cannot copy /{path} into {}", self.root.display()))?;
             let original_id =
                 |entry: &IndexEntry| entry.original_id.clone().unwrap_or_else(|| entry.id.clone());
-            let (was, is) =
-                (self.index.get(path).map(original_id).unwrap_or_default(), original_id(&entry));
+            let was = self.index.get(path).map(original_id).unwrap_or_default();
+            let is = original_id(&entry);
             if was != is {
                 self.changed_paths.changed.insert(path.clone());
                 if was.is_empty() || is.is_empty() {
@@ -172,29 +172,27 @@ impl Mirror {
     /// Leaves only real directories that are wanted and files that are right, and names those files.
     fn remove_what_is_wrong(
         &mut self,
-        wanted: &HashMap<String, WantedFile<'_>>,
-    ) -> Result<Vec<String>> {
+        wanted: &HashMap<MirrorPath, WantedFile<'_>>,
+    ) -> Result<HashSet<MirrorPath>> {
         let mut dirs: HashSet<&str> = HashSet::new();
         for path in wanted.keys() {
             let _ = path::ancestors(path::parent(path)).all(|dir| dirs.insert(dir));
         }
-        let (mut right, mut pending) = (Vec::new(), vec![String::new()]);
+        let mut right = HashSet::with_capacity(wanted.len());
+        let mut pending = vec![MirrorPath::default()];
         while let Some(dir) = pending.pop() {
-            let context = || format!("cannot list {}", self.root.join(&dir).display());
-            for entry in fs::read_dir(self.root.join(&dir)).with_context(context)? {
+            let context = || format!("cannot list {}", self.root.join(&*dir).display());
+            for entry in fs::read_dir(self.root.join(&*dir)).with_context(context)? {
                 let entry = entry.with_context(context)?;
                 let found = entry.metadata().with_context(context)?;
-                let path = [
-                    dir.as_str(),
-                    if dir.is_empty() { "" } else { "/" },
-                    &entry.file_name().to_string_lossy(),
-                ]
-                .concat();
+                let slash = if dir.is_empty() { "" } else { "/" };
+                let path =
+                    MirrorPath::new([&dir, slash, &entry.file_name().to_string_lossy()].concat());
                 let untouched =
                     self.index.get(&path).filter(|entry| entry.stat == FileStat::new(&found));
                 if untouched.zip(wanted.get(&path)).is_some_and(|(entry, wanted)| wanted.is(entry))
                 {
-                    right.push(path);
+                    right.insert(path);
                 } else if found.is_dir()
                     && dirs.contains(path.as_str())
                     && found.mode() & 0o777 == DIR_MODE
@@ -227,7 +225,8 @@ impl Mirror {
 
     fn write(&mut self, path: &str, wanted: &WantedFile<'_>, files: &Files) -> Result<IndexEntry> {
         let full = self.root.join(path);
-        let (mut id, mut hints) = (wanted.id.to_string(), InputHints::default());
+        let mut id = wanted.id.to_string();
+        let mut hints = InputHints::default();
         match wanted.source {
             FileSource::Overlay(OverlayContent::Link(target)) => {
                 std::os::unix::fs::symlink(target, &full)?
@@ -282,7 +281,8 @@ impl Mirror {
     }
 
     /// Takes note of writes that a sandbox found in a copy of its own, and is about to undo.
-    pub fn note_restored(&mut self, mut paths: Vec<String>) {
+    pub fn note_restored(&mut self, paths: Vec<String>) {
+        let mut paths: Vec<_> = paths.into_iter().map(MirrorPath::new).collect();
         paths.retain(|path| !path::is_within(path, CARGO_HOME));
         for path in &paths {
             if let Some(entry) = self.index.get_mut(path) {
@@ -297,14 +297,14 @@ impl Mirror {
     /// build may run before this: until then, an interruption makes the next sync find the same changes.
     pub fn touch_stale_and_save(
         &mut self,
-        stale: impl FnOnce(&Self, &ChangedPaths) -> BTreeSet<String>,
+        stale: impl FnOnce(&Self, &ChangedPaths) -> BTreeSet<MirrorPath>,
     ) -> Result<()> {
         let changed_paths = std::mem::take(&mut self.changed_paths);
         for path in stale(self, &changed_paths) {
             if let Some(entry) = self.index.get_mut(&path).filter(|entry| entry.mode != Mode::Link)
             {
                 let touch = || {
-                    let opened = File::options().write(true).open(self.root.join(&path))?;
+                    let opened = File::options().write(true).open(self.root.join(&*path))?;
                     opened.set_modified(std::time::SystemTime::now())?;
                     opened.metadata()
                 };
@@ -332,19 +332,14 @@ fn is_empty(dir: &Path) -> bool {
     WalkDir::new(dir).into_iter().flatten().all(|entry| entry.file_type().is_dir())
 }
 
-fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, WantedFile<'a>> {
-    let from_tree = |(path, entry): (&'a str, &'a crate::project::tree::Entry)| {
-        (
-            files.rooted(path),
-            WantedFile {
-                id: entry.id.as_str().into(),
-                mode: entry.mode,
-                original_id: None,
-                source: FileSource::Tree(path),
-            },
-        )
-    };
-    let mut wanted: HashMap<_, _> = files.iter().map(from_tree).collect();
+fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<MirrorPath, WantedFile<'a>> {
+    let mut wanted = HashMap::new();
+    for (path, entry) in files.iter() {
+        let source = FileSource::Tree(path);
+        let file =
+            WantedFile { id: (&entry.id).into(), mode: entry.mode, original_id: None, source };
+        wanted.insert(files.to_mirror_path(path), file);
+    }
     for (path, placed) in &overlay.0 {
         // What we place takes the room of whatever the tree has above it, at it or below it.
         let original = wanted.remove(path);
@@ -355,9 +350,11 @@ fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, Wan
             OverlayContent::Cached(cached) => (cached.display().to_string(), Mode::File),
             OverlayContent::Link(target) => (target.clone(), Mode::Link),
         };
-        path::ancestors(path::parent(path)).for_each(|dir| drop(wanted.remove(dir)));
-        let in_tree = files.unrooted(path);
-        files.below(&in_tree).for_each(|inside| drop(wanted.remove(&files.rooted(inside))));
+        let in_tree = files.to_repo_path(path);
+        let inside = files.under(&in_tree).map(|file| files.to_mirror_path(file));
+        for displaced in path.parent().ancestors().chain(inside) {
+            wanted.remove(&displaced);
+        }
         let original = original.and(files.get(&in_tree)).map_or("", |entry| entry.id.as_str());
         let original_id = (!placed.is_data).then_some(original);
         wanted.insert(
@@ -375,7 +372,8 @@ fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<String, Wan
 
 /// The target of the link at `link` in the copy, as it is `written` unless that would lead out of the copy.
 fn link_text(link: &str, written: &[u8]) -> String {
-    let (written, dir) = (String::from_utf8_lossy(written), path::parent(link));
+    let written = String::from_utf8_lossy(written);
+    let dir = path::parent(link);
     let target = path::join(if written.starts_with('/') { "" } else { dir }, &written);
     if !written.starts_with('/') && !path::is_outside(&target) {
         return written.into_owned();

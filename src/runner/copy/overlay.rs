@@ -1,4 +1,4 @@
-//! How the copy differs from the tree: pinned files in place, our targets in the manifests, and a cargo
+//! The differences between the copy and the tree: pinned files in place, our targets in the manifests, and a cargo
 //! home with a config that names no program.
 
 use std::borrow::Cow;
@@ -10,7 +10,7 @@ use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, KeyMut, Table, value};
 
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, MirrorPath, RepoPath};
 use crate::project::tree::{Files, Snapshot};
 use crate::runner::kept::plan::{Batch, Binary, CrateRoot, twin_of};
 use crate::runner::kept::sentinel;
@@ -25,7 +25,7 @@ pub enum OverlayContent<'a> {
     Pinned(Mode, &'a [u8]),
     /// A file whose content is told by its path, which is too large to hold in memory.
     Cached(PathBuf),
-    /// To a path as the sandbox sees it.
+    /// A symlink to a path as the sandbox sees it.
     Link(String),
     Absent,
 }
@@ -38,44 +38,41 @@ pub struct OverlayFile<'a> {
     pub is_data: bool,
 }
 
-/// By path from the root of the copy.
 #[derive(Clone, Default)]
-pub struct Overlay<'a>(pub BTreeMap<String, OverlayFile<'a>>);
+pub struct Overlay<'a>(pub BTreeMap<MirrorPath, OverlayFile<'a>>);
 
 impl<'a> Overlay<'a> {
-    pub fn put(&mut self, rooted: String, content: OverlayContent<'a>, is_data: bool) {
-        self.0.insert(rooted, OverlayFile { content, is_data });
+    pub fn put(&mut self, path: MirrorPath, content: OverlayContent<'a>, is_data: bool) {
+        self.0.insert(path, OverlayFile { content, is_data });
     }
 
-    pub fn put_text(&mut self, rooted: String, text: String) {
-        self.put(rooted, OverlayContent::Bytes(text.into_bytes().into()), false);
+    pub fn put_text(&mut self, path: MirrorPath, text: String) {
+        self.put(path, OverlayContent::Bytes(text.into_bytes().into()), false);
     }
 
     pub fn of_batch(batch: &Batch<'a>, snapshot: &Snapshot) -> Result<Self> {
-        let (mut overlay, files) = (Self::default(), &snapshot.files);
+        let mut overlay = Self::default();
+        let files = &snapshot.files;
         for test in batch.tests() {
-            let snapshots = path::join(path::parent(&test.path), "snapshots");
+            let snapshots = test.path.parent().join("snapshots");
             let prefix = format!("{}__", test.job.placement.target.replace('-', "_"));
             // A snapshot that was not accepted with the test would be an expected value that nobody pinned.
-            let unpinned = files.below(&snapshots).filter(|file| match test.parent {
+            let unpinned = files.under(&snapshots).filter(|file| match test.parent {
                 Some(_) => file.contains(&format!("__{prefix}")),
                 None => path::file_name(file).starts_with(&prefix),
             });
-            let twins = test
-                .support
-                .keys()
-                .filter_map(|path| twin_of(path))
-                .filter(|twin| !snapshot.layout.is_product(twin));
-            for path in unpinned.map(str::to_owned).chain(twins) {
-                overlay.put(files.rooted(&path), OverlayContent::Absent, false);
+            let twins = test.support.keys().filter_map(twin_of);
+            let twins = twins.filter(|twin| !snapshot.layout.is_product(twin));
+            for path in unpinned.cloned().chain(twins) {
+                overlay.put(files.to_mirror_path(&path), OverlayContent::Absent, false);
             }
         }
         for (path, file) in batch.tests().flat_map(|test| &test.support) {
             let content = OverlayContent::Pinned(file.mode, file.bytes);
-            overlay.put(files.rooted(path), content, !path::is_rust(path));
+            overlay.put(files.to_mirror_path(path), content, !path::is_rust(path));
         }
 
-        let mut appended: BTreeMap<String, String> = BTreeMap::new();
+        let mut appended: BTreeMap<RepoPath, String> = BTreeMap::new();
         let mut manifests = Manifests { snapshot, edited: BTreeMap::new() };
         for build in &batch.builds {
             for binary in &build.binaries {
@@ -85,13 +82,13 @@ impl<'a> Overlay<'a> {
         }
         for (file, tail) in appended {
             let source = files.text(&file).with_context(|| format!("cannot read {file}"))?;
-            overlay.put_text(files.rooted(&file), source + &tail);
+            overlay.put_text(files.to_mirror_path(&file), source + &tail);
         }
         manifests.finish(&mut overlay);
         Ok(overlay)
     }
 
-    /// For the project's own tests, which are built as they are.
+    /// Makes the overlay for the project's own tests, which are built as they are.
     pub fn of_tree(snapshot: &Snapshot) -> Self {
         let mut overlay = Self::default();
         Manifests { snapshot, edited: BTreeMap::new() }.finish(&mut overlay);
@@ -102,16 +99,12 @@ impl<'a> Overlay<'a> {
         &mut self,
         binary: &Binary<'a>,
         files: &Files,
-        appended: &mut BTreeMap<String, String>,
+        appended: &mut BTreeMap<RepoPath, String>,
     ) {
         let mut modules = String::new();
         for test in binary.members.iter().map(|member| member.test) {
-            let declaration = |from: &str| {
-                format!(
-                    "#[path = {:?}] mod {};\n",
-                    path::relative(from, &test.path),
-                    test.module_name()
-                )
+            let declaration = |from: &RepoPath| {
+                format!("#[path = {:?}] mod {};\n", test.path.relative_to(from), test.module_name())
             };
             let sentinel::Instrumented { marked, sentinel, may_import_macros, .. } = &test.source;
             let text = match binary.root {
@@ -119,11 +112,11 @@ impl<'a> Overlay<'a> {
                 CrateRoot::Shared(_) if !may_import_macros => marked.clone(),
                 CrateRoot::Shared(_) | CrateRoot::Product(_) => format!("{marked}{sentinel}"),
             };
-            self.put_text(files.rooted(&test.path), text);
+            self.put_text(files.to_mirror_path(&test.path), text);
             match &test.parent {
                 Some((file, _)) => {
                     *appended.entry(file.clone()).or_default() +=
-                        &format!("\n#[cfg(test)] {}", declaration(path::parent(file)))
+                        &format!("\n#[cfg(test)] {}", declaration(&file.parent()))
                 }
                 None => modules += &declaration(&test.package.dir),
             }
@@ -134,12 +127,12 @@ impl<'a> Overlay<'a> {
                 let sources: Vec<_> =
                     binary.members.iter().map(|member| &member.test.source).collect();
                 self.put_text(
-                    files.rooted(root),
+                    files.to_mirror_path(root),
                     format!("#![allow(warnings)]\n{modules}{}", sentinel::shared_root(&sources)),
                 );
             }
             CrateRoot::Product(parent_target) => {
-                *appended.entry(files.real(&parent_target.target.path)).or_default() +=
+                *appended.entry(files.resolve_links(&parent_target.target.path)).or_default() +=
                     sentinel::SUPPORT
             }
         }
@@ -149,7 +142,7 @@ impl<'a> Overlay<'a> {
     pub fn place_target_dir(&mut self, snapshot: &Snapshot, build_cache: &str) {
         let Snapshot { files, layout, .. } = snapshot;
         let at =
-            |name: &str| files.rooted(&path::join(&layout.workspace, &format!("target/{name}")));
+            |name: &str| files.to_mirror_path(&layout.workspace.join(&format!("target/{name}")));
         self.put_text(at("debug/.cargo-keep"), String::new());
         for program in layout.members().flat_map(|package| package.program_files()) {
             let program = format!("debug/{program}");
@@ -158,26 +151,23 @@ impl<'a> Overlay<'a> {
     }
 
     pub fn place_cargo_home(&mut self, config: &toml::Table, downloads: &str) {
-        self.put_text(format!("{CARGO_HOME}/config.toml"), config.to_string());
+        let home = MirrorPath::new(CARGO_HOME);
+        self.put_text(home.join("config.toml"), config.to_string());
         for name in ["registry", "git"] {
-            self.put(
-                format!("{CARGO_HOME}/{name}"),
-                OverlayContent::Link(format!("{downloads}/{name}")),
-                false,
-            );
+            self.put(home.join(name), OverlayContent::Link(format!("{downloads}/{name}")), false);
         }
     }
 }
 
 struct Manifests<'a> {
     snapshot: &'a Snapshot,
-    edited: BTreeMap<String, DocumentMut>,
+    edited: BTreeMap<RepoPath, DocumentMut>,
 }
 
 impl Manifests<'_> {
     /// Replaces all that the package's manifest says about tests with `binary` and those declared before.
-    fn declare(&mut self, dir: &str, binary: &Binary<'_>) -> Result<()> {
-        let manifest = path::join(dir, "Cargo.toml");
+    fn declare(&mut self, dir: &RepoPath, binary: &Binary<'_>) -> Result<()> {
+        let manifest = dir.join("Cargo.toml");
         if !self.edited.contains_key(&manifest) {
             let mut document =
                 self.parse(&manifest).with_context(|| format!("cannot read {manifest}"))?;
@@ -199,22 +189,21 @@ impl Manifests<'_> {
                 return Ok(());
             }
         };
-        let table = Table::from_iter([
-            ("name", binary.target.clone()),
-            ("path", path::relative(dir, root)),
-        ]);
+        let table =
+            Table::from_iter([("name", binary.target.clone()), ("path", root.relative_to(dir))]);
         let tests = document.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
         tests.as_array_of_tables_mut().context("the tests were just replaced")?.push(table);
         Ok(())
     }
 
-    fn parse(&self, manifest: &str) -> Option<DocumentMut> {
+    fn parse(&self, manifest: &RepoPath) -> Option<DocumentMut> {
         self.snapshot.files.text(manifest)?.parse().ok()
     }
 
     /// Places every manifest that differs in the copy.
     fn finish(mut self, overlay: &mut Overlay<'_>) {
-        let (files, has_our_targets) = (&self.snapshot.files, !self.edited.is_empty());
+        let files = &self.snapshot.files;
+        let has_our_targets = !self.edited.is_empty();
         for manifest in &self.snapshot.layout.manifests {
             let may_differ = |text: String| {
                 ["\"/", "'/", "default-members"].iter().any(|sign| text.contains(sign))
@@ -234,7 +223,7 @@ impl Manifests<'_> {
             {
                 workspace.remove("default-members");
             }
-            let from = files.rooted(path::parent(manifest));
+            let from = files.to_mirror_path(&manifest.parent());
             let make_relative = |key: &str, item: &mut Item| {
                 if let Some(absolute) =
                     item.as_str().filter(|written| key == "path" && written.starts_with('/'))
@@ -243,7 +232,10 @@ impl Manifests<'_> {
                 }
             };
             EditKeys(make_relative).visit_document_mut(&mut document);
-            overlay.put_text(files.rooted(&files.real(manifest)), document.to_string());
+            overlay.put_text(
+                files.to_mirror_path(&files.resolve_links(manifest)),
+                document.to_string(),
+            );
         }
     }
 }

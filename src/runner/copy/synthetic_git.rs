@@ -9,11 +9,12 @@ use anyhow::Result;
 
 use super::overlay::{Overlay, OverlayContent};
 use crate::model::digest::Digest;
+use crate::model::path::RepoPath;
 use crate::os::file;
 use crate::project::git::{Git, ObjectFormat};
 use crate::project::tree::Snapshot;
 
-/// Always gives HEAD its id. With `whole`, also every commit, the tags, and the files of HEAD.
+/// Adds a repository that gives HEAD its id. A `whole` one also has every commit, the tags, and the files of HEAD.
 pub fn place(
     overlay: &mut Overlay<'_>,
     snapshot: &Snapshot,
@@ -24,7 +25,7 @@ pub fn place(
     let Some(head) = &snapshot.head else {
         return Ok(());
     };
-    let at = |name: &str| snapshot.files.rooted(&format!(".git/{name}"));
+    let at = |name: &str| snapshot.files.to_mirror_path(&RepoPath::new(".git").join(name));
     let config = match git.format() {
         ObjectFormat::Sha1 => "[core]\nrepositoryformatversion = 0\n",
         ObjectFormat::Sha256 => {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::mirror::{ChangedPaths, Mirror};
-use crate::model::path;
+use crate::model::path::{self, MirrorPath, RepoPath};
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
 use crate::project::tree::Snapshot;
@@ -16,11 +16,11 @@ use crate::project::tree::Snapshot;
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct InputHints {
     pub uses_git: bool,
-    /// It may look for a program or a library in the build directory.
+    /// Whether it may look for a program or a library in the build directory.
     pub finds_programs: bool,
-    /// It names a path above some directory.
+    /// Whether it names a path above some directory.
     reads_parent_dirs: bool,
-    /// It names the `src` directory.
+    /// Whether it names the `src` directory.
     names_sources: bool,
 }
 
@@ -74,51 +74,49 @@ pub fn stale(
     changed_paths: &ChangedPaths,
     snapshot: &Snapshot,
     resolution: &Resolution,
-    placed_tests: &[&str],
-) -> BTreeSet<String> {
+    placed_tests: &[&RepoPath],
+) -> BTreeSet<MirrorPath> {
     let Snapshot { files, layout, .. } = snapshot;
-    let owner = |file: &str| layout.owner(file).map(|package| &package.dir);
+    let owner = |file: &RepoPath| layout.owner(file).map(|package| &package.dir);
     let has_hint = |package: &Package, hint: fn(InputHints) -> bool| {
         let hinted = mirror.hints().filter(|(_, hints)| hint(*hints));
-        hinted.into_iter().any(|(path, _)| owner(&files.unrooted(path)) == Some(&package.dir))
+        hinted.into_iter().any(|(path, _)| owner(&files.to_repo_path(path)) == Some(&package.dir))
     };
-    let changed: Vec<String> =
-        changed_paths.changed.iter().map(|path| files.unrooted(path)).collect();
-    let is_link = |file: &String| {
-        files.get(file).is_some_and(|entry| entry.mode == crate::model::mode::Mode::Link)
-    };
+    let changed: Vec<RepoPath> =
+        changed_paths.changed.iter().map(|path| files.to_repo_path(path)).collect();
+
     // A link that now points at an older file looks unchanged to cargo, whoever reads through it.
-    let relinked = changed.iter().any(is_link);
-    let is_compiled = |file: &String| {
+    let relinked = changed.iter().any(|file| files.is_link(file));
+    let is_compiled = |file: &RepoPath| {
         path::is_rust(file)
             && layout.owner(file).is_some_and(|owner| {
-                let dir = path::relative(&owner.dir, file);
+                let dir = file.relative_to(&owner.dir);
                 owner.has_source(file)
                     || ["tests/", "benches/", "examples/"]
                         .iter()
                         .any(|usual| dir.starts_with(usual))
             })
     };
-    let (compiled, data): (Vec<&String>, Vec<&String>) = changed
+    let (compiled, data): (Vec<&RepoPath>, Vec<&RepoPath>) = changed
         .iter()
         .filter(|file| !file.ends_with("Cargo.lock"))
         .partition(|file| is_compiled(file));
 
     let mut touched = BTreeSet::new();
     for package in &layout.packages {
-        let is_own = |file: &&String| {
+        let is_own = |file: &&RepoPath| {
             owner(file).is_none_or(|dir| *dir == package.dir || *dir == layout.workspace)
         };
         // A macro or a build script may make a module of each source that it finds in a directory.
-        let may_be_listed = |file: String| {
-            let dir = path::relative(&package.dir, path::parent(&file));
+        let may_be_listed = |file: RepoPath| {
+            let dir = &file.parent().relative_to(&package.dir);
             let is_a_target = ["tests", "benches", "examples"].contains(&dir.as_str());
             path::is_rust(&file) && !is_a_target && owner(&file) == Some(&package.dir)
         };
         let has_other_files = changed_paths
             .added_or_removed
             .iter()
-            .map(|file| files.unrooted(file))
+            .map(|file| files.to_repo_path(file))
             .any(may_be_listed);
         let sees_data = || {
             has_other_files
@@ -128,9 +126,9 @@ pub fn stale(
         let uses_macros =
             resolution.packages.get(&package.name).is_some_and(|resolved| resolved.uses_macros);
         if let Some(script) = &package.build_script {
-            let script_path = files.rooted(&files.real(script));
+            let script_path = files.to_mirror_path(&files.resolve_links(script));
             let reads_sources =
-                || mirror.hints().any(|(path, hints)| path == script_path && hints.names_sources);
+                || mirror.hints().any(|(path, hints)| *path == script_path && hints.names_sources);
             // What a build script wrote into the tree has been taken away, so it has to run again.
             if relinked
                 || !changed_paths.restored.is_empty()
@@ -140,7 +138,7 @@ pub fn stale(
                 tracing::debug!(
                     "rerunning {script}: it may read a changed file that cargo does not track"
                 );
-                touched.insert(script.as_str());
+                touched.insert(script);
             }
         }
         if relinked || uses_macros && (sees_data() || !changed_paths.restored.is_empty()) {
@@ -148,16 +146,17 @@ pub fn stale(
                 "rebuilding {}: a symlink, or a file that a macro may read, changed",
                 package.name
             );
-            touched.extend(package.targets().map(|target| target.path.as_str()));
+            touched.extend(package.targets().map(|target| &target.path));
             // Also the project's own tests, since the next run that builds them will not see this change.
-            let own =
-                files.below(&path::join(&package.dir, "tests")).filter(|file| path::is_rust(file));
-            touched.extend(own.chain(package.tests.iter().map(|(test, _)| test.path.as_str())));
+            let own = files.under(&package.dir.join("tests")).filter(|file| path::is_rust(file));
+            touched.extend(own.chain(package.tests.iter().map(|(test, _)| &test.path)));
             touched.extend(placed_tests.iter().filter(|test| owner(test) == Some(&package.dir)));
         }
     }
     touched
         .into_iter()
-        .flat_map(|file| [files.rooted(file), files.rooted(&files.real(file))])
+        .flat_map(|file| {
+            [files.to_mirror_path(file), files.to_mirror_path(&files.resolve_links(file))]
+        })
         .collect()
 }

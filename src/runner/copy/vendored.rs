@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::model::digest::Digest;
-use crate::model::path;
+use crate::model::path::RepoPath;
 use crate::os::cache;
 use crate::runner::RunContext;
 
@@ -13,15 +13,22 @@ use crate::runner::RunContext;
 /// manifest, so a new version is a new crate and costs nothing.
 pub fn when_edited(context: &RunContext<'_>, forget: impl FnOnce() -> Result<()>) -> Result<()> {
     let files = &context.snapshot.files;
-    let vendored =
-        context.snapshot.cargo_config.vendored.iter().flat_map(|dir| files.below(&files.real(dir)));
-    let describe = |dir: &str| {
+    let vendored = context
+        .snapshot
+        .cargo_config
+        .vendored
+        .iter()
+        .flat_map(|dir| files.under(&files.resolve_links(dir)));
+    let describe = |dir: &RepoPath| {
         let content: Vec<_> =
-            files.below(dir).map(|file| files.get(file).map(|entry| &entry.id)).collect();
-        Some((files.get(&path::join(dir, "Cargo.toml"))?.id.clone(), Digest::of_json(&content)))
+            files.under(dir).map(|file| files.get(file).map(|entry| &entry.id)).collect();
+        Some((files.get(&dir.join("Cargo.toml"))?.id.clone(), Digest::of_json(&content)))
     };
-    let crates: BTreeMap<_, _> =
-        vendored.filter_map(|file| describe(file.strip_suffix("/.cargo-checksum.json")?)).collect();
+    let crates: BTreeMap<_, _> = vendored
+        .filter_map(|file| {
+            file.ends_with("/.cargo-checksum.json").then(|| describe(&file.parent()))?
+        })
+        .collect();
     if crates.is_empty() {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! How each condition is brought about.
+//! Brings about each condition under which a test is tried.
 
 use std::slice::from_ref;
 use std::time::Duration;
@@ -57,7 +57,9 @@ impl Experiment<'_> {
                     .join(" "),
             )
         };
-        let (mut setting, mut others, mut copies) = (None, &[][..], 1);
+        let mut setting = None;
+        let mut others = &[][..];
+        let mut copies = 1;
         match condition {
             Condition::Alone => {}
             Condition::AfterSiblings => return self.in_one_process(1),

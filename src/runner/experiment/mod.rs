@@ -1,4 +1,4 @@
-//! Running one test under one changed condition, from a clean state each time.
+//! Runs one test under one changed condition, from a clean state each time.
 
 mod conditions;
 
@@ -218,13 +218,13 @@ impl ExperimentRunner<'_, '_> {
 
     fn workspace(&mut self) -> Result<Listing> {
         let context = self.session.context;
-        self.binaries.tester.list(&context.in_sandbox(&context.snapshot.layout.workspace), ".git/")
+        self.binaries.tester.list(&context.workspace_in_sandbox(), ".git/")
     }
 
     fn tidy_up(&mut self) -> Result<()> {
         let context = self.session.context;
-        let (scratch, target) =
-            (context.sandbox.scratch()?, format!("{}/tmp", context.sandbox.info().paths.target));
+        let scratch = context.sandbox.scratch()?;
+        let target = context.sandbox.info().paths.target.join("tmp");
         let mut left: Vec<String> = self
             .binaries
             .tester

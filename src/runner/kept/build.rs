@@ -47,9 +47,9 @@ pub fn build(
             call_cargo(context, builder, build, &[binary], Lints::AsWritten, &mut built)?;
         }
         let errors = built.errors.get(&binary.target);
-        if errors
-            .is_some_and(|all| all.iter().all(|it| denied_lints::may_allow(context, binary, it)))
-        {
+        if errors.is_some_and(|all| {
+            all.iter().all(|error| denied_lints::may_allow(context, binary, error))
+        }) {
             built.errors.remove(&binary.target);
             call_cargo(context, builder, build, &[binary], Lints::Allowed, &mut built)?;
         }
@@ -91,7 +91,8 @@ fn call_cargo(
     lints: Lints,
     built: &mut BuildOutput,
 ) -> Result<()> {
-    let (info, manifest) = (context.sandbox.info(), context.in_sandbox(&build.package.manifest()));
+    let info = context.sandbox.info();
+    let manifest = context.in_sandbox(&build.package.manifest());
     let mut for_rustc = Vec::new();
     if matches!(binaries[0].root, CrateRoot::Shared(_)) {
         // rustc would make two object files of each module, and the linker's time follows their number.
@@ -127,7 +128,7 @@ fn call_cargo(
     let ours = |target: &Target| {
         let is_ours = |binary: &&&Binary<'_>| match binary.root {
             CrateRoot::Product(parent_target) => {
-                target.src_path == context.in_sandbox(&parent_target.target.path)
+                target.src_path == context.in_sandbox(&parent_target.target.path).as_str()
             }
             _ => target.is_test() && target.name == binary.target,
         };

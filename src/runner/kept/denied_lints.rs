@@ -1,4 +1,4 @@
-//! Which denied lints may not stop a kept test.
+//! Decides which denied lints may not stop a kept test.
 //!
 //! A pinned file cannot be edited to please a lint that the project turns on, and nor can what we add to it.
 //! Every other lint stands: one on the product, one that the test itself denies, and one that is denied by
@@ -13,7 +13,7 @@ use crate::runner::{RunContext, remap_paths};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lint {
-    /// It points at a marker that we put before an assertion.
+    /// The lint points at a marker that we put before an assertion.
     OnMarker,
     OnSource,
 }
@@ -22,11 +22,12 @@ impl Lint {
     /// `None` for an error that is no lint, or is one that rustc denies by default.
     pub fn of(error: &Diagnostic) -> Option<Self> {
         // A lint has its name where another error has a number.
-        error.code.as_ref().filter(|it| !it.code.starts_with('E'))?;
+        error.code.as_ref().filter(|code| !code.code.starts_with('E'))?;
         if error.children.iter().any(|note| note.message.ends_with("on by default")) {
             return None;
         }
-        let mut lines = error.spans.iter().filter(|span| span.is_primary).flat_map(|it| &it.text);
+        let mut lines =
+            error.spans.iter().filter(|span| span.is_primary).flat_map(|span| &span.text);
         let is_marker = lines.any(|line| {
             let skipped = line.highlight_start.saturating_sub(1);
             sentinel::starts_with_mark(&line.text.chars().skip(skipped).collect::<String>())

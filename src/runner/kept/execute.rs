@@ -1,4 +1,4 @@
-//! Running the binaries of one build: one process for each test, so that none depends on a sibling.
+//! Runs the binaries of one build, with one process for each test, so that none depends on a sibling.
 
 use std::collections::BTreeSet;
 
@@ -8,6 +8,7 @@ use super::plan::{Binary, Build, CrateRoot, PlannedTest};
 use super::round::TestRun;
 use super::sentinel::SENTINEL;
 use crate::model::event::Event;
+use crate::model::path::{RepoPath, SandboxPath};
 use crate::model::test::{Proof, Status, TestResult};
 use crate::os::random_token;
 use crate::project::cargo::resolve::Resolution;
@@ -30,14 +31,14 @@ struct Pending {
     result: usize,
     /// An index into `Execution::commands`.
     binary: usize,
-    /// What comes before its name in the binary.
+    /// The module path that comes before its name in the binary.
     prefix: String,
     sentinel: String,
 }
 
 pub struct Execution<'c, 'a> {
     context: &'c RunContext<'c>,
-    /// How each binary is started.
+    /// The process that starts each binary.
     commands: Vec<ProcessSpec>,
     ran: Vec<TestRun<'a>>,
     pending: Vec<Pending>,
@@ -88,7 +89,8 @@ impl<'c, 'a> Execution<'c, 'a> {
                 .for_each(|member| execution.add_member(binary, *member, &listed, &ignored));
             execution.commands.push(command);
             if is_trial && matches!(binary.root, CrateRoot::Own) {
-                let dep_info = tester.read(&[executable.with_extension("d").to_string()])?.concat();
+                let dep_info =
+                    tester.read(&[SandboxPath::new(executable.with_extension("d"))])?.concat();
                 let read = files_read(&String::from_utf8_lossy(&dep_info));
                 execution.ran[first].result.read =
                     read.iter().map(|file| remap_paths::in_tree(context, file)).collect();
@@ -104,7 +106,8 @@ impl<'c, 'a> Execution<'c, 'a> {
         listed: &[String],
         ignored: &[String],
     ) {
-        let (job, module) = (member.test.job, format!("{}::", member.test.module_name()));
+        let job = member.test.job;
+        let module = format!("{}::", member.test.module_name());
         let is_its_sentinel = |name: &String| match (name.strip_suffix(SENTINEL), &binary.root) {
             (Some(prefix), CrateRoot::Own) => prefix.is_empty(),
             (Some(prefix), CrateRoot::Shared(_)) if !member.test.source.may_import_macros => {
@@ -177,8 +180,9 @@ impl<'c, 'a> Execution<'c, 'a> {
         tester: &mut Supervisor,
         hints: &mut BTreeSet<String>,
     ) -> Result<Vec<TestRun<'a>>> {
-        let (context, token, mut ran) =
-            (self.context, random_token()?, std::mem::take(&mut self.ran));
+        let context = self.context;
+        let token = random_token()?;
+        let mut ran = std::mem::take(&mut self.ran);
         // What failed last time goes first. What must run by itself goes last, so that it holds nothing up.
         let order = |pending: &Pending| {
             let member = ran[pending.file].member;
@@ -186,7 +190,8 @@ impl<'c, 'a> Execution<'c, 'a> {
         };
         self.pending.sort_by_key(order);
         let process = |pending: &Pending| {
-            let (file, mut process) = (&ran[pending.file], self.commands[pending.binary].clone());
+            let file = &ran[pending.file];
+            let mut process = self.commands[pending.binary].clone();
             let flags =
                 [FIRST_ARGUMENT, "--exact", "--include-ignored", "--test-threads=1", "--nocapture"];
             process.command.extend(flags.map(str::to_owned));
@@ -199,16 +204,18 @@ impl<'c, 'a> Execution<'c, 'a> {
         // To tell what each candidate opens, the files of a trial take turns.
         let is_trial = ran.iter().any(|ran| ran.member.test.job.tests.is_none());
         if is_trial {
-            tester.watch(&context.in_sandbox(""))?;
+            tester.watch(&context.in_sandbox(&RepoPath::default()))?;
         }
-        let (mut judged, mut opened) = (Vec::new(), Vec::new());
+        let mut judged = Vec::new();
+        let mut opened = Vec::new();
         for turn in self.pending.chunk_by(|a, b| !is_trial || a.file == b.file) {
             tester.run_all(turn.iter().map(process), |index, output| {
                 let pending = &turn[index];
                 let name = &ran[pending.file].result.tests[pending.result].test.name;
                 let listed = format!("{}{name}", pending.prefix);
                 judged.push((pending, verdict::with_sentinel(&listed, &token, &output)));
-                let (done, of) = (judged.len(), self.pending.len());
+                let done = judged.len();
+                let of = self.pending.len();
                 context.observer.notify(Event::Tested { done, of });
             })?;
             if is_trial {
@@ -217,7 +224,8 @@ impl<'c, 'a> Execution<'c, 'a> {
         }
         for (file, OpenedFiles { paths, is_complete }) in opened {
             let in_tree = |path: &String| {
-                remap_paths::in_tree(context, path) + if path.ends_with('/') { "/" } else { "" }
+                let slash = if path.ends_with('/') { "/" } else { "" };
+                RepoPath::new(format!("{}{slash}", remap_paths::in_tree(context, path)))
             };
             ran[file].result.read.extend(paths.iter().map(in_tree));
             if !is_complete {
@@ -248,7 +256,9 @@ impl<'c, 'a> Execution<'c, 'a> {
                 continue;
             }
             let mut process = self.commands[tests[0].binary].clone();
-            process.command.extend(Some(tests[0].prefix.clone()).filter(|it| !it.is_empty()));
+            process
+                .command
+                .extend(Some(tests[0].prefix.clone()).filter(|prefix| !prefix.is_empty()));
             if matches!(tester.run(process)?.end, ProcessEnd::Exit(1..) | ProcessEnd::Signal(_)) {
                 hints.push(format!(
                     "the tests of `{}` fail in one process, as `cargo test` runs them, but a kept \

@@ -9,11 +9,11 @@ use sharing::Unshareable;
 use super::sentinel;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::path::{self, RelPath};
+use crate::model::path::{PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, Pin, StoreArea, SupportFile, TestFiles};
 use crate::model::test::{FileResult, Proof, Status, TestResult, TestTarget};
 use crate::project::cargo::layout::{Package, Target};
-use crate::project::source::module_tree::{self, ModuleFilter};
+use crate::project::source::module_tree::ModuleFilter;
 use crate::project::source::{Tokens, sharing};
 use crate::project::tree::{Files, Snapshot};
 use crate::runner::RunError;
@@ -22,13 +22,13 @@ use crate::sandbox::Compiler;
 #[derive(Clone)]
 pub struct Job {
     pub id: Id,
-    /// Where its files are said to be in messages.
+    /// The part of `.keep/` that messages name for its files.
     pub area: StoreArea,
     pub placement: BuildLocation,
     pub test_files: TestFiles,
     /// The names that must pass. Without them, every test that is not ignored is run.
     pub tests: Option<Vec<String>>,
-    pub writable: Vec<RelPath>,
+    pub writable: Vec<PackagePath>,
 }
 
 impl Job {
@@ -95,19 +95,17 @@ pub struct PlacedTest<'a> {
     pub job: &'a Job,
     pub digest: Digest,
     pub package: &'a Package,
-    /// The test's path in the tree.
-    pub path: String,
+    pub path: RepoPath,
     pub source: sentinel::Instrumented,
-    /// Its other files, by their paths in the tree.
-    pub support: BTreeMap<String, SupportFile<'a>>,
-    /// For a child module: the file that is its parent, and the target that holds that.
-    pub parent: Option<(String, ParentTarget<'a>)>,
-    /// Why it cannot share a binary.
+    pub support: BTreeMap<RepoPath, SupportFile<'a>>,
+    /// The parent file of a child module, and the target that holds that file.
+    pub parent: Option<(RepoPath, ParentTarget<'a>)>,
+    /// The reason why it cannot share a binary.
     pub unshareable: Option<Unshareable>,
     /// The crates that it names. Only files that link the same ones share a binary.
     pub links: BTreeSet<&'a str>,
     pub exclusive: bool,
-    /// It has a `deny` or `forbid` attribute, so a lint may be what it tests.
+    /// Whether it has a `deny` or `forbid` attribute, so that a lint may be what it tests.
     pub denies_lints: bool,
 }
 
@@ -129,7 +127,7 @@ impl<'a> PlacedTest<'a> {
         {
             return Err(verdict(
                 Status::NoBuild,
-                format!("cannot read {}: {why}", path::relative(&layout.workspace, file)),
+                format!("cannot read {}: {why}", file.in_workspace(&layout.workspace)),
             ));
         }
         let Some(package) = layout.member(&placement.package) else {
@@ -153,7 +151,7 @@ impl<'a> PlacedTest<'a> {
             ));
         };
         let parent = placement.module.as_ref().map(|module| {
-            let file = files.real(&module.below(&package.dir));
+            let file = files.resolve_links(&module.under(&package.dir));
             host_of(&file, package, files).map(|host| (file, host)).ok_or_else(|| {
                 verdict(
                     Status::Missing,
@@ -169,17 +167,14 @@ impl<'a> PlacedTest<'a> {
         let parent = parent.transpose()?;
 
         // The last part is not followed: the pinned file takes the place of a link as of any other file.
-        let place = |path: &RelPath| {
-            let written = path.below(&package.dir);
-            path::join(&files.real(path::parent(&written)), path::file_name(&written))
-        };
+        let place = |path: &PackagePath| files.resolve_parent_links(&path.under(&package.dir));
         let path = place(&placement.path);
         let support: BTreeMap<_, _> =
             job.test_files.files().map(|file| (place(file.path), file)).collect();
-        let is_forbidden = |file: &&String| {
+        let is_forbidden = |file: &&RepoPath| {
             let takes_a_place = parent.is_none() || files.get(file).is_some();
             layout.is_product(file) && takes_a_place
-                || files.rooted(file).split('/').any(|part| matches!(part, ".." | ".cargo"))
+                || files.to_mirror_path(file).split('/').any(|part| matches!(part, ".." | ".cargo"))
         };
         if let Some(file) = support.keys().chain([&path]).find(is_forbidden) {
             return Err(verdict(
@@ -217,7 +212,7 @@ impl<'a> PlacedTest<'a> {
         })
     }
 
-    /// Its name as a module of a binary that it does not have to itself.
+    /// The name of its module in a binary that it does not have to itself.
     pub fn module_name(&self) -> String {
         let plain: String = self
             .job
@@ -229,7 +224,7 @@ impl<'a> PlacedTest<'a> {
         if self.parent.is_some() { plain } else { format!("keep_{plain}") }
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &String> {
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
         self.support.keys().chain([&self.path])
     }
 }
@@ -242,18 +237,13 @@ fn excludes(platform: &str, compiler: &Compiler) -> bool {
 
 /// The target whose tree of modules reaches `file`.
 pub(super) fn host_of<'a>(
-    file: &str,
+    file: &RepoPath,
     package: &'a Package,
     files: &Files,
 ) -> Option<ParentTarget<'a>> {
-    let reaches = |target: &&Target| {
-        module_tree::reaches(&target.path, file, ModuleFilter::All, &|at| files.real(at), &|at| {
-            files.text(at)
-        })
-    };
+    let reaches = |target: &&Target| files.module_reaches(&target.path, file, ModuleFilter::All);
     // A module that only a macro declares cannot be followed. The compiler will say if the guess is wrong.
-    let beside =
-        |target: &&Target| files.is_file(file) && path::is_within(file, path::parent(&target.path));
+    let beside = |target: &&Target| files.is_file(file) && file.is_within(&target.path.parent());
     let target = package.targets().find(reaches).or_else(|| package.targets().find(beside))?;
     Some(ParentTarget { target, is_lib: package.lib.as_ref() == Some(target) })
 }

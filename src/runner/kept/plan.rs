@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::job::{ParentTarget, PlacedTest};
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::pin::SupportFile;
 use crate::project::cargo::layout::Package;
 use crate::project::tree::Files;
@@ -16,9 +16,9 @@ use crate::project::tree::Files;
 #[derive(Clone, Copy)]
 pub struct PlannedTest<'a> {
     pub test: &'a PlacedTest<'a>,
-    /// It gets a binary of its own.
+    /// Whether it gets a binary of its own.
     pub own_binary: bool,
-    /// Nothing else runs while one of its tests does.
+    /// Whether nothing else runs while one of its tests does.
     pub exclusive: bool,
 }
 
@@ -32,7 +32,7 @@ pub enum CrateRoot<'a> {
     /// The one member is the crate root, under its own name.
     Own,
     /// A generated file at this path in the tree, with each member as a module.
-    Shared(String),
+    Shared(RepoPath),
     /// The product's own target, with each member as a child of one of its modules.
     Product(ParentTarget<'a>),
 }
@@ -99,20 +99,16 @@ enum BatchClaim<'a> {
 fn claims<'a>(member: &PlannedTest<'a>, files: &Files) -> Vec<(String, BatchClaim<'a>)> {
     let test = member.test;
     let mut claims = vec![
-        (test.path.clone(), BatchClaim::Sole),
+        (test.path.to_string(), BatchClaim::Sole),
         (format!("/target/{}/{}", test.package.name, test.module_name()), BatchClaim::Sole),
     ];
     for (path, file) in &test.support {
-        claims.push((
-            path.clone(),
-            if test.job.writable.contains(file.path) {
-                BatchClaim::Sole
-            } else {
-                BatchClaim::File(file.mode, file.bytes)
-            },
-        ));
+        let is_writable = test.job.writable.contains(file.path);
+        let claim =
+            if is_writable { BatchClaim::Sole } else { BatchClaim::File(file.mode, file.bytes) };
+        claims.push((path.to_string(), claim));
         if let Some(twin) = twin_of(path) {
-            claims.push((twin, BatchClaim::Like(Digest::of(path))));
+            claims.push((twin.into(), BatchClaim::Like(Digest::of(path.as_str()))));
         }
     }
     if let Some((_, parent_target)) = &test.parent {
@@ -123,8 +119,8 @@ fn claims<'a>(member: &PlannedTest<'a>, files: &Files) -> Vec<(String, BatchClai
         ));
     }
     // A pinned file that replaces one which the product may read must not do so for the other tests.
-    let replaces = |(path, file): &(&String, &SupportFile<'_>)| {
-        let is_for_tests = path::is_for_tests(&path::relative(&test.package.dir, path));
+    let replaces = |(path, file): &(&RepoPath, &SupportFile<'_>)| {
+        let is_for_tests = path::is_for_tests(&path.relative_to(&test.package.dir));
         !is_for_tests
             && files.get(path).is_none_or(|entry| entry.id != files.format.id_of(file.bytes))
     };
@@ -139,11 +135,11 @@ fn claims<'a>(member: &PlannedTest<'a>, files: &Files) -> Vec<(String, BatchClai
 }
 
 /// The other file that could hold the same module. rustc refuses to choose between the two.
-pub fn twin_of(path: &str) -> Option<String> {
-    match path.strip_suffix("/mod.rs") {
-        Some(dir) => Some(format!("{dir}.rs")),
-        None => Some(format!("{}/mod.rs", path.strip_suffix(".rs")?)),
-    }
+pub fn twin_of(path: &RepoPath) -> Option<RepoPath> {
+    Some(RepoPath::new(match path.strip_suffix("/mod.rs") {
+        Some(dir) => format!("{dir}.rs"),
+        None => format!("{}/mod.rs", path.strip_suffix(".rs")?),
+    }))
 }
 
 fn builds(members: Vec<PlannedTest<'_>>) -> Vec<Build<'_>> {
@@ -188,7 +184,7 @@ fn binary(members: Vec<PlannedTest<'_>>) -> Binary<'_> {
         &Digest::of_json(&(&first.job.placement.features, &first.links)).short()[..8]
     );
     Binary {
-        root: CrateRoot::Shared(path::join(&first.package.dir, &format!("{target}.rs"))),
+        root: CrateRoot::Shared(first.package.dir.join(&format!("{target}.rs"))),
         target,
         members,
     }

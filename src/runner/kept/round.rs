@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::execute::Execution;
 use super::plan::{self, Batch, Binary, Build, CrateRoot, PlannedTest};
 use super::{build, run_by_tests};
+use crate::model::path::{RepoPath, SandboxPath};
 use crate::model::test::{FileResult, Status, TestResult};
 use crate::runner::build_output::{BuildOutput, not_built};
 use crate::runner::copy::dependencies::Dependencies;
@@ -52,7 +53,7 @@ pub(in crate::runner) fn materialize(
     session: &mut Session<'_>,
     batch: &Batch<'_>,
 ) -> Result<(), RunError> {
-    let tests: Vec<&str> = batch.tests().map(|test| test.path.as_str()).collect();
+    let tests: Vec<_> = batch.tests().map(|test| &test.path).collect();
     let overlay = Overlay::of_batch(batch, session.context.snapshot)?;
     session.materialize(&overlay, &tests, CargoSettings::Filtered)
 }
@@ -82,7 +83,7 @@ impl<'a> RoundState<'a> {
     ) {
         let own_errors = built.errors.get(&binary.target).map_or(&[][..], Vec::as_slice);
         let files = own_errors.iter().flat_map(|error| &error.files);
-        let named: Vec<String> = files.map(|file| remap_paths::in_tree(context, file)).collect();
+        let named: Vec<RepoPath> = files.map(|file| remap_paths::in_tree(context, file)).collect();
         let is_named =
             |member: &PlannedTest<'_>| member.test.paths().any(|path| named.contains(path));
         let any_is_named = binary.members.iter().any(is_named);
@@ -129,7 +130,7 @@ fn build_and_run<'t>(
     let context = session.context;
     let watched = watched(build);
     let paths = in_sandbox(context, &watched);
-    let altered = |before: &[Vec<u8>], after: &[Vec<u8>]| -> Vec<&String> {
+    let altered = |before: &[Vec<u8>], after: &[Vec<u8>]| -> Vec<&RepoPath> {
         let stamps = watched.iter().zip(before.iter().zip(after));
         stamps.filter(|(_, (before, after))| before != after).map(|(path, _)| *path).collect()
     };
@@ -169,7 +170,7 @@ fn build_and_run<'t>(
 }
 
 /// Lists the files of a build that nothing may alter.
-fn watched<'b>(build: &'b Build<'_>) -> Vec<&'b String> {
+fn watched<'b>(build: &'b Build<'_>) -> Vec<&'b RepoPath> {
     let roots = build.binaries.iter().filter_map(|binary| match &binary.root {
         CrateRoot::Shared(root) => Some(root),
         CrateRoot::Own | CrateRoot::Product(_) => None,
@@ -177,12 +178,12 @@ fn watched<'b>(build: &'b Build<'_>) -> Vec<&'b String> {
     build.members().flat_map(|member| member.test.paths()).chain(roots).collect()
 }
 
-fn in_sandbox(context: &RunContext<'_>, paths: &[&String]) -> Vec<String> {
+fn in_sandbox(context: &RunContext<'_>, paths: &[&RepoPath]) -> Vec<SandboxPath> {
     paths.iter().map(|path| context.in_sandbox(path)).collect()
 }
 
 /// Fails the passes of a run that wrote to a pinned file, which may have been made to agree with the bug.
-fn note_alterations(run: &mut TestRun<'_>, altered: &[&String]) {
+fn note_alterations(run: &mut TestRun<'_>, altered: &[&RepoPath]) {
     let job = run.member.test.job;
     let own = run.member.test.support.iter().filter(|(path, _)| altered.contains(path));
     run.result.altered = own.map(|(_, file)| file.path.clone()).collect();

@@ -17,7 +17,7 @@ pub struct WantedTarget<'a> {
     pub package: &'a Package,
     /// The option that selects it, such as `--bin=tool`.
     pub option: String,
-    /// False if it is built only because a test names no program at all.
+    /// Whether a test names it. If not, it is built because a test names no program at all.
     pub is_named: bool,
 }
 
@@ -32,8 +32,10 @@ pub fn wanted<'a>(
     let mut names = BTreeSet::new();
     let mut support_searches = false;
     for (file, _) in mirror.hints().filter(|(_, signs)| signs.finds_programs) {
-        let file = files.unrooted(file);
-        let Some(owner) = layout.owner(&file).filter(|it| it.has_source(&file)) else { continue };
+        let file = files.to_repo_path(file);
+        let Some(owner) = layout.owner(&file).filter(|package| package.has_source(&file)) else {
+            continue;
+        };
         let name = owner.name.replace('-', "_");
         let is_support = own.dev_dependencies.contains(&name);
         if is_support || own.dependencies.contains(&name) || owner.name == own.name {
@@ -44,7 +46,7 @@ pub fn wanted<'a>(
 
     let targets = targets(layout);
     let is_named = |spellings: &[String], names: &BTreeSet<String>| {
-        spellings.iter().any(|it| names.contains(it))
+        spellings.iter().any(|name| names.contains(name))
     };
     let names_any =
         |names: &BTreeSet<String>| targets.iter().any(|(_, spellings)| is_named(spellings, names));

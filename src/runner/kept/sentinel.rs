@@ -1,4 +1,4 @@
-//! What is added to a test in the copy, so that a run can prove that the test reached its end.
+//! The code that is added to a test in the copy, so that a run can prove that the test reached its end.
 //!
 //! An exit status and printed lines prove nothing, since the code under test can produce both. So each
 //! file gets a sentinel test that runs after the real one in the same process and answers with a token.
@@ -8,11 +8,11 @@ use crate::project::source::assertion_sites::{self, InsertionPoint};
 
 /// Tests run in the order of their names' bytes, and this is a letter near the end of Unicode.
 pub const SENTINEL: &str = "𪛖";
-/// Goes in the root of every crate that holds a sentinel.
+/// The code that goes in the root of every crate that holds a sentinel.
 pub const SUPPORT: &str = include_str!("../../../templates/proof.rs");
 const REACH: &str = "crate::__keep::reach(";
 
-/// For each macro, a use of it that must panic.
+/// The assertion macros, each with a use of it that must panic.
 const PROBES: &[(&str, &str)] = &[
     ("assert", "assert!(false);"),
     ("assert_eq", "assert_eq!(0, 1);"),
@@ -27,9 +27,9 @@ const PROBES: &[(&str, &str)] = &[
 
 /// A test file as it is compiled. Every line keeps its number.
 pub struct Instrumented {
-    /// The source with its checks marked.
+    /// The source with a marker before each assertion.
     pub marked: String,
-    /// Goes after that.
+    /// The sentinel test, which goes after the source.
     pub sentinel: String,
     /// An import may bring in another `assert!` or `#[test]`. Without one, a file in a shared binary has the
     /// macros of the crate's root, and the root's sentinel can stand for its own, which is quicker to compile.
@@ -65,7 +65,7 @@ pub fn instrument(source: &str, tokens: &Tokens) -> Instrumented {
     Instrumented { marked: text, sentinel: sentinel(test, is_used), may_import_macros, probed }
 }
 
-/// What a shared binary's root needs after its modules.
+/// The code that a shared binary's root needs after its modules.
 pub fn shared_root(members: &[&Instrumented]) -> String {
     sentinel("test", |name| members.iter().any(|member| member.probed.contains(&name))) + SUPPORT
 }
@@ -83,19 +83,19 @@ pub fn starts_with_mark(text: &str) -> bool {
     text.trim_start_matches('{').starts_with(REACH)
 }
 
-/// Takes the marks out of source lines that a compiler quotes.
+/// Takes the markers out of source lines that a compiler quotes.
 pub fn without_marks(text: &str) -> String {
     let mut pieces = text.split(REACH);
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |all, piece| all + piece.split_once(");").map_or(piece, |(_, rest)| rest))
 }
 
-/// What a sentinel answered.
+/// The answer of a sentinel.
 pub struct Answer<'a> {
     /// Macros that no longer panic.
     pub emptied: Vec<&'a str>,
     pub reached: Vec<usize>,
-    /// All that was printed after it.
+    /// The output that followed the answer.
     pub rest: &'a str,
 }
 

@@ -58,7 +58,7 @@ fn features(session: &mut Session<'_>, manifest: &str, options: Vec<String>) -> 
     session.builder.stream(&cargo::process(session.context, &arguments), |line| {
         let line = String::from_utf8_lossy(line);
         if let [list, name, version, ..] = line.trim_end().split(' ').collect::<Vec<_>>()[..] {
-            let named = list.split(',').filter(|it| !it.is_empty()).map(str::to_owned);
+            let named = list.split(',').filter(|name| !name.is_empty()).map(str::to_owned);
             features.entry((name.to_owned(), version.to_owned())).or_default().extend(named);
         }
     })?;

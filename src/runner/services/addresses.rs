@@ -1,4 +1,4 @@
-//! Where each service listens, and the variables and placeholders that say so.
+//! The port of each service, and the environment variables and placeholders that name it.
 
 use std::collections::BTreeMap;
 use std::net::TcpListener;
@@ -38,7 +38,7 @@ pub fn choose_ports(context: &RunContext<'_>) -> Result<Ports> {
     services.iter().map(with_port).collect()
 }
 
-/// What tests are told of a service that is reached at `port`.
+/// The environment variables that tell tests of a service at `port`.
 pub fn variables(name: &str, service: &Service, port: u16) -> Vec<(String, String)> {
     let address = (address_variable(name), format!("{HOST}:{port}"));
     [address].into_iter().chain(fill_values(&service.provides, port)).collect()

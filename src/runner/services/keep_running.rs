@@ -19,11 +19,11 @@ use crate::store::config::Config;
 /// A service that is up.
 pub struct RunningService {
     pub name: String,
-    /// As the tests would reach it.
+    /// The address at which tests would reach it.
     pub inside: String,
-    /// As the host reaches it.
+    /// The address at which the host reaches it.
     pub outside: String,
-    /// Those that tests would get, with the host's address in them.
+    /// The environment variables that tests would get, with the host's address in them.
     pub variables: Vec<(String, String)>,
 }
 

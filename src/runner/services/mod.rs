@@ -29,11 +29,11 @@ use probe::ProbeError;
 
 /// Between two probes. It grows, so that a quick service is not waited for nor a slow one pestered.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(200));
-/// How long the news of an end may take, once the port has closed.
+/// The time that the news of a service's end may take, once its port has closed.
 const DYING: Duration = Duration::from_secs(5);
 const LOG_LINES: usize = 40;
 
-/// What is known of the services without starting any.
+/// The facts about the services that are known without starting any.
 pub struct ServicePlan {
     /// The id of each image, by the service's name.
     pub images: BTreeMap<String, String>,
@@ -72,7 +72,7 @@ struct StartedService<'a> {
     service: &'a Service,
     port: u16,
     running: Box<dyn ServiceHandle>,
-    /// Its port was open when it became ready.
+    /// Whether its port was open when it became ready.
     listens: bool,
 }
 
@@ -100,7 +100,9 @@ impl<'a> Services<'a> {
         if !context.config.services.is_empty() {
             services.gateway = Some(Gateway::new(context.sandbox.start(Role::Gateway)?));
         }
-        for (name, service) in context.config.services.iter().filter(|it| it.1.needs.is_empty()) {
+        for (name, service) in
+            context.config.services.iter().filter(|entry| entry.1.needs.is_empty())
+        {
             if let (Program::Image { .. }, Some(port)) = (&service.program, service.port) {
                 services.start(name, port, &program::Executables::new())?;
             }
@@ -162,7 +164,8 @@ impl<'a> Services<'a> {
         port: u16,
         executables: &program::Executables<'_>,
     ) -> Result<()> {
-        let (context, service) = (self.context, &self.context.config.services[name]);
+        let context = self.context;
+        let service = &self.context.config.services[name];
         let running = match (&service.program, context.sandbox.images()) {
             (Program::Image { command, .. }, Some(engine)) => engine.start(
                 &context.services.images[name],
@@ -186,7 +189,9 @@ impl<'a> Services<'a> {
 
     fn await_ready(&mut self, mut awaited: Vec<&str>) -> Result<()> {
         let Some(gateway) = &self.gateway else { return Ok(()) };
-        let (context, since, mut pause) = (self.context, Instant::now(), PAUSES.0);
+        let context = self.context;
+        let since = Instant::now();
+        let mut pause = PAUSES.0;
         while let Some(first) = awaited.first() {
             context.observer.notify(Event::Preparing(&format!("service {first}")));
             for started in &mut self.started {

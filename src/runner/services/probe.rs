@@ -1,4 +1,4 @@
-//! Asking a service whether it is ready.
+//! Asks a service whether it is ready.
 
 use std::time::Duration;
 

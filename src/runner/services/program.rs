@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::addresses;
-use crate::model::path;
 use crate::model::problem::{ServiceFailure, nearest};
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
@@ -24,11 +23,11 @@ const FOR_EVER: Duration = Duration::from_millis(u32::MAX as u64);
 
 pub struct Executable {
     path: String,
-    /// Those that `cargo run` would give it.
+    /// The environment variables that `cargo run` would give it.
     variables: Vec<(String, String)>,
 }
 
-/// By the name of the service.
+/// The executable of each service, by the service's name.
 pub type Executables<'a> = BTreeMap<&'a str, Executable>;
 
 /// Stops at the first that does not compile.
@@ -46,7 +45,8 @@ pub(super) fn build_all<'a>(
         })?;
         let built = compile(context, builder, name, run, package, &target)?;
         let program = built.programs.last().filter(|_| !built.failed);
-        let Some((artifact, path)) = program.and_then(|it| Some((it, it.executable.as_ref()?)))
+        let Some((artifact, path)) =
+            program.and_then(|artifact| Some((artifact, artifact.executable.as_ref()?)))
         else {
             let mut verdict = not_built(&built.common_errors, &built.stderr);
             verdict.message = format!("service `{name}` does not build: {}", verdict.message);
@@ -76,7 +76,7 @@ pub fn process(
     variables.extend(environment::of_services(context));
     variables.push(("PORT".into(), port.to_string()));
     variables.extend(addresses::fill_values(&service.env, port));
-    let dir = context.in_sandbox(&context.snapshot.layout.workspace);
+    let dir = context.workspace_in_sandbox().into();
     ProcessSpec {
         command,
         dir,
@@ -88,8 +88,10 @@ pub fn process(
 
 /// Makes a relative path to the program absolute, since systems differ on where it would be taken from.
 pub fn locate(context: &RunContext<'_>, command: &mut [String]) {
-    if let Some(program) = command.first_mut().filter(|it| it.find('/').is_some_and(|at| at > 0)) {
-        *program = format!("{}/{program}", context.in_sandbox(&context.snapshot.layout.workspace));
+    if let Some(program) =
+        command.first_mut().filter(|word| word.find('/').is_some_and(|at| at > 0))
+    {
+        *program = context.workspace_in_sandbox().join(program).into();
     }
 }
 
@@ -106,7 +108,8 @@ fn find<'s>(snapshot: &'s Snapshot, run: &CargoRun) -> Result<(&'s Package, Stri
         packages = vec![layout.member(name).ok_or_else(|| absent("package", name, known()))?];
     }
     if let Some(name) = &run.bin {
-        let known: Vec<_> = packages.iter().flat_map(|it| &it.bins).map(|it| &*it.name).collect();
+        let known: Vec<_> =
+            packages.iter().flat_map(|package| &package.bins).map(|bin| &*bin.name).collect();
         if !known.contains(&name.as_str()) {
             return Err(absent("binary", name, known));
         }
@@ -126,7 +129,7 @@ fn find<'s>(snapshot: &'s Snapshot, run: &CargoRun) -> Result<(&'s Package, Stri
         return Ok((package, format!("--example={example}")));
     }
     let default = || {
-        let manifest = files.toml(&path::join(&package.dir, "Cargo.toml"))?;
+        let manifest = files.toml(&package.dir.join("Cargo.toml"))?;
         Some(manifest.get("package")?.get("default-run")?.as_str()?.to_owned())
     };
     match (run.bin.clone().or_else(default), &package.bins[..]) {
@@ -144,7 +147,8 @@ fn compile(
     package: &Package,
     target: &str,
 ) -> Result<BuildOutput> {
-    let (info, manifest) = (context.sandbox.info(), context.in_sandbox(&package.manifest()));
+    let info = context.sandbox.info();
+    let manifest = context.in_sandbox(&package.manifest());
     let profile = if run.release { "--release" } else { "--profile=test" };
     let words = ["build", profile, target, "--message-format=json", "--manifest-path", &manifest];
     let arguments: Vec<_> =
@@ -154,7 +158,7 @@ fn compile(
     let own_dir = format!("{}/{}/{name}", info.paths.target, freshness::FOR_SERVICES);
     process.variables.push(("CARGO_TARGET_DIR".into(), own_dir));
     if info.compiler.minor() >= BUILD_DIR {
-        process.variables.push(("CARGO_BUILD_BUILD_DIR".into(), info.paths.target.clone()));
+        process.variables.push(("CARGO_BUILD_BUILD_DIR".into(), info.paths.target.to_string()));
     }
 
     let mut built = BuildOutput::default();

@@ -18,7 +18,7 @@ use crate::sandbox::supervisor::{ProcessEnd, ProcessOutput};
 use crate::store::config::PATH;
 use crate::store::config::suite::REPORT;
 
-/// For a file system whose times are coarse.
+/// The allowance for a file system whose times are coarse.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 /// Runs the command that stands in for `cargo test`, and reads its JUnit report.
@@ -26,11 +26,8 @@ pub fn run_with_report(session: &mut Session<'_>, line: &str) -> Result<Vec<Test
     let target = TestTarget::named(TargetKind::Command, "command");
     let help = |what: &str| format!("{what}, in `command` under [suite] in {PATH}");
     printed::run_with_retry(|| {
-        let report = format!(
-            "{}/junit-{}.xml",
-            session.context.sandbox.scratch()?.temporary,
-            random_token()?
-        );
+        let temporary = session.context.sandbox.scratch()?.temporary;
+        let report = temporary.join(&format!("junit-{}.xml", random_token()?));
         let output = match run(session, "command", &line.replace(REPORT, &report)) {
             Ok(output) => output,
             Err(error) => {
@@ -112,7 +109,7 @@ fn run(session: &mut Session<'_>, key: &str, line: &str) -> Result<ProcessOutput
     context.observer.notify(Event::Preparing(line));
     let mut process = cargo::process(context, &[]);
     process.command = ["/bin/sh", "-c", line].map(str::to_owned).into();
-    process.dir = context.in_sandbox(&context.snapshot.layout.workspace);
+    process.dir = context.workspace_in_sandbox().into();
     let target = freshness::cache_of_commands(context);
     let own =
         [("CARGO_TARGET_DIR", &*target), ("CARGO_BUILD_BUILD_DIR", &target), ("RUSTC_WRAPPER", "")];

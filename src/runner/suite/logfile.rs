@@ -13,6 +13,7 @@ use super::{Suite, retry_failures};
 use crate::lints::ci_log;
 use crate::lints::libtest::failure::UNEXPLAINED;
 use crate::lints::libtest::logfile;
+use crate::model::path::SandboxPath;
 use crate::model::test::{Proof, Status, TestResult};
 use crate::os::random_token;
 use crate::runner::retry::Harness;
@@ -32,7 +33,7 @@ pub struct LoggedBinary<'a> {
     pub tester: &'a mut Supervisor,
     pub process: &'a ProcessSpec,
     /// The sandbox's home directory.
-    pub log_dir: String,
+    pub log_dir: SandboxPath,
 }
 
 /// A process that has ended, with the results in its log.
@@ -91,8 +92,8 @@ impl LoggedBinary<'_> {
     /// Runs each process, which is expected to run the tests named beside it.
     pub fn run(&mut self, processes: Vec<(ProcessSpec, &[String])>) -> Result<Vec<LoggedProcess>> {
         let token = random_token()?;
-        let log = |index| format!("{}/{LOG_PREFIX}{token}-{index}", self.log_dir);
-        let logs: Vec<String> = (0..processes.len()).map(log).collect();
+        let log = |index| self.log_dir.join(&format!("{LOG_PREFIX}{token}-{index}"));
+        let logs: Vec<_> = (0..processes.len()).map(log).collect();
         let (mut processes, names): (Vec<_>, Vec<_>) = processes.into_iter().unzip();
         for (process, log) in processes.iter_mut().zip(&logs) {
             process.command.insert(1, format!("{LOG_OPTION}={log}"));

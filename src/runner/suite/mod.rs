@@ -41,7 +41,7 @@ pub struct Suite {
 }
 
 impl Runner<'_> {
-    /// With `use_cache`, a tree that has been run like this before gets that result, red or green.
+    /// Runs the suite. With `use_cache`, a tree that has been run like this before gets that result, red or green.
     pub fn suite(
         &self,
         kind: SandboxKind,

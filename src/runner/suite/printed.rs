@@ -19,7 +19,7 @@ use crate::sandbox::supervisor::{
 
 const MOST_OUTPUT: usize = 16 << 20;
 const LONGEST_OUTPUT: usize = 64 << 10;
-/// These compile between their lines, so they get this many times a test's timeout to print the next.
+/// Doctests compile between their lines, so they get this many times a test's timeout to print the next.
 const IDLE_TIMEOUT_FACTOR: u32 = 5;
 
 /// A program that is run as a whole, since it has no way to run one test.
@@ -85,14 +85,15 @@ fn add_stderr(result: &mut TestResult, stderr: &str) {
 
 /// Runs the doctests where builds run, since cargo must be able to write to its cache.
 pub fn run_doctests(session: &mut Session<'_>, selection: &Selection) -> Result<Vec<TestResult>> {
-    let (context, layout) = (session.context, &session.context.snapshot.layout);
+    let context = session.context;
+    let layout = &session.context.snapshot.layout;
     if !layout.members().any(|package| package.has_doctests) {
         return Ok(Vec::new());
     }
     let mut packages = test_binaries::packages(context, selection);
     // With `--doc`, cargo does not heed `doctest = false`.
     let opted_out: Vec<_> =
-        layout.members().filter(|it| it.lib.is_some() && !it.has_doctests).collect();
+        layout.members().filter(|package| package.lib.is_some() && !package.has_doctests).collect();
     if !opted_out.is_empty() {
         let mut chosen = selected_packages(session, &packages)?;
         chosen.retain(|name| layout.member(name).is_some_and(|package| package.has_doctests));
@@ -121,7 +122,7 @@ pub fn run_doctests(session: &mut Session<'_>, selection: &Selection) -> Result<
             package: package.name.clone(),
             kind: TargetKind::Doc,
             name: lib.name.clone(),
-            root: path::relative(&layout.workspace, &lib.path),
+            root: lib.path.in_workspace(&layout.workspace),
         })
     };
     run_with_retry(|| {

@@ -1,4 +1,4 @@
-//! Building the test binaries that `cargo test` would run.
+//! Builds the test binaries that `cargo test` would run.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use cargo_metadata::{Artifact, Target};
 
-use crate::model::path;
 use crate::model::problem::problem;
 use crate::model::suite::Selection;
 use crate::model::test::{Proof, Status, TargetKind, TestResult, TestTarget};
@@ -41,7 +40,7 @@ pub fn build_failure(failure: TestResult) -> TestResult {
 /// The options that choose packages and features, for any of cargo's commands.
 pub fn packages(context: &RunContext<'_>, selection: &Selection) -> Vec<String> {
     let layout = &context.snapshot.layout;
-    let manifest = context.in_sandbox(&path::join(&layout.workspace, "Cargo.toml"));
+    let manifest = context.in_sandbox(&layout.workspace.join("Cargo.toml"));
     let has =
         |option: &str| selection.cargo.iter().any(|arg| arg.split('=').next() == Some(option));
     let is_chosen = has("--package") || has("--workspace") || has("--all");
@@ -103,7 +102,8 @@ fn compile(
     session: &mut Session<'_>,
     selection: &Selection,
 ) -> Result<(BuildOutput, BTreeMap<String, TestTarget>)> {
-    let (context, targets) = (session.context, RefCell::new(BTreeMap::new()));
+    let context = session.context;
+    let targets = RefCell::new(BTreeMap::new());
     let ours = |target: &Target| {
         let target = target_of(context, target)?;
         let key = format!("{:?} {} {}", target.kind, target.name, target.root);
@@ -140,8 +140,8 @@ fn compile(
 }
 
 fn target_of(context: &RunContext<'_>, target: &Target) -> Option<TestTarget> {
-    let (layout, root) =
-        (&context.snapshot.layout, remap_paths::in_tree(context, target.src_path.as_str()));
+    let layout = &context.snapshot.layout;
+    let root = remap_paths::in_tree(context, target.src_path.as_str());
     if target.is_custom_build() || !context.snapshot.files.is_file(&root) {
         return None;
     }
@@ -160,7 +160,7 @@ fn target_of(context: &RunContext<'_>, target: &Target) -> Option<TestTarget> {
         } else {
             target.name.clone()
         },
-        root: path::relative(&layout.workspace, &root),
+        root: root.in_workspace(&layout.workspace),
     })
 }
 

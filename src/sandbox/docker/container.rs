@@ -19,6 +19,7 @@ use tokio::task::JoinHandle;
 
 use super::engine::{self, CHECKOUT_LABEL, Engine, RUN_LABEL, engine_error};
 use super::network::Network;
+use crate::model::path::SandboxPath;
 use crate::model::problem::problem;
 use crate::os::{interrupt, locked, random_token};
 use crate::sandbox::channel::{Channel, Transport};
@@ -39,7 +40,7 @@ const MIN_BUILD_MEMORY_MIB: u32 = 16 << 10;
 
 /// The paths in a container that has this toolchain.
 pub fn paths(sysroot: String, cargo: String, rustc: String) -> SandboxPaths {
-    let [copy, target, downloads, vendor] = [COPY, TARGET, DOWNLOADS, VENDOR].map(String::from);
+    let [copy, target, downloads, vendor] = [COPY, TARGET, DOWNLOADS, VENDOR].map(SandboxPath::new);
     SandboxPaths { copy, target, downloads, vendor, sysroot, cargo, rustc }
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::channel::{Channel, Received};
+use crate::model::path::SandboxPath;
 use crate::model::problem::{DISK_FULL, problem};
 use crate::os::debug_log;
 pub use gateway::{Connection, Gateway, SocketError};
@@ -39,6 +40,10 @@ pub struct Supervisor {
     labels: BTreeMap<usize, String>,
     /// Whether it has answered, and no request is outstanding.
     is_idle: bool,
+}
+
+fn texts(paths: &[SandboxPath]) -> Vec<String> {
+    paths.iter().map(SandboxPath::to_string).collect()
 }
 
 impl Supervisor {
@@ -93,18 +98,18 @@ impl Supervisor {
     }
 
     /// Returns a stamp for each file, which changes when it is written to, replaced or removed.
-    pub fn stamps(&mut self, paths: &[String]) -> Result<Vec<Vec<u8>>> {
-        self.ask_for_items(FileRequest::Stamps(paths.into()))
+    pub fn stamps(&mut self, paths: &[SandboxPath]) -> Result<Vec<Vec<u8>>> {
+        self.ask_for_items(FileRequest::Stamps(texts(paths)))
     }
 
     /// Reads each file. An unreadable one is empty.
-    pub fn read(&mut self, paths: &[String]) -> Result<Vec<Vec<u8>>> {
-        self.ask_for_items(FileRequest::Read(paths.into()))
+    pub fn read(&mut self, paths: &[SandboxPath]) -> Result<Vec<Vec<u8>>> {
+        self.ask_for_items(FileRequest::Read(texts(paths)))
     }
 
     /// Returns the time since a file was modified, by the sandbox's clock.
-    pub fn age(&mut self, path: &str) -> Result<Option<Duration>> {
-        match self.ask(FileRequest::Age(path.into()))? {
+    pub fn age(&mut self, path: &SandboxPath) -> Result<Option<Duration>> {
+        match self.ask(FileRequest::Age(path.to_string()))? {
             SupervisorReply::Age(age) => Ok(Some(age)),
             SupervisorReply::Done => Ok(None),
             _ => bail!(GARBLED),
@@ -112,7 +117,7 @@ impl Supervisor {
     }
 
     /// Lists the tree at `root`, except the paths that start with `skip_prefix`.
-    pub fn list(&mut self, root: &str, skip_prefix: &str) -> Result<Listing> {
+    pub fn list(&mut self, root: &SandboxPath, skip_prefix: &str) -> Result<Listing> {
         Ok(self.list_if_changed(root, skip_prefix, std::iter::empty())?.unwrap_or_default())
     }
 
@@ -139,17 +144,21 @@ impl Supervisor {
     }
 
     /// Empties `dir`, except for one path.
-    pub fn clear(&mut self, dir: &str, except: &str) -> Result<()> {
-        self.perform(FileRequest::Clear { dir: dir.into(), except: except.into() })
+    pub fn clear(&mut self, dir: &SandboxPath, except: &str) -> Result<()> {
+        self.perform(FileRequest::Clear { dir: dir.to_string(), except: except.into() })
     }
 
     /// Makes sure that cargo finds everything in `cache` older than each of the `changed` files.
-    pub fn expire(&mut self, cache: &str, changed: &[String]) -> Result<()> {
-        self.perform(FileRequest::Expire { cache: cache.into(), changed: changed.into() })
+    pub fn expire(&mut self, cache: &SandboxPath, changed: &[SandboxPath]) -> Result<()> {
+        self.perform(FileRequest::Expire { cache: cache.to_string(), changed: texts(changed) })
     }
 
     /// Removes each of these files, by its path from `root`, if it is there.
-    pub fn remove(&mut self, root: &str, paths: impl Iterator<Item = String>) -> Result<()> {
+    pub fn remove(
+        &mut self,
+        root: &SandboxPath,
+        paths: impl Iterator<Item = String>,
+    ) -> Result<()> {
         let edits: Vec<_> = paths.map(|path| (path.into_bytes(), TreeEdit::Remove)).collect();
         if edits.is_empty() { Ok(()) } else { self.edit(root, &edits).map(drop) }
     }
@@ -165,8 +174,8 @@ impl Supervisor {
     }
 
     /// Starts to record which files below `root` are opened.
-    pub fn watch(&mut self, root: &str) -> Result<()> {
-        self.perform(SupervisorRequest::Watch(root.into()))
+    pub fn watch(&mut self, root: &SandboxPath) -> Result<()> {
+        self.perform(SupervisorRequest::Watch(root.to_string()))
     }
 
     /// Returns the files that were opened since the last call.

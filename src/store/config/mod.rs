@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::KeepFiles;
-use crate::model::path::RelPath;
+use crate::model::path::PackagePath;
 use crate::model::problem::{problem, suggest_field};
 use crate::os::text;
 
@@ -33,14 +33,14 @@ pub struct Config {
     /// Files, directories or globs that git ignores but the build needs.
     pub include: Vec<Include>,
     pub image: Option<String>,
-    pub dockerfile: Option<RelPath>,
+    pub dockerfile: Option<PackagePath>,
     pub services: services::Services,
     pub suite: suite::SuiteConfig,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Include(pub RelPath);
+pub struct Include(pub PackagePath);
 
 impl TryFrom<String> for Include {
     type Error = String;

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::path::RelPath;
+use crate::model::path::{PackagePath, RepoPath, WorkspacePath};
 use crate::model::record::CommitId;
 
 /// The stored form of the working type `W`.
@@ -104,7 +104,8 @@ macro_rules! stored_as_is {
 }
 
 stored_as_is!(bool, u32, usize, f64, String, SystemTime, BTreeSet<String>);
-stored_as_is!(CommitId, Digest, Id, RelPath, BTreeSet<Id>);
+stored_as_is!(RepoPath, WorkspacePath);
+stored_as_is!(CommitId, Digest, Id, PackagePath, BTreeSet<Id>);
 
 impl<W, F: Frozen<W>> Frozen<Option<W>> for Option<F> {
     fn from_working(working: &Option<W>) -> Self {

@@ -7,6 +7,7 @@ use super::facts::Facts;
 use super::{Audit, judge};
 use crate::model::id::Id;
 use crate::model::notice::ChangeKind;
+use crate::model::path::WorkspacePath;
 use crate::model::pin::{BuildLocation, StoreArea, TestFileRef, TestFiles};
 use crate::model::record::{Action, Author, Record, RecordContent};
 use crate::store::FileLookup;
@@ -15,7 +16,7 @@ fn id(name: &str) -> Id {
     name.to_owned().try_into().unwrap()
 }
 
-fn path_of(id: &Id) -> String {
+fn path_of(id: &Id) -> WorkspacePath {
     StoreArea::Kept.path(id, TestFileRef::Test)
 }
 

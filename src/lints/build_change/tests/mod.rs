@@ -4,6 +4,7 @@ mod manifests;
 use std::collections::BTreeMap;
 
 use super::{BuildChange, BuildComparison};
+use crate::model::path::RepoPath;
 use crate::project::cargo::graph::TestedPackage;
 use crate::project::tree::Snapshot;
 
@@ -46,12 +47,15 @@ fn compare(workspace: &str, before: Edits, after: Edits) -> Compared {
     let after = edited(before.clone(), after);
     let paths = before.keys().chain(after.keys());
     let changed: Vec<_> =
-        paths.filter(|path| before.get(*path) != after.get(*path)).cloned().collect();
+        paths.filter(|path| before.get(*path) != after.get(*path)).map(RepoPath::new).collect();
     let [old, new] = [&before, &after].map(|files| Snapshot::in_memory(workspace, files));
     let tested = [TestedPackage { package: "app".into(), features: vec!["pinned".into()] }];
     let comparison = BuildComparison::new([&old, &new], &changed, &tested);
     let keep_configs = [&before, &after].map(|files| files.get(KEEP_CONFIG).cloned());
-    Compared { changes: comparison.changes(&keep_configs), product_dirs: comparison.product_dirs() }
+    Compared {
+        changes: comparison.changes(&keep_configs),
+        product_dirs: comparison.product_dirs().into_iter().map(String::from).collect(),
+    }
 }
 
 #[track_caller]

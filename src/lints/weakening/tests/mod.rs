@@ -24,7 +24,7 @@ fn name(root: &str, name: &str) -> TestId {
         package: "calc".into(),
         kind,
         name: path::stem(root).into(),
-        root: root.into(),
+        root: crate::model::path::WorkspacePath::new(root),
     };
     TestId { target: unit, name: name.into() }
 }

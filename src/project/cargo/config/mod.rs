@@ -13,7 +13,7 @@ use toml::{Table, Value};
 
 use super::cargo_home;
 use super::value::{arguments, entries, lookup, table_at, values_mut};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::problem::problem;
 use crate::project::tree::Files;
 pub use file::CargoFile;
@@ -29,12 +29,12 @@ const FROM_THE_TREE: &[&str] = &["build", "target", "env", "profile", "unstable"
 pub struct CargoConfig {
     /// All config files, merged. Its paths are relative to the root of a copy.
     table: Table,
-    /// Directories of vendored dependencies, from the root of the tree.
-    pub vendored: Vec<String>,
-    /// The directories that `patch` and `paths` name, from the root of the tree.
-    pub patched: Vec<String>,
+    /// The directories of vendored dependencies.
+    pub vendored: Vec<RepoPath>,
+    /// The directories that `patch` and `paths` name.
+    pub patched: Vec<RepoPath>,
     /// A file of the tree that cannot be read, with the reason.
-    pub broken: Option<(String, String)>,
+    pub broken: Option<(RepoPath, String)>,
     /// A file that defines an alias named `keep`, which makes cargo run the alias instead of this tool.
     pub shadowing_alias: Option<String>,
     /// The config files outside the tree, merged. Plain cargo would use all of this.
@@ -42,13 +42,12 @@ pub struct CargoConfig {
 }
 
 impl CargoConfig {
-    pub fn read(files: &Files, workspace: &str) -> Result<Self> {
+    pub fn read(files: &Files, workspace: &RepoPath) -> Result<Self> {
         let mut config = Self::default();
-        let rooted = files.rooted(workspace);
-        let mut dirs: Vec<String> = path::ancestors(&rooted)
-            .map(|dir| path::join(&files.unrooted(dir), ".cargo"))
-            .collect();
-        let home = cargo_home().and_then(|home| Some(files.locate("", home.to_str()?)));
+        let rooted = files.to_mirror_path(workspace);
+        let mut dirs: Vec<_> =
+            rooted.ancestors().map(|dir| files.to_repo_path(&dir).join(".cargo")).collect();
+        let home = cargo_home().and_then(|home| Some(files.resolve_absolute(home.to_str()?)));
         dirs.retain(|dir| Some(dir) != home.as_ref());
         // The farthest first, so that the nearest wins.
         for dir in home.iter().chain(dirs.iter().rev()) {
@@ -109,10 +108,10 @@ impl CargoConfig {
     }
 
     /// Rewrites the paths in `table`, which start at `base`, to start at the root of a copy.
-    fn rebase_paths(&mut self, table: &mut Table, files: &Files, base: &str) {
+    fn rebase_paths(&mut self, table: &mut Table, files: &Files, base: &RepoPath) {
         let rebase = |value: &mut Value| {
-            let located = files.locate(base, value.as_str()?);
-            *value = files.rooted(&located).into();
+            let located = files.resolve_relative(base, value.as_str()?);
+            *value = files.to_mirror_path(&located).as_str().into();
             Some(located)
         };
         for source in values_mut(table, "source") {
@@ -184,12 +183,12 @@ impl CargoConfig {
 
 /// Whether the `[source]` directory that `key` names may be copied. One outside the tree must really hold
 /// crates, so that a repository cannot hand its tests the user's other files.
-fn may_copy_source(files: &Files, key: &str, dir: &str) -> bool {
+fn may_copy_source(files: &Files, key: &str, dir: &RepoPath) -> bool {
     let is_crate = |entry: std::fs::DirEntry| match key {
         "directory" => entry.path().join(".cargo-checksum.json").exists(),
         _ => entry.path().extension().is_some_and(|extension| extension == "crate"),
     };
-    !path::is_outside(&files.real(dir))
+    !path::is_outside(&files.resolve_links(dir))
         || std::fs::read_dir(files.on_disk(dir)).into_iter().flatten().flatten().any(is_crate)
 }
 

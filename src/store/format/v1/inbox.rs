@@ -7,7 +7,7 @@ use super::{Frozen, frozen_enums, frozen_structs};
 use crate::model::candidate::{Answer, CandidateStatus, Decision, Mark, Marking, OnBase, Trial};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::path::RelPath;
+use crate::model::path::PackagePath;
 use crate::store::decisions::Decisions;
 use crate::store::drafts::Drafts;
 use crate::store::inbox::CandidateMetadata;
@@ -30,7 +30,7 @@ frozen_structs! {
         base: Option<OnBaseV1>,
         tests: Vec<String>,
         failures: Vec<FailureV1>,
-        writable: Vec<RelPath>,
+        writable: Vec<PackagePath>,
         witness: Option<WitnessV1>,
     }
 

@@ -9,6 +9,7 @@ use super::{Frozen, frozen_enums, frozen_structs};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind};
+use crate::model::path::WorkspacePath;
 use crate::model::record::CommitId;
 use crate::model::repair::{
     Cycle, CycleOutcome, Driver, FailingTest, Goal, Journal, RunState, RunSummary,
@@ -73,7 +74,7 @@ frozen_structs! {
     }
 
     struct LocationV1 for Location {
-        path: String,
+        path: WorkspacePath,
         line: usize,
     }
 
@@ -87,7 +88,7 @@ frozen_structs! {
     struct NoticeV1 for Notice {
         kind: NoticeKindV1,
         rule: String,
-        path: String,
+        path: WorkspacePath,
         line: Option<usize>,
         message: String,
     }

@@ -6,6 +6,7 @@ use super::manifest::AuthorV1;
 use super::{Frozen, frozen_structs};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::path::RepoPath;
 use crate::model::report::Dispute;
 use crate::store::format::StoredFile;
 use crate::store::ledger::{Branch, LocalRecord, PatchedFile};
@@ -26,7 +27,7 @@ impl<W: StoredFile, F: Frozen<W>> Frozen<W> for LedgerFileV1<F> {
     }
 }
 
-pub type PatchV1 = BTreeMap<String, Option<PatchedFileV1>>;
+pub type PatchV1 = BTreeMap<RepoPath, Option<PatchedFileV1>>;
 
 frozen_structs! {
     struct PatchedFileV1 for PatchedFile {

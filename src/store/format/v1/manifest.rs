@@ -6,7 +6,7 @@ use super::{Frozen, frozen_enums, frozen_structs};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::{Manifest, ManifestEntry, SignersChange};
-use crate::model::path::RelPath;
+use crate::model::path::PackagePath;
 use crate::model::pin::{BuildLocation, Pin};
 use crate::model::record::{
     Action, Author, CommitId, FailsOnBug, Record, RecordContent, Signature, Witness,
@@ -81,10 +81,10 @@ frozen_structs! {
         sha256: Digest,
         /// Helpers, fixtures and snapshots.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-        files: BTreeMap<RelPath, Digest>,
+        files: BTreeMap<PackagePath, Digest>,
         /// Those of `files` that the test itself writes to. A run that alters any other one fails.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        writable: Vec<RelPath>,
+        writable: Vec<PackagePath>,
         /// The tests that ran at accept. One that was ignored then stays out.
         tests: Vec<String>,
         placement: BuildLocationV1,
@@ -94,12 +94,12 @@ frozen_structs! {
     #[serde(rename = "Placement", deny_unknown_fields)]
     struct BuildLocationV1 for BuildLocation {
         package: String,
-        path: RelPath,
+        path: PackagePath,
         /// The name of its test target or, with `module`, of its module.
         target: String,
         /// The source file whose child module the test is, so that it reaches private items.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        module: Option<RelPath>,
+        module: Option<PackagePath>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         features: Vec<String>,
         /// A `cfg(...)` expression or target triple, outside of which the test does not apply.

@@ -9,7 +9,7 @@ use super::manifest::StatusV1;
 use super::{Frozen, frozen_enums, frozen_structs};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::path::RelPath;
+use crate::model::path::{PackagePath, RepoPath, WorkspacePath};
 use crate::model::record::CommitId;
 use crate::model::test::{FileResult, Proof, TargetKind, TestId, TestResult, TestTarget};
 use crate::store::runs::{GreenSuite, LatestResult, RunHistory, SeenRed};
@@ -35,7 +35,7 @@ frozen_structs! {
 
     struct GreenSuiteV1 for GreenSuite with schema_version {
         head: Option<CommitId>,
-        changed: BTreeMap<String, Option<FileBytesV1>>,
+        changed: BTreeMap<RepoPath, Option<FileBytesV1>>,
         tests: Vec<ListedTestV1>,
     }
 
@@ -48,7 +48,7 @@ frozen_structs! {
         package: String,
         kind: TargetKindV1,
         name: String,
-        root: String,
+        root: WorkspacePath,
     }
 }
 
@@ -60,8 +60,8 @@ frozen_enums! {
 pub struct FileResultV1 {
     id: Id,
     tests: Vec<TestResultV1>,
-    read: Vec<String>,
-    altered: Vec<RelPath>,
+    read: Vec<RepoPath>,
+    altered: Vec<PackagePath>,
 }
 
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
