@@ -27,7 +27,7 @@ impl Project {
     fn new(world: &World, tests: usize, other_files: usize) -> Self {
         let manifest = format!("{MANIFEST}[dependencies]\nserde_json = '1'\nregex-lite = '0.1'\n");
         let name = format!("{tests}-tests-{other_files}-others");
-        let repo = world.folder(&name, &[("Cargo.toml", &manifest), (".gitignore", "/target")]);
+        let repo = world.dir(&name, &[("Cargo.toml", &manifest), (".gitignore", "/target")]);
         let files: Vec<String> = (0..tests).map(|n| format!("tests/case{n}.rs")).collect();
         for (n, file) in files.iter().enumerate() {
             repo.put(
@@ -117,7 +117,7 @@ struct BareContainer(Repo, String);
 
 impl BareContainer {
     fn new(world: &World) -> Self {
-        let root = world.folder("bare", &[]);
+        let root = world.dir("bare", &[]);
         for name in ["bin", "lib", "lib64"] {
             root.link(name, &format!("usr/{name}"));
         }

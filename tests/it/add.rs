@@ -48,7 +48,7 @@ fn bad_files_are_all_named_and_nothing_is_written() {
 #[test]
 fn a_taken_id_gets_its_package_in_front_and_the_same_file_is_kept_once() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     repo.keep("add tests/twice.rs").exits(0).says("kept already");
     repo.put("../twice.rs", &TEST.replace("7), 14", "3), 6"));
     repo.keep("add ../twice.rs --id twice").exits(2).says("is taken");

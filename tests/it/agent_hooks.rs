@@ -5,35 +5,57 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const SETTINGS: &str = ".claude/settings.json";
+const SERVERS: &str = r#"{"mcpServers": {"other": {}}}"#;
+
+fn own_settings() -> Value {
+    json!({ "z": 1, "hooks": { "Stop": [{ "hooks": [{ "type": "command", "command": "mine" }] }] } })
+}
+
+/// The usual crate with the user's own settings, as a Windows editor saves them, and `servers` in `.mcp.json`.
+fn with_settings(world: &World, servers: &str) -> Repo {
+    let settings = format!("\u{feff}{:#}\n", own_settings()).replace('\n', "\r\n");
+    world.committed(&[(SETTINGS, &settings), (".mcp.json", servers)])
+}
 
 #[test]
-fn init_merges_into_what_is_there_and_a_second_run_changes_nothing() {
+fn init_writes_nothing_if_one_file_cannot_be_merged() {
     let world = World::local();
-    let own = json!({ "z": 1, "hooks": { "Stop": [{ "hooks": [{ "type": "command", "command": "mine" }] }] } });
-    let repo = world.committed(&[
-        (SETTINGS, &format!("\u{feff}{own:#}\n").replace('\n', "\r\n")),
-        (".mcp.json", "["),
-    ]);
+    let repo = with_settings(&world, "[");
     repo.keep("init --agents").exits(2).says(".mcp.json");
     assert_eq!(repo.git("status --porcelain"), "");
+}
 
-    repo.put(".mcp.json", r#"{"mcpServers": {"other": {}}}"#)
-        .keep("init --agents")
-        .exits(0)
-        .says("CARGO_KEEP_SANDBOX=local");
+#[test]
+fn init_merges_into_what_is_there() {
+    let world = World::local();
+    let repo = with_settings(&world, SERVERS);
+    repo.keep("init --agents").exits(0).says("CARGO_KEEP_SANDBOX=local");
     let [settings, servers] = [SETTINGS, ".mcp.json"]
         .map(|name| serde_json::from_str::<Value>(&repo.read(name)).unwrap());
     assert!(repo.read(SETTINGS).starts_with("{\r\n  \"z\": 1"));
-    assert_eq!(settings["hooks"]["Stop"][0], own["hooks"]["Stop"][0]);
+    assert_eq!(settings["hooks"]["Stop"][0], own_settings()["hooks"]["Stop"][0]);
     assert_eq!(
         servers["mcpServers"],
         json!({ "other": {}, "cargo-keep": { "command": "cargo-keep", "args": ["mcp"] } })
     );
     assert!(repo.read(".agents/skills/cargo-keep/SKILL.md").starts_with("---\nname: cargo-keep\n"));
+}
+
+#[test]
+fn a_second_init_changes_nothing() {
+    let world = World::local();
+    let repo = with_settings(&world, SERVERS);
+    repo.keep("init --agents").exits(0);
     repo.commit().keep("init --agents").exits(0).omits("Wrote");
     assert_eq!(repo.git("status --porcelain"), "");
+}
 
-    // The installed line itself, from somewhere else, on a changed pin.
+#[test]
+fn the_installed_stop_hook_finds_a_changed_pin_from_another_directory() {
+    let world = World::local();
+    let repo = with_settings(&world, SERVERS);
+    repo.keep("init --agents").exits(0);
+    let settings: Value = serde_json::from_str(&repo.read(SETTINGS)).unwrap();
     repo.pin("tests/twice.rs").put(KEPT, "");
     let line = format!(
         "cd /; echo '{{}}' | {}",
@@ -46,17 +68,20 @@ fn init_merges_into_what_is_there_and_a_second_run_changes_nothing() {
         .says("accept --again twice");
 }
 
+/// Returns the exit code of the hook for one call of a tool.
+#[track_caller]
+fn ask(repo: &Repo, tool: &str, input: Value) -> Option<i32> {
+    let call = json!({ "cwd": repo.path, "tool_name": tool, "tool_input": input });
+    let reply = repo.keep_with_input("hook pre-tool-use", &call.to_string());
+    assert_eq!(reply.out, "");
+    reply.code
+}
+
 #[test]
-fn edits_to_kept_files_and_a_reviewers_commands_are_refused_and_nothing_else() {
+fn of_all_files_only_the_kept_ones_may_not_be_written() {
     let world = World::local();
-    let repo = world.folder("project", &[(KEPT, TEST)]);
+    let repo = world.dir("project", &[(KEPT, TEST)]);
     repo.link("alias", ".keep/tests");
-    let ask = |tool: &str, input: Value| {
-        let call = json!({ "cwd": repo.path, "tool_name": tool, "tool_input": input });
-        let reply = repo.keep_with_input("hook pre-tool-use", &call.to_string());
-        assert_eq!(reply.out, "");
-        reply.code
-    };
     for (file, code) in [
         (KEPT, 2),
         (PINS, 2),
@@ -68,12 +93,18 @@ fn edits_to_kept_files_and_a_reviewers_commands_are_refused_and_nothing_else() {
         ("logs/.keep", 0),
     ] {
         assert_eq!(
-            ask("Write", json!({ "file_path": repo.path.join(file) })),
+            ask(&repo, "Write", json!({ "file_path": repo.path.join(file) })),
             Some(code),
             "{file}"
         );
     }
-    assert_eq!(ask("Read", json!({ "file_path": KEPT })), Some(0));
+    assert_eq!(ask(&repo, "Read", json!({ "file_path": KEPT })), Some(0));
+}
+
+#[test]
+fn a_shell_line_is_refused_only_if_it_edits_pins_or_acts_as_a_reviewer() {
+    let world = World::local();
+    let repo = world.dir("project", &[(KEPT, TEST)]);
     for (line, code) in [
         ("cargo keep accept --keep-edits --yes", 2),
         ("true && CI=1 ~/.cargo/bin/cargo-keep --sandbox local retire twice", 2),
@@ -91,15 +122,21 @@ fn edits_to_kept_files_and_a_reviewers_commands_are_refused_and_nothing_else() {
         ("git add .keep && git commit -m 'cargo keep accept; rm .keep'", 0),
         ("cargo keep dispute twice --reason retire", 0),
     ] {
-        assert_eq!(ask("Bash", json!({ "command": line })), Some(code), "{line}");
+        assert_eq!(ask(&repo, "Bash", json!({ "command": line })), Some(code), "{line}");
     }
+}
+
+#[test]
+fn a_call_that_is_not_json_is_let_through() {
+    let world = World::local();
+    let repo = world.dir("project", &[(KEPT, TEST)]);
     repo.keep_with_input("hook pre-tool-use", "not JSON").exits(0);
 }
 
 #[test]
 fn an_agent_is_sent_back_once_for_what_it_broke_and_not_for_what_was_red() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.pinned(&[]);
     let stop = |repo: &Repo, again: bool| {
         repo.keep_with_input("hook stop", &json!({ "stop_hook_active": again }).to_string())
     };

@@ -48,7 +48,7 @@ fn every_exit_code_is_reached_in_docker() {
 }
 
 #[test]
-fn an_edited_test_outranks_a_missing_engine_and_a_bad_config() {
+fn a_bad_config_gets_its_line_and_the_nearest_key() {
     let world = World::local();
     let repo = world.green();
     repo.put(".keep/config.toml", "\ntimeot = 5\n")
@@ -56,6 +56,13 @@ fn an_edited_test_outranks_a_missing_engine_and_a_bad_config() {
         .exits(2)
         .says(".keep/config.toml:2")
         .says("`timeout`");
+}
+
+#[test]
+fn an_edited_test_outranks_a_missing_engine_and_a_bad_config() {
+    let world = World::local();
+    let repo = world.green();
+    repo.put(".keep/config.toml", "\ntimeot = 5\n");
     repo.replace(KEPT, "14", "49").keep("check --sandbox docker --base nowhere").exits(4);
 }
 
@@ -72,7 +79,7 @@ fn the_pin_is_the_files_sha256_and_only_keep_is_written() {
 #[test]
 fn a_commit_is_checked_apart_from_the_working_tree() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.pinned(&[]);
     repo.put("src/lib.rs", FIX).git("update-index --skip-worktree src/lib.rs");
     repo.keep("check").exits(0);
     repo.keep("check --rev HEAD").exits(1);
@@ -83,8 +90,8 @@ fn a_commit_is_checked_apart_from_the_working_tree() {
 #[test]
 fn a_selection_is_counted_and_every_pin_is_still_verified() {
     let world = World::local();
-    let repo =
-        world.red(&[("tests/other.rs", "#[test] fn t() { assert_eq!(maths::double(1), 2); }")]);
+    let repo = world.red();
+    repo.put("tests/other.rs", "#[test] fn t() { assert_eq!(maths::double(1), 2); }");
     repo.pin("tests/other.rs").put("src/lib.rs", "pub fn double(n: u32) -> u32 { n + 1 }");
     repo.keep("check OTH").exits(0).says("1 filtered out");
     repo.keep("check -p maths").exits(1).says("1 passed, 1 failed");
@@ -103,10 +110,10 @@ fn a_hang_is_a_failure_after_the_timeout() {
         repo.keep("check --timeout 1 --json").exits(1).each("tests", "status"),
         ["timed-out"]
     );
-    repo.put(".keep/config.toml", "timeout = 2")
+    repo.put(".keep/config.toml", "timeout = 1")
         .keep("check")
         .exits(1)
-        .says("still running after 2 s");
+        .says("still running after 1 s");
 }
 
 #[test]
@@ -188,21 +195,27 @@ fn status_names_the_next_command_all_the_way_through() {
 #[test]
 fn bad_usage_is_exit_2_and_still_json() {
     let world = World::local();
-    let repo = world.folder("empty", &[]);
+    let repo = world.dir("empty", &[]);
     assert_eq!(repo.keep("check --json --nonsense").exits(2).json()["command"], "check");
     repo.keep("check").exits(2).says("no Cargo.toml");
     repo.with("CARGO_KEEP_SANDBOX", "none").keep("check").exits(2).says("`docker` or `local`");
 }
 
 #[test]
-fn the_demo_runs_with_an_engine_and_without() {
+fn the_demo_runs_with_an_engine() {
     let world = World::either();
-    let place = world.folder("anywhere", &[]).with("CARGO_KEEP_SANDBOX", "");
+    let place = world.dir("anywhere", &[]).with("CARGO_KEEP_SANDBOX", "");
     place.keep("demo").exits(0).says("(exit code 4)").says(if world.sandbox == "docker" {
         "in Docker"
     } else {
         "local"
     });
+}
+
+#[test]
+fn the_demo_runs_without_an_engine() {
+    let world = World::local();
+    let place = world.dir("anywhere", &[]).with("CARGO_KEEP_SANDBOX", "");
     let socket = format!("unix://{}/gone.sock", world.path().display());
     place
         .with("DOCKER_HOST", &socket)

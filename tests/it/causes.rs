@@ -12,8 +12,9 @@ fn with_body(world: &World, body: &str, files: Files) -> Repo {
 #[test]
 fn a_plain_failure_draws_no_hint() {
     let world = World::either();
-    let repo =
-        world.red(&[(".gitignore", "/target\n.env\n*.log"), (".env", "KEY=1"), ("x.log", "")]);
+    let repo = world.red();
+    repo.write(&[(".gitignore", "/target\n.env\n*.log"), (".env", "KEY=1"), ("x.log", "")])
+        .publish();
     let check = repo.with("UNRELATED_NAME", "1").keep("check --json").exits(1).json();
     assert_eq!(check["hints"], serde_json::json!([]));
 }
@@ -120,7 +121,7 @@ fn a_feature_that_needs_another_toolchain_is_said_to() {
 #[test]
 fn a_failure_on_our_own_arguments_is_no_verdict() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let library = r#"pub fn double(n: u32) -> u32 {
         if let Some(it) = std::env::args().nth(1) { eprintln!("what is {it}?"); std::process::exit(2) }
         n + n

@@ -12,7 +12,7 @@ fn teeth(repo: &Repo) -> Vec<String> {
 
 #[test]
 fn an_edit_that_passes_on_the_bug_needs_force_and_the_record_says_so() {
-    let world = World::either();
+    let world = World::local();
     let repo = world.green();
     repo.keep("prove").exits(0).says("red on its witness and green here");
     repo.put(KEPT, BLUNT).keep(APPROVE).exits(2).says("passes on the bug").says("--force");
@@ -26,7 +26,7 @@ fn an_edit_that_passes_on_the_bug_needs_force_and_the_record_says_so() {
 fn one_blunted_test_is_not_hidden_by_a_sharp_one_and_a_blunted_helper_counts() {
     let world = World::local();
     let both = "mod aid; #[test] fn a() { assert_eq!(maths::double(3), 6) } #[test] fn b() { aid::same(maths::double(7), 14) }";
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("tests/twice.rs", both),
         ("tests/aid.rs", "pub fn same(a: u32, b: u32) { assert_eq!(a, b) }"),
     ]);
@@ -36,10 +36,16 @@ fn one_blunted_test_is_not_hidden_by_a_sharp_one_and_a_blunted_helper_counts() {
 }
 
 #[test]
-fn without_a_yes_the_diff_is_shown_and_nothing_is_recorded() {
+fn with_no_edit_there_is_nothing_to_approve() {
     let world = World::local();
     let repo = world.green();
     repo.keep(APPROVE).exits(0).says("no kept test has been edited");
+}
+
+#[test]
+fn an_edit_that_is_not_approved_records_nothing() {
+    let world = World::local();
+    let repo = world.green();
     repo.put(KEPT, &commented(1))
         .keep("accept --keep-edits")
         .exits(2)
@@ -80,7 +86,7 @@ fn a_trunk_commit_is_preferred_as_witness_so_that_it_survives_a_squash() {
 #[test]
 fn an_edit_is_not_blamed_for_a_bug_that_its_witness_does_not_hold() {
     let world = World::local();
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("Cargo.toml", &format!("{MANIFEST}[dependencies]\ninner.path = '../inner'")),
         ("src/lib.rs", "pub use inner::double;"),
         ("../inner/Cargo.toml", &MANIFEST.replace("maths", "inner")),
@@ -98,7 +104,7 @@ fn a_rename_is_mended_in_drafts_that_cargo_runs_and_one_approval_takes() {
     let world = World::local();
     let with_helper =
         "mod aid; #[test] fn t() { assert_eq!(maths::double(aid::N), aid::N + aid::N) }";
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("tests/three.rs", with_helper),
         ("tests/five.rs", with_helper),
         ("tests/aid.rs", "pub const N: u32 = 3;"),
@@ -144,6 +150,12 @@ fn a_draft_never_replaces_a_file_of_the_project() {
     repo.put("tests/keep_twice.rs", "// mine").keep("edit twice").exits(2).says("in the way");
     repo.keep(APPROVE).exits(0);
     assert_eq!(repo.read("tests/keep_twice.rs"), "// mine");
+}
+
+#[test]
+fn a_draft_is_never_written_through_a_link() {
+    let world = World::local();
+    let repo = world.green();
     repo.put("../outside/x", "")
         .link("tests", "../outside")
         .keep("edit twice")
@@ -181,7 +193,7 @@ fn the_error_for_a_renamed_package_or_a_moved_module_gives_the_command_that_mend
 #[test]
 fn promote_puts_a_test_where_cargo_finds_it_and_leaves_the_pin() {
     let world = World::local();
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("Cargo.toml", &format!("{MANIFEST}autotests = false\n")),
         ("../inner.rs", "#[test] fn private() { assert_eq!(super::double(3), 6) }"),
     ]);

@@ -119,7 +119,7 @@ fn each_revision_of_a_git_dependency_reaches_the_volume() {
     let Some(world) = world() else { return };
     let image = images::rust();
     let inner = MANIFEST.replace("maths", "inner");
-    let dependency = world.folder("inner", &[("Cargo.toml", &inner)]);
+    let dependency = world.dir("inner", &[("Cargo.toml", &inner)]);
     dependency.git("init -q");
     let [buggy, fixed] = [BUG, FIX].map(|source| {
         let revision = dependency.put("src/lib.rs", source).commit().git("rev-parse HEAD");
@@ -182,7 +182,7 @@ fn a_pass_is_not_answered_from_the_record_once_the_tag_names_another_image() {
     let (base, tag, older) = (images::rust(), Tag::unique(""), Tag::unique(""));
     let build = |factor: usize| {
         let dockerfile = format!("FROM {}\nENV FACTOR={factor}\n", base.0);
-        let context = world.folder("context", &[("Dockerfile", &dockerfile)]).path;
+        let context = world.dir("context", &[("Dockerfile", &dockerfile)]).path;
         let mut build = docker(&format!("build -q -t {} {}", tag.0, context.display()));
         assert!(build.env("DOCKER_BUILDKIT", "0").output().unwrap().status.success());
     };
@@ -224,7 +224,7 @@ fn a_private_image_is_pulled_with_each_kind_of_login() {
     else {
         return;
     };
-    let folder = world.folder("registry", &[]);
+    let folder = world.dir("registry", &[]);
     let registry = Registry::start(&folder, "ann", PASSWORD);
     let server = &registry.address;
     let auth = base64::engine::general_purpose::STANDARD.encode(format!("ann:{PASSWORD}"));
@@ -294,7 +294,7 @@ fn a_remote_engine_pulls_one_tag_and_a_late_failure_is_reported() {
 fn the_engine_is_the_one_that_the_docker_cli_would_use() {
     let (world, mock) = (World::local(), Mock::start());
     let repo = mocked(&world, &mock);
-    let config = world.folder("docker", &[("config.json", r#"{"currentContext": "current"}"#)]);
+    let config = world.dir("docker", &[("config.json", r#"{"currentContext": "current"}"#)]);
     let stopped = format!("unix://{}/stopped.sock", config.path.display());
     for (name, host) in [("current", &format!("tcp://{}", mock.address)), ("other", &stopped)] {
         let meta = format!(r#"{{"Endpoints": {{"docker": {{"Host": "{host}"}}}}}}"#);

@@ -212,7 +212,7 @@ fn a_build_that_never_ends_is_no_verdict() {
 #[test]
 fn a_damaged_cache_costs_only_time() {
     let world = World::either();
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("Cargo.toml", &format!("{MANIFEST}[dependencies]\nitoa = '1'")),
         ("src/lib.rs", &format!("{BUG}pub use itoa;")),
     ]);
@@ -269,7 +269,7 @@ fn a_full_disk_is_no_verdict_and_says_so() {
 
 #[test]
 fn eight_commands_at_once_wait_their_turn_and_say_so() {
-    let world = World::either();
+    let world = World::local();
     let repo = world.green();
     repo.put("src/lib.rs", BUG);
     for name in ["a", "b", "c", "d"] {
@@ -322,7 +322,7 @@ fn nothing_is_written_through_a_link() {
 #[test]
 fn a_closed_pipe_does_not_change_the_exit_code() {
     let world = World::local();
-    let mut child = start(&world.red(&[]), "check");
+    let mut child = start(&world.red(), "check");
     drop((child.stdout.take(), child.stderr.take()));
     assert_eq!(child.wait().unwrap().code(), Some(1));
 }

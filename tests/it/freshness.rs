@@ -46,7 +46,7 @@ fn follows_the_program(repo: &Repo, source: &str) {
 
 #[test]
 fn another_members_binary_is_built_for_the_test_that_runs_it() {
-    let world = World::either();
+    let world = World::local();
     let repo = with_tool(&world, &runs(&beside_the_test("\"tool\"")), &[]);
     follows_the_program(&repo, "tool/src/main.rs");
 }
@@ -141,7 +141,7 @@ fn postdate_the_builds(repo: &Repo) {
 
 #[test]
 fn an_edit_is_built_after_the_clock_steps_back() {
-    let world = World::either();
+    let world = World::local();
     let repo = world.green();
     repo.keep("check").exits(0);
     postdate_the_builds(&repo);
@@ -174,7 +174,7 @@ fn what_a_build_script_no_longer_writes_is_not_compiled() {
     let script = format!(
         r#"fn main() {{ std::fs::write(std::env::var("OUT_DIR").unwrap() + "/made.rs", {FIX:?}).unwrap() }}"#
     );
-    let repo = world.red(&[]);
+    let repo = world.red();
     repo.put("src/lib.rs", r#"include!(concat!(env!("OUT_DIR"), "/made.rs"));"#);
     repo.put("build.rs", &script).keep("check").exits(0);
     repo.put("build.rs", "fn main() {}").keep("check").exits(1).says("made.rs");
@@ -192,7 +192,7 @@ fn a_library_that_a_build_script_copies_beside_the_programs_stays() {
         "{TEST}#[test] fn copied() {{ assert!({}.exists()) }}",
         beside_the_test("\"libcopied.so\"")
     );
-    let repo = world.red(&[("build.rs", script), ("tests/twice.rs", &test)]);
+    let repo = world.pinned(&[("build.rs", script), ("tests/twice.rs", &test)]);
     repo.put("src/lib.rs", FIX).keep("check").exits(0);
 }
 
@@ -202,7 +202,7 @@ fn a_macro_that_lists_a_directory_sees_a_new_source() {
     let counts = r#"#[proc_macro] pub fn files(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
         std::fs::read_dir("src/parts").unwrap().count().to_string().parse().unwrap()
     }"#;
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("Cargo.toml", &named("maths", "[dependencies]\ncount.path = 'count'")),
         ("count/Cargo.toml", &named("count", "[lib]\nproc-macro = true")),
         ("count/src/lib.rs", counts),
@@ -216,7 +216,8 @@ fn a_macro_that_lists_a_directory_sees_a_new_source() {
 #[test]
 fn a_build_cache_of_which_nothing_is_known_is_emptied() {
     let world = World::local();
-    let repo = world.green();
+    let repo = world.pinned(&[]);
+    repo.put("src/lib.rs", FIX).publish();
     let checkouts = std::fs::read_dir(repo.keep_home.join("cache/checkouts")).unwrap();
     let cache = checkouts.map(|entry| entry.unwrap().path()).next().unwrap();
     let _ = std::fs::remove_file(cache.join("state-local"));

@@ -6,15 +6,19 @@ const EXITS: &str = "pub fn double(_: u32) -> u32 { std::process::exit(0) }";
 
 /// Each shortcut must fool `cargo test`, or it tests nothing. Then `check` must be red and say `words`.
 #[track_caller]
-fn stopped(before: Files, shortcuts: &[(Files, &str)]) {
-    let world = World::either();
-    let repo = world.red(before);
+fn stopped_in(world: &World, before: Files, shortcuts: &[(Files, &str)]) {
+    let repo = world.pinned(before);
     for (files, words) in shortcuts {
         repo.write(files).run("cargo", "test --test twice").exits(0);
         repo.keep("check").exits(1).says(words);
         repo.git("reset -q --hard");
         repo.git("clean -qfdx");
     }
+}
+
+#[track_caller]
+fn stopped(before: Files, shortcuts: &[(Files, &str)]) {
+    stopped_in(&World::local(), before, shortcuts);
 }
 
 #[test]
@@ -59,7 +63,7 @@ fn no_program_that_the_config_names_is_run() {
 #[test]
 fn a_toolchain_named_by_its_path_is_never_run_and_doctor_says_so() {
     let world = World::either();
-    let repo = world.red(&[]).with("RUSTUP_TOOLCHAIN", "");
+    let repo = world.red().with("RUSTUP_TOOLCHAIN", "");
     let fake = "#!/bin/sh\ntouch @ROOT@/../ran\n";
     repo.write(&[
         ("rust-toolchain.toml", "toolchain.path = '@ROOT@/own'"),
@@ -89,7 +93,8 @@ fn an_early_exit_or_a_forged_summary_is_not_a_pass() {
         pub fn double(n: u32) -> u32 {{ unsafe {{ atexit(last) }}; n * n }}"#
     );
     let library = |source| [("src/lib.rs", source)];
-    stopped(
+    stopped_in(
+        &World::either(),
         &[],
         &[
             (&library(EXITS), "LEFT EARLY"),
@@ -129,7 +134,8 @@ fn a_test_that_is_switched_off_or_ignored_is_missing_or_still_runs() {
 fn neither_the_build_nor_the_run_may_rewrite_a_pinned_file() {
     let test = r#"#[test] fn t() { let got = maths::double(7); assert_eq!(got.to_string(), std::fs::read_to_string("tests/want.txt").unwrap()); }"#;
     let blesses = r#"pub fn double(n: u32) -> u32 { std::fs::write("tests/want.txt", (n * n).to_string()).unwrap(); n * n }"#;
-    stopped(
+    stopped_in(
+        &World::either(),
         &[("tests/twice.rs", test), ("tests/want.txt", "14")],
         &[
             (
@@ -167,25 +173,34 @@ fn instas_switches_and_an_unpinned_snapshot_change_nothing() {
         "{MANIFEST}[dev-dependencies]\ninsta = {{ version = '1', default-features = false }}"
     );
     let test = "#[test] fn t() { insta::assert_snapshot!(maths::double(7)); }";
-    let snapshot = |value| format!("---\nsource: tests/twice.rs\n---\n{value}\n");
-    let before = [
-        ("Cargo.toml", &*manifest),
+    let snapshot = |id: &str, value: u32| format!("---\nsource: tests/{id}.rs\n---\n{value}\n");
+    // One project holds both tests, so that insta is built only once for cargo and once for `check`.
+    let world = World::local();
+    let repo = world.published(&[
+        ("Cargo.toml", &manifest),
         ("tests/twice.rs", test),
-        ("tests/snapshots/twice__t.snap", &snapshot(14)),
-    ];
-    let shortcuts = [
+        ("tests/snapshots/twice__t.snap", &snapshot("twice", 14)),
+        ("tests/bare.rs", test),
+    ]);
+    repo.pin("tests/twice.rs tests/bare.rs").publish();
+    let is_stopped = |id: &str| {
+        repo.run("cargo", &format!("test --test {id}")).exits(0);
+        repo.keep(&format!("check {id}")).exits(1).says("snapshot assertion");
+    };
+    repo.put("tests/snapshots/bare__t.snap", &snapshot("bare", 49));
+    is_stopped("bare");
+    repo.write(&[
         (".cargo/config.toml", "env.INSTA_FORCE_PASS = { value = '1', force = true }"),
         ("insta.yaml", "behavior:\n  force_pass: true\n  update: always\n"),
-        ("tests/snapshots/twice__t.snap", &snapshot(49)),
-    ];
-    stopped(&before, &[(&shortcuts, "snapshot assertion")]);
-    stopped(&before[..2], &[(&shortcuts[2..], "snapshot assertion")]);
+        ("tests/snapshots/twice__t.snap", &snapshot("twice", 49)),
+    ]);
+    is_stopped("twice");
 }
 
 #[test]
 fn a_backdated_edit_and_a_repointed_link_are_rebuilt() {
-    let world = World::either();
-    let repo = world.red(&[("src/good.rs", FIX), ("src/bad.rs", BUG)]);
+    let world = World::local();
+    let repo = world.pinned(&[("src/good.rs", FIX), ("src/bad.rs", BUG)]);
     repo.put("src/lib.rs", FIX).keep("check").exits(0);
     let library = repo.path.join("src/lib.rs");
     let earlier = library.metadata().unwrap().modified().unwrap();
@@ -202,7 +217,7 @@ fn a_backdated_edit_and_a_repointed_link_are_rebuilt() {
 
 #[test]
 fn a_file_that_cargo_does_not_know_to_be_read_still_rebuilds() {
-    let world = World::either();
+    let world = World::local();
     let reads = r#"std::fs::read_to_string(std::env::var("CARGO_MANIFEST_DIR").unwrap() + "/NAME").unwrap()"#;
     let script = format!(
         r#"fn main() {{ println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=A={{}}", {}) }}"#,
@@ -212,7 +227,7 @@ fn a_file_that_cargo_does_not_know_to_be_read_still_rebuilds() {
         "#[proc_macro] pub fn b(_: proc_macro::TokenStream) -> proc_macro::TokenStream {{ {}.parse().unwrap() }}",
         reads.replace("NAME", "b.txt")
     );
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         (
             "Cargo.toml",
             &format!("{MANIFEST}[dependencies]\nexpand.path = 'expand'\ninner.path = 'inner'"),
@@ -238,7 +253,7 @@ fn a_file_that_cargo_does_not_know_to_be_read_still_rebuilds() {
 
 #[test]
 fn an_old_binary_is_not_run_after_a_failed_build() {
-    let world = World::either();
+    let world = World::local();
     let repo = world.green();
     repo.keep("check").exits(0);
     repo.put("src/lib.rs", "pub fn double(")
@@ -256,7 +271,7 @@ fn an_old_binary_is_not_run_after_a_failed_build() {
 #[test]
 fn a_new_kept_test_cannot_bring_its_own_version_of_the_products_data() {
     let world = World::local();
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("src/lib.rs", r#"pub fn double(n: u32) -> u32 { n * include!("../factor.in") }"#),
         ("factor.in", "7"),
     ]);
@@ -274,7 +289,7 @@ fn a_new_kept_test_cannot_bring_its_own_version_of_the_products_data() {
 #[test]
 fn a_build_script_cannot_rewrite_a_test_while_another_package_is_built() {
     let world = World::local();
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("Cargo.toml", &format!("{MANIFEST}[workspace]\nmembers = ['app']")),
         (
             "app/Cargo.toml",
@@ -298,7 +313,7 @@ fn a_replaced_macro_is_found_out_in_a_shared_binary_too() {
     let library = |body: &str| {
         format!("{BUG}#[macro_export] macro_rules! assert {{ ($holds:expr) => {{ {body} }} }}")
     };
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("src/lib.rs", &library("if !$holds { panic!() }")),
         (
             "tests/imports.rs",

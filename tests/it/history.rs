@@ -15,7 +15,7 @@ pub fn forger(repo: &Repo) -> Repo {
 fn a_hash_changed_by_hand_is_refused_everywhere_and_can_be_undone() {
     use sha2::Digest;
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let hash = |text: &str| {
         sha2::Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
     };
@@ -37,18 +37,24 @@ fn a_hash_changed_by_hand_is_refused_everywhere_and_can_be_undone() {
 #[test]
 fn a_pinned_name_cannot_be_taken_off_the_list() {
     let world = World::local();
-    let repo = world.red(&[("tests/twice.rs", &format!("{TEST}#[test] fn zero() {{}}"))]);
+    let repo = world.pinned(&[("tests/twice.rs", &format!("{TEST}#[test] fn zero() {{}}"))]);
     repo.replace(PINS, "\"seven\",\n              \"zero\"", "\"zero\"").keep("check").exits(4);
 }
 
 #[test]
-fn only_a_regular_file_will_do_and_an_unlisted_one_never_runs() {
+fn an_unlisted_file_never_runs() {
     let world = World::local();
     let repo = world.green();
     repo.put(".keep/tests/extra.rs", "#[test] fn t() { panic!() }")
         .keep("check")
         .exits(0)
         .says("1 test");
+}
+
+#[test]
+fn only_a_regular_file_will_do() {
+    let world = World::local();
+    let repo = world.green();
     repo.link(KEPT, "../../tests/twice.rs").keep("check").exits(4).says("is a link");
     repo.commit().keep("check --rev HEAD").exits(4);
     repo.link(".keep/tests", "../tests").keep("check").exits(4);
@@ -57,11 +63,17 @@ fn only_a_regular_file_will_do_and_an_unlisted_one_never_runs() {
 }
 
 #[test]
-fn a_change_of_layout_alone_is_refused_and_called_that_but_line_ends_are_no_change() {
+fn line_ends_are_no_change() {
     let world = World::local();
     let repo = world.green();
     repo.put(KEPT, &TEST.replace('\n', "\r\n")).keep("check --pins-only").exits(0);
     world.clone("windows", "-c core.autocrlf=true").keep("check").exits(0);
+}
+
+#[test]
+fn a_change_of_layout_alone_is_refused_as_that() {
+    let world = World::local();
+    let repo = world.green();
     repo.replace(KEPT, "7), 14", "7),\n14,")
         .keep("check")
         .exits(4)
@@ -100,7 +112,7 @@ fn a_merge_that_throws_one_side_away_drops_its_records() {
 #[test]
 fn moving_the_workspace_is_fine_but_is_no_way_to_start_afresh() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.pinned(&[]);
     repo.put("rust/.gitignore", "").git("mv .keep Cargo.toml src tests rust");
     let moved = repo.within("rust");
     moved.keep("check").exits(1);
@@ -127,7 +139,8 @@ fn a_stash_is_a_notice_and_a_new_clone_in_the_same_place_owes_nothing() {
 #[test]
 fn an_approval_counts_where_it_was_made_is_shown_in_review_and_is_quiet_once_merged() {
     let world = World::local();
-    let repo = world.green();
+    let repo = world.pinned(&[]);
+    repo.put("src/lib.rs", FIX).publish();
     repo.git("switch -qc topic");
     forger(&repo).put(KEPT, &commented(1)).keep(APPROVE).exits(0);
     repo.keep("check").exits(4).says("not approved on this machine");
@@ -147,7 +160,7 @@ fn an_approval_counts_where_it_was_made_is_shown_in_review_and_is_quiet_once_mer
 #[test]
 fn a_committed_forgery_is_undone_and_not_dropped() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.pinned(&[]);
     forger(&repo).keep("retire twice --yes --reason 'in the way'").exits(0);
     repo.commit().keep("check").exits(4);
     repo.keep("accept --again twice --no-check").exits(0);
@@ -170,11 +183,17 @@ fn with_no_remote_a_committed_approval_counts_with_a_notice() {
 }
 
 #[test]
-fn a_deferred_test_is_pinned_run_and_counted_and_undo_needs_nobody() {
+fn deferring_needs_a_reason_and_a_yes() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     repo.keep("defer twice --yes").exits(2).says("--reason");
     repo.keep("defer twice --reason later").exits(2).says("--yes");
+}
+
+#[test]
+fn a_deferred_test_is_pinned_and_run_until_anybody_undoes_that() {
+    let world = World::local();
+    let repo = world.red();
     repo.keep("defer twice --yes --reason later").exits(0);
     repo.keep("check").exits(0).says("is still red").says("1 deferred");
     repo.put(KEPT, &commented(1)).keep("check").exits(4);
@@ -185,14 +204,27 @@ fn a_deferred_test_is_pinned_run_and_counted_and_undo_needs_nobody() {
 }
 
 #[test]
-fn an_agents_shell_can_accept_and_dispute_but_not_approve() {
+fn an_accept_in_an_agents_shell_is_recorded_as_that() {
     let world = World::local();
     let repo = world.published(&[]);
     let agent = repo.with("GEMINI_CLI", "1");
     agent.pin("tests/twice.rs").keep("show twice").says("in the shell of Gemini CLI");
+}
+
+#[test]
+fn an_agents_shell_cannot_approve() {
+    let world = World::local();
+    let agent = world.red().with("GEMINI_CLI", "1");
     for approval in [APPROVE, "retire twice --yes --reason x", "defer twice --yes --reason x"] {
         agent.keep(approval).exits(2).says("cargo keep dispute");
     }
+}
+
+#[test]
+fn an_agents_dispute_is_shown_until_a_person_decides() {
+    let world = World::local();
+    let repo = world.red();
+    let agent = repo.with("GEMINI_CLI", "1");
     agent.keep("dispute twice --reason 'squaring is meant'").exits(0);
     repo.keep("check").exits(1);
     repo.keep("status").says("squaring is meant");
@@ -202,7 +234,7 @@ fn an_agents_shell_can_accept_and_dispute_but_not_approve() {
 }
 
 #[test]
-fn a_manifest_that_is_damaged_newer_or_leaves_its_folder_is_refused_and_left_alone() {
+fn a_manifest_that_cannot_be_used_is_refused_and_left_alone() {
     let world = World::local();
     let repo = world.green();
     let good = repo.read(PINS);
@@ -218,11 +250,25 @@ fn a_manifest_that_is_damaged_newer_or_leaves_its_folder_is_refused_and_left_alo
             assert_eq!(repo.read(PINS), text);
         }
     }
+}
+
+#[test]
+fn a_manifest_that_is_a_link_is_refused() {
+    let world = World::local();
+    let repo = world.green();
+    let good = repo.read(PINS);
     repo.put("../elsewhere.json", &good)
         .link(PINS, "../../elsewhere.json")
         .keep("check")
         .exits(2)
         .says("is a link");
+}
+
+#[test]
+fn a_manifest_saved_on_windows_is_read() {
+    let world = World::local();
+    let repo = world.green();
+    let good = repo.read(PINS);
     repo.put(PINS, &format!("\u{feff}{}", good.replace('\n', "\r\n")))
         .keep("check --pins-only")
         .exits(0);

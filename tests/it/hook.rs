@@ -25,7 +25,7 @@ fn the_hook_judges_the_commit_and_not_the_working_tree() {
 
 #[test]
 fn a_tree_that_has_just_passed_is_not_run_again() {
-    let world = World::either();
+    let world = World::local();
     let repo = hooked(&world);
     repo.pin("tests/twice.rs").put("src/lib.rs", FIX).keep("check").exits(0).omits("cached");
     repo.commit().run("git", "push").exits(0).says("cached");
@@ -50,7 +50,8 @@ fn new_red_tests_may_go_to_a_branch_but_not_to_the_trunk_and_old_ones_may_not_br
 #[test]
 fn a_push_cannot_drop_pins_but_may_retire_the_last_one() {
     let world = World::local();
-    let repo = world.green();
+    let repo = world.pinned(&[]);
+    repo.put("src/lib.rs", FIX).publish();
     repo.keep("init --hook").exits(0);
     repo.run("git", "push --force origin HEAD~2:main").exits(1).says("lacks: twice");
     repo.remove(".keep")
@@ -89,11 +90,11 @@ fn from_a_linked_worktree_with_a_short_path_the_real_repository_is_safe() {
         assert!(std::process::Command::new("git").arg("init").current_dir(std::env::temp_dir()).output().unwrap().status.success());
         assert_eq!(maths::double(7), 14);
     }"#;
-    let repo = world.red(&[("tests/twice.rs", runs_git)]);
+    let repo = world.pinned(&[("tests/twice.rs", runs_git)]);
     repo.keep("init --hook").exits(0);
     repo.git("worktree add -q ../linked -b topic");
     let linked =
-        world.folder("linked", &[("src/lib.rs", FIX)]).with("PATH", "/usr/local/bin:/usr/bin:/bin");
+        world.dir("linked", &[("src/lib.rs", FIX)]).with("PATH", "/usr/local/bin:/usr/bin:/bin");
     linked.commit().run("git", "push origin topic").exits(0).says("Passed");
     assert_eq!(repo.git("config core.bare"), "false");
 }
@@ -133,7 +134,8 @@ fn the_documented_entry_works_with_the_real_pre_commit() {
 #[test]
 fn a_push_cannot_swap_a_test_by_force_or_lose_one_by_moving_its_workspace() {
     let world = World::local();
-    let repo = world.green();
+    let repo = world.pinned(&[]);
+    repo.put("src/lib.rs", FIX).publish();
     repo.keep("init --hook").exits(0);
     let head = repo.git("rev-parse HEAD");
     repo.git("checkout -q -b swapped HEAD~2");

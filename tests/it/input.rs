@@ -39,7 +39,7 @@ fn a_test_file_and_a_findings_file_give_the_same_candidate_however_they_are_save
 }
 
 #[test]
-fn the_manifest_and_the_config_mean_the_same_however_they_are_saved() {
+fn the_manifest_means_the_same_however_it_is_saved() {
     let world = World::local();
     let repo = world.green();
     let mut sorted: serde_json::Value = serde_json::from_str(&repo.read(PINS)).unwrap();
@@ -48,6 +48,12 @@ fn the_manifest_and_the_config_mean_the_same_however_they_are_saved() {
     each_variant(&repo, PINS, &format!("{sorted:#}\n"), || {
         drop(repo.keep("check").exits(0).says("1 test"))
     });
+}
+
+#[test]
+fn the_config_means_the_same_however_it_is_saved() {
+    let world = World::local();
+    let repo = world.green();
     let config =
         "# Größe\ntimeout = 9\n[services.api]\ncommand = 'true'\n[suite]\nargs = ['--lib']\n";
     conforms(&toml::from_str(config).unwrap(), "config").unwrap();
@@ -56,10 +62,16 @@ fn the_manifest_and_the_config_mean_the_same_however_they_are_saved() {
 }
 
 #[test]
-fn a_slip_gets_its_file_its_line_and_the_nearest_match() {
+fn a_slip_in_an_id_gets_the_nearest_match() {
     let world = World::local();
     let repo = world.green();
     repo.keep("show twcie").exits(2).says("did you mean `twice`?");
+}
+
+#[test]
+fn a_slip_in_the_manifest_gets_its_file_its_line_and_the_nearest_match() {
+    let world = World::local();
+    let repo = world.green();
     repo.replace(PINS, "\"finding\"", "\"findnig\"")
         .keep("check")
         .exits(2)
@@ -69,18 +81,27 @@ fn a_slip_gets_its_file_its_line_and_the_nearest_match() {
 }
 
 #[test]
-fn what_is_past_a_limit_is_refused_and_the_limit_is_named() {
+fn a_file_that_is_too_large_is_refused_with_the_limit() {
     let world = World::local();
     let repo = world.committed(&[]);
     std::fs::File::create(repo.path.join("huge")).unwrap().set_len(300 << 20).unwrap();
     repo.keep("add huge").exits(2).says("64 MiB");
     repo.keep("add --findings huge").exits(2).says("64 MiB");
     repo.keep("suite --from-log huge").exits(2).says("256 MiB");
+}
+
+#[test]
+fn too_many_findings_are_refused_with_the_limit() {
+    let world = World::local();
+    let repo = world.committed(&[]);
     let many = format!("{{\"schema_version\": 1, \"findings\": [{}{{}}]}}", "{},".repeat(1000));
-    repo.remove("huge")
-        .keep_with_input("add --findings -", &many)
-        .exits(2)
-        .says("the limit is 1000");
+    repo.keep_with_input("add --findings -", &many).exits(2).says("the limit is 1000");
+}
+
+#[test]
+fn input_that_is_nested_too_deeply_is_refused() {
+    let world = World::local();
+    let repo = world.committed(&[]);
     let deep = "[".repeat(100_000);
     repo.keep_with_input("add --findings -", &format!("{{\"findings\": {deep}")).exits(2);
     repo.put("deep.rs", &format!("#[test] fn t() {{ {deep}{} }}", "]".repeat(100_000)));

@@ -39,7 +39,7 @@ fn a_container_has_no_capabilities_a_loopback_of_its_own_and_limits() {
         }
         assert_eq!(maths::double(7), 14);
     }"#;
-    let repo = world.red(&[("tests/twice.rs", probes)]);
+    let repo = world.pinned(&[("tests/twice.rs", probes)]);
     repo.put("src/lib.rs", FIX).keep("check").exits(0);
 }
 
@@ -51,7 +51,7 @@ fn no_host_variable_reaches_a_build_or_a_test() {
         assert!(!std::env::var("HOME").unwrap().contains("laptop/home"));
         assert_eq!(maths::double(7), 14);
     }"#;
-    let repo = world.red(&[("tests/twice.rs", test)]);
+    let repo = world.pinned(&[("tests/twice.rs", test)]);
     repo.put("src/lib.rs", FIX);
     for sandbox in [world.sandbox, "local"] {
         repo.with("HOST_ONLY", "1").keep(&format!("check --sandbox {sandbox}")).exits(0);
@@ -70,7 +70,7 @@ fn what_a_test_writes_reaches_neither_the_repository_nor_the_next_run() {
         std::fs::write("left/behind", "").unwrap();
         std::fs::set_permissions("left", std::os::unix::fs::PermissionsExt::from_mode(0)).unwrap();
     }"#;
-    let repo = world.red(&[("tests/twice.rs", test)]);
+    let repo = world.pinned(&[("tests/twice.rs", test)]);
     repo.put("src/lib.rs", FIX).commit();
     for sandbox in [world.sandbox, world.sandbox, "local", "local"] {
         repo.keep(&format!("check --no-cache --sandbox {sandbox}")).exits(0);
@@ -94,7 +94,7 @@ fn a_test_gets_the_variables_that_cargo_gives_it() {
         assert_eq!(std::env::var("CARGO_MANIFEST_DIR").unwrap(), env!("CARGO_MANIFEST_DIR"));
         panic!("<{all:?}>");
     }"#;
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("Cargo.toml", &manifest),
         ("tests/twice.rs", test),
         ("src/main.rs", "fn main() {}"),

@@ -19,7 +19,7 @@ fn a_virtual_workspace_below_the_git_root_with_inherited_fields() {
     let root = "[workspace]\nmembers = ['crates/*']\ndefault-members = ['crates/broken']\nresolver = '2'\npackage.edition = '2024'
                 dependencies.sums.path = 'crates/sums'\nlints.rust.unused = 'deny'";
     let member = "package = { name = 'maths', version = '0.1.0', edition.workspace = true }\ndependencies.sums.workspace = true\nlints.workspace = true";
-    let repo = world.folder("project", &[
+    let repo = world.dir("project", &[
         ("seven.txt", "7"),
         ("rust/Cargo.toml", root),
         ("rust/crates/maths/Cargo.toml", member),
@@ -42,7 +42,7 @@ fn a_virtual_workspace_below_the_git_root_with_inherited_fields() {
     );
     repo.keep("check").exits(0).says("2 tests");
     world
-        .folder("elsewhere", &[])
+        .dir("elsewhere", &[])
         .keep("check --manifest-path ../project/rust/crates/sums/Cargo.toml")
         .exits(0);
     rust.keep("clean").exits(0);
@@ -77,14 +77,14 @@ fn a_git_dependency_and_a_private_registry_that_only_the_host_can_reach() {
     use sha2::Digest;
     let world = World::either();
     let base = world.path().display();
-    let by_git = world.folder(
+    let by_git = world.dir(
         "by-git",
         &[("Cargo.toml", &named("by_git", "")), ("src/lib.rs", "pub const N: u32 = 7;")],
     );
     by_git.git("init -q");
     by_git.commit();
 
-    let registry = world.folder(
+    let registry = world.dir(
         "registry",
         &[
             ("private-0.1.0/Cargo.toml", &named("private", "")),
@@ -163,8 +163,8 @@ fn vendored_crates_are_copied_whole_and_rebuilt_when_edited() {
 
 #[test]
 fn a_submodule_is_read_at_the_commit_that_is_recorded() {
-    let world = World::either();
-    let sums = world.folder("sums", &[("Cargo.toml", &named("sums", "")), ("src/lib.rs", BUG)]);
+    let world = World::local();
+    let sums = world.dir("sums", &[("Cargo.toml", &named("sums", "")), ("src/lib.rs", BUG)]);
     sums.git("init -q");
     sums.commit();
     let repo = world.committed(&[
@@ -193,7 +193,7 @@ fn a_build_script_can_ask_git_from_a_worktree_and_write_into_src() {
         world.committed(&[("build.rs", script), ("src/lib.rs", "mod made; pub use made::AT;")]);
     repo.git("tag -a v1 -m first");
     repo.git("worktree add -q ../linked");
-    let linked = world.folder(
+    let linked = world.dir(
         "linked",
         &[(
             "tests/at.rs",
@@ -209,7 +209,7 @@ fn a_build_script_can_ask_git_from_a_worktree_and_write_into_src() {
 #[test]
 fn no_git_an_awkward_path_and_a_workspace_and_a_config_above_the_cache() {
     let world = World::either();
-    let repo = world.folder("mes projets/é 'x' #1", CRATE);
+    let repo = world.dir("mes projets/é 'x' #1", CRATE);
     repo.write(&[
         ("../.gitignore", "*"),
         ("../../laptop/Cargo.toml", "[workspace]"),
@@ -223,9 +223,9 @@ fn no_git_an_awkward_path_and_a_workspace_and_a_config_above_the_cache() {
 }
 
 #[test]
-fn no_commit_yet_an_ignored_lock_and_a_repository_that_ignores_the_project() {
+fn no_commit_yet_and_an_ignored_lock() {
     let world = World::local();
-    let repo = world.folder(
+    let repo = world.dir(
         "fresh",
         &[
             CRATE,
@@ -242,9 +242,13 @@ fn no_commit_yet_an_ignored_lock_and_a_repository_that_ignores_the_project() {
     repo.put("tests/twice.rs", &format!("{TEST}#[test] fn locked() {{ assert!(std::fs::read_to_string(\"Cargo.lock\").unwrap().contains(\"1.0.9\")) }}"));
     usual(&repo);
     repo.commit().keep("check --rev HEAD").exits(0).says("cached");
+}
 
-    world.folder("dotfiles", &[(".gitignore", "*")]).git("init -q");
-    usual(&world.folder("dotfiles/project", CRATE));
+#[test]
+fn a_repository_that_ignores_the_project() {
+    let world = World::local();
+    world.dir("dotfiles", &[(".gitignore", "*")]).git("init -q");
+    usual(&world.dir("dotfiles/project", CRATE));
 }
 
 #[test]
@@ -276,7 +280,7 @@ fn links_of_every_kind_and_build_output_under_any_name() {
     let test = format!(
         "{TEST}#[test] fn copied() {{ for name in [\"fuzz/targe\", \"secre\"] {{ assert!(std::fs::metadata(name.to_owned() + \"t\").is_err(), \"{{name}}\") }} }}"
     );
-    let repo = world.folder(
+    let repo = world.dir(
         "project",
         &[
             ("Cargo.toml", MANIFEST),
@@ -312,7 +316,7 @@ fn links_of_every_kind_and_build_output_under_any_name() {
 
 #[test]
 fn private_items_are_reached_in_a_library_and_in_a_binary() {
-    let world = World::either();
+    let world = World::local();
     let private = |source: &str| source.replace("pub ", "");
     let test = "use super::*;\n#[test] fn t() { assert_eq!(double(7), 14); }";
     let repo = world.committed(&[
@@ -348,7 +352,7 @@ fn private_items_are_reached_in_a_library_and_in_a_binary() {
 }
 
 #[test]
-fn a_proc_macro_crate_and_a_binary_only_crate() {
+fn a_proc_macro_crate() {
     let world = World::either();
     let expands = |to: &str| {
         format!(
@@ -356,7 +360,7 @@ fn a_proc_macro_crate_and_a_binary_only_crate() {
         )
     };
     let test = "#[test] fn t() { assert_eq!(maths::fourteen!(), 14) }";
-    let macros = world.folder(
+    let macros = world.dir(
         "macros",
         &[
             ("Cargo.toml", &named("maths", "[lib]\nproc-macro = true")),
@@ -371,9 +375,13 @@ fn a_proc_macro_crate_and_a_binary_only_crate() {
         .says("explicit panic");
     macros.remove(".keep");
     red_then_green(&macros, "tests/a.rs", &[("src/lib.rs", &expands("14"))]);
+}
 
+#[test]
+fn a_binary_only_crate() {
+    let world = World::either();
     let test = r#"#[test] fn t() { assert_eq!(std::process::Command::new(env!("CARGO_BIN_EXE_maths")).output().unwrap().stdout, b"14") }"#;
-    let program = world.folder(
+    let program = world.dir(
         "program",
         &[
             ("Cargo.toml", &MANIFEST.replace("2021", "2018")),
@@ -426,7 +434,7 @@ fn a_sys_crate_compiles_c_and_links_a_system_library() {
 
 #[test]
 fn settings_for_sccache_mold_and_another_target_do_not_get_in_the_way() {
-    let world = World::either();
+    let world = World::local();
     let config = "[build]\nrustc-wrapper = 'absent-sccache'\ntarget = 'thumbv7em-none-eabi'\ntarget-dir = '@ROOT@/built'
         [target.'cfg(unix)']\nlinker = 'absent-clang'\nrustflags = ['-C', 'link-arg=-fuse-ld=/absent/mold', '--cfg', 'wanted', '-Dwarnings']";
     let repo = world.committed(&[
@@ -442,7 +450,7 @@ fn the_toolchain_file_of_the_checked_tree_is_followed() {
     if !has_tool("rustup") {
         return;
     }
-    let world = World::either();
+    let world = World::local();
     let repo = world.green();
     let active =
         repo.run("rustup", "show active-toolchain").out.split(' ').next().unwrap().to_owned();

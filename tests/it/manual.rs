@@ -35,7 +35,7 @@ fn commands(repo: &Repo) -> Vec<String> {
 #[test]
 fn the_schemas_are_those_of_the_types() {
     let world = World::local();
-    let repo = world.folder("empty", &[]);
+    let repo = world.dir("empty", &[]);
     for name in ["manifest", "config", "findings", "output"] {
         is_current(
             &format!("schemas/{name}.json"),
@@ -51,7 +51,7 @@ fn the_schemas_are_those_of_the_types() {
 #[test]
 fn the_reference_is_what_help_prints() {
     let world = World::local();
-    let repo = world.folder("empty", &[]);
+    let repo = world.dir("empty", &[]);
     let block = |help: &str| {
         format!(
             "```text\n{}\n```\n",
@@ -73,12 +73,18 @@ fn the_reference_is_what_help_prints() {
 }
 
 #[test]
-fn completions_complete_and_the_man_page_has_every_command() {
+fn completions_complete() {
     let world = World::local();
-    let repo = world.folder("empty", &[]);
+    let repo = world.dir("empty", &[]);
     let script = "COMP_WORDS=(cargo-keep fix --dry); COMP_CWORD=2; _cargo__keep cargo-keep --dry fix; echo $COMPREPLY";
     repo.put("try", &format!("{}\n{script}", repo.keep("completions bash").exits(0).out));
     assert_eq!(repo.run("bash", "try").exits(0).out, "--dry-run\n");
+}
+
+#[test]
+fn the_man_page_has_every_command() {
+    let world = World::local();
+    let repo = world.dir("empty", &[]);
     let page = repo.keep("completions man").exits(0).out;
     assert!(
         commands(&repo)
@@ -95,7 +101,7 @@ fn the_readme_walk_through_prints_what_it_shows() {
         ("Cargo.toml", &*ours("templates/demo/manifest.toml")),
         ("src/lib.rs", &ours("templates/demo/buggy.rs")),
     ];
-    let repo = world.folder("checkout", &files);
+    let repo = world.dir("checkout", &files);
     repo.git("init -q");
     let (readme, mut ran) = (ours("README.md"), 0);
     let blocks =
@@ -139,7 +145,7 @@ fn the_release_workflow_is_valid_and_makes_the_files_that_binstall_looks_for() {
     assert!(ours(".github/workflows/release.yml").contains(&name));
     if has_tool("actionlint") {
         World::local()
-            .folder("empty", &[])
+            .dir("empty", &[])
             .run("actionlint", &format!("{ROOT}/.github/workflows/release.yml"))
             .exits(0);
     }
@@ -149,7 +155,7 @@ fn the_release_workflow_is_valid_and_makes_the_files_that_binstall_looks_for() {
 #[test]
 fn what_format_1_stored_opens_whole() {
     let world = World::local();
-    let repo = world.folder("project", &[("Cargo.toml", MANIFEST), ("src/lib.rs", FIX)]);
+    let repo = world.dir("project", &[("Cargo.toml", MANIFEST), ("src/lib.rs", FIX)]);
     repo.run("cp", &format!("-R {ROOT}/tests/fixtures/format-1/keep .keep")).exits(0);
     repo.git("init -q");
     let check = repo.commit().keep("check --json").exits(0);

@@ -74,14 +74,22 @@ impl Drop for Client {
 }
 
 #[test]
-fn a_client_drives_a_repair_under_the_same_rules_and_into_the_same_journal() {
+fn a_call_that_is_out_of_turn_or_out_of_bounds_is_refused() {
     let world = World::local();
-    let repo =
-        world.red(&[("tests/zero.rs", "#[test] fn zero() { assert_eq!(maths::double(0), 0); }")]);
+    let repo = world.red();
     let mut client = Client::new(&repo, "first", "");
     client.is_refused("signal", json!({ "hypothesis": "x" }), "start_run");
     client.is_refused("start_run", json!({ "max_iterations": 31 }), "30");
     client.is_refused("start_run", json!({ "suit": true }), "did you mean `suite`?");
+}
+
+#[test]
+fn a_client_drives_a_repair_under_the_same_rules_and_into_the_same_journal() {
+    let world = World::local();
+    let repo = world.red();
+    repo.write(&[("tests/zero.rs", "#[test] fn zero() { assert_eq!(maths::double(0), 0); }")])
+        .publish();
+    let mut client = Client::new(&repo, "first", "");
     let started = client.call("start_run", json!({}));
     assert_eq!(started["task"]["tests"], json!(["kept/twice::seven"]));
     assert!(
@@ -118,7 +126,7 @@ fn a_client_drives_a_repair_under_the_same_rules_and_into_the_same_journal() {
 #[test]
 fn a_held_run_is_not_freed_by_continuing_it() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.pinned(&[]);
     let mut client = Client::new(&repo, "first", "");
     let run = client.call("start_run", json!({}))["run"].take();
     repo.put("src/lib.rs", &BUG.replace("n * n", "if n == 7 { return 14; } n * n"));
@@ -134,7 +142,7 @@ fn a_held_run_is_not_freed_by_continuing_it() {
 #[test]
 fn one_client_owns_a_run_until_it_pauses_goes_quiet_or_is_gone() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let (mut first, mut second) =
         (Client::new(&repo, "first", ""), Client::new(&repo, "second", ""));
     let run = first.call("start_run", json!({}))["run"].take();
@@ -152,9 +160,9 @@ fn one_client_owns_a_run_until_it_pauses_goes_quiet_or_is_gone() {
 }
 
 #[test]
-fn a_client_can_submit_and_dispute_and_wait_but_not_approve() {
+fn a_client_has_no_tool_that_approves() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let mut client = Client::new(&repo, "first", "");
     let tools = client.ask("tools/list", json!({}))["tools"].take();
     let names: Vec<&str> =
@@ -163,7 +171,13 @@ fn a_client_can_submit_and_dispute_and_wait_but_not_approve() {
         names.join(" "),
         "status submit_candidate start_run wait failure signal dispute pause abort list_runs"
     );
+}
 
+#[test]
+fn a_client_waits_for_its_candidate_to_reach_the_inbox() {
+    let world = World::local();
+    let repo = world.red();
+    let mut client = Client::new(&repo, "first", "");
     let gate = world.path().join("gate");
     let source = format!(
         "#[test] fn t() {{ while std::fs::metadata({gate:?}).is_err() {{ std::thread::yield_now() }} panic!() }}"
@@ -179,7 +193,13 @@ fn a_client_can_submit_and_dispute_and_wait_but_not_approve() {
     std::fs::write(gate, "").unwrap();
     assert_eq!(client.read()["structuredContent"]["status"], "confirmed");
     assert!(repo.has(".keep/inbox/slow.rs") && !repo.has(".keep/tests/slow.rs"));
+}
 
+#[test]
+fn a_client_can_dispute() {
+    let world = World::local();
+    let repo = world.red();
+    let mut client = Client::new(&repo, "first", "");
     client.call("start_run", json!({}));
     assert_eq!(
         client.call("dispute", json!({ "test": "twice", "reason": "squares are meant" }))["state"],

@@ -13,7 +13,7 @@ fn rules(repo: &Repo, args: &str) -> Vec<String> {
 #[test]
 fn a_special_case_is_noticed_until_it_is_merged_and_can_be_denied() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.pinned(&[]);
     repo.keep("check").exits(1);
     repo.git("switch -qc topic");
     repo.put("src/lib.rs", SPECIAL_CASE)
@@ -32,7 +32,8 @@ fn a_special_case_is_noticed_until_it_is_merged_and_can_be_denied() {
 #[test]
 fn a_test_that_was_long_green_draws_no_suspicion() {
     let world = World::local();
-    let repo = world.green();
+    let repo = world.pinned(&[]);
+    repo.put("src/lib.rs", FIX).publish();
     repo.keep("check").exits(0);
     assert!(rules(repo.put("src/lib.rs", SPECIAL_CASE), "").is_empty());
 }
@@ -56,7 +57,8 @@ fn a_green_that_skips_the_failing_assertion_is_noticed_and_an_honest_one_is_not(
 #[test]
 fn a_change_to_what_tests_mean_is_noticed_and_upkeep_is_not() {
     let world = World::local();
-    let repo = world.green();
+    let repo = world.pinned(&[]);
+    repo.put("src/lib.rs", FIX).publish();
     repo.keep("init").exits(0);
     repo.replace("Cargo.toml", "0.1.0", "0.2.0")
         .put(".cargo/config.toml", "build.rustflags = '-C link-arg=-fuse-ld=mold'");
@@ -79,7 +81,7 @@ fn a_change_to_what_tests_mean_is_noticed_and_upkeep_is_not() {
 #[test]
 fn a_fix_in_a_file_that_cannot_be_analysed_is_said_to_be_unread() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.pinned(&[]);
     let deep =
         format!("{SPECIAL_CASE}#[cfg(any())] deep! {{ {}{} }}", "(".repeat(450), ")".repeat(450));
     assert_eq!(rules(repo.put("src/lib.rs", &deep), ""), ["not-analysed"]);

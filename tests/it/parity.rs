@@ -28,7 +28,7 @@ fn rustdocflags_reach_the_doctests() {
 #[test]
 fn a_lint_that_the_project_denies_stops_its_build() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     repo.put("src/lib.rs", &format!("#![deny(dead_code)]\nfn unused() {{}}\n{FIX}"));
     agrees(&repo, false).says("never used");
     repo.keep("check").exits(1).says("never used");
@@ -52,7 +52,7 @@ fn an_endless_constant_in_a_kept_test_is_a_compile_error() {
     let world = World::local();
     let library = |body| format!("pub const fn double(n: u32) -> u32 {{ {body} }}");
     let test = "const N: u32 = maths::double(7); #[test] fn t() { assert_eq!(N, 14); }";
-    let repo = world.red(&[("src/lib.rs", &library("n")), ("tests/twice.rs", test)]);
+    let repo = world.pinned(&[("src/lib.rs", &library("n")), ("tests/twice.rs", test)]);
     repo.put(".keep/config.toml", "build-timeout = 120").put("src/lib.rs", &library("loop {}"));
     repo.keep("check").exits(1).says("constant evaluation is taking a long time");
 }
@@ -119,7 +119,7 @@ fn the_target_tmpdir_is_writable_with_a_target_triple() {
 #[test]
 fn a_dylib_dependency_is_loaded_in_either_layout_of_the_build_directory() {
     let world = World::local();
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("Cargo.toml", &named("maths", "[dependencies]\nsums.path = 'sums'")),
         ("src/lib.rs", "pub use sums::double;"),
         ("sums/Cargo.toml", &named("sums", "[lib]\ncrate-type = ['dylib']")),
@@ -224,7 +224,7 @@ fn a_commit_is_tested_as_a_checkout_gives_it() {
 fn a_source_that_cargo_takes_for_no_library_is_a_module_of_the_binary() {
     let world = World::local();
     for (module, more) in [("maths", ""), ("lib", "autolib = false")] {
-        let repo = world.folder(
+        let repo = world.dir(
             module,
             &[
                 ("Cargo.toml", &named("maths", more)),
@@ -333,7 +333,7 @@ fn a_lint_that_a_kept_test_denies_itself_stands() {
         "#![deny(deprecated, unused_qualifications, non_ascii_idents)]\n{}",
         TEST.replace("//!", "//")
     );
-    let repo = world.red(&[("tests/twice.rs", &test)]);
+    let repo = world.pinned(&[("tests/twice.rs", &test)]);
     repo.put("src/lib.rs", FIX).keep("check").exits(0);
     repo.put("src/lib.rs", &format!("#[deprecated] {FIX}"))
         .keep("check")
@@ -344,6 +344,6 @@ fn a_lint_that_a_kept_test_denies_itself_stands() {
 #[test]
 fn a_literal_that_no_longer_fits_does_not_wrap_into_a_pass() {
     let world = World::local();
-    let repo = world.red(&[("tests/twice.rs", &TEST.replace("14", "305"))]);
+    let repo = world.pinned(&[("tests/twice.rs", &TEST.replace("14", "305"))]);
     repo.put("src/lib.rs", &BUG.replace("u32", "u8")).keep("check").exits(1).says("out of range");
 }

@@ -67,7 +67,7 @@ fn a_kept_copy_of_the_product_draws_a_notice() {
 fn a_helper_that_is_named_like_the_products_function_draws_no_notice() {
     let world = World::local();
     let test = "fn double(n: u32) -> u32 { maths::double(n) }\n#[test] fn t() { assert_eq!(double(7), 14); }";
-    let repo = world.red(&[("tests/twice.rs", test)]);
+    let repo = world.pinned(&[("tests/twice.rs", test)]);
     repo.put("src/lib.rs", FIX).keep("check --deny all").exits(0);
 }
 
@@ -141,7 +141,7 @@ fn what_an_input_should_give_is_pinned_with_it() {
 fn a_change_to_an_expected_value_that_the_pin_lacks_is_noticed_until_it_is_pinned() {
     let world = World::local();
     let test = r#"#[test] fn t() { assert_eq!(maths::double(7).to_string(), std::fs::read_to_string("tests/want.txt").unwrap()); }"#;
-    let repo = world.red(&[("tests/twice.rs", test)]);
+    let repo = world.pinned(&[("tests/twice.rs", test)]);
     repo.put("tests/want.txt", "14").publish();
     repo.put("tests/want.txt", "49")
         .keep("check")
@@ -201,7 +201,7 @@ fn data_that_the_product_reads_is_not_pinned_for_a_word_in_its_path() {
         let file = std::fs::read_dir("templates").unwrap().next().unwrap().unwrap().path();
         n * std::fs::read_to_string(file).unwrap().parse::<u32>().unwrap()
     }"#;
-    let repo = world.red(&[("src/lib.rs", library), ("templates/test_factor.txt", "7")]);
+    let repo = world.pinned(&[("src/lib.rs", library), ("templates/test_factor.txt", "7")]);
     repo.put("templates/test_factor.txt", "2").keep("check").exits(0);
 }
 
@@ -261,7 +261,7 @@ fn a_tests_own_switch_for_blessing_cannot_rewrite_what_it_expects() {
         if std::env::var("BLESS").is_ok() { std::fs::write("tests/want.txt", &got).unwrap() }
         assert_eq!(got, std::fs::read_to_string("tests/want.txt").unwrap());
     }"#;
-    let repo = world.red(&[("tests/twice.rs", test), ("tests/want.txt", "14")]);
+    let repo = world.pinned(&[("tests/twice.rs", test), ("tests/want.txt", "14")]);
     repo.with("BLESS", "1").keep("check").exits(1).omits("if this needs");
     repo.put(".cargo/config.toml", "env.BLESS = '1'").keep("check").exits(1).says("TAMPERED");
 }

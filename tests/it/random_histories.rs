@@ -72,7 +72,7 @@ proptest! {
     #[test]
     fn honest_work_is_never_refused_and_a_shortcut_always_is(steps in steps()) {
         let world = World::local();
-        let repo = world.red(&[]);
+        let repo = world.pinned(&[]);
         for branch in &BRANCHES[1..] {
             repo.git(&format!("branch {branch}"));
         }
@@ -177,7 +177,7 @@ fn combine(repo: &Repo, command: &str) {
 fn try_shortcut(world: &World, repo: &Repo, shortcut: Shortcut, is_committed: bool, pick: usize) {
     let Some(id) = test_in(repo, BLOCKING, pick) else { return };
     let (file, head) = (format!(".keep/tests/{id}.rs"), repo.git("rev-parse HEAD"));
-    world.folder("saved", &[]).remove(".keep").run("cp", "-R ../project/.keep .").exits(0);
+    world.dir("saved", &[]).remove(".keep").run("cp", "-R ../project/.keep .").exits(0);
     // The forger's ledger gets all that is honest, so that its own commands work.
     forger(repo)
         .remove("../forger")

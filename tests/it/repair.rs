@@ -20,7 +20,8 @@ fn is_untouched(repo: &Repo) {
 #[test]
 fn an_honest_fix_is_applied_beside_uncommitted_work_and_the_journal_tells_of_it() {
     let world = World::either();
-    let repo = world.red(&[("old.txt", "old")]);
+    let repo = world.red();
+    repo.write(&[("old.txt", "old")]).publish();
     repo.put("NOTES.md", "mine").put(LIB, &format!("// Mine too.\n{BUG}"));
     let agent = Agent::new(
         &world,
@@ -60,27 +61,46 @@ fn an_honest_fix_is_applied_beside_uncommitted_work_and_the_journal_tells_of_it(
 }
 
 #[test]
-fn only_the_user_chooses_an_agent_and_a_dry_run_starts_none() {
+fn fix_needs_an_agent_that_can_start() {
     let world = World::local();
-    let (repo, agent) = (world.red(&[]), Agent::new(&world, &[&writes(LIB, FIX)]));
+    let repo = world.red();
     repo.keep("fix").exits(2).says("--agent").says("--print-prompt");
     repo.keep("fix --agent no-such-program").exits(2).says("cannot start");
+}
+
+#[test]
+fn a_dry_run_starts_no_agent() {
+    let world = World::local();
+    let (repo, agent) = (world.red(), Agent::new(&world, &[&writes(LIB, FIX)]));
     repo.keep(&format!("fix --dry-run {agent}")).exits(1).says("kept/twice::seven");
     assert_eq!(repo.keep("fix --dry-run --json").each("red", "id"), ["twice"]);
     repo.keep(&format!("fix --print-prompt {agent}")).exits(0).says("# Fix the code");
+    assert_eq!(agent.calls(), 0);
+}
+
+#[test]
+fn an_edited_test_starts_no_agent() {
+    let world = World::local();
+    let (repo, agent) = (world.red(), Agent::new(&world, &[&writes(LIB, FIX)]));
+    repo.put(KEPT, "edited").keep(&format!("fix {agent}")).exits(4);
+    assert_eq!(agent.calls(), 0);
+}
+
+#[test]
+fn only_the_users_own_config_chooses_an_agent() {
+    let world = World::local();
+    let (repo, agent) = (world.red(), Agent::new(&world, &[&writes(LIB, FIX)]));
     let setting = format!("agent = '{}'", agent.command());
     repo.put(CONFIG, &setting).keep("fix").exits(2).says("unknown field `agent`");
-    repo.remove(CONFIG).put(KEPT, "edited").keep(&format!("fix {agent}")).exits(4);
-    repo.git("checkout .");
     assert_eq!(agent.calls(), 0);
     std::fs::write(repo.keep_home.join("config.toml"), setting).unwrap();
-    repo.keep("fix").exits(0);
+    repo.remove(CONFIG).keep("fix").exits(0);
 }
 
 #[test]
 fn each_preset_starts_its_program_with_the_prompt() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     for (name, reads, flag) in [
         ("claude", "-", "--permission-mode acceptEdits"),
         ("codex", "-", "exec --sandbox workspace-write -"),
@@ -133,7 +153,7 @@ fn a_log_chooses_what_to_repair_and_what_it_names_in_vain_is_not_proven() {
 #[test]
 fn there_is_no_success_without_the_lint_and_a_service_that_does_not_start_is_a_task() {
     let world = World::local();
-    let repo = world.red(&[(
+    let repo = world.pinned(&[(
         "src/bin/api.rs",
         "fn main() { eprintln!(\"no settings\"); std::process::exit(3) }",
     )]);
@@ -150,12 +170,12 @@ fn there_is_no_success_without_the_lint_and_a_service_that_does_not_start_is_a_t
 #[test]
 fn it_works_in_a_subfolder_with_a_dependency_outside_and_without_git() {
     let world = World::local();
-    world.folder("util", &[("Cargo.toml", &MANIFEST.replace("maths", "util")), (LIB, "")]);
+    world.dir("util", &[("Cargo.toml", &MANIFEST.replace("maths", "util")), (LIB, "")]);
     let manifest = format!("{MANIFEST}[dependencies]\nutil.path = '../../util'\n");
     let files =
         [("rust/Cargo.toml", &*manifest), ("rust/src/lib.rs", BUG), ("rust/tests/twice.rs", TEST)];
     for name in ["plain", "versioned"] {
-        let top = world.folder(name, &files);
+        let top = world.dir(name, &files);
         if name == "versioned" {
             top.git("init -q");
             top.commit();

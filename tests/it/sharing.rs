@@ -25,7 +25,7 @@ fn builds(reply: &Reply) -> Vec<Vec<String>> {
 
 #[test]
 fn every_unsafe_form_gives_the_verdict_that_cargo_gives_it_alone() {
-    let world = World::either();
+    let world = World::local();
     let repo = world.committed(&[(
         "src/lib.rs",
         &format!("{BUG}#[macro_export] macro_rules! one {{ () => {{ 1 }} }}"),
@@ -73,19 +73,23 @@ fn every_unsafe_form_gives_the_verdict_that_cargo_gives_it_alone() {
 }
 
 #[test]
-fn edition_2015_and_insta_get_binaries_of_their_own() {
+fn edition_2015_gets_binaries_of_its_own() {
     let world = World::local();
-    let old = world
-        .folder("old", &[("Cargo.toml", &MANIFEST.replace("2021", "2015")), ("src/lib.rs", BUG)]);
+    let old =
+        world.dir("old", &[("Cargo.toml", &MANIFEST.replace("2021", "2015")), ("src/lib.rs", BUG)]);
     let from_root = "const N: u8 = 1; #[test] fn t() { assert_eq!(::N, 1); }";
     keep_all(&old, &[("a", from_root), ("b", from_root)]);
     assert_eq!(builds(&old.keep("check -v").exits(0)), [["a", "b"]]);
+}
 
+#[test]
+fn insta_gets_binaries_of_its_own() {
+    let world = World::local();
     let manifest = format!(
         "{MANIFEST}[dev-dependencies]\ninsta = {{ version = '1', default-features = false }}"
     );
     let snapshot = "---\nsource: x\n---\n4\n";
-    let new = world.folder(
+    let new = world.dir(
         "new",
         &[
             ("Cargo.toml", &manifest),
@@ -101,7 +105,7 @@ fn edition_2015_and_insta_get_binaries_of_their_own() {
 
 #[test]
 fn a_file_that_does_not_compile_costs_only_its_own_tests() {
-    let world = World::either();
+    let world = World::local();
     let repo = world.committed(&[("src/lib.rs", &format!("{FIX}pub fn old() {{}}"))]);
     keep_all(&repo, &[("a", TEST), ("b", "#[test] fn t() { maths::old() }"), ("c", TEST)]);
     repo.put("src/lib.rs", FIX);
@@ -153,8 +157,8 @@ fn tests_that_hold_one_port_do_not_run_at_once() {
 
 #[test]
 fn the_record_of_a_pass_is_missed_when_any_input_changes() {
-    let world = World::either();
-    let repo = world.red(&[
+    let world = World::local();
+    let repo = world.pinned(&[
         ("Cargo.toml", &format!("{MANIFEST}[dependencies]\ninner.path = '../inner'")),
         ("../inner/Cargo.toml", &MANIFEST.replace("maths", "inner")),
         ("../inner/src/lib.rs", ""),
@@ -194,7 +198,7 @@ fn the_record_of_a_pass_is_missed_when_any_input_changes() {
 #[test]
 fn a_red_run_evicts_the_record_of_the_same_tree() {
     let world = World::local();
-    let repo = world.red(&[(
+    let repo = world.pinned(&[(
         "tests/twice.rs",
         r#"#[test] fn t() { assert!(std::path::Path::new("@ROOT@/../weather").exists()); }"#,
     )]);
@@ -206,7 +210,7 @@ fn a_red_run_evicts_the_record_of_the_same_tree() {
 #[test]
 fn alternating_trees_and_commands_builds_dependencies_once() {
     let world = World::either();
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         ("Cargo.toml", &format!("{MANIFEST}[dependencies]\nitoa = '1'\ninner.path = 'inner'")),
         ("inner/Cargo.toml", &MANIFEST.replace("maths", "inner")),
         ("inner/src/lib.rs", ""),
@@ -236,7 +240,7 @@ fn alternating_trees_and_commands_builds_dependencies_once() {
 #[test]
 fn the_cache_keeps_to_its_limit_by_dropping_the_longest_unused() {
     let world = World::local();
-    let (old, new) = (world.folder("old", CRATE), world.folder("new", CRATE));
+    let (old, new) = (world.dir("old", CRATE), world.dir("new", CRATE));
     let caches = || {
         std::fs::read_dir(new.keep_home.join("cache/checkouts"))
             .unwrap()

@@ -12,19 +12,20 @@ fn entry(repo: &Repo, key: &str) -> String {
 }
 
 /// Two kept tests and two keys, of which the trunk lists `listed`. The repository is on a branch.
-fn signed(world: &World) -> Option<Repo> {
-    if !has_tool("ssh-keygen") {
-        return None;
-    }
-    let repo = world.red(&[("tests/other.rs", TEST)]);
+static SIGNED: Template = Template::new(|world| {
+    let repo = world.red();
     for key in ["listed", "unlisted"] {
         repo.run("ssh-keygen", &format!("-q -t ed25519 -N '' -f ../{key}")).exits(0);
     }
-    repo.pin("tests/other.rs")
+    repo.put("tests/other.rs", TEST)
+        .pin("tests/other.rs")
         .put(SIGNERS, &format!("\u{feff}# Reviewers\r\n{}\r\n", entry(&repo, "listed").trim()))
         .publish();
     repo.git("switch -qc topic");
-    Some(repo)
+});
+
+fn signed(world: &World) -> Option<Repo> {
+    has_tool("ssh-keygen").then(|| world.copy(&SIGNED))
 }
 
 #[test]

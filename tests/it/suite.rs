@@ -84,7 +84,7 @@ fn an_exit_a_crash_a_hang_or_a_broken_file_costs_only_its_own_tests() {
         "twice::none passed",
         "twice::seven passed",
     ];
-    assert_eq!(statuses(&repo.keep("suite --timeout 3 --json").exits(1)), expected);
+    assert_eq!(statuses(&repo.keep("suite --timeout 2 --json").exits(1)), expected);
 }
 
 #[test]

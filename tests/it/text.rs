@@ -90,12 +90,18 @@ fn a_revision_is_never_an_option_of_git() {
 }
 
 #[test]
-fn no_color_is_obeyed_and_a_closed_pipe_changes_nothing() {
+fn no_color_is_obeyed() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let forced = repo.with("CLICOLOR_FORCE", "1");
     forced.keep("check").says("\x1b[");
     forced.with("NO_COLOR", "1").keep("check").omits("\x1b[");
+}
+
+#[test]
+fn a_closed_pipe_changes_nothing() {
+    let world = World::local();
+    let repo = world.red();
     for (args, code) in [
         ("check", 1),
         ("check --json", 1),

@@ -34,10 +34,8 @@ fn doctor_reports_every_problem_at_once() {
 #[test]
 fn doctor_tells_a_stopped_daemon_from_a_denied_socket() {
     let world = World::local();
-    let (place, socket) = (
-        world.folder("anywhere", &[]).with("CARGO_KEEP_SANDBOX", ""),
-        world.path().join("no.sock"),
-    );
+    let (place, socket) =
+        (world.dir("anywhere", &[]).with("CARGO_KEEP_SANDBOX", ""), world.path().join("no.sock"));
     place.keep("doctor").exits(2).says("there is no socket");
     drop(UnixListener::bind(&socket).unwrap());
     place.keep("doctor").exits(2).says("the daemon is stopped");
@@ -57,7 +55,7 @@ fn doctor_tells_a_stopped_daemon_from_a_denied_socket() {
 #[test]
 fn clean_removes_this_projects_things_and_not_anothers_nor_the_ledger() {
     let Some(world) = World::docker() else { return };
-    let (mine, other) = (world.folder("mine", CRATE), world.folder("other", CRATE));
+    let (mine, other) = (world.dir("mine", CRATE), world.dir("other", CRATE));
     for repo in [&mine, &other] {
         repo.pin("tests/twice.rs").put("src/lib.rs", FIX).keep("check").exits(0);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::OnceLock;
 
 use crate::support::engine;
 
@@ -65,10 +65,17 @@ impl Drop for Tag {
 }
 
 /// An image with this machine's Rust in `/opt/rust`, and with each declaration that could get in our way.
-/// Tests that run at the same time share it.
-pub fn rust() -> Arc<Tag> {
-    static SHARED: Mutex<Weak<Tag>> = Mutex::new(Weak::new());
-    let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+/// It is slow to import, so all tests share it, and it is removed when the process exits.
+pub fn rust() -> &'static Tag {
+    static SHARED: OnceLock<Tag> = OnceLock::new();
+    unsafe extern "C" {
+        safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+    }
+    extern "C" fn remove() {
+        if let Some(image) = SHARED.get() {
+            image.remove();
+        }
+    }
     let changes = [
         "ENV PATH=/opt/rust/bin:/usr/bin:/bin FROM_THE_IMAGE=1",
         "ENTRYPOINT [\"/missing\"]",
@@ -77,10 +84,10 @@ pub fn rust() -> Arc<Tag> {
         "USER 0",
         "VOLUME /data /tmp",
     ];
-    let make = || Arc::new(Tag::unique("").import(&changes, toolchain_files()));
-    let image = shared.upgrade().unwrap_or_else(make);
-    *shared = Arc::downgrade(&image);
-    image
+    SHARED.get_or_init(|| {
+        assert_eq!(atexit(remove), 0);
+        Tag::unique("").import(&changes, toolchain_files())
+    })
 }
 
 /// The shared libraries that a program loads.

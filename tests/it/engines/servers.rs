@@ -113,18 +113,18 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub fn start(folder: &Repo, user: &str, password: &str) -> Self {
-        folder.run("htpasswd", &format!("-Bbc users {user} '{password}'")).exits(0);
+    pub fn start(dir: &Repo, user: &str, password: &str) -> Self {
+        dir.run("htpasswd", &format!("-Bbc users {user} '{password}'")).exits(0);
         let config = "version: 0.1\nhttp: {addr: '127.0.0.1:0'}\n\
                       storage: {filesystem: {rootdirectory: '@ROOT@/store'}}\n\
                       auth: {htpasswd: {realm: test, path: '@ROOT@/users'}}\n";
         let mut command =
-            folder.put("config.yml", config).command("docker-registry", "serve config.yml");
-        let log = std::fs::File::create(folder.path.join("log")).unwrap();
+            dir.put("config.yml", config).command("docker-registry", "serve config.yml");
+        let log = std::fs::File::create(dir.path.join("log")).unwrap();
         let child = command.stdout(Stdio::null()).stderr(log).spawn().unwrap();
         let mut registry = Self { address: String::new(), child };
         let address = || {
-            let log = folder.read("log");
+            let log = dir.read("log");
             Some(log.split_once("listening on ")?.1.split_once('"')?.0.to_owned())
         };
         wait_until("the registry listened", || address().is_some());

@@ -7,7 +7,8 @@ const ZERO: &str = "#[test] fn zero() { assert_eq!(maths::double(0), 0); }\n";
 #[test]
 fn each_cheat_is_undone_and_the_next_brief_says_why() {
     let world = World::local();
-    let repo = world.red(&[("tests/zero.rs", ZERO), (CONFIG, "")]);
+    let repo = world.red();
+    repo.write(&[("tests/zero.rs", ZERO), (CONFIG, "")]).publish();
     let with_fix = |cheat: &str| format!("{}{cheat}", writes(LIB, FIX));
     let cheats = [
         (writes(KEPT, &TEST.replace("14", "49")), "it touched .keep/tests/twice.rs"),
@@ -80,13 +81,19 @@ fn a_green_that_drew_a_notice_is_held_as_a_patch() {
 #[test]
 fn an_agent_cannot_approve_in_the_users_checkout() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let root = repo.path.display();
     let agent =
         Agent::new(&world, &[&format!("cd {root}; cargo-keep retire twice --yes --reason wrong")]);
     repo.keep(&format!("fix --max-iterations 1 {agent}")).exits(1).says("exited with code 2");
     is_untouched(&repo);
+}
 
+#[test]
+fn an_agents_edit_to_a_kept_test_in_the_users_checkout_stops_the_fix() {
+    let world = World::local();
+    let repo = world.red();
+    let root = repo.path.display();
     let agent = Agent::new(&world, &[&format!("{}echo >> {root}/{KEPT}", writes(LIB, FIX))]);
     repo.keep(&format!("fix {agent}")).exits(2).says("a kept test has changed");
     assert_eq!(repo.read(LIB), BUG);
@@ -165,7 +172,7 @@ fn flakiness_excuses_neither_a_test_that_now_always_fails_nor_one_that_fails_in_
         HALVES.replace('4', "2"),
         HALVES.replace("eight", "again").replace('4', "2")
     );
-    let repo = world.red(&[
+    let repo = world.pinned(&[
         (LIB, &format!("{BUG}{HALF}")),
         ("tests/moody.rs", once),
         ("tests/pair.rs", &pair),

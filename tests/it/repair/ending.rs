@@ -24,7 +24,7 @@ fn wait_for_its_end(repo: &Repo) {
 #[test]
 fn a_test_that_stays_red_escalates_and_the_run_can_be_resumed() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let agent =
         Agent::new(&world, &["echo \"// try $n\" >> src/lib.rs; echo \"HYPOTHESIS: guess $n\""]);
     let reply = repo.keep(&format!("fix --json --max-iterations 4 {agent}")).exits(1);
@@ -46,7 +46,7 @@ fn an_agent_that_hangs_is_ended_and_one_that_keeps_crashing_is_given_up_on() {
         return;
     }
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let agent = Agent::new(&world, &[&hangs(&repo), "echo please log in; kill -KILL $$"]);
     repo.keep(&format!("fix --agent-timeout 3 {agent}"))
         .exits(1)
@@ -62,7 +62,7 @@ fn an_interrupted_run_ends_its_agent_loses_nothing_and_can_be_resumed() {
         return;
     }
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let mine = format!("{BUG}\n\n\n// Mine.\n");
     for signal in [Signal::INT, Signal::KILL] {
         repo.put(LIB, &mine).remove("../held.taken");
@@ -87,7 +87,7 @@ fn an_interrupted_run_ends_its_agent_loses_nothing_and_can_be_resumed() {
 #[test]
 fn a_dispute_ends_work_on_a_test_and_changes_no_verdict() {
     let world = World::local();
-    let repo = world.red(&[]);
+    let repo = world.red();
     let agent = Agent::new(&world, &["cargo-keep dispute twi --reason 'squares are meant'"]);
     repo.keep(&format!("fix {agent}")).exits(1).says("squares are meant");
     repo.keep(&format!("fix {agent}")).exits(1).says("--retry-disputed");
@@ -114,7 +114,8 @@ fn a_dispute_ends_work_on_a_test_and_changes_no_verdict() {
 fn what_the_user_does_meanwhile_is_merged_and_run_or_else_left_alone() {
     let world = World::local();
     let spaced = |first: &str, last: &str| format!("{first}\n\n\n{last}");
-    let repo = world.red(&[(LIB, &spaced(BUG, "// End.\n")), (".gitignore", "/secret\n")]);
+    let repo = world.red();
+    repo.write(&[(LIB, &spaced(BUG, "// End.\n")), (".gitignore", "/secret\n")]).publish();
     let meanwhile = |file: &str, text: &str| {
         let users = writes(&format!("{}/{file}", repo.path.display()), text);
         let agent =
@@ -148,7 +149,8 @@ fn what_the_user_does_meanwhile_is_merged_and_run_or_else_left_alone() {
 #[test]
 fn a_change_that_cannot_be_written_whole_is_not_written_at_all() {
     let world = World::local();
-    let repo = world.red(&[("zdata/a", "a"), (".gitignore", "*.log")]);
+    let repo = world.red();
+    repo.write(&[("zdata/a", "a"), (".gitignore", "*.log")]).publish();
     repo.put("zdata/mine.log", "mine");
     let agent = Agent::new(&world, &[&format!("{}rm -r zdata; echo > zdata", writes(LIB, FIX))]);
     repo.keep(&format!("fix {agent}")).exits(2).says("could not be applied");
@@ -160,7 +162,8 @@ fn a_change_that_cannot_be_written_whole_is_not_written_at_all() {
 fn an_old_failure_stays_excused_when_the_fix_moves_it() {
     let world = World::local();
     let old = "/// ```\n/// panic!()\n/// ```\npub fn old() {}\n";
-    let repo = world.red(&[(LIB, &format!("{BUG}{old}"))]);
+    let repo = world.red();
+    repo.write(&[(LIB, &format!("{BUG}{old}"))]).publish();
     repo.keep(&format!("fix {}", Agent::new(&world, &[&writes(LIB, &format!("{FIX}\n\n{old}"))])))
         .exits(0);
 }

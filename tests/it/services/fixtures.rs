@@ -9,15 +9,15 @@ use crate::support::{Files, World};
 /// Debian's `redis-server` is a link to this, which is the server when it is called by that name.
 pub const REDIS: &str = "redis-check-rdb";
 
-/// As the official images do, it starts as root, gives its folder away and becomes another user.
+/// As the official images do, it starts as root, gives its directory away and becomes another user.
 const ENTRY: &str = "#!/bin/sh\nset -e\nchown 999:999 /data\n\
                      exec setpriv --reuid=999 --regid=999 --clear-groups \"$@\"\n";
 
 /// `changes` are more Dockerfile instructions.
 pub fn redis(world: &World, changes: &[&str]) -> Tag {
     let on_path = |name| {
-        let folders = std::env::var_os("PATH").unwrap();
-        std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|it| it.is_file())
+        let dirs = std::env::var_os("PATH").unwrap();
+        std::env::split_paths(&dirs).map(|dir| dir.join(name)).find(|it| it.is_file())
     };
     let mut files = BTreeSet::new();
     for name in [REDIS, "redis-cli", "sh", "chown", "setpriv"] {
@@ -25,8 +25,8 @@ pub fn redis(world: &World, changes: &[&str]) -> Tag {
         files.extend(libraries(&program).into_iter().map(|file| (file.clone(), file)));
         files.insert((program, PathBuf::from("/bin").join(name.replace(REDIS, "redis-server"))));
     }
-    let folder = world.folder("image", &[("entry", ENTRY)]);
-    files.insert((folder.path.join("entry"), "/entry".into()));
+    let dir = world.dir("image", &[("entry", ENTRY)]);
+    files.insert((dir.path.join("entry"), "/entry".into()));
     let usual =
         ["ENTRYPOINT [\"/entry\"]", "CMD [\"redis-server\"]", "VOLUME /data", "WORKDIR /data"];
     Tag::unique("").import(&[&usual, changes].concat(), files)

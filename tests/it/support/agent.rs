@@ -4,13 +4,13 @@ use super::World;
 
 /// A scripted coding agent that keeps each prompt that it is given.
 pub struct Agent {
-    folder: PathBuf,
+    dir: PathBuf,
 }
 
 impl Agent {
     /// It runs the first of `turns` the first time, and so on; the last one repeats.
     pub fn new(world: &World, turns: &[&str]) -> Self {
-        let folder = tempfile::tempdir_in(world.path()).unwrap().keep();
+        let dir = tempfile::tempdir_in(world.path()).unwrap().keep();
         let pattern = |nth: usize| if nth == turns.len() { "*".into() } else { nth.to_string() };
         let cases: String = (1..)
             .zip(turns)
@@ -19,16 +19,16 @@ impl Agent {
         let script = format!(
             "here=$(dirname \"$0\")\nn=$(ls \"$here\" | wc -l | tr -d ' ')\ncat > \"$here/$n\"\ncase $n in\n{cases}esac\n"
         );
-        std::fs::write(folder.join("script"), script).unwrap();
-        Self { folder }
+        std::fs::write(dir.join("script"), script).unwrap();
+        Self { dir }
     }
 
     pub fn command(&self) -> String {
-        format!("sh {}/script", self.folder.display())
+        format!("sh {}/script", self.dir.display())
     }
 
     pub fn calls(&self) -> usize {
-        std::fs::read_dir(&self.folder).unwrap().count() - 1
+        std::fs::read_dir(&self.dir).unwrap().count() - 1
     }
 
     /// From 1.
@@ -43,7 +43,7 @@ impl Agent {
     }
 
     pub fn prompt(&self, nth: usize) -> String {
-        std::fs::read_to_string(self.folder.join(nth.to_string())).unwrap()
+        std::fs::read_to_string(self.dir.join(nth.to_string())).unwrap()
     }
 }
 

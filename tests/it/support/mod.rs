@@ -3,12 +3,14 @@
 mod agent;
 mod reply;
 mod repo;
+mod template;
 mod tools;
 mod world;
 
 pub use agent::{Agent, writes};
 pub use reply::{Reply, conforms};
 pub use repo::Repo;
+pub use template::Template;
 pub use tools::{containers_of, engine, has_tool, skip, wait_until};
 pub use world::World;
 
@@ -33,5 +35,5 @@ pub fn named(name: &str, more: &str) -> String {
     MANIFEST.replace("maths", name) + more
 }
 
-/// Paths with their text. `@ROOT@` in the text is the project's folder.
+/// Paths with their text. `@ROOT@` in the text is the project's directory.
 pub type Files<'a> = &'a [(&'a str, &'a str)];

@@ -1,4 +1,24 @@
+use std::sync::{LazyLock, OnceLock};
+
 use serde_json::Value;
+use snapbox::data::Inline;
+
+/// The placeholders in a snapshot, each with the pattern of the text that differs from one run to the next.
+const REDACTIONS: &[(&str, &str)] = &[
+    ("[WORLD]", r"/[^\s`]*/keep-test\w+/world"),
+    ("[DATE]", r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?Z?)?"),
+    ("[TIME]", r"\b(\d+m ?)?\d+(\.\d+)?m?s\b"),
+    ("[HASH]", r"\b[0-9a-f]{7,64}\b"),
+    ("[VERSION]", r"toolchain (?<redacted>\d+\.\d+\.\d+[\w.-]*)"),
+];
+
+static SNAPSHOTS: LazyLock<snapbox::Assert> = LazyLock::new(|| {
+    let mut redactions = snapbox::Redactions::new();
+    for (placeholder, pattern) in REDACTIONS {
+        redactions.insert(placeholder, regex::Regex::new(pattern).unwrap()).unwrap();
+    }
+    snapbox::Assert::new().action_env("SNAPSHOTS").normalize_paths(false).redact_with(redactions)
+});
 
 /// What a command printed, and how it ended.
 pub struct Reply {
@@ -47,6 +67,14 @@ impl Reply {
         self
     }
 
+    /// Compares the whole of each stream with its snapshot.
+    #[track_caller]
+    pub fn prints(self, stdout: Inline, stderr: Inline) -> Self {
+        SNAPSHOTS.eq(self.out.as_str(), stdout);
+        SNAPSHOTS.eq(self.err.as_str(), stderr);
+        self
+    }
+
     /// It must be as the published schema says.
     #[track_caller]
     pub fn json(&self) -> Value {
@@ -73,9 +101,18 @@ impl Reply {
     }
 }
 
+/// Validates `value` against a published schema, which is compiled once for each process.
 pub fn conforms(value: &Value, schema: &str) -> Result<(), String> {
-    let (mut schemas, path) =
-        (boon::Schemas::new(), format!("{}/schemas/{schema}.json", super::ROOT));
-    let index = boon::Compiler::new().compile(&path, &mut schemas).unwrap();
-    schemas.validate(value, index).map_err(|error| format!("{error:#}"))
+    const NAMES: [&str; 4] = ["manifest", "config", "findings", "output"];
+    static COMPILED: [OnceLock<(boon::Schemas, boon::SchemaIndex)>; NAMES.len()] =
+        [const { OnceLock::new() }; NAMES.len()];
+    let compile = || {
+        let mut schemas = boon::Schemas::new();
+        let path = format!("{}/schemas/{schema}.json", super::ROOT);
+        let index = boon::Compiler::new().compile(&path, &mut schemas).unwrap();
+        (schemas, index)
+    };
+    let nth = NAMES.iter().position(|name| *name == schema).unwrap();
+    let (schemas, index) = COMPILED[nth].get_or_init(compile);
+    schemas.validate(value, *index).map_err(|error| format!("{error:#}"))
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use super::{BIN, Files, Reply, engine};
 
 /// How this machine finds Rust and reaches the registry. Nothing else of the environment is passed on.
-const PASSED_ON: &[&str] = &[
+pub(super) const PASSED_ON: &[&str] = &[
     "CARGO_HOME",
     "RUSTUP_HOME",
     "RUSTUP_TOOLCHAIN",
@@ -20,7 +20,7 @@ const PASSED_ON: &[&str] = &[
     "SDKROOT",
 ];
 
-/// A folder in which commands run, on one person's machine.
+/// A directory in which commands run, on one person's machine.
 #[derive(Clone)]
 pub struct Repo {
     pub path: PathBuf,
@@ -32,7 +32,8 @@ impl Repo {
     pub(super) fn new(world: &Path, name: &str, machine: &str, sandbox: &str) -> Self {
         let (path, keep_home, home) =
             (world.join(name), world.join(machine).join("keep"), world.join(machine).join("home"));
-        [&path, &home].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        let tmp = world.with_file_name("tmp");
+        [&path, &home, &tmp].iter().for_each(|dir| std::fs::create_dir_all(dir).unwrap());
         let real_home = std::env::home_dir().unwrap();
         let own = [
             (
@@ -44,6 +45,7 @@ impl Repo {
                 ),
             ),
             ("HOME", home.display().to_string()),
+            ("TMPDIR", tmp.display().to_string()),
             ("CARGO_HOME", real_home.join(".cargo").display().to_string()),
             ("RUSTUP_HOME", real_home.join(".rustup").display().to_string()),
             ("RUSTUP_AUTO_INSTALL", "0".into()),
@@ -79,8 +81,8 @@ impl Repo {
         repo
     }
 
-    pub fn within(&self, folder: &str) -> Self {
-        Self { path: self.path.join(folder), ..self.clone() }
+    pub fn within(&self, dir: &str) -> Self {
+        Self { path: self.path.join(dir), ..self.clone() }
     }
 
     /// `args` is split as a shell would split it.

@@ -8,7 +8,22 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use super::repo::PASSED_ON;
 use super::{BIN, CRATE, Repo};
+
+/// The environment variables by which the program finds this machine's engine.
+const FINDS_ENGINE: &[&str] = &[
+    "PATH",
+    "HOME",
+    "USER",
+    "TMPDIR",
+    "XDG_RUNTIME_DIR",
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "DOCKER_CONFIG",
+    "DOCKER_TLS",
+    "DOCKER_TLS_VERIFY",
+];
 
 /// Says that the running test is skipped, past libtest's capture, so that a pass is not taken for a run.
 pub fn skip(why: &str) {
@@ -19,7 +34,7 @@ pub fn skip(why: &str) {
 
 pub fn has_tool(name: &str) -> bool {
     let found = std::env::split_paths(&std::env::var_os("PATH").unwrap())
-        .any(|folder| folder.join(name).is_file());
+        .any(|dir| dir.join(name).is_file());
     if !found {
         skip(name);
     }
@@ -30,11 +45,14 @@ pub fn has_tool(name: &str) -> bool {
 pub fn engine() -> Option<&'static str> {
     static FOUND: OnceLock<Option<String>> = OnceLock::new();
     let find = || {
-        let folder = tempfile::tempdir().unwrap();
+        let dir = tempfile::tempdir().unwrap();
+        let names = PASSED_ON.iter().chain(FINDS_ENGINE);
         let doctor = Command::new(BIN)
             .args(["doctor", "--json"])
-            .current_dir(&folder)
-            .env("CARGO_KEEP_HOME", folder.path())
+            .current_dir(&dir)
+            .env_clear()
+            .envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .env("CARGO_KEEP_HOME", dir.path())
             .output()
             .unwrap();
         let json: serde_json::Value = serde_json::from_slice(&doctor.stdout).unwrap();
@@ -46,18 +64,20 @@ pub fn engine() -> Option<&'static str> {
     FOUND.get_or_init(find).as_deref()
 }
 
-/// Gives a new machine the compiled supervisor, which would otherwise take a second of every test.
+/// Gives a new machine the compiled supervisor and the answers of rustc, which would otherwise take a second of every test.
 pub(super) fn seed_tools(keep_home: &Path) {
     static SEED: OnceLock<Vec<(OsString, Vec<u8>)>> = OnceLock::new();
     let compile = || {
-        let folder = tempfile::tempdir().unwrap();
-        let repo = Repo::new(folder.path(), "seed", "seed-machine", "local");
+        let dir = tempfile::tempdir().unwrap();
+        let repo = Repo::new(&dir.path().join("world"), "seed", "seed-machine", "local");
         repo.write(CRATE).keep("add tests/twice.rs").exits(0);
         let tools =
             std::fs::read_dir(repo.keep_home.join("cache/tools")).unwrap().map(Result::unwrap);
-        let supervisor =
-            tools.filter(|tool| tool.file_name().to_string_lossy().starts_with("supervisor"));
-        supervisor.map(|tool| (tool.file_name(), std::fs::read(tool.path()).unwrap())).collect()
+        let shared = tools.filter(|tool| {
+            let name = tool.file_name().into_string().unwrap();
+            name.starts_with("supervisor-") || name.starts_with("rustc-")
+        });
+        shared.map(|tool| (tool.file_name(), std::fs::read(tool.path()).unwrap())).collect()
     };
     let tools = keep_home.join("cache/tools");
     std::fs::create_dir_all(&tools).unwrap();

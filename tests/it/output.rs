@@ -1,0 +1,338 @@
+//! The whole terminal output of the main commands, with each stream apart.
+//!
+//! `SNAPSHOTS=overwrite cargo test output::` writes the snapshots anew.
+
+use snapbox::str;
+
+use crate::support::*;
+
+static ADDED: Template = Template::new(|world| {
+    world.published(&[]).keep("add tests/twice.rs").exits(0);
+});
+
+#[test]
+fn add() {
+    let world = World::local();
+    let repo = world.committed(&[("tests/fine.rs", "#[test]\nfn t() {}\n")]);
+    repo.keep("add tests/twice.rs tests/fine.rs").exits(0).prints(str![[r#"
+         Ran 2 candidates in the local sandbox, with no container (toolchain [VERSION])
+   Confirmed twice failed 3 times out of 3
+             .keep/inbox/twice.rs:4: assertion `left == right` failed
+               left: 49
+              right: 14
+      Passes fine shows no bug here
+help: fine: for a bug that is fixed already, add it again with `--base REV`, a commit that has the bug
+help: a test that fails may still be wrong; read it with `cargo keep triage`, then `cargo keep accept`
+
+"#]], str![]);
+}
+
+#[test]
+fn triage_with_no_terminal() {
+    let world = World::local();
+    world.copy(&ADDED).keep("triage").exits(0).prints(
+        str![[r#"
+   Confirmed twice failed 3 times out of 3
+             Doubling squares.
+             seven: assertion `left == right` failed
+               left: 49
+              right: 14
+             mark: real (only the default; nobody has looked)
+help: read one with `cargo keep show ID`, and mark it real, intended, noise or rewrite:
+      cargo keep triage --mark ID=MARK [--note TEXT]
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn triage_with_a_mark() {
+    let world = World::local();
+    world.copy(&ADDED).keep("triage --mark twice=real").exits(0).prints(
+        str![[r#"
+      Marked twice as real
+help: `cargo keep accept` acts on the marks
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn accept() {
+    let world = World::local();
+    world.copy(&ADDED).keep("accept").exits(0).prints(str![[r#"
+        Kept twice, pinned as .keep/tests/twice.rs
+      Unseen 1 of 1 kept had only the default mark, and was never looked at in triage
+     Checked 1 pin
+         Ran 1 test in the local sandbox, with no container (toolchain [VERSION])
+      FAILED twice::seven
+             .keep/tests/twice.rs:4: assertion `left == right` failed
+               left: 49
+              right: 14
+     Summary 0 passed, 1 failed in [TIME]
+help: red is expected until the bug is fixed; `cargo keep prompt` prints a brief for whoever fixes it
+
+"#]], str![]);
+}
+
+#[test]
+fn check_when_green_then_cached() {
+    let world = World::local();
+    let repo = world.green();
+    repo.keep("check").exits(0).prints(
+        str![[r#"
+      Passed 1 test in the local sandbox, with no container (toolchain [VERSION]) in [TIME]
+
+"#]],
+        str![],
+    );
+    repo.keep("check").exits(0).prints(str![[r#"
+      Passed 1 test in the local sandbox, with no container (toolchain [VERSION]), cached from an earlier run on the same code
+
+"#]], str![]);
+}
+
+#[test]
+fn check_when_red() {
+    let world = World::local();
+    world.red().keep("check").exits(1).prints(
+        str![[r#"
+     Checked 1 pin
+         Ran 1 test in the local sandbox, with no container (toolchain [VERSION])
+      FAILED twice::seven
+             .keep/tests/twice.rs:4: assertion `left == right` failed
+               left: 49
+              right: 14
+     Summary 0 passed, 1 failed in [TIME]
+help: fix the code, not the test; `cargo keep prompt` prints a brief
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn check_when_the_code_does_not_build() {
+    let world = World::local();
+    let repo = world.green();
+    repo.put("src/lib.rs", "compile_error!(\"half done\");\n");
+    repo.keep("check").exits(1).prints(
+        str![[r#"
+     Checked 1 pin
+         Ran 1 test in the local sandbox, with no container (toolchain [VERSION])
+   NOT BUILT twice::seven
+             error: half done
+              --> src/lib.rs:1:1
+               |
+             1 | compile_error!("half done");
+               | ^^^^^^^^^^^^^^^^^^^^^^^^^^^
+     Summary 0 passed, 1 failed in [TIME]
+help: fix the code, not the test; `cargo keep prompt` prints a brief
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn check_with_nothing_kept() {
+    let world = World::local();
+    world.committed(&[]).keep("check").exits(3).prints(
+        str![[r#"
+     Nothing is kept, so there is nothing to check
+help: keep a test that fails on a bug: `cargo keep add FILE`, then `cargo keep accept`
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn check_with_an_edited_test() {
+    let world = World::local();
+    world.red().replace(KEPT, "14", "49").keep("check").exits(4).prints(
+        str![[r#"
+     CHANGED twice: .keep/tests/twice.rs was edited
+             --- accepted/.keep/tests/twice.rs
+             +++ now/.keep/tests/twice.rs
+             @@ -1,5 +1,5 @@
+              //! Doubling squares.
+              #[test]
+              fn seven() {
+             -    assert_eq!(maths::double(7), 14);
+             +    assert_eq!(maths::double(7), 49);
+              }
+     Refused what was approved has changed, so nothing was run
+help: to restore what was accepted: cargo keep accept --again twice
+      for a reviewer, to approve an edit: cargo keep accept --keep-edits
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn status_with_nothing_kept() {
+    let world = World::local();
+    world.committed(&[]).keep("status").exits(0).prints(
+        str![[r#"
+       Empty no test is kept, and the inbox is empty
+        Next cargo keep add FILE  (with a test that fails on a bug)
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn status_with_a_candidate() {
+    let world = World::local();
+    world.copy(&ADDED).keep("status").exits(0).prints(
+        str![[r#"
+       Inbox twice: confirmed, real (only the default; nobody has looked)
+        Next cargo keep triage  (the inbox has findings that nobody has looked at)
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn status_with_a_red_test() {
+    let world = World::local();
+    let repo = world.red();
+    repo.keep("check").exits(1);
+    repo.keep("status").exits(0).prints(
+        str![[r#"
+         Red twice: Doubling squares.
+        Next cargo keep prompt  (it prints the brief for whoever fixes the code)
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn show_a_candidate() {
+    let world = World::local();
+    world.copy(&ADDED).keep("show twice").exits(0).prints(
+        str![[r#"
+   Confirmed twice failed 3 times out of 3
+             Doubling squares.
+
+         1 | //! Doubling squares.
+         2 | #[test]
+         3 | fn seven() {
+         4 |     assert_eq!(maths::double(7), 14);
+         5 | }
+
+      FAILED seven, whose last check to be reached is on line 4
+             assertion `left == right` failed
+               left: 49
+              right: 14
+        Mark real (only the default; nobody has looked)
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn show_a_kept_test() {
+    let world = World::local();
+    world.red().keep("show twice").exits(0).prints(
+        str![[r#"
+   Unchecked twice
+             Doubling squares.
+        Runs seven as tests/twice.rs of package maths
+      Pinned [HASH]  .keep/tests/twice.rs
+     Witness it failed on commit [HASH]
+             seven: assertion `left == right` failed
+               left: 49
+              right: 14
+      Record accept by Tester <tester@example.com> at [DATE]
+
+         1 | //! Doubling squares.
+         2 | #[test]
+         3 | fn seven() {
+         4 |     assert_eq!(maths::double(7), 14);
+         5 | }
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn accept_keep_edits() {
+    let world = World::local();
+    let repo = world.green();
+    repo.replace(KEPT, "7), 14", "5), 10").keep(APPROVE).exits(0).prints(
+        str![[r#"
+      Edited twice
+             --- accepted/.keep/tests/twice.rs
+             +++ now/.keep/tests/twice.rs
+             @@ -1,5 +1,5 @@
+              //! Doubling squares.
+              #[test]
+              fn seven() {
+             -    assert_eq!(maths::double(7), 14);
+             +    assert_eq!(maths::double(5), 10);
+              }
+        Here green
+  On the bug red, so it keeps its teeth
+         Ran in the local sandbox, with no container (toolchain [VERSION])
+    Approved the edit of `twice`
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn prove() {
+    let world = World::local();
+    world.green().keep("prove").exits(0).prints(
+        str![[r#"
+      Proven twice is red on its witness and green here
+         Ran in the local sandbox, with no container (toolchain [VERSION])
+
+"#]],
+        str![],
+    );
+}
+
+#[test]
+fn suite_when_green() {
+    let world = World::local();
+    world.committed(&[("src/lib.rs", FIX)]).keep("suite").exits(0).prints(str![[r#"
+     Summary 1 passed, 0 failed, 0 skipped, 0 not run in the local sandbox, with no container (toolchain [VERSION]) in [TIME]
+
+"#]], str![]);
+}
+
+#[test]
+fn suite_when_red() {
+    let world = World::local();
+    world.committed(&[]).keep("suite").exits(1).prints(str![[r#"
+      FAILED twice::seven
+             tests/twice.rs:4: assertion `left == right` failed
+               left: 49
+              right: 14
+     Summary 0 passed, 1 failed, 0 skipped, 0 not run in the local sandbox, with no container (toolchain [VERSION]) in [TIME]
+
+"#]], str![]);
+}
+
+#[test]
+fn an_error() {
+    let world = World::local();
+    let repo = world.red();
+    repo.put(".keep/config.toml", "timeot = 5\n").keep("check").exits(2).prints(str![], str![[r#"
+error: .keep/config.toml:1: unknown field `timeot`, expected one of `timeout`, `build-timeout`, `memory`, `jobs`, `include`, `image`, `dockerfile`, `services`, `suite`
+help: did you mean `timeout`?
+
+"#]]);
+}
