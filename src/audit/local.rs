@@ -10,7 +10,7 @@ use crate::model::digest::Digest;
 use crate::model::record::CommitId;
 use crate::project::Project;
 use crate::store::ledger::{Branch, LocalRecord};
-use crate::trust::facts::{Facts, LocalRecordFacts, MadeOn};
+use crate::trust::facts::{Facts, LocalRecordFacts, MadeOnBranch};
 
 /// Returns the current branch, under which the ledger files a new record.
 pub fn branch_of(project: &Project) -> Result<Branch> {
@@ -39,13 +39,13 @@ pub fn gather(scope: &AuditScope<'_>, known: &BTreeSet<Digest>, facts: &mut Fact
         }
         let (made_on, on_its_branch) = &branches[&branch];
         // Reading the manifest of every ref is slow, so it is the last resort.
-        if on_any_ref.is_none() && *made_on != MadeOn::GoneBranch && !on_its_branch.contains(&hash)
+        if on_any_ref.is_none() && *made_on != MadeOnBranch::Gone && !on_its_branch.contains(&hash)
         {
             on_any_ref = Some(hashes_at(project, &ref_tips(project)?)?);
         }
         let is_held_elsewhere =
             on_any_ref.iter().chain([on_its_branch]).any(|held| held.contains(&hash));
-        if *made_on == MadeOn::ThisBranch
+        if *made_on == MadeOnBranch::Current
             && !is_held_elsewhere
             && let Some(record) = ledger.record(&hash)?
         {
@@ -62,23 +62,23 @@ fn look_up(
     project: &Project,
     branch: &Branch,
     current: &str,
-) -> Result<(MadeOn, BTreeSet<Digest>)> {
+) -> Result<(MadeOnBranch, BTreeSet<Digest>)> {
     let git = project.git.as_ref();
     // The name of a deleted branch may have been used again since.
     if branch.origin.is_some() && branch.origin != git.and_then(|git| git.origin_of(&branch.name)) {
-        return Ok((MadeOn::GoneBranch, BTreeSet::new()));
+        return Ok((MadeOnBranch::Gone, BTreeSet::new()));
     }
     if branch.name == current {
-        return Ok((MadeOn::ThisBranch, BTreeSet::new()));
+        return Ok((MadeOnBranch::Current, BTreeSet::new()));
     }
     if let Some(git) = git
         && branch.name.starts_with("refs/")
         && let Some(tip) = git.find_commit(&branch.name)?
     {
         let name = branch.name.trim_start_matches("refs/heads/");
-        return Ok((MadeOn::OtherBranch(name.to_owned()), hashes_at(project, [&tip])?));
+        return Ok((MadeOnBranch::Other(name.to_owned()), hashes_at(project, [&tip])?));
     }
-    Ok((MadeOn::GoneBranch, BTreeSet::new()))
+    Ok((MadeOnBranch::Gone, BTreeSet::new()))
 }
 
 /// Lists the tips of all branches, remote branches and stashes.

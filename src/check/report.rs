@@ -60,9 +60,9 @@ impl CheckReport {
     }
 
     /// Fails with [`NothingRan`] if the pins do not hold, or there are none.
-    pub fn require_pins(self) -> Result<Self, NothingRan> {
+    pub fn require_pins(self) -> anyhow::Result<Self> {
         match self.result {
-            CheckResult::Refused(_) | CheckResult::NothingKept => Err(NothingRan(self)),
+            CheckResult::Refused(_) | CheckResult::NothingKept => Err(NothingRan(self).into()),
             CheckResult::PinsOnly | CheckResult::Ran { .. } => Ok(self),
         }
     }

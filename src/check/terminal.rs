@@ -60,7 +60,7 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
 
     let is_red = report.blocking().next().is_some();
     if is_red {
-        terminal.good("Checked", &count(report.pins, "pin"));
+        terminal.good("Checked", count(report.pins, "pin"));
         terminal.good("Ran", format!("{} {environment}", count(report.tests().count(), "test")));
     }
     // A library that does not compile fails every test with one message, which is worth reading once.
@@ -135,5 +135,5 @@ fn show_changes(report: &CheckReport, terminal: &Terminal) {
             "for a reviewer, to approve a removal: cargo keep retire {named} --reason TEXT"
         ));
     }
-    terminal.help(&ways.join("\n"));
+    terminal.help(ways.join("\n"));
 }

@@ -79,7 +79,7 @@ impl Report for RunReport {
             let command = format!("git apply {}", shell_word(patch));
             ways.push(format!("to take the change as it is, at the top of the project: {command}"));
         }
-        terminal.help(&ways.join("\n"));
+        terminal.help(ways.join("\n"));
     }
 
     fn json(&self) -> Value {

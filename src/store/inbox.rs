@@ -44,8 +44,9 @@ impl Store {
 
     /// Reads a candidate. Its trial and mark are left out if its files have changed since they were made.
     pub fn candidate(&self, id: &Id) -> Result<Option<Candidate>> {
-        let Some(test_files) = self.test_files(StoreArea::Inbox, id)? else { return Ok(None) };
+        // This comes first, so that an inbox behind a symlink is an error and is not taken for empty.
         let Some(metadata) = load(self, &metadata_path(id))? else { return Ok(None) };
+        let Some(test_files) = self.test_files(StoreArea::Inbox, id)? else { return Ok(None) };
         let CandidateMetadata { placement, finding, trial, marking, must_be_seen } = metadata;
         let digest = test_files.digest(&placement);
         let trial = trial.filter(|trial| trial.of == digest);

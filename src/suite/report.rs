@@ -73,8 +73,8 @@ impl Report for SuiteReport {
             match result.status {
                 _ if result.flaky => show_flaky(&result.test.to_string(), Some(result), terminal),
                 _ if !terminal.is_verbose() => {}
-                Status::Passed => terminal.good("passed", &result.test.to_string()),
-                Status::Skipped => terminal.neutral("skipped", &result.test.to_string()),
+                Status::Passed => terminal.good("passed", result.test.to_string()),
+                Status::Skipped => terminal.neutral("skipped", result.test.to_string()),
                 _ => {}
             }
         }

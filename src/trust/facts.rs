@@ -40,18 +40,18 @@ impl Facts {
 pub struct LocalRecordFacts {
     pub id: Id,
     pub hash: Digest,
-    pub made_on: MadeOn,
+    pub made_on: MadeOnBranch,
     /// Whether the tip of a branch or a remote branch, or a stash, has it.
     pub is_held_elsewhere: bool,
 }
 
 /// The branch on which a record was made, seen from the current one.
 #[derive(Clone, PartialEq)]
-pub enum MadeOn {
-    ThisBranch,
-    OtherBranch(String),
+pub enum MadeOnBranch {
+    Current,
+    Other(String),
     /// The branch was deleted, or HEAD was detached at another commit.
-    GoneBranch,
+    Gone,
 }
 
 /// The places that hold each approval, by its hash. A record that is missing here is not approved, so

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::facts::{Facts, LocalRecordFacts, MadeOn};
+use super::facts::{Facts, LocalRecordFacts, MadeOnBranch};
 use super::{Audit, change, notice};
 use crate::model::id::Id;
 use crate::model::notice::{ChangeKind, NoticeKind};
@@ -45,21 +45,21 @@ fn judge_missing_local(facts: &Facts, local: &LocalRecordFacts, audit: &mut Audi
         audit.notices.push(notice(NoticeKind::PinElsewhere, rule, message));
     };
     match (made_on, is_held_elsewhere) {
-        (MadeOn::ThisBranch, false) => {
+        (MadeOnBranch::Current, false) => {
             if let Some(record) = facts.ledger_copies.get(id, hash) {
                 restore_dropped(audit, id, record, "was made in this worktree");
             }
         }
-        (MadeOn::ThisBranch, true) => warn(
+        (MadeOnBranch::Current, true) => warn(
             "held-elsewhere",
             "this branch, and now only another branch, a remote or a stash has it",
         ),
         // An uncommitted record follows a switch to another branch, and may be dropped there.
-        (MadeOn::OtherBranch(name), false) => warn(
+        (MadeOnBranch::Other(name), false) => warn(
             "held-nowhere",
             &format!("branch {name}, and now only the ledger has it; restore or retire it there"),
         ),
-        (MadeOn::OtherBranch(_), true) | (MadeOn::GoneBranch, _) => {}
+        (MadeOnBranch::Other(_), true) | (MadeOnBranch::Gone, _) => {}
     }
 }
 

@@ -4,7 +4,7 @@ use super::*;
 use crate::model::manifest::SignersChange;
 use crate::model::notice::ChangeKind::*;
 use crate::model::record::Signature;
-use crate::trust::facts::{AllowedSigners, LocalRecordFacts, MadeOn, SignerFacts};
+use crate::trust::facts::{AllowedSigners, LocalRecordFacts, MadeOnBranch, SignerFacts};
 
 fn accept() -> Record {
     record(&id("t"), Action::Accept, "old\n", &[])
@@ -179,13 +179,13 @@ fn rule_4_a_signed_change_to_the_list_serves_once() {
 
 #[test]
 fn rule_5_a_record_made_here_must_stay_on_its_branch() {
-    let other = || MadeOn::OtherBranch("topic".into());
+    let other = || MadeOnBranch::Other("topic".into());
     for (made_on, is_held_elsewhere, expected, notices) in [
-        (MadeOn::ThisBranch, false, &[RecordDropped][..], &[][..]),
-        (MadeOn::ThisBranch, true, &[], &["held-elsewhere"]),
+        (MadeOnBranch::Current, false, &[RecordDropped][..], &[][..]),
+        (MadeOnBranch::Current, true, &[], &["held-elsewhere"]),
         (other(), false, &[], &["held-nowhere"]),
         (other(), true, &[], &[]),
-        (MadeOn::GoneBranch, false, &[], &[]),
+        (MadeOnBranch::Gone, false, &[], &[]),
     ] {
         let mut facts = Facts::default();
         facts.ledger_copies.insert(&id("t"), accept());
