@@ -1,4 +1,4 @@
-//! Signing and verifying with `ssh-keygen -Y`.
+//! Signs and verifies with `ssh-keygen -Y`.
 //!
 //! The signed message is a list of record hashes. Each hash covers the test's id, its whole pin and its
 //! predecessors, so a signature fits no other test, and not the same test in another state.

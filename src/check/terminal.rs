@@ -11,7 +11,7 @@ use crate::model::notice::ChangeKind;
 use crate::model::problem::count;
 use crate::model::test::Status;
 use crate::model::verdict::Outcome;
-use crate::ui::failures::{full_name, show_case};
+use crate::ui::failures::{full_name, show_failure};
 use crate::ui::terminal::Terminal;
 use crate::ui::{Report, fields, notices};
 
@@ -85,7 +85,7 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
             {
                 terminal.bad(&status.to_uppercase(), format!("{name}, for the same reason"));
             }
-            _ => show_case(&name, result, terminal),
+            _ => show_failure(&name, result, terminal),
         }
     }
     notices::show(&report.notices, &report.denied, terminal);

@@ -1,4 +1,4 @@
-//! Finding out by experiment why a test is unreliable.
+//! Finds out by experiment why a test is unreliable.
 
 mod experiments;
 pub mod json;

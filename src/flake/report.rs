@@ -6,7 +6,7 @@ use super::json::FlakeJson;
 use crate::model::flake::{Cause, Conclusion, ConditionRuns};
 use crate::model::test::Status;
 use crate::model::verdict::{Environment, Outcome};
-use crate::ui::failures::explain_case;
+use crate::ui::failures::explain_failure;
 use crate::ui::terminal::{Terminal, Tone};
 use crate::ui::{Report, fields};
 
@@ -65,7 +65,7 @@ impl Report for FlakeReport {
         terminal.status("Cause", if is_sound { Tone::Good } else { Tone::Warning }, fact);
         let shown = self.tallies.iter().find(|tally| Some(tally.condition) == conclusion.shown_by);
         if let Some(failure) = shown.and_then(|tally| tally.failures.first()) {
-            explain_case(failure, terminal);
+            explain_failure(failure, terminal);
         }
         self.reproduce.iter().for_each(|command| terminal.neutral("Reproduce", command));
         conclusion.remedy.iter().for_each(|remedy| terminal.help(remedy));

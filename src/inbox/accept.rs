@@ -1,4 +1,4 @@
-//! Keeping the candidates that are marked real. This weakens nothing, so it needs no approval.
+//! Keeps the candidates that are marked real. This weakens nothing, so it needs no approval.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! Reading the Rust tests of an `.arnx/` directory.
+//! Reads the Rust tests of an `.arnx/` directory.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Running candidates, and finding the witness of each bug that they show.
+//! Runs candidates, and finds the witness of each bug that they show.
 
 use std::collections::BTreeSet;
 

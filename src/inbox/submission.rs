@@ -1,4 +1,4 @@
-//! Turning a submitted file into a candidate, with its id, its package and its place in that package.
+//! Turns a submitted file into a candidate, with its id, its package and its place in that package.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -9,7 +9,7 @@ use super::report::{
 use crate::model::candidate::{Candidate, CandidateStatus, Mark, TRIAL_RUNS};
 use crate::model::problem::count;
 use crate::model::test::Failure;
-use crate::ui::failures::explain_case;
+use crate::ui::failures::explain_failure;
 use crate::ui::json::DisputeJson;
 use crate::ui::records::show_disputes;
 use crate::ui::terminal::{Terminal, Tone};
@@ -109,7 +109,7 @@ impl Report for AddReport {
             show_status(candidate, terminal);
             let mut tests = result.iter().flat_map(|result| &result.tests);
             if let Some(result) = tests.find(|result| result.status.is_red()) {
-                explain_case(result, terminal);
+                explain_failure(result, terminal);
             }
             show_support(candidate, terminal);
             if candidate.marking.is_some() {

@@ -1,4 +1,4 @@
-//! Running a program that may hang, flood its output or leave children behind.
+//! Runs a program that may hang, flood its output or leave children behind.
 
 use std::fs::File;
 use std::io;

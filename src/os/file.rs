@@ -1,4 +1,4 @@
-//! Reading, writing and removing files, with errors that name them and no writes through symlinks.
+//! Reads, writes and removes files, with errors that name them and no writes through symlinks.
 
 use std::fs;
 use std::io::{self, ErrorKind, Read, Write};

@@ -1,4 +1,4 @@
-//! Telling that a file has not changed without reading it, the way git does.
+//! Tells that a file has not changed without reading it, the way git does.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;

@@ -1,4 +1,4 @@
-//! Cleaning up on Ctrl-C, SIGTERM and SIGHUP, which skip `Drop`.
+//! Cleans up on Ctrl-C, SIGTERM and SIGHUP, which skip `Drop`.
 //!
 //! Nothing depends on this for safety: writes are atomic and children end when our pipes close. It
 //! only makes the end prompt and clean.

@@ -1,4 +1,4 @@
-//! Running tests on their witnesses, which are the trees on which they were seen to fail.
+//! Runs tests on their witnesses, which are the trees on which they were seen to fail.
 
 use std::collections::BTreeMap;
 

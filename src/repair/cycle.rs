@@ -1,4 +1,4 @@
-//! Judging one turn of an agent, by what it changed and never by what it says.
+//! Judges one turn of an agent, by what it changed and never by what it says.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! Opening a run: a new one on the working tree, or one that was left.
+//! Opens a run: a new one on the working tree, or one that was left.
 
 use std::path::PathBuf;
 

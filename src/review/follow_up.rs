@@ -1,4 +1,4 @@
-//! Turning the answers and rewrite notes from triage into a task for an agent.
+//! Turns the answers and rewrite notes from triage into a task for an agent.
 
 use anyhow::Result;
 

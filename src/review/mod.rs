@@ -1,4 +1,4 @@
-//! Having an agent write candidates: for a change, for a finding, or for what a person said in triage.
+//! Has an agent write candidates: for a change, for a finding, or for what a person said in triage.
 
 mod follow_up;
 mod writing;

@@ -1,4 +1,4 @@
-//! Removing what we hold for one checkout. The ledger stays.
+//! Removes what we hold for one checkout. The ledger stays.
 
 use anyhow::Result;
 

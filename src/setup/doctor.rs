@@ -1,4 +1,4 @@
-//! Checking what `cargo keep` depends on.
+//! Checks what `cargo keep` depends on.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

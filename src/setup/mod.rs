@@ -1,4 +1,4 @@
-//! Setting a project up, and looking after this machine: `init`, `doctor`, `clean` and `demo`.
+//! Sets a project up, and looks after this machine: `init`, `doctor`, `clean` and `demo`.
 
 mod agent_files;
 mod clean;

@@ -14,7 +14,7 @@ use crate::model::problem::problem;
 use crate::model::record::{Record, RecordContent, Witness};
 use crate::model::test::TestResult;
 use crate::store::decisions;
-use crate::ui::failures::{full_name, show_case};
+use crate::ui::failures::{full_name, show_failure};
 use crate::ui::json::{ApprovalJson, TestJson};
 use crate::ui::records::record_in_words;
 use crate::ui::terminal::Terminal;
@@ -92,7 +92,7 @@ impl Report for KeptTestReport {
         }
         for result in self.results.iter().filter(|result| result.status.is_red()) {
             terminal.blank();
-            show_case(&format!("{}, when it last ran", full_name(id, result)), result, terminal);
+            show_failure(&format!("{}, when it last ran", full_name(id, result)), result, terminal);
         }
     }
 

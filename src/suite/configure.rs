@@ -1,4 +1,4 @@
-//! Filling in `[suite]` from what the project already says about its tests.
+//! Fills in `[suite]` from what the project already says about its tests.
 
 use std::collections::BTreeSet;
 

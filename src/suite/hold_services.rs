@@ -1,4 +1,4 @@
-//! Starting the services and running no tests, so that a person can try them.
+//! Starts the services and runs no tests, so that a person can try them.
 
 use std::convert::Infallible;
 

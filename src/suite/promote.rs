@@ -1,4 +1,4 @@
-//! Copying a kept test into the project's own suite.
+//! Copies a kept test into the project's own suite.
 
 use anyhow::{Context, Result};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};

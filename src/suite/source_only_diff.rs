@@ -1,4 +1,4 @@
-//! Guarding tests that no run could list, as when the code did not compile.
+//! Guards tests that no run could list, as when the code did not compile.
 
 use std::collections::BTreeSet;
 

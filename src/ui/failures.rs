@@ -22,12 +22,12 @@ pub fn placed_message(result: &TestResult) -> String {
     place.unwrap_or_default() + &result.message
 }
 
-pub fn show_case(name: &str, result: &TestResult, terminal: &Terminal) {
+pub fn show_failure(name: &str, result: &TestResult, terminal: &Terminal) {
     terminal.bad(&result.status.description().to_uppercase(), name);
-    explain_case(result, terminal);
+    explain_failure(result, terminal);
 }
 
-pub fn explain_case(result: &TestResult, terminal: &Terminal) {
+pub fn explain_failure(result: &TestResult, terminal: &Terminal) {
     if let Some(output) = result.compiler_output() {
         return terminal.detail(excerpt(output, terminal));
     }
@@ -80,14 +80,14 @@ pub fn show_clusters(
     for cluster in clusters {
         let first = failures.iter().find(|(name, _)| cluster.tests.first() == Some(name));
         if let (Some((name, result)), 1) = (first, cluster.tests.len()) {
-            show_case(name, result, terminal);
+            show_failure(name, result, terminal);
             continue;
         }
         let tests = count(cluster.tests.len(), "test");
         let place = cluster.location.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
         terminal.bad("FAILED", format!("{tests} with one cause: {place}{}", cluster.summary));
         terminal.faint(cluster_names(cluster, terminal));
-        first.inspect(|(_, result)| explain_case(result, terminal));
+        first.inspect(|(_, result)| explain_failure(result, terminal));
     }
 }
 

@@ -1,4 +1,4 @@
-//! Filling in templates. Users' text reaches a page only through a filter that keeps it text.
+//! Fills in templates. Users' text reaches a page only through a filter that keeps it text.
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;

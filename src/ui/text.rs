@@ -1,4 +1,4 @@
-//! Keeping users' text as text, wherever it is written.
+//! Keeps users' text as text, wherever it is written.
 
 /// Returns `text` with nothing left in it that a terminal would obey, or that would reorder what a reviewer reads.
 pub fn plain(text: &str) -> String {

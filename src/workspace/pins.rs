@@ -1,4 +1,4 @@
-//! Reading and adding records under the lock of `.keep/`.
+//! Reads and adds records under the lock of `.keep/`.
 
 use anyhow::Result;
 

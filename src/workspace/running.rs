@@ -1,4 +1,4 @@
-//! Running tests in the sandbox that the user chose, and pruning the caches afterwards.
+//! Runs tests in the sandbox that the user chose, and prunes the caches afterwards.
 
 use anyhow::Result;
 

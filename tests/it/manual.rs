@@ -151,7 +151,7 @@ fn the_release_workflow_is_valid_and_makes_the_files_that_binstall_looks_for() {
     }
 }
 
-/// The fixture is never edited. A new format gets a folder of its own beside it.
+/// The fixture is never edited. A new format gets a directory of its own beside it.
 #[test]
 fn what_format_1_stored_opens_whole() {
     let world = World::local();

@@ -300,6 +300,15 @@ fn a_custom_harness_that_fails_another_test_each_time_is_red() {
 }
 
 #[test]
+fn a_plain_main_that_prints_the_start_of_libtests_summary_is_one_test() {
+    let world = World::local();
+    let manifest = named("maths", "[[test]]\nname = 'twice'\nharness = false");
+    let main = "fn main() { println!(\"test result: ok\") }";
+    let repo = with_test(&world, main, &[("Cargo.toml", &manifest)]);
+    assert_eq!(repo.keep("suite --json").exits(0).each("tests", "name"), ["twice"]);
+}
+
+#[test]
 fn the_doctests_of_a_default_member_with_no_other_tests_are_run() {
     let world = World::local();
     let root =

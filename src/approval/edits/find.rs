@@ -1,4 +1,4 @@
-//! Finding the edits to kept tests, in `.keep/tests/` and in drafts, and saying what each one changes.
+//! Finds the edits to kept tests, in `.keep/tests/` and in drafts, and says what each one changes.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! Running edited tests on the working tree and on their witnesses.
+//! Runs edited tests on the working tree and on their witnesses.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! Grouping failures by what caused them.
+//! Groups failures by what caused them.
 
 mod cause;
 mod failure_site;

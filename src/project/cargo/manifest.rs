@@ -17,7 +17,7 @@ use crate::model::path::{self, RepoPath};
 use crate::model::test::TargetKind;
 use crate::project::tree::Files;
 
-type Manifest = cargo_toml::Manifest<()>;
+type CargoManifest = cargo_toml::Manifest<()>;
 
 /// The value of a key in a manifest, under its name or the old name that cargo still accepts.
 fn get<'a>(table: &'a Table, key: &str) -> Option<&'a Value> {
@@ -52,7 +52,7 @@ fn parse_target(table: &Value) -> Option<Product> {
 /// The values that packages inherit from a `[workspace]` table.
 pub(super) struct WorkspaceDefaults {
     edition: Option<String>,
-    manifest: Manifest,
+    manifest: CargoManifest,
     manifest_on_disk: std::path::PathBuf,
 }
 
@@ -74,7 +74,7 @@ impl WorkspaceDefaults {
         };
         Self {
             edition: edition.map(str::to_owned),
-            manifest: Manifest { workspace: Some(workspace), ..Default::default() },
+            manifest: CargoManifest { workspace: Some(workspace), ..Default::default() },
             manifest_on_disk: files.on_disk(&dir.join("Cargo.toml")),
         }
     }
@@ -170,7 +170,7 @@ impl ManifestReader<'_> {
 
     /// Has `cargo_toml` inherit the dependencies, and find the library, the build script and the
     /// binaries and examples at the conventional paths.
-    fn complete(&self, name: &str) -> Option<Manifest> {
+    fn complete(&self, name: &str) -> Option<CargoManifest> {
         let mut package = cargo_toml::Package::new(name, SemVer::new(0, 0, 0));
         package.build =
             package_key(self.table, "build").and_then(|build| build.clone().try_into().ok());
@@ -180,7 +180,7 @@ impl ManifestReader<'_> {
         // No caller needs these, and their directories may hold many files.
         package.autotests = false;
         package.autobenches = false;
-        let mut manifest = Manifest {
+        let mut manifest = CargoManifest {
             package: Some(package),
             lib: self.table.get("lib").and_then(parse_target),
             ..Default::default()
@@ -216,7 +216,7 @@ impl ManifestReader<'_> {
         entries(get(section, heading)).filter_map(parse).collect()
     }
 
-    fn dependencies(&self, manifest: &Manifest) -> Vec<Dependency> {
+    fn dependencies(&self, manifest: &CargoManifest) -> Vec<Dependency> {
         let sets = manifest.target.values().flat_map(|sets| {
             [
                 (DependencyKind::Normal, &sets.dependencies),

@@ -91,7 +91,7 @@ pub fn without_marks(text: &str) -> String {
 }
 
 /// The answer of a sentinel.
-pub struct Answer<'a> {
+pub struct SentinelAnswer<'a> {
     /// Macros that no longer panic.
     pub emptied: Vec<&'a str>,
     pub reached: Vec<usize>,
@@ -103,10 +103,10 @@ pub fn echo_of(token: &str) -> String {
     token.chars().rev().collect()
 }
 
-pub fn answer<'a>(stdout: &'a str, token: &str) -> Option<Answer<'a>> {
+pub fn answer<'a>(stdout: &'a str, token: &str) -> Option<SentinelAnswer<'a>> {
     let (_, after) = stdout.split_once(&echo_of(token))?;
     let (line, rest) = after.split_once('\n')?;
-    Some(Answer {
+    Some(SentinelAnswer {
         emptied: line.split(' ').filter_map(|word| word.strip_prefix('!')).collect(),
         reached: line.split(' ').filter_map(|word| word.parse().ok()).collect(),
         rest,

@@ -66,7 +66,9 @@ pub fn run_binary(
             }
         }
         // A plain `main` is one test. One that imitates libtest may have had none to run.
-        let is_plain = results.is_empty() && !output.stdout.contains("test result: ");
+        let has_counts =
+            libtest::summary(&output.stdout).is_some_and(|line| line.contains(" passed"));
+        let is_plain = results.is_empty() && !has_counts;
         results.extend(result_of_program(&binary.target, &output, &results, is_plain));
         Ok(results)
     })

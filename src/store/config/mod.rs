@@ -34,7 +34,7 @@ pub struct Config {
     pub include: Vec<Include>,
     pub image: Option<String>,
     pub dockerfile: Option<PackagePath>,
-    pub services: services::Services,
+    pub services: services::ServiceConfigs,
     pub suite: suite::SuiteConfig,
 }
 
@@ -61,7 +61,7 @@ impl Default for Config {
             include: Vec::new(),
             image: None,
             dockerfile: None,
-            services: services::Services::new(),
+            services: services::ServiceConfigs::new(),
             suite: suite::SuiteConfig::default(),
         }
     }

@@ -16,7 +16,7 @@ const RESERVED_PREFIXES: &[&str] =
     &["CARGO_", "RUSTC", "RUSTDOC", "RUSTFLAGS", "RUSTUP_", "RUST_", "LD_", "DYLD_"];
 const RESERVED: &[&str] = &["CARGO", "PATH", "HOME", "TMPDIR"];
 
-pub type Services = BTreeMap<String, Service>;
+pub type ServiceConfigs = BTreeMap<String, Service>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "ServiceKeys")]
@@ -156,7 +156,7 @@ pub fn address_variable(name: &str) -> String {
 }
 
 /// Checks the services against each other: their names, ports, environment variables and `needs`.
-pub(super) fn check(services: &Services) -> Result<()> {
+pub(super) fn check(services: &ServiceConfigs) -> Result<()> {
     let refuse = |what: String, help: &str| Err(problem(format!("{PATH}: {what}"), help));
     let mut claims = BTreeMap::new();
     for (name, service) in services {
@@ -189,7 +189,7 @@ pub(super) fn check(services: &Services) -> Result<()> {
 }
 
 /// Groups the services in the order in which they start. Each needs only those in earlier groups.
-pub fn stages(services: &Services) -> Vec<Vec<&str>> {
+pub fn stages(services: &ServiceConfigs) -> Vec<Vec<&str>> {
     let mut stages: Vec<Vec<&str>> = Vec::new();
     loop {
         let is_placed = |name: &String| stages.iter().flatten().any(|placed| placed == name);
@@ -210,7 +210,7 @@ mod tests {
     use crate::model::problem::help_for;
     use crate::store::config::{Config, parse};
 
-    fn read(text: &str) -> Result<Services> {
+    fn read(text: &str) -> Result<ServiceConfigs> {
         let config: Config = parse(text.as_bytes(), PATH)?;
         check(&config.services).map(|()| config.services)
     }

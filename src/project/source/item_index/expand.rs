@@ -1,4 +1,4 @@
-//! Expanding `macro_rules!`, without hygiene.
+//! Expands `macro_rules!`, without hygiene.
 
 use std::collections::HashMap;
 

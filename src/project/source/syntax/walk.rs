@@ -1,4 +1,4 @@
-//! Finding expressions, including those in the arguments of macros.
+//! Finds expressions, including those in the arguments of macros.
 
 use std::borrow::Cow;
 

@@ -1,4 +1,4 @@
-//! Building the image that a Dockerfile describes.
+//! Builds the image that a Dockerfile describes.
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;

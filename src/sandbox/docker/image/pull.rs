@@ -1,4 +1,4 @@
-//! Finding an image by name, in the engine or else in its registry.
+//! Finds an image by name, in the engine or else in its registry.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Keeping a directory in a volume equal to one on the host.
+//! Keeps a directory in a volume equal to one on the host.
 //!
 //! The index has two stamps for each file that was sent: the host's and the volume's. A file is right only
 //! while both still hold, so a write by a build, a test or an interrupted sync is found like any change.
