@@ -8,7 +8,7 @@ use crate::agent::{self, AgentArgs};
 use crate::approval::{self, KeepEditsArgs};
 use crate::check::{self, CheckArgs, CheckReport};
 use crate::model::id::Id;
-use crate::model::verdict::Outcome;
+use crate::model::outcome::Outcome;
 use crate::ui::terminal::Terminal;
 use crate::ui::{Reply, Report, merged, reply};
 use crate::workspace::Invocation;

@@ -10,9 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::model::event::Event;
+use crate::model::outcome::shorten;
 use crate::model::pin::StoreArea;
 use crate::model::problem::{nearest, problem};
-use crate::model::verdict::shorten;
 use crate::os::child::{self, ChildEnd};
 use crate::os::{file, text};
 use crate::project::git::REPOSITORY_VARIABLES;

@@ -31,7 +31,7 @@ pub struct ApprovalArgs {
 
 /// A person's consent. Only [`obtain`] can make one, and no edit, deferral or retirement is recorded without
 /// one.
-pub struct Consent {
+pub struct Approval {
     pub reason: String,
     key: Option<PathBuf>,
 }
@@ -42,7 +42,7 @@ pub fn obtain(
     args: ApprovalArgs,
     question: &str,
     needs_reason: bool,
-) -> Result<Consent> {
+) -> Result<Approval> {
     require_a_person(terminal)?;
 
     let mut reason = args.reason.filter(|reason| !reason.trim().is_empty());
@@ -61,7 +61,7 @@ pub fn obtain(
     if needs_reason && reason.is_none() {
         return Err(problem("this approval needs a reason", "pass `--reason TEXT`"));
     }
-    Ok(Consent { reason: reason.unwrap_or_default(), key: args.key })
+    Ok(Approval { reason: reason.unwrap_or_default(), key: args.key })
 }
 
 /// Fails in a coding agent's shell, where nobody is there to approve.
@@ -84,7 +84,7 @@ pub fn sign(
     mut manifest: Manifest,
     records: &mut [(Id, Record)],
     signers_change: Option<SignersChange>,
-    approval: &Consent,
+    approval: &Approval,
 ) -> Result<Manifest> {
     // A list that the trunk does not have yet will be in force by the time this is merged.
     let is_wanted = audit.signers.is_some()

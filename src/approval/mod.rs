@@ -1,7 +1,7 @@
 //! Changes to kept tests: edits, deferrals and retirements, which a person must approve, and the ways back.
 //!
 //! Two rules are enforced here, so that no front end can skip them. An approval is a person's: see
-//! [`consent::Consent`]. An edit that passes on its bug is refused: see [`keep_edits`].
+//! [`consent::Approval`]. An edit that passes on its bug is refused: see [`keep_edits`].
 
 mod consent;
 mod dispute;

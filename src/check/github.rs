@@ -3,9 +3,9 @@
 use super::json::SummaryJson;
 use super::report::CheckReport;
 use crate::model::notice::{Notice, PinChange};
+use crate::model::outcome::{Outcome, shorten};
 use crate::model::problem::count;
 use crate::model::report::NewApproval;
-use crate::model::verdict::{Outcome, shorten};
 use crate::ui::failures::{full_name, placed_message};
 use crate::ui::records::record_in_words;
 use crate::ui::terminal::Terminal;

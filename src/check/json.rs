@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::report::{CheckReport, CheckResult};
 use crate::model::id::Id;
 use crate::model::notice::{ChangeKind, PinChange};
-use crate::model::verdict::SandboxKind;
+use crate::model::outcome::SandboxKind;
 use crate::ui::json::{ApprovalJson, NoticeJson, TestJson};
 use crate::ui::json_shapes::json_shapes;
 

@@ -5,10 +5,10 @@ use std::iter::repeat;
 use super::json::SummaryJson;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind, PinChange};
+use crate::model::outcome::{Environment, Outcome};
 use crate::model::path::RepoPath;
 use crate::model::report::NewApproval;
 use crate::model::test::{FileResult, Status, TestResult};
-use crate::model::verdict::{Environment, Outcome};
 use crate::ui::notices;
 
 #[derive(Debug, Default)]

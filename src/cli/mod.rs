@@ -10,8 +10,8 @@ use std::path::Path;
 use clap::{ColorChoice, FromArgMatches, ValueEnum};
 
 use crate::check::{self, NothingRan};
+use crate::model::outcome::{Outcome, SandboxKind};
 use crate::model::problem::problem;
-use crate::model::verdict::{Outcome, SandboxKind};
 use crate::os::{env_var, interrupt};
 use crate::ui::terminal::{self, Terminal, Verbosity};
 use crate::ui::{self, Reply, Report, reply};

@@ -2,8 +2,8 @@
 
 use super::report::FlakeReport;
 use crate::model::flake::{Cause, ConditionRuns};
+use crate::model::outcome::SandboxKind;
 use crate::model::test::Status;
-use crate::model::verdict::SandboxKind;
 use crate::ui::json_shapes::json_shapes;
 
 json_shapes! {

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::json::FlakeJson;
 use crate::model::flake::{Cause, Conclusion, ConditionRuns};
+use crate::model::outcome::{Environment, Outcome};
 use crate::model::test::Status;
-use crate::model::verdict::{Environment, Outcome};
 use crate::ui::failures::explain_failure;
 use crate::ui::terminal::{Terminal, Tone};
 use crate::ui::{Report, fields};

@@ -9,9 +9,9 @@ use anyhow::Result;
 use crate::check::{self, CheckArgs};
 use crate::lints::shell;
 use crate::model::id::Id;
+use crate::model::outcome::Outcome;
 use crate::model::path;
 use crate::model::problem::problem;
-use crate::model::verdict::Outcome;
 use crate::store::DIR;
 use crate::workspace::Workspace;
 

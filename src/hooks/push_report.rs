@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::check::json::CheckJson;
 use crate::check::{self, CheckReport};
 use crate::model::id::Id;
-use crate::model::verdict::Outcome;
+use crate::model::outcome::Outcome;
 use crate::ui::terminal::Terminal;
 use crate::ui::text::prefixed;
 use crate::ui::{Report, fields};

@@ -9,11 +9,11 @@ use super::add::PlacementArgs;
 use crate::model::candidate::Candidate;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::outcome;
 use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, TestFileRef, TestFiles};
 use crate::model::problem::{nearest, problem};
 use crate::model::record::Record;
-use crate::model::verdict;
 use crate::os::{file, text};
 use crate::project::cargo::layout::Package;
 use crate::project::source::{self, Tokens};
@@ -259,7 +259,7 @@ fn id_choices(submission: &Submission, package: &Package, digest: &Digest) -> Ve
         stem => stem,
     };
     let prefixed = format!("{}-{name}", package.name);
-    let hashed = format!("{}-{}", verdict::shorten(&prefixed, 20), &digest.short()[..8]);
+    let hashed = format!("{}-{}", outcome::shorten(&prefixed, 20), &digest.short()[..8]);
     options.id.clone().map_or([name, &prefixed, &hashed].map(Id::slug).into(), |id| vec![id])
 }
 

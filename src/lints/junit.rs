@@ -3,8 +3,8 @@
 use roxmltree::{Document, Node};
 
 use super::ci_log::{failed, without_escapes};
+use crate::model::outcome::shorten;
 use crate::model::test::{Status, TestResult};
-use crate::model::verdict::shorten;
 
 const MAX_NESTING: usize = 200;
 const MAX_MESSAGE_LEN: usize = 4000;

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use crate::check::NothingRan;
 use crate::inbox::report::AddReport;
+use crate::model::outcome::shorten;
 use crate::model::problem::{help_for, problem};
 use crate::model::repair::{BRIEF, RunState};
-use crate::model::verdict::shorten;
 use crate::repair::RunReport;
 use crate::repair::json::{ListedRunJson, RedJson, TalliesJson};
 use crate::status::{KeptState, StatusReport};

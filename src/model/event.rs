@@ -1,6 +1,6 @@
 //! Progress, as the work reports it while it goes on.
 
-use super::verdict::Environment;
+use super::outcome::Environment;
 
 #[derive(Debug)]
 pub enum Event<'a> {

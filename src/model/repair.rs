@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::id::{Id, best_matches};
 use super::notice::Notice;
+use super::outcome::{Environment, Outcome};
 use super::record::CommitId;
 use super::suite::Cluster;
 use super::test::{Counts, Location, Status};
-use super::verdict::{Environment, Outcome};
 
 /// A test that is still red after this many cycles gets a brief that asks for another approach.
 pub const ESCALATE_AFTER: usize = 3;

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::outcome::Environment;
 use super::test::{Counts, Location, Proof, Status, TargetKind, TestId, TestResult, TestTarget};
-use super::verdict::Environment;
 
 /// One run of a tree's own tests.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::id::Id;
+use super::outcome::shorten;
 use super::path::{PackagePath, RepoPath, WorkspacePath};
-use super::verdict::shorten;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TestId {

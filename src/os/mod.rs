@@ -1,4 +1,4 @@
-//! The machine itself: files, locks, our directories, signals. It knows nothing of tests or cargo.
+//! The machine itself: files, locks, our directories, signals. It knows nothing of tests or projects.
 
 pub mod cache;
 pub mod child;

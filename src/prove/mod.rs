@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::check::{self, CheckArgs, CheckedFile};
 use crate::model::id::{Id, choose_all};
+use crate::model::outcome::{Environment, Outcome, SandboxKind};
 use crate::model::record::FailsOnBug;
-use crate::model::verdict::{Environment, Outcome, SandboxKind};
 use crate::runner::Job;
 use crate::ui::terminal::Terminal;
 use crate::ui::{Report, fields};

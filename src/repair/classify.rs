@@ -9,13 +9,13 @@ use super::Repair;
 use super::full_run::FullRun;
 use crate::lints::cluster;
 use crate::model::id::Id;
+use crate::model::outcome::shorten_middle;
 use crate::model::path::WorkspacePath;
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::count;
 use crate::model::repair::{FailingTest, RunSummary};
 use crate::model::suite::{ExtraCommand, SuiteRun};
 use crate::model::test::{Counts, FileResult, TestId, TestResult};
-use crate::model::verdict::shorten_middle;
 use crate::suite::SuiteSnapshot;
 use crate::suite::compare::compare;
 

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::{Repair, restore, rules};
 use crate::model::event::Event;
+use crate::model::outcome::shorten;
 use crate::model::path;
 use crate::model::problem::TreeProblem;
 use crate::model::repair::{Cycle, CycleOutcome, Driver};
 use crate::model::suite::Cluster;
-use crate::model::verdict::shorten;
 use crate::project::tree::{FileEdits, TreeContent, changes};
 use crate::store::journal;
 use crate::ui::text::first_line;

@@ -135,7 +135,10 @@ impl FullRunner<'_> {
         if !still_flaky.is_empty() {
             let again = workspace.run_suite(&runner, snapshot, config, &suite, false)?;
             let expected = again.failures().map(|result| result.test.clone()).collect();
-            still_flaky.retain(|test| retry::recurs(test, &again.results, &expected));
+            // Names may differ from run to run, as in some JUnit reports.
+            let ran_again = |test: &TestId| again.results.iter().any(|result| result.test == *test);
+            still_flaky
+                .retain(|test| ran_again(test) && retry::recurs(test, &again.results, &expected));
         }
         Ok(FullResults { kept, suite: Some(run), still_flaky, service: None })
     }

@@ -6,11 +6,11 @@ use serde::Serialize;
 use super::RunReport;
 use super::report::ReportSubject;
 use crate::model::id::Id;
+use crate::model::outcome::{Outcome, SandboxKind};
 use crate::model::repair::{
     Cycle, CycleOutcome, Driver, FailingTest, Journal, RunState, RunSummary,
 };
 use crate::model::test::{Counts, Status};
-use crate::model::verdict::{Outcome, SandboxKind};
 use crate::ui::json::{ClusterJson, NoticeJson, PlaceJson};
 use crate::ui::json_shapes::json_shapes;
 

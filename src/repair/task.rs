@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::Repair;
 use crate::model::candidate::{Answer, Decision};
+use crate::model::outcome::shorten;
 use crate::model::path::{self, RepoPath};
 use crate::model::repair::{Cycle, Driver, ESCALATE_AFTER, FailingTest};
 use crate::model::suite::Cluster;
 use crate::model::test::TestResult;
-use crate::model::verdict::shorten;
 use crate::project::source::Tokens;
 use crate::runner::causes;
 use crate::ui::template::render_own;

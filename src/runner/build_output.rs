@@ -11,9 +11,9 @@ use super::kept::denied_lints::Lint;
 use super::kept::sentinel;
 use super::{RunContext, TestResult};
 use crate::model::event::Event;
+use crate::model::outcome::shorten_middle;
 use crate::model::path::WorkspacePath;
 use crate::model::test::{Location, Status};
-use crate::model::verdict::shorten_middle;
 
 const LONGEST_OUTPUT: usize = 64 << 10;
 const ERRORS_KEPT: usize = 20;

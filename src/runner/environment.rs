@@ -1,4 +1,5 @@
-//! The variables that `cargo test` would give a test binary, which we run without cargo.
+//! The environment variables that `cargo test` would give a test binary, which we run without cargo.
+//! Each sandbox sets `HOME`, `PATH`, `LANG` and the like itself.
 
 use cargo_metadata::{Artifact, BuildScript};
 

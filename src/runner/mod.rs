@@ -30,10 +30,10 @@ use anyhow::{Context as _, Result};
 
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
+use crate::model::outcome::SandboxKind;
 use crate::model::path::{RepoPath, SandboxPath};
 use crate::model::problem::problem;
 use crate::model::test::TestResult;
-use crate::model::verdict::SandboxKind;
 use crate::os::file;
 use crate::os::home::{CheckoutDirs, UserDirs};
 use crate::os::lock::Lock;

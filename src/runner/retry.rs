@@ -25,7 +25,7 @@ impl Attempt for TestResult {
     }
 }
 
-/// One way to run tests and to learn their results. There is one for each kind of proof.
+/// One way to run tests and to learn their results. There is one for each kind of proof that a test ran.
 pub(super) trait Harness {
     type Output: Attempt;
 

@@ -3,8 +3,8 @@
 use super::kept::sentinel;
 use crate::lints::libtest::failure::{self, TestOutput, UNEXPLAINED};
 use crate::lints::libtest::{self};
+use crate::model::outcome::shorten_middle;
 use crate::model::test::{Status, TestResult};
-use crate::model::verdict::shorten_middle;
 use crate::sandbox::supervisor::{ProcessEnd, ProcessOutput};
 
 const LONGEST_MESSAGE: usize = 4000;

@@ -16,8 +16,8 @@ use super::{
     supervisor_build, text,
 };
 use crate::model::digest::Digest;
+use crate::model::outcome::{Environment, SandboxKind};
 use crate::model::path::SandboxPath;
-use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::{file, interrupt, locked};
 
 /// The environment variables by which compilers and linkers find the system's own tools and libraries.

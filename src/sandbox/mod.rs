@@ -15,8 +15,8 @@ use anyhow::Result;
 
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
+use crate::model::outcome::{Environment, SandboxKind};
 use crate::model::path::SandboxPath;
-use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::home::{CheckoutDirs, UserDirs};
 pub use channel::Channel;
 pub use compiler::Compiler;

@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result};
 use tempfile::TempDir;
 
+use crate::model::outcome::{Outcome, SandboxKind};
 use crate::model::problem::{NoEngine, problem};
-use crate::model::verdict::{Outcome, SandboxKind};
 use crate::os::home::UserDirs;
 use crate::os::{file, interrupt};
 use crate::project::git::Git;

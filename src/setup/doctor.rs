@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::clean::mebibytes;
 use super::init::hook_path;
+use crate::model::outcome::Outcome;
+use crate::model::outcome::SandboxKind;
 use crate::model::problem::{count, help_for, problem};
-use crate::model::verdict::Outcome;
-use crate::model::verdict::SandboxKind;
 use crate::os::home::UserDirs;
 use crate::os::{env_var, file};
 use crate::project::cargo::toolchain::InstalledToolchain;

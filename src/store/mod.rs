@@ -1,4 +1,4 @@
-//! Reads and writes `.keep/`, the ledger and the run records. It knows nothing of git, cargo or Docker.
+//! Reads and writes `.keep/`, the ledger and the run records. It never runs git, cargo or Docker.
 
 pub mod config;
 pub mod decisions;

@@ -54,7 +54,7 @@ pub fn of_sources(
     let changed = changed_files(then, now.snapshot);
     let mut difference = of_listed([then, now.snapshot], [tests, &now.run.listed()], &changed);
     // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
-    let is_red = |test: &TestId| {
+    let is_accounted_for = |test: &TestId| {
         let leaf = test.name.rsplit("::").next().unwrap_or_default();
         let is_in = |file: &WorkspacePath| {
             now.snapshot.source(file).is_some_and(|text| text_scan::tests(&text).contains(&leaf))
@@ -71,7 +71,7 @@ pub fn of_sources(
             || now.run.could_not_list(&test.target) && may_be_there()
             || now.run.failures().any(|failure| failure.test == *test)
     };
-    difference.lost.retain(|loss| !is_red(&loss.test));
+    difference.lost.retain(|loss| !is_accounted_for(&loss.test));
     difference
 }
 

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::{LogReport, SuiteReport};
+use crate::model::outcome::SandboxKind;
 use crate::model::record::CommitId;
 use crate::model::suite::{LossKind, LostTest};
 use crate::model::test::{Counts, Proof, Status, TargetKind, TestId, TestResult, TestTarget};
-use crate::model::verdict::SandboxKind;
 use crate::ui::json::{ClusterJson, NoticeJson, PlaceJson};
 use crate::ui::json_shapes::json_shapes;
 use crate::ui::{Report, notices};

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::json::SuiteJson;
 use crate::model::notice::{Notice, NoticeKind};
+use crate::model::outcome::Outcome;
 use crate::model::record::CommitId;
 use crate::model::suite::{Cluster, LostTest, SuiteRun};
 use crate::model::test::{Counts, Status, TestId, TestResult};
-use crate::model::verdict::Outcome;
 use crate::os::text::shell_word;
 use crate::ui::failures::{cluster_names, counts_in_words, placed_message, show_clusters};
 use crate::ui::terminal::{Terminal, Tone};

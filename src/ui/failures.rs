@@ -2,10 +2,10 @@
 
 use super::terminal::Terminal;
 use crate::model::id::Id;
+use crate::model::outcome::shorten;
 use crate::model::problem::count;
 use crate::model::suite::Cluster;
 use crate::model::test::{Counts, TestResult};
-use crate::model::verdict::shorten;
 
 const FIRST_LINES: usize = 20;
 const LAST_LINES: usize = 12;

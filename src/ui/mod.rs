@@ -15,8 +15,8 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::model::outcome::Outcome;
 use crate::model::problem::help_for;
-use crate::model::verdict::Outcome;
 use json::{DocumentJson, FailedJson, PromptJson};
 use terminal::Terminal;
 

@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use super::terminal::{Terminal, Tone};
 use crate::model::notice::{Notice, NoticeKind};
-use crate::model::verdict::Outcome;
+use crate::model::outcome::Outcome;
 
 pub fn show(notices: &[Notice], denied: &[NoticeKind], terminal: &Terminal) {
     for notice in notices {

@@ -10,8 +10,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::text;
 use crate::model::event::{Event, Observer};
+use crate::model::outcome::Environment;
 use crate::model::problem::count;
-use crate::model::verdict::Environment;
 use crate::os::{env_var, locked};
 
 const VERB_WIDTH: usize = 12;

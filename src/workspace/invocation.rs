@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::Workspace;
 use crate::model::event::Observer;
+use crate::model::outcome::SandboxKind;
 use crate::model::problem::NoEngine;
-use crate::model::verdict::SandboxKind;
 use crate::ui::ask;
 use crate::ui::terminal::Terminal;
 

@@ -12,9 +12,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::audit::trunk::Trunk;
+use crate::model::outcome::SandboxKind;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
-use crate::model::verdict::SandboxKind;
 use crate::os::home::{CheckoutDirs, UserDirs};
 use crate::project::Project;
 use crate::project::tree::{Snapshot, Tree};

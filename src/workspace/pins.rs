@@ -52,8 +52,8 @@ impl Workspace<'_> {
         audit::author::author(&self.project, self.frontend.is_interactive())
     }
 
-    /// Adds records, whose files are in place already. The order means that wherever this is cut short, the
-    /// manifest holds no approval that the ledger lacks, and lacks no record that the ledger demands.
+    /// Adds records, whose files are in place already. The order of the writes makes an interruption harmless:
+    /// the ledger learns of an approval before the manifest has it, and demands a record only afterwards.
     pub fn record(
         &self,
         store: &LockedStore,

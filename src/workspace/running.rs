@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::Workspace;
+use crate::model::outcome::SandboxKind;
 use crate::model::problem::NoEngine;
 use crate::model::suite::SuiteRun;
-use crate::model::verdict::SandboxKind;
 use crate::project::tree::Snapshot;
 use crate::runner::{Job, KeptRun, Purpose, Runner, Suite};
 use crate::sandbox::docker::Engine;

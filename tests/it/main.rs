@@ -37,4 +37,5 @@ mod suite;
 mod teams;
 mod terminal;
 mod text;
+mod upgrade;
 mod upkeep;

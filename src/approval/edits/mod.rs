@@ -6,7 +6,7 @@ mod run;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::consent::{ApprovalArgs, Consent, obtain, require_a_person, sign, unchanged_heads};
+use super::consent::{Approval, ApprovalArgs, obtain, require_a_person, sign, unchanged_heads};
 use super::drafts::discard_drafts;
 use crate::model::manifest::SignersChange;
 use crate::model::path::PackagePath;
@@ -113,7 +113,7 @@ fn record_edits(
     audit: &Audit,
     proposal: &Proposal,
     reviews: &[EditReview],
-    approval: &Consent,
+    approval: &Approval,
 ) -> Result<ActionLog> {
     let by = workspace.author()?;
     let mut records = Vec::new();

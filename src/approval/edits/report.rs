@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use crate::model::id::Id;
 use crate::model::notice::PinChange;
+use crate::model::outcome::{Environment, Outcome, SandboxKind};
 use crate::model::record::FailsOnBug;
 use crate::model::test::{Failure, FileResult};
-use crate::model::verdict::{Environment, Outcome, SandboxKind};
 use crate::ui::failures::placed_message;
 use crate::ui::json::TestJson;
 use crate::ui::terminal::Terminal;

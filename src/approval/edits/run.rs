@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::find::PendingEdit;
 use super::report::EditReview;
+use crate::model::outcome::Environment;
 use crate::model::pin::{StoreArea, TestFiles};
 use crate::model::problem::{collect_errors, problem};
 use crate::model::record::{FailsOnBug, Witness};
 use crate::model::test::{FileResult, Status};
-use crate::model::verdict::Environment;
 use crate::project::tree::Snapshot;
 use crate::prove::{OnWitness, fails_on_bug, on_witnesses};
 use crate::runner::{Job, Purpose, Runner};

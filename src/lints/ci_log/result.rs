@@ -2,9 +2,9 @@
 
 use super::compiler;
 use crate::lints::libtest::failure::{self, TestOutput, UNEXPLAINED, fatal_line};
+use crate::model::outcome::{shorten, shorten_middle};
 use crate::model::path::{self, WorkspacePath};
 use crate::model::test::{Location, Status, TestResult};
-use crate::model::verdict::{shorten, shorten_middle};
 
 const MAX_MESSAGE_LEN: usize = 4000;
 const MAX_OUTPUT_LEN: usize = 64 << 10;

@@ -8,9 +8,9 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::outcome::shorten;
 use crate::model::suite::{Cluster, ClusterKind};
 use crate::model::test::TestResult;
-use crate::model::verdict::shorten;
 use crate::project::source::syntax::{ReadFile, with_file_readers};
 use cause::{ClusterKey, FailureCause};
 use failure_site::{SourceLookup, TestedFunction};

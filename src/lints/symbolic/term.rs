@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use crate::model::verdict::shorten;
+use crate::model::outcome::shorten;
 use crate::project::source::syntax::{Value, is_std_method};
 
 /// Substitution can double a term at each `let`.

@@ -180,6 +180,15 @@ fn members_by_glob_by_path_dependency_and_excluded() {
 }
 
 #[test]
+fn an_excluded_patch_is_no_member_though_the_root_is() {
+    let rest = "[workspace]\nmembers = ['.']\nexclude = ['vendor']\n[patch.crates-io]\nlog.path = 'vendor/log'";
+    check(
+        &[("", &package("app", rest)), ("vendor/log", &package("log", ""))],
+        "src/lib.rs vendor/log/src/lib.rs",
+    );
+}
+
+#[test]
 fn values_inherited_from_the_workspace() {
     let root = package(
         "root",

@@ -36,11 +36,15 @@ pub fn workspace_root(dir: &Path) -> Option<PathBuf> {
 
 /// Whether the manifest in `root` defines a workspace that does not exclude `package`.
 fn may_hold(manifest: &Table, root: &Path, package: &Path) -> bool {
-    let lists = |key| {
-        strings(lookup(manifest, &["workspace", key]))
-            .any(|dir| package.starts_with(root.join(dir)))
-    };
-    manifest.contains_key("workspace") && (root == package || !lists("exclude") || lists("members"))
+    manifest.contains_key("workspace")
+        && (root == package
+            || !lists(manifest, "exclude", root, package)
+            || lists(manifest, "members", root, package))
+}
+
+/// Whether `package` lies in one of the directories under `key` in the `[workspace]` table.
+fn lists(manifest: &Table, key: &str, root: &Path, package: &Path) -> bool {
+    strings(lookup(manifest, &["workspace", key])).any(|dir| package.starts_with(root.join(dir)))
 }
 
 impl Layout {
@@ -58,8 +62,9 @@ impl Layout {
             lookup(&root.table, &["workspace", "default-members"]).is_some();
         let listed = listed_members(files, &root);
         let overrides = overrides(files, &root);
-        let mut pending: Vec<RepoPath> = patched.iter().chain(&listed).cloned().collect();
-        pending.extend(overrides.iter().filter_map(|entry| entry.source.dir()).cloned());
+        let overridden = overrides.iter().filter_map(|entry| entry.source.dir());
+        let patches: Vec<&RepoPath> = patched.iter().chain(overridden).collect();
+        let mut pending: Vec<RepoPath> = listed.iter().chain(patches.clone()).cloned().collect();
         let mut visited = BTreeSet::new();
         let mut roots = BTreeMap::new();
 
@@ -81,10 +86,14 @@ impl Layout {
                 None => continue,
             };
             layout.test_selection.insert(manifest, test_selection(&table));
-            // Unlike cargo, this also counts a package in the workspace that only a patch leads to.
+            let [top, here] = [workspace, &dir].map(|dir| files.on_disk(dir));
+            // Unlike cargo, this also counts a package that only a patch leads to, unless it is excluded.
+            let is_excluded_patch =
+                patches.contains(&&dir) && lists(&root.table, "exclude", &top, &here);
             let is_member = listed.contains(&dir)
                 || dir.is_within(workspace)
-                    && may_hold(&root.table, &files.on_disk(workspace), &files.on_disk(&dir));
+                    && may_hold(&root.table, &top, &here)
+                    && !is_excluded_patch;
             let defaults = defaults_for(files, &dir, &table, &mut roots);
             let reader = ManifestReader { files, dir: &dir, table: &table, defaults };
             let Some(package) = reader.package(is_member) else { continue };

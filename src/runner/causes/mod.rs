@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::{FIRST_ARGUMENT, Job, KeptRun};
+use crate::model::outcome::SandboxKind;
 use crate::model::test::{Status, TestResult};
-use crate::model::verdict::SandboxKind;
 use crate::project::Project;
 use crate::project::tree::Snapshot;
 

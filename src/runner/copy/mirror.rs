@@ -1,4 +1,4 @@
-//! The copy in which tests run. It is throwaway in effect, and a lasting mirror in fact, so that the cost
+//! The copy in which tests run. It is kept between runs and restored before each, so that the cost
 //! of a run follows what changed and cargo's build cache stays valid.
 //!
 //! Each sync compares the directory itself with the index. So whatever a build, a test or an interrupted sync

@@ -9,7 +9,7 @@ use crate::project::source::assertion_sites::{self, InsertionPoint};
 /// Tests run in the order of their names' bytes, and this is a letter near the end of Unicode.
 pub const SENTINEL: &str = "𪛖";
 /// The code that goes in the root of every crate that holds a sentinel.
-pub const SUPPORT: &str = include_str!("../../../templates/proof.rs");
+pub const SUPPORT: &str = include_str!("../../../templates/sentinel.rs");
 const REACH: &str = "crate::__keep::reach(";
 
 /// The assertion macros, each with a use of it that must panic.

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use anyhow::{Context as _, Result};
 
-use crate::model::verdict::SandboxKind;
+use crate::model::outcome::SandboxKind;
 use crate::runner::RunContext;
 use crate::store::config::services::{Service, address_variable};
 

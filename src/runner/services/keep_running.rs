@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::addresses::{self, HOST};
 use super::{Services, StartedService};
+use crate::model::outcome::SandboxKind;
 use crate::model::problem::problem;
 use crate::model::test::TestResult;
-use crate::model::verdict::SandboxKind;
 use crate::project::tree::Snapshot;
 use crate::runner::Runner;
 use crate::runner::session::{CargoSettings, Session};

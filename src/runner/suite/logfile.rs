@@ -131,7 +131,10 @@ pub(super) fn run(
     if first.iter().flat_map(|result| [&result.message, &result.output]).any(quotes_our_arguments) {
         return Ok(None);
     }
+    let had_fault = first.iter().any(|result| result.test.is_whole_target());
     let mut results = retry_failures(&mut harness, first)?;
+    // A process that died only in the retry has already counted against the tests that were retried.
+    results.retain(|result| had_fault || !result.test.is_whole_target());
     results.sort_by(|a, b| a.test.name.cmp(&b.test.name));
     Ok(Some(results))
 }

@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::test_binaries::{self, TestBinary};
 use super::{Harness, retry_failures};
 use crate::lints::{ci_log, libtest};
+use crate::model::outcome::{shorten, shorten_middle};
 use crate::model::path;
 use crate::model::suite::Selection;
 use crate::model::test::{Status, TargetKind, TestResult, TestTarget};
-use crate::model::verdict::{shorten, shorten_middle};
 use crate::runner::session::Session;
 use crate::runner::{RunContext, cargo, environment, remap_paths, verdict};
 use crate::sandbox::supervisor::{

@@ -19,7 +19,7 @@ use super::engine::{CHECKOUT_LABEL, Engine, engine_error, logged};
 use super::skeleton::{self, SYSTEM_DIRS, link_in_image};
 use super::user_programs::UserPrograms;
 use crate::model::digest::Digest;
-use crate::model::verdict::{Environment, SandboxKind};
+use crate::model::outcome::{Environment, SandboxKind};
 use crate::os::file;
 use crate::os::file_stat::FileStat;
 use crate::sandbox::service::ServiceImages;

@@ -29,10 +29,14 @@ fn each_fixture_renders_back_to_the_same_bytes() {
     for name in names {
         let bytes = fixture(&name);
         let rendered = match name.as_str() {
-            MANIFEST => rendered_again::<Manifest>(&bytes),
+            MANIFEST | "machine/keep/accepted-tests.json" => rendered_again::<Manifest>(&bytes),
             "keep/decisions.json" => rendered_again::<Decisions>(&bytes),
             "keep/inbox/asks.json" => rendered_again::<CandidateMetadata>(&bytes),
             "journal.json" => rendered_again::<Journal>(&bytes),
+            _ if name.contains("/records/") => rendered_again::<Record>(&bytes),
+            _ if name.contains("/worktrees/") => rendered_again::<Vec<LocalRecord>>(&bytes),
+            _ if name.contains("/disputes/") => rendered_again::<Vec<Dispute>>(&bytes),
+            _ if name.contains("/patches/") => rendered_again::<Patch>(&bytes),
             _ => panic!("add the type of {name} here"),
         };
         assert_eq!(str::from_utf8(&rendered), str::from_utf8(&bytes), "{name}");
@@ -46,6 +50,13 @@ fn each_record_in_the_fixture_matches_its_hash() {
     for (id, record) in manifest.records() {
         assert_eq!(record.content.hash(id), record.hash, "{id}");
     }
+}
+
+#[test]
+fn a_test_that_the_release_saw_red_is_still_known_as_red() {
+    let records = RunRecords { dir: Path::new(FIXTURES).join("machine/runs") };
+    let failures = records.history().unwrap().red[&Id::slug("twice")].result.failures();
+    assert_eq!((failures[0].test.as_str(), failures[0].line), ("seven", Some(4)));
 }
 
 #[test]

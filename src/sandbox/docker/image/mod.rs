@@ -20,8 +20,8 @@ use super::engine::Engine;
 
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
+use crate::model::outcome::{Environment, SandboxKind};
 use crate::model::problem::problem;
-use crate::model::verdict::{Environment, SandboxKind};
 use crate::os::cache;
 use crate::os::file_stat::FileStat;
 use crate::sandbox::service::ServiceImages;

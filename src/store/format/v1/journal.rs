@@ -9,6 +9,7 @@ use super::{Frozen, frozen_enums, frozen_structs};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind};
+use crate::model::outcome::{Environment, SandboxKind};
 use crate::model::path::WorkspacePath;
 use crate::model::record::CommitId;
 use crate::model::repair::{
@@ -16,7 +17,6 @@ use crate::model::repair::{
 };
 use crate::model::suite::{Cluster, ClusterKind};
 use crate::model::test::{Counts, Location};
-use crate::model::verdict::{Environment, SandboxKind};
 use crate::store::journal::{Lease, RepairTrees};
 
 frozen_structs! {
