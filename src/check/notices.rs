@@ -20,14 +20,12 @@ use crate::os::home::CheckoutDirs;
 use crate::os::text;
 use crate::project::Project;
 use crate::project::cargo::graph::TestedPackage;
+use crate::project::file_role::{may_be_for_tests, may_be_product};
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::Job;
 use crate::store::config::{self, Config};
 use crate::support::unpinned_inputs;
 use crate::trust::{Audit, Kept};
-
-/// The names of directories and files that hold no product code.
-const NOT_PRODUCT: [&str; 6] = ["tests", "benches", "examples", "build.rs", "build", "fuzz"];
 
 /// The difference between two trees, as far as it bears on notices.
 #[derive(Default)]
@@ -109,7 +107,7 @@ impl CodeChange {
                     && package.build_script.as_ref() != Some(file)
             });
             // Sources that `#[path]` or a symlink reaches may lie anywhere.
-            let is_stray = !file.split('/').any(|part| NOT_PRODUCT.contains(&part))
+            let is_stray = may_be_product(file)
                 && now.layout.owner(file).is_some_and(|owner| dirs.contains(&owner.dir));
             path::is_rust(file) && (is_source || is_stray)
         };
@@ -191,7 +189,7 @@ impl CodeChange {
         if !self.unfixed.contains_key(witness) {
             let is_code = |file: &String| {
                 !file.split('/').any(|part| part == ".keep")
-                    && !path::is_for_tests(file)
+                    && !may_be_for_tests(file)
                     && !file.ends_with(".md")
             };
             let is_known = git.find_commit(witness.as_str())?.is_some();

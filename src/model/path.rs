@@ -250,26 +250,6 @@ pub fn is_rust(path: &str) -> bool {
     path.ends_with(".rs")
 }
 
-/// Whether the names along `path` say that it is there for tests.
-pub fn is_for_tests(path: &str) -> bool {
-    const WORDS: &[&str] = &[
-        "test",
-        "tests",
-        "testdata",
-        "testsuite",
-        "fixture",
-        "fixtures",
-        "snapshot",
-        "snapshots",
-        "golden",
-        "goldens",
-        "expected",
-        "corpus",
-    ];
-    let lower = path.to_lowercase();
-    lower.split(|c: char| !c.is_alphanumeric()).any(|word| WORDS.contains(&word))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,7 @@
 //! It knows nothing of pins.
 
 pub mod cargo;
+pub mod file_role;
 pub mod git;
 pub mod source;
 pub mod tree;

@@ -14,6 +14,7 @@ use crate::model::repair::RunSummary;
 use crate::model::suite::SuiteRun;
 use crate::model::test::{TargetKind, TestResult};
 use crate::project::cargo::graph::TestedPackage;
+use crate::project::file_role::may_be_for_tests;
 use crate::project::tree::FileEdits;
 use crate::store::DIR;
 use crate::suite::{compare, source_only_diff};
@@ -101,7 +102,7 @@ impl Repair<'_> {
             origin.files.get(&file).filter(|_| !origin.layout.is_product(&file))?;
             let (rule, message) = if scripts.contains(&file) {
                 ("command-changed", "one of the suite's commands runs this file")
-            } else if !path::is_rust(&file) && path::is_for_tests(path::parent(&file)) {
+            } else if !path::is_rust(&file) && may_be_for_tests(path::parent(&file)) {
                 ("fixture-changed", "tests may take their inputs or expected values from this file")
             } else {
                 return None;

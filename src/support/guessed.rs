@@ -9,6 +9,7 @@ use super::SupportCollector;
 use crate::model::path::{self, RepoPath};
 use crate::model::pin::TestFiles;
 use crate::os::file;
+use crate::project::file_role::may_be_for_tests;
 use crate::project::source::Tokens;
 
 /// The extensions of the files in which trybuild, trycmd and their kin keep what an input should give.
@@ -29,7 +30,9 @@ impl SupportCollector<'_> {
     fn add_by_pattern(&self, test_files: &mut TestFiles, strings: &BTreeSet<String>) -> Result<()> {
         let dir = self.dir();
         let beside = self.snapshot.files.under(&dir).filter(|file| file.parent() == dir);
-        for file in beside.filter(|file| !path::is_rust(file) && self.is_test_data(file)) {
+        for file in
+            beside.filter(|file| !path::is_rust(file) && self.snapshot.layout.is_test_data(file))
+        {
             let name = path::file_name(file);
             let fits = |text: &String| {
                 let pattern = path::file_name(text);
@@ -104,7 +107,7 @@ impl SupportCollector<'_> {
         for input in inputs.collect::<Vec<_>>() {
             for extension in EXPECTATIONS {
                 let beside = input.parent().join(&format!("{}.{extension}", path::stem(&input)));
-                if self.is_test_data(&beside) {
+                if self.snapshot.layout.is_test_data(&beside) {
                     self.add(test_files, &beside)?;
                     self.add_dir(test_files, &beside)?;
                 }
@@ -130,14 +133,17 @@ impl SupportCollector<'_> {
                     || inside == 0 && files.get(&named).is_some()
                     || next == 0
                         && self.beside_origin(&named).is_some()
-                        && path::is_for_tests(&named);
+                        && may_be_for_tests(&named);
                 // Above the package, a stray ".." would lead to everything.
                 if !is_file && (inside == 0 || named == dir || next > 1 && !named.is_within(&dir)) {
                     continue;
                 }
                 leads_on = true;
                 // A link to a directory.
-                if !is_file && files.get(&named).is_some() && self.is_test_data(&named) {
+                if !is_file
+                    && files.get(&named).is_some()
+                    && self.snapshot.layout.is_test_data(&named)
+                {
                     self.add(test_files, &named)?;
                 }
                 if is_file && self.is_fixture(&named) {

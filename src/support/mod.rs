@@ -18,7 +18,8 @@ use crate::model::problem::problem;
 use crate::model::test::FileResult;
 use crate::os::file;
 use crate::project::cargo::config::may_bless;
-use crate::project::cargo::layout::{Layout, Package};
+use crate::project::cargo::layout::Package;
+use crate::project::file_role::may_be_for_tests;
 use crate::project::source::file_deps::FileDep;
 use crate::project::source::{Tokens, module_tree, text_scan};
 use crate::project::tree::{FileContent, Snapshot};
@@ -68,7 +69,8 @@ impl<'a> SupportCollector<'a> {
                 && self.is_fixture(file)
         };
         let is_data = |file: &&RepoPath| {
-            self.is_test_data(file) || self.stored(file).is_some() && is_named_by_test_alone(file)
+            self.snapshot.layout.is_test_data(file)
+                || self.stored(file).is_some() && is_named_by_test_alone(file)
         };
         let data: BTreeSet<&RepoPath> =
             BTreeSet::from_iter(read).into_iter().filter(is_data).collect();
@@ -252,8 +254,8 @@ impl<'a> SupportCollector<'a> {
         let inside: Vec<RepoPath> =
             files.under(&real).map(|file| dir.join(&file.relative_to(&real))).collect();
         let holds_the_test = self.test().is_within(dir);
-        let is_for_tests = path::is_for_tests(&dir.relative_to(&self.package.dir));
-        if inside.len() > LARGEST_DIR || !is_for_tests && !self.is_test_data(dir) {
+        let is_for_tests = may_be_for_tests(&dir.relative_to(&self.package.dir));
+        if inside.len() > LARGEST_DIR || !is_for_tests && !self.snapshot.layout.is_test_data(dir) {
             return Ok(());
         }
         // The directory that holds the tests holds other tests too.
@@ -263,13 +265,9 @@ impl<'a> SupportCollector<'a> {
             .try_for_each(|file| self.add(test_files, file).map(drop))
     }
 
-    fn is_test_data(&self, file: &RepoPath) -> bool {
-        is_test_data(&self.snapshot.layout, file)
-    }
-
     /// A file that the product reads too is code under test: the fix may be a change to it.
     fn is_fixture(&self, file: &RepoPath) -> bool {
-        if self.is_test_data(file) {
+        if self.snapshot.layout.is_test_data(file) {
             return true;
         }
         let name = path::file_name(file);
@@ -286,20 +284,6 @@ impl<'a> SupportCollector<'a> {
             Some(text_scan::above_unit_tests(&files.text(path)?).to_owned())
         })
     }
-}
-
-/// Whether only tests use a file or directory, going by its path in the package that owns it. A word such as
-/// `test` or `snapshot` somewhere in the path is not enough: products have those too.
-fn is_test_data(layout: &Layout, file: &RepoPath) -> bool {
-    const AT_THE_TOP: &[&str] =
-        &["test", "tests", "testsuite", "snapshots", "golden", "goldens", "goldenfiles"];
-    const ANYWHERE: &[&str] = &["testdata", "testfiles", "testcases", "fixtures", "testfixtures"];
-    let inside = layout.in_owner(file);
-    let mut parts = inside.split('/').map(|part| part.to_lowercase().replace(['-', '_'], ""));
-    parts.clone().next().is_some_and(|top| AT_THE_TOP.contains(&&*top))
-        || parts.any(|part| ANYWHERE.contains(&&*part))
-        || file.ends_with(".snap")
-        || file.contains("proptest-regressions")
 }
 
 fn mode_on_disk(file: &Path) -> Mode {

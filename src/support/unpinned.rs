@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{SupportCollector, is_test_data};
+use super::SupportCollector;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path::{self, RepoPath};
 use crate::project::tree::Snapshot;
@@ -11,7 +11,7 @@ use crate::runner::Job;
 /// The changed files that a test takes its expected values from, and that its pin does not hold.
 pub fn unpinned_inputs(then: &Snapshot, now: &Snapshot, jobs: &[Job]) -> Vec<Notice> {
     let mut changed = now.differences(then);
-    changed.retain(|file| !path::is_rust(file) && is_test_data(&now.layout, file));
+    changed.retain(|file| !path::is_rust(file) && now.layout.is_test_data(file));
     let mut notices = Vec::new();
     for job in jobs.iter().filter(|_| !changed.is_empty()) {
         // The base has those that the change removed.

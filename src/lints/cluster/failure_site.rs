@@ -6,11 +6,10 @@ use std::fmt;
 use crate::lints::symbolic::{Relation, Trace, TracedCheck};
 use crate::model::path;
 use crate::model::test::{Location, TestResult};
+use crate::project::file_role::TEST_TARGET_DIRS;
 use crate::project::source::doctest::DoctestName;
 use crate::project::source::item_index::{IndexCache, ItemIndex};
 use crate::project::source::syntax::{Definition, ReadFile, Value, callee, is_std_method, walk};
-
-const TEST_DIRS: [&str; 3] = ["tests", "benches", "examples"];
 
 /// The function whose result a failing check looked at.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -181,13 +180,14 @@ fn failing_check<'t>(
 
 /// The directory above the first `src` or `tests` in a path.
 fn package(file: &str) -> &str {
-    let is_layout =
-        |dir: &&str| path::file_name(dir) == "src" || TEST_DIRS.contains(&path::file_name(dir));
+    let is_layout = |dir: &&str| {
+        path::file_name(dir) == "src" || TEST_TARGET_DIRS.contains(&path::file_name(dir))
+    };
     path::ancestors(path::parent(file)).filter(is_layout).last().map_or("", path::parent)
 }
 
 fn is_in_test_dir(file: &str) -> bool {
-    let nearest = file.rsplit('/').find(|part| *part == "src" || TEST_DIRS.contains(part));
+    let nearest = file.rsplit('/').find(|part| *part == "src" || TEST_TARGET_DIRS.contains(part));
     nearest.is_some_and(|dir| dir != "src")
 }
 

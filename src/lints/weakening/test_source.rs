@@ -11,6 +11,7 @@ use super::snapshots::is_snapshot;
 use crate::lints::symbolic::{SourceLine, Trace, cases};
 use crate::model::path::{self, WorkspacePath};
 use crate::model::test::{TargetKind, TestId, TestTarget};
+use crate::project::file_role::may_be_for_tests;
 use crate::project::source::doctest::{DoctestName, example};
 use crate::project::source::item_index::{IndexCache, ItemIndex};
 use crate::project::source::syntax::{Definition, ItemOrigin, ReadFile, canonical, parse};
@@ -72,9 +73,8 @@ impl<'a> SourceTree<'a> {
             return file.is_none_or(|(path, _)| changed.contains(&*path));
         }
         if !self.touched.contains_key(root) {
-            let is_data = |file: &&str| {
-                !path::is_rust(file) && path::is_for_tests(file) && !is_snapshot(file)
-            };
+            let is_data =
+                |file: &&str| !path::is_rust(file) && may_be_for_tests(file) && !is_snapshot(file);
             let is_read =
                 |file: &&str| path::is_rust(file) && self.index(root, *kind).files.contains(*file);
             let is_touched = changed.iter().any(is_data) || changed.iter().any(is_read);

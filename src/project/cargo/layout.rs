@@ -61,23 +61,6 @@ impl Package {
             !file.is_empty() && path::join("", file) == *file && !path::is_outside(file)
         })
     }
-
-    /// Whether `file` is among the Rust sources of a target or of the build script.
-    pub fn has_source(&self, file: &RepoPath) -> bool {
-        let holds = |target: &Target| match &target.path.parent() {
-            // Sources that lie beside the manifest share their directory with everything else.
-            dir if *dir == self.dir => {
-                file.is_within(dir) && !path::is_for_tests(&file.relative_to(dir))
-            }
-            dir if path::is_for_tests(&dir.relative_to(&self.dir)) => *file == target.path,
-            dir => file.is_within(dir),
-        };
-        let in_build_script = |script: &RepoPath| {
-            script == file || script.parent() != self.dir && file.is_within(&script.parent())
-        };
-        path::is_rust(file)
-            && (self.targets().any(holds) || self.build_script.iter().any(in_build_script))
-    }
 }
 
 #[derive(Debug, Default)]
@@ -118,18 +101,5 @@ impl Layout {
     pub fn owner(&self, file: &RepoPath) -> Option<&Package> {
         let holding = self.packages.iter().filter(|package| file.is_within(&package.dir));
         holding.max_by_key(|package| package.dir.len())
-    }
-
-    /// The path of `file` from the directory of the package that owns it.
-    pub fn in_owner(&self, file: &RepoPath) -> String {
-        self.owner(file).map_or_else(|| file.to_string(), |package| file.relative_to(&package.dir))
-    }
-
-    /// Whether `file` is code under test or says how that is built. Such a file is never pinned: a pinned
-    /// copy would stand in for the code that the check is about.
-    pub fn is_product(&self, file: &RepoPath) -> bool {
-        self.manifests.contains(file)
-            || *file == self.workspace.join("Cargo.lock")
-            || self.packages.iter().any(|package| package.has_source(file))
     }
 }

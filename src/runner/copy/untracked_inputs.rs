@@ -11,6 +11,7 @@ use super::mirror::{ChangedPaths, Mirror};
 use crate::model::path::{self, MirrorPath, RepoPath};
 use crate::project::cargo::layout::Package;
 use crate::project::cargo::resolve::Resolution;
+use crate::project::file_role::TEST_TARGET_DIRS;
 use crate::project::tree::Snapshot;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -87,20 +88,10 @@ pub fn stale(
 
     // A link that now points at an older file looks unchanged to cargo, whoever reads through it.
     let relinked = changed.iter().any(|file| files.is_link(file));
-    let is_compiled = |file: &RepoPath| {
-        path::is_rust(file)
-            && layout.owner(file).is_some_and(|owner| {
-                let dir = file.relative_to(&owner.dir);
-                owner.has_source(file)
-                    || ["tests/", "benches/", "examples/"]
-                        .iter()
-                        .any(|usual| dir.starts_with(usual))
-            })
-    };
     let (compiled, data): (Vec<&RepoPath>, Vec<&RepoPath>) = changed
         .iter()
         .filter(|file| !file.ends_with("Cargo.lock"))
-        .partition(|file| is_compiled(file));
+        .partition(|file| layout.is_compiled(file));
 
     let mut touched = BTreeSet::new();
     for package in &layout.packages {
@@ -110,7 +101,7 @@ pub fn stale(
         // A macro or a build script may make a module of each source that it finds in a directory.
         let may_be_listed = |file: RepoPath| {
             let dir = &file.parent().relative_to(&package.dir);
-            let is_a_target = ["tests", "benches", "examples"].contains(&dir.as_str());
+            let is_a_target = TEST_TARGET_DIRS.contains(&dir.as_str());
             path::is_rust(&file) && !is_a_target && owner(&file) == Some(&package.dir)
         };
         let has_other_files = changed_paths

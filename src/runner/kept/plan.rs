@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use super::job::{ParentTarget, PlacedTest};
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
-use crate::model::path::{self, RepoPath};
+use crate::model::path::RepoPath;
 use crate::model::pin::SupportFile;
 use crate::project::cargo::layout::Package;
+use crate::project::file_role::may_be_for_tests;
 use crate::project::tree::Files;
 
 #[derive(Clone, Copy)]
@@ -120,7 +121,7 @@ fn claims<'a>(member: &PlannedTest<'a>, files: &Files) -> Vec<(String, BatchClai
     }
     // A pinned file that replaces one which the product may read must not do so for the other tests.
     let replaces = |(path, file): &(&RepoPath, &SupportFile<'_>)| {
-        let is_for_tests = path::is_for_tests(&path.relative_to(&test.package.dir));
+        let is_for_tests = may_be_for_tests(&path.relative_to(&test.package.dir));
         !is_for_tests
             && files.get(path).is_none_or(|entry| entry.id != files.format.id_of(file.bytes))
     };
