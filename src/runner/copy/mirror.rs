@@ -139,8 +139,9 @@ impl Mirror {
                 self.changed_paths.changed.insert(path);
             }
         }
-        let right = self.remove_what_is_wrong(&wanted)?;
-        wanted.retain(|path, _| !right.contains(path));
+        for right in self.remove_what_is_wrong(&wanted)? {
+            wanted.remove(&right);
+        }
 
         let mut missing: Vec<_> = wanted.into_iter().collect();
         missing.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -173,12 +174,12 @@ impl Mirror {
     fn remove_what_is_wrong(
         &mut self,
         wanted: &HashMap<MirrorPath, WantedFile<'_>>,
-    ) -> Result<HashSet<MirrorPath>> {
+    ) -> Result<Vec<MirrorPath>> {
         let mut dirs: HashSet<&str> = HashSet::new();
         for path in wanted.keys() {
             let _ = path::ancestors(path::parent(path)).all(|dir| dirs.insert(dir));
         }
-        let mut right = HashSet::with_capacity(wanted.len());
+        let mut right = Vec::new();
         let mut pending = vec![MirrorPath::default()];
         while let Some(dir) = pending.pop() {
             let context = || format!("cannot list {}", self.root.join(&*dir).display());
@@ -192,7 +193,7 @@ impl Mirror {
                     self.index.get(&path).filter(|entry| entry.stat == FileStat::new(&found));
                 if untouched.zip(wanted.get(&path)).is_some_and(|(entry, wanted)| wanted.is(entry))
                 {
-                    right.insert(path);
+                    right.push(path);
                 } else if found.is_dir()
                     && dirs.contains(path.as_str())
                     && found.mode() & 0o777 == DIR_MODE
