@@ -8,6 +8,7 @@ mod check;
 mod cli;
 mod flake;
 mod hooks;
+mod in_place;
 mod inbox;
 mod lints;
 mod mcp;

@@ -4,10 +4,14 @@ use anyhow::Result;
 
 use super::drafts::discard_drafts;
 use crate::audit;
+use crate::in_place::TestIndex;
+use crate::in_place::restore::restored_files;
 use crate::model::id::{Id, choose_all};
 use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
 use crate::model::record::{Action, Record};
+use crate::os::file::WriteMode;
+use crate::project::tree::changes;
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
@@ -52,15 +56,24 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
         }
         if is_newest && baseline.is_retired() {
             log.step(StepKind::Restored, format!("the records of `{id}`, which stays retired"));
-            log.help.push("to keep a retired test again, add its file; it gets another id".into());
+            log.help.push("to keep a retired test again, add it; it gets another id".into());
         } else {
             let scope = workspace.scope(&store, &trunk);
             let test_files = audit::accepted_test_files(&scope, id, &baseline.content.pin)?;
-            restored.push((id.clone(), test_files));
+            restored.push((id.clone(), &baseline.content.pin.placement, test_files));
             log.step(StepKind::Restored, format!("`{id}` as it was accepted"));
         }
     }
-    for (id, test_files) in &restored {
+    if restored.iter().any(|(_, placement, _)| placement.in_place.is_some()) {
+        let snapshot = workspace.working_tree()?;
+        let tests = restored.iter().map(|(_, placement, test_files)| (*placement, test_files));
+        let edits = restored_files(&TestIndex::new(&snapshot), tests)?;
+        for file in edits.keys() {
+            snapshot.files.read(file)?.map(|old| workspace.ledger.blobs().add(&old)).transpose()?;
+        }
+        changes::write(&workspace.project.root, &edits, WriteMode::Durable)?;
+    }
+    for (id, _, test_files) in &restored {
         // What is overwritten may be someone's work, so the ledger keeps it.
         if let Ok(Some(edited)) = store.test_files(StoreArea::Kept, id) {
             workspace.ledger.add_test_files(&edited)?;
@@ -69,5 +82,5 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
     }
     workspace.record(&store, audit.repaired(&ids), &records)?;
     discard_drafts(workspace, &store, &audit, &ids, &mut log)?;
-    Ok((log, restored.into_iter().map(|(id, _)| id).collect()))
+    Ok((log, restored.into_iter().map(|(id, ..)| id).collect()))
 }

@@ -6,6 +6,7 @@ mod approvals;
 pub mod author;
 mod committed;
 mod history;
+mod in_place;
 mod local;
 mod pins;
 pub mod signature;
@@ -39,6 +40,7 @@ pub struct AuditScope<'a> {
 pub fn audit(scope: &AuditScope<'_>) -> Result<Audit> {
     let mut audit = trust::judge(gather(scope)?);
     pins::add_diffs(scope, &mut audit)?;
+    in_place::compare(scope, &mut audit)?;
     Ok(audit)
 }
 

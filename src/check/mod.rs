@@ -15,12 +15,15 @@ use anyhow::Result;
 
 use crate::audit::trunk::{Trunk, merge_request_base};
 use crate::audit::{self, AuditScope, Committed};
+use crate::in_place::TestIndex;
+use crate::in_place::graft::Graft;
 use crate::model::event::Event;
 use crate::model::id::{Id, choose_all};
 use crate::model::problem::{did_you_mean, problem};
 use crate::model::test::{FileResult, TestResult};
 use crate::os::{env_var, file, joined};
 use crate::project::tree::Tree;
+use crate::prove::{OldCodeRunner, confirm_new_helpers};
 use crate::runner::{Job, KeptRun, Purpose, causes};
 use crate::store::KeepFiles;
 use crate::store::config::{Config, PATH};
@@ -94,13 +97,14 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
         }
         return Ok(CheckReport { result: CheckResult::NothingKept, ..report });
     }
-    let jobs = select(&audit, args)?;
+    let mut jobs = select(&audit, args)?;
     let count = |job: &Job| job.tests.as_ref().map_or(0, Vec::len);
     let all: usize = audit.kept.values().map(|kept| kept.pin().tests.len()).sum();
     report.filtered_out = all - jobs.iter().map(count).sum::<usize>();
     let mut config = Config::load(files)?;
     config.timeout = args.timeout.unwrap_or(config.timeout);
-    if args.pins_only || jobs.is_empty() {
+    jobs.retain(|job| !args.pins_only || audit.unreadable.contains(&job.id));
+    if jobs.is_empty() {
         return Ok(report);
     }
     workspace.frontend.notify(Event::PinsChecked(report.pins));
@@ -118,7 +122,10 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
         let purpose = Purpose::Verdict { use_cache: !args.no_cache };
         (workspace.run_tests(&runner, &snapshot, &config, &jobs, purpose), joined(change))
     });
-    let run = run?;
+    let mut run = run?;
+    let today = &TestIndex::new(&snapshot);
+    let on_old_code = OldCodeRunner { workspace, runner: &runner, config: &config, today };
+    report.notices.extend(confirm_new_helpers(on_old_code, &trunk, &audit, &mut run.files)?);
     let working_trunk = is_working_tree.then_some(&trunk);
     let seen = workspace.runs().update(|seen| remember(seen, &jobs, &run, working_trunk))?;
     let as_pinned = |job: &Job| seen.red.get(&job.id).filter(|red| red.of == job.digest());
@@ -126,8 +133,10 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     report.notices.extend(change?.notices(project, &audit, &run.files, &reds.collect())?);
     report.notices.extend(product_copies::notices(&jobs, &snapshot));
     report.hints = causes::hints_for_run(project, &snapshot, &run, &jobs)?;
+    report.hints.extend(extended_hint(today, &jobs, &run.files));
     let checked = |result: FileResult| CheckedFile {
         deferred: audit.kept[&result.id].head.content.deferred,
+        is_in_place: audit.kept[&result.id].pin().placement.in_place.is_some(),
         result,
     };
     report.result = CheckResult::Ran {
@@ -138,6 +147,21 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     };
     refuse_failures_of_our_making(&report)?;
     Ok(report)
+}
+
+/// Points out the red tests that `cargo test` runs in another version, and so may pass.
+fn extended_hint(index: &TestIndex<'_>, jobs: &[Job], results: &[FileResult]) -> Option<String> {
+    let differs = |job: &&Job| {
+        let graft = Graft::new(index, &job.placement, &job.test_files);
+        graft.is_some_and(|it| it.differs_from_project(index, &job.placement, &job.test_files))
+    };
+    let red = jobs.iter().zip(results).filter(|(_, result)| result.is_red()).map(|(job, _)| job);
+    let ids = Vec::from_iter(red.filter(differs).map(|job| job.id.as_str())).join(" ");
+    let hint = format!(
+        "the accepted text, helpers and fixtures are what ran, and the project's differ from them; for a \
+         reviewer, to approve the project's: cargo keep accept --keep-edits {ids}"
+    );
+    (!ids.is_empty()).then_some(hint)
 }
 
 /// A check that is red only for how we start a test says nothing about the code.

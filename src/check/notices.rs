@@ -164,7 +164,7 @@ impl CodeChange {
                     sources: kept.test_files.sources(),
                     tests: failures.iter().map(|failure| failure.test.clone()).collect(),
                     failures: failures.iter().map(|failure| failure.message.clone()).collect(),
-                    in_module: kept.pin().placement.module.is_some(),
+                    in_module: kept.pin().placement.is_in_product(),
                 };
                 found.extend(suspicions(project, &added, &test));
             }

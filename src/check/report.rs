@@ -52,6 +52,7 @@ pub struct NothingRan(pub CheckReport);
 pub struct CheckedFile {
     pub result: FileResult,
     pub deferred: bool,
+    pub is_in_place: bool,
 }
 
 impl CheckReport {

@@ -10,7 +10,7 @@ use crate::model::id::Id;
 use crate::model::notice::ChangeKind;
 use crate::model::outcome::Outcome;
 use crate::model::problem::count;
-use crate::model::test::Status;
+use crate::model::test::{Proof, Status};
 use crate::ui::failures::{full_name, show_failure};
 use crate::ui::terminal::Terminal;
 use crate::ui::{Report, fields, notices};
@@ -47,9 +47,7 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
         notices::show(&report.notices, &report.denied, terminal);
         if report.pins == 0 {
             terminal.warning("Nothing", "is kept, so there is nothing to check");
-            terminal.help(
-                "keep a test that fails on a bug: `cargo keep add FILE`, then `cargo keep accept`",
-            );
+            terminal.help("keep the tests of a fix: `cargo keep add`, then `cargo keep accept`");
             report.hints.iter().for_each(|hint| terminal.help(hint));
         } else {
             let pins = count(report.pins, "pin");
@@ -90,10 +88,20 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
     }
     notices::show(&report.notices, &report.denied, terminal);
     let time = format!(" in {seconds:.1}s");
+    let printed =
+        report.tests().filter(|(_, it)| it.has_passed() && it.proof == Proof::Printed).count();
+    let left_out = match printed {
+        0 => left_out,
+        n => format!(
+            "{left_out}; {n} of them, as a doctest or a custom harness, with no proof of completion"
+        ),
+    };
     if is_red {
         terminal.bad("Summary", format!("{passed} passed, {failed} failed{left_out}{time}"));
         report.hints.iter().for_each(|hint| terminal.help(hint));
-        if report.tests().any(|(_, result)| result.has_own_compile_error()) {
+        if report.tests().any(|(_, result)| result.has_own_compile_error())
+            && report.files().iter().any(|file| !file.is_in_place && file.result.is_red())
+        {
             terminal.help(
                 "if the API changed on purpose, `cargo keep edit --broken` makes drafts to bring \
                  up to date",

@@ -65,7 +65,7 @@ fn dispatch(command: CliCommand, global: &GlobalArgs, terminal: &Terminal) -> Re
         CliCommand::Edit(args) => reply(approval::edit(&workspace()?, args)?),
         CliCommand::Retire(args) => reply(approval::retire(invocation, args)?),
         CliCommand::Defer(args) => reply(approval::defer(invocation, args)?),
-        CliCommand::Prove(args) => reply(prove::prove(&workspace()?, &args)?),
+        CliCommand::Prove(args) => prove::run(invocation, &args),
         CliCommand::Promote(args) => reply(suite::promote(&workspace()?, &args)?),
         CliCommand::Suite(args) => suite::run(invocation, &args),
         CliCommand::Flake(args) => reply(flake::flake(&workspace()?, &args)?),

@@ -36,7 +36,7 @@ fn of_output() -> Value {
         "check" => CheckJson;
         "prompt" => PromptJson, CheckJson;
         "show" => ShownJson, ShownCandidateJson;
-        "prove" => ProofsJson, CheckJson;
+        "prove" => ProofsJson, AddReport, CheckJson;
         "suite" => SuiteJson, ActionLog;
         "flake" => FlakeJson;
         "review" => ReviewReport, PromptJson;

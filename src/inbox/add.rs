@@ -1,14 +1,19 @@
-//! `cargo keep add`: bringing test files into the inbox.
+//! `cargo keep add`: bringing tests into the inbox.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::arnx;
 use super::candidate_run::{self, CandidateRunner};
+use super::history::add_history;
 use super::import_findings::submission_of;
+use super::in_place::{InPlaceRequest, add_in_place};
 use super::report::{AddReport, Finding};
+use super::select::is_selector;
 use super::submission::{Intake, Placed, Submission, read_source};
+use crate::in_place::TestIndex;
 use crate::model::candidate::{Candidate, Mark, Marking};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -17,23 +22,29 @@ use crate::model::problem::{collect_errors, problem};
 use crate::model::record::CommitId;
 use crate::os::file;
 use crate::project::tree::Tree;
-use crate::runner::{Job, causes};
+use crate::runner::{Job, KeptRun, causes};
 use crate::store::{DIR, findings};
 use crate::workspace::Workspace;
 
-/// Copy test files into the inbox, and run each 3 times to see if it shows a bug
-#[derive(clap::Args)]
+/// Find the tests of this change, or take those named, and run them to see which show a bug
+#[derive(clap::Args, Default)]
 pub struct AddArgs {
-    /// Rust test files; a leading `//!` comment is the finding
-    #[arg(value_name = "FILE", required_unless_present_any = ["from_arnx", "findings"])]
+    /// A test, which stays in its file: NAME, FILE::NAME or FILE:LINE; or a standalone test file, which is copied
+    /// [default: the tests that this change adds or alters]
+    #[arg(value_name = "TEST")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     options: PlacementArgs,
-    /// Also run it on this commit, to tell a regression from an old bug or a fixed one
+    /// Also run it on this commit, to tell a regression from an old bug or a fixed one [default: for a test that
+    /// stays in its file, where the change starts]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// Remove the original once it is in the inbox
-    #[arg(long = "move")]
+    /// Find the regression tests of past fixes, in the last N commits [default: 200]
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "200")]
+    #[arg(conflicts_with_all = ["files", "base", "take", "findings", "from_arnx", "id", "with", "module"])]
+    history: Option<usize>,
+    /// Remove the original of a copied file once it is in the inbox
+    #[arg(long = "move", requires = "files")]
     take: bool,
     /// Add the findings in this JSON file, or `-` for standard input; `cargo keep schema findings` has the format
     #[arg(long, value_name = "FILE", conflicts_with_all = ["from_arnx", "id", "take", "module"])]
@@ -46,7 +57,7 @@ pub struct AddArgs {
 /// The options that say how one test is placed and built.
 #[derive(clap::Args, Clone, Default)]
 pub struct PlacementArgs {
-    /// The name to keep it under [default: the file's stem]
+    /// The name to keep it under [default: the test's name, or the file's stem]
     #[arg(long)]
     pub id: Option<Id>,
     /// The package to run it in [default: the one that holds it, or that it uses]
@@ -90,6 +101,43 @@ pub fn add(workspace: &Workspace<'_>, mut args: AddArgs) -> Result<AddReport> {
     }
     let features = args.options.features.iter().flat_map(|list| list.split([',', ' ']));
     args.options.features = features.filter(|name| !name.is_empty()).map(str::to_owned).collect();
+    if let Some(limit) = args.history {
+        return add_history(workspace, limit, &args.options);
+    }
+    let is_import = args.from_arnx || args.findings.is_some();
+    let mut selectors = Vec::new();
+    if !args.take && args.options.module.is_none() && !args.files.is_empty() {
+        let snapshot = workspace.working_tree()?;
+        let index = TestIndex::new(&snapshot);
+        let named =
+            args.files.extract_if(.., |typed| is_selector(&workspace.project, &index, typed));
+        selectors.extend(named.map(|typed| typed.to_string_lossy().into_owned()));
+    }
+    let request = InPlaceRequest {
+        selectors: &selectors,
+        options: &args.options,
+        base: args.base.as_deref(),
+        saves: true,
+    };
+    if args.files.is_empty() && !is_import {
+        return add_in_place(workspace, &request);
+    }
+    let mut report = add_files(workspace, &args)?;
+    if !selectors.is_empty() {
+        let in_place = add_in_place(workspace, &request)?;
+        report.findings.extend(in_place.findings);
+        report.already_kept.extend(in_place.already_kept);
+        report.hints.extend(in_place.hints);
+        report = AddReport {
+            base: in_place.base,
+            environment: report.environment.or(in_place.environment),
+            ..report
+        };
+    }
+    Ok(report)
+}
+
+fn add_files(workspace: &Workspace<'_>, args: &AddArgs) -> Result<AddReport> {
     let base = args.base.as_deref().map(|base| workspace.commit(base)).transpose()?;
     let sources = match args.from_arnx {
         true => arnx::sources(&workspace.project)?,
@@ -160,11 +208,22 @@ pub fn add_to_inbox(
         }
     }
     let origins: Vec<_> = submissions.iter().map(|new| &new.source.path).collect();
-    let run = runner.run(&mut candidates, options.base.as_ref(), &origins)?;
+    let run = runner.run_here(&mut candidates)?;
+    let base = options.base.clone().map(|base| workspace.snapshot(&Tree::Commit(base), config));
+    runner.run_on_past(&mut candidates, base.transpose()?.as_ref(), &origins)?;
+    save_candidates(workspace, &mut candidates, options.are_accepted_elsewhere)?;
+    report_run(&runner, candidates, run, report)
+}
 
+/// Puts candidates in the inbox, each with any mark that its text has had before.
+pub(super) fn save_candidates(
+    workspace: &Workspace<'_>,
+    candidates: &mut [Candidate],
+    are_accepted_elsewhere: bool,
+) -> Result<()> {
     let store = workspace.lock()?;
     let decisions = store.settled()?;
-    for candidate in &mut candidates {
+    for candidate in candidates {
         let sha256 = Digest::of(&candidate.test_files.test);
         let of = candidate.digest();
         // The version that is replaced may be the only copy, so the ledger keeps it.
@@ -174,23 +233,30 @@ pub fn add_to_inbox(
         let decided = decisions.decisions.iter().find(|decision| decision.sha256 == sha256);
         let mark = decided.map(|decision| (decision.mark, decision.note.clone()));
         // Someone accepted an imported test already, and its bug is most likely fixed.
-        let mark = mark.or(options.are_accepted_elsewhere.then(|| (Mark::Real, String::new())));
+        let mark = mark.or(are_accepted_elsewhere.then(|| (Mark::Real, String::new())));
         candidate.marking = unchanged.or(mark.map(|(mark, note)| Marking { of, mark, note }));
         store.save_candidate(candidate)?;
     }
-    if let Some(run) = run {
-        let jobs: Vec<Job> = candidates.iter().map(candidate_run::job).collect();
-        report.hints.extend(causes::hints_for_run(&workspace.project, snapshot, &run, &jobs)?);
-        for (candidate, result) in candidates.into_iter().zip(run.files) {
-            report.hints.extend(candidate_run::unpinned_hint(snapshot, &candidate, &result));
-            report.findings.push(Finding::new(
-                candidate,
-                Some(result),
-                &snapshot.layout,
-                &decisions,
-            ));
-        }
-        report.environment = Some(run.environment);
+    Ok(())
+}
+
+/// Adds the candidates, and the hints from their run, to `report`.
+pub(super) fn report_run(
+    CandidateRunner { workspace, snapshot, .. }: &CandidateRunner<'_>,
+    candidates: Vec<Candidate>,
+    run: Option<KeptRun>,
+    mut report: AddReport,
+) -> Result<AddReport> {
+    let Some(mut run) = run else { return Ok(report) };
+    let ids = BTreeSet::from_iter(candidates.iter().map(|candidate| &candidate.id));
+    run.files.retain(|result| ids.contains(&result.id));
+    let decisions = workspace.store.settled()?;
+    let jobs: Vec<Job> = candidates.iter().map(candidate_run::job).collect();
+    report.hints.extend(causes::hints_for_run(&workspace.project, snapshot, &run, &jobs)?);
+    for (candidate, result) in candidates.into_iter().zip(run.files) {
+        report.hints.extend(candidate_run::unpinned_hint(snapshot, &candidate, &result));
+        report.findings.push(Finding::new(candidate, Some(result), &snapshot.layout, &decisions));
     }
+    report.environment = Some(run.environment);
     Ok(report)
 }

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use crate::in_place::TestIndex;
 use crate::model::candidate::{Candidate, CandidateStatus, OnBase, TRIAL_RUNS, Trial};
 use crate::model::path::RepoPath;
 use crate::model::pin::StoreArea;
 use crate::model::record::{CommitId, Witness};
 use crate::model::test::{Failure, FileResult};
 use crate::project::tree::{FileEdits, Snapshot, Tree};
+use crate::prove::OldCodeRunner;
 use crate::runner::{Job, KeptRun, Purpose, Runner};
 use crate::store::config::Config;
 use crate::support::{SupportCollector, pin_files_read};
@@ -32,100 +34,100 @@ pub struct CandidateRunner<'a> {
 }
 
 impl CandidateRunner<'_> {
-    /// Gives each candidate its trial. `origins` are the files that they were read from.
-    pub fn run(
-        &self,
-        candidates: &mut [Candidate],
-        base: Option<&CommitId>,
-        origins: &[&RepoPath],
-    ) -> Result<Option<KeptRun>> {
+    /// Gives each candidate a trial of the working tree. [`Self::run_on_past`] completes it.
+    pub fn run_here(&self, candidates: &mut [Candidate]) -> Result<Option<KeptRun>> {
         if candidates.is_empty() {
             return Ok(None);
         }
-        let run = self.run_in(self.snapshot, candidates.iter(), TRIAL_RUNS)?;
-        let mut trials = Vec::new();
+        let Self { workspace, runner, snapshot, config } = self;
+        let jobs = Vec::from_iter(candidates.iter().map(job));
+        let run =
+            workspace.run_tests(runner, snapshot, config, &jobs, Purpose::Trial(TRIAL_RUNS))?;
         for (candidate, result) in candidates.iter_mut().zip(&run.files) {
             let Candidate { placement, test_files, .. } = candidate;
-            let writable = pin_files_read(self.snapshot, placement, test_files, result)?;
+            let writable = pin_files_read(snapshot, placement, test_files, result)?;
             let status = CandidateStatus::of(result);
             let (tests, failures) = match result.not_run_reason() {
                 Some(reason) => (Vec::new(), vec![reason.failure()]),
                 None => (result.names(), result.failures()),
             };
             let of = candidate.digest();
-            trials.push(Trial { of, status, base: None, tests, failures, writable, witness: None });
-        }
-        if let Some(base) = base {
-            let has_run = |trial: &Trial| !trial.tests.is_empty();
-            for (trial, there) in self.run_on_commit(base, candidates, &mut trials, has_run)? {
-                trial.base = Some(compare(trial.status, &there));
-                if trial.base == Some(OnBase::Fixed) {
-                    trial.witness = Some(witness(base, &there));
-                }
-            }
-        }
-        if trials.iter().any(lacks_witness) {
-            let uncommitted = self.uncommitted(candidates, origins)?;
-            self.find_witnesses(candidates, &mut trials, &uncommitted)?;
-        }
-        for (candidate, trial) in candidates.iter_mut().zip(trials) {
-            self.workspace.ledger.add_trial(&trial)?;
-            candidate.trial = Some(trial);
+            candidate.trial =
+                Some(Trial { of, status, base: None, tests, failures, writable, witness: None });
         }
         Ok(Some(run))
     }
 
-    fn run_in<'c>(
+    /// Runs the candidates on `base`, and finds their witnesses. `origins` are the files that they were copied from.
+    pub fn run_on_past(
         &self,
-        snapshot: &Snapshot,
-        candidates: impl IntoIterator<Item = &'c Candidate>,
-        times: usize,
-    ) -> Result<KeptRun> {
-        let jobs: Vec<Job> = candidates.into_iter().map(job).collect();
-        self.workspace.run_tests(&self.runner, snapshot, self.config, &jobs, Purpose::Trial(times))
+        candidates: &mut [Candidate],
+        base: Option<&Snapshot>,
+        origins: &[&RepoPath],
+    ) -> Result<()> {
+        if let Some(base) = base {
+            let merge_base = self.workspace.trunk()?.merge_base;
+            for (trial, there) in self.run_on(base, candidates, |trial| !trial.tests.is_empty())? {
+                trial.base = Some(compare(trial.status, &there));
+                let is_best_witness =
+                    base.head == merge_base && fail_alike(&trial.failures, &there.failures());
+                if trial.base == Some(OnBase::Fixed) || lacks_witness(trial) && is_best_witness {
+                    trial.witness = Some(witness(base, &there));
+                }
+            }
+        }
+        if trials(candidates).any(|trial| lacks_witness(trial)) {
+            let uncommitted = self.uncommitted(candidates, origins)?;
+            self.find_witnesses(
+                candidates,
+                &uncommitted,
+                base.and_then(|base| base.head.as_ref()),
+            )?;
+        }
+        trials(candidates).try_for_each(|trial| self.workspace.ledger.add_trial(trial))
     }
 
-    /// Runs the candidates whose trials are `wanted` on `commit`, and pairs those trials with the results.
-    fn run_on_commit<'t>(
+    /// Runs the candidates whose trials are `wanted` on `old`, and pairs those trials with the results.
+    fn run_on<'t>(
         &self,
-        commit: &CommitId,
-        candidates: &[Candidate],
-        trials: &'t mut [Trial],
+        old: &Snapshot,
+        candidates: &'t mut [Candidate],
         wanted: fn(&Trial) -> bool,
     ) -> Result<Vec<(&'t mut Trial, FileResult)>> {
-        let (chosen, trials): (Vec<_>, Vec<_>) =
-            candidates.iter().zip(trials).filter(|(_, trial)| wanted(trial)).unzip();
-        if chosen.is_empty() {
-            return Ok(Vec::new());
-        }
-        let snapshot = self.workspace.snapshot(&Tree::Commit(commit.clone()), self.config)?;
-        Ok(trials.into_iter().zip(self.run_in(&snapshot, chosen, 1)?.files).collect())
+        let Self { workspace, runner, snapshot, config } = self;
+        let chosen = candidates.iter_mut().filter(|it| it.trial.as_ref().is_some_and(wanted));
+        let (jobs, trials): (Vec<_>, Vec<_>) =
+            chosen.filter_map(|it| Some((job(it), it.trial.as_mut()?))).unzip();
+        let runner = OldCodeRunner { workspace, runner, config, today: &TestIndex::new(snapshot) };
+        Ok(trials.into_iter().zip(runner.run(old, &jobs)?).collect())
     }
 
     /// A commit of the trunk is the best witness, since a branch's commits get squashed. Then comes any
     /// commit, and then the working tree, whose uncommitted files go into the ledger.
     fn find_witnesses(
         &self,
-        candidates: &[Candidate],
-        trials: &mut [Trial],
+        candidates: &mut [Candidate],
         uncommitted: &[RepoPath],
+        base: Option<&CommitId>,
     ) -> Result<()> {
-        let Self { workspace, snapshot, .. } = self;
+        let Self { workspace, snapshot, config, .. } = self;
         let head = &snapshot.head;
-        let mut commits =
-            Vec::from_iter(workspace.trunk()?.merge_base.into_iter().chain(head.clone()));
+        let merge_base = workspace.trunk()?.merge_base;
+        let tried = merge_base.clone().filter(|commit| Some(commit) == base);
+        let mut commits = Vec::from_iter(merge_base.into_iter().chain(head.clone()));
+        commits.retain(|commit| Some(commit) != tried.as_ref());
         commits.dedup();
         commits.retain(|commit| !uncommitted.is_empty() || Some(commit) != head.as_ref());
-        for commit in &commits {
-            // An old commit that cannot be run, say for a toolchain that is gone, is just no witness.
-            let results = self.run_on_commit(commit, candidates, trials, lacks_witness);
-            for (trial, there) in results.unwrap_or_default() {
+        // An old commit that cannot be run, say for a toolchain that is gone, is just no witness.
+        for old in commits.into_iter().flat_map(|it| workspace.snapshot(&Tree::Commit(it), config))
+        {
+            for (trial, there) in self.run_on(&old, candidates, lacks_witness).unwrap_or_default() {
                 if fail_alike(&trial.failures, &there.failures()) {
-                    trial.witness = Some(witness(commit, &there));
+                    trial.witness = Some(witness(&old, &there));
                 }
             }
         }
-        if !trials.iter().any(lacks_witness) {
+        if !trials(candidates).any(|trial| lacks_witness(trial)) {
             return Ok(());
         }
         let mut changes = FileEdits::new();
@@ -140,7 +142,7 @@ impl CandidateRunner<'_> {
         }
         let patch = patches::store(&changes, &workspace.ledger.blobs())?;
         let key = (!patch.is_empty()).then(|| workspace.ledger.add_patch(&patch)).transpose()?;
-        for trial in trials.iter_mut().filter(|trial| lacks_witness(trial)) {
+        for trial in trials(candidates).filter(|trial| lacks_witness(trial)) {
             let failures = trial.failures.clone();
             trial.witness = Some(Witness { commit: head.clone(), changes: key.clone(), failures });
         }
@@ -160,7 +162,10 @@ impl CandidateRunner<'_> {
         let mut own = BTreeSet::new();
         for Candidate { placement, test_files, .. } in candidates {
             let dir = snapshot.layout.dir_of(&placement.package);
-            let files = test_files.support.keys().chain([&placement.path]);
+            let files = test_files
+                .support
+                .keys()
+                .chain(placement.in_place.is_none().then_some(&placement.path));
             own.extend(files.map(|path| path.under(&dir)));
         }
         let mut paths = snapshot.differences(&workspace.snapshot(&Tree::Commit(head), config)?);
@@ -175,8 +180,12 @@ fn lacks_witness(trial: &Trial) -> bool {
     trial.status == CandidateStatus::Confirmed && trial.witness.is_none()
 }
 
-fn witness(commit: &CommitId, result: &FileResult) -> Witness {
-    Witness { commit: Some(commit.clone()), changes: None, failures: result.failures() }
+fn trials(candidates: &mut [Candidate]) -> impl Iterator<Item = &mut Trial> {
+    candidates.iter_mut().filter_map(|candidate| candidate.trial.as_mut())
+}
+
+fn witness(tree: &Snapshot, result: &FileResult) -> Witness {
+    Witness { commit: tree.head.clone(), changes: None, failures: result.failures() }
 }
 
 /// Names the files that a candidate's trial read, and that are not pinned with it.
@@ -187,7 +196,7 @@ pub fn unpinned_hint(
 ) -> Option<String> {
     const MOST_NAMED: usize = 8;
     let collector = SupportCollector::in_tree(snapshot, &candidate.placement)?;
-    let mut unpinned = collector.unpinned(&candidate.test_files, &result.read);
+    let mut unpinned = collector.unpinned(&candidate.test_files, &collector.own_reads(result));
     let more = unpinned.split_off(MOST_NAMED.min(unpinned.len())).len();
     let more = if more > 0 { format!(" and {more} more") } else { String::new() };
     let hint = format!(

@@ -4,14 +4,19 @@ mod accept;
 mod add;
 mod arnx;
 mod candidate_run;
+mod change;
+mod history;
 mod import_findings;
+mod in_place;
 pub mod report;
+mod select;
 mod submission;
 mod terminal;
 mod triage;
 
 use anyhow::Result;
 
+use crate::in_place::TestIndex;
 use crate::model::candidate::{Candidate, Mark};
 use crate::model::pin::{StoreArea, TestFileRef};
 use crate::project::source;
@@ -20,11 +25,14 @@ use crate::workspace::Workspace;
 pub use accept::accept;
 pub use add::{AddArgs, AddOptions, PlacementArgs, add, add_to_inbox};
 use candidate_run::CandidateRunner;
+use change::Base;
 pub use import_findings::submit;
+use in_place::Freshness;
+pub use in_place::{count_keepable, try_change};
 use report::{Finding, InboxReport};
 use submission::{Intake, Placed, read_source};
 pub use submission::{Submission, TestSource};
-pub use terminal::{describe_mark, show_finding};
+pub use terminal::{describe_mark, describe_trial, show_finding};
 pub use triage::{TriageArgs, triage};
 
 /// Lists every candidate, each with a trial that this machine made of its present bytes. Files that were
@@ -35,13 +43,38 @@ fn list(workspace: &Workspace<'_>) -> Result<InboxReport> {
     if inbox.candidates.is_empty() && inbox.dropped.is_empty() {
         return Ok(report);
     }
-    let all_tried = inbox.candidates.iter().all(|candidate| is_tried(workspace, candidate));
-    let runner =
-        (!inbox.dropped.is_empty() || !all_tried).then(|| workspace.runner()).transpose()?;
     let config = &workspace.config()?;
     let snapshot = &workspace.snapshot(&Tree::Working, config)?;
-    if let Some(runner) = runner {
-        report.refused = run_untried(&CandidateRunner { workspace, runner, config, snapshot })?;
+    let index = TestIndex::new(snapshot);
+    let mut all_tried = inbox.dropped.is_empty();
+    for mut candidate in inbox.candidates {
+        let old_files = candidate.test_files.clone();
+        let freshness = in_place::refresh(workspace, &index, &mut candidate)?;
+        if freshness != Freshness::Current {
+            workspace.ledger.add_test_files(&old_files)?;
+        }
+        match freshness {
+            Freshness::Current => {}
+            Freshness::Updated => workspace.lock()?.save_candidate(&candidate)?,
+            Freshness::Gone => {
+                workspace.lock()?.remove_candidate(&candidate.id)?;
+                report.refused.push(format!(
+                    "`{}` is no longer in {}",
+                    candidate.name(),
+                    candidate.placement.path
+                ));
+            }
+        }
+        all_tried &= is_tried(workspace, &candidate);
+    }
+    if !all_tried {
+        let runner = workspace.runner()?;
+        report.refused.extend(run_untried(&CandidateRunner {
+            workspace,
+            runner,
+            config,
+            snapshot,
+        })?);
     }
     let decisions = workspace.store.settled()?;
     let candidates = workspace.lock()?.inbox()?.candidates;
@@ -91,7 +124,15 @@ fn run_untried(runner: &CandidateRunner<'_>) -> Result<Vec<String>> {
         // A mark that came with someone else's trial is their word, not this person's.
         candidate.marking.take_if(|marking| marking.mark == Mark::Real);
     }
-    runner.run(&mut untried, None, &[])?;
+    runner.run_here(&mut untried)?;
+    untried.sort_by_key(|candidate| candidate.placement.in_place.is_some());
+    let copies = untried.partition_point(|candidate| candidate.placement.in_place.is_none());
+    let (copied, in_place) = untried.split_at_mut(copies);
+    runner.run_on_past(copied, None, &[])?;
+    if !in_place.is_empty() {
+        let base = Base::find(workspace, runner.config, runner.snapshot, None)?;
+        runner.run_on_past(in_place, base.as_ref().map(|base| &base.snapshot), &[])?;
+    }
     let store = workspace.lock()?;
     untried.iter().try_for_each(|candidate| store.save_candidate(candidate))?;
     moved.iter().try_for_each(|path| store.remove(path))?;

@@ -7,6 +7,7 @@ use crate::lints::hints::{self, TestHint};
 use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase};
 use crate::model::id::Id;
 use crate::model::outcome::{Environment, SandboxKind};
+use crate::model::path::WorkspacePath;
 use crate::model::report::Dispute;
 use crate::model::test::{Failure, FileResult, Status};
 use crate::project::cargo::layout::Layout;
@@ -16,6 +17,8 @@ use crate::ui::json::DisputeJson;
 /// A candidate, with what a person needs in order to judge it.
 pub struct Finding {
     pub candidate: Candidate,
+    /// The project's file that it is in, or the place at which a copied file is built.
+    pub path: WorkspacePath,
     pub hints: Vec<TestHint>,
     /// The result of the run that has just been made, which says more than the inbox keeps.
     pub result: Option<FileResult>,
@@ -32,8 +35,17 @@ impl Finding {
     ) -> Self {
         let crates =
             layout.members().filter_map(|package| Some(package.lib.as_ref()?.name.clone()));
-        let hints = hints::hints(&candidate.test_files.source(), &Vec::from_iter(crates));
-        Self { answer: decisions.answer_to(&candidate), candidate, hints, result }
+        let Candidate { placement, test_files, .. } = &candidate;
+        // The hints judge a whole file, with its imports and helpers.
+        let hints = match placement.in_place {
+            None => hints::hints(&test_files.source(), &Vec::from_iter(crates)),
+            Some(_) => Vec::new(),
+        };
+        let path = placement
+            .path
+            .under(&layout.dir_of(&placement.package))
+            .in_workspace(&layout.workspace);
+        Self { answer: decisions.answer_to(&candidate), candidate, path, hints, result }
     }
 }
 
@@ -54,6 +66,12 @@ pub struct AddReport {
     #[schemars(with = "Option<SandboxKind>")]
     pub environment: Option<Environment>,
     pub hints: Vec<String>,
+    /// The name of the code that the tests in place were also run on.
+    #[serde(skip)]
+    pub base: Option<String>,
+    /// Whether the candidates were only tried, and are not in the inbox.
+    #[serde(skip)]
+    pub is_dry_run: bool,
 }
 
 fn sandbox_kind<S: Serializer>(ran: &Option<Environment>, to: S) -> Result<S::Ok, S::Error> {
@@ -110,6 +128,8 @@ pub struct AcceptReport {
 #[derive(Serialize, JsonSchema)]
 pub struct WaitingJson<'a> {
     id: &'a Id,
+    name: String,
+    path: &'a str,
     status: Option<CandidateStatus>,
     base: Option<OnBase>,
     finding: &'a str,
@@ -131,11 +151,7 @@ impl<'a> WaitingJson<'a> {
             line: hint.line,
             message: &hint.message,
         };
-        let hints = finding.hints.iter().map(hint).collect();
-        Self { hints, answer: finding.answer.as_deref(), ..Self::new(&finding.candidate) }
-    }
-
-    pub fn new(candidate: &'a Candidate) -> Self {
+        let candidate = &finding.candidate;
         let trial = candidate.trial.as_ref();
         let failure = |Failure { test, status, message, .. }: &'a Failure| FailureJson {
             name: test,
@@ -144,6 +160,8 @@ impl<'a> WaitingJson<'a> {
         };
         Self {
             id: &candidate.id,
+            name: candidate.name(),
+            path: &finding.path,
             status: trial.map(|trial| trial.status),
             base: trial.and_then(|trial| trial.base),
             finding: &candidate.finding,
@@ -153,9 +171,9 @@ impl<'a> WaitingJson<'a> {
             note: candidate.note(),
             files: candidate.test_files.files().map(|file| file.path.as_str()).collect(),
             failures: trial.iter().flat_map(|trial| &trial.failures).map(failure).collect(),
-            hints: Vec::new(),
+            hints: finding.hints.iter().map(hint).collect(),
             question: candidate.question(),
-            answer: None,
+            answer: finding.answer.as_deref(),
         }
     }
 }

@@ -20,6 +20,7 @@ use crate::project::source::{self, Tokens};
 use crate::project::tree::Snapshot;
 use crate::store::{DIR, LARGEST_FILE, too_large};
 use crate::support::{SupportCollector, product_copies};
+use crate::trust::Kept;
 use crate::workspace::Workspace;
 
 /// A test's text, and where it was found.
@@ -63,7 +64,9 @@ pub struct Intake<'a> {
     /// The newest record of each kept or retired test.
     kept: BTreeMap<Id, Record>,
     /// The candidates in the inbox, which a newer version may replace.
-    waiting: Vec<Candidate>,
+    pub waiting: Vec<Candidate>,
+    /// The kept tests that are as they were accepted.
+    pub intact: BTreeMap<Id, Kept>,
     /// The ids that this command has given out, or must leave alone.
     pub reserved: Vec<Id>,
 }
@@ -71,10 +74,18 @@ pub struct Intake<'a> {
 impl<'a> Intake<'a> {
     pub fn new(workspace: &'a Workspace<'a>, snapshot: &'a Snapshot) -> Result<Self> {
         let store = workspace.lock()?;
-        let tests = workspace.audit(&store)?.restored.tests.into_iter();
+        let audit = workspace.audit(&store)?;
+        let tests = audit.restored.tests.into_iter();
         let kept = tests.filter_map(|(id, entry)| Some((id, entry.heads().pop()?.clone())));
         let waiting = store.inbox()?.candidates;
-        Ok(Self { workspace, snapshot, kept: kept.collect(), waiting, reserved: Vec::new() })
+        Ok(Self {
+            workspace,
+            snapshot,
+            kept: kept.collect(),
+            waiting,
+            intact: audit.kept,
+            reserved: Vec::new(),
+        })
     }
 
     pub fn place(&mut self, submission: &Submission) -> Result<Placed> {
@@ -136,11 +147,21 @@ impl<'a> Intake<'a> {
         })))
     }
 
-    /// A candidate gives up its id to a file that names that id, or that goes in the same place.
-    fn is_free(&self, id: &Id, new: &BuildLocation, is_named: bool) -> bool {
+    /// Whether a copy of the project's `file` is kept, or in the inbox.
+    pub fn has_copy_of(&self, file: &RepoPath) -> bool {
+        let kept = self.kept.values().map(|head| &head.pin().placement);
+        let mut copies = kept
+            .chain(self.waiting.iter().map(|it| &it.placement))
+            .filter(|it| it.in_place.is_none());
+        copies.any(|copy| copy.path.under(&self.snapshot.layout.dir_of(&copy.package)) == *file)
+    }
+
+    /// A candidate gives up its id to a test that names that id, or that goes in the same place.
+    pub fn is_free(&self, id: &Id, new: &BuildLocation, is_named: bool) -> bool {
         let is_replaced = |old: &Candidate| {
-            let BuildLocation { package, path, .. } = &old.placement;
-            old.id == *id && (is_named || *package == new.package && *path == new.path)
+            let [old_place, new_place] = [&old.placement, new]
+                .map(|it| (&it.package, &it.path, it.in_place.as_ref().map(|test| &test.name)));
+            old.id == *id && (is_named || old_place == new_place)
         };
         let staying = self.waiting.iter().filter(|old| !is_replaced(old));
         let mut used = staying.map(|old| &old.id).chain(self.kept.keys()).chain(&self.reserved);
@@ -247,6 +268,7 @@ impl<'a> Intake<'a> {
             module: module.map(relative).transpose()?,
             features: features.into_iter().cloned().collect(),
             platform: options.platform.clone(),
+            in_place: None,
         })
     }
 }

@@ -6,7 +6,7 @@ use super::report::{
     AcceptReport, AddReport, DroppedFile, Finding, InboxJson, InboxReport, LeftInInbox,
     ReviewReport, WaitingJson,
 };
-use crate::model::candidate::{Candidate, CandidateStatus, Mark, TRIAL_RUNS};
+use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase, TRIAL_RUNS};
 use crate::model::problem::count;
 use crate::model::test::Failure;
 use crate::ui::failures::explain_failure;
@@ -29,7 +29,35 @@ fn failures(candidate: &Candidate) -> &[Failure] {
     candidate.trial.as_ref().map_or(&[], |trial| &trial.failures)
 }
 
-fn show_status(candidate: &Candidate, terminal: &Terminal) {
+fn show_status(candidate: &Candidate, base: Option<&str>, terminal: &Terminal) {
+    let (verb, tone, meaning) = describe_trial(candidate, base);
+    terminal.status(verb, tone, format!("{} {meaning}", candidate.name()));
+}
+
+/// Gives the verb for a candidate's result, and the words that follow its name. `base` names the older code.
+pub fn describe_trial(candidate: &Candidate, base: Option<&str>) -> (&'static str, Tone, String) {
+    let on_base = candidate.trial.as_ref().and_then(|trial| trial.base);
+    let base = base.unwrap_or("the base");
+    match on_base.filter(|_| status(candidate) == Some(CandidateStatus::Passes)) {
+        Some(OnBase::Fixed) => {
+            return ("Catches", Tone::Good, format!("fails on {base}, passes here"));
+        }
+        Some(OnBase::Passes) => {
+            return (
+                "Passes",
+                Tone::Warning,
+                format!("passes on {base} too, so it does not guard this fix"),
+            );
+        }
+        Some(OnBase::NewCode) => {
+            return (
+                "New code",
+                Tone::Neutral,
+                format!("passes here, and does not build on {base}"),
+            );
+        }
+        _ => {}
+    }
     let always = format!("failed {TRIAL_RUNS} times out of {TRIAL_RUNS}");
     let sometimes = format!("failed in some of {TRIAL_RUNS} runs, but not in all");
     let (verb, tone, meaning) = match status(candidate) {
@@ -42,9 +70,7 @@ fn show_status(candidate: &Candidate, terminal: &Terminal) {
         }
         None => ("Untried", Tone::Neutral, "has not been run as it is now"),
     };
-    let base = candidate.trial.as_ref().and_then(|trial| trial.base);
-    let base = prefixed("; ", base.map_or("", |base| base.description()));
-    terminal.status(verb, tone, format!("{} {meaning}{base}", candidate.id));
+    (verb, tone, meaning.to_owned() + &prefixed("; ", on_base.map_or("", OnBase::description)))
 }
 
 pub fn show_warnings(inbox: &InboxReport, terminal: &Terminal) {
@@ -61,9 +87,14 @@ pub fn describe_mark(candidate: &Candidate) -> String {
 }
 
 /// Shows all that a person needs in order to mark a candidate.
-pub fn show_finding(Finding { candidate, hints, answer, .. }: &Finding, terminal: &Terminal) {
-    show_status(candidate, terminal);
+pub fn show_finding(Finding { candidate, path, hints, answer, .. }: &Finding, terminal: &Terminal) {
+    show_status(candidate, None, terminal);
+    let is_in_place = candidate.placement.in_place.is_some();
+    if is_in_place {
+        terminal.neutral("In", format!("{path}, with the id {}", candidate.id));
+    }
     terminal.detail(match candidate.finding.as_str() {
+        "" if is_in_place => "(it has no `///` comment that says what it is about)",
         "" => "(it has no `//!` comment that says what it is about)",
         finding => finding,
     });
@@ -78,6 +109,12 @@ pub fn show_finding(Finding { candidate, hints, answer, .. }: &Finding, terminal
             .neutral("Finding", format!("{}: {}", candidate.id, first_line(&candidate.finding)));
     }
     show_support(candidate, terminal);
+    let witness = candidate.trial.as_ref().and_then(|trial| trial.witness.as_ref());
+    let on_base =
+        witness.filter(|_| failures(candidate).is_empty()).map(|witness| &witness.failures);
+    for Failure { test, message, .. } in on_base.into_iter().flatten() {
+        terminal.neutral("On the bug", format!("{test}: {message}"));
+    }
     for Failure { test, status, message, line } in failures(candidate) {
         let line = line.map(|line| format!(", whose last check to be reached is on line {line}"));
         let fact = format!("{test}{}\n{message}", line.unwrap_or_default());
@@ -103,10 +140,19 @@ impl Report for AddReport {
         for id in &self.already_kept {
             terminal.neutral("Unchanged", format!("{id} is kept already"));
         }
-        let Some(environment) = &self.environment else { return };
+        let Some(environment) = self.environment.as_ref().filter(|_| !self.findings.is_empty())
+        else {
+            if let Some(base) = self.base.as_ref().filter(|_| self.already_kept.is_empty()) {
+                terminal
+                    .neutral("Nothing", format!("was found to keep, in comparison with {base}"));
+                terminal
+                    .help("`cargo keep add NAME` takes any test, and `--base REV` another base");
+            }
+            return self.hints.iter().for_each(|hint| terminal.help(hint));
+        };
         terminal.good("Ran", format!("{} {environment}", count(self.findings.len(), "candidate")));
         for Finding { candidate, result, .. } in &self.findings {
-            show_status(candidate, terminal);
+            show_status(candidate, self.base.as_deref(), terminal);
             let mut tests = result.iter().flat_map(|result| &result.tests);
             if let Some(result) = tests.find(|result| result.status.is_red()) {
                 explain_failure(result, terminal);
@@ -118,9 +164,18 @@ impl Report for AddReport {
         }
         self.hints.iter().for_each(|hint| terminal.help(hint));
         let candidates = || self.findings.iter().map(|finding| &finding.candidate);
+        if self.is_dry_run {
+            if candidates().any(|candidate| candidate.mark().is_some()) {
+                terminal.help("to keep the tests that catch a bug: `cargo keep add`, then `cargo keep accept`");
+            }
+            return;
+        }
         let with = |wanted| candidates().filter(move |candidate| status(candidate) == Some(wanted));
         let advise = |wanted, help| {
-            let unmarked = with(wanted).filter(|candidate| candidate.mark().is_none());
+            // Most tests of a change are not about a bug, and need no advice.
+            let is_copy = |candidate: &Candidate| candidate.placement.in_place.is_none();
+            let unmarked = with(wanted)
+                .filter(|it| it.mark().is_none() && (is_copy(it) || self.findings.len() == 1));
             let ids: Vec<&str> = unmarked.map(|candidate| candidate.id.as_str()).collect();
             if !ids.is_empty() {
                 terminal.help(format!("{}: {help}", ids.join(", ")));
@@ -170,11 +225,15 @@ impl Report for InboxReport {
     fn show(&self, terminal: &Terminal) {
         show_warnings(self, terminal);
         if self.findings.is_empty() {
-            let fact = "no candidate is in the inbox; `cargo keep add FILE` brings one";
+            let fact =
+                "no candidate is in the inbox; `cargo keep add` finds the tests of this change";
             return terminal.neutral("Empty", fact);
         }
         for Finding { candidate, hints, answer, .. } in &self.findings {
-            show_status(candidate, terminal);
+            show_status(candidate, None, terminal);
+            if candidate.name() != candidate.id.as_str() {
+                terminal.detail(format!("id: {}", candidate.id));
+            }
             terminal.detail(first_line(&candidate.finding));
             for Failure { test, message, .. } in failures(candidate) {
                 terminal.detail(format!("{test}: {message}").trim_start_matches(": "));
@@ -227,7 +286,7 @@ impl Report for AcceptReport {
         if self.kept.is_empty() && self.decided.is_empty() && self.followed_up.is_none() {
             terminal.neutral("Unchanged", "no candidate is ready to accept");
             terminal.help(if self.waiting.is_empty() {
-                "`cargo keep add FILE` brings one"
+                "`cargo keep add` finds the tests of this change"
             } else {
                 "`cargo keep triage` marks them"
             });

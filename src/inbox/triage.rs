@@ -3,12 +3,12 @@
 use anyhow::{Context, Result};
 use strum::VariantArray;
 
-use super::objection;
 use super::report::{Finding, InboxReport};
 use super::terminal::{show_finding, show_warnings};
+use super::{AddArgs, objection};
 use crate::model::candidate::{Answer, Candidate, Mark, Marking};
 use crate::model::id::Id;
-use crate::model::problem::problem;
+use crate::model::problem::{count, problem};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::ui::ask;
 use crate::ui::terminal::Terminal;
@@ -66,6 +66,10 @@ pub fn triage(invocation: &Invocation, args: &TriageArgs) -> Reply {
     let workspace = &invocation.workspace()?;
     let disputes = workspace.disputes(&workspace.lock()?)?;
     let mut inbox = InboxReport { disputes, ..super::list(workspace)? };
+    let is_plain = args.ids.is_empty() && args.mark.is_empty() && args.answer.is_empty();
+    if is_plain && inbox.findings.is_empty() && invocation.terminal.is_interactive() {
+        inbox.findings = offer_to_find(workspace, invocation.terminal)?;
+    }
     let findings = &inbox.findings;
     if !args.mark.is_empty() || !args.answer.is_empty() {
         return reply(mark_all(workspace, args, findings)?);
@@ -86,6 +90,17 @@ pub fn triage(invocation: &Invocation, args: &TriageArgs) -> Reply {
     let ids: Vec<Id> = chosen.iter().map(|finding| finding.candidate.id.clone()).collect();
     inbox.findings.retain(|finding| ids.is_empty() || ids.contains(&finding.candidate.id));
     reply(inbox)
+}
+
+/// Asks whether to run the tests that the change has and nobody has looked at, and gives them as `add` does.
+fn offer_to_find(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Vec<Finding>> {
+    let tests = super::count_keepable(workspace)?;
+    let question =
+        format!("This change has {} that could be kept. Run them?", count(tests, "test"));
+    if tests == 0 || !ask::confirm(terminal, &question)? {
+        return Ok(Vec::new());
+    }
+    Ok(super::add(workspace, AddArgs::default())?.findings)
 }
 
 fn mark_all(workspace: &Workspace<'_>, args: &TriageArgs, all: &[Finding]) -> Result<ActionLog> {

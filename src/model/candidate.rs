@@ -7,7 +7,7 @@ use strum::{IntoStaticStr, VariantArray};
 use super::digest::Digest;
 use super::id::Id;
 use super::path::PackagePath;
-use super::pin::{BuildLocation, TestFiles};
+use super::pin::{BuildLocation, TestFiles, TestForm};
 use super::record::{Author, Witness};
 use super::test::{Failure, FileResult, Status};
 
@@ -125,6 +125,22 @@ pub struct Candidate {
 impl Candidate {
     pub fn digest(&self) -> Digest {
         self.test_files.digest(&self.placement)
+    }
+
+    /// The name of a test in place, or the id of a copied file. A macro call goes by the test that it makes, or
+    /// by the first of them that showed a bug.
+    pub fn name(&self) -> String {
+        let Some(test) = &self.placement.in_place else { return self.id.to_string() };
+        let made =
+            self.trial.as_ref().filter(|_| test.form == TestForm::MacroCall).and_then(|trial| {
+                let failures =
+                    trial.witness.as_ref().map_or(&trial.failures, |witness| &witness.failures);
+                let failed =
+                    failures.iter().map(|failure| &failure.test).find(|name| !name.is_empty());
+                failed.or(trial.tests.first().filter(|_| trial.tests.len() == 1))
+            });
+        let module = test.name.strip_suffix(test.own_name()).unwrap_or_default();
+        made.map_or(test.name.clone(), |name| format!("{module}{name}"))
     }
 
     /// The chosen mark, else the default: real, for a test that was seen to show a bug.

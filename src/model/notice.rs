@@ -32,6 +32,8 @@ pub enum NoticeKind {
     TestWeakened,
     /// A kept test holds its own copy of the code that it is meant to guard.
     ProductPinned,
+    /// The helpers of a test that is kept in place have changed, and nothing shows that it still catches its bug.
+    SupportChanged,
 }
 
 /// The rule of a notice that says that a changed file could not be read, so the others say nothing of it.

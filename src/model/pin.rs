@@ -6,6 +6,7 @@ use super::digest::Digest;
 use super::id::Id;
 use super::mode::Mode;
 use super::path::{self, PackagePath, WorkspacePath};
+use super::record::CommitId;
 
 /// The place of a test in the copy of the project, and the way in which it is built there.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +22,51 @@ pub struct BuildLocation {
     pub features: Vec<String>,
     /// A `cfg(...)` expression or target triple, outside of which the test does not apply.
     pub platform: Option<String>,
+    /// The test's place in the project's own file at `path`. A copied file has none.
+    pub in_place: Option<InPlace>,
+}
+
+impl BuildLocation {
+    /// Whether the test is compiled as a part of the product, and so sees its private items.
+    pub fn is_in_product(&self) -> bool {
+        let is_inline = |test: &InPlace| {
+            test.form != TestForm::Doctest && !self.path.as_str().starts_with("tests/")
+        };
+        self.module.is_some() || self.in_place.as_ref().is_some_and(is_inline)
+    }
+}
+
+/// The way in which a test that is kept in place is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TestForm {
+    Function,
+    MacroCall,
+    Doctest,
+    /// The `main` of a target with `harness = false`.
+    Harness,
+}
+
+/// A test that stays in the project's own file, as it was when it was accepted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InPlace {
+    pub form: TestForm,
+    /// Its module path and name, such as `parser::tests::trailing_comma`.
+    pub name: String,
+    /// Each `cfg(...)` on it or around it, and each macro call around it.
+    pub conditions: Vec<String>,
+    /// The other tests that had the same text, as `path::name`. None of them is this test, moved.
+    pub twins: Vec<String>,
+    /// The pinned files that are part of the test, so that an edit to one is an edit to it.
+    pub fixtures: Vec<PackagePath>,
+    /// The commit that fixed its bug, if it was found in history.
+    pub fixed_by: Option<CommitId>,
+}
+
+impl InPlace {
+    /// Its name without its module path.
+    pub fn own_name(&self) -> &str {
+        self.name.rsplit("::").next().unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +123,10 @@ impl StoreArea {
 /// the mode in octal, a space and the path. Being pinned like the rest, it needs no field in a record.
 const MODES: &str = "__modes__";
 
+/// The directory of the support files that hold the helpers of a test that is kept in place. Each is one of the
+/// project's files with only the items that the test uses.
+const HELPERS: &str = "__helpers__/";
+
 /// A helper, fixture or snapshot as it is put into a tree.
 #[derive(Clone, Copy, PartialEq)]
 pub struct SupportFile<'a> {
@@ -130,9 +180,27 @@ impl TestFiles {
                 Some((path, Mode::from_bits(u32::from_str_radix(bits, 8).ok()?)?))
             })
             .collect();
-        self.support.iter().filter(|(path, _)| path.as_str() != MODES).map(move |(path, bytes)| {
-            let mode = modes.get(path.as_str()).copied().unwrap_or_else(|| usual_mode(path, bytes));
-            SupportFile { path, mode, bytes }
+        let is_placed = |path: &str| path != MODES && !path.starts_with(HELPERS);
+        self.support.iter().filter(move |(path, _)| is_placed(path.as_str())).map(
+            move |(path, bytes)| {
+                let mode =
+                    modes.get(path.as_str()).copied().unwrap_or_else(|| usual_mode(path, bytes));
+                SupportFile { path, mode, bytes }
+            },
+        )
+    }
+
+    /// Adds the helpers that a test kept in place has in the project's file at `path`.
+    pub fn insert_helpers(&mut self, path: &PackagePath, source: String) {
+        let stored = format!("{HELPERS}{path}").try_into().expect("both parts are plain");
+        self.support.insert(stored, source.into_bytes());
+    }
+
+    /// The project's files in which a test kept in place had helpers, each with the text of those.
+    pub fn helpers(&self) -> impl Iterator<Item = (PackagePath, &str)> {
+        self.support.iter().filter_map(|(path, bytes)| {
+            let path = path.as_str().strip_prefix(HELPERS)?.to_owned().try_into().ok()?;
+            Some((path, str::from_utf8(bytes).ok()?))
         })
     }
 

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use super::digest::Digest;
 use super::id::Id;
 use super::outcome::shorten;
 use super::path::{PackagePath, RepoPath, WorkspacePath};
@@ -267,6 +268,8 @@ pub struct FileResult {
     pub read: Vec<RepoPath>,
     /// The support files that were altered while it ran.
     pub altered: Vec<PackagePath>,
+    /// The digest of the project's helpers, if it ran with those because the accepted ones no longer build.
+    pub new_helpers: Option<Digest>,
 }
 
 impl FileResult {

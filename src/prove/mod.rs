@@ -1,6 +1,10 @@
 //! `cargo keep prove`: whether a test still fails on its bug.
 
-mod witness;
+mod bug;
+mod change;
+mod new_helpers;
+mod old_code;
+mod sources;
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -8,41 +12,61 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::check::{self, CheckArgs, CheckedFile};
-use crate::model::id::{Id, choose_all};
+use crate::in_place::TestIndex;
+use crate::model::id::Id;
 use crate::model::outcome::{Environment, Outcome, SandboxKind};
 use crate::model::record::FailsOnBug;
+use crate::project::tree::Tree;
 use crate::runner::Job;
 use crate::ui::terminal::Terminal;
-use crate::ui::{Report, fields};
-use crate::workspace::Workspace;
-pub use witness::{OnWitness, fails_on_bug, on_witnesses};
+use crate::ui::{Reply, Report, fields, reply};
+use crate::workspace::{Invocation, Workspace};
+pub use bug::{Subject, on_bugs};
+pub use new_helpers::confirm_new_helpers;
+pub use old_code::OldCodeRunner;
 
-/// Run kept tests on the code that had their bugs, to show that they would catch them again
+/// Put the bugs of kept tests back, to show that the tests would catch them again
 #[derive(clap::Args)]
 pub struct ProveArgs {
     /// The kept tests [default: all]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
+    /// Instead, show which tests of this change fail without it; this needs no set-up and writes nothing
+    #[arg(long, conflicts_with = "ids")]
+    change: bool,
+    /// The branch or commit that the change starts from [default: as for `add`]
+    #[arg(long, value_name = "REV", requires = "change")]
+    base: Option<String>,
 }
 
-pub fn prove(workspace: &Workspace<'_>, ProveArgs { ids }: &ProveArgs) -> Result<ProveReport> {
-    let args = CheckArgs { ids: ids.clone(), ..CheckArgs::default() };
+pub fn run(invocation: &Invocation, args: &ProveArgs) -> Reply {
+    match args.change {
+        true => reply(change::prove_change(invocation, args.base.as_deref())?),
+        false => reply(prove(&invocation.workspace()?, &args.ids)?),
+    }
+}
+
+fn prove(workspace: &Workspace<'_>, ids: &[String]) -> Result<ProveReport> {
+    let args = CheckArgs { ids: ids.to_vec(), ..CheckArgs::default() };
     let here = check::check(workspace, &args)?.require_pins()?;
     let audit = workspace.audit(&workspace.lock()?)?;
-    let chosen = choose_all(ids, audit.kept.keys(), "kept test")?;
-    let job = |id: &Id| {
-        let kept = &audit.kept[id];
-        let record = &kept.head.content;
-        (Job::kept(id, &record.pin, kept.test_files.clone()), record.witness.as_ref())
+    let subject = |CheckedFile { result, .. }: &CheckedFile| {
+        let kept = audit.kept.get(&result.id)?;
+        let accepted = Job::kept(&result.id, kept.pin(), kept.test_files.clone());
+        let job = Job { uses_project_helpers: result.new_helpers.is_some(), ..accepted.clone() };
+        let accepted = job.uses_project_helpers.then_some(accepted);
+        Some(Subject { job, record: &kept.head.content, accepted })
     };
-    let jobs = chosen.iter().map(job).collect();
-    let there = on_witnesses(workspace, &workspace.runner()?, &workspace.config()?, jobs)?;
+    let subjects = Vec::from_iter(here.files().iter().filter_map(subject));
+    let config = &workspace.config()?;
+    let runner = &workspace.runner()?;
+    let snapshot = workspace.snapshot(&Tree::Working, config)?;
+    let runner = OldCodeRunner { workspace, runner, config, today: &TestIndex::new(&snapshot) };
+    let mut outcomes = on_bugs(runner, &workspace.trunk()?, &subjects)?;
     let proof = |file: &CheckedFile| {
-        let id = &file.result.id;
-        let witness = audit.kept.get(id)?.head.content.witness.as_ref();
         Some(TestProof {
-            id: id.clone(),
-            fails_on_bug: fails_on_bug(witness, there.get(id)?),
+            id: file.result.id.clone(),
+            fails_on_bug: outcomes.remove(&file.result.id)?.verdict,
             is_green_here: !file.result.is_red(),
             deferred: file.deferred,
         })
@@ -77,13 +101,13 @@ impl Report for ProveReport {
             let here = if proof.is_green_here { "green here" } else { "red here" };
             match &proof.fails_on_bug {
                 FailsOnBug::Proven if proof.is_green_here => {
-                    terminal.good("Proven", format!("{id} is red on its witness and green here"))
+                    terminal.good("Proven", format!("{id} fails on its bug, and passes here"))
                 }
                 FailsOnBug::Proven => {
-                    terminal.bad("Red", format!("{id} is red on its witness, and still red here"))
+                    terminal.bad("Red", format!("{id} fails on its bug, and still fails here"))
                 }
                 FailsOnBug::Toothless => {
-                    terminal.bad("Toothless", format!("{id} passes on its witness, and is {here}"))
+                    terminal.bad("Toothless", format!("{id} passes on its bug, and is {here}"))
                 }
                 FailsOnBug::Unproven { why } => {
                     terminal.warning("Unproven", format!("{id} is {here}, but {why}"))
@@ -93,8 +117,8 @@ impl Report for ProveReport {
         terminal.ran(self.environment.as_ref());
         if self.proofs.iter().any(|proof| proof.fails_on_bug == FailsOnBug::Toothless) {
             terminal.help(
-                "a toothless test would not catch its bug again; sharpen it with `cargo keep edit \
-                 ID`",
+                "a toothless test would not catch its bug again; sharpen it in its file, or a \
+                 copied one with `cargo keep edit ID`",
             );
         }
     }

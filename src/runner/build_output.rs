@@ -16,9 +16,9 @@ use crate::model::path::WorkspacePath;
 use crate::model::test::{Location, Status};
 
 const LONGEST_OUTPUT: usize = 64 << 10;
-const ERRORS_KEPT: usize = 20;
-/// More, since each has to be looked at before any is allowed.
-const LINTS_KEPT: usize = 2000;
+const ERRORS_SHOWN: usize = 20;
+/// More, since each has to be looked at before a lint is allowed or a test is taken out.
+const ERRORS_KEPT: usize = 2000;
 
 pub struct CompileError {
     pub headline: String,
@@ -27,7 +27,17 @@ pub struct CompileError {
     pub location: Option<Location>,
     /// Every file that it points into.
     pub files: Vec<String>,
+    /// Each place that is wrong, or the macro call that leads there.
+    pub places: Vec<ErrorPlace>,
+    /// Whether it has a number or a lint's name. A syntax error has neither.
+    pub has_code: bool,
     pub lint: Option<Lint>,
+}
+
+pub struct ErrorPlace {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
 }
 
 /// Only executables that this build's messages name are ever run. After a failure an old one is still there.
@@ -118,8 +128,8 @@ impl BuildOutput {
         // Many files in one binary may be broken at once, and each must still be named.
         let is_new_file = errors.iter().all(|held| held.files != error.files);
         let is_lint = error.lint.is_some();
-        let held = errors.iter().filter(|held| held.lint.is_some() == is_lint).count();
-        let has_room = held < if is_lint { LINTS_KEPT } else { ERRORS_KEPT };
+        let has_room =
+            errors.iter().filter(|held| held.lint.is_some() == is_lint).count() < ERRORS_KEPT;
         if (has_room || is_new_file) && !error.headline.starts_with("aborting due to") {
             errors.push(error);
         }
@@ -169,7 +179,7 @@ pub fn not_built<'a>(
     errors: impl IntoIterator<Item = &'a CompileError>,
     stderr: &str,
 ) -> TestResult {
-    let errors: Vec<_> = errors.into_iter().collect();
+    let errors: Vec<_> = errors.into_iter().take(ERRORS_SHOWN).collect();
     let Some(first) = errors.first() else {
         let from_cargo = stderr.find("error").map_or(stderr, |start| &stderr[start..]).trim();
         let headline = from_cargo.lines().next().unwrap_or("cargo did not build it");
@@ -190,14 +200,20 @@ fn compile_error(diagnostic: Diagnostic) -> CompileError {
             Some(&span.expansion.as_ref()?.span)
         })
     };
-    let primary =
-        diagnostic.spans.iter().find(|span| span.is_primary).and_then(|span| callers(span).last());
+    let primary = diagnostic.spans.iter().filter(|span| span.is_primary);
+    let places =
+        Vec::from_iter(primary.filter_map(|span| callers(span).last()).map(|span| ErrorPlace {
+            file: span.file_name.clone(),
+            line: span.line_start,
+            column: span.column_start,
+        }));
     CompileError {
         lint: Lint::of(&diagnostic),
-        location: primary.map(|span| Location {
-            path: WorkspacePath::new(&span.file_name),
-            line: span.line_start,
-        }),
+        has_code: diagnostic.code.is_some(),
+        location: places
+            .first()
+            .map(|at| Location { path: WorkspacePath::new(&at.file), line: at.line }),
+        places,
         files: diagnostic
             .spans
             .iter()

@@ -28,6 +28,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 
+use crate::in_place::TestIndex;
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
 use crate::model::outcome::SandboxKind;
@@ -100,6 +101,7 @@ struct RunContext<'a> {
     checkout: &'a CheckoutDirs,
     observer: &'a dyn Observer,
     snapshot: &'a Snapshot,
+    index: TestIndex<'a>,
     config: &'a Config,
     limits: Limits,
     toolchain: InstalledToolchain,
@@ -107,6 +109,7 @@ struct RunContext<'a> {
     services: services::ServicePlan,
     /// The digests of the kept tests that failed last time, which run first.
     failed_last: BTreeSet<Digest>,
+    is_trial: bool,
 }
 
 impl RunContext<'_> {
@@ -185,6 +188,7 @@ impl<'a> Runner<'a> {
             checkout: self.checkout,
             observer: self.observer,
             snapshot,
+            index: TestIndex::new(snapshot),
             config,
             limits: Limits {
                 timeout: config.timeout.get(),
@@ -195,6 +199,7 @@ impl<'a> Runner<'a> {
             services: services::ServicePlan::new(config, &*sandbox, self.observer)?,
             sandbox,
             failed_last: BTreeSet::new(),
+            is_trial: false,
         })
     }
 }

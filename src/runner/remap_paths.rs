@@ -26,6 +26,7 @@ pub fn for_kept(context: &RunContext<'_>, test: &PlacedTest<'_>, result: &mut Te
     let support = test.support.iter().map(|(path, file)| (path, TestFileRef::Support(file.path)));
     let pinned: Vec<(WorkspacePath, WorkspacePath)> = support
         .chain([(&test.path, TestFileRef::Test)])
+        .filter(|_| test.graft.is_none())
         .map(|(path, part)| (path.in_workspace(workspace), job.area.path(&job.id, part)))
         .collect();
     let rewrite = |text: &str| {
@@ -39,6 +40,9 @@ pub fn for_kept(context: &RunContext<'_>, test: &PlacedTest<'_>, result: &mut Te
         .last()
         .map(|&line| Location { path: job.area.path(&job.id, TestFileRef::Test), line });
     let in_project = |at: Location| {
+        if at.path.starts_with(job.area.dir()) {
+            return Some(at);
+        }
         let file = in_tree(context, &at.path);
         let from_workspace = file.in_workspace(workspace);
         let kept = pinned

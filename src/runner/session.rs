@@ -8,6 +8,7 @@ use super::copy::dependencies::Dependencies;
 use super::copy::mirror::Mirror;
 use super::copy::overlay::{Overlay, OverlayContent};
 use super::copy::{freshness, synthetic_git, untracked_inputs, vendored};
+use super::kept::in_place::EditedFiles;
 use super::services::Services;
 use super::{RunContext, RunError};
 use crate::model::event::Event;
@@ -24,6 +25,7 @@ pub struct Session<'a> {
     /// [`Services::check`] must follow any tests whose results are to count.
     pub services: Services<'a>,
     pub mirror: Mirror,
+    pub edited: EditedFiles,
     pub dependencies: Option<Dependencies>,
     /// The things that the user should know about this run, besides its results.
     pub hints: BTreeSet<String>,
@@ -54,6 +56,7 @@ impl<'a> Session<'a> {
             idle_tester: None,
             services,
             mirror: Mirror::open(context.checkout)?,
+            edited: EditedFiles::default(),
             hints: BTreeSet::new(),
             tries_one_process: false,
             dependencies,

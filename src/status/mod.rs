@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::check::latest;
-use crate::inbox::describe_mark;
-use crate::inbox::report::WaitingJson;
+use crate::inbox::report::{Finding, WaitingJson};
+use crate::inbox::{count_keepable, describe_mark};
 use crate::model::candidate::{Candidate, Mark};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -79,7 +79,9 @@ pub struct ListedTest {
 
 pub struct StatusReport {
     pub tests: Vec<ListedTest>,
-    pub inbox: Vec<Candidate>,
+    pub inbox: Vec<Finding>,
+    /// The number of tests in the change that are neither kept nor in the inbox.
+    keepable: usize,
     pub dropped_in: usize,
     drafts: Vec<Id>,
     pub disputes: Vec<Dispute>,
@@ -89,12 +91,17 @@ pub struct StatusReport {
 }
 
 pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
+    // A base that cannot be found is for `add` to report.
+    let keepable = count_keepable(workspace).unwrap_or_default();
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let inbox = store.inbox()?;
     let history = workspace.runs().history()?;
     let drafts = store.drafts()?;
-    let tree = workspace.working_tree()?.files.digest();
+    let snapshot = workspace.working_tree()?;
+    let tree = snapshot.files.digest();
+    let decisions = store.settled()?;
+    let finding = |candidate| Finding::new(candidate, None, &snapshot.layout, &decisions);
     let listed = |id: &Id| ListedTest {
         id: id.clone(),
         state: KeptState::of(&audit, &history, &tree, id),
@@ -103,7 +110,8 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
     Ok(StatusReport {
         tests: audit.ids().into_iter().map(listed).collect(),
         dropped_in: inbox.dropped.len(),
-        inbox: inbox.candidates,
+        inbox: inbox.candidates.into_iter().map(finding).collect(),
+        keepable,
         drafts: drafts.into_iter().collect(),
         disputes: workspace.disputes(&store)?,
         flaky: history.flaky.into_iter().collect(),
@@ -116,14 +124,21 @@ impl StatusReport {
         self.tests.iter().filter(move |test| test.state == state)
     }
 
+    pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.inbox.iter().map(|finding| &finding.candidate)
+    }
+
     /// Chooses the one command to run next, and says why.
     fn next(&self) -> (String, &'static str) {
         let any = |state| self.in_state(state).next().is_some();
+        // Most tests of a change catch no bug, and nobody has to look at those.
+        let matters = |it: &&Candidate| it.placement.in_place.is_none() || it.mark().is_some();
+        let candidates = || self.candidates().filter(matters);
         let (command, why) = if self.has_changes {
             ("check".into(), "a pin has changed; this shows the diff and the ways out")
-        } else if self.dropped_in > 0 || self.inbox.iter().any(|new| new.marking.is_none()) {
+        } else if self.dropped_in > 0 || candidates().any(|new| new.marking.is_none()) {
             ("triage".into(), "the inbox has findings that nobody has looked at")
-        } else if self.inbox.iter().any(|candidate| candidate.mark() != Some(Mark::Rewrite)) {
+        } else if candidates().any(|candidate| candidate.mark() != Some(Mark::Rewrite)) {
             ("accept".into(), "the marks are made")
         } else if !self.drafts.is_empty() {
             ("accept --keep-edits".into(), "once the drafts are ready")
@@ -135,12 +150,14 @@ impl StatusReport {
             ("check".into(), "not every test has run on the code as it is now")
         } else if any(KeptState::Red) {
             ("prompt".into(), "it prints the brief for whoever fixes the code")
-        } else if let Some(candidate) = self.inbox.first() {
+        } else if let Some(candidate) = candidates().next() {
             (format!("show {}", candidate.id), "it waits to be rewritten")
+        } else if self.keepable > 0 {
+            ("add".into(), "it shows which tests of this change catch a bug")
         } else if self.tests.iter().all(|test| test.state == KeptState::Retired) {
-            ("add FILE".into(), "with a test that fails on a bug")
+            ("add".into(), "on a branch with a fix and its test; `add --history` finds past ones")
         } else {
-            ("add FILE".into(), "for the next bug; commit .keep/ with each fix")
+            ("add".into(), "for the next bug; commit .keep/ with each fix")
         };
         (format!("cargo keep {command}"), why)
     }
@@ -155,7 +172,7 @@ impl Report for StatusReport {
             let tests = self.in_state(state).count();
             let is_bad = matches!(state, KeptState::Changed | KeptState::Red);
             if tests > MOST_LISTED && !is_bad && !terminal.is_verbose() {
-                state.show(&(count(tests, "test file") + "; `--verbose` lists them"), terminal);
+                state.show(&(count(tests, "kept test") + "; `--verbose` lists them"), terminal);
                 continue;
             }
             for ListedTest { id, finding, .. } in self.in_state(state) {
@@ -163,7 +180,7 @@ impl Report for StatusReport {
                 state.show(&format!("{id}{finding}"), terminal);
             }
         }
-        for candidate in &self.inbox {
+        for candidate in self.candidates() {
             let status = candidate.trial.as_ref().map_or("untried", |trial| trial.status.name());
             let mark = describe_mark(candidate);
             terminal.neutral("Inbox", format!("{}: {status}, {mark}", candidate.id));
@@ -171,6 +188,13 @@ impl Report for StatusReport {
         if self.dropped_in > 0 {
             let files = count(self.dropped_in, "file");
             terminal.neutral("Inbox", format!("{files} dropped in and not yet run"));
+        }
+        if self.keepable > 0 {
+            let tests = count(self.keepable, "test");
+            terminal.neutral(
+                "Unkept",
+                format!("this change has {tests} that `cargo keep add` could keep"),
+            );
         }
         self.drafts.iter().for_each(|id| terminal.neutral("Draft", id.as_str()));
         show_disputes(&self.disputes, terminal);
@@ -184,7 +208,8 @@ impl Report for StatusReport {
     fn json(&self) -> Value {
         fields(OverviewJson {
             tests: &self.tests,
-            candidates: self.inbox.iter().map(WaitingJson::new).collect(),
+            candidates: self.inbox.iter().map(WaitingJson::of).collect(),
+            keepable: self.keepable,
             drafts: &self.drafts,
             disputes: DisputeJson::all(&self.disputes),
             flaky: &self.flaky,
@@ -197,6 +222,8 @@ impl Report for StatusReport {
 pub struct OverviewJson<'a> {
     tests: &'a [ListedTest],
     candidates: Vec<WaitingJson<'a>>,
+    /// The number of tests in the change that are neither kept nor in the inbox.
+    keepable: usize,
     drafts: &'a [Id],
     disputes: Vec<DisputeJson<'a>>,
     flaky: &'a [String],

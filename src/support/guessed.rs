@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::SupportCollector;
 use crate::model::path::{self, RepoPath};
-use crate::model::pin::TestFiles;
+use crate::model::pin::{InPlace, TestFiles};
 use crate::os::file;
 use crate::project::file_role::may_be_for_tests;
 use crate::project::source::Tokens;
@@ -19,10 +19,14 @@ const EXPECTATIONS: &[&str] =
 impl SupportCollector<'_> {
     pub fn add_guessed(&self, test_files: &mut TestFiles) -> Result<()> {
         let tokens = Tokens::of(test_files.sources().iter().map(String::as_str));
-        self.add_snapshots(test_files, &tokens)?;
         self.add_seeds(test_files)?;
         self.add_named(test_files, &tokens.strings)?;
-        self.add_by_pattern(test_files, &tokens.strings)?;
+        if let Some(test) = &self.placement.in_place {
+            self.add_snapshots_of(test, test_files)?;
+        } else {
+            self.add_snapshots(test_files, &tokens)?;
+            self.add_by_pattern(test_files, &tokens.strings)?;
+        }
         self.add_expectations(test_files)
     }
 
@@ -89,6 +93,19 @@ impl SupportCollector<'_> {
             }
         }
         found.iter().try_for_each(|file| self.add(test_files, file).map(drop))
+    }
+
+    /// Adds the snapshots that insta names after one function. Any other is seen when the test reads it.
+    fn add_snapshots_of(&self, test: &InPlace, test_files: &mut TestFiles) -> Result<()> {
+        let modules = test.name.trim_end_matches(test.own_name()).replace("::", "__");
+        let name = test.own_name().trim_start_matches("test_");
+        let stem = format!("{}__{modules}{name}", self.placement.target.replace('-', "_"));
+        let is_its = |file: &&RepoPath| {
+            let rest = path::file_name(file).strip_prefix(&stem);
+            rest.is_some_and(|rest| rest.starts_with(['.', '-', '@']) && rest.ends_with(".snap"))
+        };
+        let mut snapshots = self.snapshot.files.under(&self.dir().join("snapshots")).filter(is_its);
+        snapshots.try_for_each(|file| self.add(test_files, file).map(drop))
     }
 
     /// proptest replays the failures that it has saved, in one of two places.

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use crate::model::mode::Mode;
 use crate::model::path::{self, PackagePath, RepoPath, WorkspacePath};
-use crate::model::pin::{BuildLocation, TestFiles};
+use crate::model::pin::{BuildLocation, InPlace, TestFiles};
 use crate::model::problem::problem;
 use crate::model::test::FileResult;
 use crate::os::file;
@@ -48,7 +48,13 @@ impl<'a> SupportCollector<'a> {
 
     /// Adds to `test_files`. What it holds already stays as it is.
     pub fn complete(&self, test_files: &mut TestFiles) -> Result<()> {
-        self.add_compiled(test_files)?;
+        self.add_compiled(test_files, self.test(), test_files.source())?;
+        let helpers = test_files
+            .helpers()
+            .map(|(path, text)| (path.under(&self.package.dir), text.to_owned()));
+        for (file, text) in Vec::from_iter(helpers) {
+            self.add_compiled(test_files, file, text)?;
+        }
         self.add_guessed(test_files)
     }
 
@@ -86,6 +92,28 @@ impl<'a> SupportCollector<'a> {
             }
         }
         self.add_expectations(test_files)
+    }
+
+    /// Lists what a run read, without the other cases in a directory to which the test's own fixtures belong. Those
+    /// are not about its bug, and stay free to change.
+    pub fn own_reads(&self, result: &FileResult) -> Vec<RepoPath> {
+        let fixtures = self.placement.in_place.iter().flat_map(|test| &test.fixtures);
+        let fixtures = Vec::from_iter(fixtures.map(|file| file.under(&self.package.dir)));
+        let listed = result.read.iter().filter_map(|dir| dir.strip_suffix('/')).map(RepoPath::new);
+        let of_cases = |dir: &RepoPath| {
+            !self.test().is_within(dir) && fixtures.iter().any(|it| it.is_within(dir))
+        };
+        let dirs = BTreeSet::from_iter(listed.filter(of_cases));
+        // A case is the files that share a name, or a directory, at the top of such a directory.
+        let case_of = |file: &RepoPath| {
+            let dir = dirs.iter().find(|dir| file.is_within(dir))?;
+            Some(dir.join(file.relative_to(dir).split(['/', '.']).next()?))
+        };
+        let own = BTreeSet::from_iter(fixtures.iter().filter_map(case_of));
+        // A test that fails may not have come to them yet.
+        let unread = fixtures.iter().filter(|file| result.is_red() && case_of(file).is_some());
+        let files = result.read.iter().chain(unread);
+        files.filter(|file| case_of(file).is_none_or(|case| own.contains(&case))).cloned().collect()
     }
 
     /// Lists the data files that a run `read` and that `test_files` does not hold.
@@ -222,9 +250,14 @@ impl<'a> SupportCollector<'a> {
         real.starts_with(origin).then(|| Some((mode_on_disk(&real), std::fs::read(&real).ok()?)))?
     }
 
-    fn add_compiled(&self, test_files: &mut TestFiles) -> Result<()> {
+    fn add_compiled(
+        &self,
+        test_files: &mut TestFiles,
+        file: RepoPath,
+        source: String,
+    ) -> Result<()> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        module_tree::walk((self.test().into(), text(&test_files.test)), "", |dep| {
+        module_tree::walk((file.into(), source), "", |dep| {
             let file = match dep {
                 FileDep::Module { path, declared, .. } => {
                     // Of `a.rs` and `a/mod.rs`, the one that is pinned stands, whichever the project has now.
@@ -249,6 +282,10 @@ impl<'a> SupportCollector<'a> {
     }
 
     fn add_dir(&self, test_files: &mut TestFiles, dir: &RepoPath) -> Result<()> {
+        // Tests in place share their directories, so each pins only the files that it names or reads.
+        if self.placement.in_place.is_some() {
+            return Ok(());
+        }
         let files = &self.snapshot.files;
         let real = self.snapshot.files.resolve_links(dir);
         let inside: Vec<RepoPath> =
@@ -297,12 +334,19 @@ fn within_limit(bytes: Vec<u8>, name: &str) -> Result<Vec<u8>> {
 /// Pins what the compiler and the tests turned out to read, and gives the files that a test may write to.
 pub fn pin_files_read(
     snapshot: &Snapshot,
-    placement: &BuildLocation,
+    placement: &mut BuildLocation,
     test_files: &mut TestFiles,
     result: &FileResult,
 ) -> Result<Vec<PackagePath>> {
     if let Some(collector) = SupportCollector::in_tree(snapshot, placement) {
-        collector.add_read(test_files, &result.read)?;
+        collector.add_read(test_files, &collector.own_reads(result))?;
+    }
+    if let Some(InPlace { fixtures, .. }) = &mut placement.in_place {
+        let is_part = |file: &&PackagePath| {
+            (fixtures.contains(file) || file.as_str().ends_with(".snap"))
+                && !result.altered.contains(file)
+        };
+        *fixtures = test_files.files().map(|file| file.path).filter(is_part).cloned().collect();
     }
     // A test that fails early may write only once the bug is fixed, so its source is asked too.
     let tokens = Tokens::of(test_files.sources().iter().map(String::as_str));

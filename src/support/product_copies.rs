@@ -53,7 +53,7 @@ struct Original {
 pub fn notices(jobs: &[Job], snapshot: &Snapshot) -> Vec<Notice> {
     let mut by_package: BTreeMap<&str, Vec<Original>> = BTreeMap::new();
     let mut notices = Vec::new();
-    for job in jobs {
+    for job in jobs.iter().filter(|job| job.placement.in_place.is_none()) {
         let source = job.test_files.source();
         let signatures = text_scan::signatures(&source);
         let package = snapshot.layout.member(&job.placement.package);

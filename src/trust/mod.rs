@@ -45,6 +45,8 @@ pub struct Audit {
     /// The newest valid records of each test. There is one, unless a merge brought two together.
     pub approved: BTreeMap<Id, Vec<Record>>,
     pub kept: BTreeMap<Id, Kept>,
+    /// Those of `kept` that are in a file which does not parse. Only running them can give a verdict.
+    pub unreadable: BTreeSet<Id>,
     /// The keys that may approve, if the project requires signatures.
     pub signers: Option<AllowedSigners>,
     /// The violations of the rules. If there are any, nothing may run.

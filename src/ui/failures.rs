@@ -14,7 +14,8 @@ const LAST_LINES: usize = 12;
 const MOST_NAMED: usize = 12;
 
 pub fn full_name(id: &Id, result: &TestResult) -> String {
-    if result.test.name.is_empty() { id.to_string() } else { format!("{id}::{}", result.test.name) }
+    let name = &result.test.name;
+    if name.is_empty() || name == id.as_str() { id.to_string() } else { format!("{id}::{name}") }
 }
 
 pub fn placed_message(result: &TestResult) -> String {

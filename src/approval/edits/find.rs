@@ -1,4 +1,4 @@
-//! Finds the edits to kept tests, in `.keep/tests/` and in drafts, and says what each one changes.
+//! Finds the edits to kept tests, in the project, in `.keep/tests/` and in drafts, and says what each one changes.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +8,16 @@ use super::KeepEditsArgs;
 use crate::approval::drafts::read_draft;
 use crate::audit::trunk::Trunk;
 use crate::audit::{self, signers};
+use crate::in_place::{Located, TestIndex, capture, locate};
 use crate::lints::diff;
 use crate::model::digest::Digest;
 use crate::model::id::{Id, choose_all};
 use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::path;
-use crate::model::pin::{BuildLocation, Pin, StoreArea, TestFiles};
+use crate::model::pin::{BuildLocation, Pin, StoreArea, SupportFile, TestFileRef, TestFiles};
 use crate::model::problem::{collect_errors, problem};
 use crate::model::record::Record;
+use crate::project::source::shape::Code;
 use crate::project::tree::Snapshot;
 use crate::support::SupportCollector;
 use crate::trust::Audit;
@@ -56,15 +58,35 @@ pub fn find_edits(
     let new_signers = signers::own_list(&scope)?.map(|list| list.digest());
     let drafted = store.drafts()?;
     let mut drafts = BTreeSet::new();
+    let index = TestIndex::new(snapshot);
     let find = |id: &Id| -> Result<Option<PendingEdit>> {
         let has_changed = audit.changes.iter().any(|change| change.id.as_ref() == Some(id));
         if !has_changed && !audit.kept.contains_key(id) {
             return Ok(None);
         }
-        let in_place = store.test_files(StoreArea::Kept, id)?.ok_or_else(|| gone(id))?;
-        let baseline = baseline(&audit, id, &in_place).ok_or_else(|| gone(id))?.clone();
+        let stored = store.test_files(StoreArea::Kept, id)?.ok_or_else(|| gone(id))?;
+        let baseline = baseline(&audit, id, &stored).ok_or_else(|| gone(id))?.clone();
         let old = &baseline.content.pin;
         let accepted = audit::accepted_test_files(&scope, id, old).ok();
+        let heads = audit.heads(id).into_iter().cloned().collect();
+        if old.placement.in_place.is_some() {
+            // A test that is named is brought up to date even if it has only moved, grown or got new helpers.
+            if !has_changed && ids.is_empty() {
+                return Ok(None);
+            }
+            let (test_files, placement) =
+                recapture(&index, id, old, accepted.as_ref().unwrap_or(&stored))?;
+            let pin = test_files.pin(placement, old.tests.clone(), old.writable.clone());
+            let edit = PendingEdit {
+                id: id.clone(),
+                heads,
+                baseline: baseline.clone(),
+                accepted,
+                test_files,
+                pin,
+            };
+            return Ok(Some(edit).filter(|edit| has_changed || edit.pin != *old));
+        }
         let placement = renamed(&old.placement, args);
         let read = || read_draft(workspace, id, old, &placement, &snapshot.layout);
         let draft = if drafted.contains(id) { read()? } else { None };
@@ -72,11 +94,11 @@ pub fn find_edits(
             drafts.insert(id.clone());
         }
         let mut test_files = match draft.filter(|draft| Some(draft) != accepted.as_ref()) {
-            Some(draft) if Some(&in_place) != accepted.as_ref() && draft != in_place => {
+            Some(draft) if Some(&stored) != accepted.as_ref() && draft != stored => {
                 let message = format!("`{id}` was edited both in its draft and in .keep/tests/");
                 return Err(problem(message, "delete the draft, or make the two the same"));
             }
-            draft => draft.unwrap_or(in_place),
+            draft => draft.unwrap_or(stored),
         };
         let is_as_accepted = |test_files: &TestFiles| {
             !has_changed && Some(test_files) == accepted.as_ref() && placement == old.placement
@@ -92,11 +114,45 @@ pub fn find_edits(
             return Ok(None);
         }
         let pin = test_files.pin(placement, old.tests.clone(), old.writable.clone());
-        let heads = audit.heads(id).into_iter().cloned().collect();
         Ok(Some(PendingEdit { id: id.clone(), heads, baseline, accepted, test_files, pin }))
     };
     let edits = collect_errors(choose_all(ids, audit.ids(), "kept test")?.iter().map(find))?;
     Ok(Proposal { edits: edits.into_iter().flatten().collect(), signers, new_signers, drafts })
+}
+
+/// Reads a test that is kept in place as the project has it now, with the files that were pinned with it.
+fn recapture(
+    index: &TestIndex<'_>,
+    id: &Id,
+    old: &Pin,
+    accepted: &TestFiles,
+) -> Result<(TestFiles, BuildLocation)> {
+    let site = match locate(index, &old.placement, &accepted.source()) {
+        Located::Unreadable(file) => {
+            let message = format!("{file} does not parse, so `{id}` cannot be found in it");
+            return Err(problem(
+                message,
+                "correct that first; `cargo check --tests` shows the error",
+            ));
+        }
+        located => located.site().ok_or_else(|| gone(id))?,
+    };
+    let package = site.krate.package;
+    let mut features = old.placement.features.clone();
+    features.retain(|feature| feature.contains('/') || package.has_feature(feature));
+    let (mut test_files, mut placement) = capture(index, site, &features)?;
+    placement.platform = placement.platform.or(old.placement.platform.clone());
+    if let Some((new, old)) = placement.in_place.as_mut().zip(old.placement.in_place.clone()) {
+        (new.fixtures, new.fixed_by) = (old.fixtures, old.fixed_by);
+    }
+    for file in accepted.files() {
+        if let Some((mode, bytes)) = index.snapshot.files.version(&file.path.under(&package.dir))? {
+            test_files.insert_file(file.path, mode, bytes);
+        }
+    }
+    SupportCollector { snapshot: index.snapshot, package, placement: &placement, origin: None }
+        .complete(&mut test_files)?;
+    Ok((test_files, placement))
 }
 
 fn gone(id: &Id) -> anyhow::Error {
@@ -108,8 +164,8 @@ fn gone(id: &Id) -> anyhow::Error {
 
 /// The record that an edit is compared with. After a merge it is the side whose files are not in place, so
 /// that the reviewer sees what is given up.
-fn baseline<'a>(audit: &'a Audit, id: &Id, in_place: &TestFiles) -> Option<&'a Record> {
-    let differs = |record: &&Record| Digest::of(&in_place.test) != record.content.pin.sha256;
+fn baseline<'a>(audit: &'a Audit, id: &Id, stored: &TestFiles) -> Option<&'a Record> {
+    let differs = |record: &&Record| Digest::of(&stored.test) != record.content.pin.sha256;
     let approved = audit.approved.get(id)?;
     approved.iter().rfind(differs).or(approved.last()).or(audit.heads(id).pop())
 }
@@ -137,9 +193,24 @@ impl PendingEdit {
         let removed = old.parts().filter(|(part, _)| new.get(*part).is_none());
         let parts = new.parts().chain(removed).map(|(part, _)| part);
         let diff_of = |part| {
-            diff::unified(&StoreArea::Kept.path(&self.id, part), old.get(part), new.get(part))
+            let path = match (&self.pin.placement.in_place, part) {
+                (None, _) => StoreArea::Kept.path(&self.id, part).into(),
+                (Some(_), TestFileRef::Test) => self.pin.placement.path.with_dots(),
+                (Some(_), TestFileRef::Support(path)) => path.with_dots(),
+            };
+            diff::unified(&path, old.get(part), new.get(part))
         };
         parts.filter(|part| old.get(*part) != new.get(*part)).map(diff_of).collect()
+    }
+
+    /// The old and new spelling of each name that changed, if that is all that the edit does.
+    pub fn renames(&self) -> Option<BTreeSet<(String, String)>> {
+        let old = self.accepted.as_ref()?;
+        let new = &self.test_files;
+        let is_data = |file: &SupportFile<'_>| !path::is_rust(file.path.as_str());
+        let [old_code, new_code] = [old, new].map(|files| Code::of(&files.sources().concat()));
+        let renames = new_code.renames_from(&old_code).filter(|renames| !renames.is_empty())?;
+        old.files().filter(is_data).eq(new.files().filter(is_data)).then_some(renames)
     }
 
     /// The differences that no diff shows, such as a test name that is gone.
@@ -154,6 +225,16 @@ impl PendingEdit {
         let to = &new.placement;
         if from.package != to.package {
             remarks.push(format!("it moves from package `{}` to `{}`", from.package, to.package));
+        }
+        if let (Some(old), Some(new)) = (&from.in_place, &to.in_place) {
+            if (&from.path, &old.name) != (&to.path, &new.name) {
+                remarks.push(format!(
+                    "it was `{}` in {}, and is `{}` in {}",
+                    old.name, from.path, new.name, to.path
+                ));
+            }
+            let added = new.conditions.iter().filter(|it| !old.conditions.contains(it));
+            remarks.extend(added.map(|condition| format!("it is now under `{condition}`")));
         }
         if let (Some(from), Some(to)) = (&from.module, &to.module)
             && from != to

@@ -62,7 +62,7 @@ pub fn keep_edits(
     let snapshot = workspace.snapshot(&Tree::Working, &config)?;
     let mut proposal = find_edits(workspace, ids, &args, &trunk, &snapshot)?;
     let (reviews, environment) =
-        run::review_edits(workspace, &runner, &config, &snapshot, &mut proposal.edits)?;
+        run::review_edits(workspace, &runner, &config, &snapshot, &trunk, &mut proposal.edits)?;
     // The runner holds the cache lock, which must not be held while a person reads.
     drop(runner);
 

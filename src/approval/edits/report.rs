@@ -1,5 +1,7 @@
 //! The report of `accept --keep-edits`.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -18,6 +20,8 @@ use crate::ui::{Report, fields, merged, text};
 pub struct EditReview {
     pub id: Id,
     pub diff: String,
+    /// The names that it changes, if it does nothing else.
+    pub renames: Option<BTreeSet<(String, String)>>,
     pub remarks: Vec<String>,
     pub here: FileResult,
     pub fails_on_bug: FailsOnBug,
@@ -34,9 +38,23 @@ pub fn show_edits(
         terminal.warning("Edited", &change.path);
         change.diff.iter().for_each(|diff| terminal.diff(diff));
     }
+    let mut shown = BTreeSet::new();
     for review in reviews {
-        terminal.warning("Edited", review.id.as_str());
-        terminal.diff(&review.diff);
+        match review.renames.as_ref().filter(|renames| renames.is_subset(&shown)) {
+            Some(renames) => {
+                let renames =
+                    Vec::from_iter(renames.iter().map(|(old, new)| format!("`{old}` to `{new}`")));
+                terminal.warning(
+                    "Edited",
+                    format!("{}, only by the same rename: {}", review.id, renames.join(", ")),
+                );
+            }
+            None => {
+                terminal.warning("Edited", review.id.as_str());
+                terminal.diff(&review.diff);
+                shown.extend(review.renames.iter().flatten().cloned());
+            }
+        }
         review.remarks.iter().for_each(|remark| terminal.warning("Note", remark));
         match review.here.tests.iter().find(|result| result.status.is_red()).map(placed_message) {
             Some(message) => terminal.bad("Here", format!("red: {}", text::first_line(&message))),

@@ -27,20 +27,11 @@ pub fn enabled(graph: &BuildGraph, tested: &TestedPackage) -> BTreeMap<String, B
     for (name, entry) in requests {
         let package = graph.used_package(&name);
         let features = enabled.entry(name).or_default();
-        if entry != "default" && package.is_some_and(|package| has_feature(package, &entry)) {
+        if entry != "default" && package.is_some_and(|package| package.has_feature(&entry)) {
             features.insert(entry);
         }
     }
     enabled
-}
-
-/// Whether a package has a feature. An optional dependency is one too, unless `dep:` names it somewhere.
-fn has_feature(package: &Package, name: &str) -> bool {
-    let is_optional = |dependency: &Dependency| dependency.is_optional && dependency.key == name;
-    let mut entries = package.features.values().flatten();
-    package.features.contains_key(name)
-        || package.all_dependencies.iter().any(is_optional)
-            && !entries.any(|entry| entry.strip_prefix("dep:") == Some(name))
 }
 
 /// The requests that follow directly from one entry of a feature list.

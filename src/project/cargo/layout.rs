@@ -52,6 +52,16 @@ impl Package {
         self.lib.iter().chain(&self.bins)
     }
 
+    /// Whether it has a feature. An optional dependency is one too, unless `dep:` names it somewhere.
+    pub fn has_feature(&self, name: &str) -> bool {
+        let is_optional =
+            |dependency: &Dependency| dependency.is_optional && dependency.key == name;
+        let mut entries = self.features.values().flatten();
+        self.features.contains_key(name)
+            || self.all_dependencies.iter().any(is_optional)
+                && !entries.any(|entry| entry.strip_prefix("dep:") == Some(name))
+    }
+
     /// The paths of the built binaries and examples, from a profile's output directory.
     pub fn program_files(&self) -> impl Iterator<Item = String> {
         let bins = self.bins.iter().map(|bin| bin.name.clone());

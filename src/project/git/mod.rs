@@ -16,7 +16,7 @@ use crate::model::problem::problem;
 use crate::os::debug_log;
 pub use checkout::may_convert;
 pub use objects::{CommitEntry, ObjectFormat};
-pub use queries::Ref;
+pub use queries::{HistoryCommit, Ref};
 
 pub const UNSHALLOW: &str = "run `git fetch --unshallow`; in GitHub Actions set `fetch-depth: 0`, \
                              and in GitLab `GIT_DEPTH: 0`";

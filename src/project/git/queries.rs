@@ -19,6 +19,14 @@ pub struct Ref {
     pub target: Option<String>,
 }
 
+/// A commit on a line of first parents.
+#[derive(Clone)]
+pub struct HistoryCommit {
+    pub id: CommitId,
+    pub parent: Option<CommitId>,
+    pub subject: String,
+}
+
 fn commit_id(text: &str) -> Option<CommitId> {
     text.to_owned().try_into().ok()
 }
@@ -131,6 +139,31 @@ impl Git {
         let found = self.bytes(&args, Some(names.concat().as_bytes()))?;
         let found = String::from_utf8_lossy(&found);
         Ok(found.lines().filter_map(|line| line.strip_suffix(" blob")).map(str::to_owned).collect())
+    }
+
+    /// Lists `tip` and its first parents, the newest first. Unless `path` is the root, only those that changed it.
+    pub fn first_parents(
+        &self,
+        tip: &CommitId,
+        limit: Option<usize>,
+        path: &RepoPath,
+    ) -> Result<Vec<HistoryCommit>> {
+        let limit = limit.map(|limit| format!("--max-count={}", limit.min(i32::MAX as usize)));
+        let mut args =
+            vec!["--literal-pathspecs", "rev-list", "--first-parent", "--format=%P%x09%s"];
+        args.extend(limit.as_deref().into_iter().chain([tip.as_str(), "--"]));
+        args.extend(Some(path.as_str()).filter(|path| !path.is_empty()));
+        let text = self.text(&args)?;
+        let parse = |lines: &[&str]| {
+            let details = lines.get(1).copied().unwrap_or_default();
+            let (parents, subject) = details.split_once('\t').unwrap_or((details, ""));
+            Some(HistoryCommit {
+                id: commit_id(lines[0].strip_prefix("commit ")?)?,
+                parent: parents.split(' ').next().and_then(commit_id),
+                subject: subject.to_owned(),
+            })
+        };
+        Ok(Vec::from_iter(text.lines()).chunks(2).filter_map(parse).collect())
     }
 
     /// The newest commit up to `tip` that changed `path`.

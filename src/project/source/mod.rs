@@ -5,6 +5,8 @@ pub mod doctest;
 pub mod file_deps;
 pub mod item_index;
 pub mod module_tree;
+pub mod outline;
+pub mod shape;
 pub mod sharing;
 pub mod syntax;
 pub mod text_scan;

@@ -40,6 +40,7 @@ pub(super) enum BlobSource {
     Memory(Arc<[u8]>),
 }
 
+#[derive(Clone)]
 pub struct Files {
     root: MirrorPath,
     /// The path of `.keep/`, which is not part of the code under test.

@@ -88,6 +88,20 @@ impl Snapshot {
         Ok(Self { files, layout, cargo_config, head })
     }
 
+    /// This tree with `edits` on top. It reads nothing more from the disk.
+    pub fn edited(&self, edits: &FileEdits) -> Result<Self> {
+        let mut files = self.files.clone();
+        files.apply(edits);
+        Self::of_files(files, &self.layout.workspace, self.head.clone())
+    }
+
+    fn of_files(mut files: Files, workspace: &RepoPath, head: Option<CommitId>) -> Result<Self> {
+        let cargo_config = CargoConfig::read(&files, workspace)?;
+        let layout =
+            Layout::read(&mut files, workspace, &cargo_config.patched, &mut |_, _| Ok(()))?;
+        Ok(Self { files, layout, cargo_config, head })
+    }
+
     /// A tree of `sources` that has no directory on disk.
     #[cfg(test)]
     pub fn in_memory(workspace: &str, sources: &BTreeMap<String, String>) -> Self {
@@ -98,10 +112,7 @@ impl Snapshot {
             (RepoPath::new(path), Some((Mode::File, text.clone().into_bytes())))
         };
         files.apply(&sources.iter().map(edit).collect());
-        let workspace = &project.workspace;
-        let cargo_config = CargoConfig::read(&files, workspace).unwrap();
-        let layout = Layout::read(&mut files, workspace, &cargo_config.patched, &mut |_, _| Ok(()));
-        Self { files, layout: layout.unwrap(), cargo_config, head: None }
+        Self::of_files(files, &project.workspace, None).unwrap()
     }
 
     pub fn source(&self, path: &WorkspacePath) -> Option<String> {

@@ -12,6 +12,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, KeyMut, Table, value};
 use crate::model::mode::Mode;
 use crate::model::path::{self, MirrorPath, RepoPath};
 use crate::project::tree::{Files, Snapshot};
+use crate::runner::kept::in_place::EditedFiles;
 use crate::runner::kept::plan::{Batch, Binary, CrateRoot, twin_of};
 use crate::runner::kept::sentinel;
 
@@ -50,10 +51,13 @@ impl<'a> Overlay<'a> {
         self.put(path, OverlayContent::Bytes(text.into_bytes().into()), false);
     }
 
-    pub fn of_batch(batch: &Batch<'a>, snapshot: &Snapshot) -> Result<Self> {
+    pub fn of_batch(batch: &Batch<'a>, edited: &EditedFiles, snapshot: &Snapshot) -> Result<Self> {
         let mut overlay = Self::default();
         let files = &snapshot.files;
-        for test in batch.tests() {
+        for (file, edited) in &edited.files {
+            overlay.put_text(files.to_mirror_path(file), edited.text.clone());
+        }
+        for test in batch.tests().filter(|test| test.graft.is_none()) {
             let snapshots = test.path.parent().join("snapshots");
             let prefix = format!("{}__", test.job.placement.target.replace('-', "_"));
             // A snapshot that was not accepted with the test would be an expected value that nobody pinned.
@@ -102,7 +106,8 @@ impl<'a> Overlay<'a> {
         appended: &mut BTreeMap<RepoPath, String>,
     ) {
         let mut modules = String::new();
-        for test in binary.members.iter().map(|member| member.test) {
+        for test in binary.members.iter().map(|member| member.test).filter(|it| it.graft.is_none())
+        {
             let declaration = |from: &RepoPath| {
                 format!("#[path = {:?}] mod {};\n", test.path.relative_to(from), test.module_name())
             };
@@ -110,7 +115,7 @@ impl<'a> Overlay<'a> {
             let text = match binary.root {
                 CrateRoot::Own => format!("{marked}{sentinel}{}", sentinel::SUPPORT),
                 CrateRoot::Shared(_) if !may_import_macros => marked.clone(),
-                CrateRoot::Shared(_) | CrateRoot::Product(_) => format!("{marked}{sentinel}"),
+                _ => format!("{marked}{sentinel}"),
             };
             self.put_text(files.to_mirror_path(&test.path), text);
             match &test.parent {
@@ -122,7 +127,7 @@ impl<'a> Overlay<'a> {
             }
         }
         match &binary.root {
-            CrateRoot::Own => {}
+            CrateRoot::Own | CrateRoot::InPlace(_) | CrateRoot::Examples => {}
             CrateRoot::Shared(root) => {
                 let sources: Vec<_> =
                     binary.members.iter().map(|member| &member.test.source).collect();
@@ -165,20 +170,24 @@ struct Manifests<'a> {
 }
 
 impl Manifests<'_> {
-    /// Replaces all that the package's manifest says about tests with `binary` and those declared before.
+    /// Replaces all that the package's manifest says about tests with `binary` and those declared before. A test
+    /// that is kept in place is in a target that the manifest has.
     fn declare(&mut self, dir: &RepoPath, binary: &Binary<'_>) -> Result<()> {
         let manifest = dir.join("Cargo.toml");
         if !self.edited.contains_key(&manifest) {
             let mut document =
                 self.parse(&manifest).with_context(|| format!("cannot read {manifest}"))?;
-            document.remove("test");
-            document["package"]["autotests"] = value(false);
+            if !matches!(binary.root, CrateRoot::InPlace(_) | CrateRoot::Examples) {
+                document.remove("test");
+                document["package"]["autotests"] = value(false);
+            }
             self.edited.insert(manifest.clone(), document);
         }
         let document = self.edited.get_mut(&manifest).context("the manifest was just read")?;
         let root = match &binary.root {
             CrateRoot::Own => &binary.members[0].test.path,
             CrateRoot::Shared(root) => root,
+            CrateRoot::InPlace(_) | CrateRoot::Examples => return Ok(()),
             CrateRoot::Product(_) => {
                 EditKeys(|key: &str, item: &mut Item| {
                     if key == "harness" {

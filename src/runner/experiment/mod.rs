@@ -74,7 +74,7 @@ impl Runner<'_> {
         let subject = match subject {
             ExperimentSubject::Own(selection) => PlacedSubject::Own(selection),
             ExperimentSubject::Pinned(job) => {
-                let test = PlacedTest::new(job, snapshot, &context.sandbox.info().compiler);
+                let test = PlacedTest::new(job, &context);
                 PlacedSubject::Kept(test.map_err(|error| cannot_run(&context, error))?.into())
             }
         };

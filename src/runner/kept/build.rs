@@ -105,17 +105,15 @@ fn call_cargo(
     let mut add = |words: &[&str]| command.extend(words.iter().map(|word| (*word).to_owned()));
     match &binaries[0].root {
         _ if !for_rustc.is_empty() => add(&["rustc", "--profile=test"]),
-        CrateRoot::Product(_) => add(&["test", "--no-run"]),
+        root if root.product().is_some() => add(&["test", "--no-run"]),
         _ if info.compiler.minor() < cargo::KEEP_GOING => add(&["build", "--profile=test"]),
         _ => add(&["build", "--profile=test", "--keep-going"]),
     }
     for binary in binaries {
-        match binary.root {
-            CrateRoot::Product(parent_target) if parent_target.is_lib => add(&["--lib"]),
-            CrateRoot::Product(parent_target) => {
-                add(&[&format!("--bin={}", parent_target.target.name)])
-            }
-            CrateRoot::Own | CrateRoot::Shared(_) => add(&[&format!("--test={}", binary.target)]),
+        match binary.root.product() {
+            Some(product) if product.is_lib => add(&["--lib"]),
+            Some(product) => add(&[&format!("--bin={}", product.target.name)]),
+            None => add(&[&format!("--test={}", binary.target)]),
         }
     }
     add(&["--message-format=json", "--manifest-path", &manifest]);
@@ -126,11 +124,9 @@ fn call_cargo(
     }
 
     let ours = |target: &Target| {
-        let is_ours = |binary: &&&Binary<'_>| match binary.root {
-            CrateRoot::Product(parent_target) => {
-                target.src_path == context.in_sandbox(&parent_target.target.path).as_str()
-            }
-            _ => target.is_test() && target.name == binary.target,
+        let is_ours = |binary: &&&Binary<'_>| match binary.root.product() {
+            Some(product) => target.src_path == context.in_sandbox(&product.target.path).as_str(),
+            None => target.is_test() && target.name == binary.target,
         };
         binaries.iter().find(is_ours).map(|binary| binary.target.clone())
     };

@@ -6,7 +6,7 @@
 
 use cargo_metadata::diagnostic::Diagnostic;
 
-use super::plan::Binary;
+use super::plan::{Binary, CrateRoot};
 use super::sentinel;
 use crate::runner::build_output::CompileError;
 use crate::runner::{RunContext, remap_paths};
@@ -41,6 +41,10 @@ pub fn may_allow(context: &RunContext<'_>, binary: &Binary<'_>, error: &CompileE
     let (Some(Lint::OnSource), Some(at)) = (error.lint, &error.location) else {
         return error.lint.is_some();
     };
+    // Taking a test out, or putting an older one back, can leave any of the project's items unused.
+    if matches!(binary.root, CrateRoot::InPlace(_)) {
+        return !binary.members.iter().any(|member| member.test.denies_lints);
+    }
     let file = remap_paths::in_tree(context, &at.path);
     let is_appended = |source: &str| at.line > source.lines().count();
     let mut tests = binary.members.iter().map(|member| member.test);

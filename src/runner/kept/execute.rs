@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::examples::MAIN;
 use super::plan::{Binary, Build, CrateRoot, PlannedTest};
 use super::round::TestRun;
 use super::sentinel::SENTINEL;
+use crate::in_place::graft::Graft;
 use crate::model::event::Event;
 use crate::model::path::{RepoPath, SandboxPath};
 use crate::model::test::{Proof, Status, TestResult};
 use crate::os::random_token;
 use crate::project::cargo::resolve::Resolution;
 use crate::runner::build_output::BuildOutput;
+use crate::runner::suite::printed;
 use crate::runner::{RunContext, list, remap_paths, verdict};
 use crate::sandbox::supervisor::{OpenedFiles, ProcessEnd, ProcessSpec, Supervisor};
 
@@ -33,7 +36,8 @@ struct Pending {
     binary: usize,
     /// The module path that comes before its name in the binary.
     prefix: String,
-    sentinel: String,
+    /// A custom harness has none, and is run as a whole.
+    sentinel: Option<String>,
 }
 
 pub struct Execution<'c, 'a> {
@@ -66,6 +70,13 @@ impl<'c, 'a> Execution<'c, 'a> {
             let Some(artifact) = built.artifacts.get(&binary.target) else { continue };
             let Some(executable) = &artifact.executable else { continue };
             let command = list::process(context, build.package, resolution, built, artifact);
+            if matches!(binary.root, CrateRoot::InPlace(krate) if krate.has_custom_harness()) {
+                binary.members.iter().for_each(|member| execution.add_harness(*member));
+                execution
+                    .commands
+                    .push(ProcessSpec { options: printed::options(context), ..command });
+                continue;
+            }
             let listed = match list::list(tester, &command, &[]) {
                 Ok(listed) => listed,
                 Err(error) => {
@@ -99,6 +110,30 @@ impl<'c, 'a> Execution<'c, 'a> {
         Ok(execution)
     }
 
+    fn add_harness(&mut self, member: PlannedTest<'a>) {
+        let job = member.test.job;
+        let unreadable = member.test.graft.as_ref().and_then(unreadable);
+        if unreadable.is_none() {
+            self.pending.push(Pending {
+                file: self.ran.len(),
+                result: 0,
+                binary: self.commands.len(),
+                prefix: String::new(),
+                sentinel: None,
+            });
+        }
+        let result = job.result_of(
+            MAIN,
+            Status::NotRun,
+            unreadable.as_deref().unwrap_or("it did not report"),
+        );
+        self.ran.push(TestRun {
+            member,
+            result: job.file_result(vec![result]),
+            ran_with_others: false,
+        });
+    }
+
     fn add_member(
         &mut self,
         binary: &Binary<'a>,
@@ -107,8 +142,18 @@ impl<'c, 'a> Execution<'c, 'a> {
         ignored: &[String],
     ) {
         let job = member.test.job;
-        let module = format!("{}::", member.test.module_name());
+        let graft = member.test.graft.as_ref();
+        if let Some(why) = graft.and_then(unreadable) {
+            let result = job.synthetic(&TestResult::of_build(Status::NotRun, why));
+            return self.ran.push(TestRun { member, result, ran_with_others: false });
+        }
+        let module =
+            graft.map_or_else(|| format!("{}::", member.test.module_name()), Graft::prefix);
+        // libtest may write a raw identifier with or without its mark.
         let is_its_sentinel = |name: &String| match (name.strip_suffix(SENTINEL), &binary.root) {
+            (Some(prefix), CrateRoot::InPlace(_)) => {
+                prefix.replace("r#", "") == module.replace("r#", "")
+            }
             (Some(prefix), CrateRoot::Own) => prefix.is_empty(),
             (Some(prefix), CrateRoot::Shared(_)) if !member.test.source.may_import_macros => {
                 prefix.is_empty()
@@ -124,28 +169,34 @@ impl<'c, 'a> Execution<'c, 'a> {
             .filter(|_| !matches!(binary.root, CrateRoot::Shared(_)))
             .unwrap_or(&module);
         let ignored: BTreeSet<&String> = ignored.iter().collect();
-        let found = || {
+        let found = || -> Vec<String> {
             listed
                 .iter()
-                .filter(|name| !ignored.contains(name))
+                .filter(|name| !ignored.contains(name) && !name.ends_with(SENTINEL))
                 .filter_map(|name| name.strip_prefix(prefix))
+                .filter(|name| graft.is_none_or(|graft| graft.makes(name)))
                 .map(str::to_owned)
                 .collect()
         };
-        let names: Vec<String> = job.tests.clone().unwrap_or_else(found);
+        let position_of = |name: &String| {
+            listed.iter().position(|listed| listed.strip_prefix(prefix) == Some(name))
+        };
+        let mut names = job.tests.clone().unwrap_or_else(found);
+        // A macro may number its cases, or name them after files, so that one more case renames the others.
+        if graft.is_some() && names.iter().any(|name| position_of(name).is_none()) {
+            names = Some(found()).filter(|found| found.len() >= names.len()).unwrap_or(names);
+        }
 
         let mut results = Vec::new();
         for name in &names {
-            let position =
-                listed.iter().position(|listed| listed.strip_prefix(prefix) == Some(name));
-            results.push(match position.zip(sentinel) {
+            results.push(match position_of(name).zip(sentinel) {
                 Some((position, sentinel)) if position < sentinel => {
                     self.pending.push(Pending {
                         file: self.ran.len(),
                         result: results.len(),
                         binary: self.commands.len(),
                         prefix: prefix.to_owned(),
-                        sentinel: listed[sentinel].clone(),
+                        sentinel: Some(listed[sentinel].clone()),
                     });
                     job.result_of(name, Status::NotRun, "it did not report")
                 }
@@ -171,7 +222,8 @@ impl<'c, 'a> Execution<'c, 'a> {
         self.ran.push(TestRun {
             member,
             result: job.file_result(results),
-            ran_with_others: binary.members.len() > 1,
+            // A test in place has the same binary whoever else runs.
+            ran_with_others: binary.members.len() > 1 && graft.is_none(),
         });
     }
 
@@ -192,13 +244,14 @@ impl<'c, 'a> Execution<'c, 'a> {
         let process = |pending: &Pending| {
             let file = &ran[pending.file];
             let mut process = self.commands[pending.binary].clone();
+            process.max_parallel = if file.member.exclusive { 1 } else { context.limits.jobs };
+            let Some(sentinel) = &pending.sentinel else { return process };
             let flags =
                 [FIRST_ARGUMENT, "--exact", "--include-ignored", "--test-threads=1", "--nocapture"];
             process.command.extend(flags.map(str::to_owned));
             let test = format!("{}{}", pending.prefix, file.result.tests[pending.result].test.name);
             // The token is a filter that matches nothing. Unlike a variable, a test cannot clear it.
-            process.command.extend([test, pending.sentinel.clone(), token.clone()]);
-            process.max_parallel = if file.member.exclusive { 1 } else { context.limits.jobs };
+            process.command.extend([test, sentinel.clone(), token.clone()]);
             process
         };
         // To tell what each candidate opens, the files of a trial take turns.
@@ -211,9 +264,16 @@ impl<'c, 'a> Execution<'c, 'a> {
         for turn in self.pending.chunk_by(|a, b| !is_trial || a.file == b.file) {
             tester.run_all(turn.iter().map(process), |index, output| {
                 let pending = &turn[index];
-                let name = &ran[pending.file].result.tests[pending.result].test.name;
-                let listed = format!("{}{name}", pending.prefix);
-                judged.push((pending, verdict::with_sentinel(&listed, &token, &output)));
+                let test = &ran[pending.file].result.tests[pending.result].test;
+                let listed = format!("{}{}", pending.prefix, test.name);
+                let result = match pending.sentinel {
+                    Some(_) => TestResult {
+                        proof: Proof::Sentinel,
+                        ..verdict::with_sentinel(&listed, &token, &output)
+                    },
+                    None => printed::as_one_test(&test.target, &output),
+                };
+                judged.push((pending, TestResult { test: test.clone(), ..result }));
                 let done = judged.len();
                 let of = self.pending.len();
                 context.observer.notify(Event::Tested { done, of });
@@ -236,9 +296,7 @@ impl<'c, 'a> Execution<'c, 'a> {
             let file = &mut ran[pending.file];
             file.ran_with_others |=
                 !file.member.exclusive && context.limits.jobs > 1 && self.pending.len() > 1;
-            let placeholder = &mut file.result.tests[pending.result];
-            *placeholder =
-                TestResult { test: placeholder.test.clone(), proof: Proof::Sentinel, ..result };
+            file.result.tests[pending.result] = result;
         }
         Ok(ran)
     }
@@ -269,6 +327,12 @@ impl<'c, 'a> Execution<'c, 'a> {
         }
         Ok(hints)
     }
+}
+
+/// Says why a test was not found, if the compiler has accepted a file that we could not read.
+fn unreadable(graft: &Graft<'_>) -> Option<String> {
+    let file = graft.unreadable.as_ref()?;
+    Some(format!("it is not as it was accepted, or {file} has syntax that cargo-keep cannot read"))
 }
 
 /// The files in rustc's dep-info, where each stands once on a line of its own.

@@ -59,7 +59,12 @@ impl IsolationHistory {
         let is_isolated = self.isolated.contains(&test.digest);
         let own_binary =
             is_isolated || test.unshareable.is_some() || self.unbuilt.contains(&test.digest);
-        PlannedTest { test, own_binary, exclusive: is_isolated || test.exclusive }
+        PlannedTest {
+            test,
+            own_binary,
+            exclusive: is_isolated || test.exclusive,
+            ..PlannedTest::isolated(test)
+        }
     }
 
     fn record(&mut self, run: &TestRun<'_>) {
@@ -119,7 +124,9 @@ fn run_isolated<'r, 't: 'r>(
     session: &mut Session<'_>,
     runs: impl Iterator<Item = &'r TestRun<'t>>,
 ) -> Result<Vec<TestRun<'t>>> {
-    let members: Vec<_> = runs.map(|run| PlannedTest::isolated(run.member.test)).collect();
+    let isolated =
+        |run: &TestRun<'t>| PlannedTest { own_binary: true, exclusive: true, ..run.member };
+    let members: Vec<_> = runs.map(isolated).collect();
     round::run(session, &members)
 }
 

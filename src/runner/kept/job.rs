@@ -7,16 +7,17 @@ use cargo_platform::{Cfg, Platform};
 use sharing::Unshareable;
 
 use super::sentinel;
+use crate::in_place::graft::Graft;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path::{PackagePath, RepoPath};
-use crate::model::pin::{BuildLocation, Pin, StoreArea, SupportFile, TestFiles};
+use crate::model::pin::{BuildLocation, Pin, StoreArea, SupportFile, TestFiles, TestForm};
 use crate::model::test::{FileResult, Proof, Status, TestResult, TestTarget};
 use crate::project::cargo::layout::{Package, Target};
 use crate::project::source::module_tree::ModuleFilter;
 use crate::project::source::{Tokens, sharing};
 use crate::project::tree::{Files, Snapshot};
-use crate::runner::RunError;
+use crate::runner::{RunContext, RunError};
 use crate::sandbox::Compiler;
 
 #[derive(Clone)]
@@ -29,6 +30,8 @@ pub struct Job {
     /// The names that must pass. Without them, every test that is not ignored is run.
     pub tests: Option<Vec<String>>,
     pub writable: Vec<PackagePath>,
+    /// Whether a test that is kept in place runs with the tree's helpers, and not with the accepted ones.
+    pub uses_project_helpers: bool,
 }
 
 impl Job {
@@ -41,6 +44,7 @@ impl Job {
             test_files,
             tests: Some(tests),
             writable,
+            uses_project_helpers: false,
         }
     }
 
@@ -57,6 +61,7 @@ impl Job {
             test_files: test_files.clone(),
             tests: None,
             writable: Vec::new(),
+            uses_project_helpers: false,
         }
     }
 
@@ -79,7 +84,13 @@ impl Job {
     }
 
     pub(super) fn file_result(&self, tests: Vec<TestResult>) -> FileResult {
-        FileResult { id: self.id.clone(), tests, read: Vec::new(), altered: Vec::new() }
+        FileResult {
+            id: self.id.clone(),
+            tests,
+            read: Vec::new(),
+            altered: Vec::new(),
+            new_helpers: None,
+        }
     }
 }
 
@@ -107,14 +118,18 @@ pub struct PlacedTest<'a> {
     pub exclusive: bool,
     /// Whether it has a `deny` or `forbid` attribute, so that a lint may be what it tests.
     pub denies_lints: bool,
+    /// Its place in the project's own code, if it is kept there.
+    pub graft: Option<Graft<'a>>,
+    pub features: Vec<String>,
 }
 
 impl<'a> PlacedTest<'a> {
     pub(in crate::runner) fn new(
         job: &'a Job,
-        snapshot: &'a Snapshot,
-        compiler: &Compiler,
+        context: &'a RunContext<'a>,
     ) -> Result<Self, RunError> {
+        let snapshot = context.snapshot;
+        let compiler = &context.sandbox.info().compiler;
         let verdict =
             |status, message: String| RunError::from(TestResult::of_build(status, message));
         let (Job { placement, id, .. }, Snapshot { files, layout, .. }) = (job, snapshot);
@@ -130,7 +145,14 @@ impl<'a> PlacedTest<'a> {
                 format!("cannot read {}: {why}", file.in_workspace(&layout.workspace)),
             ));
         }
-        let Some(package) = layout.member(&placement.package) else {
+        let graft = placement.in_place.as_ref().map(|pinned| {
+            Graft::new(&context.index, placement, &job.test_files).ok_or_else(|| {
+                verdict(Status::Missing, format!("this code has no test `{}`", pinned.name))
+            })
+        });
+        let graft = graft.transpose()?;
+        let package = graft.as_ref().map(|graft| graft.krate.package);
+        let Some(package) = package.or(layout.member(&placement.package)) else {
             let mut names = layout.members().map(|package| package.name.as_str());
             let only = names.next().filter(|_| names.next().is_none());
             let likely = only.or_else(|| {
@@ -168,7 +190,12 @@ impl<'a> PlacedTest<'a> {
 
         // The last part is not followed: the pinned file takes the place of a link as of any other file.
         let place = |path: &PackagePath| files.resolve_parent_links(&path.under(&package.dir));
-        let path = place(&placement.path);
+        let place = |path: &PackagePath| match &graft {
+            Some(graft) => graft.place_of(place(path), placement),
+            None => place(path),
+        };
+        let site = graft.as_ref().and_then(|graft| graft.site);
+        let path = site.map_or_else(|| place(&placement.path), |site| site.file().clone());
         let support: BTreeMap<_, _> =
             job.test_files.files().map(|file| (place(file.path), file)).collect();
         let is_forbidden = |file: &&RepoPath| {
@@ -176,7 +203,9 @@ impl<'a> PlacedTest<'a> {
             layout.is_product(file) && takes_a_place
                 || files.to_mirror_path(file).split('/').any(|part| matches!(part, ".." | ".cargo"))
         };
-        if let Some(file) = support.keys().chain([&path]).find(is_forbidden) {
+        if let Some(file) =
+            support.keys().chain(graft.is_none().then_some(&path)).find(is_forbidden)
+        {
             return Err(verdict(
                 Status::NotRun,
                 format!("its pinned {file} would replace part of the code under test"),
@@ -191,17 +220,35 @@ impl<'a> PlacedTest<'a> {
             .map(|lib| &lib.name)
             .chain(&package.dependencies)
             .chain(&package.dev_dependencies);
-        let mut unshareable = sharing::unshareable_reason(&sources, &tokens, &package.edition);
+        let why_alone = || sharing::unshareable_reason(&sources, &tokens, &package.edition);
+        let mut unshareable = graft.is_none().then(why_alone).flatten();
         if parent.is_some() {
             // A child module has the same path whoever else is there, so paths are no obstacle.
             unshareable.take_if(|why| why.is_about_paths());
+        }
+        let mut source = sentinel::instrument(&sources[0], &tokens);
+        let mut features = placement.features.clone();
+        if let Some(graft) = &graft {
+            if graft.form == TestForm::Harness {
+                source.marked.clone_from(&sources[0]);
+            }
+            // The test follows its code, also to a package or a version that lacks a feature.
+            features.retain(|feature| feature.contains('/') || package.has_feature(feature));
+            features.extend(
+                graft
+                    .krate
+                    .required_features
+                    .iter()
+                    .filter(|it| !placement.features.contains(it))
+                    .cloned(),
+            );
         }
         Ok(Self {
             job,
             digest: job.digest(),
             package,
             path,
-            source: sentinel::instrument(&sources[0], &tokens),
+            source,
             support,
             parent,
             unshareable,
@@ -209,6 +256,8 @@ impl<'a> PlacedTest<'a> {
             denies_lints: (tokens.attributes.iter())
                 .any(|name| matches!(name.trim_start_matches('!'), "deny" | "forbid")),
             exclusive: sharing::needs_the_machine_to_itself(&tokens) || !job.writable.is_empty(),
+            graft,
+            features,
         })
     }
 

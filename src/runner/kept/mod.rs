@@ -2,7 +2,9 @@
 
 mod build;
 pub(super) mod denied_lints;
+mod examples;
 mod execute;
+pub(super) mod in_place;
 mod isolation;
 pub(super) mod job;
 pub(super) mod plan;
@@ -67,6 +69,7 @@ impl Runner<'_> {
         let mut history = IsolationHistory::load(self.checkout);
         let mut context = self.context(kind, snapshot, config, CacheAccess::Read)?;
         context.failed_last = history.failed_last();
+        context.is_trial = matches!(purpose, Purpose::Trial(_));
         let environment = context.sandbox.info().environment.clone();
         let tree = snapshot.files.digest();
         let key = CacheKey::new(&context, &tree, jobs);
@@ -81,7 +84,7 @@ impl Runner<'_> {
         let mut files = Vec::new();
         let mut tests = Vec::new();
         for job in jobs {
-            match PlacedTest::new(job, snapshot, &context.sandbox.info().compiler) {
+            match PlacedTest::new(job, &context) {
                 Ok(test) => tests.push(test),
                 Err(error) => files.push(job.synthetic(&error.into_test_result()?)),
             }
@@ -108,7 +111,9 @@ impl Runner<'_> {
             let mut own = files.iter().filter(|file| file.id == test.job.id);
             own.any(|file| match file.not_run_reason() {
                 Some(reason) => matches!(reason.status, Status::NoBuild | Status::Missing),
-                None => purpose == Purpose::Trial(TRIAL_RUNS) && !file.is_red(),
+                None => {
+                    purpose == Purpose::Trial(TRIAL_RUNS) && !file.is_red() && test.graft.is_none()
+                }
             })
         };
         unification::note_features(&mut session, tests.iter().filter(may_lack_features))?;

@@ -4,13 +4,16 @@
 //! binary wherever that is known to be safe.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::job::{ParentTarget, PlacedTest};
+use crate::in_place::Crate;
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
 use crate::model::path::RepoPath;
-use crate::model::pin::SupportFile;
-use crate::project::cargo::layout::Package;
+use crate::model::pin::{SupportFile, TestForm};
+use crate::model::test::TargetKind;
+use crate::project::cargo::layout::{Package, Target};
 use crate::project::file_role::may_be_for_tests;
 use crate::project::tree::Files;
 
@@ -21,11 +24,14 @@ pub struct PlannedTest<'a> {
     pub own_binary: bool,
     /// Whether nothing else runs while one of its tests does.
     pub exclusive: bool,
+    /// Whether a test that is kept in place runs with the tree's helpers, and not with the accepted ones.
+    pub uses_project_helpers: bool,
 }
 
 impl<'a> PlannedTest<'a> {
     pub fn isolated(test: &'a PlacedTest<'a>) -> Self {
-        Self { test, own_binary: true, exclusive: true }
+        let uses_project_helpers = test.job.uses_project_helpers;
+        Self { test, own_binary: true, exclusive: true, uses_project_helpers }
     }
 }
 
@@ -36,6 +42,23 @@ pub enum CrateRoot<'a> {
     Shared(RepoPath),
     /// The product's own target, with each member as a child of one of its modules.
     Product(ParentTarget<'a>),
+    /// One of the project's targets, which has the members in it.
+    InPlace(&'a Crate<'a>),
+    /// The doc examples of a library.
+    Examples,
+}
+
+impl<'a> CrateRoot<'a> {
+    /// The library or binary that is built, unless it is an integration test.
+    pub fn product(&self) -> Option<ParentTarget<'a>> {
+        match *self {
+            Self::Product(target) => Some(target),
+            Self::InPlace(krate) if krate.kind != TargetKind::Test => {
+                Some(ParentTarget { target: &krate.target, is_lib: krate.kind == TargetKind::Lib })
+            }
+            _ => None,
+        }
+    }
 }
 
 pub struct Binary<'a> {
@@ -95,14 +118,37 @@ enum BatchClaim<'a> {
     Sole,
     File(Mode, &'a [u8]),
     Like(Digest),
+    /// The text that takes the place of one of the project's items, if any does.
+    Text(Option<String>),
 }
 
 fn claims<'a>(member: &PlannedTest<'a>, files: &Files) -> Vec<(String, BatchClaim<'a>)> {
     let test = member.test;
-    let mut claims = vec![
-        (test.path.to_string(), BatchClaim::Sole),
-        (format!("/target/{}/{}", test.package.name, test.module_name()), BatchClaim::Sole),
-    ];
+    // A copied file takes the place of the project's tests and helpers, which a test in place needs.
+    let mut claims =
+        vec![("/in-place".into(), BatchClaim::Like(Digest::of_json(&test.graft.is_some())))];
+    if test.graft.is_some() {
+        let item = |file: &RepoPath, range: &Range<usize>| format!("/item/{file}/{}", range.end);
+        let mut texts: BTreeMap<_, _> =
+            member.items().map(|site| (item(site.file(), &site.item.range), None)).collect();
+        let (added, replaced): (Vec<_>, _) =
+            member.edits().into_iter().partition(|it| it.range.is_empty());
+        texts.extend(
+            replaced.into_iter().map(|edit| (item(&edit.file, &edit.range), Some(edit.text))),
+        );
+        // What is added to a file may change the meaning of a name for each test that uses the file.
+        for file in member.items().map(|site| site.file()).chain(added.iter().map(|it| &it.file)) {
+            let own = added.iter().filter(|edit| edit.file == *file).map(|edit| edit.text.as_str());
+            texts.insert(format!("/added/{file}"), Some(own.collect()));
+        }
+        claims.extend(texts.into_iter().map(|(key, text)| (key, BatchClaim::Text(text))));
+    } else {
+        claims.push((test.path.to_string(), BatchClaim::Sole));
+        claims.push((
+            format!("/target/{}/{}", test.package.name, test.module_name()),
+            BatchClaim::Sole,
+        ));
+    }
     for (path, file) in &test.support {
         let is_writable = test.job.writable.contains(file.path);
         let claim =
@@ -143,29 +189,47 @@ pub fn twin_of(path: &RepoPath) -> Option<RepoPath> {
     }))
 }
 
-fn builds(members: Vec<PlannedTest<'_>>) -> Vec<Build<'_>> {
+/// The crate that a test is compiled into, unless one is made for it.
+fn existing_root<'a>(test: &'a PlacedTest<'a>) -> Option<CrateRoot<'a>> {
+    match &test.graft {
+        Some(graft) if graft.form == TestForm::Doctest => Some(CrateRoot::Examples),
+        Some(graft) => Some(CrateRoot::InPlace(graft.krate)),
+        None => test.parent.as_ref().map(|(_, target)| CrateRoot::Product(*target)),
+    }
+}
+
+fn target_of<'a>(test: &'a PlacedTest<'a>) -> Option<&'a Target> {
+    let of_parent = test.parent.as_ref().map(|(_, parent)| parent.target);
+    test.graft.as_ref().map(|graft| &graft.krate.target).or(of_parent)
+}
+
+fn builds<'a>(members: Vec<PlannedTest<'a>>) -> Vec<Build<'a>> {
     let groups = group(members, |member| {
-        let test = member.test;
+        let root = existing_root(member.test);
+        let product = root.as_ref().and_then(CrateRoot::product).map(|it| it.target);
         (
-            &test.package.name,
-            &test.job.placement.features,
-            test.parent.as_ref().map(|(_, parent_target)| parent_target.target),
+            &member.test.package.name,
+            &member.test.features,
+            product,
+            matches!(root, Some(CrateRoot::Examples)),
         )
     });
     let build = |members: Vec<_>| {
         let PlannedTest { test, .. } = members[0];
-        let binaries = match test.parent {
-            Some((_, parent_target)) => vec![Binary {
-                target: parent_target.target.name.clone(),
-                root: CrateRoot::Product(parent_target),
-                members,
-            }],
+        let in_existing = |members: Vec<PlannedTest<'a>>| {
+            let target = target_of(members[0].test)?.name.clone();
+            Some(Binary { target, root: existing_root(members[0].test)?, members })
+        };
+        let binaries = match existing_root(test) {
+            Some(_) => {
+                group(members, |m| target_of(m.test)).into_iter().filter_map(in_existing).collect()
+            }
             None => group(members, |m| (m.own_binary.then_some(&m.test.job.id), &m.test.links))
                 .into_iter()
                 .map(binary)
                 .collect(),
         };
-        Build { package: test.package, features: &test.job.placement.features, binaries }
+        Build { package: test.package, features: &test.features, binaries }
     };
     groups.into_iter().map(build).collect()
 }

@@ -3,11 +3,13 @@
 use anyhow::Result;
 
 use super::execute::Execution;
+use super::in_place::{Blame, EditedFiles};
 use super::plan::{self, Batch, Binary, Build, CrateRoot, PlannedTest};
-use super::{build, run_by_tests};
+use super::{build, examples, run_by_tests};
+use crate::in_place::graft::Graft;
 use crate::model::path::{RepoPath, SandboxPath};
 use crate::model::test::{FileResult, Status, TestResult};
-use crate::runner::build_output::{BuildOutput, not_built};
+use crate::runner::build_output::{BuildOutput, CompileError, not_built};
 use crate::runner::copy::dependencies::Dependencies;
 use crate::runner::copy::overlay::Overlay;
 use crate::runner::session::{CargoSettings, Session};
@@ -45,6 +47,8 @@ pub fn run<'t>(session: &mut Session<'_>, members: &[PlannedTest<'t>]) -> Result
         for result in &mut run.result.tests {
             remap_paths::for_kept(context, run.member.test, result);
         }
+        let graft = run.member.test.graft.as_ref().filter(|_| run.member.uses_project_helpers);
+        run.result.new_helpers = graft.map(Graft::digest_of_helpers);
     }
     Ok(state.ran)
 }
@@ -54,7 +58,8 @@ pub(in crate::runner) fn materialize(
     batch: &Batch<'_>,
 ) -> Result<(), RunError> {
     let tests: Vec<_> = batch.tests().map(|test| &test.path).collect();
-    let overlay = Overlay::of_batch(batch, session.context.snapshot)?;
+    session.edited.prepare(batch, &session.context.index);
+    let overlay = Overlay::of_batch(batch, &session.edited, session.context.snapshot)?;
     session.materialize(&overlay, &tests, CargoSettings::Filtered)
 }
 
@@ -72,6 +77,40 @@ impl<'a> RoundState<'a> {
             result: member.test.job.synthetic(failure),
             ran_with_others: false,
         }));
+    }
+
+    /// Sorts out the tests in place whose binary was not built, and leaves the others for another try. One whose
+    /// accepted helpers may be at fault gets that try too, with the project's.
+    fn fail_or_take_out(
+        &mut self,
+        context: &RunContext<'_>,
+        edited: &mut EditedFiles,
+        members: &[PlannedTest<'a>],
+        errors: &[&CompileError],
+        stderr: &str,
+    ) {
+        let restores = |member: &PlannedTest<'_>| !member.restoring().is_empty();
+        let blamed = match edited.blame(context, members, errors.iter().copied()) {
+            Blame::Tests(blamed) => blamed,
+            Blame::Product => {
+                let may_be_ours = members.iter().any(restores);
+                let suspects = members.iter().filter(|member| !may_be_ours || restores(member));
+                suspects.map(|member| (*member, errors.to_vec())).collect()
+            }
+        };
+        for member in members {
+            match blamed.iter().find(|(blamed, _)| blamed.test.job.id == member.test.job.id) {
+                None => self.pending.push(*member),
+                Some(_) if restores(member) => {
+                    self.pending.push(PlannedTest { uses_project_helpers: true, ..*member });
+                }
+                Some((_, errors)) => {
+                    let mut failure = not_built(errors.iter().copied(), stderr);
+                    edited.trace(context, member, &mut failure);
+                    self.fail([*member].into_iter(), &failure);
+                }
+            }
+        }
     }
 
     /// Fails the members of a binary that was not built, or splits it for another try.
@@ -135,6 +174,11 @@ fn build_and_run<'t>(
         stamps.filter(|(_, (before, after))| before != after).map(|(path, _)| *path).collect()
     };
 
+    if matches!(build.binaries[0].root, CrateRoot::Examples) {
+        session.start_services()?;
+        state.ran.extend(examples::run(session, build)?);
+        return Ok(session.services.check()?);
+    }
     let built = compile(session, build)?;
     let after_build = session.builder.stamps(&paths)?;
     if let Some(path) = altered(before_build, &after_build).first() {
@@ -155,14 +199,21 @@ fn build_and_run<'t>(
         state.pending.extend(build.members());
         return Ok(());
     }
-    for binary in unbuilt {
-        state.fail_or_split(context, binary, &built);
+    if matches!(build.binaries[0].root, CrateRoot::InPlace(_)) {
+        let members = Vec::from_iter(unbuilt.iter().flat_map(|binary| &binary.members).copied());
+        let errors = Vec::from_iter(built.all_errors());
+        state.fail_or_take_out(context, &mut session.edited, &members, &errors, &built.stderr);
+    } else {
+        unbuilt.into_iter().for_each(|binary| state.fail_or_split(context, binary, &built));
     }
     let mut ran = execution.run(tester, &mut session.hints)?;
     session.services.check()?;
     let altered = altered(&after_build, &tester.stamps(&paths)?);
-    ran.iter_mut().for_each(|run| note_alterations(run, &altered));
-    if session.tries_one_process {
+    for run in &mut ran {
+        note_alterations(run, &altered);
+        run.result.tests.iter_mut().for_each(|it| session.edited.trace(context, &run.member, it));
+    }
+    if session.tries_one_process && !matches!(build.binaries[0].root, CrateRoot::InPlace(_)) {
         session.hints.extend(execution.try_in_one_process(tester, &ran)?);
     }
     state.ran.extend(ran);
@@ -173,7 +224,7 @@ fn build_and_run<'t>(
 fn watched<'b>(build: &'b Build<'_>) -> Vec<&'b RepoPath> {
     let roots = build.binaries.iter().filter_map(|binary| match &binary.root {
         CrateRoot::Shared(root) => Some(root),
-        CrateRoot::Own | CrateRoot::Product(_) => None,
+        _ => None,
     });
     build.members().flat_map(|member| member.test.paths()).chain(roots).collect()
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::plan::{Build, CrateRoot};
+use super::plan::Build;
 use crate::model::path;
 use crate::project::cargo::layout::{Layout, Package};
 use crate::project::source::Tokens;
@@ -62,7 +62,7 @@ pub fn wanted<'a>(
     }
 
     // Cargo builds a package's binaries along with its integration tests.
-    let has_own_bins = !matches!(build.binaries[0].root, CrateRoot::Product(_));
+    let has_own_bins = build.binaries[0].root.product().is_none();
     let is_wanted = |target: &WantedTarget<'_>| {
         let is_own = target.package.name == own.name;
         let is_built_anyway = is_own && has_own_bins && target.option.starts_with("--bin");

@@ -10,6 +10,7 @@ use crate::project::source::assertion_sites::{self, InsertionPoint};
 pub const SENTINEL: &str = "𪛖";
 /// The code that goes in the root of every crate that holds a sentinel.
 pub const SUPPORT: &str = include_str!("../../../templates/sentinel.rs");
+const BUILT_IN_TEST: &str = "::std::prelude::v1::test";
 const REACH: &str = "crate::__keep::reach(";
 
 /// The assertion macros, each with a use of it that must panic.
@@ -58,7 +59,7 @@ pub fn instrument(source: &str, tokens: &Tokens) -> Instrumented {
     // The probes stand in the file's own scope, and so does `#[test]`, to meet whatever replaced them there.
     let is_used =
         |name: &str| tokens.macros.contains(name) && !tokens.defined_macros.contains(name);
-    let test = if checks.has_own_test_attribute { "::std::prelude::v1::test" } else { "test" };
+    let test = if checks.has_own_test_attribute { BUILT_IN_TEST } else { "test" };
     let may_import_macros =
         checks.imports.iter().any(|name| matches!(name.as_str(), "*" | "test") || is_used(name));
     let probed = PROBES.iter().map(|(name, _)| *name).filter(|name| is_used(name)).collect();
@@ -68,6 +69,14 @@ pub fn instrument(source: &str, tokens: &Tokens) -> Instrumented {
 /// The code that a shared binary's root needs after its modules.
 pub fn shared_root(members: &[&Instrumented]) -> String {
     sentinel("test", |name| members.iter().any(|member| member.probed.contains(&name))) + SUPPORT
+}
+
+/// The sentinel for a module of the project's that holds these tests.
+pub fn for_module(members: &[&Instrumented], has_own_test_attribute: bool) -> String {
+    let test = if has_own_test_attribute { BUILT_IN_TEST } else { "test" };
+    let is_used = |name: &str| members.iter().any(|member| member.probed.contains(&name));
+    // On one line, so that the lines below it keep their numbers.
+    sentinel(test, is_used).replace('\n', " ")
 }
 
 fn sentinel(test: &str, is_used: impl Fn(&str) -> bool) -> String {

@@ -2,7 +2,7 @@
 
 mod command;
 pub(super) mod logfile;
-mod printed;
+pub(super) mod printed;
 pub(super) mod test_binaries;
 
 use anyhow::Result;

@@ -105,16 +105,7 @@ pub fn run_doctests(session: &mut Session<'_>, selection: &Selection) -> Result<
         packages.retain(|arg| !Selection::chooses_packages(arg));
         packages.extend(chosen.iter().map(|name| format!("--package={name}")));
     }
-    let words = ["test", "--doc", "--no-fail-fast"].map(str::to_owned).into_iter().chain(packages);
-    let arguments: Vec<String> =
-        words.chain(["--".into()]).chain(selection.harness.clone()).collect();
-    let mut process =
-        ProcessSpec { options: options(context), ..cargo::process(context, &arguments) };
-    let rustdoc = path::join(path::parent(&context.sandbox.info().paths.rustc), "rustdoc");
-    process.variables.push(("RUSTDOC".into(), format!("/{}", rustdoc.trim_start_matches('/'))));
-    process.variables.extend(environment::of_services(context));
-    process.variables.extend(environment::fixed());
-
+    let process = doctest_process(context, packages, &selection.harness);
     let all = TestTarget::named(TargetKind::Doc, "doctests");
     let target_of = |test: &str| {
         let file = remap_paths::in_tree(context, test.split(" - ").next()?);
@@ -140,6 +131,35 @@ pub fn run_doctests(session: &mut Session<'_>, selection: &Selection) -> Result<
     })
 }
 
+/// Describes the process of `cargo test --doc`, with these arguments for cargo and for the harness.
+pub fn doctest_process(
+    context: &RunContext<'_>,
+    cargo: Vec<String>,
+    harness: &[String],
+) -> ProcessSpec {
+    let words = ["test", "--doc", "--no-fail-fast"].map(str::to_owned).into_iter().chain(cargo);
+    let arguments: Vec<String> = words.chain(["--".into()]).chain(harness.to_vec()).collect();
+    let mut process =
+        ProcessSpec { options: options(context), ..cargo::process(context, &arguments) };
+    let rustdoc = path::join(path::parent(&context.sandbox.info().paths.rustc), "rustdoc");
+    process.variables.push(("RUSTDOC".into(), format!("/{}", rustdoc.trim_start_matches('/'))));
+    process.variables.extend(environment::of_services(context));
+    process.variables.extend(environment::fixed());
+    process
+}
+
+/// Judges a custom harness as one test, which passes if it exits with 0.
+pub fn as_one_test(target: &TestTarget, output: &ProcessOutput) -> TestResult {
+    let whole = result_of_program(target, output, &[], true);
+    let mut whole =
+        whole.unwrap_or_else(|| TestResult::new("", Status::NotRun, "it did not report"));
+    let case = ci_log::results(&output.stdout).into_iter().find(TestResult::is_red);
+    if let Some(case) = case.filter(|_| whole.status == Status::Failed) {
+        whole.message = format!("{}: {}", case.test.name, case.message);
+    }
+    whole
+}
+
 /// The names of the packages that cargo selects with these `options`.
 fn selected_packages(session: &mut Session<'_>, options: &[String]) -> Result<Vec<String>> {
     let mut arguments = ["tree", "--depth=0", "--prefix=none"].map(str::to_owned).to_vec();
@@ -160,7 +180,7 @@ pub fn options(context: &RunContext<'_>) -> ProcessOptions {
 }
 
 /// Keeps far more of the output than the supervisor would.
-fn capture(supervisor: &mut Supervisor, process: &ProcessSpec) -> Result<ProcessOutput> {
+pub fn capture(supervisor: &mut Supervisor, process: &ProcessSpec) -> Result<ProcessOutput> {
     let mut stdout = Vec::new();
     let output = supervisor.stream(process, |line| {
         stdout.extend_from_slice(line);

@@ -37,7 +37,7 @@ macro_rules! frozen_structs {
             fn from_working(working: &$working) -> Self {
                 let $working { $($($renamed:)? $field,)+ } = working;
                 Self {
-                    $($version: <$working as $crate::store::format::StoredFile>::VERSION,)?
+                    $($version: $crate::store::format::StoredFile::version(working),)?
                     $($field: Frozen::from_working($field),)+
                 }
             }

@@ -9,6 +9,7 @@ pub(super) mod release_0_1;
 #[cfg(test)]
 mod tests;
 pub(super) mod v1;
+mod v2;
 
 use std::path::Path;
 
@@ -34,25 +35,35 @@ use v1::ledger::LedgerFileV1;
 /// A working type that is stored as one JSON file.
 pub trait StoredFile: Sized {
     type Format: Frozen<Self> + Serialize + DeserializeOwned;
-    /// The `schema_version` that is written, and the newest that is read.
+    /// The newest `schema_version` that is read.
     const VERSION: u32;
+
+    /// The `schema_version` that is written, which is the lowest that can hold this value.
+    fn version(&self) -> u32;
 }
 
 macro_rules! stored_files {
-    ($($working:ty => version $version:literal, $format:ty;)+) => {$(
+    ($($working:ty => version $version:literal $(if $is_needed:path)?, $format:ty;)+) => {$(
         impl StoredFile for $working {
             type Format = $format;
             const VERSION: u32 = $version;
+
+            fn version(&self) -> u32 {
+                $(if !$is_needed(self) {
+                    return $version - 1;
+                })?
+                $version
+            }
         }
     )+};
 }
 
 stored_files! {
-    Manifest => version 1, v1::manifest::ManifestV1;
-    CandidateMetadata => version 1, v1::inbox::CandidateMetadataV1;
+    Manifest => version 2 if v2::in_manifest, v1::manifest::ManifestV1;
+    CandidateMetadata => version 2 if v2::in_candidate, v1::inbox::CandidateMetadataV1;
     Decisions => version 1, v1::inbox::DecisionsV1;
     Drafts => version 1, v1::inbox::DraftsV1;
-    Record => version 1, LedgerFileV1<v1::manifest::RecordV1>;
+    Record => version 2 if v2::in_record, LedgerFileV1<v1::manifest::RecordV1>;
     Vec<LocalRecord> => version 1, LedgerFileV1<Vec<v1::ledger::LocalRecordV1>>;
     Vec<Dispute> => version 1, LedgerFileV1<Vec<v1::ledger::DisputeV1>>;
     Patch => version 1, LedgerFileV1<v1::ledger::PatchV1>;

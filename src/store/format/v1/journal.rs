@@ -134,5 +134,7 @@ frozen_enums! {
     }
     enum NoticeKindV1 for NoticeKind {
         BuildChanged, SuspectFix, UnverifiedApproval, PinElsewhere, TestWeakened, ProductPinned,
+        // Only a journal in format 2 has this.
+        SupportChanged,
     }
 }

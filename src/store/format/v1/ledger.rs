@@ -19,7 +19,7 @@ pub struct LedgerFileV1<F> {
 
 impl<W: StoredFile, F: Frozen<W>> Frozen<W> for LedgerFileV1<F> {
     fn from_working(working: &W) -> Self {
-        Self { schema_version: W::VERSION, value: F::from_working(working) }
+        Self { schema_version: working.version(), value: F::from_working(working) }
     }
 
     fn into_working(self) -> W {

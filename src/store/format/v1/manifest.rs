@@ -12,6 +12,7 @@ use crate::model::record::{
     Action, Author, CommitId, FailsOnBug, Record, RecordContent, Signature, Witness,
 };
 use crate::model::test::{Failure, Status};
+use crate::store::format::v2::InPlaceV2;
 
 /// The records of one test, each after those that it follows.
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -105,6 +106,9 @@ frozen_structs! {
         /// A `cfg(...)` expression or target triple, outside of which the test does not apply.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         platform: Option<String>,
+        /// The test stays in the project's file at `path`. Only format 2 has this.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        in_place: Option<InPlaceV2>,
     }
 
     /// The code on which a test was seen to fail, and how it failed.

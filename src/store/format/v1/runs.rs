@@ -76,7 +76,7 @@ struct TestResultV1 {
 }
 
 impl Frozen<FileResult> for FileResultV1 {
-    fn from_working(FileResult { id, tests, read, altered }: &FileResult) -> Self {
+    fn from_working(FileResult { id, tests, read, altered, .. }: &FileResult) -> Self {
         let freeze = |result: &TestResult| TestResultV1 {
             name: result.test.name.clone(),
             status: Frozen::from_working(&result.status),
@@ -101,7 +101,8 @@ impl Frozen<FileResult> for FileResultV1 {
             ..TestResult::new(&stored.name, stored.status.into_working(), stored.message)
                 .in_target(&target, Proof::Sentinel)
         };
-        FileResult { id, tests: tests.into_iter().map(thaw).collect(), read, altered }
+        let tests = tests.into_iter().map(thaw).collect();
+        FileResult { id, tests, read, altered, new_helpers: None }
     }
 }
 

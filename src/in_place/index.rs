@@ -1,0 +1,364 @@
+//! The crates of a tree with their modules, in which each test has its site. A crate is read when it is first
+//! asked about.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use crate::model::path::{self, RepoPath};
+use crate::model::pin::TestForm;
+use crate::model::test::TargetKind;
+use crate::project::cargo::layout::{Package, Target};
+use crate::project::file_role::may_be_for_tests;
+use crate::project::source::module_tree::ModuleDirs;
+use crate::project::source::outline::{Item, ItemKind, Outline, Scope};
+use crate::project::source::shape::Code;
+use crate::project::tree::{Files, Snapshot};
+
+/// The outlines that are held at once. The trees of one command share most of their files.
+const MOST_OUTLINES: usize = 4000;
+
+pub struct TestIndex<'a> {
+    pub snapshot: &'a Snapshot,
+    pub crates: Vec<Crate<'a>>,
+}
+
+/// A library, a binary or an integration test.
+pub struct Crate<'a> {
+    pub package: &'a Package,
+    pub kind: TargetKind,
+    pub target: Target,
+    pub required_features: &'a [String],
+    /// Whether it is an unpublished library that only tests use, so that all of it is helpers.
+    pub is_support: bool,
+    files: &'a Files,
+    modules: OnceLock<Vec<Module>>,
+}
+
+pub struct Module {
+    /// Its file, with no symlink in the path.
+    pub file: RepoPath,
+    pub outline: Arc<Outline>,
+    scope: usize,
+    pub path: Vec<String>,
+    pub parent: Option<usize>,
+    /// The modules in it, with an empty name for each included file.
+    pub children: Vec<(String, usize)>,
+    /// The conditions that other files put on this one.
+    conditions: Vec<String>,
+    /// The indexes of its items, by their names and by the words that refer to them.
+    by_name: BTreeMap<String, BTreeSet<usize>>,
+}
+
+/// An item in a module of a crate.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub krate: &'a Crate<'a>,
+    pub module_index: usize,
+    pub item: &'a Item,
+}
+
+impl<'a> TestIndex<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let mut crates = Vec::new();
+        for package in snapshot.layout.members() {
+            let mut add = |kind, target, required_features| {
+                crates.push(Crate {
+                    package,
+                    kind,
+                    target,
+                    required_features,
+                    is_support: kind == TargetKind::Lib && is_support(package, snapshot),
+                    files: &snapshot.files,
+                    modules: OnceLock::new(),
+                })
+            };
+            package.lib.iter().for_each(|lib| add(TargetKind::Lib, lib.clone(), &[]));
+            package.bins.iter().for_each(|bin| add(TargetKind::Bin, bin.clone(), &[]));
+            package
+                .tests
+                .iter()
+                .for_each(|(test, needs)| add(TargetKind::Test, test.clone(), needs));
+            discovered_tests(package, &snapshot.files)
+                .for_each(|test| add(TargetKind::Test, test, &[]));
+        }
+        Self { snapshot, crates }
+    }
+
+    /// Lists every test of the workspace. One in a file that two crates share is listed for the first.
+    pub fn tests(&self) -> impl Iterator<Item = Site<'_>> {
+        without_repeats(self.crates.iter().flat_map(Crate::tests))
+    }
+
+    /// Whether only tests have `file`, which is then no part of the product.
+    pub fn is_test_code(&self, file: &RepoPath) -> bool {
+        let layout = &self.snapshot.layout;
+        let of_owner = |krate: &&Crate<'_>| {
+            layout.owner(file).is_some_and(|owner| owner.name == krate.package.name)
+        };
+        let crates = self.crates.iter().filter(of_owner).filter(|_| path::is_rust(file));
+        let mut modules = crates.flat_map(Crate::modules).filter(|it| it.file == *file).peekable();
+        match modules.peek() {
+            Some(_) => modules.all(|module| module.outline.scopes[0].is_test_only),
+            None => layout.is_test_data(file) && !layout.is_product(file),
+        }
+    }
+}
+
+pub fn without_repeats<'a>(
+    sites: impl Iterator<Item = Site<'a>>,
+) -> impl Iterator<Item = Site<'a>> {
+    let mut seen = BTreeSet::new();
+    sites.filter(move |site| seen.insert(site.key()))
+}
+
+fn is_support(package: &Package, Snapshot { files, layout, .. }: &Snapshot) -> bool {
+    let name = package.name.replace('-', "_");
+    let publish = || files.toml(&package.manifest())?.get("package")?.get("publish")?.as_bool();
+    may_be_for_tests(&name)
+        && layout.packages.iter().any(|other| other.dev_dependencies.contains(&name))
+        && layout.packages.iter().all(|other| !other.dependencies.contains(&name))
+        && publish() == Some(false)
+}
+
+/// The files in `tests/` that cargo builds although no `[[test]]` table names them.
+fn discovered_tests<'a>(
+    package: &'a Package,
+    files: &'a Files,
+) -> impl Iterator<Item = Target> + 'a {
+    let dir = package.dir.join("tests");
+    let real = files.resolve_links(&dir);
+    let found = files.under(&real).filter(|_| package.discovers_tests).filter_map(move |file| {
+        let inside = file.relative_to(&real);
+        let name = inside.strip_suffix("/main.rs").or(inside.strip_suffix(".rs"))?;
+        (!name.contains('/')).then(|| Target { name: name.to_owned(), path: dir.join(&inside) })
+    });
+    found.filter(|found| {
+        package.tests.iter().all(|(test, _)| test.name != found.name && test.path != found.path)
+    })
+}
+
+impl Crate<'_> {
+    /// Its modules, the root first. It has none if the root cannot be read.
+    pub fn modules(&self) -> &[Module] {
+        self.modules.get_or_init(|| {
+            let mut loader = ModuleLoader { files: self.files, modules: Vec::new() };
+            let is_test_only = self.kind == TargetKind::Test || self.is_support;
+            loader.add_file(&self.target.path, true, is_test_only, Position::default());
+            loader.modules
+        })
+    }
+
+    pub fn has_custom_harness(&self) -> bool {
+        self.kind == TargetKind::Test
+            && self.package.custom_harnesses.contains(&(self.kind, self.target.name.clone()))
+    }
+
+    pub fn items_in(&self, module_index: usize) -> impl Iterator<Item = Site<'_>> {
+        let module = &self.modules()[module_index];
+        let items = module.outline.items.iter().filter(|item| module.has(item));
+        items.map(move |item| Site { krate: self, module_index, item })
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = Site<'_>> {
+        (0..self.modules().len()).flat_map(|module| self.items_in(module))
+    }
+
+    /// The items of a module that have this name, or that this word refers to.
+    pub fn named<'s>(
+        &'s self,
+        module_index: usize,
+        name: &str,
+    ) -> impl Iterator<Item = Site<'s>> + use<'s> {
+        let module = &self.modules()[module_index];
+        let found = module.by_name.get(name).into_iter().flatten();
+        let krate: &'s Crate<'s> = self;
+        found.map(move |at| Site { krate, module_index, item: &module.outline.items[*at] })
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = Site<'_>> {
+        self.items().filter(|site| site.form().is_some())
+    }
+}
+
+impl Module {
+    pub fn scope(&self) -> &Scope {
+        &self.outline.scopes[self.scope]
+    }
+
+    fn has(&self, item: &Item) -> bool {
+        self.outline.scopes[item.scope].module == self.scope
+    }
+}
+
+impl<'a> Site<'a> {
+    pub fn module(&self) -> &'a Module {
+        &self.krate.modules()[self.module_index]
+    }
+
+    pub fn file(&self) -> &'a RepoPath {
+        &self.module().file
+    }
+
+    /// Tells it from every other item of the tree.
+    pub fn key(&self) -> (&'a RepoPath, usize) {
+        (self.file(), self.item.range.start)
+    }
+
+    pub fn source(&self) -> &'a str {
+        self.module().outline.source(self.item)
+    }
+
+    pub fn code(&self) -> &'a Code {
+        self.module().outline.code(self.item)
+    }
+
+    pub fn line(&self) -> usize {
+        self.module().outline.line_of(self.item.range.start)
+    }
+
+    pub fn has_line(&self, line: usize) -> bool {
+        (self.line()..=self.module().outline.line_of(self.item.range.end)).contains(&line)
+    }
+
+    /// The kind of test that it is, if it is one. Only a build can tell whether a macro call makes any.
+    pub fn form(&self) -> Option<TestForm> {
+        let Item { kind, name, defines, is_test_only, .. } = self.item;
+        let is_harness = self.krate.has_custom_harness();
+        match kind {
+            ItemKind::Function if is_harness && self.module_index == 0 && name == "main" => {
+                Some(TestForm::Harness)
+            }
+            ItemKind::Call(_) if is_harness => {
+                let has_main = self.krate.named(0, "main").next().is_some();
+                (self.module_index == 0 && !has_main && defines.is_empty())
+                    .then_some(TestForm::Harness)
+            }
+            ItemKind::Test if !is_harness => Some(TestForm::Function),
+            ItemKind::Call(_) if *is_test_only => Some(TestForm::MacroCall),
+            ItemKind::Example if self.krate.kind == TargetKind::Lib => Some(TestForm::Doctest),
+            _ => None,
+        }
+    }
+
+    /// Its module path and name. A custom harness has its target's name, and so has an example on the crate.
+    pub fn name(&self) -> String {
+        let parts = self.module().path.iter().chain([&self.item.name]).filter(|it| !it.is_empty());
+        let name = Vec::from_iter(parts.map(|part| part.trim_start_matches("r#"))).join("::");
+        if name.is_empty() || self.krate.has_custom_harness() {
+            self.krate.target.name.clone()
+        } else {
+            name
+        }
+    }
+
+    pub fn conditions(&self) -> impl Iterator<Item = &'a String> + use<'a> {
+        self.module().conditions.iter().chain(&self.item.conditions)
+    }
+}
+
+/// The place of a module in its crate.
+#[derive(Clone, Default)]
+struct Position {
+    parent: Option<usize>,
+    name: String,
+    conditions: Vec<String>,
+}
+
+struct ModuleLoader<'a> {
+    files: &'a Files,
+    modules: Vec<Module>,
+}
+
+impl ModuleLoader<'_> {
+    fn add_file(&mut self, written: &str, owns_dir: bool, is_test_only: bool, at: Position) {
+        let file = self.files.resolve_links(&RepoPath::new(written));
+        let mut above = std::iter::successors(at.parent, |parent| self.modules[*parent].parent);
+        if !above.any(|module| self.modules[module].file == file)
+            && let Some(outline) = outline_of(self.files, &file, written, owns_dir, is_test_only)
+        {
+            self.add_scope(file, &outline, 0, at);
+        }
+    }
+
+    fn add_scope(&mut self, file: RepoPath, outline: &Arc<Outline>, scope: usize, at: Position) {
+        let index = self.modules.len();
+        let mut path = Vec::new();
+        if let Some(parent) = at.parent {
+            self.modules[parent].children.push((at.name.clone(), index));
+            path.extend(self.modules[parent].path.iter().cloned());
+            path.extend(Some(at.name).filter(|name| !name.is_empty()));
+        }
+        let items = || {
+            let numbered = outline.items.iter().enumerate();
+            numbered.filter(|(_, item)| outline.scopes[item.scope].module == scope)
+        };
+        let mut by_name = BTreeMap::<_, BTreeSet<_>>::new();
+        for (position, item) in items() {
+            for name in item.defines.iter().chain([&item.name]) {
+                by_name.entry(name.clone()).or_default().insert(position);
+            }
+        }
+        self.modules.push(Module {
+            file: file.clone(),
+            outline: outline.clone(),
+            scope,
+            path,
+            parent: at.parent,
+            children: Vec::new(),
+            conditions: at.conditions.clone(),
+            by_name,
+        });
+        for (_, item) in items() {
+            let child = |name: &str, own: &[String]| Position {
+                parent: Some(index),
+                name: name.to_owned(),
+                conditions: [&at.conditions[..], own].concat(),
+            };
+            match (&item.kind, item.inner) {
+                (ItemKind::Module(_), Some(inner)) => {
+                    self.add_scope(file.clone(), outline, inner, child(&item.name, &[]));
+                }
+                (ItemKind::Module(ways), None) => {
+                    for way in ways {
+                        for candidate in &way.candidates {
+                            let at = child(&item.name, &item.conditions);
+                            self.add_file(candidate, way.by_path, item.is_test_only, at);
+                        }
+                    }
+                }
+                (ItemKind::Include(path) | ItemKind::IncludedDocs(path), _) => {
+                    self.add_file(path, true, item.is_test_only, child("", &item.conditions));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Reads `file`, which its parent module reaches by the path `written`.
+fn outline_of(
+    files: &Files,
+    file: &RepoPath,
+    written: &str,
+    owns_dir: bool,
+    is_test_only: bool,
+) -> Option<Arc<Outline>> {
+    type Key = (String, String, bool, bool);
+    static READ: Mutex<BTreeMap<Key, Arc<Outline>>> = Mutex::new(BTreeMap::new());
+    let key = (files.get(file)?.id.clone(), written.to_owned(), owns_dir, is_test_only);
+    let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
+    if !read.contains_key(&key) {
+        if read.len() >= MOST_OUTLINES {
+            read.clear();
+        }
+        let bytes = files.read(file).ok()??;
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}');
+        let outline = match file.ends_with(".md") {
+            true => Outline::of_markdown(text),
+            false => Outline::of_rust(text, &ModuleDirs::of_file(written, owns_dir), is_test_only),
+        };
+        read.insert(key.clone(), Arc::new(outline));
+    }
+    read.get(&key).cloned()
+}

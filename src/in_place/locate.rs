@@ -1,0 +1,178 @@
+//! Finds a kept test in a tree, wherever it has moved and whatever it is called now.
+
+use std::cell::LazyCell;
+
+use super::conditions::Configuration;
+use super::index::{Crate, Site, TestIndex};
+use crate::model::path::{PackagePath, RepoPath};
+use crate::model::pin::{BuildLocation, InPlace, TestForm};
+use crate::project::source::module_tree::ModuleDirs;
+use crate::project::source::outline::{Example, Outline};
+use crate::project::source::shape::Code;
+use crate::project::source::syntax::{parse, with_deep_stack};
+
+/// The share of tokens at which a test that has a kept one's name, but not its place, is taken for an edit of it.
+const ALIKE: f32 = 0.5;
+
+pub enum Located<'a> {
+    /// It is as it was accepted, except for formatting, its name, its place and additions.
+    Held(Site<'a>),
+    Edited(Site<'a>),
+    /// It is there, but this condition, which is new, keeps it from running.
+    Hidden(Site<'a>, &'a str),
+    Gone,
+    /// This file does not parse, so nothing can be said.
+    Unreadable(RepoPath),
+}
+
+impl<'a> Located<'a> {
+    pub fn site(&self) -> Option<Site<'a>> {
+        match self {
+            Self::Held(site) | Self::Edited(site) | Self::Hidden(site, _) => Some(*site),
+            Self::Gone | Self::Unreadable(_) => None,
+        }
+    }
+}
+
+/// A test's accepted text, read once in order to be compared with many.
+pub struct AcceptedText<'a> {
+    text: &'a str,
+    form: TestForm,
+    /// Its code and the name in it. Most tests are found by their exact text, and never need this.
+    read: LazyCell<(Code, String), Box<dyn FnOnce() -> (Code, String) + 'a>>,
+}
+
+impl<'a> AcceptedText<'a> {
+    pub fn new(text: &'a str, form: TestForm) -> Self {
+        let read = move || match form {
+            TestForm::Doctest => (Example::read(text).code(), String::new()),
+            _ => {
+                let outline = Outline::of_rust(text, &ModuleDirs::default(), true);
+                (
+                    Code::of(text),
+                    outline.items.first().map(|it| it.name.clone()).unwrap_or_default(),
+                )
+            }
+        };
+        Self { text, form, read: LazyCell::new(Box::new(read)) }
+    }
+
+    pub fn code(&self) -> &Code {
+        &self.read.0
+    }
+
+    pub fn name(&self) -> &str {
+        &self.read.1
+    }
+
+    pub fn is_written_at(&self, site: &Site<'_>) -> bool {
+        site.source().trim() == self.text.trim()
+    }
+
+    pub fn is_held_by(&self, site: &Site<'_>, features: &[String]) -> bool {
+        let holds = |cfg: &str| Configuration::new(site.krate.package, features).holds(cfg);
+        site.form() == Some(self.form)
+            && (self.is_written_at(site)
+                || site.code().extends(self.code(), Some([self.name(), &site.item.name]), &holds))
+    }
+}
+
+/// The way in which a pin names a test that is not its own.
+pub fn twin_name(site: &Site<'_>) -> String {
+    format!("{}::{}", site.file().relative_to(&site.krate.package.dir), site.name())
+}
+
+pub fn locate<'a>(index: &'a TestIndex<'a>, placement: &BuildLocation, text: &str) -> Located<'a> {
+    let Some(pinned) = &placement.in_place else { return Located::Gone };
+    let accepted = AcceptedText::new(text, pinned.form);
+    let is_held = |site: &Site<'_>| accepted.is_held_by(site, &placement.features);
+    let at_home = at_home(index, placement, pinned);
+    let elsewhere = || {
+        let all = index.crates.iter().flat_map(Crate::tests);
+        all.filter(|site| pinned.twins.is_empty() || !pinned.twins.contains(&twin_name(site)))
+    };
+    let has_its_name = |site: &Site<'_>| site.name().rsplit("::").next() == Some(pinned.own_name());
+    // A function's name is unique in its module. Examples and macro calls may share theirs.
+    let is_function = matches!(pinned.form, TestForm::Function | TestForm::Harness);
+    let mut held = Vec::from_iter(at_home.iter().copied().filter(is_held));
+    if held.is_empty() && (at_home.is_empty() || !is_function) {
+        held.extend(elsewhere().filter(is_held));
+        held.sort_by_key(|site| {
+            (!has_its_name(site), site.krate.package.name != placement.package)
+        });
+    }
+    let hiding = |site: &Site<'a>| {
+        let features = [&placement.features[..], site.krate.required_features].concat();
+        let mut new = site.conditions().filter(|condition| !pinned.conditions.contains(condition));
+        new.find(|condition| !Configuration::new(site.krate.package, &features).holds(condition))
+    };
+    if let Some(site) = held.iter().find(|site| hiding(site).is_none()) {
+        return Located::Held(*site);
+    }
+    if let Some(file) = unreadable(index, placement) {
+        return Located::Unreadable(file);
+    }
+    if let Some((site, condition)) = held.first().and_then(|site| Some((*site, hiding(site)?))) {
+        return Located::Hidden(site, condition);
+    }
+    let likeness = |site: Site<'a>| (site.code().similarity(accepted.code()), site);
+    let most_alike = || {
+        let alike =
+            elsewhere().filter(has_its_name).map(likeness).filter(|(share, _)| *share >= ALIKE);
+        alike.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, site)| site)
+    };
+    let edited = at_home.first().copied().filter(|_| is_function).or_else(most_alike);
+    edited.map_or(Located::Gone, Located::Edited)
+}
+
+/// The crate in which a test was accepted.
+pub fn home_crate<'a>(
+    index: &'a TestIndex<'a>,
+    placement: &BuildLocation,
+) -> Option<&'a Crate<'a>> {
+    let named = || {
+        let of_package = index.crates.iter().filter(|it| it.package.name == placement.package);
+        of_package.filter(|krate| krate.target.name == placement.target)
+    };
+    // A library and a binary may have one name.
+    let has_the_file = |krate: &&Crate<'_>| {
+        let file = placement.path.under(&krate.package.dir);
+        krate.modules().iter().any(|module| module.file == file)
+    };
+    named().find(has_the_file).or(named().next())
+}
+
+/// Lists the tests that have the pinned file and name.
+fn at_home<'a>(
+    index: &'a TestIndex<'a>,
+    placement: &BuildLocation,
+    pinned: &InPlace,
+) -> Vec<Site<'a>> {
+    let Some(krate) = home_crate(index, placement) else { return Vec::new() };
+    let file = placement.path.under(&krate.package.dir);
+    let modules = (0..krate.modules().len()).filter(|at| krate.modules()[*at].file == file);
+    let mut found: Vec<Site<'_>> = match pinned.form {
+        TestForm::Function => modules.flat_map(|at| krate.named(at, pinned.own_name())).collect(),
+        _ => modules.flat_map(|at| krate.items_in(at)).collect(),
+    };
+    found.retain(|site| site.form().is_some() && site.name() == pinned.name);
+    found
+}
+
+/// Finds a file that may hide a test by not parsing: a manifest, the test's own file, or one above it.
+fn unreadable(index: &TestIndex<'_>, placement: &BuildLocation) -> Option<RepoPath> {
+    if let Some((manifest, _)) = &index.snapshot.layout.broken {
+        return Some(manifest.clone());
+    }
+    let krate = home_crate(index, placement)?;
+    let is_own = |file: &RepoPath| {
+        PackagePath::between(&krate.package.dir, file).is_ok_and(|path| path == placement.path)
+    };
+    let is_reached = krate.modules().iter().any(|module| is_own(&module.file));
+    let is_broken = |outline: &Outline| with_deep_stack(|| parse(&outline.text).is_none());
+    let broken = krate.modules().iter().find(|module| {
+        let matters = !is_reached || is_own(&module.file);
+        matters && module.file.ends_with(".rs") && is_broken(&module.outline)
+    });
+    broken.map(|module| module.file.clone())
+}

@@ -1,0 +1,222 @@
+//! Makes the trees on which a test should fail: older product code, with today's test code.
+
+use anyhow::Result;
+use toml::{Table, Value};
+
+use super::edit::{Edit, EditedText};
+use super::index::TestIndex;
+use crate::model::mode::Mode;
+use crate::model::path::{self, RepoPath};
+use crate::project::git::Git;
+use crate::project::source::module_tree::ModuleDirs;
+use crate::project::source::outline::{Item, ItemKind, Outline};
+use crate::project::tree::{FileEdits, Snapshot};
+
+/// Marks an item that older code has been lent. Like test code, it is taken out if it does not compile there.
+pub const LENT: &str = "#[allow(unused, missing_docs, warnings)] ";
+
+/// What older code gets from today's, besides the tests.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lend {
+    Nothing,
+    /// The items that it does not have at all, since a test often names one that came with the fix.
+    NewItems,
+}
+
+pub fn with_todays_tests(old: &Snapshot, today: &TestIndex<'_>, lend: Lend) -> Result<Snapshot> {
+    let now = today.snapshot;
+    let is_new_for_tests = |file: &RepoPath| {
+        let owner = now.layout.owner(file).filter(|owner| !old.files.is_file(&owner.manifest()));
+        let mut used = now.layout.packages.iter().flat_map(|package| &package.dev_dependencies);
+        owner.is_some_and(|owner| used.any(|name| *name == owner.name.replace('-', "_")))
+    };
+    let mut edits = FileEdits::new();
+    for file in now.differences(old) {
+        let is_lent = lend == Lend::NewItems && now.files.is_file(&file);
+        let text = if today.is_test_code(&file) || is_new_for_tests(&file) {
+            edits.insert(file.clone(), now.files.version(&file)?);
+            continue;
+        } else if now.layout.manifests.contains(&file) {
+            let tables = old.files.toml(&file).zip(now.files.toml(&file));
+            tables.and_then(|(old, now)| with_test_settings(old, &now, lend))
+        } else if path::is_rust(&file) && !old.files.is_link(&file) {
+            let old = old.files.text(&file).or(is_lent.then(String::new));
+            old.zip(now.files.text(&file)).map(|(old, now)| with_tests_of(&old, &now, lend))
+        } else {
+            if is_lent && !old.files.is_file(&file) {
+                edits.insert(file.clone(), now.files.version(&file)?);
+            }
+            continue;
+        };
+        edits.extend(text.map(|text| (file, Some((Mode::File, text.into_bytes())))));
+    }
+    // Today's lock file has the versions of the dependencies that today's tests bring.
+    if edits.keys().any(|file| now.layout.manifests.contains(file)) {
+        let lock = now.layout.workspace.join("Cargo.lock");
+        edits.insert(lock.clone(), now.files.version(&lock)?);
+    }
+    old.edited(&edits)
+}
+
+/// Undoes the change from `buggy` to `fixed` in today's product code, by a three-way merge. The files that it
+/// merges have no tests. It gives `None` if the change has no product code, or conflicts with later work.
+pub fn without_fix(
+    today: &Snapshot,
+    buggy: &Snapshot,
+    fixed: &Snapshot,
+) -> Result<Option<Snapshot>> {
+    let mut edits = FileEdits::new();
+    for file in changed_product(buggy, fixed) {
+        let [ours, base, theirs] = [today, fixed, buggy].map(|tree| product_text(tree, &file));
+        let merged = match (ours, base, theirs) {
+            // A file that came with the fix does no harm once nothing uses it.
+            (_, _, None) => continue,
+            (None, None, Some(theirs)) => Some(theirs.into_bytes()),
+            (Some(ours), Some(base), Some(theirs)) => {
+                Git::merge_texts(ours.as_bytes(), base.as_bytes(), theirs.as_bytes())?
+            }
+            _ => None,
+        };
+        let mode = today.files.get(&file).map_or(Mode::File, |entry| entry.mode);
+        match merged.filter(|_| mode != Mode::Link) {
+            Some(merged) => drop(edits.insert(file, Some((mode, merged)))),
+            None if path::is_rust(&file) => return Ok(None),
+            None => {}
+        }
+    }
+    (!edits.is_empty()).then(|| today.edited(&edits)).transpose()
+}
+
+/// Lists the product's sources and text data that differ, other than in their tests.
+pub fn changed_product(before: &Snapshot, after: &Snapshot) -> Vec<RepoPath> {
+    let indexes = [before, after].map(TestIndex::new);
+    let mut changed = after.differences(before);
+    changed.retain(|file| {
+        let holder = &indexes[usize::from(after.files.is_file(file))];
+        let is_product = match holder.snapshot.layout.is_product(file) {
+            true => path::is_rust(file),
+            false => !path::is_rust(file) && !file.ends_with(".md") && !file.starts_with('.'),
+        };
+        is_product
+            && !holder.is_test_code(file)
+            && product_text(before, file) != product_text(after, file)
+    });
+    changed
+}
+
+fn product_text(tree: &Snapshot, file: &RepoPath) -> Option<String> {
+    let text = tree.files.text(file)?;
+    Some(if path::is_rust(file) { without_tests(&text) } else { text })
+}
+
+fn outline(text: &str) -> Outline {
+    Outline::of_rust(text, &ModuleDirs::default(), false)
+}
+
+/// The text of a file without its test code, and without the blank lines that come and go with that.
+fn without_tests(text: &str) -> String {
+    let outline = outline(text);
+    let mut kept = String::new();
+    let mut copied = 0;
+    for item in outline.items.iter().filter(|item| item.is_test_only) {
+        let range = outline.statement_of(item);
+        if range.start >= copied {
+            kept += outline.text[copied..range.start].trim_end();
+            copied = range.end;
+        }
+    }
+    kept + outline.text[copied..].trim_end() + "\n"
+}
+
+/// Replaces the test code in `old` with that in `today`.
+fn with_tests_of(old: &str, today: &str, lend: Lend) -> String {
+    let [old, today] = [old, today].map(outline);
+    let file = RepoPath::default();
+    let removal = |item: &Item| Edit::new(&file, old.statement_of(item), "");
+    let mut edits = Vec::from_iter(old.items.iter().filter(|item| item.is_test_only).map(removal));
+    for item in &today.items {
+        let path = &today.scopes[item.scope].path;
+        let Some(scope) = old.scope_at(path).map(|at| &old.scopes[at]) else { continue };
+        let is_counterpart =
+            |other: &&Item| old.scopes[other.scope].path == *path && is_same_item(item, other);
+        let counterpart = old.items.iter().find(is_counterpart);
+        let mark = match item.kind {
+            ItemKind::Example | ItemKind::IncludedDocs(_) => continue,
+            ItemKind::Module(_) | ItemKind::Import(_) if item.is_test_only => {
+                edits.extend(
+                    counterpart
+                        .filter(|it| it.kind == item.kind)
+                        .map(|it| Edit::new(&file, it.range.clone(), "")),
+                );
+                ""
+            }
+            _ if item.is_test_only => "",
+            _ if lend == Lend::NewItems && counterpart.is_none() => LENT,
+            _ => continue,
+        };
+        let text = today.source(item);
+        // A macro can be used only below its definition.
+        let defines_macros = item.kind == ItemKind::MacroRules
+            || text.contains("#[macro_use]") && item.inner.is_none();
+        let at = if defines_macros { scope.body.start } else { scope.body.end };
+        edits.push(Edit::insertion(&file, at, format!("\n{mark}{text}\n")));
+    }
+    EditedText::new(&old.text, edits).text
+}
+
+fn is_same_item(a: &Item, b: &Item) -> bool {
+    match (&a.kind, &b.kind) {
+        (ItemKind::Example, _) | (_, ItemKind::Example) => false,
+        // Its header may have other bounds, but it is for the same type and trait.
+        (ItemKind::Impl, ItemKind::Impl) => {
+            a.name == b.name || a.defines.get(..2) == b.defines.get(..2)
+        }
+        (ItemKind::Import(_), ItemKind::Import(_)) if a.name == "*" => a.kind == b.kind,
+        (ItemKind::Module(_), ItemKind::Module(_)) => a.name == b.name,
+        (ItemKind::Module(_), _) | (_, ItemKind::Module(_)) => false,
+        _ => a.name == b.name,
+    }
+}
+
+/// Gives an older manifest today's test targets and what they depend on, or `None` if it has those.
+fn with_test_settings(old: Table, today: &Table, lend: Lend) -> Option<String> {
+    let mut new = old.clone();
+    new.remove("test");
+    new.extend(today.get("test").map(|tests| ("test".to_owned(), tests.clone())));
+    add_dependencies(&mut new, today, lend);
+    (new != old).then(|| new.to_string())
+}
+
+/// Walks `today`, since dependencies are also listed under `[target.*]` and `[workspace]`.
+fn add_dependencies(old: &mut Table, today: &Table, lend: Lend) {
+    for (key, value) in today {
+        let Value::Table(today) = value else { continue };
+        let is_dev = matches!(key.as_str(), "dev-dependencies" | "dev_dependencies");
+        let mut table = old.get(key).and_then(Value::as_table).cloned().unwrap_or_default();
+        let shared =
+            today.get("dependencies").and_then(Value::as_table).filter(|_| key == "workspace");
+        if let Some(shared) = shared {
+            let mut own =
+                table.get("dependencies").and_then(Value::as_table).cloned().unwrap_or_default();
+            own.extend(Vec::from_iter(
+                shared.clone().into_iter().filter(|(name, _)| !own.contains_key(name)),
+            ));
+            table.insert("dependencies".into(), own.into());
+        } else if is_dev || key == "dependencies" && lend == Lend::NewItems {
+            for (name, dependency) in today {
+                // A member's version has to be the one in this tree.
+                let is_local = dependency.get("path").is_some();
+                if table.contains_key(name) && is_dev && !is_local
+                    || !table.contains_key(name) && (is_dev || !is_local)
+                {
+                    table.insert(name.clone(), dependency.clone());
+                }
+            }
+        } else if key == "target" || today.keys().any(|inner| inner.ends_with("dependencies")) {
+            add_dependencies(&mut table, today, lend);
+        }
+        if !table.is_empty() {
+            old.insert(key.clone(), table.into());
+        }
+    }
+}

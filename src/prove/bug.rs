@@ -1,0 +1,203 @@
+//! Puts the bug of a kept test back, to see whether the test fails on it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use anyhow::Result;
+
+use super::old_code::OldCodeRunner;
+use super::sources::{BugSource, ManifestHistory, PastTree};
+use crate::audit::trunk::Trunk;
+use crate::in_place::TestIndex;
+use crate::in_place::old_product::without_fix;
+use crate::model::id::Id;
+use crate::model::problem::{ServiceFailure, TreeProblem};
+use crate::model::record::{CommitId, FailsOnBug, RecordContent};
+use crate::model::test::{Failure, FileResult};
+use crate::project::tree::{Snapshot, Tree};
+use crate::runner::Job;
+use crate::ui::text::first_line;
+use crate::workspace::patches;
+
+/// A test that is to be tried on its bug.
+pub struct Subject<'a> {
+    pub job: Job,
+    pub record: &'a RecordContent,
+    /// The test as it was accepted, if `job` is another version of it.
+    pub accepted: Option<Job>,
+}
+
+pub struct OnBug {
+    pub verdict: FailsOnBug,
+    pub failures: Vec<Failure>,
+}
+
+/// Tries each subject on one source of its bug after another, with one build for all that share a source.
+pub fn on_bugs(
+    runner: OldCodeRunner<'_>,
+    trunk: &Trunk,
+    subjects: &[Subject<'_>],
+) -> Result<BTreeMap<Id, OnBug>> {
+    let mut history = ManifestHistory::read(&runner.workspace.project, trunk)?;
+    let mut outcomes = BTreeMap::new();
+    let mut open = Vec::new();
+    for subject in subjects {
+        let id = &subject.job.id;
+        open.push((subject, VecDeque::from(history.sources(id, subject.record)?)));
+        outcomes.insert(id.clone(), unproven("it has no witness, since it was never seen to fail"));
+    }
+    // A source that is earlier in the order of `BugSource` is earlier in each subject's list.
+    while let Some(source) = open.iter().filter_map(|(_, sources)| sources.front()).min().cloned() {
+        let due = open.iter_mut().filter(|(_, sources)| sources.front() == Some(&source));
+        let (due, rest): (Vec<&Subject<'_>>, Vec<_>) =
+            due.map(|(subject, rest)| (*subject, rest)).unzip();
+        let tried = match try_source(runner, &source, &due) {
+            Ok(tried) => tried,
+            Err(error) => {
+                let why = reason_not_run(error)?;
+                due.iter().map(|_| unproven(&why)).collect()
+            }
+        };
+        for ((subject, rest), outcome) in due.iter().zip(rest).zip(tried) {
+            let is_final = outcome.verdict.why().is_none();
+            rest.drain(..if is_final { rest.len() } else { 1 });
+            // Of all the reasons for no proof, the witness's is the one that a user can act on.
+            if is_final || matches!(source, BugSource::Witness(_)) {
+                outcomes.insert(subject.job.id.clone(), outcome);
+            }
+        }
+    }
+    Ok(outcomes)
+}
+
+fn unproven(why: &str) -> OnBug {
+    OnBug { verdict: FailsOnBug::Unproven { why: why.to_owned() }, failures: Vec::new() }
+}
+
+fn try_source(
+    runner: OldCodeRunner<'_>,
+    source: &BugSource,
+    subjects: &[&Subject<'_>],
+) -> Result<Vec<OnBug>> {
+    let tree = match source {
+        BugSource::Witness(tree) | BugSource::BeforeRecord(tree) => snapshot_of(runner, tree)?,
+        BugSource::Reverted { buggy, fixed } => {
+            let fixed = snapshot_of(runner, &PastTree::of(fixed))?;
+            let reverted =
+                without_fix(runner.today.snapshot, &snapshot_of(runner, buggy)?, &fixed)?;
+            reverted.ok_or_else(|| MissingTree("its fix cannot be reverted".into()))?
+        }
+    };
+    let run = |jobs: &[Job]| match source {
+        BugSource::Reverted { .. } => runner.run_with_todays_tests(&tree, jobs),
+        _ => runner.run(&tree, jobs),
+    };
+    let results = run(&Vec::from_iter(subjects.iter().map(|subject| subject.job.clone())))?;
+    let mut outcomes =
+        Vec::from_iter(subjects.iter().zip(&results).map(|(subject, it)| judge(subject, it)));
+
+    // A pass counts against a test only if this tree is known to have the bug. The accepted test can tell.
+    let passed =
+        subjects.iter().zip(&mut outcomes).filter(|(_, it)| it.verdict == FailsOnBug::Toothless);
+    let passed = Vec::from_iter(passed);
+    let controls =
+        run(&Vec::from_iter(passed.iter().filter_map(|(subject, _)| subject.accepted.clone())))?;
+    for (subject, outcome) in passed {
+        let control = controls.iter().find(|result| result.id == subject.job.id);
+        let was_forced = subject.record.teeth == Some(FailsOnBug::Toothless);
+        let has_the_bug = match (source, control.and_then(fails_as_accepted)) {
+            (BugSource::Witness(_), fails) => fails != Some(false) || was_forced,
+            (_, Some(fails)) => fails,
+            (BugSource::Reverted { buggy, fixed }, None) => {
+                is_the_fix(runner, subject, buggy, fixed)?
+            }
+            (BugSource::BeforeRecord(_), None) => false,
+        };
+        if !has_the_bug {
+            *outcome = unproven("the accepted test passes on its witness too");
+        }
+    }
+    Ok(outcomes)
+}
+
+/// Whether a test fails, or `None` if it could not be run with its accepted helpers.
+fn fails_as_accepted(result: &FileResult) -> Option<bool> {
+    (result.not_run_reason().is_none() && result.new_helpers.is_none()).then(|| result.is_red())
+}
+
+/// Whether the accepted test, which no longer builds on today's code, went from red to green in this change.
+fn is_the_fix(
+    runner: OldCodeRunner<'_>,
+    subject: &Subject<'_>,
+    buggy: &PastTree,
+    fixed: &CommitId,
+) -> Result<bool> {
+    let Some(accepted) = &subject.accepted else { return Ok(false) };
+    if accepted.placement.in_place.as_ref().is_some_and(|it| it.fixed_by.as_ref() == Some(fixed)) {
+        return Ok(true);
+    }
+    let fixed = snapshot_of(runner, &PastTree::of(fixed))?;
+    let then = OldCodeRunner { today: &TestIndex::new(&fixed), ..runner };
+    let fails_on = |tree: &Snapshot| {
+        anyhow::Ok(
+            then.run(tree, std::slice::from_ref(accepted))?.first().and_then(fails_as_accepted),
+        )
+    };
+    Ok(fails_on(&fixed)? == Some(false) && fails_on(&snapshot_of(runner, buggy)?)? == Some(true))
+}
+
+/// A test is proven if it fails, and none of its parts that once failed on the bug now passes.
+fn judge(subject: &Subject<'_>, result: &FileResult) -> OnBug {
+    if let Some(reason) = result.not_run_reason() {
+        return unproven(&format!(
+            "it cannot be run on its witness: {}",
+            first_line(&reason.message)
+        ));
+    }
+    let failed_once = subject.record.witness.iter().flat_map(|witness| &witness.failures);
+    let passes =
+        |name: &str| result.tests.iter().any(|it| it.test.name == name && !it.status.is_red());
+    let is_proven =
+        result.is_red() && !failed_once.into_iter().any(|failure| passes(&failure.test));
+    let verdict = if is_proven { FailsOnBug::Proven } else { FailsOnBug::Toothless };
+    OnBug { verdict, failures: result.failures() }
+}
+
+/// Describes an error that is the old tree's fault, and passes on any other.
+fn reason_not_run(error: anyhow::Error) -> Result<String> {
+    if error.is::<MissingTree>() {
+        Ok(error.to_string())
+    } else if error.is::<TreeProblem>() {
+        Ok(format!("its witness cannot be built: {error:#}"))
+    } else if error.is::<ServiceFailure>() {
+        Ok(format!("on its witness, {}", first_line(&error.to_string())))
+    } else {
+        Err(error)
+    }
+}
+
+/// The reason why this machine cannot recreate a tree.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct MissingTree(String);
+
+fn snapshot_of(
+    OldCodeRunner { workspace, config, .. }: OldCodeRunner<'_>,
+    tree: &PastTree,
+) -> Result<Snapshot> {
+    let missing = |why: &str| Err(MissingTree(why.to_owned()).into());
+    if let Some(commit) = &tree.commit {
+        let found = workspace.project.git.as_ref().map(|git| git.find_commit(commit.as_str()));
+        if found.transpose()?.flatten().is_none() {
+            let commit = commit.short();
+            return missing(&format!("its witness, commit {commit}, is not in this clone"));
+        }
+    }
+    let patch = match &tree.changes {
+        Some(key) => workspace.ledger.patch(key)?,
+        None => Some(BTreeMap::new()),
+    };
+    match patch.and_then(|patch| patches::restore(patch, &workspace.ledger.blobs())) {
+        Some(changes) => workspace.snapshot(&Tree::Patched(tree.commit.clone(), changes), config),
+        None => missing("its witness is uncommitted work on another machine"),
+    }
+}

@@ -1,0 +1,76 @@
+//! A test whose accepted helpers no longer build runs with the project's, which nobody approved. Its pass counts
+//! once it has been seen to fail on its bug with those.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::bug::{Subject, on_bugs};
+use super::old_code::OldCodeRunner;
+use crate::audit::trunk::Trunk;
+use crate::model::digest::Digest;
+use crate::model::id::Id;
+use crate::model::notice::{Notice, NoticeKind};
+use crate::model::record::FailsOnBug;
+use crate::model::test::{FileResult, Status};
+use crate::os::cache;
+use crate::runner::Job;
+use crate::trust::Audit;
+
+/// Fails each pass in `results` that its new helpers would give on the bug too, and returns a notice for each about
+/// which nothing can be shown.
+pub fn confirm_new_helpers(
+    runner: OldCodeRunner<'_>,
+    trunk: &Trunk,
+    audit: &Audit,
+    results: &mut [FileResult],
+) -> Result<Vec<Notice>> {
+    let cache_path = runner.workspace.checkout.runs.join("proven-helpers");
+    let key = |result: &FileResult| {
+        Digest::of_json(&(&audit.kept[&result.id].head.hash, &result.new_helpers))
+    };
+    let mut doubtful =
+        Vec::from_iter(results.iter_mut().filter(|it| it.new_helpers.is_some() && !it.is_red()));
+    if doubtful.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut proven: BTreeMap<Id, Digest> = cache::load(&cache_path).unwrap_or_default();
+    doubtful.retain(|result| proven.get(&result.id) != Some(&key(result)));
+    let subjects = Vec::from_iter(doubtful.iter().map(|result| {
+        let kept = &audit.kept[&result.id];
+        let accepted = Job::kept(&result.id, kept.pin(), kept.test_files.clone());
+        let job = Job { uses_project_helpers: true, ..accepted.clone() };
+        Subject { job, record: &kept.head.content, accepted: Some(accepted) }
+    }));
+    let outcomes = on_bugs(runner, trunk, &subjects)?;
+    let layout = &runner.today.snapshot.layout;
+    let mut notices = Vec::new();
+    for result in doubtful {
+        let id = result.id.clone();
+        let approve =
+            format!("for a reviewer, to approve them: cargo keep accept --keep-edits {id}");
+        match &outcomes[&id].verdict {
+            FailsOnBug::Proven => drop(proven.insert(id, key(result))),
+            FailsOnBug::Toothless => {
+                for test in &mut result.tests {
+                    test.status = Status::Tampered;
+                    test.message = format!(
+                        "its helpers have changed so that it passes with its bug put back\n{approve}"
+                    );
+                }
+            }
+            FailsOnBug::Unproven { why } => {
+                let placement = &audit.kept[&id].pin().placement;
+                let file = placement.path.under(&layout.dir_of(&placement.package));
+                let message = format!(
+                    "the accepted helpers of `{id}` no longer build, so it ran with the project's; \
+                     nothing shows that it still catches its bug, since {why}\n{approve}"
+                );
+                let path = file.in_workspace(&layout.workspace);
+                notices.push(Notice::new(NoticeKind::SupportChanged, "unproven", path, message));
+            }
+        }
+    }
+    cache::save(&cache_path, &proven)?;
+    Ok(notices)
+}

@@ -1,0 +1,66 @@
+//! Runs tests on older product code.
+
+use anyhow::Result;
+
+use crate::in_place::TestIndex;
+use crate::in_place::old_product::{Lend, with_todays_tests};
+use crate::model::test::{FileResult, Status};
+use crate::project::tree::Snapshot;
+use crate::runner::{Job, Purpose, Runner};
+use crate::store::config::Config;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Copy)]
+pub struct OldCodeRunner<'a> {
+    pub workspace: &'a Workspace<'a>,
+    pub runner: &'a Runner<'a>,
+    pub config: &'a Config,
+    /// The tree that the test code is taken from.
+    pub today: &'a TestIndex<'a>,
+}
+
+impl OldCodeRunner<'_> {
+    /// Runs each job once, and gives the results in their order. A copied file brings its own test code.
+    pub fn run(&self, old: &Snapshot, jobs: &[Job]) -> Result<Vec<FileResult>> {
+        let (copied, in_place): (Vec<_>, Vec<_>) =
+            jobs.iter().cloned().partition(|job| job.placement.in_place.is_none());
+        let mut results = self.run_as_it_is(old, &copied)?;
+        results.extend(self.run_with_todays_tests(old, &in_place)?);
+        results.sort_by_cached_key(|result| jobs.iter().position(|job| job.id == result.id));
+        Ok(results)
+    }
+
+    /// Runs the jobs with today's test code, and those that do not build like that with today's new items too.
+    pub fn run_with_todays_tests(&self, old: &Snapshot, jobs: &[Job]) -> Result<Vec<FileResult>> {
+        if jobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let plain = with_todays_tests(old, self.today, Lend::Nothing)?;
+        let mut results = self.run_as_it_is(&plain, jobs)?;
+        let is_unbuilt = |result: &FileResult| {
+            result
+                .not_run_reason()
+                .is_some_and(|it| matches!(it.status, Status::NoBuild | Status::Missing))
+        };
+        let (unbuilt, places): (Vec<Job>, Vec<_>) =
+            jobs.iter().cloned().zip(&mut results).filter(|(_, result)| is_unbuilt(result)).unzip();
+        if !unbuilt.is_empty() {
+            let lent = with_todays_tests(old, self.today, Lend::NewItems)?;
+            if !lent.differences(&plain).is_empty() {
+                for (place, again) in places.into_iter().zip(self.run_as_it_is(&lent, &unbuilt)?) {
+                    if again.not_run_reason().is_none() {
+                        *place = again;
+                    }
+                }
+            }
+        }
+        Ok(results)
+    }
+
+    fn run_as_it_is(&self, tree: &Snapshot, jobs: &[Job]) -> Result<Vec<FileResult>> {
+        if jobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self.workspace.run_tests(self.runner, tree, self.config, jobs, Purpose::Trial(1))?.files)
+    }
+}
