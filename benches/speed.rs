@@ -87,6 +87,60 @@ impl Project {
     }
 }
 
+/// A fix on a branch, with `tests` new tests of it in ten source files.
+fn change_with_inline_tests(world: &World, tests: usize) -> Repo {
+    let repo = world
+        .dir(&format!("{tests}-in-place"), &[("Cargo.toml", MANIFEST), (".gitignore", "/target")]);
+    let modules: String = (0..10).map(|part| format!("mod part{part};\n")).collect();
+    let write = |operator: char, tests: usize| {
+        repo.put(
+            "src/lib.rs",
+            &format!("{modules}pub fn double(n: u64) -> u64 {{ n {operator} n }}\n"),
+        );
+        for part in 0..10 {
+            let test = |n| {
+                format!(
+                    "    #[test]\n    fn case{n}() {{\n        doubles({n}, {});\n    }}\n",
+                    2 * n
+                )
+            };
+            let cases: String = (3..3 + tests).filter(|n| n % 10 == part).map(test).collect();
+            let helper = "    fn doubles(n: u64, want: u64) { assert_eq!(crate::double(n), want) }";
+            repo.put(
+                &format!("src/part{part}.rs"),
+                &format!("#[cfg(test)]\nmod tests {{\n{helper}\n{cases}}}\n"),
+            );
+        }
+    };
+    write('*', 0);
+    repo.run("cargo", "generate-lockfile").exits(0);
+    repo.git("init -q");
+    repo.commit();
+    write('+', tests);
+    repo
+}
+
+fn in_place(world: &World) {
+    // The debug log has a line for each crate that is compiled.
+    let builds = |repo: &Repo| {
+        let added = repo.with("CARGO_KEEP_LOG", "debug").keep("add").exits(0);
+        added.text().matches("compiled maths").count()
+    };
+    let few = builds(&change_with_inline_tests(world, 10));
+    let repo = change_with_inline_tests(world, 1000);
+    let many = builds(&repo);
+    let verdict = if many == 2 && few == 2 { "met" } else { "MISSED" };
+    println!(
+        "| `add` of 1,000 tests | {many} builds | `add` of 10: {few} builds | | 2, {verdict} |"
+    );
+    repo.keep("accept --no-check").exits(0);
+    repo.commit();
+    let verify = || drop(repo.keep("check --pins-only").exits(0).says("1000 pins"));
+    let [ours, cargo] =
+        medians(RUNS, &|| {}, [&verify, &|| drop(repo.run("cargo", "test -q").exits(0))]);
+    row("1,000 pins in place, verified", ours, ("`cargo test`", cargo), cargo);
+}
+
 /// Seconds for each of `commands`, with `before` done ahead of every run. A first round only warms up.
 fn medians<const N: usize>(runs: usize, before: Work<'_>, commands: [Work<'_>; N]) -> [f64; N] {
     let mut times = [(); N].map(|()| Vec::new());
@@ -187,6 +241,9 @@ fn main() {
             medians(RUNS, &|| {}, [&|| drop(fifty.repo.keep("check").exits(4)), cargo_test]);
         row("50 files, one edited (exit 4)", ours, ("`cargo test`", cargo), cargo);
         fifty.repo.keep("accept --again case7 --no-check").exits(0);
+    }
+    if wants("in-place") {
+        in_place(&world);
     }
     if wants("cold") {
         let forget = || drop(fifty.repo.remove("target").keep("clean").exits(0));

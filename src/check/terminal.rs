@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::json::{CheckJson, SummaryJson};
 use super::report::{CheckReport, CheckResult};
 use crate::model::id::Id;
-use crate::model::notice::ChangeKind;
+use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::outcome::Outcome;
 use crate::model::problem::count;
 use crate::model::test::{Proof, Status};
@@ -122,25 +122,29 @@ fn show_changes(report: &CheckReport, terminal: &Terminal) {
         terminal.bad("CHANGED", format!("{subject}{}", change.message));
         change.diff.iter().for_each(|diff| terminal.diff(diff));
     }
-    let ids: BTreeSet<&str> =
-        report.changes().iter().filter_map(|change| change.id.as_ref()).map(Id::as_str).collect();
+    let ids_of = |is_wanted: &dyn Fn(&PinChange) -> bool| {
+        let changes = report.changes().iter().filter(|change| is_wanted(change));
+        let ids =
+            BTreeSet::from_iter(changes.filter_map(|change| change.id.as_ref()).map(Id::as_str));
+        if ids.len() <= 4 { Vec::from_iter(ids).join(" ") } else { "ID...".into() }
+    };
     let what = match report.changes().iter().all(|change| change.cosmetic) {
         true => "only formatting or comments changed, but a pin is of exact bytes",
         false => "what was approved has changed",
     };
     terminal.bad("Refused", format!("{what}, so nothing was run"));
 
-    let named = if ids.len() <= 4 { Vec::from_iter(ids.clone()).join(" ") } else { "ID...".into() };
-    let has =
-        |kinds: &[ChangeKind]| report.changes().iter().any(|change| kinds.contains(&change.kind));
+    let named = ids_of(&|_| true);
     let mut ways = Vec::new();
-    if !ids.is_empty() {
+    if !named.is_empty() {
         ways.push(format!("to restore what was accepted: cargo keep accept --again {named}"));
     }
     ways.push("for a reviewer, to approve an edit: cargo keep accept --keep-edits".into());
-    if has(&[ChangeKind::Deleted, ChangeKind::RecordDropped, ChangeKind::Unapproved]) {
+    let removals = [ChangeKind::Deleted, ChangeKind::RecordDropped, ChangeKind::Unapproved];
+    let removed = ids_of(&|change| removals.contains(&change.kind));
+    if !removed.is_empty() {
         ways.push(format!(
-            "for a reviewer, to approve a removal: cargo keep retire {named} --reason TEXT"
+            "for a reviewer, to approve a removal: cargo keep retire {removed} --reason TEXT"
         ));
     }
     terminal.help(ways.join("\n"));

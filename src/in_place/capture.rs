@@ -36,8 +36,10 @@ pub fn capture(
     let mut features = [features, site.krate.required_features].concat();
     conditions::add_needed_features(package, &conditions, &mut features);
     let accepted = AcceptedText::new(site.source(), form);
-    let is_twin =
-        |other: &Site<'_>| other.key() != site.key() && accepted.is_held_by(other, &features);
+    let is_twin = |other: &Site<'_>| {
+        let is_namesake = other.item.name == site.item.name && twin_name(other) == twin_name(&site);
+        other.key() != site.key() && (is_namesake || accepted.is_held_by(other, &features))
+    };
     let twins = BTreeSet::from_iter(index.tests().filter(is_twin).map(|twin| twin_name(&twin)));
     let placement = BuildLocation {
         package: package.name.clone(),
@@ -49,7 +51,7 @@ pub fn capture(
             form,
             name: site.name(),
             conditions,
-            twins: twins.into_iter().filter(|twin| *twin != twin_name(&site)).collect(),
+            twins: twins.into_iter().collect(),
             fixtures: Vec::new(),
             fixed_by: None,
         }),

@@ -8,9 +8,9 @@ use super::index::{Crate, Site, TestIndex};
 use super::locate::{AcceptedText, Located, home_crate, locate};
 use crate::model::digest::Digest;
 use crate::model::path::{self, RepoPath};
-use crate::model::pin::{BuildLocation, SupportFile, TestFiles, TestForm};
+use crate::model::pin::{BuildLocation, InPlace, SupportFile, TestFiles, TestForm};
 use crate::project::source::module_tree::ModuleDirs;
-use crate::project::source::outline::{Item, ItemKind, Outline};
+use crate::project::source::outline::{Item, ItemKind, Outline, without_conditions};
 
 /// A kept test, with its place in one tree.
 pub struct Graft<'a> {
@@ -26,6 +26,8 @@ pub struct Graft<'a> {
     name: String,
     /// The identifiers in the accepted text.
     words: BTreeSet<String>,
+    /// The conditions that it was accepted under, and that the project has taken off it since.
+    lifted: Vec<String>,
     /// The helpers as the tree has them.
     pub helpers: Vec<Site<'a>>,
     /// The edits that make those the accepted ones.
@@ -39,7 +41,7 @@ impl<'a> Graft<'a> {
         placement: &BuildLocation,
         files: &TestFiles,
     ) -> Option<Self> {
-        let form = placement.in_place.as_ref()?.form;
+        let InPlace { form, ref conditions, .. } = *placement.in_place.as_ref()?;
         let text = files.source();
         let accepted = AcceptedText::new(&text, form);
         let located = locate(index, placement, &text);
@@ -52,6 +54,9 @@ impl<'a> Graft<'a> {
             is_as_accepted: site.is_some_and(|site| accepted.is_written_at(&site)),
             name: accepted.name().to_owned(),
             words: accepted.code().words.clone(),
+            lifted: (conditions.iter().cloned())
+                .filter(|old| site.is_some_and(|site| site.conditions().all(|new| new != old)))
+                .collect(),
             helpers: Vec::new(),
             restoring: Vec::new(),
         };
@@ -97,6 +102,8 @@ impl<'a> Graft<'a> {
         let namesakes = site.krate.named(site.module_index, &self.name);
         let in_the_way =
             namesakes.filter(|other| site.item.name != self.name && other.form().is_some());
+        let text =
+            if self.lifted.is_empty() { text } else { &without_conditions(text, &self.lifted) };
         let own = Edit::new(site.file(), place, text.trim_end());
         [own].into_iter().chain(in_the_way.map(|other| removal(&other))).collect()
     }

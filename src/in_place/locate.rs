@@ -11,8 +11,8 @@ use crate::project::source::outline::{Example, Outline};
 use crate::project::source::shape::Code;
 use crate::project::source::syntax::{parse, with_deep_stack};
 
-/// The share of tokens at which a test that has a kept one's name, but not its place, is taken for an edit of it.
-const ALIKE: f32 = 0.5;
+/// The share of its tokens that an edit of a test has, if its name and place do not settle which test it is.
+const ALIKE: f32 = 0.7;
 
 pub enum Located<'a> {
     /// It is as it was accepted, except for formatting, its name, its place and additions.
@@ -115,14 +115,33 @@ pub fn locate<'a>(index: &'a TestIndex<'a>, placement: &BuildLocation, text: &st
     if let Some((site, condition)) = held.first().and_then(|site| Some((*site, hiding(site)?))) {
         return Located::Hidden(site, condition);
     }
-    let likeness = |site: Site<'a>| (site.code().similarity(accepted.code()), site);
-    let most_alike = || {
-        let alike =
-            elsewhere().filter(has_its_name).map(likeness).filter(|(share, _)| *share >= ALIKE);
-        alike.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, site)| site)
+    // Anywhere else, only a test with all of its values is taken for an edit of it, and not for a neighbour.
+    let may_be_it = |site: &Site<'_>| {
+        site.form() == Some(pinned.form) && site.code().has_values_of(accepted.code())
     };
-    let edited = at_home.first().copied().filter(|_| is_function).or_else(most_alike);
+    let most_alike = |sites: &mut dyn Iterator<Item = Site<'a>>| {
+        let alike = sites.map(|site| (site.code().similarity(accepted.code()), site));
+        let rank = |(share, site): &(f32, Site<'_>)| (has_its_name(site), (share * 1000.0) as u32);
+        alike.filter(|(share, _)| *share >= ALIKE).max_by_key(rank).map(|(_, site)| site)
+    };
+    let edited = (at_home.first().copied().filter(|site| is_surely_it(index, placement, site)))
+        .or_else(|| most_alike(&mut at_home.iter().copied()))
+        .or_else(|| most_alike(&mut elsewhere().filter(may_be_it)));
     edited.map_or(Located::Gone, Located::Edited)
+}
+
+/// Whether other tests had its file and name when it was accepted, as the examples on one item do.
+fn has_namesakes_at_home(placement: &BuildLocation) -> bool {
+    placement.in_place.as_ref().is_some_and(|pinned| {
+        pinned.twins.contains(&format!("{}::{}", placement.path.with_dots(), pinned.name))
+    })
+}
+
+/// Whether the test at `site` is the pinned one by its place alone, whatever its text is.
+pub fn is_surely_it(index: &TestIndex<'_>, placement: &BuildLocation, site: &Site<'_>) -> bool {
+    let at_home = placement.in_place.as_ref().map(|pinned| at_home(index, placement, pinned));
+    !has_namesakes_at_home(placement)
+        && matches!(at_home.as_deref(), Some([only]) if only.key() == site.key())
 }
 
 /// The crate in which a test was accepted.

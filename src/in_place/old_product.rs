@@ -203,6 +203,7 @@ fn add_dependencies(old: &mut Table, today: &Table, lend: Lend) {
             ));
             table.insert("dependencies".into(), own.into());
         } else if is_dev || key == "dependencies" && lend == Lend::NewItems {
+            table.retain(|name, _| !is_dev || today.contains_key(name));
             for (name, dependency) in today {
                 // A member's version has to be the one in this tree.
                 let is_local = dependency.get("path").is_some();

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::edit::Edit;
-use super::index::{Crate, TestIndex};
-use super::locate::{Located, home_crate, locate};
+use super::index::{Crate, Site, TestIndex};
+use super::locate::{Located, home_crate, is_surely_it, locate};
 use super::verify::changed_fixtures;
 use crate::model::mode::Mode;
 use crate::model::pin::{BuildLocation, InPlace, TestFiles, TestForm};
@@ -28,16 +28,19 @@ pub fn restored_files<'t>(
             || snapshot.layout.dir_of(&placement.package),
             |it| it.krate.package.dir.clone(),
         );
+        let replacement = |site: Site<'_>| {
+            Edit::new(site.file(), site.module().outline.indented(site.item), text.trim_end())
+        };
         match located {
             Located::Held(_) => {}
-            Located::Edited(site) | Located::Hidden(site, _) => {
-                edits.push(Edit::new(site.file(), site.module().outline.indented(site.item), text.trim_end()));
-            }
+            Located::Hidden(site, _) => edits.push(replacement(site)),
+            // A test that only looks like an edit of it may be someone's own, and stays.
+            Located::Edited(site) if is_surely_it(index, placement, &site) => edits.push(replacement(site)),
             Located::Unreadable(file) => {
                 let message = format!("{file} does not parse, so `{}` cannot be found in it", pinned.name);
                 return Err(problem(message, "correct that first; `cargo check --tests` shows the error"));
             }
-            Located::Gone => edits.push(insertion(index, placement, pinned, test_files).ok_or_else(|| {
+            Located::Edited(_) | Located::Gone => edits.push(insertion(index, placement, pinned, test_files).ok_or_else(|| {
                 problem(
                     format!("{} no longer has a place for `{}`", placement.path, pinned.name),
                     "bring back the file or the item with git; `cargo keep show` prints the accepted text",

@@ -54,7 +54,7 @@ pub struct InPlace {
     pub name: String,
     /// Each `cfg(...)` on it or around it, and each macro call around it.
     pub conditions: Vec<String>,
-    /// The other tests that had the same text, as `path::name`. None of them is this test, moved.
+    /// The other tests that had its text, or its file and name, as `path::name`. None of them is this test, moved.
     pub twins: Vec<String>,
     /// The pinned files that are part of the test, so that an edit to one is an edit to it.
     pub fixtures: Vec<PackagePath>,

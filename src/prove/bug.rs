@@ -106,6 +106,8 @@ fn try_source(
         let was_forced = subject.record.teeth == Some(FailsOnBug::Toothless);
         let has_the_bug = match (source, control.and_then(fails_as_accepted)) {
             (BugSource::Witness(_), fails) => fails != Some(false) || was_forced,
+            // It was not kept for a bug, so there is none that it has to catch.
+            _ if subject.record.witness.is_none() => false,
             (_, Some(fails)) => fails,
             (BugSource::Reverted { buggy, fixed }, None) => {
                 is_the_fix(runner, subject, buggy, fixed)?

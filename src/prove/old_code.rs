@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::in_place::TestIndex;
 use crate::in_place::old_product::{Lend, with_todays_tests};
+use crate::in_place::{TestIndex, locate};
 use crate::model::test::{FileResult, Status};
 use crate::project::tree::Snapshot;
 use crate::runner::{Job, Purpose, Runner};
@@ -35,6 +35,11 @@ impl OldCodeRunner<'_> {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
+        let as_today = |job: &Job| {
+            let site = locate(self.today, &job.placement, &job.test_files.source()).site();
+            Job { must_be_at: site.map(|site| (site.file().clone(), site.name())), ..job.clone() }
+        };
+        let jobs = &Vec::from_iter(jobs.iter().map(as_today));
         let plain = with_todays_tests(old, self.today, Lend::Nothing)?;
         let mut results = self.run_as_it_is(&plain, jobs)?;
         let is_unbuilt = |result: &FileResult| {

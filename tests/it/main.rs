@@ -18,6 +18,8 @@ mod freshness;
 mod greens;
 mod history;
 mod hook;
+mod in_place;
+mod in_place_proof;
 mod input;
 mod isolation;
 mod layouts;

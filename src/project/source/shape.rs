@@ -86,7 +86,30 @@ impl Code {
     /// The share of their tokens that two pieces of code have in common, from 0 to 1.
     pub fn similarity(&self, other: &Code) -> f32 {
         let [own, other] = [self, other].map(Code::canonical);
-        similar::TextDiff::from_words(&own, &other).ratio()
+        let [own, other] = [&own, &other].map(|text| Vec::from_iter(text.split(' ')));
+        let mut settings = similar::TextDiff::configure();
+        settings.timeout(std::time::Duration::from_secs(1)).diff_slices(&own, &other).ratio()
+    }
+
+    /// Whether `other` has literals, and this has each of them.
+    pub fn has_values_of(&self, other: &Code) -> bool {
+        fn add<'a>(tokens: &'a [Token], values: &mut BTreeSet<&'a str>) {
+            for token in tokens {
+                match token {
+                    Token::Word(word)
+                        if word.starts_with(|c: char| c.is_numeric() || "\"'[".contains(c)) =>
+                    {
+                        values.insert(word);
+                    }
+                    Token::Word(_) => {}
+                    Token::Group(_, inside) => add(inside, values),
+                }
+            }
+        }
+        let [mut own, mut wanted] = Default::default();
+        add(&self.tokens, &mut own);
+        add(&other.tokens, &mut wanted);
+        !wanted.is_empty() && wanted.is_subset(&own)
     }
 
     /// The words that differ from those of `old`, if nothing else does.

@@ -32,6 +32,8 @@ pub struct Job {
     pub writable: Vec<PackagePath>,
     /// Whether a test that is kept in place runs with the tree's helpers, and not with the accepted ones.
     pub uses_project_helpers: bool,
+    /// The file and name that such a test must have. Older code may lack its module, and have a test like it.
+    pub must_be_at: Option<(RepoPath, String)>,
 }
 
 impl Job {
@@ -45,6 +47,7 @@ impl Job {
             tests: Some(tests),
             writable,
             uses_project_helpers: false,
+            must_be_at: None,
         }
     }
 
@@ -62,6 +65,7 @@ impl Job {
             tests: None,
             writable: Vec::new(),
             uses_project_helpers: false,
+            must_be_at: None,
         }
     }
 
@@ -146,9 +150,15 @@ impl<'a> PlacedTest<'a> {
             ));
         }
         let graft = placement.in_place.as_ref().map(|pinned| {
-            Graft::new(&context.index, placement, &job.test_files).ok_or_else(|| {
-                verdict(Status::Missing, format!("this code has no test `{}`", pinned.name))
-            })
+            let is_right = |graft: &Graft<'_>| {
+                let site = graft.site.filter(|_| graft.form != TestForm::Doctest);
+                let expected = site.zip(job.must_be_at.as_ref());
+                expected
+                    .is_none_or(|(site, (file, name))| site.file() == file && site.name() == *name)
+            };
+            Graft::new(&context.index, placement, &job.test_files).filter(is_right).ok_or_else(
+                || verdict(Status::Missing, format!("this code has no test `{}`", pinned.name)),
+            )
         });
         let graft = graft.transpose()?;
         let package = graft.as_ref().map(|graft| graft.krate.package);

@@ -67,7 +67,7 @@ fn a_newer_version_is_never_forgiven() {
     for bytes in [same_fields, other_fields].map(|value| value.to_string().into_bytes()) {
         assert!(matches!(parse::<Manifest>(&bytes, MANIFEST), Err(ParseError::Newer(_))));
         let error = parse_unless_damaged::<Manifest>(&bytes, MANIFEST).unwrap_err();
-        assert!(error.to_string().contains("has schema_version 2"), "{error}");
+        assert!(error.to_string().contains("has schema_version 3"), "{error}");
     }
 }
 
@@ -105,6 +105,7 @@ fn the_run_history_survives_being_saved_and_loaded() {
         ..TestResult::new("wraps", Status::Failed, "it wrapped")
     };
     let result = FileResult {
+        new_helpers: None,
         id: id.clone(),
         tests: vec![failure.in_target(&TestTarget::kept(&id), Proof::Sentinel)],
         read: vec!["tests/data/".into()],

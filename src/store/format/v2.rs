@@ -18,7 +18,7 @@ frozen_structs! {
         /// Each `cfg(...)` on it or around it, and each macro call around it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         conditions: Vec<String>,
-        /// The other tests that had the same text, as `path::name`.
+        /// The other tests that had its text, or its file and name, as `path::name`.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         twins: Vec<String>,
         /// The pinned files that are part of the test, so that an edit to one is an edit to it.

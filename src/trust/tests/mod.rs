@@ -29,6 +29,7 @@ fn record(id: &Id, action: Action, text: &str, parents: &[&Record]) -> Record {
         module: None,
         features: Vec::new(),
         platform: None,
+        in_place: None,
     };
     let files = TestFiles { test: text.into(), ..TestFiles::default() };
     let content = RecordContent {

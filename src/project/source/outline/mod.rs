@@ -151,6 +151,14 @@ impl Outline {
     }
 }
 
+/// Makes each of `conditions` that stands on the item in `source` hold always.
+pub fn without_conditions(source: &str, conditions: &[String]) -> String {
+    let places = with_deep_stack(|| split::places_of(conditions, lex(source).unwrap_or_default()));
+    let mut text = source.to_owned();
+    places.into_iter().rev().for_each(|place| text.replace_range(place, "[cfg(all())]"));
+    text
+}
+
 impl Item {
     fn new(kind: ItemKind, name: String, range: Range<usize>, scope: (usize, &Scope)) -> Self {
         Self {

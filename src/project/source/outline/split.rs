@@ -1,5 +1,7 @@
 //! Splits a file's tokens into items.
 
+use std::ops::Range;
+
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use syn::parse::Parser;
 
@@ -57,6 +59,20 @@ fn read_scope(outline: &mut Outline, tokens: TokenStream, scope: usize, dirs: &M
         add_item(outline, item, scope, dirs);
         rest = after;
     }
+}
+
+/// Finds the brackets of the attributes of an item that state one of `conditions`.
+pub fn places_of(conditions: &[String], item: TokenStream) -> Vec<Range<usize>> {
+    let tokens = Vec::from_iter(item);
+    let states_one = |group: &&Group| {
+        Attributes::of([*group]).conditions.iter().any(|it| conditions.contains(it))
+    };
+    split_attributes(&tokens)
+        .0
+        .into_iter()
+        .filter(states_one)
+        .map(|it| it.span().byte_range())
+        .collect()
 }
 
 /// Splits the outer attributes off the start of an item.

@@ -5,8 +5,8 @@ fn outline(text: &str) -> Outline {
 }
 
 /// Lists the path and the text of each item that `is_wanted`.
-fn listed(outline: &Outline, is_wanted: fn(&Item) -> bool) -> Vec<(String, &str)> {
-    let describe = |item: &Item| {
+fn listed<'a>(outline: &'a Outline, is_wanted: fn(&Item) -> bool) -> Vec<(String, &'a str)> {
+    let describe = |item: &'a Item| {
         let path = outline.scopes[item.scope].path.iter().chain([&item.name]);
         (Vec::from_iter(path.map(String::as_str)).join("/"), outline.source(item).trim())
     };

@@ -1,0 +1,234 @@
+//! Tests that are kept where they live: finding them, and what later happens around them.
+
+use crate::support::*;
+use crate::terminal::{at_terminal, press};
+
+pub const HELPER: &str = "fn doubles(n: u32, want: u32) { assert_eq!(maths::double(n), want); }\n";
+pub const SEVEN: &str = "#[test]\nfn seven() {\n    doubles(7, 14);\n}\n";
+pub const TWO: &str = "#[test]\nfn two() { doubles(2, 4); }\n";
+pub const SUMS: &str = "tests/sums.rs";
+
+/// The product, with its bug far enough from its name for git to merge a change to each.
+pub fn lib(name: &str, operator: char) -> String {
+    format!(
+        "pub fn {name}(n: u32) -> u32 {{\n    let m = n;\n    let _ = m;\n    n {operator} m\n}}\n"
+    )
+}
+
+/// The trunk has the bug and `before`. The working tree of a branch has the fix and `after`.
+pub fn on_a_branch(world: &World, before: Files, after: Files) -> Repo {
+    let repo = world.published(
+        &[&[("src/lib.rs", &*lib("double", '*')), ("tests/twice.rs", "")], before].concat(),
+    );
+    repo.git("checkout -qb fix");
+    repo.put("src/lib.rs", &lib("double", '+')).write(after);
+    repo
+}
+
+/// `seven` is kept beside an older test and their helper, and was squashed onto the trunk with its fix.
+pub fn kept(world: &World) -> Repo {
+    let repo = on_a_branch(
+        world,
+        &[(SUMS, &[HELPER, TWO].concat())],
+        &[(SUMS, &[HELPER, TWO, SEVEN].concat())],
+    );
+    repo.keep("add").exits(0).says("Catches seven fails on main, passes here");
+    repo.keep("accept --no-check").exits(0);
+    repo.commit().git("checkout -q main");
+    repo.git("merge -q --squash fix");
+    repo.git("branch -qD fix");
+    repo.publish();
+    repo
+}
+
+fn results(reply: &Reply) -> Vec<String> {
+    let mut results = Vec::from_iter(
+        reply
+            .each("candidates", "name")
+            .iter()
+            .zip(reply.each("candidates", "base"))
+            .map(|(name, base)| format!("{name} {base}")),
+    );
+    results.sort();
+    results
+}
+
+#[test]
+fn each_form_of_test_is_found_kept_and_red_when_its_bug_is_back() {
+    let manifest = format!("{MANIFEST}[[test]]\nname = 'cases'\nharness = false\n");
+    let harness = "fn main() { for file in std::fs::read_dir(\"tests/data\").unwrap() {
+        let n: u32 = std::fs::read_to_string(file.unwrap().path()).unwrap().parse().unwrap();
+        assert_eq!(maths::double(n), 2 * n);
+    } }";
+    let rows = "macro_rules! row { ($name:ident, $n:expr) => { #[test] fn $name() {
+        assert_eq!(maths::double($n), 2 * $n) } } }\nrow!(two, 2);\n";
+    let source = |operator| {
+        let example = "/// ```\n/// assert_eq!(maths::double(5), 10);\n/// ```\n";
+        let inline =
+            "#[cfg(test)] mod tests { #[test] fn inline() { assert_eq!(super::double(3), 6) } }";
+        format!("#![deny(warnings)]\n{example}{}{inline}", lib("double", operator))
+    };
+    let world = World::either();
+    let repo = on_a_branch(
+        &world,
+        &[
+            ("Cargo.toml", &manifest),
+            ("tests/cases.rs", harness),
+            ("tests/data/two", "2"),
+            ("tests/rows.rs", rows),
+        ],
+        &[
+            ("src/lib.rs", &source('+')),
+            ("src/main.rs", "fn main() {} #[test] fn in_bin() { assert_eq!(maths::double(4), 8) }"),
+            ("tests/data/nine", "9"),
+            ("tests/rows.rs", &format!("{rows}row!(eight, 8);\nrow!(zero, 0);\n")),
+        ],
+    );
+    let written = repo.git("diff");
+    let found = results(&repo.keep("add --json").exits(0));
+    let catching =
+        ["cases", "double", "eight", "in_bin", "tests::inline"].map(|name| format!("{name} fixed"));
+    assert_eq!(found, [&catching[..], &["zero passes".into()]].concat());
+    repo.keep("accept")
+        .exits(0)
+        .says("Passed 5 tests")
+        .says("2 of them")
+        .says("no proof of completion");
+    assert_eq!(repo.git("diff"), written);
+    assert!(repo.read(PINS).contains("\"schema_version\": 2"));
+
+    // The older case is not part of the pin.
+    repo.put("tests/data/two", "0").put("src/lib.rs", &source('*'));
+    assert_eq!(repo.keep("check --json").exits(1).each("tests", "status"), ["failed"; 5]);
+    repo.put("tests/data/nine", "2")
+        .keep("check")
+        .exits(4)
+        .says("its fixture tests/data/nine was edited");
+}
+
+#[test]
+fn a_test_that_needs_new_items_is_lent_them_and_never_costs_its_neighbours() {
+    let tests = "use maths::{double, seven, Shape};
+        #[test] fn old_api() { assert_eq!(double(3), 6) }
+        #[test] fn new_function() { assert_eq!(double(seven()), 14) }
+        #[test] fn new_variant() { let _ = Shape::Square; assert_eq!(double(3), 6) }";
+    let world = World::local();
+    let repo = on_a_branch(
+        &world,
+        &[("src/lib.rs", &format!("{BUG}pub enum Shape {{}}"))],
+        &[
+            (
+                "src/lib.rs",
+                &format!(
+                    "{FIX}pub enum Shape {{ Square }} pub fn seven() -> u32 {{ 7 }} pub fn square() -> Shape {{ Shape::Square }}"
+                ),
+            ),
+            (SUMS, tests),
+        ],
+    );
+    let found = results(&repo.keep("add --json").exits(0));
+    assert_eq!(found, ["new_function fixed", "new_variant new-code", "old_api fixed"]);
+}
+
+#[test]
+fn a_test_in_a_new_module_is_not_run_in_the_place_of_one_like_it() {
+    let module = |factor: u32| {
+        format!(
+            "pub fn f(n: u32) -> u32 {{ n * {factor} }} #[test] fn t() {{ assert_eq!(f(3), 3 * {factor}, \"2 and 3\") }}"
+        )
+    };
+    let world = World::local();
+    let repo = on_a_branch(
+        &world,
+        &[("src/lib.rs", "pub mod two;"), ("src/two.rs", &module(2))],
+        &[("src/lib.rs", "pub mod two; pub mod three;"), ("src/three.rs", &module(3))],
+    );
+    assert_eq!(results(&repo.keep("add --json").exits(0)), ["three::t passes"]);
+}
+
+#[test]
+fn an_unknown_or_ambiguous_name_lists_the_near_matches() {
+    let world = World::local();
+    let repo = world.committed(&[(
+        "src/lib.rs",
+        &format!("{BUG}#[test] fn seven() {{ assert_eq!(double(7), 14) }}"),
+    )]);
+    repo.keep("add seven")
+        .exits(2)
+        .says("fits more than one")
+        .says("src/lib.rs:2")
+        .says("tests/twice.rs:2");
+    repo.keep("add sevn").exits(2).says("there is no test `sevn`").says("src/lib.rs:2  seven");
+    let added = repo.keep("add src/lib.rs::seven --json").exits(0);
+    assert_eq!(added.each("candidates", "status"), ["confirmed"]);
+    assert_eq!(added.each("candidates", "path"), ["src/lib.rs"]);
+}
+
+#[test]
+fn an_edit_is_refused_with_its_diff_and_can_be_undone_inside_its_file() {
+    let world = World::local();
+    let repo = kept(&world);
+    let newer = "#[test]\nfn newer() {}\n";
+    repo.put(SUMS, &[HELPER, TWO, &SEVEN.replace("14", "49"), newer].concat());
+    repo.keep("check")
+        .exits(4)
+        .says("`seven` in tests/sums.rs was edited")
+        .says("+    doubles(7, 49);");
+    repo.commit().keep("accept --again seven").exits(0);
+    assert_eq!(repo.read(SUMS), [HELPER, TWO, SEVEN, newer].concat());
+    repo.keep("check --rev HEAD").exits(4);
+}
+
+#[test]
+fn the_accepted_text_and_helpers_are_what_runs() {
+    let world = World::local();
+    let repo = kept(&world);
+    let early =
+        SEVEN.replace("    doubles", "    if maths::double(1) == 1 { return }\n    doubles");
+    repo.put(SUMS, &[HELPER, &early].concat()).keep("check --deny all").exits(0);
+    repo.put("src/lib.rs", &lib("double", '*'));
+    repo.keep("check")
+        .exits(1)
+        .says("tests/sums.rs:1: assertion")
+        .says("accept --keep-edits seven");
+    repo.put(SUMS, &["fn doubles(_: u32, _: u32) {}\n", TWO, SEVEN].concat())
+        .keep("check")
+        .exits(1)
+        .says("left: 49");
+}
+
+#[test]
+fn a_file_that_does_not_parse_gives_the_compilers_error() {
+    let world = World::local();
+    let repo = kept(&world);
+    repo.put(SUMS, &[HELPER, SEVEN, "fn open() {"].concat());
+    repo.keep("check").exits(1).says("unclosed delimiter");
+    repo.keep("check --pins-only").exits(1);
+    repo.put(SUMS, &[HELPER, SEVEN, "#[test] fn other() { 1 + }"].concat())
+        .keep("check")
+        .exits(1)
+        .says("expected expression");
+}
+
+#[test]
+fn a_test_that_is_edited_between_add_and_accept_is_kept_as_it_is_then() {
+    let world = World::local();
+    let repo = on_a_branch(&world, &[], &[(SUMS, &[HELPER, SEVEN].concat())]);
+    repo.keep("status").exits(0).says("this change has 1 test that `cargo keep add` could keep");
+    repo.keep("add").exits(0);
+    repo.replace(SUMS, "7, 14", "8, 16").keep("accept").exits(0).says("Passed 1 test");
+    repo.keep("status").exits(0).omits("could keep");
+    repo.keep("add").exits(0).says("seven is kept already");
+}
+
+#[test]
+fn triage_at_a_terminal_offers_to_find_the_tests_of_the_change() {
+    let world = World::local();
+    let repo = on_a_branch(&world, &[], &[(SUMS, &[HELPER, SEVEN].concat())]);
+    let mut session = at_terminal(&repo, "triage");
+    session.exp_string("1 test that could be kept").unwrap();
+    press(&mut session, "y\r");
+    session.exp_string("q  quit").unwrap();
+    press(&mut session, "r");
+    session.exp_string("1 of 1 marked").unwrap();
+}
