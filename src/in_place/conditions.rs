@@ -27,8 +27,12 @@ impl Configuration {
             ("target_arch", ARCH),
             ("target_endian", endian),
             ("target_pointer_width", &width),
+            ("target_env", if cfg!(target_env = "gnu") { "gnu" } else { "" }),
             ("panic", "unwind"),
         ];
+        let target = target
+            .into_iter()
+            .chain(["8", "16", "32", "64", "ptr"].map(|size| ("target_has_atomic", size)));
         let pairs = enabled.iter().map(|feature| ("feature", feature.as_str())).chain(target);
         let names = ["test", "doctest", "debug_assertions", FAMILY].map(str::to_owned);
         let options = pairs.map(|(key, value)| format!("{key}=\"{value}\"")).chain(names);

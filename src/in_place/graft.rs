@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::accepted_helpers;
+use super::conditions::add_needed_features;
 use super::edit::Edit;
-use super::helpers::{self, Helpers};
 use super::index::{Crate, Site, TestIndex};
 use super::locate::{AcceptedText, Located, home_crate, locate};
 use crate::model::digest::Digest;
 use crate::model::path::{self, RepoPath};
 use crate::model::pin::{BuildLocation, InPlace, SupportFile, TestFiles, TestForm};
-use crate::project::source::module_tree::ModuleDirs;
-use crate::project::source::outline::{Item, ItemKind, Outline, without_conditions};
+use crate::project::source::outline::{ItemKind, without_conditions};
 
 /// A kept test, with its place in one tree.
 pub struct Graft<'a> {
@@ -30,8 +30,8 @@ pub struct Graft<'a> {
     lifted: Vec<String>,
     /// The helpers as the tree has them.
     pub helpers: Vec<Site<'a>>,
-    /// The edits that make those the accepted ones.
-    pub restoring: Vec<Edit>,
+    /// The edits that make those the accepted ones, unless that cannot be done.
+    pub restoring: Option<Vec<Edit>>,
 }
 
 impl<'a> Graft<'a> {
@@ -46,8 +46,17 @@ impl<'a> Graft<'a> {
         let accepted = AcceptedText::new(&text, form);
         let located = locate(index, placement, &text);
         let site = located.site();
+        let of_broken_file = || {
+            let Located::Unreadable(file) = &located else { return None };
+            let has_it =
+                |krate: &&Crate<'_>| krate.modules().iter().any(|module| module.file == *file);
+            index.crates.iter().find(has_it).filter(|_| form != TestForm::Doctest)
+        };
         let mut graft = Self {
-            krate: site.map(|site| site.krate).or_else(|| home_crate(index, placement))?,
+            krate: site
+                .map(|site| site.krate)
+                .or_else(of_broken_file)
+                .or_else(|| home_crate(index, placement))?,
             form,
             site,
             unreadable: None,
@@ -58,35 +67,15 @@ impl<'a> Graft<'a> {
                 .filter(|old| site.is_some_and(|site| site.conditions().all(|new| new != old)))
                 .collect(),
             helpers: Vec::new(),
-            restoring: Vec::new(),
+            restoring: Some(Vec::new()),
         };
         match (located, site) {
             _ if form == TestForm::Doctest => {}
             (Located::Unreadable(file), _) => graft.unreadable = Some(file),
             (_, None) => return None,
             (_, Some(site)) => {
-                let outlines = Vec::from_iter(files.helpers().map(|(path, text)| {
-                    let file = if path == placement.path {
-                        site.file().clone()
-                    } else {
-                        path.under(&site.krate.package.dir)
-                    };
-                    (file, Outline::of_rust(text, &ModuleDirs::default(), true))
-                }));
-                let kept = outlines.iter().flat_map(|(file, outline)| {
-                    let top = outline.items.iter().filter(|item| item.scope == 0);
-                    top.map(move |item| AcceptedHelper { file, outline, item })
-                });
-                let kept = Vec::from_iter(kept);
-                let mut present = helpers::find(index, site, accepted.code(), &BTreeSet::new());
-                if !restoring(index, site, &present, &kept).is_empty() {
-                    // The accepted helpers may name things that the project's no longer do.
-                    let words = kept.iter().flat_map(|it| &it.outline.code(it.item).words);
-                    present =
-                        helpers::find(index, site, accepted.code(), &words.cloned().collect());
-                    graft.restoring = restoring(index, site, &present, &kept);
-                }
-                graft.helpers = present.items;
+                (graft.helpers, graft.restoring) =
+                    accepted_helpers::compare(index, site, accepted.code(), placement, files);
             }
         }
         Some(graft)
@@ -105,7 +94,7 @@ impl<'a> Graft<'a> {
         let text =
             if self.lifted.is_empty() { text } else { &without_conditions(text, &self.lifted) };
         let own = Edit::new(site.file(), place, text.trim_end());
-        [own].into_iter().chain(in_the_way.map(|other| removal(&other))).collect()
+        [own].into_iter().chain(in_the_way.map(|other| other.removal())).collect()
     }
 
     /// The module path that libtest puts before the names of its tests.
@@ -170,8 +159,30 @@ impl<'a> Graft<'a> {
         };
         self.site.is_some()
             && (!self.is_as_accepted
-                || !self.restoring.is_empty()
+                || self.restoring != Some(Vec::new())
                 || files.files().any(is_replaced))
+    }
+
+    /// The features to build it with. It follows its code, also to a package or a version that has others.
+    pub fn features(&self, pinned: &[String]) -> Vec<String> {
+        let package = self.krate.package;
+        let mut features = [pinned, self.krate.required_features].concat();
+        features.retain(|feature| feature.contains('/') || package.has_feature(feature));
+        let conditions = self.site.iter().flat_map(Site::conditions).cloned();
+        add_needed_features(package, &Vec::from_iter(conditions), &mut features);
+        features
+    }
+
+    /// The other places at which the test would look for a pinned file, if it or its helpers have moved to another
+    /// directory and name the file from there.
+    pub fn moved_places(&self, pinned: &RepoPath, placement: &BuildLocation) -> BTreeSet<RepoPath> {
+        let relative = pinned.relative_to(&placement.path.under(&self.krate.package.dir).parent());
+        let sites =
+            self.site.iter().chain(&self.helpers).filter(|it| !it.code().strings.is_empty());
+        let has_moved = self
+            .site
+            .is_some_and(|site| *site.file() != placement.path.under(&self.krate.package.dir));
+        sites.filter(|_| has_moved).map(|site| site.file().parent().join(&relative)).collect()
     }
 
     /// Hashes the helpers that the tree has.
@@ -194,73 +205,4 @@ impl<'a> Graft<'a> {
             _ => pinned,
         }
     }
-}
-
-struct AcceptedHelper<'a> {
-    /// The file that it was in.
-    file: &'a RepoPath,
-    outline: &'a Outline,
-    item: &'a Item,
-}
-
-pub fn removal(site: &Site<'_>) -> Edit {
-    Edit::new(site.file(), site.item.range.clone(), "")
-}
-
-/// The edits that turn the `present` helpers of the test at `site` into the `accepted` ones.
-fn restoring(
-    index: &TestIndex<'_>,
-    site: Site<'_>,
-    present: &Helpers<'_>,
-    accepted: &[AcceptedHelper<'_>],
-) -> Vec<Edit> {
-    let mut extra = Vec::from_iter(present.items.iter().map(|it| (it.code().canonical(), it)));
-    let mut missing = Vec::new();
-    for helper in accepted {
-        let canonical = helper.outline.code(helper.item).canonical();
-        match extra.iter().position(|(text, _)| *text == canonical) {
-            Some(at) => drop(extra.remove(at)),
-            None => missing.push(helper),
-        }
-    }
-    // A glob import gives way to every other definition, so one more cannot change what a name means.
-    let mut extra =
-        Vec::from_iter(extra.into_iter().map(|(_, it)| it).filter(|it| it.item.name != "*"));
-    let mut edits = Vec::new();
-    for AcceptedHelper { file, outline, item } in missing {
-        let text = outline.source(item).trim_start();
-        let namesakes = extra.iter().enumerate().filter(|(_, other)| other.item.name == item.name);
-        let successor = namesakes.min_by_key(|(_, other)| other.file() != *file).map(|(at, _)| at);
-        let successor = successor.map(|at| extra.remove(at));
-        let is_import = |item: &Item| matches!(item.kind, ItemKind::Import(_));
-        if let Some(successor) = successor.filter(|it| !is_import(it.item) && !is_import(item)) {
-            edits.push(Edit { text: text.to_owned(), ..removal(successor) });
-            continue;
-        }
-        edits.extend(successor.map(removal));
-        let in_its_file = |other: &Site<'_>| other.file() == *file && other.item.is_test_only;
-        let beside = (successor.copied().filter(in_its_file).filter(|it| is_import(it.item)))
-            .or(Some(site).filter(in_its_file))
-            .or(present.items.iter().copied().find(in_its_file))
-            .or_else(|| {
-                index
-                    .crates
-                    .iter()
-                    .filter(|it| it.is_support)
-                    .chain([site.krate])
-                    .flat_map(Crate::items)
-                    .find(in_its_file)
-            })
-            .unwrap_or(site);
-        let is_in_the_way = |link: &&Site<'_>| {
-            link.item.name == item.name
-                && item.name != "*"
-                && link.module_index == beside.module_index
-        };
-        edits.extend(present.links.iter().filter(is_in_the_way).map(removal));
-        let start = beside.module().scope().body.start;
-        edits.push(Edit::insertion(beside.file(), start, format!("#[cfg(test)] {text} ")));
-    }
-    edits.extend(extra.into_iter().map(removal));
-    edits
 }

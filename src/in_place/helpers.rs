@@ -27,30 +27,37 @@ pub fn find<'a>(
 ) -> Helpers<'a> {
     let mut found = BTreeMap::new();
     let mut asked = BTreeMap::<_, BTreeSet<String>>::new();
-    // Every module's glob imports are in scope, and `#[test]` may have been imported too.
+    // Every module's glob imports are in scope.
     let always = || more_words.iter().cloned().chain(["*".to_owned()]);
-    let mut pending = vec![((site.krate, site.module_index), test.words.clone())];
+    let wrappers = site.item.conditions.iter().filter_map(|condition| condition.strip_suffix('!'));
+    let words = BTreeSet::from_iter(test.words.iter().cloned().chain(wrappers.map(str::to_owned)));
+    let mut pending = vec![((site.krate, site.module_index), words)];
     while let Some((module @ (krate, at), words)) = pending.pop() {
         let known = asked.entry((&krate.target.path, at)).or_default();
-        let new = Vec::from_iter(
-            words.into_iter().chain(always()).filter(|word| known.insert(word.clone())),
-        );
+        let new = words.into_iter().chain(always()).filter(|word| known.insert(word.clone()));
+        let new = Vec::from_iter(new);
         if new.is_empty() {
             continue;
         }
+        // In any other module the words are only passing through.
+        let is_test_module = krate.modules()[at].scope().is_test_only
+            || found.values().chain([&site]).any(|it: &Site<'_>| it.module_index == at);
         let named = new.iter().flat_map(|word| {
             let own = krate.named(at, word).filter(|it| it.item.defines.contains(word));
-            own.chain(macros_named(module, word))
+            own.chain(if is_test_module { unscoped(module, word) } else { Vec::new() })
         });
-        for helper in named.filter(|helper| helper.key() != site.key() && is_helper(helper, test)) {
-            if found.insert(helper.key(), helper).is_none() {
-                let mut words = helper.code().words.clone();
+        for item in named.filter(|item| item.key() != site.key()) {
+            if is_helper(&item, test) && found.insert(item.key(), item).is_none() {
+                let mut words = item.code().words.clone();
                 // A macro's words mean what they do where it is called.
-                if helper.item.kind == ItemKind::MacroRules {
+                if item.item.kind == ItemKind::MacroRules {
                     pending.push((module, words.clone()));
                 }
-                words.insert(helper.item.name.clone());
-                pending.push(((helper.krate, helper.module_index), words));
+                words.insert(item.item.name.clone());
+                pending.push(((item.krate, item.module_index), words));
+            } else if let ItemKind::Import(path) = &item.item.kind {
+                // The product's own imports may lead to test code too.
+                pending.push((module, path.iter().cloned().collect()));
             }
         }
         pending.extend(neighbours(index, module, known).map(|other| (other, known.clone())));
@@ -68,15 +75,17 @@ fn is_helper(site: &Site<'_>, test: &Code) -> bool {
     }
 }
 
-/// Finds a macro in the nearest module above that has it, or else wherever `#[macro_use]` may bring it from.
-fn macros_named<'a>((krate, module): ModuleRef<'a>, name: &str) -> Vec<Site<'a>> {
-    let defined_in =
-        |module| krate.named(module, name).filter(|it| it.item.kind == ItemKind::MacroRules);
+/// Finds the methods and macros that `word` may mean. A macro in the nearest module above hides any other.
+fn unscoped<'a>((krate, module): ModuleRef<'a>, word: &str) -> Vec<Site<'a>> {
+    let mut found = krate.unscoped(word);
+    let is_macro = |site: &Site<'_>| site.item.kind == ItemKind::MacroRules;
     let mut above = std::iter::successors(Some(module), |at| krate.modules()[*at].parent);
-    match above.find(|module| defined_in(*module).next().is_some()) {
-        Some(module) => defined_in(module).collect(),
-        None => (0..krate.modules().len()).flat_map(defined_in).collect(),
+    if let Some(nearest) =
+        above.find(|at| found.iter().any(|it| is_macro(it) && it.module_index == *at))
+    {
+        found.retain(|site| !is_macro(site) || site.module_index == nearest);
     }
+    found
 }
 
 /// Lists the modules into which a path made of `words` could lead from `module`.

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::edit::Edit;
 use crate::model::path::{self, RepoPath};
 use crate::model::pin::TestForm;
 use crate::model::test::TargetKind;
@@ -32,6 +33,8 @@ pub struct Crate<'a> {
     pub is_support: bool,
     files: &'a Files,
     modules: OnceLock<Vec<Module>>,
+    /// The modules that have a macro or an `impl` of the tests' for each word.
+    unscoped: OnceLock<BTreeMap<String, BTreeSet<usize>>>,
 }
 
 pub struct Module {
@@ -70,6 +73,7 @@ impl<'a> TestIndex<'a> {
                     is_support: kind == TargetKind::Lib && is_support(package, snapshot),
                     files: &snapshot.files,
                     modules: OnceLock::new(),
+                    unscoped: OnceLock::new(),
                 })
             };
             package.lib.iter().for_each(|lib| add(TargetKind::Lib, lib.clone(), &[]));
@@ -87,6 +91,12 @@ impl<'a> TestIndex<'a> {
     /// Lists every test of the workspace. One in a file that two crates share is listed for the first.
     pub fn tests(&self) -> impl Iterator<Item = Site<'_>> {
         without_repeats(self.crates.iter().flat_map(Crate::tests))
+    }
+
+    pub fn outline_of(&self, file: &RepoPath) -> Option<&Outline> {
+        let near = self.crates.iter().filter(|krate| file.is_within(&krate.target.path.parent()));
+        let mut modules = near.chain(&self.crates).flat_map(Crate::modules);
+        modules.find(|module| module.file == *file).map(|module| &*module.outline)
     }
 
     /// Whether only tests have `file`, which is then no part of the product.
@@ -175,6 +185,21 @@ impl Crate<'_> {
         found.map(move |at| Site { krate, module_index, item: &module.outline.items[*at] })
     }
 
+    /// The test code that `word` may refer to from any module, with no path that leads there.
+    pub fn unscoped(&self, word: &str) -> Vec<Site<'_>> {
+        let by_word = self.unscoped.get_or_init(|| {
+            let mut by_word = BTreeMap::<_, BTreeSet<_>>::new();
+            for site in self.items().filter(Site::is_unscoped) {
+                for word in &site.item.defines {
+                    by_word.entry(word.clone()).or_default().insert(site.module_index);
+                }
+            }
+            by_word
+        });
+        let modules = by_word.get(word).into_iter().flatten();
+        modules.flat_map(|at| self.named(*at, word)).filter(Site::is_unscoped).collect()
+    }
+
     pub fn tests(&self) -> impl Iterator<Item = Site<'_>> {
         self.items().filter(|site| site.form().is_some())
     }
@@ -212,12 +237,29 @@ impl<'a> Site<'a> {
         self.module().outline.code(self.item)
     }
 
+    pub fn removal(&self) -> Edit {
+        Edit::new(self.file(), self.item.range.clone(), "")
+    }
+
     pub fn line(&self) -> usize {
         self.module().outline.line_of(self.item.range.start)
     }
 
     pub fn has_line(&self, line: usize) -> bool {
         (self.line()..=self.module().outline.line_of(self.item.range.end)).contains(&line)
+    }
+
+    /// Whether it is a macro or a method of the tests'. The `impl` of a type beside it is found through that type.
+    fn is_unscoped(&self) -> bool {
+        let Item { kind, defines, scope, is_test_only, .. } = self.item;
+        let is_type = |it: Site<'_>| it.item.kind == ItemKind::Other && it.item.is_test_only;
+        let around = self.module().outline.scopes[*scope].path.last();
+        *is_test_only
+            && match kind {
+                ItemKind::MacroRules => true,
+                ItemKind::Impl => !self.krate.named(self.module_index, &defines[0]).any(is_type),
+                _ => around.is_some_and(|name| name.starts_with("impl ")),
+            }
     }
 
     /// The kind of test that it is, if it is one. Only a build can tell whether a macro call makes any.

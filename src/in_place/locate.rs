@@ -4,10 +4,10 @@ use std::cell::LazyCell;
 
 use super::conditions::Configuration;
 use super::index::{Crate, Site, TestIndex};
-use crate::model::path::{PackagePath, RepoPath};
+use crate::model::path::RepoPath;
 use crate::model::pin::{BuildLocation, InPlace, TestForm};
 use crate::project::source::module_tree::ModuleDirs;
-use crate::project::source::outline::{Example, Outline};
+use crate::project::source::outline::{Example, ItemKind, Outline};
 use crate::project::source::shape::Code;
 use crate::project::source::syntax::{parse, with_deep_stack};
 
@@ -92,11 +92,13 @@ pub fn locate<'a>(index: &'a TestIndex<'a>, placement: &BuildLocation, text: &st
         all.filter(|site| pinned.twins.is_empty() || !pinned.twins.contains(&twin_name(site)))
     };
     let has_its_name = |site: &Site<'_>| site.name().rsplit("::").next() == Some(pinned.own_name());
-    // A function's name is unique in its module. Examples and macro calls may share theirs.
-    let is_function = matches!(pinned.form, TestForm::Function | TestForm::Harness);
     let mut held = Vec::from_iter(at_home.iter().copied().filter(is_held));
-    if held.is_empty() && (at_home.is_empty() || !is_function) {
-        held.extend(elsewhere().filter(is_held));
+    if held.is_empty() {
+        // If a function still has its name, only a test beside that one can be it, renamed.
+        let namesake = at_home.first().filter(|_| pinned.form == TestForm::Function);
+        let may_be_it =
+            |site: &Site<'_>| namesake.is_none_or(|it| std::ptr::eq(it.module(), site.module()));
+        held.extend(elsewhere().filter(may_be_it).filter(is_held));
         held.sort_by_key(|site| {
             (!has_its_name(site), site.krate.package.name != placement.package)
         });
@@ -174,24 +176,29 @@ fn at_home<'a>(
         TestForm::Function => modules.flat_map(|at| krate.named(at, pinned.own_name())).collect(),
         _ => modules.flat_map(|at| krate.items_in(at)).collect(),
     };
-    found.retain(|site| site.form().is_some() && site.name() == pinned.name);
+    // A function that has lost its `#[test]` is still the one.
+    let may_be_it = |site: &Site<'_>| match pinned.form {
+        TestForm::Function => matches!(site.item.kind, ItemKind::Test | ItemKind::Function),
+        form => site.form() == Some(form),
+    };
+    found.retain(|site| may_be_it(site) && site.name() == pinned.name);
     found
 }
 
-/// Finds a file that may hide a test by not parsing: a manifest, the test's own file, or one above it.
+/// Finds a file that may hide a test by not parsing: a manifest, the test's own file, one above it, or one
+/// that it may have moved to.
 fn unreadable(index: &TestIndex<'_>, placement: &BuildLocation) -> Option<RepoPath> {
     if let Some((manifest, _)) = &index.snapshot.layout.broken {
         return Some(manifest.clone());
     }
-    let krate = home_crate(index, placement)?;
-    let is_own = |file: &RepoPath| {
-        PackagePath::between(&krate.package.dir, file).is_ok_and(|path| path == placement.path)
-    };
-    let is_reached = krate.modules().iter().any(|module| is_own(&module.file));
+    let own = placement.path.under(&index.snapshot.layout.dir_of(&placement.package));
+    let at_home = home_crate(index, placement).map_or(&[][..], Crate::modules);
+    let is_reached = at_home.iter().any(|module| module.file == own);
+    let name = placement.in_place.as_ref()?.own_name();
+    let naming_it =
+        index.crates.iter().flat_map(Crate::modules).filter(|it| it.outline.text.contains(name));
+    let suspects = at_home.iter().filter(|module| !is_reached || module.file == own);
+    let mut suspects = suspects.chain(naming_it.filter(|module| module.outline.items.is_empty()));
     let is_broken = |outline: &Outline| with_deep_stack(|| parse(&outline.text).is_none());
-    let broken = krate.modules().iter().find(|module| {
-        let matters = !is_reached || is_own(&module.file);
-        matters && module.file.ends_with(".rs") && is_broken(&module.outline)
-    });
-    broken.map(|module| module.file.clone())
+    suspects.find(|it| it.file.ends_with(".rs") && is_broken(&it.outline)).map(|it| it.file.clone())
 }

@@ -4,6 +4,7 @@
 //! A test's helpers are the items that only tests have and that it reaches by name. Its support is those and the
 //! files that it reads.
 
+mod accepted_helpers;
 mod capture;
 pub mod changed;
 mod conditions;
@@ -14,6 +15,7 @@ mod index;
 mod locate;
 pub mod old_product;
 pub mod restore;
+pub mod revert;
 #[cfg(test)]
 mod tests;
 pub mod verify;

@@ -7,7 +7,6 @@ use super::edit::{Edit, EditedText};
 use super::index::TestIndex;
 use crate::model::mode::Mode;
 use crate::model::path::{self, RepoPath};
-use crate::project::git::Git;
 use crate::project::source::module_tree::ModuleDirs;
 use crate::project::source::outline::{Item, ItemKind, Outline};
 use crate::project::tree::{FileEdits, Snapshot};
@@ -58,63 +57,12 @@ pub fn with_todays_tests(old: &Snapshot, today: &TestIndex<'_>, lend: Lend) -> R
     old.edited(&edits)
 }
 
-/// Undoes the change from `buggy` to `fixed` in today's product code, by a three-way merge. The files that it
-/// merges have no tests. It gives `None` if the change has no product code, or conflicts with later work.
-pub fn without_fix(
-    today: &Snapshot,
-    buggy: &Snapshot,
-    fixed: &Snapshot,
-) -> Result<Option<Snapshot>> {
-    let mut edits = FileEdits::new();
-    for file in changed_product(buggy, fixed) {
-        let [ours, base, theirs] = [today, fixed, buggy].map(|tree| product_text(tree, &file));
-        let merged = match (ours, base, theirs) {
-            // A file that came with the fix does no harm once nothing uses it.
-            (_, _, None) => continue,
-            (None, None, Some(theirs)) => Some(theirs.into_bytes()),
-            (Some(ours), Some(base), Some(theirs)) => {
-                Git::merge_texts(ours.as_bytes(), base.as_bytes(), theirs.as_bytes())?
-            }
-            _ => None,
-        };
-        let mode = today.files.get(&file).map_or(Mode::File, |entry| entry.mode);
-        match merged.filter(|_| mode != Mode::Link) {
-            Some(merged) => drop(edits.insert(file, Some((mode, merged)))),
-            None if path::is_rust(&file) => return Ok(None),
-            None => {}
-        }
-    }
-    (!edits.is_empty()).then(|| today.edited(&edits)).transpose()
-}
-
-/// Lists the product's sources and text data that differ, other than in their tests.
-pub fn changed_product(before: &Snapshot, after: &Snapshot) -> Vec<RepoPath> {
-    let indexes = [before, after].map(TestIndex::new);
-    let mut changed = after.differences(before);
-    changed.retain(|file| {
-        let holder = &indexes[usize::from(after.files.is_file(file))];
-        let is_product = match holder.snapshot.layout.is_product(file) {
-            true => path::is_rust(file),
-            false => !path::is_rust(file) && !file.ends_with(".md") && !file.starts_with('.'),
-        };
-        is_product
-            && !holder.is_test_code(file)
-            && product_text(before, file) != product_text(after, file)
-    });
-    changed
-}
-
-fn product_text(tree: &Snapshot, file: &RepoPath) -> Option<String> {
-    let text = tree.files.text(file)?;
-    Some(if path::is_rust(file) { without_tests(&text) } else { text })
-}
-
-fn outline(text: &str) -> Outline {
+pub(super) fn outline(text: &str) -> Outline {
     Outline::of_rust(text, &ModuleDirs::default(), false)
 }
 
 /// The text of a file without its test code, and without the blank lines that come and go with that.
-fn without_tests(text: &str) -> String {
+pub fn without_tests(text: &str) -> String {
     let outline = outline(text);
     let mut kept = String::new();
     let mut copied = 0;
@@ -164,7 +112,7 @@ fn with_tests_of(old: &str, today: &str, lend: Lend) -> String {
     EditedText::new(&old.text, edits).text
 }
 
-fn is_same_item(a: &Item, b: &Item) -> bool {
+pub(super) fn is_same_item(a: &Item, b: &Item) -> bool {
     match (&a.kind, &b.kind) {
         (ItemKind::Example, _) | (_, ItemKind::Example) => false,
         // Its header may have other bounds, but it is for the same type and trait.

@@ -9,7 +9,8 @@ use super::verify::changed_fixtures;
 use crate::model::mode::Mode;
 use crate::model::pin::{BuildLocation, InPlace, TestFiles, TestForm};
 use crate::model::problem::problem;
-use crate::project::source::outline::ItemKind;
+use crate::project::source::module_tree::ModuleDirs;
+use crate::project::source::outline::{Item, ItemKind, Outline};
 use crate::project::tree::FileEdits;
 
 /// The new content of each file that restoring `tests` changes. A copied test needs none.
@@ -33,6 +34,10 @@ pub fn restored_files<'t>(
         };
         match located {
             Located::Held(_) => {}
+            Located::Hidden(site, condition) if is_around(site, condition) => {
+                let message = format!("`{}` is hidden by `{condition}`, which stands around it", pinned.name);
+                return Err(problem(message, format!("take that away in {}, or where its module is declared", site.file())));
+            }
             Located::Hidden(site, _) => edits.push(replacement(site)),
             // A test that only looks like an edit of it may be someone's own, and stays.
             Located::Edited(site) if is_surely_it(index, placement, &site) => edits.push(replacement(site)),
@@ -72,6 +77,12 @@ pub fn restored_files<'t>(
     Ok(restored)
 }
 
+/// Whether a condition on a test comes from its module or from a macro around it, and not from its own text.
+fn is_around(site: Site<'_>, condition: &str) -> bool {
+    let own = Outline::of_rust(site.source(), &ModuleDirs::default(), true);
+    own.items.iter().all(|item| item.conditions.iter().all(|it| it != condition))
+}
+
 /// Converts an offset in an outline, which has no byte-order mark and no carriage returns before its line feeds.
 fn offset_as_saved(saved: &str, offset: usize) -> usize {
     let start = saved.len() - saved.trim_start_matches('\u{feff}').len();
@@ -90,11 +101,17 @@ fn insertion(
 ) -> Option<Edit> {
     let file = placement.path.under(&index.snapshot.layout.member(&placement.package)?.dir);
     let text = test_files.source();
-    let helpers = test_files.helpers().find(|(path, _)| *path == placement.path);
-    let with_helpers = helpers.map_or(text.clone(), |(_, helpers)| format!("{helpers}\n{text}"));
+    let helpers =
+        test_files.helpers().find(|(path, _)| *path == placement.path).map_or("", |it| it.1);
+    let helpers = Outline::of_rust(helpers, &ModuleDirs::default(), true);
+    // The helpers that went with it come back too.
+    let with_helpers = |is_there: &dyn Fn(&Item) -> bool| {
+        let lost = helpers.items.iter().filter(|item| item.scope == 0 && !is_there(item));
+        String::from_iter(lost.map(|item| format!("{}\n\n", helpers.source(item)))) + &text
+    };
     let Some(krate) = home_crate(index, placement).filter(|it| !it.modules().is_empty()) else {
         let is_whole_target = !index.snapshot.files.is_file(&file) && !pinned.name.contains("::");
-        return is_whole_target.then(|| Edit::insertion(&file, 0, with_helpers));
+        return is_whole_target.then(|| Edit::insertion(&file, 0, with_helpers(&|_| false)));
     };
     if pinned.form == TestForm::Doctest {
         return insertion_of_example(krate, placement, pinned, &text);
@@ -104,7 +121,8 @@ fn insertion(
     let around = krate.modules().iter().filter(|it| it.file == file && path.starts_with(&it.path));
     let module = around.max_by_key(|module| module.path.len())?;
     let missing = &path[module.path.len()..];
-    let mut block = if missing.is_empty() { text } else { with_helpers };
+    let is_there = |helper: &Item| module.outline.items.iter().any(|item| item.name == helper.name);
+    let mut block = with_helpers(&|helper| missing.is_empty() && is_there(helper));
     for wrapper in pinned.conditions.iter().filter(|condition| condition.ends_with('!')) {
         block = format!("{wrapper} {{\n{block}}}\n");
     }

@@ -3,8 +3,9 @@ use std::collections::BTreeMap;
 use super::changed::changed_tests;
 use super::edit::EditedText;
 use super::graft::Graft;
-use super::old_product::{Lend, with_todays_tests, without_fix};
+use super::old_product::{Lend, with_todays_tests};
 use super::restore::restored_files;
+use super::revert::without_fix;
 use super::verify::{Verified, verify};
 use super::{TestIndex, capture};
 use crate::model::id::Id;
@@ -139,7 +140,7 @@ fn helpers_are_the_test_code_that_is_reached_by_name() {
 fn with_accepted_helpers(now: &Snapshot) -> Option<String> {
     let (files, placement) = mixed();
     let index = TestIndex::new(now);
-    let edits = Graft::new(&index, &placement, &files).unwrap().restoring;
+    let edits = Graft::new(&index, &placement, &files).unwrap().restoring.unwrap();
     let text = now.files.text(&"tests/sums.rs".into()).unwrap_or_default();
     (!edits.is_empty()).then(|| EditedText::new(&text, edits).text)
 }
@@ -172,6 +173,44 @@ fn a_changed_helper_is_put_back_and_a_new_one_that_takes_a_name_is_taken_out() {
         let restored = with_accepted_helpers(&sums(&format!("{fake} {HELPER}{MIXED}"))).unwrap();
         assert_same_code(&restored, &format!("#[cfg(test)] use calc::add; {HELPER}{MIXED}"));
     }
+}
+
+#[test]
+fn helpers_are_found_through_the_products_imports_a_feature_and_a_macro_around_the_test() {
+    let tree = tree(&[
+        (
+            "src/lib.rs",
+            "mod a; mod b; use a::*; macro_rules! cases { () => { #[test] } }
+            #[cfg(test)] mod tests { use super::*; cases! { #[test] fn t() { new().is(WANT) } } }",
+        ),
+        ("src/a.rs", "#[cfg(any(test, feature = \"testing\"))] pub const WANT: u8 = 5;"),
+        ("src/b.rs", "#[cfg(test)] impl crate::Cart { fn is(&self, _: u8) {} }"),
+    ]);
+    let helpers = pinned(&tree, "tests::t").0.sources().concat();
+    for helper in ["const WANT", "fn is", "macro_rules! cases"] {
+        assert!(helpers.contains(helper), "{helper} is not in {helpers}");
+    }
+}
+
+#[test]
+fn a_helper_that_has_become_product_code_is_not_put_back() {
+    let lib = |cfg| {
+        tree(&[(
+            "src/lib.rs",
+            &format!("{cfg} mod util {{ {HELPER} }} #[test] fn t() {{ util::sum_is() }}"),
+        )])
+    };
+    let (files, placement) = pinned(&lib("#[cfg(test)]"), "t");
+    let now = lib("pub");
+    assert_eq!(Graft::new(&TestIndex::new(&now), &placement, &files).unwrap().restoring, None);
+}
+
+#[test]
+fn the_settings_of_a_macro_around_a_test_are_part_of_it() {
+    let with_cases = |n| sums(&format!("proptest! {{ #![proptest_config(cases({n}))] {MIXED} }}"));
+    let pin = pinned(&with_cases(9), "mixed");
+    assert_eq!(changes(&pin, &with_cases(9)).unwrap(), "");
+    assert!(changes(&pin, &with_cases(0)).unwrap().contains("proptest_config"));
 }
 
 #[test]
@@ -212,19 +251,23 @@ fn old_code_gets_todays_tests_and_is_lent_only_the_items_that_it_lacks() {
 }
 
 #[test]
-fn a_fix_is_reverted_beside_later_work_but_not_through_it() {
-    let lib = |name: &str, body: &str, tests: &str| {
-        let text = format!("fn {name}() {{\n    a;\n    b;\n    {body}\n}}\n{tests}");
-        tree(&[("src/lib.rs", &text), ("CHANGELOG.md", &text)])
+fn a_fix_is_reverted_through_a_rename_or_a_move_but_not_through_a_rewrite() {
+    let function =
+        |name: &str, body: &str| format!("pub fn {name}(a: u8, b: u8) -> u8 {{\n    {body}\n}}\n");
+    let lib = |text: &str| tree(&[("src/lib.rs", text), ("CHANGELOG.md", text)]);
+    let (buggy, fixed) = (lib(&function("add", "a * b")), lib(&(function("add", "a + b") + MIXED)));
+    let reverted = |today: Snapshot, file: &'static str| {
+        let reverted = without_fix(&TestIndex::new(&today), &buggy, &fixed).unwrap()?;
+        reverted.files.text(&file.into())
     };
-    let (buggy, fixed) = (lib("add", "bug", ""), lib("add", "fix", MIXED));
-    let today = lib("plus", "fix", &MIXED.replace('5', "6"));
-    let reverted = without_fix(&today, &buggy, &fixed).unwrap().unwrap();
-    assert_same_code(
-        &reverted.files.text(&"src/lib.rs".into()).unwrap(),
-        "fn plus() { a; b; bug }",
+    let renamed = function("plus", "a + b");
+    let expected = Some(function("plus", "a * b"));
+    assert_eq!(reverted(lib(&format!("{renamed}#[test] fn t() {{}}")), "src/lib.rs"), expected);
+    assert_eq!(
+        reverted(tree(&[("src/lib.rs", "mod ops;"), ("src/ops.rs", &renamed)]), "src/ops.rs"),
+        expected
     );
-    assert!(without_fix(&lib("add", "rewritten", MIXED), &buggy, &fixed).unwrap().is_none());
+    assert_eq!(reverted(lib(&function("add", "b.wrapping_add(a)")), "src/lib.rs"), None);
 }
 
 #[test]

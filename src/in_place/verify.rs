@@ -1,5 +1,7 @@
 //! Tells whether a tree still has a kept test, and the fixtures that are part of it, as they were accepted.
 
+use std::path::Path;
+
 use super::index::TestIndex;
 use super::locate::{Located, locate};
 use crate::lints::diff;
@@ -90,27 +92,32 @@ pub fn changed_fixtures<'a>(
     changed.collect()
 }
 
-/// Whether `now` has every line that was accepted, in order. The header of a snapshot says only where it is from.
+/// Whether `now` has every line that was accepted, in order. A snapshot may have no others.
 fn holds(file: &RepoPath, accepted: &[u8], now: &[u8]) -> bool {
-    let (Ok(accepted), Ok(now)) = (str::from_utf8(accepted), str::from_utf8(now)) else {
+    let Some((accepted, now)) = lines(file, accepted).zip(lines(file, now)) else {
         return accepted == now;
     };
-    let [accepted, now] = [accepted, now].map(|text| {
-        let lines = Vec::from_iter(text.lines().map(|line| line.trim_end().trim_end_matches(',')));
-        let header = lines.iter().skip(1).position(|line| *line == "---");
-        lines[header.filter(|_| file.ends_with(".snap")).map_or(0, |end| end + 2)..].to_vec()
-    });
     let mut rest = now.iter();
     accepted == now
         || !file.ends_with(".snap") && accepted.iter().all(|line| rest.any(|it| it == line))
 }
 
+/// The lines of a text file, without the header of a snapshot, which says only where it is from.
+fn lines<'a>(file: &RepoPath, bytes: &'a [u8]) -> Option<Vec<&'a str>> {
+    let lines =
+        str::from_utf8(bytes).ok()?.lines().map(|line| line.trim_end().trim_end_matches(','));
+    let mut lines = Vec::from_iter(lines);
+    let header = lines.iter().skip(1).position(|line| *line == "---");
+    Some(lines.split_off(header.filter(|_| file.ends_with(".snap")).map_or(0, |end| end + 2)))
+}
+
+/// Whether another file with the same extension has the accepted content.
 fn has_moved(files: &Files, file: &RepoPath, accepted: &[u8]) -> bool {
-    let id = files.format.id_of(accepted);
-    files.iter().any(|(other, entry)| {
-        let are_snapshots = file.ends_with(".snap") && other.ends_with(".snap");
-        entry.id == id
-            || are_snapshots
-                && files.text(other).is_some_and(|it| holds(file, accepted, it.as_bytes()))
-    })
+    let extension = |file: &RepoPath| Path::new(file.as_str()).extension().map(ToOwned::to_owned);
+    let is_same = |now: Vec<u8>| {
+        now == accepted || lines(file, &now).is_some_and(|now| Some(now) == lines(file, accepted))
+    };
+    let mut others =
+        files.iter().map(|(other, _)| other).filter(|other| extension(other) == extension(file));
+    others.any(|other| files.read(other).ok().flatten().is_some_and(is_same))
 }

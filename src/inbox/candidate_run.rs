@@ -11,7 +11,7 @@ use crate::model::pin::StoreArea;
 use crate::model::record::{CommitId, Witness};
 use crate::model::test::{Failure, FileResult};
 use crate::project::tree::{FileEdits, Snapshot, Tree};
-use crate::prove::OldCodeRunner;
+use crate::prove::{LentPass, OldCodeRunner};
 use crate::runner::{Job, KeptRun, Purpose, Runner};
 use crate::store::config::Config;
 use crate::support::{SupportCollector, pin_files_read};
@@ -99,7 +99,7 @@ impl CandidateRunner<'_> {
         let (jobs, trials): (Vec<_>, Vec<_>) =
             chosen.filter_map(|it| Some((job(it), it.trial.as_mut()?))).unzip();
         let runner = OldCodeRunner { workspace, runner, config, today: &TestIndex::new(snapshot) };
-        Ok(trials.into_iter().zip(runner.run(old, &jobs)?).collect())
+        Ok(trials.into_iter().zip(runner.run(old, &jobs, LentPass::Counts)?).collect())
     }
 
     /// A commit of the trunk is the best witness, since a branch's commits get squashed. Then comes any

@@ -9,7 +9,7 @@ use super::candidate_run::{CandidateRunner, job};
 use super::in_place::InPlaceIntake;
 use super::report::AddReport;
 use crate::in_place::changed::{changed_data, changed_tests};
-use crate::in_place::old_product::{changed_product, without_fix};
+use crate::in_place::revert::{changed_product, without_fix};
 use crate::in_place::{Site, TestIndex, capture, locate};
 use crate::model::candidate::{Candidate, CandidateStatus, OnBase};
 use crate::model::digest::Digest;
@@ -21,7 +21,7 @@ use crate::model::test::FileResult;
 use crate::os::cache;
 use crate::project::git::HistoryCommit;
 use crate::project::tree::{Snapshot, Tree};
-use crate::prove::OldCodeRunner;
+use crate::prove::{LentPass, OldCodeRunner};
 use crate::runner::Job;
 use crate::workspace::Workspace;
 
@@ -54,11 +54,13 @@ pub fn add_history(
     let runner = CandidateRunner { workspace, runner, config, snapshot };
     let today = &TestIndex::new(snapshot);
     let cache_path = workspace.checkout.runs.join("history-trials");
+    let tree = snapshot.files.digest();
+    let saved: Option<(Digest, _)> = cache::load(&cache_path);
     let mut walk = HistoryWalk {
         runner: OldCodeRunner { workspace, runner: &runner.runner, config, today },
         options,
         intake: InPlaceIntake::new(workspace, today)?,
-        tried: cache::load(&cache_path).unwrap_or_default(),
+        tried: saved.filter(|(of, _)| *of == tree).map(|(_, tried)| tried).unwrap_or_default(),
         caught: BTreeSet::new(),
         found: Vec::new(),
     };
@@ -82,7 +84,7 @@ pub fn add_history(
             }
         }
         if walk.tried.len() > known {
-            cache::save(&cache_path, &walk.tried)?;
+            cache::save(&cache_path, &(&tree, &walk.tried))?;
         }
     }
 
@@ -187,14 +189,16 @@ impl<'a> HistoryWalk<'a> {
         fixed: &Snapshot,
         jobs: &[Job],
     ) -> Result<Vec<FileResult>> {
-        let Some(reverted) = without_fix(self.runner.today.snapshot, buggy, fixed)? else {
-            return self.runner.run(buggy, jobs);
+        let Some(reverted) = without_fix(self.runner.today, buggy, fixed)? else {
+            return self.runner.run(buggy, jobs, LentPass::Counts);
         };
-        let mut results = self.runner.run(&reverted, jobs)?;
+        let mut results = self.runner.run(&reverted, jobs, LentPass::Counts)?;
         let unbuilt =
             jobs.iter().cloned().zip(&mut results).filter(|(_, it)| it.not_run_reason().is_some());
         let (unbuilt, places): (Vec<Job>, Vec<_>) = unbuilt.unzip();
-        for (place, result) in places.into_iter().zip(self.runner.run(buggy, &unbuilt)?) {
+        for (place, result) in
+            places.into_iter().zip(self.runner.run(buggy, &unbuilt, LentPass::Counts)?)
+        {
             *place = result;
         }
         Ok(results)

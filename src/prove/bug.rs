@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
 
-use super::old_code::OldCodeRunner;
+use super::old_code::{LentPass, OldCodeRunner};
 use super::sources::{BugSource, ManifestHistory, PastTree};
 use crate::audit::trunk::Trunk;
 use crate::in_place::TestIndex;
-use crate::in_place::old_product::without_fix;
+use crate::in_place::revert::without_fix;
 use crate::model::id::Id;
 use crate::model::problem::{ServiceFailure, TreeProblem};
 use crate::model::record::{CommitId, FailsOnBug, RecordContent};
@@ -82,14 +82,13 @@ fn try_source(
         BugSource::Witness(tree) | BugSource::BeforeRecord(tree) => snapshot_of(runner, tree)?,
         BugSource::Reverted { buggy, fixed } => {
             let fixed = snapshot_of(runner, &PastTree::of(fixed))?;
-            let reverted =
-                without_fix(runner.today.snapshot, &snapshot_of(runner, buggy)?, &fixed)?;
+            let reverted = without_fix(runner.today, &snapshot_of(runner, buggy)?, &fixed)?;
             reverted.ok_or_else(|| MissingTree("its fix cannot be reverted".into()))?
         }
     };
     let run = |jobs: &[Job]| match source {
-        BugSource::Reverted { .. } => runner.run_with_todays_tests(&tree, jobs),
-        _ => runner.run(&tree, jobs),
+        BugSource::Reverted { .. } => runner.run_with_todays_tests(&tree, jobs, LentPass::Counts),
+        _ => runner.run(&tree, jobs, LentPass::SaysNothing),
     };
     let results = run(&Vec::from_iter(subjects.iter().map(|subject| subject.job.clone())))?;
     let mut outcomes =
@@ -141,7 +140,9 @@ fn is_the_fix(
     let then = OldCodeRunner { today: &TestIndex::new(&fixed), ..runner };
     let fails_on = |tree: &Snapshot| {
         anyhow::Ok(
-            then.run(tree, std::slice::from_ref(accepted))?.first().and_then(fails_as_accepted),
+            then.run(tree, std::slice::from_ref(accepted), LentPass::Counts)?
+                .first()
+                .and_then(fails_as_accepted),
         )
     };
     Ok(fails_on(&fixed)? == Some(false) && fails_on(&snapshot_of(runner, buggy)?)? == Some(true))

@@ -11,9 +11,11 @@ use crate::audit::trunk::Trunk;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind};
+use crate::model::path;
 use crate::model::record::FailsOnBug;
 use crate::model::test::{FileResult, Status};
 use crate::os::cache;
+use crate::project::tree::Snapshot;
 use crate::runner::Job;
 use crate::trust::Audit;
 
@@ -26,8 +28,19 @@ pub fn confirm_new_helpers(
     results: &mut [FileResult],
 ) -> Result<Vec<Notice>> {
     let cache_path = runner.workspace.checkout.runs.join("proven-helpers");
+    let Snapshot { files, layout, .. } = runner.today.snapshot;
+    // A proof holds until the helpers change, or anything that they might read or have become.
     let key = |result: &FileResult| {
-        Digest::of_json(&(&audit.kept[&result.id].head.hash, &result.new_helpers))
+        let kept = &audit.kept[&result.id];
+        let dir = layout.dir_of(&kept.pin().placement.package);
+        let had_helpers =
+            Vec::from_iter(kept.test_files.helpers().map(|(path, _)| path.under(&dir)));
+        let inputs = files.iter().filter(|(file, _)| {
+            had_helpers.contains(file)
+                || file.is_within(&dir) && !(path::is_rust(file) && layout.is_product(file))
+        });
+        let inputs = Vec::from_iter(inputs.map(|(file, entry)| (file, &entry.id)));
+        Digest::of_json(&(&kept.head.hash, &result.new_helpers, inputs))
     };
     let mut doubtful =
         Vec::from_iter(results.iter_mut().filter(|it| it.new_helpers.is_some() && !it.is_red()));
@@ -43,7 +56,6 @@ pub fn confirm_new_helpers(
         Subject { job, record: &kept.head.content, accepted: Some(accepted) }
     }));
     let outcomes = on_bugs(runner, trunk, &subjects)?;
-    let layout = &runner.today.snapshot.layout;
     let mut notices = Vec::new();
     for result in doubtful {
         let id = result.id.clone();

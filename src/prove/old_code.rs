@@ -10,6 +10,14 @@ use crate::runner::{Job, Purpose, Runner};
 use crate::store::config::Config;
 use crate::workspace::Workspace;
 
+/// The meaning of a pass that took some of today's items.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LentPass {
+    Counts,
+    /// The test counts as not built. After a rename, the fixed function is among the items that old code lacks.
+    SaysNothing,
+}
+
 #[derive(Clone, Copy)]
 pub struct OldCodeRunner<'a> {
     pub workspace: &'a Workspace<'a>,
@@ -21,17 +29,22 @@ pub struct OldCodeRunner<'a> {
 
 impl OldCodeRunner<'_> {
     /// Runs each job once, and gives the results in their order. A copied file brings its own test code.
-    pub fn run(&self, old: &Snapshot, jobs: &[Job]) -> Result<Vec<FileResult>> {
+    pub fn run(&self, old: &Snapshot, jobs: &[Job], lent: LentPass) -> Result<Vec<FileResult>> {
         let (copied, in_place): (Vec<_>, Vec<_>) =
             jobs.iter().cloned().partition(|job| job.placement.in_place.is_none());
         let mut results = self.run_as_it_is(old, &copied)?;
-        results.extend(self.run_with_todays_tests(old, &in_place)?);
+        results.extend(self.run_with_todays_tests(old, &in_place, lent)?);
         results.sort_by_cached_key(|result| jobs.iter().position(|job| job.id == result.id));
         Ok(results)
     }
 
     /// Runs the jobs with today's test code, and those that do not build like that with today's new items too.
-    pub fn run_with_todays_tests(&self, old: &Snapshot, jobs: &[Job]) -> Result<Vec<FileResult>> {
+    pub fn run_with_todays_tests(
+        &self,
+        old: &Snapshot,
+        jobs: &[Job],
+        lent_pass: LentPass,
+    ) -> Result<Vec<FileResult>> {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
@@ -53,7 +66,9 @@ impl OldCodeRunner<'_> {
             let lent = with_todays_tests(old, self.today, Lend::NewItems)?;
             if !lent.differences(&plain).is_empty() {
                 for (place, again) in places.into_iter().zip(self.run_as_it_is(&lent, &unbuilt)?) {
-                    if again.not_run_reason().is_none() {
+                    if again.not_run_reason().is_none()
+                        && (again.is_red() || lent_pass == LentPass::Counts)
+                    {
                         *place = again;
                     }
                 }

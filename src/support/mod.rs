@@ -4,13 +4,14 @@ mod guessed;
 pub mod product_copies;
 mod unpinned;
 
-use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
 
+use crate::in_place::TestIndex;
+use crate::in_place::old_product::without_tests;
 use crate::model::mode::Mode;
 use crate::model::path::{self, PackagePath, RepoPath, WorkspacePath};
 use crate::model::pin::{BuildLocation, InPlace, TestFiles};
@@ -21,7 +22,7 @@ use crate::project::cargo::config::may_bless;
 use crate::project::cargo::layout::Package;
 use crate::project::file_role::may_be_for_tests;
 use crate::project::source::file_deps::FileDep;
-use crate::project::source::{Tokens, module_tree, text_scan};
+use crate::project::source::{Tokens, module_tree};
 use crate::project::tree::{FileContent, Snapshot};
 use crate::store::{LARGEST_FILE, too_large};
 pub use unpinned::unpinned_inputs;
@@ -63,12 +64,11 @@ impl<'a> SupportCollector<'a> {
     pub fn add_read(&self, test_files: &mut TestFiles, read: &[RepoPath]) -> Result<()> {
         let strings = Tokens::of(test_files.sources().iter().map(String::as_str)).strings;
         let named: BTreeSet<&str> = strings.iter().flat_map(|text| text.split('/')).collect();
-        let product = LazyCell::new(|| self.product_code().collect::<String>());
         let is_named_by_test_alone = |file: &RepoPath| {
             let inside = file.relative_to(&self.package.dir);
             let mut parts = inside.split('/').filter(|part| *part != "..");
             let is_quoted = |part: &str| {
-                ['"', '/'].iter().any(|start| product.contains(&format!("{start}{part}")))
+                ['"', '/'].iter().any(|start| self.is_in_product(&format!("{start}{part}")))
             };
             parts.clone().any(|part| named.contains(part))
                 && !parts.any(is_quoted)
@@ -309,16 +309,20 @@ impl<'a> SupportCollector<'a> {
         }
         let name = path::file_name(file);
         !NEVER_FIXTURES.iter().any(|word| name.to_lowercase().starts_with(word))
-            && !self.product_code().any(|code| code.contains(&format!("{name}\"")))
+            && !self.is_in_product(&format!("{name}\""))
     }
 
-    /// The text of each of the product's sources, without its unit tests.
-    fn product_code(&self) -> impl Iterator<Item = String> {
+    /// Whether `text` stands in the product's sources, outside their tests.
+    fn is_in_product(&self, text: &str) -> bool {
         let Snapshot { files, layout, .. } = self.snapshot;
-        let sources =
+        let index = TestIndex::new(self.snapshot);
+        let mut sources =
             files.iter().filter(|(path, _)| path::is_rust(path) && layout.is_product(path));
-        sources.filter_map(|(path, _)| {
-            Some(text_scan::above_unit_tests(&files.text(path)?).to_owned())
+        sources.any(|(path, _)| {
+            let source = files.text(path).filter(|source| source.contains(text));
+            source.is_some_and(|source| {
+                without_tests(&source).contains(text) && !index.is_test_code(path)
+            })
         })
     }
 }
@@ -347,6 +351,14 @@ pub fn pin_files_read(
                 && !result.altered.contains(file)
         };
         *fixtures = test_files.files().map(|file| file.path).filter(is_part).cloned().collect();
+    }
+    if let Some((collector, test)) =
+        SupportCollector::in_tree(snapshot, placement).zip(placement.in_place.as_ref())
+    {
+        let fixtures = test.fixtures.iter().map(|file| file.under(&collector.package.dir));
+        for file in fixtures.flat_map(|fixture| snapshot.files.of_same_case(&fixture)) {
+            collector.add(test_files, &file)?;
+        }
     }
     // A test that fails early may write only once the bug is fixed, so its source is asked too.
     let tokens = Tokens::of(test_files.sources().iter().map(String::as_str));

@@ -8,11 +8,8 @@ pub const SEVEN: &str = "#[test]\nfn seven() {\n    doubles(7, 14);\n}\n";
 pub const TWO: &str = "#[test]\nfn two() { doubles(2, 4); }\n";
 pub const SUMS: &str = "tests/sums.rs";
 
-/// The product, with its bug far enough from its name for git to merge a change to each.
 pub fn lib(name: &str, operator: char) -> String {
-    format!(
-        "pub fn {name}(n: u32) -> u32 {{\n    let m = n;\n    let _ = m;\n    n {operator} m\n}}\n"
-    )
+    format!("pub fn {name}(n: u32) -> u32 {{ n {operator} n }}\n")
 }
 
 /// The trunk has the bug and `before`. The working tree of a branch has the fix and `after`.
@@ -195,6 +192,40 @@ fn the_accepted_text_and_helpers_are_what_runs() {
         .keep("check")
         .exits(1)
         .says("left: 49");
+}
+
+#[test]
+fn the_data_that_a_test_was_accepted_with_is_what_it_reads() {
+    let inline =
+        "#[test] fn inline() { assert_eq!(double(3).to_string(), include_str!(\"want.txt\")) }";
+    let cases = "#[test] fn cases() { for file in std::fs::read_dir(\"tests/cases\").unwrap() {
+        let file = file.unwrap().path();
+        if file.with_extension(\"skip\").exists() { continue }
+        let n: u32 = std::fs::read_to_string(file).unwrap().parse().unwrap();
+        assert_eq!(maths::double(n), 2 * n);
+    } }";
+    let moving = "#[test] fn moving() { assert_eq!(maths::double(4).to_string(), include_str!(\"four.txt\")) }";
+    let world = World::local();
+    let repo = on_a_branch(
+        &world,
+        &[("tests/cases.rs", cases), ("tests/cases/two.txt", "2"), ("tests/four.txt", "8")],
+        &[
+            ("src/lib.rs", &[FIX, inline].concat()),
+            ("src/want.txt", "6"),
+            ("tests/cases/nine.txt", "9"),
+            (SUMS, moving),
+        ],
+    );
+    repo.keep("add").exits(0);
+    repo.keep("accept --no-check").exits(0);
+    repo.remove(SUMS).write(&[
+        ("src/lib.rs", &[BUG, inline].concat()),
+        ("src/want.txt", "9"),
+        ("tests/cases/nine.skip", ""),
+        ("tests/it/main.rs", moving),
+        ("tests/it/four.txt", "16"),
+    ]);
+    assert_eq!(repo.keep("check --json").exits(1).each("tests", "status"), ["failed"; 3]);
 }
 
 #[test]

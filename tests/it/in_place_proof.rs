@@ -23,7 +23,7 @@ fn a_helper_that_follows_a_rename_passes_quietly_unless_it_would_pass_on_the_bug
 fn new_helpers_draw_a_notice_where_the_bug_cannot_be_put_back() {
     let world = World::local();
     let repo = kept(&world);
-    let rewritten = "pub fn double(n: u32, by: u32) -> u32 { n * by }\n";
+    let rewritten = "pub fn double(n: u32, by: u32) -> u32 { by.wrapping_mul(n) }\n";
     repo.put("src/lib.rs", rewritten)
         .put(SUMS, &[&HELPER.replace("(n)", "(n, 2)"), SEVEN].concat());
     assert_eq!(repo.keep("check --json").exits(0).each("notices", "kind"), ["support-changed"]);

@@ -160,7 +160,10 @@ fn normalise(stream: TokenStream) -> Vec<Token> {
             }
         };
         let mut inside = normalise(group.stream());
-        let has_statements = inside.iter().any(|token| token.is(";"));
+        let is_jump = inside
+            .first()
+            .is_some_and(|it| ["return", "break", "continue"].iter().any(|word| it.is(word)));
+        let has_statements = !is_jump && inside.iter().any(|token| token.is(";"));
         inside.pop_if(|last| last.is_separator());
         match (group.delimiter(), &tokens[..]) {
             (Delimiter::Bracket, [.., hash, bang])
@@ -184,6 +187,7 @@ fn normalise(stream: TokenStream) -> Vec<Token> {
             (Delimiter::Brace, _) => tokens.push(Token::Group('{', inside)),
             // The rest of a visibility, whose `pub` is gone already.
             _ if matches!(&inside[..], [scope] if scope.is("crate") || scope.is("super")) => {}
+            _ if matches!(&inside[..], [Token::Group('(', _)]) => tokens.extend(inside),
             _ => tokens.push(Token::Group('(', inside)),
         }
     }
@@ -276,6 +280,20 @@ fn is_extension(old: &[Token], new: &[Token], place: Place, names: Option<[&str;
                 old.truncate(1);
                 new.truncate(1);
             }
+            // rustfmt sorts the names in a `use`.
+            if name == ":" && *bracket == '{' {
+                old.sort();
+                new.sort();
+            }
+            // A row such as `name: (1, 2)` makes a test of that name.
+            for row in old.iter_mut().chain(&mut new).filter(|_| names.is_some()) {
+                if let [Token::Word(_), colon, rest @ ..] = row
+                    && colon.is(":")
+                    && rest.first().is_some_and(|it| !it.is(":"))
+                {
+                    *row = &row[1..];
+                }
+            }
             let may_add = |element: &[Token]| match *bracket {
                 _ if is_assertion => false,
                 '(' if place == Place::Item && is_call => !matches!(element, [Token::Word(_)]),
@@ -299,7 +317,13 @@ fn is_extension(old: &[Token], new: &[Token], place: Place, names: Option<[&str;
 fn elements(tokens: &[Token]) -> Vec<&[Token]> {
     let ends = tokens.split_inclusive(Token::is_block);
     let parts = ends.flat_map(|part| part.split(Token::is_separator));
-    parts.filter(|element| !element.is_empty()).collect()
+    // rustfmt drops the bar before a pattern, and sorts imports.
+    let parts =
+        parts.map(|part| if part.first().is_some_and(|it| it.is("|")) { &part[1..] } else { part });
+    let mut elements = Vec::from_iter(parts.filter(|element| !element.is_empty()));
+    elements
+        .sort_by_key(|element| (!element[0].is("use"), element[0].is("use").then_some(*element)));
+    elements
 }
 
 #[cfg(test)]
@@ -329,6 +353,11 @@ mod tests {
             "#[rstest] #[case(1)] fn t(a: u8) {}",
             "#[rstest] #[case(0)] #[case(1)] fn t(a: u8) {}"
         ));
+        assert!(holds(
+            "fn t() { use b::{d, c}; use a; match ((x)) { | A => return, } }",
+            "fn t() { use a; use b::{c, d}; match (x) { A => { return; } } }"
+        ));
+        assert!(holds("rows! { a: 1; b: 2; }", "rows! { a: 1; c: 2; }"));
         assert!(holds("rows!(t, (1, 2));", "rows! { u, (1, 2), (3, 4) }"));
     }
 

@@ -19,7 +19,7 @@ pub fn tests(source: &str) -> Vec<&str> {
 }
 
 /// The part of a source above its unit tests, which by custom stand at the end.
-pub fn above_unit_tests(source: &str) -> &str {
+fn above_unit_tests(source: &str) -> &str {
     source.split("#[cfg(test)]").next().unwrap_or(source)
 }
 

@@ -117,6 +117,17 @@ impl Files {
         paths.filter(move |path| !(is_root && path::is_outside(path)))
     }
 
+    /// Lists the data files beside `file` whose names differ from its own only after the first dot.
+    pub fn of_same_case(&self, file: &RepoPath) -> Vec<RepoPath> {
+        let stem = path::file_name(file).split('.').next().unwrap_or_default();
+        let start = file.parent().join(&format!("{stem}."));
+        let following = self.entries.range(start.clone()..).map(|(path, _)| path);
+        let same = following.take_while(|other| !stem.is_empty() && other.starts_with(&*start));
+        // insta leaves a `.snap.new` beside a snapshot that did not match.
+        let is_data = |other: &RepoPath| !path::is_rust(other) && !other.ends_with(".new");
+        same.filter(|other| is_data(other) && other.parent() == file.parent()).cloned().collect()
+    }
+
     pub fn to_mirror_path(&self, path: &RepoPath) -> MirrorPath {
         match path::is_outside(path) || path.is_empty() || self.root.is_empty() {
             true => self.root.join(path),

@@ -71,6 +71,15 @@ impl<'a> Overlay<'a> {
                 overlay.put(files.to_mirror_path(&path), OverlayContent::Absent, false);
             }
         }
+        for test in batch.tests() {
+            // A file that was added to a fixture's case, such as `case.skip`, could switch it off.
+            let fixtures = test.job.placement.in_place.iter().flat_map(|pinned| &pinned.fixtures);
+            for file in
+                fixtures.flat_map(|fixture| files.of_same_case(&fixture.under(&test.package.dir)))
+            {
+                overlay.put(files.to_mirror_path(&file), OverlayContent::Absent, true);
+            }
+        }
         for (path, file) in batch.tests().flat_map(|test| &test.support) {
             let content = OverlayContent::Pinned(file.mode, file.bytes);
             overlay.put(files.to_mirror_path(path), content, !path::is_rust(path));

@@ -9,7 +9,7 @@ use super::sentinel;
 use crate::in_place::edit::{Edit, EditedText};
 use crate::in_place::graft::Graft;
 use crate::in_place::old_product::LENT;
-use crate::in_place::{Crate, Site, TestIndex};
+use crate::in_place::{Site, TestIndex};
 use crate::model::path::RepoPath;
 use crate::model::pin::{TestFileRef, TestForm};
 use crate::model::test::{Location, TestResult};
@@ -49,7 +49,7 @@ impl<'a> PlannedTest<'a> {
     /// The edits that put its accepted helpers back.
     pub fn restoring(&self) -> &'a [Edit] {
         let graft = self.test.graft.as_ref().filter(|_| !self.uses_project_helpers);
-        graft.map_or(&[], |graft| &graft.restoring)
+        graft.and_then(|graft| graft.restoring.as_deref()).unwrap_or_default()
     }
 
     /// The project's items that it cannot do without.
@@ -107,7 +107,7 @@ impl EditedFiles {
         let mut by_file = BTreeMap::<_, Vec<_>>::new();
         edits.into_iter().for_each(|edit| by_file.entry(edit.file.clone()).or_default().push(edit));
         let edited = by_file.into_iter().filter_map(|(file, edits)| {
-            let text = EditedText::new(&outline_of(index, &file)?.text, edits);
+            let text = EditedText::new(&index.outline_of(&file)?.text, edits);
             Some((file, text))
         });
         self.files = edited.collect();
@@ -128,7 +128,7 @@ impl EditedFiles {
         {
             let file =
                 context.snapshot.files.resolve_links(&remap_paths::in_tree(context, &place.file));
-            let Some(outline) = outline_of(&context.index, &file) else { continue };
+            let Some(outline) = context.index.outline_of(&file) else { continue };
             let can_parse = || with_deep_stack(|| parse(&outline.text).is_some());
             if !error.has_code && !*parses.entry(file.clone()).or_insert_with(can_parse) {
                 return Blame::Product;
@@ -160,7 +160,7 @@ impl EditedFiles {
         }
         // The project's own version of a test that fails here most likely does too, and would cost another build.
         let failing = blamed.iter().filter_map(|(member, _)| member.test.graft.as_ref()?.site);
-        self.broken.extend(failing.map(|site| Edit::new(site.file(), site.item.range.clone(), "")));
+        self.broken.extend(failing.map(|site| site.removal()));
         self.broken.extend(broken);
         Blame::Tests(blamed)
     }
@@ -178,7 +178,7 @@ impl EditedFiles {
             return;
         };
         let file = remap_paths::in_tree(context, &at.path);
-        let Some((edited, outline)) = self.files.get(&file).zip(outline_of(&context.index, &file))
+        let Some((edited, outline)) = self.files.get(&file).zip(context.index.outline_of(&file))
         else {
             return;
         };
@@ -192,12 +192,6 @@ impl EditedFiles {
             at.line = outline.line_of(origin.offset) + lines;
         }
     }
-}
-
-fn outline_of<'a>(index: &'a TestIndex<'_>, file: &RepoPath) -> Option<&'a Outline> {
-    let near = index.crates.iter().filter(|krate| file.is_within(&krate.target.path.parent()));
-    let mut modules = near.chain(&index.crates).flat_map(Crate::modules);
-    modules.find(|module| module.file == *file).map(|module| &*module.outline)
 }
 
 /// The ranges to take out for an error at `offset`, if it is in test code or, in a trial, in a lent item.

@@ -1,6 +1,7 @@
 //! A test file to run, and what has to be known about it before it is planned.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat;
 use std::str::FromStr;
 
 use cargo_platform::{Cfg, Platform};
@@ -206,8 +207,16 @@ impl<'a> PlacedTest<'a> {
         };
         let site = graft.as_ref().and_then(|graft| graft.site);
         let path = site.map_or_else(|| place(&placement.path), |site| site.file().clone());
-        let support: BTreeMap<_, _> =
+        let mut support: BTreeMap<_, _> =
             job.test_files.files().map(|file| (place(file.path), file)).collect();
+        for (graft, file) in
+            graft.iter().flat_map(|graft| repeat(graft).zip(job.test_files.files()))
+        {
+            let moved = graft.moved_places(&place(file.path), placement).into_iter();
+            for place in moved.filter(|it| files.is_file(it) && !layout.is_product(it)) {
+                support.entry(place).or_insert(file);
+            }
+        }
         let is_forbidden = |file: &&RepoPath| {
             let takes_a_place = parent.is_none() || files.get(file).is_some();
             layout.is_product(file) && takes_a_place
@@ -237,22 +246,12 @@ impl<'a> PlacedTest<'a> {
             unshareable.take_if(|why| why.is_about_paths());
         }
         let mut source = sentinel::instrument(&sources[0], &tokens);
-        let mut features = placement.features.clone();
-        if let Some(graft) = &graft {
-            if graft.form == TestForm::Harness {
-                source.marked.clone_from(&sources[0]);
-            }
-            // The test follows its code, also to a package or a version that lacks a feature.
-            features.retain(|feature| feature.contains('/') || package.has_feature(feature));
-            features.extend(
-                graft
-                    .krate
-                    .required_features
-                    .iter()
-                    .filter(|it| !placement.features.contains(it))
-                    .cloned(),
-            );
+        if graft.as_ref().is_some_and(|graft| graft.form == TestForm::Harness) {
+            source.marked.clone_from(&sources[0]);
         }
+        let features = graft
+            .as_ref()
+            .map_or(placement.features.clone(), |it| it.features(&placement.features));
         Ok(Self {
             job,
             digest: job.digest(),

@@ -7,6 +7,7 @@ use syn::parse::Parser;
 
 use super::{Item, ItemKind, Outline, Scope, imports};
 use crate::model::path;
+use crate::project::file_role::may_be_for_tests;
 use crate::project::source::module_tree::ModuleDirs;
 use crate::project::source::syntax::{TestAttributes, is_block, is_punct, is_test_only};
 
@@ -51,6 +52,10 @@ fn read_scope(outline: &mut Outline, tokens: TokenStream, scope: usize, dirs: &M
         }
         own.is_test_only |= attributes.is_test_only;
         own.conditions.extend(attributes.conditions.clone());
+        // A macro that wraps tests takes its settings like this, such as the number of cases to try.
+        if own.path.last().is_some_and(|name| name.ends_with('!')) {
+            own.conditions.push(format!("#!{group}"));
+        }
         add_included_docs(outline, &attributes, scope, dirs);
         rest = after;
     }
@@ -210,7 +215,8 @@ fn add_item(outline: &mut Outline, tokens: &[TokenTree], scope: usize, dirs: &Mo
                 // A macro may define a type or a constant by its first argument.
                 item.defines
                     .extend(item.name.starts_with(char::is_uppercase).then(|| item.name.clone()));
-                item.is_test_only |= name.contains("test") || name == "quickcheck";
+                item.is_test_only |=
+                    may_be_for_tests(&name) || TestAttributes::Known.contains(&name);
                 item.kind = ItemKind::Call(name);
             }
         }
@@ -336,6 +342,7 @@ impl Attributes {
                 let parsed = syn::Attribute::parse_outer.parse2(quote::quote!(#[#tokens]));
                 self.is_test_only |= parsed.is_ok_and(|attributes| is_test_only(&attributes));
                 let condition = tokens.to_string().replace(" (", "(").replace(" ,", ",");
+                self.is_test_only |= is_shared_test_code(&condition);
                 self.conditions.extend(Some(condition).filter(|it| it != "cfg(test)"));
             }
             "cfg_attr" => {
@@ -350,6 +357,16 @@ impl Attributes {
             name => self.makes_a_test |= TestAttributes::Possible.contains(name),
         }
     }
+}
+
+/// Whether a condition is like `cfg(any(test, feature = "testing"))`, which lends test code to other crates.
+fn is_shared_test_code(condition: &str) -> bool {
+    let options =
+        condition.strip_prefix("cfg(any(").map(|list| list.trim_end_matches(')').split(", "));
+    options.is_some_and(|mut options| {
+        options.clone().any(|option| option == "test")
+            && options.all(|it| it.contains("test") && !it.contains('('))
+    })
 }
 
 fn string_in(tokens: &[TokenTree]) -> Option<String> {
