@@ -5,20 +5,21 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::check::{self, CheckArgs};
+use crate::check::{self, CheckArgs, CheckedFile};
+use crate::in_place::TestIndex;
 use crate::model::id::{Id, choose_all};
 use crate::model::mode::Mode;
 use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, Pin, TestFileRef, TestFiles};
 use crate::model::problem::problem;
-use crate::model::test::{FileResult, TestResult};
+use crate::model::test::{Status, TestResult};
 use crate::os::{file, text};
 use crate::project::cargo::layout::Layout;
 use crate::project::tree::{FileEdits, changes};
 use crate::store::{KeepFiles, LockedStore};
 use crate::trust::Audit;
 use crate::ui::action_log::{ActionLog, StepKind};
-use crate::workspace::Workspace;
+use crate::workspace::{TestPlace, Workspace};
 
 /// Put drafts of kept tests into their package's tests/, while the pins stay as they are
 #[derive(clap::Args)]
@@ -30,6 +31,9 @@ pub struct EditArgs {
     #[arg(long, conflicts_with = "ids")]
     broken: bool,
 }
+
+const EDIT_IN_PLACE: &str =
+    "edit it in its file; then a reviewer runs `cargo keep accept --keep-edits`";
 
 /// The paths of a draft's files.
 struct Draft {
@@ -67,35 +71,43 @@ impl Draft {
 }
 
 pub fn edit(workspace: &Workspace<'_>, args: EditArgs) -> Result<ActionLog> {
-    let ids = if args.broken { broken(workspace)? } else { args.ids };
-    if ids.is_empty() {
-        let fact = "no kept test has a compile error of its own";
-        return Ok(ActionLog::of(StepKind::Unchanged, fact));
+    let mut log = ActionLog::default();
+    let ids = if args.broken { broken(workspace, &mut log)? } else { args.ids };
+    if !ids.is_empty() {
+        write_drafts(workspace, &ids, &mut log)?;
+    } else if log.steps.is_empty() {
+        log.step(StepKind::Unchanged, "no kept test has a compile error of its own");
     }
-    write_drafts(workspace, &ids)
+    Ok(log)
 }
 
-/// Lists the kept tests that do not compile in the working tree.
-fn broken(workspace: &Workspace<'_>) -> Result<Vec<String>> {
+/// Lists the copied tests that do not compile in the working tree, and logs the tests in place that do not.
+fn broken(workspace: &Workspace<'_>, log: &mut ActionLog) -> Result<Vec<String>> {
     let report = check::check(workspace, &CheckArgs::default())?;
     if !report.changes().is_empty() {
         let help = "`cargo keep check` shows the ways out";
         return Err(problem("a kept test has changed since it was approved", help));
     }
-    let is_broken = |result: &&FileResult| {
-        result.not_run_reason().is_some_and(TestResult::has_own_compile_error)
-    };
-    let results = report.files().iter().map(|file| &file.result);
-    Ok(results.filter(is_broken).map(|result| result.id.to_string()).collect())
+    let mut ids = Vec::new();
+    for CheckedFile { result, is_in_place, .. } in report.files() {
+        let (id, reason) = (&result.id, result.not_run_reason());
+        if *is_in_place && reason.is_some_and(|reason| reason.status == Status::NoBuild) {
+            let fact =
+                format!("`{id}`, which does not build and is kept in place; {EDIT_IN_PLACE}");
+            log.step(StepKind::Skipped, fact);
+        } else if reason.is_some_and(TestResult::has_own_compile_error) {
+            ids.push(id.to_string());
+        }
+    }
+    Ok(ids)
 }
 
-fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> {
-    let layout = workspace.working_tree()?.layout;
+fn write_drafts(workspace: &Workspace<'_>, ids: &[String], log: &mut ActionLog) -> Result<()> {
+    let snapshot = workspace.working_tree()?;
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let root = &workspace.project.root;
     let mut drafted = store.drafts()?;
-    let mut log = ActionLog::default();
     let mut planned = Vec::new();
     for id in choose_all(ids, audit.ids(), "kept test")? {
         let Some(kept) = audit.kept.get(&id) else {
@@ -103,7 +115,13 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> 
             return Err(problem(message, "`cargo keep status` says which"));
         };
         let placement = &kept.pin().placement;
-        let Some(draft) = Draft::of(&id, kept.pin(), placement, &layout) else {
+        if placement.in_place.is_some() {
+            let index = TestIndex::new(&snapshot);
+            let place = TestPlace::of(&index, &id, placement, &kept.test_files.source());
+            let message = format!("`{id}` needs no draft, since it is kept in place, as {place}");
+            return Err(problem(message, EDIT_IN_PLACE));
+        }
+        let Some(draft) = Draft::of(&id, kept.pin(), placement, &snapshot.layout) else {
             let message = format!("the workspace has no package `{}`", placement.package);
             let help = "`cargo keep check` gives the command that points its tests elsewhere";
             return Err(problem(message, help));
@@ -131,7 +149,7 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String]) -> Result<ActionLog> 
         changes::write(root, &files, file::WriteMode::Durable)?;
     }
     log.help.push("edit the drafts; then a reviewer runs `cargo keep accept --keep-edits`".into());
-    Ok(log)
+    Ok(())
 }
 
 /// Reads the draft of `id`. Returns `None` if it has been deleted.

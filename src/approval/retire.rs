@@ -145,7 +145,11 @@ fn next_records(
         let content = from.content.followed_by(action, &heads, by.clone(), reason);
         let content = RecordContent { deferred: action == Action::Defer, ..content };
         records.push((id.clone(), Record::seal(id, content)));
+        let is_in_place = from.pin().placement.in_place.is_some();
         let (step, effect) = match action {
+            Action::Retire if is_in_place => {
+                (StepKind::Retired, "its entry stays in the manifest, and its file is not touched")
+            }
             Action::Retire => (StepKind::Retired, "its entry stays in the manifest"),
             Action::Defer => (StepKind::Deferred, "it is still pinned and run, and does not block"),
             _ => (StepKind::Resumed, "it blocks again while it is red"),

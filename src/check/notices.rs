@@ -21,6 +21,9 @@ use crate::os::text;
 use crate::project::Project;
 use crate::project::cargo::graph::TestedPackage;
 use crate::project::file_role::{may_be_for_tests, may_be_product};
+use crate::project::git::Git;
+use crate::project::source::module_tree::ModuleDirs;
+use crate::project::source::outline::{Item, ItemKind, Outline};
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::Job;
 use crate::store::config::{self, Config};
@@ -191,6 +194,7 @@ impl CodeChange {
                 !file.split('/').any(|part| part == ".keep")
                     && !may_be_for_tests(file)
                     && !file.ends_with(".md")
+                    && !differs_only_in_tests(git, file, [witness, base])
             };
             let is_known = git.find_commit(witness.as_str())?.is_some();
             let is_unfixed = is_known && !git.changed_between(witness, base)?.iter().any(is_code);
@@ -198,6 +202,20 @@ impl CodeChange {
         }
         Ok(self.unfixed[witness])
     }
+}
+
+/// Whether a Rust file has the same product code in two commits, as when one only adds a test to it.
+fn differs_only_in_tests(git: &Git, file: &str, commits: [&CommitId; 2]) -> bool {
+    let product = |commit| {
+        let bytes = git.file_at(commit, &RepoPath::new(file)).ok()??;
+        let outline = Outline::of_rust(str::from_utf8(&bytes).ok()?, &ModuleDirs::default(), false);
+        let is_product = |item: &&Item| {
+            !item.is_test_only && item.inner.is_none() && item.kind != ItemKind::Example
+        };
+        let items = outline.items.iter().filter(is_product);
+        Some(Vec::from_iter(items.map(|item| outline.code(item).canonical())))
+    };
+    path::is_rust(file) && product(commits[0]).is_some_and(|old| Some(old) == product(commits[1]))
 }
 
 /// Lists each way in which one of `jobs` is built.

@@ -7,11 +7,10 @@ use serde::Serialize;
 
 use super::args::CheckArgs;
 use super::latest;
+use crate::in_place::TestIndex;
 use crate::model::candidate::Decision;
 use crate::model::id::Id;
 use crate::model::outcome::shorten_middle;
-use crate::model::path::WorkspacePath;
-use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::problem;
 use crate::model::report::Dispute;
 use crate::model::test::TestResult;
@@ -22,7 +21,7 @@ use crate::trust::Kept;
 use crate::ui::failures::placed_message;
 use crate::ui::json_shapes::json_shapes;
 use crate::ui::{Prompt, template};
-use crate::workspace::Invocation;
+use crate::workspace::{Invocation, TestPlace};
 
 const TEMPLATE: &str = ".keep/prompt.md";
 
@@ -48,9 +47,10 @@ struct PromptVariables<'a> {
 }
 
 json_shapes! {
-    struct PromptTest<'a>(id: &'a Id, kept: &'a Kept, red: &[&'a TestResult], dispute: Option<&'a Dispute>) {
+    struct PromptTest<'a>(id: &'a Id, kept: &'a Kept, index: &TestIndex<'_>, red: &[&'a TestResult], dispute: Option<&'a Dispute>) {
         id: &'a str = id.as_str(),
-        path: WorkspacePath = StoreArea::Kept.path(id, TestFileRef::Test),
+        #[serde(flatten)]
+        place: TestPlace = TestPlace::of(index, id, &kept.pin().placement, &kept.test_files.source()),
         package: &'a str = &kept.pin().placement.package,
         finding: &'a str = &kept.head.content.finding,
         source: String = kept.test_files.source(),
@@ -88,6 +88,8 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
         seen = workspace.runs().history()?;
     }
     let disputes = workspace.disputes(&workspace.lock()?)?;
+    let snapshot = workspace.working_tree()?;
+    let index = TestIndex::new(&snapshot);
     let mut tests = Vec::new();
     let mut jobs = Vec::new();
     let mut red_results = Vec::new();
@@ -97,7 +99,7 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
         };
         let red = Vec::from_iter(latest.result.tests.iter().filter(|test| test.status.is_red()));
         let dispute = disputes.iter().find(|dispute| dispute.id == *id);
-        tests.push(PromptTest::new(id, kept, &red, dispute));
+        tests.push(PromptTest::new(id, kept, &index, &red, dispute));
         jobs.push(Job::kept(id, kept.pin(), kept.test_files.clone()));
         red_results.extend(red);
     }
@@ -107,7 +109,6 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
     };
     let own_template = bytes.map(|bytes| text::decode(&bytes, &name)).transpose()?;
     let decisions = workspace.store.settled()?.intended();
-    let snapshot = workspace.working_tree()?;
     let sandbox = workspace.sandbox_kind();
     let jobs = Vec::from_iter(&jobs);
     let hints = &causes::hints(&workspace.project, &snapshot, sandbox, &red_results, &jobs)?;

@@ -11,12 +11,14 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
-use crate::check::kept_jobs;
+use crate::check::{kept_jobs, latest};
+use crate::in_place::TestIndex;
+use crate::in_place::graft::Graft;
 use crate::lints::flake_cause::FlakeEvidence;
 use crate::model::candidate::Candidate;
 use crate::model::flake::{Cause, Condition};
 use crate::model::id::best_matches;
-use crate::model::pin::StoreArea;
+use crate::model::pin::{StoreArea, TestForm};
 use crate::model::problem::{did_you_mean, problem};
 use crate::model::test::TestId;
 use crate::os::text::shell_word;
@@ -73,9 +75,22 @@ pub fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport>
     };
     let runner = workspace.runner()?;
     let snapshot = workspace.snapshot(&Tree::Working, &config)?;
+    let index = TestIndex::new(&snapshot);
+    let graft =
+        pinned.as_ref().and_then(|(job, _)| Graft::new(&index, &job.placement, &job.test_files));
+    if graft.as_ref().is_some_and(|it| matches!(it.form, TestForm::Doctest | TestForm::Harness)) {
+        let message = format!("`{}` is a doctest or has a custom harness", args.name);
+        return Err(problem(message, "only tests that libtest runs can be examined"));
+    }
+    // The binary of a test in place has all the other tests of its crate too.
+    let is_subject = |test: &TestId| {
+        graft.as_ref().is_none_or(|graft| {
+            test.name.strip_prefix(&graft.prefix()).is_some_and(|name| graft.makes(name))
+        })
+    };
     let report = workspace.in_sandbox(|kind| {
         runner.examine(kind, &snapshot, &config, subject, |runner| {
-            let test = choose(runner, typed)?;
+            let test = choose(runner, typed, &is_subject)?;
             let source = match subject {
                 ExperimentSubject::Pinned(job) => job.test_files.source(),
                 ExperimentSubject::Own(_) => snapshot.source(&test.target.root).unwrap_or_default(),
@@ -96,7 +111,10 @@ pub fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport>
 fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, String)>> {
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
-    let kept = audit.kept.values().zip(kept_jobs(&audit)).map(|(kept, job)| {
+    let seen = workspace.runs().history()?;
+    let kept = audit.kept.values().zip(kept_jobs(&audit)).map(|(kept, mut job)| {
+        job.uses_project_helpers =
+            latest(&audit, &seen, &job.id).is_some_and(|run| run.result.new_helpers.is_some());
         let witness = kept.head.content.witness.clone();
         (job, (kept.pin().tests.clone(), witness.map_or(Vec::new(), |witness| witness.failures)))
     });
@@ -108,7 +126,11 @@ fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, St
     let (first, rest) = typed.split_once("::").unwrap_or((typed, ""));
     let mut by_name = Vec::new();
     for (job, (names, failures)) in candidates.chain(kept) {
-        let may_hold_it = names.is_empty() || names.iter().any(|name| name.ends_with(rest));
+        let is_named = |name: &String| {
+            name.ends_with(rest)
+                || job.placement.in_place.is_some() && rest.ends_with(&format!("::{name}"))
+        };
+        let may_hold_it = names.is_empty() || names.iter().any(is_named);
         if job.id.as_str().eq_ignore_ascii_case(first) && may_hold_it {
             let failed = failures.first().filter(|_| rest.is_empty());
             return Ok(Some((job, failed.map_or(rest, |failure| &failure.test).to_owned())));
@@ -120,9 +142,14 @@ fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, St
     Ok(by_name.pop().filter(|_| by_name.is_empty()))
 }
 
-/// An empty name stands for the only test that there is.
-fn choose(runner: &ExperimentRunner<'_, '_>, typed: &str) -> Result<TestId> {
-    let tests = runner.tests();
+/// Chooses among the tests that are `eligible`. An empty name stands for the only one that there is.
+fn choose(
+    runner: &ExperimentRunner<'_, '_>,
+    typed: &str,
+    eligible: &dyn Fn(&TestId) -> bool,
+) -> Result<TestId> {
+    let mut tests = runner.tests();
+    tests.retain(eligible);
     let matching = best_matches(tests.iter(), |test| {
         let name = test.to_string();
         [name == typed, test.answers_to(typed), name.to_lowercase().contains(&typed.to_lowercase())]
@@ -170,7 +197,8 @@ impl FlakyTest<'_> {
         let mut siblings = if args.with.is_empty() { all_siblings } else { Vec::new() };
         for typed in &args.with {
             let in_target = test.target.test(typed).to_string();
-            let sibling = choose(runner, &in_target).or_else(|_| choose(runner, typed))?;
+            let named = |typed| choose(runner, typed, &|_| true);
+            let sibling = named(&in_target).or_else(|_| named(typed))?;
             if sibling.target != test.target || sibling == *test {
                 let message = format!("`{sibling}` is not a sibling of `{test}`");
                 return Err(problem(message, "name another test of the same binary"));

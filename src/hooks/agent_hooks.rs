@@ -9,6 +9,7 @@ use anyhow::Result;
 use crate::check::{self, CheckArgs};
 use crate::lints::shell;
 use crate::model::id::Id;
+use crate::model::notice::PinChange;
 use crate::model::outcome::Outcome;
 use crate::model::path;
 use crate::model::problem::problem;
@@ -50,6 +51,17 @@ pub fn allow_edit(dir: &Path, file: &str) -> Result<()> {
         return Err(problem(message, WAY_OUT));
     }
     Ok(())
+}
+
+/// Refuses an edit that would make any of these changes to tests that are kept in place.
+pub fn allow_changes(changes: &[PinChange]) -> Result<()> {
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let changes = Vec::from_iter(changes.iter().map(|change| change.message.as_str())).join("; ");
+    let message = format!("only a reviewer changes a kept test, and after this edit: {changes}");
+    let help = "the code around it may be edited; to move it, first write it in its new place";
+    Err(problem(message, format!("{WAY_OUT}\n{help}")))
 }
 
 pub fn allow_command(dir: &Path, line: &str) -> Result<()> {

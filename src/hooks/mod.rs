@@ -1,6 +1,7 @@
 //! `cargo keep hook`: what git's pre-push hook and a coding agent's hooks call.
 
 mod agent_hooks;
+mod in_place;
 mod pre_push;
 mod push_report;
 
@@ -35,7 +36,7 @@ enum HookEvent {
         #[arg(value_name = "REMOTE", allow_hyphen_values = true)]
         _remote: Vec<std::ffi::OsString>,
     },
-    /// For Claude Code: refuse an edit to .keep/, and the commands that are a reviewer's
+    /// For Claude Code: refuse an edit to .keep/ or a kept test, and the commands that are a reviewer's
     PreToolUse,
     /// For Claude Code: send the agent back if a kept test has changed, or passed before and fails now
     Stop,
@@ -57,7 +58,7 @@ pub fn run(invocation: &Invocation, args: &HookArgs) -> Reply {
     // To Claude Code, exit 2 is a refusal. So trouble of our own must not end in an error.
     match args.event {
         HookEvent::PrePush { .. } => return reply(pre_push::check_push(invocation)?),
-        HookEvent::PreToolUse => before_tool(&call().unwrap_or_default())?,
+        HookEvent::PreToolUse => before_tool(invocation, &call().unwrap_or_default())?,
         // The loop that started this agent judges its work.
         HookEvent::Stop if env_var(PROMPT_VARIABLE).is_some() => {}
         HookEvent::Stop if call().is_none_or(|call| call.stop_hook_active) => {}
@@ -75,12 +76,17 @@ fn call() -> Option<HookInput> {
     serde_json::from_slice(&file::read_input("-".as_ref(), LARGEST_CALL).ok()?).ok()
 }
 
-fn before_tool(call: &HookInput) -> Result<()> {
+fn before_tool(invocation: &Invocation, call: &HookInput) -> Result<()> {
     let text = |key: &str| call.tool_input[key].as_str();
     let edits = ["Edit", "Write", "MultiEdit", "NotebookEdit"].contains(&call.tool_name.as_str());
     match (text("command"), text("file_path").or(text("notebook_path"))) {
         (Some(line), _) => agent_hooks::allow_command(&call.cwd, line),
-        (_, Some(file)) if edits => agent_hooks::allow_edit(&call.cwd, file),
+        (_, Some(file)) if edits => {
+            agent_hooks::allow_edit(&call.cwd, file)?;
+            let file = call.cwd.join(file);
+            let changes = in_place::changes_by_edit(invocation.settings, &file, &call.tool_input);
+            agent_hooks::allow_changes(&changes.unwrap_or_default())
+        }
         _ => Ok(()),
     }
 }

@@ -1,10 +1,13 @@
 //! The replies of the tools. Each reply is small, says what to do next, and points to files for the rest.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::check::NothingRan;
 use crate::inbox::report::AddReport;
+use crate::model::id::Id;
 use crate::model::outcome::shorten;
 use crate::model::problem::{help_for, problem};
 use crate::model::repair::{BRIEF, RunState};
@@ -12,6 +15,7 @@ use crate::repair::RunReport;
 use crate::repair::json::{ListedRunJson, RedJson, TalliesJson};
 use crate::status::{KeptState, StatusReport};
 use crate::ui::action_log::{ActionLog, Step};
+use crate::workspace::TestPlace;
 
 const MOST_LISTED: usize = 20;
 
@@ -79,15 +83,33 @@ pub fn runs(runs: &[RunReport]) -> Value {
     json!({ "runs": few(runs.iter().map(|run| ListedRunJson::new(&run.journal))) })
 }
 
-pub fn failure(report: &RunReport, typed: &str) -> Result<Value> {
+pub fn failure(report: &RunReport, typed: &str, places: &BTreeMap<Id, TestPlace>) -> Result<Value> {
     let red = report.journal.red_named(typed).ok_or_else(|| {
         let names = few(report.journal.red().iter().map(|red| &red.name));
         problem(format!("no red test is called `{typed}`"), format!("these are red: {names}"))
     })?;
-    Ok(json!(RedJson::new(red, Some(report))))
+    let mut reply = json!(RedJson::new(red, Some(report)));
+    reply["kept"] = json!(red.id.as_ref().and_then(|id| places.get(id)));
+    Ok(reply)
 }
 
-pub fn status(status: &StatusReport, current: Option<&RunReport>) -> Value {
+pub fn status(
+    status: &StatusReport,
+    current: Option<&RunReport>,
+    places: &BTreeMap<Id, TestPlace>,
+) -> Value {
+    let worst_first = [
+        KeptState::Changed,
+        KeptState::Red,
+        KeptState::Deferred,
+        KeptState::Unchecked,
+        KeptState::Green,
+    ];
+    let tests =
+        worst_first.into_iter().flat_map(|state| status.in_state(state)).filter_map(|test| {
+            let TestPlace { name, path, .. } = places.get(&test.id)?;
+            Some(json!({ "id": test.id, "state": test.state, "name": name, "path": path }))
+        });
     let in_state = |state| status.in_state(state).map(|test| &test.id);
     json!({
         "kept": status.tests.len() - in_state(KeptState::Retired).count(),
@@ -96,6 +118,7 @@ pub fn status(status: &StatusReport, current: Option<&RunReport>) -> Value {
         "red": few(in_state(KeptState::Red)),
         "changed": few(in_state(KeptState::Changed)),
         "deferred": few(in_state(KeptState::Deferred)),
+        "tests": few(tests),
         "disputed": few(status.disputes.iter().map(|dispute| &dispute.id)),
         "inbox": status.inbox.len() + status.dropped_in,
         "run": current.map(run),

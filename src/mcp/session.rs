@@ -1,5 +1,6 @@
 //! One client's session: its run, and the one piece of work that goes on while it waits.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -11,9 +12,11 @@ use serde_json::Value;
 use super::replies;
 use super::tools::{self, Call, SignalKind};
 use crate::approval::dispute;
+use crate::in_place::TestIndex;
 use crate::model::event::{Event, Observer};
 use crate::model::id::Id;
 use crate::model::outcome::SandboxKind;
+use crate::model::pin::StoreArea;
 use crate::model::problem::{NoEngine, problem};
 use crate::model::repair::{MOST_CYCLES, RunState};
 use crate::os::locked;
@@ -21,7 +24,7 @@ use crate::repair::mcp_driver::{self, EditsReady, unfinished_run};
 use crate::repair::{RepairOutcome, RepairRequest, all_runs, run_named};
 use crate::store::findings::Reported;
 use crate::store::journal::Client;
-use crate::workspace::{Frontend, Invocation, Settings, Workspace};
+use crate::workspace::{Frontend, Invocation, Settings, TestPlace, Workspace};
 use crate::{inbox, status};
 
 /// Some clients give up on a call after a minute.
@@ -80,11 +83,12 @@ impl McpSession {
         match call {
             Call::Status(tools::Nothing {}) => {
                 let run = run.ok().map(|run| run_named(workspace, run.as_str())).transpose()?;
-                Ok(replies::status(&status::status(workspace)?, run.as_ref()))
+                Ok(replies::status(&status::status(workspace)?, run.as_ref(), &places(workspace)?))
             }
             Call::Runs(tools::Nothing {}) => Ok(replies::runs(&all_runs(workspace)?)),
             Call::Failure(args) => {
-                replies::failure(&run_named(workspace, run?.as_str())?, &args.test)
+                let run = run_named(workspace, run?.as_str())?;
+                replies::failure(&run, &args.test, &places(workspace)?)
             }
             Call::Wait(_) if locked(&self.work).is_none() => {
                 Ok(replies::run(&run_named(workspace, run?.as_str())?))
@@ -185,6 +189,20 @@ impl McpSession {
             RepairOutcome::Idle(log) => Ok(replies::steps("nothing-to-fix", &log)),
         }
     }
+}
+
+/// Finds each kept test in the working tree, including those that have changed.
+fn places(workspace: &Workspace<'_>) -> Result<BTreeMap<Id, TestPlace>> {
+    let snapshot = workspace.working_tree()?;
+    let index = TestIndex::new(&snapshot);
+    let store = workspace.lock()?;
+    let audit = workspace.audit(&store)?;
+    let place = |id: &Id| {
+        let placement = &audit.baseline(id)?.pin().placement;
+        let files = store.test_files(StoreArea::Kept, id).ok().flatten().unwrap_or_default();
+        Some((id.clone(), TestPlace::of(&index, id, placement, &files.source())))
+    };
+    Ok(audit.ids().into_iter().filter_map(place).collect())
 }
 
 impl Observer for McpSession {

@@ -1,7 +1,7 @@
 //! The notices and pin changes that a check reports besides the results of tests.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::id::Id;
@@ -16,6 +16,7 @@ use super::path::WorkspacePath;
     PartialOrd,
     Ord,
     Serialize,
+    Deserialize,
     JsonSchema,
     IntoStaticStr,
     VariantArray,
@@ -48,7 +49,7 @@ impl NoticeKind {
 }
 
 /// Something that cannot be prevented but should be seen.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Notice {
     pub kind: NoticeKind,
     pub rule: String,

@@ -115,7 +115,9 @@ impl Repair<'_> {
         }
         // Tracing the tests takes a while, and matters only if one has failed.
         let renamed = LazyCell::new(|| full_run.old_names(&self.origin));
-        for result in full_run.own().iter().filter(|result| result.status.is_red()) {
+        let repeated = self.inputs.repeated_failures(full_run);
+        let own = full_run.own().iter().filter(|result| !repeated.contains(&&result.test));
+        for result in own.filter(|result| result.status.is_red()) {
             let name = result.test.to_string();
             let old_id = renamed.get(&result.test).unwrap_or(&result.test);
             let at_first = self.origin.own().iter().find(|old| old.test == *old_id);

@@ -80,6 +80,15 @@ impl Repair<'_> {
         change.extend(step.clone());
         let runner = self.runner();
         let snapshot = runner.tree_with(&self.journal.head, &self.trees, change);
+        let mut altered = snapshot.as_ref().map_or(Vec::new(), |it| self.inputs.altered_tests(it));
+        if !altered.is_empty() {
+            // The origin of a resumed run may be older than an edit that has been approved since.
+            let at_origin = self.inputs.altered_tests(&self.origin.snapshot);
+            altered.retain(|objection| !at_origin.contains(objection));
+        }
+        if !altered.is_empty() {
+            return Ok(altered);
+        }
         let full_run = match snapshot.and_then(|snapshot| runner.run(snapshot, self.now.own())) {
             Err(error) if error.is::<TreeProblem>() => {
                 return Ok(vec![format!("with it, the tests cannot be run: {error:#}")]);

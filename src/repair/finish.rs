@@ -111,6 +111,10 @@ impl Repair<'_> {
         let mut all = working.changes_from(&self.workspace.committed(working, config)?)?;
         all.extend(change.clone());
         let merged = self.workspace.snapshot(&Tree::Patched(working.head.clone(), all), config)?;
-        Ok(self.classify(&self.runner().run(merged, &[])?)?.red.is_empty())
+        if !self.inputs.altered_tests(&merged).is_empty() {
+            return Ok(false);
+        }
+        let full_run = self.runner().run(merged, &[])?;
+        Ok(self.classify(&full_run)?.red.is_empty() && self.helper_notices(&full_run).is_empty())
     }
 }

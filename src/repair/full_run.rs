@@ -7,8 +7,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{RepairInputs, restore};
+use crate::in_place::TestIndex;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::notice::Notice;
 use crate::model::problem::ServiceFailure;
 use crate::model::record::CommitId;
 use crate::model::repair::Goal;
@@ -16,6 +18,7 @@ use crate::model::suite::SuiteRun;
 use crate::model::test::{FileResult, Status, TestId, TestResult};
 use crate::os::cache;
 use crate::project::tree::{FileEdits, Snapshot, Tree};
+use crate::prove::{OldCodeRunner, confirm_new_helpers};
 use crate::runner::{Purpose, retry};
 use crate::store::journal::{RepairTrees, RunDir};
 use crate::suite::compare::{SuiteSide, compare};
@@ -31,6 +34,8 @@ pub struct FullRun {
 #[derive(Default, Serialize, Deserialize)]
 pub struct FullResults {
     pub kept: Vec<FileResult>,
+    /// A notice for each kept test that passed with changed helpers, and could not be tried on its bug.
+    pub unproven_helpers: Vec<Notice>,
     pub suite: Option<SuiteRun>,
     /// The tests that were flaky, and did not simply pass in a second run of the whole suite either.
     pub still_flaky: Vec<TestId>,
@@ -117,17 +122,21 @@ impl FullRunner<'_> {
 
     /// The runner starts with the kept tests that failed last.
     fn run_tests(&self, snapshot: &Snapshot, last: &[TestResult]) -> Result<FullResults> {
-        let Self { workspace, inputs: RepairInputs { config, jobs, .. }, .. } = self;
+        let Self { workspace, inputs: RepairInputs { audit, config, jobs }, .. } = self;
         let runner = workspace.runner()?;
         let mut suite = plan::plan(&config.suite, snapshot, &self.choice())?;
         let mut open: Vec<_> = last.iter().filter(|result| !result.has_passed()).collect();
         open.sort_by_key(|result| !result.is_red() || result.status == Status::NotRun);
         suite.first = open.into_iter().map(|result| result.test.target.clone()).collect();
         let purpose = Purpose::Verdict { use_cache: false };
-        let kept = match jobs.is_empty() {
+        let mut kept = match jobs.is_empty() {
             true => Vec::new(),
             false => workspace.run_tests(&runner, snapshot, config, jobs, purpose)?.files,
         };
+        let today = &TestIndex::new(snapshot);
+        let on_old_code = OldCodeRunner { workspace, runner: &runner, config, today };
+        let unproven_helpers =
+            confirm_new_helpers(on_old_code, &workspace.trunk()?, audit, &mut kept)?;
         let run = workspace.run_suite(&runner, snapshot, config, &suite, false)?;
         note_flaky(workspace, &run)?;
         // A test that fails once in each sandbox, as on a file that it leaves, looks flaky in any one run.
@@ -140,7 +149,7 @@ impl FullRunner<'_> {
             still_flaky
                 .retain(|test| ran_again(test) && retry::recurs(test, &again.results, &expected));
         }
-        Ok(FullResults { kept, suite: Some(run), still_flaky, service: None })
+        Ok(FullResults { kept, unproven_helpers, suite: Some(run), still_flaky, service: None })
     }
 
     pub fn suite_of_base(&self) -> Result<Option<SuiteSnapshot>> {

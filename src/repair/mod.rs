@@ -9,6 +9,7 @@ mod cli_driver;
 mod cycle;
 mod finish;
 mod full_run;
+mod in_place;
 pub mod json;
 pub mod mcp_driver;
 mod report;

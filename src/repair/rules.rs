@@ -113,6 +113,16 @@ impl Repair<'_> {
         new.snapshot.differences(origin).into_iter().filter_map(notice).collect()
     }
 
+    /// Lists the notices about changed helpers, except those that were there before the agent touched any.
+    pub fn helper_notices(&self, new: &FullRun) -> Vec<Notice> {
+        let [old_helpers, new_helpers] = [&self.origin, new]
+            .map(|run| Vec::from_iter(run.results.kept.iter().map(|file| &file.new_helpers)));
+        let is_old = |notice: &Notice| {
+            old_helpers == new_helpers && self.origin.results.unproven_helpers.contains(notice)
+        };
+        new.results.unproven_helpers.iter().filter(|notice| !is_old(notice)).cloned().collect()
+    }
+
     /// Lists the notices that the whole change draws.
     pub fn notices(&self, new: &FullRun) -> Result<Vec<Notice>> {
         let project = &self.workspace.project;
@@ -156,6 +166,7 @@ impl Repair<'_> {
                 notices.push(notice);
             }
         }
+        notices.extend(self.helper_notices(new));
         Ok(notices)
     }
 }

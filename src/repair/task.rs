@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Repair;
+use crate::in_place::TestIndex;
 use crate::model::candidate::{Answer, Decision};
 use crate::model::outcome::shorten;
 use crate::model::path::{self, RepoPath};
@@ -15,6 +16,7 @@ use crate::model::test::TestResult;
 use crate::project::source::Tokens;
 use crate::runner::causes;
 use crate::ui::template::render_own;
+use crate::workspace::TestPlace;
 
 const TESTS_SHOWN: usize = 4;
 const LONGEST_TEXT: usize = 6000;
@@ -51,6 +53,8 @@ pub struct RedTest {
     pub red: FailingTest,
     /// The finding and source of a kept file, given only with its first test.
     pub kept: Option<(String, String)>,
+    /// The place of a kept test, given with its source.
+    pub place: Option<TestPlace>,
 }
 
 impl RepairTask {
@@ -65,12 +69,16 @@ impl Repair<'_> {
         let journal = &self.journal;
         let decisions = self.workspace.store.settled()?;
         let mut shown = BTreeSet::new();
+        let index = TestIndex::new(&self.now.snapshot);
         let test = |red: &FailingTest| {
             let kept = red.id.clone().filter(|id| shown.insert(id.clone()));
             let kept = kept.and_then(|id| self.inputs.audit.kept.get(&id));
+            let place = red.id.as_ref().zip(kept).map(|(id, kept)| {
+                TestPlace::of(&index, id, &kept.pin().placement, &kept.test_files.source())
+            });
             let source = kept.map(|kept| shorten(&kept.test_files.source(), LONGEST_TEXT));
             let kept = kept.map(|kept| kept.head.content.finding.clone()).zip(source);
-            RedTest { red: red.clone(), kept }
+            RedTest { red: red.clone(), kept, place }
         };
         let brief =
             |cycle: &Cycle| Cycle { diff: shorten(&cycle.diff, LONGEST_TEXT), ..cycle.clone() };

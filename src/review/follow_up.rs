@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::writing::{place_of_rewrite, write_tests};
+use super::writing::{module_of_rewrite, place_of_rewrite, write_tests};
 use super::{Topic, empty_review_task};
 use crate::agent::Agent;
 use crate::inbox::report::AcceptReport;
@@ -42,18 +42,30 @@ pub fn follow_up(
     }
     for candidate in &rewrites {
         let place = place_of_rewrite(candidate, &review.snapshot);
+        let module = module_of_rewrite(candidate, &review.snapshot);
+        let helpers = candidate.test_files.helpers().map(|(_, source)| format!("{source}\n"));
         review.task.topics.push(Topic::Rewrite {
             id: candidate.id.clone(),
             path: place.in_workspace(&workspace.project.workspace).into(),
-            source: candidate.test_files.source(),
+            module: module.map(|file| file.in_workspace(&workspace.project.workspace).into()),
+            source: helpers.chain([candidate.test_files.source()]).collect(),
             note: candidate.note().to_owned(),
         });
     }
+    let in_place = rewrites.iter().filter(|old| old.placement.in_place.is_some());
+    let in_place = Vec::from_iter(in_place.map(|old| (old.id.clone(), old.placement.path.clone())));
     review.rewrites = rewrites;
     review.add_options.must_be_seen = true;
     let written = write_tests(workspace, review, &agent)?;
     let new = &written.added.findings;
     report.waiting.retain(|left| new.iter().all(|finding| finding.candidate.id != left.id));
+    for (id, old) in in_place {
+        if new.iter().any(|finding| finding.candidate.id == id) {
+            report.hints.push(format!(
+                "the new version of `{id}` is a file of its own; the old one is still in {old}"
+            ));
+        }
+    }
     let has_tests = !new.is_empty();
     report.followed_up = Some(written);
     if !has_tests {

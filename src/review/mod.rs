@@ -143,10 +143,26 @@ fn empty_review_task(workspace: &Workspace<'_>) -> Result<ReviewTask> {
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "kebab-case", tag = "kind")]
 pub enum Topic {
-    Change { diff: String, is_cut: bool },
-    Finding { text: String },
-    Answer { id: Id, question: String, answer: String },
-    Rewrite { id: Id, path: String, source: String, note: String },
+    Change {
+        diff: String,
+        is_cut: bool,
+    },
+    Finding {
+        text: String,
+    },
+    Answer {
+        id: Id,
+        question: String,
+        answer: String,
+    },
+    /// `module` is the source file as whose child the new version is compiled.
+    Rewrite {
+        id: Id,
+        path: String,
+        module: Option<String>,
+        source: String,
+        note: String,
+    },
 }
 
 #[derive(Default, Serialize)]

@@ -114,11 +114,17 @@ fn collect_new_tests(
 
 /// Makes the options that put a new version in the place of `old`.
 fn options_of(workspace: &Workspace<'_>, old: &Candidate, snapshot: &Snapshot) -> PlacementArgs {
-    let BuildLocation { package, features, module, platform, .. } = old.placement.clone();
-    let dir = snapshot.layout.dir_of(&package);
-    let module = module.map(|module| workspace.project.root.join(module.under(&dir)));
+    let BuildLocation { package, features, platform, .. } = old.placement.clone();
+    let module = module_of_rewrite(old, snapshot).map(|file| workspace.project.root.join(file));
     let id = Some(old.id.clone());
     PlacementArgs { id, package: Some(package), features, with: Vec::new(), module, platform }
+}
+
+/// The source file whose private items the candidate sees, as its new version must too.
+pub fn module_of_rewrite(candidate: &Candidate, snapshot: &Snapshot) -> Option<RepoPath> {
+    let placement = &candidate.placement;
+    let file = placement.module.as_ref().unwrap_or(&placement.path);
+    placement.is_in_product().then(|| file.under(&snapshot.layout.dir_of(&placement.package)))
 }
 
 pub fn place_of_rewrite(candidate: &Candidate, snapshot: &Snapshot) -> RepoPath {

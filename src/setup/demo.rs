@@ -15,8 +15,9 @@ use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Invocation;
 
 const TEST: &str = include_str!("../../templates/demo/test.rs");
+const BUGGY: &str = include_str!("../../templates/demo/buggy.rs");
 const FIXED: &str = include_str!("../../templates/demo/fixed.rs");
-const ID: &str = "discount_over_100";
+const ID: &str = "total_is_never_negative";
 
 pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
     let terminal = invocation.terminal;
@@ -44,21 +45,31 @@ pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
         }
         Ok(())
     };
-    project.write(&format!("tests/{ID}.rs"), TEST)?;
-    let story =
-        "A reviewer suspects a bug in a small checkout crate, and writes a test. Does it show one?";
-    step(story, &format!("add tests/{ID}.rs --move"), Outcome::Pass)?;
-    step("It does. Keep it, pinned by its SHA-256.", "accept --no-check", Outcome::Pass)?;
+    project.write("src/lib.rs", &[BUGGY, TEST].concat())?;
+    let story = "A reviewer suspects a bug in a small checkout crate, and adds a test to src/lib.rs. \
+                 Does it show one?";
+    // Without git there is no change in which to find the test.
+    let add = if Git::version().is_ok() { "add".to_owned() } else { format!("add {ID}") };
+    step(story, &add, Outcome::Pass)?;
+    step(
+        "It does. Keep it where it is, pinned by its SHA-256.",
+        "accept --no-check",
+        Outcome::Pass,
+    )?;
     step("The bug is still there, so the check is red.", "check", Outcome::Fail)?;
-    project.write(&format!(".keep/tests/{ID}.rs"), &TEST.replace("), 0)", "), -500)"))?;
+    project.write("src/lib.rs", &[BUGGY, &TEST.replace("), 0)", "), -500)")].concat())?;
     let story = "Someone in a hurry makes the test agree with the bug. Nothing runs.";
     step(story, "check", Outcome::TestsChanged)?;
     step("Put back what was accepted.", &format!("accept --again {ID} --no-check"), Outcome::Pass)?;
-    project.write("src/lib.rs", FIXED)?;
-    step("Now fix the code, by capping the discount at 100%.", "check", Outcome::Pass)?;
+    project.write("src/lib.rs", &[FIXED, TEST].concat())?;
+    step(
+        "Now fix the code, in the same file, by capping the discount at 100%.",
+        "check",
+        Outcome::Pass,
+    )?;
     terminal.blank();
     let log = ActionLog::of(StepKind::Finished, format!("red, refused and green, {place}"));
-    Ok(log.with_help("in a project of your own, start with `cargo keep add FILE`"))
+    Ok(log.with_help("in a project of your own, start with `cargo keep add`"))
 }
 
 /// The crate, with a ledger and caches of its own, in a directory that is removed afterwards.
@@ -84,7 +95,7 @@ impl DemoProject {
         let _guard = interrupt::SignalGuard::new(move || drop(file::remove(&path)));
         let project = Self { dir, sandbox, _guard };
         project.write("Cargo.toml", include_str!("../../templates/demo/manifest.toml"))?;
-        project.write("src/lib.rs", include_str!("../../templates/demo/buggy.rs"))?;
+        project.write("src/lib.rs", BUGGY)?;
         if Git::version().is_ok() {
             Git::create(&project.dir.path().join("checkout"), None, "Add the checkout")?;
         }

@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::{KeptState, ListedTest};
 use crate::check::latest;
+use crate::in_place::TestIndex;
 use crate::inbox::report::{Finding, WaitingJson};
 use crate::inbox::show_finding;
 use crate::model::id::Id;
-use crate::model::pin::{BuildLocation, StoreArea};
+use crate::model::pin::{BuildLocation, StoreArea, TestFiles};
 use crate::model::problem::problem;
 use crate::model::record::{Record, RecordContent, Witness};
 use crate::model::test::TestResult;
@@ -20,7 +21,7 @@ use crate::ui::records::record_in_words;
 use crate::ui::terminal::Terminal;
 use crate::ui::text::prefixed;
 use crate::ui::{Reply, Report, fields, reply};
-use crate::workspace::Workspace;
+use crate::workspace::{TestPlace, Workspace};
 
 /// Show one kept test or candidate: its finding, source, records and latest failure
 #[derive(clap::Args)]
@@ -32,7 +33,9 @@ pub struct ShowArgs {
 struct KeptTestReport {
     test: ListedTest,
     records: Vec<Record>,
+    place: Option<TestPlace>,
     source: Option<String>,
+    helpers: Vec<HelpersJson>,
     /// The results of its latest run.
     results: Vec<TestResult>,
 }
@@ -58,10 +61,20 @@ pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Rep
     let history = workspace.runs().history()?;
     let state = KeptState::of(&audit, &history, &snapshot.files.digest(), &id);
     let records = audit.restored.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default();
-    let source = store.test_files(StoreArea::Kept, &id)?.map(|test_files| test_files.source());
+    let test_files = store.test_files(StoreArea::Kept, &id)?;
+    let source = test_files.as_ref().map(TestFiles::source);
+    let helpers = test_files.iter().flat_map(TestFiles::helpers);
+    let helpers = helpers
+        .map(|(path, source)| HelpersJson { path: path.with_dots(), source: source.to_owned() })
+        .collect();
+    let place = records.last().map(|record| {
+        let text = source.as_deref().unwrap_or_default();
+        TestPlace::of(&TestIndex::new(&snapshot), &id, &record.pin().placement, text)
+    });
     let results = latest(&audit, &history, &id).map_or(Vec::new(), |run| run.result.tests.clone());
     let finding = records.last().map(|record| record.content.finding.clone()).unwrap_or_default();
-    reply(KeptTestReport { test: ListedTest { id, state, finding }, records, source, results })
+    let test = ListedTest { id, state, finding };
+    reply(KeptTestReport { test, records, place, source, helpers, results })
 }
 
 impl Report for KeptTestReport {
@@ -72,7 +85,14 @@ impl Report for KeptTestReport {
             let RecordContent { finding, pin, witness, .. } = &newest.content;
             let BuildLocation { package, path, module, features, platform, .. } = &pin.placement;
             terminal.detail(finding);
-            let mut runs = format!("{} as {path} of package {package}", pin.tests.join(", "));
+            let names = pin.tests.join(", ");
+            let mut runs = match self.place.as_ref().filter(|place| place.in_place) {
+                Some(place) => {
+                    terminal.neutral("Kept", format!("in place, as {place}"));
+                    format!("{names} in package {package}")
+                }
+                None => format!("{names} as {path} of package {package}"),
+            };
             runs.extend(module.iter().map(|module| format!(", inside {module}")));
             runs += &prefixed(", with features ", &features.join(", "));
             runs.extend(platform.iter().map(|platform| format!(", on {platform} only")));
@@ -90,6 +110,11 @@ impl Report for KeptTestReport {
             terminal.blank();
             terminal.source(source, &[]);
         }
+        for HelpersJson { path, source } in &self.helpers {
+            terminal.blank();
+            terminal.neutral("Helpers", format!("from {path}, as they were accepted"));
+            terminal.source(source, &[]);
+        }
         for result in self.results.iter().filter(|result| result.status.is_red()) {
             terminal.blank();
             show_failure(&format!("{}, when it last ran", full_name(id, result)), result, terminal);
@@ -102,11 +127,14 @@ impl Report for KeptTestReport {
         let deferred = self.test.state == KeptState::Deferred;
         fields(ShownJson {
             test: &self.test,
+            name: self.place.as_ref().map(|place| place.name.as_str()),
+            path: self.place.as_ref().map(|place| place.path.as_str()),
             package: newest.map(|record| record.pin.placement.package.as_str()),
             sha256: newest.map(|record| record.pin.sha256.as_str()),
             witness: newest
                 .and_then(|record| Some(record.witness.as_ref()?.commit.as_ref()?.as_str())),
             source: self.source.as_deref(),
+            helpers: &self.helpers,
             records: self.records.iter().map(|record| ApprovalJson::new(id, record)).collect(),
             tests: self.results.iter().map(|result| TestJson::new(id, result, deferred)).collect(),
         })
@@ -137,12 +165,25 @@ impl Report for Finding {
 pub struct ShownJson<'a> {
     #[serde(flatten)]
     test: &'a ListedTest,
+    /// The module path and name of a test in place, or the id of a copied file.
+    name: Option<&'a str>,
+    /// The project's file that a test in place is in now, or the copied file.
+    path: Option<&'a str>,
     package: Option<&'a str>,
     sha256: Option<&'a str>,
     witness: Option<&'a str>,
     source: Option<&'a str>,
+    helpers: &'a [HelpersJson],
     records: Vec<ApprovalJson<'a>>,
     tests: Vec<TestJson<'a>>,
+}
+
+/// The accepted helpers that a test in place had in one file.
+#[derive(Serialize, JsonSchema)]
+struct HelpersJson {
+    /// The file, from the package's directory.
+    path: String,
+    source: String,
 }
 
 #[derive(Serialize, JsonSchema)]

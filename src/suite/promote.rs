@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
+use crate::in_place::TestIndex;
 use crate::model::id::Id;
 use crate::model::mode::Mode;
 use crate::model::path;
@@ -12,7 +13,7 @@ use crate::os::{file, text};
 use crate::project::cargo::layout::Package;
 use crate::project::tree::{FileEdits, changes};
 use crate::ui::action_log::{ActionLog, StepKind};
-use crate::workspace::Workspace;
+use crate::workspace::{TestPlace, Workspace};
 
 /// Copy a kept test into the project's own suite, and leave its pin in place
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct PromoteArgs {
 
 /// The pin stays, and no file of the project is replaced.
 pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> Result<ActionLog> {
-    let layout = workspace.working_tree()?.layout;
+    let snapshot = workspace.working_tree()?;
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let id = Id::choose(id, audit.ids(), "kept test")?;
@@ -32,7 +33,13 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
         problem(message, "`cargo keep status` says which")
     })?;
     let placement = &kept.pin().placement;
-    let package = layout.member(&placement.package).ok_or_else(|| {
+    if placement.in_place.is_some() {
+        let index = TestIndex::new(&snapshot);
+        let place = TestPlace::of(&index, &id, placement, &kept.test_files.source());
+        let fact = format!("`{id}` is in the suite already, as {place}");
+        return Ok(ActionLog::of(StepKind::Unchanged, fact));
+    }
+    let package = snapshot.layout.member(&placement.package).ok_or_else(|| {
         let help = "`cargo keep check` gives the command that points its tests elsewhere";
         problem(format!("the workspace has no package `{}`", placement.package), help)
     })?;

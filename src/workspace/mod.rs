@@ -5,6 +5,7 @@ mod invocation;
 pub mod patches;
 mod pins;
 mod running;
+mod test_place;
 
 use std::cell::Cell;
 use std::path::Path;
@@ -24,6 +25,7 @@ use crate::store::journal::Journals;
 use crate::store::ledger::Ledger;
 use crate::store::runs::RunRecords;
 pub use invocation::{Frontend, Invocation, Settings};
+pub use test_place::TestPlace;
 
 /// One Cargo workspace, opened for a command.
 ///

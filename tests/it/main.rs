@@ -18,6 +18,7 @@ mod freshness;
 mod greens;
 mod history;
 mod hook;
+mod in_place_commands;
 mod input;
 mod isolation;
 mod layouts;

@@ -106,7 +106,7 @@ fn the_readme_walk_through_prints_what_it_shows() {
     let (readme, mut ran) = (ours("README.md"), 0);
     let blocks =
         |kind| readme.split(kind).skip(1).map(|rest: &str| rest.split("```").next().unwrap());
-    repo.commit().put("tests/discount.rs", blocks("```rust\n").next().unwrap());
+    repo.commit().put("src/lib.rs", blocks("```rust\n").next().unwrap());
     for step in blocks("```console\n").flat_map(|block| block.split("$ ").skip(1)) {
         let (command, shown) = step.split_once('\n').unwrap();
         let printed = repo.run("sh", &format!("-c {}", shlex::try_quote(command).unwrap())).text();
@@ -118,7 +118,7 @@ fn the_readme_walk_through_prints_what_it_shows() {
         ran += 1;
     }
     assert!(ran >= 5);
-    repo.keep("check").exits(0);
+    repo.keep("check").exits(1);
 }
 
 #[test]

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-struct Client {
+pub struct Client {
     server: Child,
     replies: BufReader<ChildStdout>,
 }
 
 impl Client {
-    fn new(repo: &Repo, name: &str, options: &str) -> Self {
+    pub fn new(repo: &Repo, name: &str, options: &str) -> Self {
         let mut command = repo.command(BIN, &format!("mcp {options}"));
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()), server };
@@ -51,17 +51,17 @@ impl Client {
     }
 
     #[track_caller]
-    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         self.attempt(tool, arguments).unwrap()
     }
 
     #[track_caller]
-    fn is_refused(&mut self, tool: &str, arguments: Value, words: &str) {
+    pub fn is_refused(&mut self, tool: &str, arguments: Value, words: &str) {
         let refusal = self.attempt(tool, arguments).unwrap_err();
         assert!(refusal.contains(words), "{refusal}");
     }
 
-    fn signal(&mut self) -> Value {
+    pub fn signal(&mut self) -> Value {
         self.call("signal", json!({ "hypothesis": "it squares" }))
     }
 }

@@ -208,7 +208,10 @@ impl ExperimentRunner<'_, '_> {
         let mut observation = setup.observe(condition)?;
         for result in &mut observation.results {
             match &self.subject {
-                PlacedSubject::Kept(test) => remap_paths::for_kept(context, test, result),
+                PlacedSubject::Kept(test) => {
+                    self.session.edited.trace(context, &PlannedTest::isolated(test), result);
+                    remap_paths::for_kept(context, test, result);
+                }
                 PlacedSubject::Own(_) => remap_paths::for_own(context, result),
             }
         }

@@ -67,7 +67,7 @@ stored_files! {
     Vec<LocalRecord> => version 1, LedgerFileV1<Vec<v1::ledger::LocalRecordV1>>;
     Vec<Dispute> => version 1, LedgerFileV1<Vec<v1::ledger::DisputeV1>>;
     Patch => version 1, LedgerFileV1<v1::ledger::PatchV1>;
-    Journal => version 1, v1::journal::JournalV1;
+    Journal => version 2 if v2::in_journal, v1::journal::JournalV1;
     RepairTrees => version 1, v1::journal::TreesV1;
     Lease => version 1, v1::journal::LeaseV1;
     RunHistory => version 1, v1::runs::RunHistoryV1;

@@ -1,11 +1,15 @@
 //! Format 2 is format 1 with one more field in a placement, `in_place`. The field is left out when it is empty, so
 //! a file that has none is still format 1, with the same bytes and hashes.
+//!
+//! Format 2 of a journal has one more kind of notice, `support-changed`.
 
 use super::frozen::{Frozen, frozen_enums, frozen_structs};
 use crate::model::manifest::Manifest;
+use crate::model::notice::NoticeKind;
 use crate::model::path::PackagePath;
 use crate::model::pin::{InPlace, TestForm};
 use crate::model::record::{CommitId, Record};
+use crate::model::repair::Journal;
 use crate::store::inbox::CandidateMetadata;
 
 frozen_structs! {
@@ -41,6 +45,11 @@ pub fn in_record(record: &Record) -> bool {
 
 pub fn in_manifest(manifest: &Manifest) -> bool {
     manifest.records().any(|(_, record)| in_record(record))
+}
+
+pub fn in_journal(journal: &Journal) -> bool {
+    let mut notices = journal.before.iter().chain(&journal.now).flat_map(|it| &it.notices);
+    notices.any(|notice| notice.kind == NoticeKind::SupportChanged)
 }
 
 pub fn in_candidate(candidate: &CandidateMetadata) -> bool {
