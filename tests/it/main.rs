@@ -19,6 +19,7 @@ mod greens;
 mod history;
 mod hook;
 mod in_place;
+mod in_place_commands;
 mod in_place_proof;
 mod input;
 mod isolation;
