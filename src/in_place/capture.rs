@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::index::{Site, TestIndex};
-use super::locate::{AcceptedText, twin_name};
+use super::locate::{AcceptedText, namesake_name, twin_name};
 use super::{conditions, helpers};
 use crate::model::path::{PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, InPlace, TestFiles, TestForm};
@@ -36,11 +36,16 @@ pub fn capture(
     let mut features = [features, site.krate.required_features].concat();
     conditions::add_needed_features(package, &conditions, &mut features);
     let accepted = AcceptedText::new(site.source(), form);
-    let is_twin = |other: &Site<'_>| {
-        let is_namesake = other.item.name == site.item.name && twin_name(other) == twin_name(&site);
-        other.key() != site.key() && (is_namesake || accepted.is_held_by(other, &features))
+    let as_twin = |other: Site<'_>| {
+        let is_namesake =
+            other.item.name == site.item.name && twin_name(&other) == twin_name(&site);
+        match is_namesake {
+            true => Some(namesake_name(&other)),
+            false => accepted.is_held_by(&other, &features).then(|| twin_name(&other)),
+        }
     };
-    let twins = BTreeSet::from_iter(index.tests().filter(is_twin).map(|twin| twin_name(&twin)));
+    let others = index.tests().filter(|other| other.key() != site.key());
+    let twins = BTreeSet::from_iter(others.filter_map(as_twin));
     let placement = BuildLocation {
         package: package.name.clone(),
         path: relative(site.file())?,

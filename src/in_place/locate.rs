@@ -1,9 +1,10 @@
 //! Finds a kept test in a tree, wherever it has moved and whatever it is called now.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 
 use super::conditions::Configuration;
 use super::index::{Crate, Site, TestIndex};
+use crate::model::digest::Digest;
 use crate::model::path::RepoPath;
 use crate::model::pin::{BuildLocation, InPlace, TestForm};
 use crate::project::source::module_tree::ModuleDirs;
@@ -39,30 +40,31 @@ pub struct AcceptedText<'a> {
     text: &'a str,
     form: TestForm,
     /// Its code and the name in it. Most tests are found by their exact text, and never need this.
-    read: LazyCell<(Code, String), Box<dyn FnOnce() -> (Code, String) + 'a>>,
+    read: OnceCell<(Code, String)>,
 }
 
 impl<'a> AcceptedText<'a> {
     pub fn new(text: &'a str, form: TestForm) -> Self {
-        let read = move || match form {
-            TestForm::Doctest => (Example::read(text).code(), String::new()),
+        Self { text, form, read: OnceCell::new() }
+    }
+
+    fn read(&self) -> &(Code, String) {
+        self.read.get_or_init(|| match self.form {
+            TestForm::Doctest => (Example::read(self.text).code(), String::new()),
             _ => {
-                let outline = Outline::of_rust(text, &ModuleDirs::default(), true);
-                (
-                    Code::of(text),
-                    outline.items.first().map(|it| it.name.clone()).unwrap_or_default(),
-                )
+                let outline = Outline::of_rust(self.text, &ModuleDirs::default(), true);
+                let name = outline.items.first().map(|item| item.name.clone());
+                (Code::of(self.text), name.unwrap_or_default())
             }
-        };
-        Self { text, form, read: LazyCell::new(Box::new(read)) }
+        })
     }
 
     pub fn code(&self) -> &Code {
-        &self.read.0
+        &self.read().0
     }
 
     pub fn name(&self) -> &str {
-        &self.read.1
+        &self.read().1
     }
 
     pub fn is_written_at(&self, site: &Site<'_>) -> bool {
@@ -80,6 +82,11 @@ impl<'a> AcceptedText<'a> {
 /// The way in which a pin names a test that is not its own.
 pub fn twin_name(site: &Site<'_>) -> String {
     format!("{}::{}", site.file().relative_to(&site.krate.package.dir), site.name())
+}
+
+/// The way in which a pin names another test that has its own file and name, as the examples on one item do.
+pub fn namesake_name(site: &Site<'_>) -> String {
+    format!("{}#{}", twin_name(site), Digest::of(site.code().canonical()).short())
 }
 
 pub fn locate<'a>(index: &'a TestIndex<'a>, placement: &BuildLocation, text: &str) -> Located<'a> {
@@ -126,24 +133,22 @@ pub fn locate<'a>(index: &'a TestIndex<'a>, placement: &BuildLocation, text: &st
         let rank = |(share, site): &(f32, Site<'_>)| (has_its_name(site), (share * 1000.0) as u32);
         alike.filter(|(share, _)| *share >= ALIKE).max_by_key(rank).map(|(_, site)| site)
     };
-    let edited = (at_home.first().copied().filter(|site| is_surely_it(index, placement, site)))
-        .or_else(|| most_alike(&mut at_home.iter().copied()))
-        .or_else(|| most_alike(&mut elsewhere().filter(may_be_it)));
+    let is_not_a_namesake = |site: &Site<'_>| !pinned.twins.contains(&namesake_name(site));
+    let edited = (at_home.iter().copied().find(|site| is_surely_it(index, placement, site)))
+        .or_else(|| most_alike(&mut at_home.iter().copied().filter(is_not_a_namesake)))
+        .or_else(|| most_alike(&mut elsewhere().filter(may_be_it).filter(is_not_a_namesake)));
     edited.map_or(Located::Gone, Located::Edited)
-}
-
-/// Whether other tests had its file and name when it was accepted, as the examples on one item do.
-fn has_namesakes_at_home(placement: &BuildLocation) -> bool {
-    placement.in_place.as_ref().is_some_and(|pinned| {
-        pinned.twins.contains(&format!("{}::{}", placement.path.with_dots(), pinned.name))
-    })
 }
 
 /// Whether the test at `site` is the pinned one by its place alone, whatever its text is.
 pub fn is_surely_it(index: &TestIndex<'_>, placement: &BuildLocation, site: &Site<'_>) -> bool {
-    let at_home = placement.in_place.as_ref().map(|pinned| at_home(index, placement, pinned));
-    !has_namesakes_at_home(placement)
-        && matches!(at_home.as_deref(), Some([only]) if only.key() == site.key())
+    let Some(pinned) = &placement.in_place else { return false };
+    let (namesakes, others): (Vec<_>, Vec<_>) = at_home(index, placement, pinned)
+        .into_iter()
+        .partition(|it| pinned.twins.contains(&namesake_name(it)));
+    let are_all_unchanged =
+        namesakes.len() == pinned.twins.iter().filter(|it| it.contains('#')).count();
+    are_all_unchanged && matches!(others[..], [only] if only.key() == site.key())
 }
 
 /// The crate in which a test was accepted.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::edit::Edit;
 use super::index::{Crate, Site, TestIndex};
 use super::locate::{Located, home_crate, is_surely_it, locate};
-use super::verify::changed_fixtures;
+use super::verify::{ChangedFixture, changed_fixtures};
 use crate::model::mode::Mode;
 use crate::model::pin::{BuildLocation, InPlace, TestFiles, TestForm};
 use crate::model::problem::problem;
@@ -52,7 +52,9 @@ pub fn restored_files<'t>(
                 )
             })?),
         }
-        for (file, accepted, _) in changed_fixtures(&snapshot.files, &dir, placement, test_files) {
+        for ChangedFixture { file, accepted, .. } in
+            changed_fixtures(&snapshot.files, &dir, placement, test_files)
+        {
             let mode = test_files
                 .files()
                 .find(|it| it.path.under(&dir) == file)

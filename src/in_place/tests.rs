@@ -100,6 +100,18 @@ fn a_test_that_always_had_the_same_text_does_not_stand_in_for_a_deleted_one() {
 }
 
 #[test]
+fn an_example_is_not_confused_with_another_on_the_same_item() {
+    let example = |n: u8| format!("/// ```\n/// assert_eq!(calc::f(1), {n});\n/// ```\n");
+    let lib = |examples: &[u8]| {
+        let docs = String::from_iter(examples.iter().copied().map(example));
+        tree(&[("src/lib.rs", &format!("{docs}pub fn f() {{}}"))])
+    };
+    let pin = pinned(&lib(&[1, 2]), "f");
+    assert!(changes(&pin, &lib(&[3, 2])).unwrap().contains("was edited"));
+    assert!(changes(&pin, &lib(&[2])).unwrap().contains("was deleted"));
+}
+
+#[test]
 fn nothing_is_said_of_a_file_that_does_not_parse() {
     for broken in [format!("{MIXED} {{"), format!("use a::b\n{MIXED}"), MIXED.replace("3,", "3 +,")]
     {

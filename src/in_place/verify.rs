@@ -7,9 +7,20 @@ use super::locate::{Located, locate};
 use crate::lints::diff;
 use crate::model::id::Id;
 use crate::model::notice::{ChangeKind, PinChange};
+use crate::model::outcome::shorten_middle;
 use crate::model::path::RepoPath;
 use crate::model::pin::{BuildLocation, TestFiles};
 use crate::project::tree::Files;
+
+/// A fixture may have many thousands of lines. `accept --keep-edits` shows them all.
+const LONGEST_DIFF: usize = 6000;
+
+/// A fixture that was edited or deleted.
+pub struct ChangedFixture<'a> {
+    pub file: RepoPath,
+    pub accepted: &'a [u8],
+    pub now: Option<Vec<u8>>,
+}
 
 pub enum Verified {
     /// These are the changes to it, of which there may be none.
@@ -39,7 +50,8 @@ pub fn verify(
             id: Some(id.clone()),
             kind,
             message: what.replace("{path}", &path),
-            diff: (old != new).then(|| diff::unified(&path, old, new)),
+            diff: (old != new)
+                .then(|| shorten_middle(&diff::unified(&path, old, new), LONGEST_DIFF)),
             path,
             cosmetic: false,
         }
@@ -61,7 +73,9 @@ pub fn verify(
         let what = format!("`{}` in {{path}} {what}", pinned.name);
         change(&file, kind, &what, [Some(text.as_bytes()), now.as_ref().map(String::as_bytes)])
     }));
-    for (file, accepted, now) in changed_fixtures(&snapshot.files, &dir, placement, test_files) {
+    for ChangedFixture { file, accepted, now } in
+        changed_fixtures(&snapshot.files, &dir, placement, test_files)
+    {
         let (kind, what) = match now {
             Some(_) => (ChangeKind::Edited, "its fixture {path} was edited"),
             None => (ChangeKind::Deleted, "its fixture {path} was deleted"),
@@ -71,13 +85,13 @@ pub fn verify(
     Verified::Changes(changes)
 }
 
-/// Lists each fixture that was edited or deleted, with its accepted and present bytes. `dir` is the package's.
+/// Compares the fixtures of a test with those of the package at `dir`.
 pub fn changed_fixtures<'a>(
     files: &Files,
     dir: &RepoPath,
     placement: &BuildLocation,
     test_files: &'a TestFiles,
-) -> Vec<(RepoPath, &'a [u8], Option<Vec<u8>>)> {
+) -> Vec<ChangedFixture<'a>> {
     let fixtures = placement.in_place.iter().flat_map(|pinned| &pinned.fixtures);
     let changed = fixtures.filter_map(|fixture| {
         let accepted = test_files.support.get(fixture)?;
@@ -87,7 +101,7 @@ pub fn changed_fixtures<'a>(
             Some(now) => holds(&file, accepted, now),
             None => has_moved(files, &file, accepted),
         };
-        (!is_held).then_some((file, &accepted[..], now))
+        (!is_held).then_some(ChangedFixture { file, accepted, now })
     });
     changed.collect()
 }

@@ -107,11 +107,10 @@ fn try_source(
             (BugSource::Witness(_), fails) => fails != Some(false) || was_forced,
             // It was not kept for a bug, so there is none that it has to catch.
             _ if subject.record.witness.is_none() => false,
-            (_, Some(fails)) => fails,
-            (BugSource::Reverted { buggy, fixed }, None) => {
-                is_the_fix(runner, subject, buggy, fixed)?
-            }
-            (BugSource::BeforeRecord(_), None) => false,
+            (BugSource::BeforeRecord(_), fails) => fails == Some(true),
+            (BugSource::Reverted { .. }, Some(false)) => false,
+            // If it fails there, that may be for whatever made someone edit it.
+            (BugSource::Reverted { buggy, fixed }, _) => is_the_fix(runner, subject, buggy, fixed)?,
         };
         if !has_the_bug {
             *outcome = unproven("the accepted test passes on its witness too");
@@ -125,7 +124,7 @@ fn fails_as_accepted(result: &FileResult) -> Option<bool> {
     (result.not_run_reason().is_none() && result.new_helpers.is_none()).then(|| result.is_red())
 }
 
-/// Whether the accepted test, which no longer builds on today's code, went from red to green in this change.
+/// Whether the accepted test went from red to green in this change.
 fn is_the_fix(
     runner: OldCodeRunner<'_>,
     subject: &Subject<'_>,

@@ -11,7 +11,8 @@ use crate::audit::trunk::Trunk;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind};
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
+use crate::model::problem::count;
 use crate::model::record::FailsOnBug;
 use crate::model::test::{FileResult, Status};
 use crate::os::cache;
@@ -19,8 +20,8 @@ use crate::project::tree::Snapshot;
 use crate::runner::Job;
 use crate::trust::Audit;
 
-/// Fails each pass in `results` that its new helpers would give on the bug too, and returns a notice for each about
-/// which nothing can be shown.
+/// Fails each pass in `results` that its new helpers would give on the bug too, and returns a notice for each
+/// file with tests about which nothing can be shown.
 pub fn confirm_new_helpers(
     runner: OldCodeRunner<'_>,
     trunk: &Trunk,
@@ -56,33 +57,44 @@ pub fn confirm_new_helpers(
         Subject { job, record: &kept.head.content, accepted: Some(accepted) }
     }));
     let outcomes = on_bugs(runner, trunk, &subjects)?;
-    let mut notices = Vec::new();
+    let approve = |ids: &[Id]| {
+        let ids = Vec::from_iter(ids.iter().map(Id::as_str)).join(" ");
+        format!("for a reviewer, to approve them: cargo keep accept --keep-edits {ids}")
+    };
+    let mut unproven = BTreeMap::<_, (&str, Vec<Id>)>::new();
     for result in doubtful {
         let id = result.id.clone();
-        let approve =
-            format!("for a reviewer, to approve them: cargo keep accept --keep-edits {id}");
         match &outcomes[&id].verdict {
             FailsOnBug::Proven => drop(proven.insert(id, key(result))),
             FailsOnBug::Toothless => {
+                let fact = "its helpers have changed so that it passes with its bug put back";
                 for test in &mut result.tests {
                     test.status = Status::Tampered;
-                    test.message = format!(
-                        "its helpers have changed so that it passes with its bug put back\n{approve}"
-                    );
+                    test.message = format!("{fact}\n{}", approve(std::slice::from_ref(&id)));
                 }
             }
             FailsOnBug::Unproven { why } => {
                 let placement = &audit.kept[&id].pin().placement;
                 let file = placement.path.under(&layout.dir_of(&placement.package));
-                let message = format!(
-                    "the accepted helpers of `{id}` no longer build, so it ran with the project's; \
-                     nothing shows that it still catches its bug, since {why}\n{approve}"
-                );
-                let path = file.in_workspace(&layout.workspace);
-                notices.push(Notice::new(NoticeKind::SupportChanged, "unproven", path, message));
+                unproven.entry(file).or_insert((why, Vec::new())).1.push(id);
             }
         }
     }
     cache::save(&cache_path, &proven)?;
-    Ok(notices)
+    let notice = |(file, (why, ids)): (RepoPath, (&str, Vec<Id>))| {
+        let message = format!(
+            "{} here ran with the project's helpers, since the accepted ones no longer build, and \
+             could not be tried on a bug with those\n`{}`: {why}\n{}",
+            count(ids.len(), "kept test"),
+            ids[0],
+            approve(&ids)
+        );
+        Notice::new(
+            NoticeKind::SupportChanged,
+            "unproven",
+            file.in_workspace(&layout.workspace),
+            message,
+        )
+    };
+    Ok(unproven.into_iter().map(notice).collect())
 }

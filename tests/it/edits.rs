@@ -14,7 +14,7 @@ fn teeth(repo: &Repo) -> Vec<String> {
 fn an_edit_that_passes_on_the_bug_needs_force_and_the_record_says_so() {
     let world = World::local();
     let repo = world.green();
-    repo.keep("prove").exits(0).says("red on its witness and green here");
+    repo.keep("prove").exits(0).says("fails on its bug, and passes here");
     repo.put(KEPT, BLUNT).keep(APPROVE).exits(2).says("passes on the bug").says("--force");
     repo.keep("check").exits(4);
     repo.keep(&format!("{APPROVE} --force")).exits(0);

@@ -142,7 +142,7 @@ fn check_with_nothing_kept() {
     world.committed(&[]).keep("check").exits(3).prints(
         str![[r#"
      Nothing is kept, so there is nothing to check
-help: keep a test that fails on a bug: `cargo keep add FILE`, then `cargo keep accept`
+help: keep the tests of a fix: `cargo keep add`, then `cargo keep accept`
 
 "#]],
         str![],
@@ -179,7 +179,7 @@ fn status_with_nothing_kept() {
     world.committed(&[]).keep("status").exits(0).prints(
         str![[r#"
        Empty no test is kept, and the inbox is empty
-        Next cargo keep add FILE  (with a test that fails on a bug)
+        Next cargo keep add  (on a branch with a fix and its test; `add --history` finds past ones)
 
 "#]],
         str![],
@@ -296,7 +296,7 @@ fn prove() {
     let world = World::local();
     world.green().keep("prove").exits(0).prints(
         str![[r#"
-      Proven twice is red on its witness and green here
+      Proven twice fails on its bug, and passes here
          Ran in the local sandbox, with no container (toolchain [VERSION])
 
 "#]],

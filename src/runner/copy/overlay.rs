@@ -71,7 +71,8 @@ impl<'a> Overlay<'a> {
                 overlay.put(files.to_mirror_path(&path), OverlayContent::Absent, false);
             }
         }
-        for test in batch.tests() {
+        // A trial has yet to find out which files are pinned.
+        for test in batch.tests().filter(|test| test.job.tests.is_some()) {
             // A file that was added to a fixture's case, such as `case.skip`, could switch it off.
             let fixtures = test.job.placement.in_place.iter().flat_map(|pinned| &pinned.fixtures);
             for file in

@@ -22,7 +22,8 @@ frozen_structs! {
         /// Each `cfg(...)` on it or around it, and each macro call around it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         conditions: Vec<String>,
-        /// The other tests that had its text, or its file and name, as `path::name`.
+        /// The tests that are not this one, though they are like it: `path::name` for one that had its text, and
+        /// `path::name#hash` for one that had its file and name.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         twins: Vec<String>,
         /// The pinned files that are part of the test, so that an edit to one is an edit to it.
