@@ -18,15 +18,30 @@ struct AcceptedHelper<'a> {
     item: &'a Item,
 }
 
-/// Finds the helpers that the accepted `test` has at `site`, and the edits that make them the accepted ones. There
-/// are no such edits if a helper has become part of the product, which is never replaced.
+/// The helpers that a tree has for a kept test, beside the accepted ones.
+pub struct HelperComparison<'a> {
+    pub present: Vec<Site<'a>>,
+    /// The edits that make them the accepted ones. There are none if a helper has become part of the product, which
+    /// is never replaced.
+    pub restoring: Option<Vec<Edit>>,
+    /// Whether they differ at most in the paths by which they import the same names.
+    pub has_same_code: bool,
+}
+
+impl HelperComparison<'_> {
+    pub fn without_helpers() -> Self {
+        Self { present: Vec::new(), restoring: Some(Vec::new()), has_same_code: true }
+    }
+}
+
+/// Compares the helpers that the accepted `test` has at `site`.
 pub fn compare<'a>(
     index: &'a TestIndex<'a>,
     site: Site<'a>,
     test: &Code,
     placement: &BuildLocation,
     files: &TestFiles,
-) -> (Vec<Site<'a>>, Option<Vec<Edit>>) {
+) -> HelperComparison<'a> {
     let outlines = Vec::from_iter(files.helpers().map(|(path, text)| {
         let file = if path == placement.path {
             site.file().clone()
@@ -41,13 +56,29 @@ pub fn compare<'a>(
     }));
     let present = helpers::find(index, site, test, &BTreeSet::new());
     if restoring(index, site, &present, &accepted).is_some_and(|edits| edits.is_empty()) {
-        return (present.items, Some(Vec::new()));
+        return HelperComparison { present: present.items, ..HelperComparison::without_helpers() };
     }
     // The accepted helpers may name things that the project's no longer do.
     let words = accepted.iter().flat_map(|helper| &helper.outline.code(helper.item).words);
     let present = helpers::find(index, site, test, &words.cloned().collect());
-    let edits = restoring(index, site, &present, &accepted);
-    (present.items, edits)
+    let old = BTreeSet::from_iter(accepted.iter().map(|it| without_path(it.outline, it.item)));
+    let new = present.items.iter().map(|it| (without_path(&it.module().outline, it.item), it));
+    let new = new.filter(|(text, site)| site.item.name != "*" || old.contains(text));
+    HelperComparison {
+        has_same_code: BTreeSet::from_iter(new.map(|(text, _)| text)) == old,
+        restoring: restoring(index, site, &present, &accepted),
+        present: present.items,
+    }
+}
+
+/// The code of a helper, which for an import that renames nothing is only the name.
+fn without_path(outline: &Outline, item: &Item) -> String {
+    match &item.kind {
+        ItemKind::Import(path) if item.name != "*" && path.last() == Some(&item.name) => {
+            item.name.clone()
+        }
+        _ => outline.code(item).canonical(),
+    }
 }
 
 fn restoring(

@@ -41,7 +41,9 @@ pub fn capture(
             other.item.name == site.item.name && twin_name(&other) == twin_name(&site);
         match is_namesake {
             true => Some(namesake_name(&other)),
-            false => accepted.is_held_by(&other, &features).then(|| twin_name(&other)),
+            false => (accepted.is_held_by(&other, &features)
+                || accepted.may_have_become(&other, site.file()))
+            .then(|| twin_name(&other)),
         }
     };
     let others = index.tests().filter(|other| other.key() != site.key());

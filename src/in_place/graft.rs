@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::accepted_helpers;
+use super::accepted_helpers::{self, HelperComparison};
 use super::conditions::add_needed_features;
 use super::edit::Edit;
 use super::index::{Crate, Site, TestIndex};
@@ -28,10 +28,7 @@ pub struct Graft<'a> {
     words: BTreeSet<String>,
     /// The conditions that it was accepted under, and that the project has taken off it since.
     lifted: Vec<String>,
-    /// The helpers as the tree has them.
-    pub helpers: Vec<Site<'a>>,
-    /// The edits that make those the accepted ones, unless that cannot be done.
-    pub restoring: Option<Vec<Edit>>,
+    pub helpers: HelperComparison<'a>,
 }
 
 impl<'a> Graft<'a> {
@@ -52,6 +49,8 @@ impl<'a> Graft<'a> {
                 |krate: &&Crate<'_>| krate.modules().iter().any(|module| module.file == *file);
             index.crates.iter().find(has_it).filter(|_| form != TestForm::Doctest)
         };
+        let is_lifted =
+            |old: &&String| site.is_some_and(|site| site.conditions().all(|new| new != *old));
         let mut graft = Self {
             krate: site
                 .map(|site| site.krate)
@@ -63,18 +62,15 @@ impl<'a> Graft<'a> {
             is_as_accepted: site.is_some_and(|site| accepted.is_written_at(&site)),
             name: accepted.name().to_owned(),
             words: accepted.code().words.clone(),
-            lifted: (conditions.iter().cloned())
-                .filter(|old| site.is_some_and(|site| site.conditions().all(|new| new != old)))
-                .collect(),
-            helpers: Vec::new(),
-            restoring: Some(Vec::new()),
+            lifted: conditions.iter().filter(is_lifted).cloned().collect(),
+            helpers: HelperComparison::without_helpers(),
         };
         match (located, site) {
             _ if form == TestForm::Doctest => {}
             (Located::Unreadable(file), _) => graft.unreadable = Some(file),
             (_, None) => return None,
             (_, Some(site)) => {
-                (graft.helpers, graft.restoring) =
+                graft.helpers =
                     accepted_helpers::compare(index, site, accepted.code(), placement, files);
             }
         }
@@ -159,7 +155,7 @@ impl<'a> Graft<'a> {
         };
         self.site.is_some()
             && (!self.is_as_accepted
-                || self.restoring != Some(Vec::new())
+                || self.helpers.restoring != Some(Vec::new())
                 || files.files().any(is_replaced))
     }
 
@@ -177,17 +173,21 @@ impl<'a> Graft<'a> {
     /// directory and name the file from there.
     pub fn moved_places(&self, pinned: &RepoPath, placement: &BuildLocation) -> BTreeSet<RepoPath> {
         let relative = pinned.relative_to(&placement.path.under(&self.krate.package.dir).parent());
-        let sites =
-            self.site.iter().chain(&self.helpers).filter(|it| !it.code().strings.is_empty());
+        let sites = self
+            .site
+            .iter()
+            .chain(&self.helpers.present)
+            .filter(|it| !it.code().strings.is_empty());
         let has_moved = self
             .site
             .is_some_and(|site| *site.file() != placement.path.under(&self.krate.package.dir));
         sites.filter(|_| has_moved).map(|site| site.file().parent().join(&relative)).collect()
     }
 
-    /// Hashes the helpers that the tree has.
-    pub fn digest_of_helpers(&self) -> Digest {
-        Digest::of_json(&Vec::from_iter(self.helpers.iter().map(|it| it.code().canonical())))
+    /// Hashes the helpers that the tree has, if their code is not the accepted code.
+    pub fn new_helpers(&self) -> Option<Digest> {
+        let code = self.helpers.present.iter().map(|helper| helper.code().canonical());
+        (!self.helpers.has_same_code).then(|| Digest::of_json(&Vec::from_iter(code)))
     }
 
     /// The place of a pinned file. insta names a snapshot after its test's crate and module, so that follows a move.

@@ -71,6 +71,15 @@ impl<'a> AcceptedText<'a> {
         site.source().trim() == self.text.trim()
     }
 
+    /// Whether the test at `site` looks like an edit of this one, which was in `file`. Its values tell it from a
+    /// neighbour.
+    pub fn may_have_become(&self, site: &Site<'_>, file: &RepoPath) -> bool {
+        site.form() == Some(self.form)
+            && (site.file() == file || site.item.name == self.name())
+            && site.code().has_values_of(self.code())
+            && site.code().similarity(self.code()) >= ALIKE
+    }
+
     pub fn is_held_by(&self, site: &Site<'_>, features: &[String]) -> bool {
         let holds = |cfg: &str| Configuration::new(site.krate.package, features).holds(cfg);
         site.form() == Some(self.form)
@@ -124,19 +133,18 @@ pub fn locate<'a>(index: &'a TestIndex<'a>, placement: &BuildLocation, text: &st
     if let Some((site, condition)) = held.first().and_then(|site| Some((*site, hiding(site)?))) {
         return Located::Hidden(site, condition);
     }
-    // Anywhere else, only a test with all of its values is taken for an edit of it, and not for a neighbour.
-    let may_be_it = |site: &Site<'_>| {
-        site.form() == Some(pinned.form) && site.code().has_values_of(accepted.code())
-    };
     let most_alike = |sites: &mut dyn Iterator<Item = Site<'a>>| {
-        let alike = sites.map(|site| (site.code().similarity(accepted.code()), site));
+        let others = sites.filter(|site| !pinned.twins.contains(&namesake_name(site)));
+        let alike = others.map(|site| (site.code().similarity(accepted.code()), site));
         let rank = |(share, site): &(f32, Site<'_>)| (has_its_name(site), (share * 1000.0) as u32);
         alike.filter(|(share, _)| *share >= ALIKE).max_by_key(rank).map(|(_, site)| site)
     };
-    let is_not_a_namesake = |site: &Site<'_>| !pinned.twins.contains(&namesake_name(site));
+    let own_file = placement.path.under(&index.snapshot.layout.dir_of(&placement.package));
     let edited = (at_home.iter().copied().find(|site| is_surely_it(index, placement, site)))
-        .or_else(|| most_alike(&mut at_home.iter().copied().filter(is_not_a_namesake)))
-        .or_else(|| most_alike(&mut elsewhere().filter(may_be_it).filter(is_not_a_namesake)));
+        .or_else(|| most_alike(&mut at_home.iter().copied()))
+        .or_else(|| {
+            most_alike(&mut elsewhere().filter(|site| accepted.may_have_become(site, &own_file)))
+        });
     edited.map_or(Located::Gone, Located::Edited)
 }
 

@@ -14,7 +14,10 @@ use crate::project::tree::{FileEdits, Snapshot};
 /// Marks an item that older code has been lent. Like test code, it is taken out if it does not compile there.
 pub const LENT: &str = "#[allow(unused, missing_docs, warnings)] ";
 
-/// What older code gets from today's, besides the tests.
+/// The share of its tokens that a function has in common with itself under another name.
+pub(super) const ALIKE: f32 = 0.8;
+
+/// The code that older code gets from today's, besides the tests and the new names of its own functions.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lend {
     Nothing,
@@ -88,6 +91,7 @@ fn with_tests_of(old: &str, today: &str, lend: Lend) -> String {
         let is_counterpart =
             |other: &&Item| old.scopes[other.scope].path == *path && is_same_item(item, other);
         let counterpart = old.items.iter().find(is_counterpart);
+        let renamed = counterpart.is_none().then(|| under_new_name(&old, &today, item)).flatten();
         let mark = match item.kind {
             ItemKind::Example | ItemKind::IncludedDocs(_) => continue,
             ItemKind::Module(_) | ItemKind::Import(_) if item.is_test_only => {
@@ -99,10 +103,10 @@ fn with_tests_of(old: &str, today: &str, lend: Lend) -> String {
                 ""
             }
             _ if item.is_test_only => "",
-            _ if lend == Lend::NewItems && counterpart.is_none() => LENT,
+            _ if renamed.is_some() || lend == Lend::NewItems && counterpart.is_none() => LENT,
             _ => continue,
         };
-        let text = today.source(item);
+        let text = renamed.as_deref().unwrap_or(today.source(item));
         // A macro can be used only below its definition.
         let defines_macros = item.kind == ItemKind::MacroRules
             || text.contains("#[macro_use]") && item.inner.is_none();
@@ -110,6 +114,27 @@ fn with_tests_of(old: &str, today: &str, lend: Lend) -> String {
         edits.push(Edit::insertion(&file, at, format!("\n{mark}{text}\n")));
     }
     EditedText::new(&old.text, edits).text
+}
+
+/// The old text of a function under the name that it has today, if `item` is one that has been renamed. Lending
+/// today's text would lend the fix.
+fn under_new_name(old: &Outline, today: &Outline, item: &Item) -> Option<String> {
+    let is_product_function = |item: &Item| item.kind == ItemKind::Function && !item.is_test_only;
+    let signature = |outline: &Outline, item: &Item| {
+        let text = outline.code(item).canonical();
+        Some(text.split_once(&format!("fn {} ", item.name))?.1.split('{').next()?.to_owned())
+    };
+    let is_gone = |other: &&Item| {
+        is_product_function(other)
+            && old.scopes[other.scope].path == today.scopes[item.scope].path
+            && today.items.iter().all(|it| it.name != other.name)
+    };
+    let gone = old.items.iter().filter(|_| is_product_function(item)).filter(is_gone);
+    let alike = gone.filter(|other| signature(old, other) == signature(today, item));
+    let alike = alike.map(|other| (old.code(other).similarity(today.code(item)), other));
+    let (_, other) =
+        alike.filter(|(share, _)| *share >= ALIKE).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(old.source(other).replacen(&format!("fn {}", other.name), &format!("fn {}", item.name), 1))
 }
 
 pub(super) fn is_same_item(a: &Item, b: &Item) -> bool {

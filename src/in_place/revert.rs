@@ -4,15 +4,12 @@ use anyhow::Result;
 
 use super::edit::{Edit, EditedText};
 use super::index::{Crate, Site, TestIndex};
-use super::old_product::{is_same_item, outline, without_tests};
+use super::old_product::{ALIKE, is_same_item, outline, without_tests};
 use crate::model::mode::Mode;
 use crate::model::path::{self, RepoPath};
 use crate::project::git::Git;
 use crate::project::source::outline::{ItemKind, Outline};
 use crate::project::tree::{FileEdits, Snapshot};
-
-/// The share of its tokens that a function has in common with itself under another name.
-const ALIKE: f32 = 0.8;
 
 /// Undoes the change from `buggy` to `fixed`. The files that it merges may have lost their tests. It gives `None` if
 /// the change has no product code, or conflicts with later work.

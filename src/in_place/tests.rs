@@ -85,7 +85,8 @@ fn a_test_that_cannot_run_where_it_is_now_has_changed() {
         (tree(&[("tests/old/sums.rs", MIXED)]), "was deleted"),
         (tree(&[("Cargo.toml", &undiscovered), ("tests/sums.rs", MIXED)]), "was deleted"),
         (sums(&MIXED.replace("mixed", "other").replace('5', "6")), "was deleted"),
-        (tree(&[("tests/b.rs", &MIXED.replace("mixed() { s", "other() { S"))]), "b.rs was edited"),
+        (tree(&[("tests/b.rs", &MIXED.replace("{ s", "{ S"))]), "b.rs was edited"),
+        (sums(&MIXED.replace("mixed() { s", "other() { S")), "sums.rs was edited"),
     ] {
         let changes = changes(&mixed(), &now).unwrap();
         assert!(changes.contains(words), "{words}: {changes}");
@@ -93,10 +94,13 @@ fn a_test_that_cannot_run_where_it_is_now_has_changed() {
 }
 
 #[test]
-fn a_test_that_always_had_the_same_text_does_not_stand_in_for_a_deleted_one() {
+fn a_test_that_was_always_like_it_does_not_stand_in_for_a_deleted_one() {
     let other = format!("mod unsync {{ {MIXED} }}");
     let pin = pinned(&sums(&format!("mod sync {{ {MIXED} }} {other}")), "sync::mixed");
     assert!(changes(&pin, &sums(&other)).unwrap().contains("was deleted"));
+    let alike = MIXED.replace("mixed() { s", "other() { S");
+    let pin = pinned(&sums(&format!("{MIXED}{alike}")), "mixed");
+    assert!(changes(&pin, &sums(&alike)).unwrap().contains("was deleted"));
 }
 
 #[test]
@@ -152,7 +156,7 @@ fn helpers_are_the_test_code_that_is_reached_by_name() {
 fn with_accepted_helpers(now: &Snapshot) -> Option<String> {
     let (files, placement) = mixed();
     let index = TestIndex::new(now);
-    let edits = Graft::new(&index, &placement, &files).unwrap().restoring.unwrap();
+    let edits = Graft::new(&index, &placement, &files).unwrap().helpers.restoring.unwrap();
     let text = now.files.text(&"tests/sums.rs".into()).unwrap_or_default();
     (!edits.is_empty()).then(|| EditedText::new(&text, edits).text)
 }
@@ -205,6 +209,16 @@ fn helpers_are_found_through_the_products_imports_a_feature_and_a_macro_around_t
 }
 
 #[test]
+fn an_import_that_follows_a_move_is_no_new_code_but_one_that_renames_is() {
+    let (files, placement) = mixed();
+    for (import, is_new) in [("use calc::ops::add;", false), ("use calc::plus as add;", true)] {
+        let now = sums(&format!("{import} {HELPER}{MIXED}"));
+        let index = TestIndex::new(&now);
+        assert_eq!(Graft::new(&index, &placement, &files).unwrap().new_helpers().is_some(), is_new);
+    }
+}
+
+#[test]
 fn a_helper_that_has_become_product_code_is_not_put_back() {
     let lib = |cfg| {
         tree(&[(
@@ -214,7 +228,10 @@ fn a_helper_that_has_become_product_code_is_not_put_back() {
     };
     let (files, placement) = pinned(&lib("#[cfg(test)]"), "t");
     let now = lib("pub");
-    assert_eq!(Graft::new(&TestIndex::new(&now), &placement, &files).unwrap().restoring, None);
+    assert_eq!(
+        Graft::new(&TestIndex::new(&now), &placement, &files).unwrap().helpers.restoring,
+        None
+    );
 }
 
 #[test]
@@ -260,6 +277,15 @@ fn old_code_gets_todays_tests_and_is_lent_only_the_items_that_it_lacks() {
     assert_same_code(&lib(Lend::Nothing), "fn f() { 1 } impl S { fn a() { 1 } } #[test] fn t() {}");
     let lent = "fn f() { 1 } impl S { fn a() { 1 } fn b() {} } #[test] fn t() {}";
     assert_same_code(&lib(Lend::NewItems), lent);
+}
+
+#[test]
+fn old_code_gets_the_new_name_of_a_function_but_not_its_fix() {
+    let old = tree(&[("src/lib.rs", "fn add(a: u8, b: u8) -> u8 { a * b }")]);
+    let now = tree(&[("src/lib.rs", "fn plus(a: u8, b: u8) -> u8 { a + b }")]);
+    let tree = with_todays_tests(&old, &TestIndex::new(&now), Lend::NewItems).unwrap();
+    let expected = "fn add(a: u8, b: u8) -> u8 { a * b } fn plus(a: u8, b: u8) -> u8 { a * b }";
+    assert_same_code(&tree.files.text(&"src/lib.rs".into()).unwrap(), expected);
 }
 
 #[test]

@@ -17,11 +17,12 @@ use crate::model::candidate::{Candidate, CandidateStatus};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::outcome::shorten;
-use crate::model::path::{PackagePath, RepoPath};
+use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, TestFiles, TestForm};
 use crate::model::problem::{collect_errors, problem};
 use crate::model::test::Status;
 use crate::project::source::shape::Code;
+use crate::project::source::syntax::{lex, with_deep_stack};
 use crate::project::tree::Tree;
 use crate::support::SupportCollector;
 use crate::trust::Kept;
@@ -247,6 +248,21 @@ pub fn add_in_place(workspace: &Workspace<'_>, request: &InPlaceRequest<'_>) -> 
     let index = &TestIndex::new(snapshot);
     let base = Base::find(workspace, config, snapshot, request.base)?;
     let then = base.as_ref().map(|base| TestIndex::new(&base.snapshot));
+    let changed = then.iter().flat_map(|then| snapshot.differences(then.snapshot));
+    let hides_its_tests = |file: &RepoPath| {
+        let outline = path::is_rust(file).then(|| index.outline_of(file)).flatten();
+        outline.is_some_and(|it| it.items.is_empty() && with_deep_stack(|| lex(&it.text).is_none()))
+    };
+    let broken =
+        changed.filter(hides_its_tests).map(|file| file.in_workspace(&snapshot.layout.workspace));
+    let broken = Vec::from_iter(broken.map(String::from)).join(", ");
+    if !broken.is_empty() && request.saves {
+        let help = "correct that first; `cargo check --tests` shows the error";
+        return Err(problem(
+            format!("no test can be found in {broken}, which does not parse"),
+            help,
+        ));
+    }
     let package = options.package.as_deref();
     let mut tests = match &then {
         _ if !selectors.is_empty() => {

@@ -159,8 +159,13 @@ impl<'a> Intake<'a> {
     /// A candidate gives up its id to a test that names that id, or that goes in the same place.
     pub fn is_free(&self, id: &Id, new: &BuildLocation, is_named: bool) -> bool {
         let is_replaced = |old: &Candidate| {
-            let [old_place, new_place] = [&old.placement, new]
-                .map(|it| (&it.package, &it.path, it.in_place.as_ref().map(|test| &test.name)));
+            // The examples on one item have one name, and differ in their twins.
+            let [old_place, new_place] = [&old.placement, new].map(|it| {
+                let test = it.in_place.as_ref();
+                let namesakes =
+                    test.iter().flat_map(|test| &test.twins).filter(|twin| twin.contains('#'));
+                (&it.package, &it.path, test.map(|test| &test.name), Vec::from_iter(namesakes))
+            });
             old.id == *id && (is_named || old_place == new_place)
         };
         let staying = self.waiting.iter().filter(|old| !is_replaced(old));

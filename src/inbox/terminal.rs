@@ -7,6 +7,7 @@ use super::report::{
     ReviewReport, WaitingJson,
 };
 use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase, TRIAL_RUNS};
+use crate::model::pin::TestForm;
 use crate::model::problem::count;
 use crate::model::test::Failure;
 use crate::ui::failures::explain_failure;
@@ -31,7 +32,11 @@ fn failures(candidate: &Candidate) -> &[Failure] {
 
 fn show_status(candidate: &Candidate, base: Option<&str>, terminal: &Terminal) {
     let (verb, tone, meaning) = describe_trial(candidate, base);
-    terminal.status(verb, tone, format!("{} {meaning}", candidate.name()));
+    let is_doctest =
+        candidate.placement.in_place.as_ref().is_some_and(|it| it.form == TestForm::Doctest);
+    let name =
+        if is_doctest { format!("the doctest of {}", candidate.name()) } else { candidate.name() };
+    terminal.status(verb, tone, format!("{name} {meaning}"));
 }
 
 /// Gives the verb for a candidate's result, and the words that follow its name. `base` names the older code.

@@ -54,7 +54,7 @@ pub struct InPlace {
     pub name: String,
     /// Each `cfg(...)` on it or around it, and each macro call around it.
     pub conditions: Vec<String>,
-    /// The tests that are not this one, though they are like it: `path::name` for one that had its text, and
+    /// The tests that are not this one, though they are like it: `path::name` for one with such a text, and
     /// `path::name#hash` for one that had its file and name.
     pub twins: Vec<String>,
     /// The pinned files that are part of the test, so that an edit to one is an edit to it.

@@ -104,6 +104,52 @@ fn each_form_of_test_is_found_kept_and_red_when_its_bug_is_back() {
 }
 
 #[test]
+fn tests_of_other_frameworks_follow_their_code_to_another_member() {
+    let dependencies = "[dev-dependencies]\ntest-case = '3'\ninsta = { version = '1', default-features = false }\n";
+    let tests = "#[cfg(test)] mod tests { use super::double;
+        #[test_case::test_case(7 => 14)] fn cases(n: u32) -> u32 { double(n) }
+        #[test] fn snapshot() { insta::assert_debug_snapshot!(double(3)) } }";
+    let snapshot = |value: u32| format!("---\nsource: src/lib.rs\n---\n{value}\n");
+    let world = World::local();
+    let repo = on_a_branch(
+        &world,
+        &[
+            ("Cargo.toml", &format!("{MANIFEST}{dependencies}[workspace]\nmembers = ['core']\n")),
+            ("core/Cargo.toml", &named("sums", dependencies)),
+            ("core/src/lib.rs", ""),
+        ],
+        &[
+            ("src/lib.rs", &[FIX, tests].concat()),
+            ("src/snapshots/maths__tests__snapshot.snap", &snapshot(6)),
+        ],
+    );
+    assert_eq!(
+        results(&repo.keep("add --json").exits(0)),
+        ["tests::cases fixed", "tests::snapshot fixed"]
+    );
+    repo.keep("accept --no-check").exits(0);
+    let moved = "core/src/snapshots/sums__tests__snapshot.snap";
+    let tests = tests.replace("(7 => 14)]", "(7 => 14)] #[test_case::test_case(1 => 2)]");
+    repo.put("src/lib.rs", "")
+        .put("core/src/lib.rs", &[FIX, &tests].concat())
+        .put(moved, &snapshot(6));
+    repo.remove("src/snapshots").keep("check").exits(0);
+    repo.put("core/src/lib.rs", &[BUG, &tests].concat()).keep("check").exits(1).says("2 failed");
+    repo.put(moved, &snapshot(9)).keep("check").exits(4);
+}
+
+#[test]
+fn a_copied_file_and_a_test_in_place_each_run_with_their_own_helpers() {
+    let test = "mod common; #[test] fn t() { common::doubles(3, 6) }";
+    let helper = format!("pub {HELPER}");
+    let world = World::local();
+    let repo = world.committed(&[("tests/a.rs", test), ("tests/common/mod.rs", &helper)]);
+    repo.pin("--move tests/a.rs").put("tests/common/mod.rs", &helper.replace("doubles", "twice"));
+    repo.put(SUMS, &test.replace("doubles", "twice")).pin("t");
+    repo.put("src/lib.rs", FIX).keep("check").exits(0).says("Passed 2 tests");
+}
+
+#[test]
 fn a_test_that_needs_new_items_is_lent_them_and_never_costs_its_neighbours() {
     let tests = "use maths::{double, seven, Shape};
         #[test] fn old_api() { assert_eq!(double(3), 6) }
@@ -235,6 +281,7 @@ fn a_file_that_does_not_parse_gives_the_compilers_error() {
     repo.put(SUMS, &[HELPER, SEVEN, "fn open() {"].concat());
     repo.keep("check").exits(1).says("unclosed delimiter");
     repo.keep("check --pins-only").exits(1);
+    repo.keep("add").exits(2).says("tests/sums.rs, which does not parse");
     repo.put(SUMS, &[HELPER, SEVEN, "#[test] fn other() { 1 + }"].concat())
         .keep("check")
         .exits(1)

@@ -86,3 +86,15 @@ fn the_releases_last_green_suite_is_still_the_baseline() {
     repo.run("cp", &format!("-R {} {}", fixture("runs"), runs.display())).exits(0);
     repo.keep("suite").exits(0).says("since the last green run: `other::other` is gone");
 }
+
+#[test]
+fn tests_that_were_kept_in_place_in_format_2_still_run_and_are_still_guarded() {
+    let world = World::local();
+    let repo = world.dir("project", &[("Cargo.toml", MANIFEST)]);
+    let frozen = format!("{ROOT}/tests/fixtures/format-2");
+    repo.run("cp", &format!("-R {frozen}/project/src {frozen}/project/tests .")).exits(0);
+    repo.run("cp", &format!("-R {frozen}/keep .keep")).exits(0);
+    repo.keep("check --deny all").exits(0).says("Passed 3 tests");
+    repo.replace("src/lib.rs", "n + n", "n * n").keep("check").exits(1).says("3 failed");
+    repo.replace("src/lib.rs", "eight, 8", "eight, 2").keep("check").exits(4);
+}

@@ -28,6 +28,8 @@ pub struct Code {
     /// Every identifier that it mentions, also in format strings.
     pub words: BTreeSet<String>,
     pub strings: BTreeSet<String>,
+    /// Every literal.
+    values: BTreeSet<String>,
 }
 
 /// Says whether a `cfg(...)` holds.
@@ -43,7 +45,10 @@ impl Code {
             let (strings, words): (BTreeSet<_>, _) =
                 words(&stream).into_iter().partition(|word| word.starts_with('"'));
             let strings = strings.iter().map(|text| text[1..].to_owned()).collect();
-            Self { tokens: normalise(stream), words, strings }
+            let tokens = normalise(stream);
+            let mut values = BTreeSet::new();
+            add_values(&tokens, &mut values);
+            Self { tokens, words, strings, values }
         })
     }
 
@@ -93,23 +98,7 @@ impl Code {
 
     /// Whether `other` has literals, and this has each of them.
     pub fn has_values_of(&self, other: &Code) -> bool {
-        fn add<'a>(tokens: &'a [Token], values: &mut BTreeSet<&'a str>) {
-            for token in tokens {
-                match token {
-                    Token::Word(word)
-                        if word.starts_with(|c: char| c.is_numeric() || "\"'[".contains(c)) =>
-                    {
-                        values.insert(word);
-                    }
-                    Token::Word(_) => {}
-                    Token::Group(_, inside) => add(inside, values),
-                }
-            }
-        }
-        let [mut own, mut wanted] = Default::default();
-        add(&self.tokens, &mut own);
-        add(&other.tokens, &mut wanted);
-        !wanted.is_empty() && wanted.is_subset(&own)
+        !other.values.is_empty() && other.values.is_subset(&self.values)
     }
 
     /// The words that differ from those of `old`, if nothing else does.
@@ -205,6 +194,18 @@ fn value_of(literal: proc_macro2::Literal, is_snapshot: bool) -> String {
         syn::Lit::Int(number) => format!("{}{}", number.base10_digits(), number.suffix()),
         syn::Lit::Float(number) => format!("{}{}", number.base10_digits(), number.suffix()),
         _ => literal.to_string(),
+    }
+}
+
+fn add_values(tokens: &[Token], values: &mut BTreeSet<String>) {
+    let starts_a_literal = |c: char| c.is_numeric() || "\"'[".contains(c);
+    for token in tokens {
+        match token {
+            Token::Word(word) => {
+                values.extend(word.starts_with(starts_a_literal).then(|| word.clone()))
+            }
+            Token::Group(_, inside) => add_values(inside, values),
+        }
     }
 }
 

@@ -49,12 +49,12 @@ impl<'a> PlannedTest<'a> {
     /// The edits that put its accepted helpers back.
     pub fn restoring(&self) -> &'a [Edit] {
         let graft = self.test.graft.as_ref().filter(|_| !self.uses_project_helpers);
-        graft.and_then(|graft| graft.restoring.as_deref()).unwrap_or_default()
+        graft.and_then(|graft| graft.helpers.restoring.as_deref()).unwrap_or_default()
     }
 
     /// The project's items that it cannot do without.
     pub fn items(&self) -> impl Iterator<Item = &'a Site<'a>> + use<'a> {
-        self.test.graft.iter().flat_map(|graft| graft.site.iter().chain(&graft.helpers))
+        self.test.graft.iter().flat_map(|graft| graft.site.iter().chain(&graft.helpers.present))
     }
 
     pub fn example_item(&self) -> String {

@@ -30,7 +30,8 @@ pub struct PlannedTest<'a> {
 
 impl<'a> PlannedTest<'a> {
     pub fn isolated(test: &'a PlacedTest<'a>) -> Self {
-        let cannot_restore = test.graft.as_ref().is_some_and(|graft| graft.restoring.is_none());
+        let cannot_restore =
+            test.graft.as_ref().is_some_and(|graft| graft.helpers.restoring.is_none());
         let uses_project_helpers = test.job.uses_project_helpers || cannot_restore;
         Self { test, own_binary: true, exclusive: true, uses_project_helpers }
     }

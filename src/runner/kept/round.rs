@@ -48,7 +48,7 @@ pub fn run<'t>(session: &mut Session<'_>, members: &[PlannedTest<'t>]) -> Result
             remap_paths::for_kept(context, run.member.test, result);
         }
         let graft = run.member.test.graft.as_ref().filter(|_| run.member.uses_project_helpers);
-        run.result.new_helpers = graft.map(Graft::digest_of_helpers);
+        run.result.new_helpers = graft.and_then(Graft::new_helpers);
     }
     Ok(state.ran)
 }

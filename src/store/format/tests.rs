@@ -11,6 +11,7 @@ use crate::model::test::{FileResult, Location, Proof, Status, TargetKind, TestRe
 use crate::store::runs::{LatestResult, RunRecords, SeenRed};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+const FORMAT_2: &str = "../format-2";
 const MANIFEST: &str = "keep/accepted-tests.json";
 
 fn fixture(name: &str) -> Vec<u8> {
@@ -24,14 +25,16 @@ fn rendered_again<T: StoredFile>(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn each_fixture_renders_back_to_the_same_bytes() {
     let mut names = file::list(Path::new(FIXTURES)).unwrap();
+    let newer = file::list(&Path::new(FIXTURES).join(FORMAT_2)).unwrap();
+    names.extend(newer.iter().map(|name| format!("{FORMAT_2}/{name}")));
     names.retain(|name| name.ends_with(".json"));
     assert!(names.len() >= 4, "{names:?}");
     for name in names {
         let bytes = fixture(&name);
         let rendered = match name.as_str() {
-            MANIFEST | "machine/keep/accepted-tests.json" => rendered_again::<Manifest>(&bytes),
+            _ if name.ends_with(MANIFEST) => rendered_again::<Manifest>(&bytes),
             "keep/decisions.json" => rendered_again::<Decisions>(&bytes),
-            "keep/inbox/asks.json" => rendered_again::<CandidateMetadata>(&bytes),
+            _ if name.contains("keep/inbox/") => rendered_again::<CandidateMetadata>(&bytes),
             "journal.json" => rendered_again::<Journal>(&bytes),
             _ if name.contains("/records/") => rendered_again::<Record>(&bytes),
             _ if name.contains("/worktrees/") => rendered_again::<Vec<LocalRecord>>(&bytes),

@@ -22,7 +22,7 @@ frozen_structs! {
         /// Each `cfg(...)` on it or around it, and each macro call around it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         conditions: Vec<String>,
-        /// The tests that are not this one, though they are like it: `path::name` for one that had its text, and
+        /// The tests that are not this one, though they are like it: `path::name` for one with such a text, and
         /// `path::name#hash` for one that had its file and name.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         twins: Vec<String>,
