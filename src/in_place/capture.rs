@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::conditions::Configuration;
 use super::index::{Site, TestIndex};
 use super::locate::{AcceptedText, namesake_name, twin_name};
 use super::{conditions, helpers};
@@ -34,6 +35,13 @@ pub fn capture(
 
     let conditions = Vec::from_iter(BTreeSet::from_iter(site.conditions().cloned()));
     let mut features = [features, site.krate.required_features].concat();
+    // A default feature that a statement depends on stays on, whatever the defaults become.
+    let configuration = Configuration::new(package, &features);
+    let is_on = |name: &&String| {
+        site.code().words.contains("feature")
+            && configuration.holds(&format!("cfg(feature = {name:?})"))
+    };
+    features.extend(site.code().strings.iter().filter(is_on).cloned());
     conditions::add_needed_features(package, &conditions, &mut features);
     let accepted = AcceptedText::new(site.source(), form);
     let as_twin = |other: Site<'_>| {

@@ -31,7 +31,7 @@ pub struct Crate<'a> {
     pub required_features: &'a [String],
     /// Whether it is an unpublished library that only tests use, so that all of it is helpers.
     pub is_support: bool,
-    files: &'a Files,
+    snapshot: &'a Snapshot,
     modules: OnceLock<Vec<Module>>,
     /// The modules that have a macro or an `impl` of the tests' for each word.
     unscoped: OnceLock<BTreeMap<String, BTreeSet<usize>>>,
@@ -71,7 +71,7 @@ impl<'a> TestIndex<'a> {
                     target,
                     required_features,
                     is_support: kind == TargetKind::Lib && is_support(package, snapshot),
-                    files: &snapshot.files,
+                    snapshot,
                     modules: OnceLock::new(),
                     unscoped: OnceLock::new(),
                 })
@@ -151,7 +151,7 @@ impl Crate<'_> {
     /// Its modules, the root first. It has none if the root cannot be read.
     pub fn modules(&self) -> &[Module] {
         self.modules.get_or_init(|| {
-            let mut loader = ModuleLoader { files: self.files, modules: Vec::new() };
+            let mut loader = ModuleLoader { krate: self, modules: Vec::new() };
             let is_test_only = self.kind == TargetKind::Test || self.is_support;
             loader.add_file(&self.target.path, true, is_test_only, Position::default());
             loader.modules
@@ -307,16 +307,22 @@ struct Position {
 }
 
 struct ModuleLoader<'a> {
-    files: &'a Files,
+    krate: &'a Crate<'a>,
     modules: Vec<Module>,
 }
 
 impl ModuleLoader<'_> {
     fn add_file(&mut self, written: &str, owns_dir: bool, is_test_only: bool, at: Position) {
-        let file = self.files.resolve_links(&RepoPath::new(written));
+        let Crate { snapshot: Snapshot { files, layout, .. }, package, kind, .. } = self.krate;
+        let file = files.resolve_links(&RepoPath::new(written));
+        // An integration test may compile the code under test by its path, and that is no helper.
+        let is_product = *kind == TargetKind::Test
+            && !may_be_for_tests(&file.relative_to(&package.dir))
+            && (layout.is_product(&file) || package.examples.iter().any(|it| it.path == file));
+        let is_test_only = is_test_only && !is_product;
         let mut above = std::iter::successors(at.parent, |parent| self.modules[*parent].parent);
         if !above.any(|module| self.modules[module].file == file)
-            && let Some(outline) = outline_of(self.files, &file, written, owns_dir, is_test_only)
+            && let Some(outline) = outline_of(files, &file, written, owns_dir, is_test_only)
         {
             self.add_scope(file, &outline, 0, at);
         }

@@ -209,6 +209,14 @@ fn helpers_are_found_through_the_products_imports_a_feature_and_a_macro_around_t
 }
 
 #[test]
+fn product_code_that_a_test_compiles_by_its_path_is_no_helper() {
+    let test = "#[path = \"../src/ops.rs\"] mod ops; #[test] fn t() { ops::add() }";
+    let tree = tree(&[("src/ops.rs", "pub fn add() {}"), ("tests/sums.rs", test)]);
+    assert_eq!(pinned(&tree, "t").0.helpers().count(), 0);
+    assert!(!TestIndex::new(&tree).is_test_code(&"src/ops.rs".into()));
+}
+
+#[test]
 fn an_import_that_follows_a_move_is_no_new_code_but_one_that_renames_is() {
     let (files, placement) = mixed();
     for (import, is_new) in [("use calc::ops::add;", false), ("use calc::plus as add;", true)] {

@@ -21,7 +21,7 @@ use crate::model::test::FileResult;
 use crate::os::cache;
 use crate::project::git::HistoryCommit;
 use crate::project::tree::{Snapshot, Tree};
-use crate::prove::{LentPass, OldCodeRunner};
+use crate::prove::{LentPass, OldCodeRunner, retry_unbuilt};
 use crate::runner::Job;
 use crate::workspace::Workspace;
 
@@ -192,15 +192,7 @@ impl<'a> HistoryWalk<'a> {
         let Some(reverted) = without_fix(self.runner.today, buggy, fixed)? else {
             return self.runner.run(buggy, jobs, LentPass::Counts);
         };
-        let mut results = self.runner.run(&reverted, jobs, LentPass::Counts)?;
-        let unbuilt =
-            jobs.iter().cloned().zip(&mut results).filter(|(_, it)| it.not_run_reason().is_some());
-        let (unbuilt, places): (Vec<Job>, Vec<_>) = unbuilt.unzip();
-        for (place, result) in
-            places.into_iter().zip(self.runner.run(buggy, &unbuilt, LentPass::Counts)?)
-        {
-            *place = result;
-        }
-        Ok(results)
+        let results = self.runner.run(&reverted, jobs, LentPass::Counts)?;
+        retry_unbuilt(jobs, results, |unbuilt| self.runner.run(buggy, unbuilt, LentPass::Counts))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
 
-use super::old_code::{LentPass, OldCodeRunner};
+use super::old_code::{LentPass, OldCodeRunner, retry_unbuilt};
 use super::sources::{BugSource, ManifestHistory, PastTree};
 use crate::audit::trunk::Trunk;
 use crate::in_place::TestIndex;
@@ -88,7 +88,11 @@ fn try_source(
     };
     let run = |jobs: &[Job]| match source {
         BugSource::Reverted { .. } => runner.run_with_todays_tests(&tree, jobs, LentPass::Counts),
-        _ => runner.run(&tree, jobs, LentPass::SaysNothing),
+        // A copied file that has followed a rename needs the new name too.
+        _ => retry_unbuilt(jobs, runner.run(&tree, jobs, LentPass::SaysNothing)?, |unbuilt| {
+            let copied = unbuilt.iter().filter(|job| job.placement.in_place.is_none()).cloned();
+            runner.run_with_todays_tests(&tree, &Vec::from_iter(copied), LentPass::SaysNothing)
+        }),
     };
     let results = run(&Vec::from_iter(subjects.iter().map(|subject| subject.job.clone())))?;
     let mut outcomes =

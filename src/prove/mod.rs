@@ -23,7 +23,7 @@ use crate::ui::{Reply, Report, fields, reply};
 use crate::workspace::{Invocation, Workspace};
 pub use bug::{Subject, on_bugs};
 pub use new_helpers::confirm_new_helpers;
-pub use old_code::{LentPass, OldCodeRunner};
+pub use old_code::{LentPass, OldCodeRunner, retry_unbuilt};
 
 /// Put the bugs of kept tests back, to show that the tests would catch them again
 #[derive(clap::Args)]

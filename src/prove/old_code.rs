@@ -54,27 +54,13 @@ impl OldCodeRunner<'_> {
         };
         let jobs = &Vec::from_iter(jobs.iter().map(as_today));
         let plain = with_todays_tests(old, self.today, Lend::Nothing)?;
-        let mut results = self.run_as_it_is(&plain, jobs)?;
-        let is_unbuilt = |result: &FileResult| {
-            result
-                .not_run_reason()
-                .is_some_and(|it| matches!(it.status, Status::NoBuild | Status::Missing))
-        };
-        let (unbuilt, places): (Vec<Job>, Vec<_>) =
-            jobs.iter().cloned().zip(&mut results).filter(|(_, result)| is_unbuilt(result)).unzip();
-        if !unbuilt.is_empty() {
+        retry_unbuilt(jobs, self.run_as_it_is(&plain, jobs)?, |unbuilt| {
             let lent = with_todays_tests(old, self.today, Lend::NewItems)?;
-            if !lent.differences(&plain).is_empty() {
-                for (place, again) in places.into_iter().zip(self.run_as_it_is(&lent, &unbuilt)?) {
-                    if again.not_run_reason().is_none()
-                        && (again.is_red() || lent_pass == LentPass::Counts)
-                    {
-                        *place = again;
-                    }
-                }
-            }
-        }
-        Ok(results)
+            let has_more = !lent.differences(&plain).is_empty();
+            let mut results = self.run_as_it_is(&lent, if has_more { unbuilt } else { &[] })?;
+            results.retain(|result| result.is_red() || lent_pass == LentPass::Counts);
+            Ok(results)
+        })
     }
 
     fn run_as_it_is(&self, tree: &Snapshot, jobs: &[Job]) -> Result<Vec<FileResult>> {
@@ -83,4 +69,26 @@ impl OldCodeRunner<'_> {
         }
         Ok(self.workspace.run_tests(self.runner, tree, self.config, jobs, Purpose::Trial(1))?.files)
     }
+}
+
+/// Has `retry` run those of `jobs` that could not be run, and takes each result of that which did run.
+pub fn retry_unbuilt(
+    jobs: &[Job],
+    mut results: Vec<FileResult>,
+    retry: impl FnOnce(&[Job]) -> Result<Vec<FileResult>>,
+) -> Result<Vec<FileResult>> {
+    let is_unbuilt = |result: &FileResult| {
+        result
+            .not_run_reason()
+            .is_some_and(|it| matches!(it.status, Status::NoBuild | Status::Missing))
+    };
+    let unbuilt = jobs.iter().zip(&results).filter(|(_, result)| is_unbuilt(result));
+    let unbuilt = Vec::from_iter(unbuilt.map(|(job, _)| job.clone()));
+    let retried = if unbuilt.is_empty() { Vec::new() } else { retry(&unbuilt)? };
+    for again in retried.into_iter().filter(|again| again.not_run_reason().is_none()) {
+        if let Some(result) = results.iter_mut().find(|result| result.id == again.id) {
+            *result = again;
+        }
+    }
+    Ok(results)
 }

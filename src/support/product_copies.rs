@@ -15,6 +15,8 @@ use crate::project::source::{Tokens, text_scan};
 use crate::project::tree::Snapshot;
 use crate::runner::Job;
 
+const RECIPE: &str = "keep a test of it where that is written, with `cargo keep add NAME`";
+
 /// Fails if `file` is compiled into a library, a binary, an example or a build script.
 pub fn refuse(file: &RepoPath, snapshot: &Snapshot) -> Result<()> {
     let Snapshot { files, layout, .. } = snapshot;
@@ -32,15 +34,8 @@ pub fn refuse(file: &RepoPath, snapshot: &Snapshot) -> Result<()> {
             "{shown} is code under test, and a pinned copy of it would pass whatever became of \
              the real one"
         ),
-        recipe(&shown),
+        RECIPE,
     ))
-}
-
-fn recipe(module: &str) -> String {
-    format!(
-        "put the test in a file of its own that starts with `use super::*;`, and run `cargo keep \
-         add FILE --module {module}`"
-    )
 }
 
 /// A product source, as far as a copy of it can be told.
@@ -79,8 +74,7 @@ pub fn notices(jobs: &[Job], snapshot: &Snapshot) -> Vec<Notice> {
                 message: format!(
                     "`{0}` holds its own copy of the code in {shown}, so it passes whatever \
                      becomes of that code\n{1}; then `cargo keep retire {0} --reason TEXT`",
-                    job.id,
-                    recipe(&shown)
+                    job.id, RECIPE
                 ),
             });
         }

@@ -170,7 +170,7 @@ fn status_names_the_next_command_all_the_way_through() {
     let next = |command: &str| {
         assert_eq!(repo.keep("--json").exits(0).json()["next"], format!("cargo keep {command}"))
     };
-    next("add FILE");
+    next("add");
     repo.keep("add tests/twice.rs").exits(0);
     next("triage");
     repo.keep("show tw").exits(0).says("only the default");

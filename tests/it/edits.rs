@@ -135,10 +135,8 @@ fn a_rename_is_mended_in_drafts_that_cargo_runs_and_one_approval_takes() {
     repo.run("cargo", "test --tests").exits(0).says("keep_five");
     repo.keep("check --pins-only").exits(0);
 
-    assert_eq!(
-        repo.keep(&format!("{APPROVE} --json")).exits(0).each("edits", "teeth"),
-        ["unproven"; 3]
-    );
+    let approved = repo.keep(&format!("{APPROVE} --json")).exits(0);
+    assert_eq!(approved.each("edits", "teeth"), ["proven"; 3]);
     assert_eq!(repo.git("status --porcelain tests .keep/drafts.json"), "");
     repo.keep("check").exits(0).says("4 tests");
 }

@@ -240,7 +240,7 @@ fn a_manifest_that_cannot_be_used_is_refused_and_left_alone() {
     let good = repo.read(PINS);
     let cases = [
         (good[..50].to_owned(), "is damaged"),
-        (good.replace("\"schema_version\": 1", "\"schema_version\": 2"), "newer cargo-keep"),
+        (good.replace("\"schema_version\": 1", "\"schema_version\": 3"), "newer cargo-keep"),
         (good.replace("tests/twice.rs", "../../twice.rs"), "inside its folder"),
         (good.replace("\"twice\": [", "\"../twice\": ["), "is not an id"),
     ];

@@ -241,8 +241,10 @@ fn a_source_that_cargo_takes_for_no_library_is_a_module_of_the_binary() {
 fn a_source_in_src_bin_is_a_binary_only_if_cargo_takes_it_for_one() {
     let world = World::local();
     let repo = world.committed(&[("src/bin/scratch.rs", &format!("{TEST}fn main() {{}}"))]);
-    repo.keep("add src/bin/scratch.rs").exits(2).says("is code under test");
-    repo.put("Cargo.toml", &named("maths", "autobins = false")).pin("src/bin/scratch.rs");
+    let added = || repo.keep("add src/bin/scratch.rs --json").exits(0).each("candidates", "name");
+    assert_eq!(added(), ["seven"], "a binary's source stands for the tests in it");
+    repo.put("Cargo.toml", &named("maths", "autobins = false"));
+    assert_eq!(added(), ["scratch"], "any other file is copied");
 }
 
 #[test]

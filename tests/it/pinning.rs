@@ -18,7 +18,7 @@ fn snapshot(source: &str, value: u32) -> String {
 }
 
 #[test]
-fn a_source_of_the_product_is_refused_with_the_recipe() {
+fn a_source_of_the_product_is_never_copied() {
     let world = World::local();
     let with_test = format!("{BUG}{INLINE}");
     let program = format!("{with_test}fn main() {{}}");
@@ -29,12 +29,16 @@ fn a_source_of_the_product_is_refused_with_the_recipe() {
         ("examples/show.rs", &program),
     ]);
     repo.link("alias.rs", "src/lib.rs");
-    for file in ["src/lib.rs", "src/snapshot.rs", "src/bin/tool.rs", "examples/show.rs", "alias.rs"]
-    {
-        repo.keep(&format!("add {file}")).exits(2).says("is code under test").says("--module");
+    for args in ["examples/show.rs", "src/lib.rs --module src/lib.rs"] {
+        repo.keep(&format!("add {args}")).exits(2).says("is code under test");
     }
-    repo.keep("add src/lib.rs --module src/lib.rs").exits(2).says("is code under test");
     assert!(!repo.has(".keep"));
+    let added = repo.keep("add alias.rs src/snapshot.rs src/bin/tool.rs --json").exits(0);
+    assert_eq!(
+        added.each("candidates", "path"),
+        ["src/lib.rs", "src/snapshot.rs", "src/bin/tool.rs"]
+    );
+    assert!(!repo.read(".keep/inbox/inline.rs").contains("fn double"));
 }
 
 #[test]
@@ -60,7 +64,7 @@ fn a_kept_copy_of_the_product_draws_a_notice() {
         .keep("check")
         .exits(0)
         .says("product-pinned")
-        .says("--module src/lib.rs");
+        .says("cargo keep add NAME");
 }
 
 #[test]
