@@ -15,7 +15,9 @@ pub mod trunk;
 
 use anyhow::Result;
 
+use crate::model::manifest::Manifest;
 use crate::os::home::CheckoutDirs;
+use crate::os::joined;
 use crate::project::Project;
 use crate::store::KeepFiles;
 use crate::store::ledger::Ledger;
@@ -38,14 +40,24 @@ pub struct AuditScope<'a> {
 }
 
 pub fn audit(scope: &AuditScope<'_>) -> Result<Audit> {
-    let mut audit = trust::judge(gather(scope)?);
+    let manifest = scope.files.manifest()?;
+    let has_tests_in_place =
+        manifest.records().any(|(_, record)| record.pin().placement.in_place.is_some());
+    let (audit, tree) = std::thread::scope(|threads| {
+        // Reading the project's files takes as long as judging the pins.
+        let tree = has_tests_in_place.then(|| threads.spawn(in_place::reader(scope, &manifest)));
+        (gather(scope, manifest).map(trust::judge), tree.map(joined))
+    });
+    let mut audit = audit?;
     pins::add_diffs(scope, &mut audit)?;
-    in_place::compare(scope, &mut audit)?;
+    if let Some(tree) = tree {
+        in_place::compare(&tree?, &mut audit);
+    }
     Ok(audit)
 }
 
-fn gather(scope: &AuditScope<'_>) -> Result<Facts> {
-    let mut facts = Facts { manifest: scope.files.manifest()?, ..Facts::default() };
+fn gather(scope: &AuditScope<'_>, manifest: Manifest) -> Result<Facts> {
+    let mut facts = Facts { manifest, ..Facts::default() };
     let mut intact = facts.manifest.hashes();
     for (id, record) in facts.manifest.records() {
         if !intact.contains(&record.hash)

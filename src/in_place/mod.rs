@@ -13,6 +13,7 @@ pub mod graft;
 mod helpers;
 mod index;
 mod locate;
+mod modules;
 pub mod old_product;
 pub mod restore;
 pub mod revert;

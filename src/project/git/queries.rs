@@ -178,15 +178,16 @@ impl Git {
 
     /// The files at or below `dir` that are tracked, or untracked and not ignored. Untracked files
     /// in `skipped` are left out. A submodule or nested repository is one entry.
-    pub fn list_working(&self, dir: &str, skipped: &str) -> Result<Vec<String>> {
-        let escaped: String = skipped
-            .chars()
-            .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]))
-            .collect();
-        let exclude = format!("--exclude=/{escaped}");
-        let dir = if dir.is_empty() { "." } else { dir };
-        let list = ["--literal-pathspecs", "ls-files", "-z", "-co", "--exclude-standard"];
-        self.fields(&[&list[..], &[&exclude, "--", dir]].concat())
+    pub fn list_working(&self, dir: &str, skipped: &[&str]) -> Result<Vec<String>> {
+        let escape = |c: char| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]);
+        let exclude = |path: &&str| {
+            format!("--exclude=/{}", String::from_iter(path.chars().flat_map(escape)))
+        };
+        let excludes = Vec::from_iter(skipped.iter().map(exclude));
+        let mut args = vec!["--literal-pathspecs", "ls-files", "-z", "-co", "--exclude-standard"];
+        args.extend(excludes.iter().map(String::as_str));
+        args.extend(["--", if dir.is_empty() { "." } else { dir }]);
+        self.fields(&args)
     }
 
     /// Lists the ignored files, with a directory that is ignored whole as one entry.

@@ -56,7 +56,8 @@ impl Scanner {
 
     pub(super) fn add_working_tree(&mut self, files: &mut Files, project: &Project) -> Result<()> {
         if let Some(git) = &project.git {
-            self.add_listed(files, git, "", &project.workspace.join("target"))?;
+            let [target, store] = ["target", ".keep"].map(|name| project.workspace.join(name));
+            self.add_listed(files, git, "", &[&target, &store])?;
         }
         // A workspace that its repository ignores whole, as under a dotfiles repository, is not in it.
         if files.get(&project.workspace.join("Cargo.toml")).is_none() {
@@ -66,7 +67,13 @@ impl Scanner {
         Ok(())
     }
 
-    fn add_listed(&mut self, files: &mut Files, git: &Git, dir: &str, skipped: &str) -> Result<()> {
+    fn add_listed(
+        &mut self,
+        files: &mut Files,
+        git: &Git,
+        dir: &str,
+        skipped: &[&str],
+    ) -> Result<()> {
         let top = files.resolve_absolute(as_text(git.root())?);
         let listed = git.list_working(dir, skipped)?;
         // Build output that nobody told git to ignore.
@@ -88,7 +95,7 @@ impl Scanner {
             if let Some(nested) =
                 Git::discover(&files.on_disk(&path))?.filter(|nested| nested.root() != git.root())
             {
-                self.add_listed(files, &nested, "", "target")?;
+                self.add_listed(files, &nested, "", &["target"])?;
             }
         }
         Ok(())
@@ -176,7 +183,7 @@ impl Scanner {
         let is_real = top.canonicalize().is_ok_and(|real| real == top);
         if let Some(git) = Git::discover(&top)?.filter(|_| is_real) {
             let inside = path::relative(as_text(git.root())?, as_text(&top)?);
-            self.add_listed(files, &git, &inside, &path::join(&inside, "target"))?;
+            self.add_listed(files, &git, &inside, &[&path::join(&inside, "target")])?;
         }
         if files.wants(&dir.join("Cargo.toml")) {
             self.add_walked(files, &files.resolve_absolute(as_text(&top)?), |entry| {

@@ -106,7 +106,7 @@ impl Scratch {
         Git::create(&self.root(), Some(&[]), "Nothing")?;
         self.hide_litter()?;
         let target = self.workspace.join("target");
-        let listed = Git::discover(&self.root())?.map(|git| git.list_working("", &target));
+        let listed = Git::discover(&self.root())?.map(|git| git.list_working("", &[&target]));
         let listed = listed.transpose()?.unwrap_or_default();
         // Cargo writes a lock file wherever it is run, and a project that has none does not want one.
         let is_new_work =

@@ -3,6 +3,7 @@
 //!
 //! It is read from tokens, not from a syntax tree, so it holds in every edition and inside macro calls.
 
+mod attributes;
 mod examples;
 mod imports;
 mod split;
