@@ -13,6 +13,8 @@ pub mod signature;
 pub mod signers;
 pub mod trunk;
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use crate::model::manifest::Manifest;
@@ -57,8 +59,12 @@ pub fn audit(scope: &AuditScope<'_>) -> Result<Audit> {
 }
 
 fn gather(scope: &AuditScope<'_>, manifest: Manifest) -> Result<Facts> {
-    let mut facts = Facts { manifest, ..Facts::default() };
-    let mut intact = facts.manifest.hashes();
+    let mut files = BTreeMap::new();
+    let mut intact = std::thread::scope(|threads| {
+        let hashes = threads.spawn(|| manifest.hashes());
+        pins::read_files(scope, &manifest, &mut files).map(|()| joined(hashes))
+    })?;
+    let mut facts = Facts { manifest, files, ..Facts::default() };
     for (id, record) in facts.manifest.records() {
         if !intact.contains(&record.hash)
             && let Some(original) = scope.ledger.record(&record.hash)?
@@ -75,6 +81,7 @@ fn gather(scope: &AuditScope<'_>, manifest: Manifest) -> Result<Facts> {
     if facts.records().any(|(_, record)| record.action().is_approval()) {
         facts.at_merge_base = committed::hashes_at(scope.project, &scope.trunk.merge_base)?;
     }
-    facts.files = pins::read_files(scope, &facts)?;
+    pins::read_files(scope, &facts.committed, &mut facts.files)?;
+    pins::read_files(scope, &facts.ledger_copies, &mut facts.files)?;
     Ok(facts)
 }

@@ -1,6 +1,7 @@
 //! Reads pinned files, as they are now and as they were accepted.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use anyhow::Result;
 
@@ -8,23 +9,30 @@ use super::{AuditScope, signers};
 use crate::lints::diff;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::manifest::Manifest;
 use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::path::{self, WorkspacePath};
 use crate::model::pin::{Pin, StoreArea, TestFileRef, TestFiles, as_stored};
 use crate::model::problem::problem;
 use crate::store::{FileLookup, SIGNERS};
 use crate::trust::Audit;
-use crate::trust::facts::{AllowedSigners, Facts};
+use crate::trust::facts::AllowedSigners;
 
+/// Adds the files that `records` pin to `files`.
 pub fn read_files(
     scope: &AuditScope<'_>,
-    facts: &Facts,
-) -> Result<BTreeMap<WorkspacePath, FileLookup>> {
-    let mut paths = BTreeSet::new();
-    for (id, record) in facts.records() {
-        paths.extend(record.pin().parts().map(|(part, _)| StoreArea::Kept.path(id, part)));
+    records: &Manifest,
+    files: &mut BTreeMap<WorkspacePath, FileLookup>,
+) -> Result<()> {
+    for (id, record) in records.records() {
+        for (part, _) in record.pin().parts() {
+            if let Entry::Vacant(entry) = files.entry(StoreArea::Kept.path(id, part)) {
+                let found = scope.files.find(entry.key())?;
+                entry.insert(found);
+            }
+        }
     }
-    paths.into_iter().map(|path| scope.files.find(&path).map(|found| (path, found))).collect()
+    Ok(())
 }
 
 /// Adds a diff to each change that edits a file. The verdict does not depend on this.

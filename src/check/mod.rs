@@ -9,6 +9,7 @@ mod prompt;
 mod report;
 mod terminal;
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -97,13 +98,14 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
         }
         return Ok(CheckReport { result: CheckResult::NothingKept, ..report });
     }
-    let mut jobs = select(&audit, args)?;
-    let count = |job: &Job| job.tests.as_ref().map_or(0, Vec::len);
-    let all: usize = audit.kept.values().map(|kept| kept.pin().tests.len()).sum();
-    report.filtered_out = all - jobs.iter().map(count).sum::<usize>();
+    let chosen = select(&audit, args)?;
+    let left_out = audit.kept.iter().filter(|(id, _)| !chosen.contains(id));
+    report.filtered_out = left_out.map(|(_, kept)| kept.pin().tests.len()).sum();
     let mut config = Config::load(files)?;
     config.timeout = args.timeout.unwrap_or(config.timeout);
-    jobs.retain(|job| !args.pins_only || audit.unreadable.contains(&job.id));
+    let to_run = chosen.iter().filter(|id| !args.pins_only || audit.unreadable.contains(id));
+    let job = |id: &Id| Job::kept(id, audit.kept[id].pin(), audit.kept[id].test_files.clone());
+    let jobs = Vec::from_iter(to_run.map(job));
     if jobs.is_empty() {
         return Ok(report);
     }
@@ -176,20 +178,20 @@ fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
     Ok(())
 }
 
-fn select(audit: &Audit, args: &CheckArgs) -> Result<Vec<Job>> {
+fn select(audit: &Audit, args: &CheckArgs) -> Result<BTreeSet<Id>> {
     let packages = || audit.kept.values().map(|kept| kept.pin().placement.package.as_str());
     if let Some(unknown) = args.packages.iter().find(|name| packages().all(|kept| kept != *name)) {
         let help = did_you_mean(unknown, packages())
             .unwrap_or("`cargo keep status` lists the kept tests".into());
         return Err(problem(format!("no test is kept for a package `{unknown}`"), help));
     }
-    let ids = choose_all(&args.ids, audit.kept.keys(), "kept test")?;
-    let is_chosen = |job: &Job| {
-        ids.contains(&job.id)
-            && (args.packages.is_empty() || args.packages.contains(&job.placement.package))
-            && args.partition.is_none_or(|partition| partition.holds(&job.id))
-    };
-    Ok(kept_jobs(audit).filter(is_chosen).collect())
+    let mut ids = choose_all(&args.ids, audit.kept.keys(), "kept test")?;
+    ids.retain(|id| {
+        let package = &audit.kept[id].pin().placement.package;
+        (args.packages.is_empty() || args.packages.contains(package))
+            && args.partition.is_none_or(|partition| partition.holds(id))
+    });
+    Ok(ids)
 }
 
 /// Makes a job of each kept test, in the order of their ids.

@@ -93,7 +93,9 @@ impl ManifestEntry {
             Some(existing) => existing.signature = existing.signature.take().or(record.signature),
             None => self.0.push(record),
         }
-        self.0 = self.ordered().into_iter().cloned().collect();
+        if self.0.len() > 1 {
+            self.0 = self.ordered().into_iter().cloned().collect();
+        }
     }
 }
 

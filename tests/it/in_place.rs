@@ -174,6 +174,20 @@ fn a_test_that_needs_new_items_is_lent_them_and_never_costs_its_neighbours() {
 }
 
 #[test]
+fn a_broken_neighbour_costs_nothing_in_any_build_of_its_file() {
+    let manifest = format!("{MANIFEST}[features]\nextra = []\n");
+    let tests = "#[test] fn broken() { nothing() }
+        #[test] fn plain() { assert_eq!(maths::double(3), 6) }
+        #[cfg(feature = \"extra\")] #[test] fn gated() { assert_eq!(maths::double(4), 8) }";
+    let world = World::local();
+    let repo = on_a_branch(&world, &[("Cargo.toml", &manifest)], &[(SUMS, tests)]);
+    assert_eq!(
+        results(&repo.keep("add plain gated --json").exits(0)),
+        ["gated fixed", "plain fixed"]
+    );
+}
+
+#[test]
 fn a_test_in_a_new_module_is_not_run_in_the_place_of_one_like_it() {
     let module = |factor: u32| {
         format!(

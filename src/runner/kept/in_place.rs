@@ -27,6 +27,8 @@ pub struct EditedFiles {
     pub files: BTreeMap<RepoPath, EditedText>,
     /// The test code that was found not to compile. It stays out, except where a test of the batch needs it.
     broken: Vec<Edit>,
+    /// The number of those that were known when `files` was made. Each build of a batch may meet the others again.
+    known: usize,
 }
 
 /// What an error of the compiler means for a build.
@@ -111,6 +113,7 @@ impl EditedFiles {
             Some((file, text))
         });
         self.files = edited.collect();
+        self.known = self.broken.len();
     }
 
     /// Finds the tests that `errors` are about, and takes out the other test code that has one.
@@ -139,7 +142,9 @@ impl EditedFiles {
             let ranges = match origin.edit {
                 Some(_) => Vec::new(),
                 None => removable(outline, origin.offset, context.is_trial, |range| {
-                    self.broken.iter().any(|edit| edit.file == file && edit.range == *range)
+                    self.broken[..self.known]
+                        .iter()
+                        .any(|edit| edit.file == file && edit.range == *range)
                 }),
             };
             for (member, errors) in members.iter().zip(&mut blamed) {
@@ -152,7 +157,7 @@ impl EditedFiles {
             }
             broken.extend(ranges.into_iter().map(|range| Edit::new(&file, range, "")));
         }
-        broken.retain(|edit| !self.broken.contains(edit));
+        broken.retain(|edit| !self.broken[..self.known].contains(edit));
         let blamed = members.iter().copied().zip(blamed).filter(|(_, errors)| !errors.is_empty());
         let blamed = Vec::from_iter(blamed);
         if blamed.is_empty() && broken.is_empty() {
