@@ -49,3 +49,11 @@ jobs:
           PARTITION: ${{ matrix.part }}/${{ strategy.job-total }}
           BEFORE: ${{ github.event_name == 'push' && !github.event.created && github.event.before || '' }}
         run: cargo-keep check --manifest-path "$MANIFEST" --partition "$PARTITION" ${BEFORE:+--base "$BEFORE"}
+
+      # One page for the reviewer, in the job's summary. It never fails the job for what it finds.
+      - name: Report on the change
+        if: ${{ !cancelled() && github.event_name == 'pull_request' && strategy.job-index == 0 }}
+        env:
+          CARGO_KEEP_HOME: ${{ runner.temp }}/keep
+          MANIFEST: @MANIFEST@
+        run: cargo-keep report change --manifest-path "$MANIFEST"

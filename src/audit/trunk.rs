@@ -18,7 +18,7 @@ pub struct Trunk {
     pub names: Vec<String>,
     /// Whether it was given by `--base` or by CI.
     pub is_given: bool,
-    /// The commit at which the change starts. With no trunk, that is `tip`.
+    /// The commit at which the change starts. With no trunk, it is judged by a local `main` or `master`, or is `tip`.
     pub merge_base: Option<CommitId>,
     pub has_remote: bool,
     pub remote_branches: Vec<CommitId>,
@@ -43,6 +43,7 @@ impl Trunk {
         }
         let merge_base = match &tip {
             Some(tip) if !tips.is_empty() => git.merge_base(tip, &tips)?,
+            Some(tip) if let Some(local) = local_trunk(git)? => git.merge_base(tip, &[local.1])?,
             _ => tip.clone(),
         };
         if let Some((base, tip)) = base.zip(tip.as_ref()) {
@@ -58,6 +59,16 @@ impl Trunk {
             remote_branches: refs.into_iter().map(|found| found.commit).collect(),
         })
     }
+}
+
+/// Finds the local branch that has a trunk's usual name. It says where a change starts, and vouches for nothing.
+pub fn local_trunk(git: &Git) -> Result<Option<(&'static str, CommitId)>> {
+    for name in ["main", "master"] {
+        if let Some(commit) = git.find_commit(&format!("refs/heads/{name}"))? {
+            return Ok(Some((name, commit)));
+        }
+    }
+    Ok(None)
 }
 
 fn default_branch(remote: &str, refs: &[Ref]) -> Option<(String, CommitId)> {

@@ -9,10 +9,7 @@ use crate::model::report::NewApproval;
 use crate::ui::failures::{full_name, placed_message};
 use crate::ui::records::record_in_words;
 use crate::ui::terminal::Terminal;
-use crate::ui::text::{fenced, inline_markdown, plain};
-
-/// GitHub rejects a summary over 1 MiB outright.
-const LONGEST_SUMMARY: usize = 900_000;
+use crate::ui::text::{LONGEST_SUMMARY, fenced, inline_markdown, plain};
 
 pub fn annotate(report: &CheckReport, terminal: &Terminal) {
     let say = |level: &str, file: Option<&str>, line: Option<usize>, title: &str, message: &str| {

@@ -4,6 +4,7 @@ mod args;
 mod github;
 pub mod json;
 mod junit;
+mod nearby_signs;
 pub mod notices;
 mod prompt;
 mod report;
@@ -132,9 +133,16 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     let seen = workspace.runs().update(|seen| remember(seen, &jobs, &run, working_trunk))?;
     let as_pinned = |job: &Job| seen.red.get(&job.id).filter(|red| red.of == job.digest());
     let reds = jobs.iter().filter_map(|job| Some((&job.id, as_pinned(job)?.result.failures())));
-    report.notices.extend(change?.notices(project, &audit, &run.files, &reds.collect())?);
+    let reds = reds.collect();
+    let mut change = change?;
+    report.notices.extend(change.notices(project, &audit, &run.files, &reds)?);
     report.notices.extend(product_copies::notices(&jobs, &snapshot));
     report.hints = causes::hints_for_run(project, &snapshot, &run, &jobs)?;
+    // The verdict does not depend on these runs.
+    match nearby_signs::notices(on_old_code, &mut change, &audit, &run.files, &reds) {
+        Ok(signs) => report.notices.extend(signs),
+        Err(error) => report.hints.push(format!("nearby inputs could not be tried: {error:#}")),
+    }
     report.hints.extend(extended_hint(today, &jobs, &run.files));
     let checked = |result: FileResult| CheckedFile {
         deferred: audit.kept[&result.id].head.content.deferred,

@@ -34,10 +34,12 @@ use crate::trust::{Audit, Kept};
 #[derive(Default)]
 pub struct CodeChange {
     base: Option<CommitId>,
+    /// The tree of `base`.
+    pub(super) before: Option<Snapshot>,
     /// Whether anything at all differs from the merge base.
     has_changes: bool,
     build: Vec<Notice>,
-    sources: Vec<SourceChange>,
+    pub(super) sources: Vec<SourceChange>,
     /// The manifest at the base, once it has been read.
     on_trunk: Option<Manifest>,
     /// Whether the code at the base is still that of each witness commit that has been looked up.
@@ -45,6 +47,11 @@ pub struct CodeChange {
 }
 
 impl CodeChange {
+    /// A change of which only the base is known.
+    pub fn since(base: &CommitId) -> Self {
+        Self { base: Some(base.clone()), ..Self::default() }
+    }
+
     pub fn read(
         project: &Project,
         checkout: &CheckoutDirs,
@@ -72,7 +79,7 @@ impl CodeChange {
         let mut change = Self::between(project, [&then, now], configs, &subjects(jobs));
         change.base = Some(base.clone());
         change.build.extend(unpinned_inputs(&then, now, jobs));
-        Ok(change)
+        Ok(Self { before: Some(then), ..change })
     }
 
     /// `configs` has the bytes of the config on each side.
@@ -135,7 +142,7 @@ impl CodeChange {
 
     /// `seen_red` has the tests that were red here, with how they failed if they ran.
     pub fn notices(
-        mut self,
+        &mut self,
         project: &Project,
         audit: &Audit,
         results: &[FileResult],
@@ -145,14 +152,11 @@ impl CodeChange {
         if !self.has_changes {
             return Ok(notices);
         }
-        let sources = take(&mut self.sources);
-        let added = suspect::FixAnalysis::read(&sources);
+        let added = suspect::FixAnalysis::read(&self.sources);
         for result in results.iter().filter(|result| !result.is_red()) {
             let kept = &audit.kept[&result.id];
             let seen_red = seen_red.get(&result.id);
-            let witnessed = kept.head.content.witness.as_ref().map(|witness| &witness.failures);
-            let failures = seen_red.filter(|failures| !failures.is_empty()).or(witnessed);
-            let failures = failures.map_or(&[][..], Vec::as_slice);
+            let failures = failures_of(kept, seen_red);
 
             let mut found: Vec<Notice> =
                 failures.iter().filter_map(|failure| unreached(result, failure)).collect();
@@ -177,7 +181,7 @@ impl CodeChange {
     }
 
     /// Tells, for a machine that never saw a test fail, whether the change is what made it green.
-    fn was_red_at_base(&mut self, project: &Project, id: &Id, kept: &Kept) -> Result<bool> {
+    pub fn was_red_at_base(&mut self, project: &Project, id: &Id, kept: &Kept) -> Result<bool> {
         let (Some(git), Some(base)) = (&project.git, &self.base) else { return Ok(false) };
         if self.on_trunk.is_none() {
             self.on_trunk = Some(Committed::manifest_at(project, base)?);
@@ -202,6 +206,12 @@ impl CodeChange {
         }
         Ok(self.unfixed[witness])
     }
+}
+
+/// The ways in which a test failed here, or else on its witness.
+pub(super) fn failures_of<'a>(kept: &'a Kept, seen_red: Option<&'a Vec<Failure>>) -> &'a [Failure] {
+    let witnessed = kept.head.content.witness.as_ref().map(|witness| &witness.failures);
+    seen_red.filter(|failures| !failures.is_empty()).or(witnessed).map_or(&[], Vec::as_slice)
 }
 
 /// Whether a Rust file has the same product code in two commits, as when one only adds a test to it.

@@ -17,7 +17,7 @@ use crate::ui::terminal::{self, Terminal, Verbosity};
 use crate::ui::{self, Reply, Report, reply};
 use crate::workspace::{Invocation, Settings};
 use crate::{
-    accept, approval, flake, hooks, inbox, mcp, prove, repair, review, setup, status, suite,
+    accept, approval, flake, hooks, inbox, mcp, prove, repair, report, review, setup, status, suite,
 };
 use definition::{Cli, CliCommand, GlobalArgs, SandboxChoice};
 
@@ -72,7 +72,7 @@ fn dispatch(command: CliCommand, global: &GlobalArgs, terminal: &Terminal) -> Re
         CliCommand::Dispute(args) => reply(approval::run_dispute(invocation, &args)?),
         CliCommand::Review(args) => review::run(&workspace()?, args),
         CliCommand::Fix(args) => repair::fix(&workspace()?, &args),
-        CliCommand::Report(args) => repair::report(&workspace()?, args),
+        CliCommand::Report(args) => report::run(invocation, args),
         CliCommand::Mcp(args) => reply(mcp::run(invocation, &args)?),
         CliCommand::Completions(args) => reply(completions::run(&args)?),
         CliCommand::Schema(args) => reply(schema::run(&args)),

@@ -30,8 +30,26 @@ pub fn changed_data(then: &TestIndex<'_>, now: &TestIndex<'_>) -> Vec<RepoPath> 
 }
 
 pub fn changed_tests<'a>(then: &TestIndex<'_>, now: &'a TestIndex<'a>) -> Vec<ChangedTest<'a>> {
+    changed_with_data(then, now, &changed_data(then, now))
+}
+
+/// Those of `data` that the test at `site` may read.
+pub fn data_of<'d>(
+    index: &TestIndex<'_>,
+    site: Site<'_>,
+    data: &'d [RepoPath],
+) -> Vec<&'d RepoPath> {
+    let helpers = helpers::find(index, site, site.code(), &BTreeSet::new()).items;
+    data.iter().filter(|file| may_read(site, &helpers, file)).collect()
+}
+
+/// Finds the tests of `now` that `then` does not have as they are, or that may read one of `data`.
+pub fn changed_with_data<'a>(
+    then: &TestIndex<'_>,
+    now: &'a TestIndex<'a>,
+    data: &[RepoPath],
+) -> Vec<ChangedTest<'a>> {
     let changed = BTreeSet::from_iter(now.snapshot.differences(then.snapshot));
-    let data = changed_data(then, now);
     let old = Vec::from_iter(items_in(then, &changed));
     let new = Vec::from_iter(items_in(now, &changed));
     let old_helpers = shapes_of_helpers(&old);

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::audit::trunk::{Trunk, merge_request_base};
+use crate::audit::trunk::{Trunk, local_trunk, merge_request_base};
 use crate::model::path::{self, RepoPath};
 use crate::model::record::CommitId;
 use crate::project::tree::{Snapshot, Tree};
@@ -36,16 +36,10 @@ impl Base {
         let (Some(git), Some(head)) = (&project.git, &now.head) else { return Ok(None) };
         let target = merge_request_base(project)?;
         let trunk = Trunk::find(project, None, target.as_deref())?;
-        let mut start = trunk.merge_base.zip(target.or(trunk.names.first().cloned()));
-        // With no remote, the trunk is the local branch of its usual name.
-        for name in ["main", "master"] {
-            if start.is_none() && git.find_commit(&format!("refs/heads/{name}"))?.is_some() {
-                start =
-                    Some((workspace.fork_point(&format!("refs/heads/{name}"))?, name.to_owned()));
-            }
-        }
-        let (commit, name) = start.unwrap_or((head.clone(), "HEAD".into()));
-        let base = at(commit, &name)?;
+        let name = target.or(trunk.names.first().cloned());
+        let name = name.as_deref().or(local_trunk(git)?.map(|(name, _)| name)).unwrap_or("HEAD");
+        let commit = trunk.merge_base.unwrap_or(head.clone());
+        let base = at(commit, name)?;
         let is_code = |file: &RepoPath| path::is_rust(file) || now.layout.is_test_data(file);
         if now.differences(&base.snapshot).iter().any(is_code) {
             return Ok(Some(base));

@@ -209,6 +209,16 @@ pub fn try_change(workspace: &Workspace<'_>, base: Option<&str>) -> Result<AddRe
     add_in_place(workspace, &InPlaceRequest { selectors: &[], options, base, saves: false })
 }
 
+/// Adds the one test that `selector` names, as `add` does.
+pub fn add_named(
+    workspace: &Workspace<'_>,
+    selector: &str,
+    options: &PlacementArgs,
+) -> Result<AddReport> {
+    let selectors = &[selector.to_owned()];
+    add_in_place(workspace, &InPlaceRequest { selectors, options, base: None, saves: true })
+}
+
 /// Counts the tests that the change adds or alters in its source, and that are neither kept nor in the inbox.
 pub fn count_keepable(workspace: &Workspace<'_>) -> Result<usize> {
     let config = &workspace.config()?;

@@ -28,7 +28,7 @@ use candidate_run::CandidateRunner;
 use change::Base;
 pub use import_findings::submit;
 use in_place::Freshness;
-pub use in_place::{count_keepable, try_change};
+pub use in_place::{add_named, count_keepable, try_change};
 use report::{Finding, InboxReport};
 use submission::{Intake, Placed, read_source};
 pub use submission::{Submission, TestSource};

@@ -3,6 +3,8 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use similar::TextDiff;
 
+use crate::model::id::Id;
+use crate::model::pin::{BuildLocation, StoreArea, TestFileRef, TestFiles};
 use crate::project::source::syntax::{lex, with_deep_stack};
 
 /// A unified diff. `None` is a file that is not there.
@@ -17,6 +19,30 @@ pub fn unified(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> Strin
     let mut settings = TextDiff::configure();
     let diff = settings.timeout(std::time::Duration::from_secs(2)).diff_lines(old, new);
     diff.unified_diff().header(&name("accepted", before), &name("now", after)).to_string()
+}
+
+/// The lines that differ, with a little context and no line numbers, under the name of their file.
+pub fn excerpt(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> String {
+    let whole = unified(path, before, after);
+    let Some((_, hunks)) = whole.split_once("@@\n") else { return whole };
+    let lines = hunks.lines().filter(|line| !line.starts_with('\\'));
+    let lines = lines.map(|line| if line.starts_with("@@") { "@@" } else { line });
+    lines.fold(format!("--- {path}\n"), |all, line| all + line + "\n")
+}
+
+/// The diff between two versions of a kept test, which is at `placement` now.
+pub fn of_test(id: &Id, placement: &BuildLocation, old: &TestFiles, new: &TestFiles) -> String {
+    let removed = old.parts().filter(|(part, _)| new.get(*part).is_none());
+    let parts = new.parts().chain(removed).map(|(part, _)| part);
+    let diff_of = |part| {
+        let path = match (&placement.in_place, part) {
+            (None, _) => StoreArea::Kept.path(id, part).into(),
+            (Some(_), TestFileRef::Test) => placement.path.with_dots(),
+            (Some(_), TestFileRef::Support(path)) => path.with_dots(),
+        };
+        unified(&path, old.get(part), new.get(part))
+    };
+    parts.filter(|part| old.get(*part) != new.get(*part)).map(diff_of).collect()
 }
 
 /// Whether two Rust sources differ only in layout and comments.

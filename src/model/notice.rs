@@ -41,6 +41,8 @@ pub enum NoticeKind {
 pub const NOT_ANALYSED: &str = "not-analysed";
 /// The start of the message of that notice.
 pub const UNPARSED: &str = "this file has changed and could not be analysed, for its depth, its syntax or the size of its crate";
+/// The rule of a notice that says that a test, as it was before the change, fails on the new code.
+pub const OLD_TEST_FAILS: &str = "old-test-fails";
 
 impl NoticeKind {
     pub fn name(self) -> &'static str {
@@ -55,6 +57,7 @@ pub struct Notice {
     pub rule: String,
     pub path: WorkspacePath,
     pub line: Option<usize>,
+    /// A sentence, then any details on further lines, then any diff.
     pub message: String,
 }
 

@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id::{Id, best_matches};
+use super::nearby;
 use super::notice::Notice;
 use super::outcome::{Environment, Outcome};
 use super::record::CommitId;
-use super::suite::Cluster;
+use super::suite::{Cluster, ClusterKind};
 use super::test::{Counts, Location, Status};
 
 /// A test that is still red after this many cycles gets a brief that asks for another approach.
@@ -222,8 +223,29 @@ impl Journal {
         self.cycles.iter().filter(|cycle| cycle.task.tests.iter().any(|test| tests.contains(test)))
     }
 
-    /// The largest cluster that is not disputed. One that has had its escalation gives way to the others.
+    /// The signs of a lazy fix that go back to the agent. It gets one more turn for them after its first green.
+    pub fn doubts(&self) -> Vec<&Notice> {
+        let greens =
+            self.cycles.iter().filter(|cycle| cycle.outcome == CycleOutcome::Green).count();
+        let is_due = greens == 1 && self.cycles.len() < self.goal.max_cycles;
+        let notices = self.now.iter().flat_map(|now| &now.notices);
+        notices
+            .filter(|it| is_due && [nearby::CHANGED, nearby::PANICS].contains(&&*it.rule))
+            .collect()
+    }
+
+    /// The largest cluster that is not disputed. One that has had its escalation gives way to the others. With nothing
+    /// red, the task is any doubt about the fix.
     pub fn task(&self) -> Option<Cluster> {
+        if let Some(doubt) = self.doubts().first() {
+            let summary = doubt.message.lines().take(1).collect();
+            return Some(Cluster {
+                kind: ClusterKind::Other,
+                summary,
+                location: None,
+                tests: Vec::new(),
+            });
+        }
         let open: BTreeSet<&String> = self.undisputed().map(|red| &red.name).collect();
         let mut clusters = self.now.as_ref()?.clusters.clone();
         clusters.iter_mut().for_each(|cluster| cluster.tests.retain(|test| open.contains(test)));

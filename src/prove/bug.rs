@@ -37,61 +37,85 @@ pub fn on_bugs(
     trunk: &Trunk,
     subjects: &[Subject<'_>],
 ) -> Result<BTreeMap<Id, OnBug>> {
-    let mut history = ManifestHistory::read(&runner.workspace.project, trunk)?;
-    let mut outcomes = BTreeMap::new();
-    let mut open = Vec::new();
-    for subject in subjects {
-        let id = &subject.job.id;
-        open.push((subject, VecDeque::from(history.sources(id, subject.record)?)));
-        outcomes.insert(id.clone(), unproven("it has no witness, since it was never seen to fail"));
-    }
-    // A source that is earlier in the order of `BugSource` is earlier in each subject's list.
-    while let Some(source) = open.iter().filter_map(|(_, sources)| sources.front()).min().cloned() {
-        let due = open.iter_mut().filter(|(_, sources)| sources.front() == Some(&source));
-        let (due, rest): (Vec<&Subject<'_>>, Vec<_>) =
-            due.map(|(subject, rest)| (*subject, rest)).unzip();
-        let tried = match try_source(runner, &source, &due) {
-            Ok(tried) => tried,
-            Err(error) => {
-                let why = reason_not_run(error)?;
-                due.iter().map(|_| unproven(&why)).collect()
-            }
+    let no_witness = || unproven("it has no witness, since it was never seen to fail");
+    let mut outcomes =
+        BTreeMap::from_iter(subjects.iter().map(|it| (it.job.id.clone(), no_witness())));
+    let records = Vec::from_iter(subjects.iter().map(|it| (&it.job.id, it.record)));
+    try_each_source(runner, trunk, &records, |source, tree, due| {
+        let due = Vec::from_iter(due.iter().map(|at| &subjects[*at]));
+        let tried = match tree.map(|tree| try_source(runner, source, tree, &due)) {
+            Ok(Ok(tried)) => Ok(tried),
+            Ok(Err(error)) => Err(reason_not_run(error)?),
+            Err(why) => Err(why),
         };
-        for ((subject, rest), outcome) in due.iter().zip(rest).zip(tried) {
+        let tried = tried.unwrap_or_else(|why| due.iter().map(|_| unproven(&why)).collect());
+        let settle = |(subject, outcome): (&&Subject<'_>, OnBug)| {
             let is_final = outcome.verdict.why().is_none();
-            rest.drain(..if is_final { rest.len() } else { 1 });
             // Of all the reasons for no proof, the witness's is the one that a user can act on.
             if is_final || matches!(source, BugSource::Witness(_)) {
                 outcomes.insert(subject.job.id.clone(), outcome);
             }
+            is_final
+        };
+        Ok(due.iter().zip(tried).map(settle).collect())
+    })?;
+    Ok(outcomes)
+}
+
+/// Goes through the trees that may have the bugs of `records`. `try_tree` is given each tree, or the reason why it
+/// cannot be made, with the positions of the records that it is for. It says for each whether that is settled.
+pub fn try_each_source(
+    runner: OldCodeRunner<'_>,
+    trunk: &Trunk,
+    records: &[(&Id, &RecordContent)],
+    mut try_tree: impl FnMut(&BugSource, Result<&Snapshot, String>, &[usize]) -> Result<Vec<bool>>,
+) -> Result<()> {
+    let mut history = ManifestHistory::read(&runner.workspace.project, trunk)?;
+    let sources =
+        records.iter().map(|(id, record)| history.sources(id, record).map(VecDeque::from));
+    let mut open: Vec<_> = sources.collect::<Result<_>>()?;
+    // A source that is earlier in the order of `BugSource` is earlier in each record's list.
+    while let Some(source) = open.iter().filter_map(VecDeque::front).min().cloned() {
+        let due = Vec::from_iter((0..open.len()).filter(|at| open[*at].front() == Some(&source)));
+        let settled = match tree_of(runner, &source) {
+            Ok(tree) => try_tree(&source, Ok(&tree), &due)?,
+            Err(error) => try_tree(&source, Err(reason_not_run(error)?), &due)?,
+        };
+        for (at, is_settled) in due.into_iter().zip(settled) {
+            let rest = &mut open[at];
+            rest.drain(..if is_settled { rest.len() } else { 1 });
         }
     }
-    Ok(outcomes)
+    Ok(())
 }
 
 fn unproven(why: &str) -> OnBug {
     OnBug { verdict: FailsOnBug::Unproven { why: why.to_owned() }, failures: Vec::new() }
 }
 
-fn try_source(
-    runner: OldCodeRunner<'_>,
-    source: &BugSource,
-    subjects: &[&Subject<'_>],
-) -> Result<Vec<OnBug>> {
-    let tree = match source {
-        BugSource::Witness(tree) | BugSource::BeforeRecord(tree) => snapshot_of(runner, tree)?,
+fn tree_of(runner: OldCodeRunner<'_>, source: &BugSource) -> Result<Snapshot> {
+    match source {
+        BugSource::Witness(tree) | BugSource::BeforeRecord(tree) => snapshot_of(runner, tree),
         BugSource::Reverted { buggy, fixed } => {
             let fixed = snapshot_of(runner, &PastTree::of(fixed))?;
             let reverted = without_fix(runner.today, &snapshot_of(runner, buggy)?, &fixed)?;
-            reverted.ok_or_else(|| MissingTree("its fix cannot be reverted".into()))?
+            Ok(reverted.ok_or_else(|| MissingTree("its fix cannot be reverted".into()))?)
         }
-    };
+    }
+}
+
+fn try_source(
+    runner: OldCodeRunner<'_>,
+    source: &BugSource,
+    tree: &Snapshot,
+    subjects: &[&Subject<'_>],
+) -> Result<Vec<OnBug>> {
     let run = |jobs: &[Job]| match source {
-        BugSource::Reverted { .. } => runner.run_with_todays_tests(&tree, jobs, LentPass::Counts),
+        BugSource::Reverted { .. } => runner.run_with_todays_tests(tree, jobs, LentPass::Counts),
         // A copied file that has followed a rename needs the new name too.
-        _ => retry_unbuilt(jobs, runner.run(&tree, jobs, LentPass::SaysNothing)?, |unbuilt| {
+        _ => retry_unbuilt(jobs, runner.run(tree, jobs, LentPass::SaysNothing)?, |unbuilt| {
             let copied = unbuilt.iter().filter(|job| job.placement.in_place.is_none()).cloned();
-            runner.run_with_todays_tests(&tree, &Vec::from_iter(copied), LentPass::SaysNothing)
+            runner.run_with_todays_tests(tree, &Vec::from_iter(copied), LentPass::SaysNothing)
         }),
     };
     let results = run(&Vec::from_iter(subjects.iter().map(|subject| subject.job.clone())))?;
@@ -169,7 +193,7 @@ fn judge(subject: &Subject<'_>, result: &FileResult) -> OnBug {
 }
 
 /// Describes an error that is the old tree's fault, and passes on any other.
-fn reason_not_run(error: anyhow::Error) -> Result<String> {
+pub fn reason_not_run(error: anyhow::Error) -> Result<String> {
     if error.is::<MissingTree>() {
         Ok(error.to_string())
     } else if error.is::<TreeProblem>() {

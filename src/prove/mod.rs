@@ -11,17 +11,20 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::audit::trunk::Trunk;
 use crate::check::{self, CheckArgs, CheckedFile};
 use crate::in_place::TestIndex;
 use crate::model::id::Id;
 use crate::model::outcome::{Environment, Outcome, SandboxKind};
 use crate::model::record::FailsOnBug;
+use crate::nearby;
 use crate::project::tree::Tree;
 use crate::runner::Job;
+use crate::trust::Audit;
 use crate::ui::terminal::Terminal;
 use crate::ui::{Reply, Report, fields, reply};
 use crate::workspace::{Invocation, Workspace};
-pub use bug::{Subject, on_bugs};
+pub use bug::{Subject, on_bugs, reason_not_run, try_each_source};
 pub use new_helpers::confirm_new_helpers;
 pub use old_code::{LentPass, OldCodeRunner, retry_unbuilt};
 
@@ -37,12 +40,18 @@ pub struct ProveArgs {
     /// The branch or commit that the change starts from [default: as for `add`]
     #[arg(long, value_name = "REV", requires = "change")]
     base: Option<String>,
+    /// Instead, vary each test's literals, and show what its asserted expressions give before and after the fix
+    #[arg(long, conflicts_with = "change")]
+    nearby: bool,
 }
 
 pub fn run(invocation: &Invocation, args: &ProveArgs) -> Reply {
-    match args.change {
-        true => reply(change::prove_change(invocation, args.base.as_deref())?),
-        false => reply(prove(&invocation.workspace()?, &args.ids)?),
+    if args.change {
+        reply(change::prove_change(invocation, args.base.as_deref())?)
+    } else if args.nearby {
+        reply(nearby::run(invocation, &args.ids)?)
+    } else {
+        reply(prove(&invocation.workspace()?, &args.ids)?)
     }
 }
 
@@ -50,6 +59,21 @@ fn prove(workspace: &Workspace<'_>, ids: &[String]) -> Result<ProveReport> {
     let args = CheckArgs { ids: ids.to_vec(), ..CheckArgs::default() };
     let here = check::check(workspace, &args)?.require_pins()?;
     let audit = workspace.audit(&workspace.lock()?)?;
+    let config = &workspace.config()?;
+    let runner = &workspace.runner()?;
+    let snapshot = workspace.snapshot(&Tree::Working, config)?;
+    let runner = OldCodeRunner { workspace, runner, config, today: &TestIndex::new(&snapshot) };
+    let proofs = prove_checked(runner, &workspace.trunk()?, &audit, &Vec::from_iter(here.files()))?;
+    Ok(ProveReport { proofs, environment: here.environment().cloned() })
+}
+
+/// Tries the kept tests that a check has just run on their bugs.
+pub fn prove_checked(
+    runner: OldCodeRunner<'_>,
+    trunk: &Trunk,
+    audit: &Audit,
+    files: &[&CheckedFile],
+) -> Result<Vec<TestProof>> {
     let subject = |CheckedFile { result, .. }: &CheckedFile| {
         let kept = audit.kept.get(&result.id)?;
         let accepted = Job::kept(&result.id, kept.pin(), kept.test_files.clone());
@@ -57,12 +81,8 @@ fn prove(workspace: &Workspace<'_>, ids: &[String]) -> Result<ProveReport> {
         let accepted = job.uses_project_helpers.then_some(accepted);
         Some(Subject { job, record: &kept.head.content, accepted })
     };
-    let subjects = Vec::from_iter(here.files().iter().filter_map(subject));
-    let config = &workspace.config()?;
-    let runner = &workspace.runner()?;
-    let snapshot = workspace.snapshot(&Tree::Working, config)?;
-    let runner = OldCodeRunner { workspace, runner, config, today: &TestIndex::new(&snapshot) };
-    let mut outcomes = on_bugs(runner, &workspace.trunk()?, &subjects)?;
+    let subjects = Vec::from_iter(files.iter().copied().filter_map(subject));
+    let mut outcomes = on_bugs(runner, trunk, &subjects)?;
     let proof = |file: &CheckedFile| {
         Some(TestProof {
             id: file.result.id.clone(),
@@ -71,8 +91,7 @@ fn prove(workspace: &Workspace<'_>, ids: &[String]) -> Result<ProveReport> {
             deferred: file.deferred,
         })
     };
-    let proofs = here.files().iter().filter_map(proof).collect();
-    Ok(ProveReport { proofs, environment: here.environment().cloned() })
+    Ok(files.iter().copied().filter_map(proof).collect())
 }
 
 pub struct TestProof {

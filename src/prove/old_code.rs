@@ -67,7 +67,9 @@ impl OldCodeRunner<'_> {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.workspace.run_tests(self.runner, tree, self.config, jobs, Purpose::Trial(1))?.files)
+        let purpose =
+            if jobs[0].variation.is_some() { Purpose::Variants } else { Purpose::Trial(1) };
+        Ok(self.workspace.run_tests(self.runner, tree, self.config, jobs, purpose)?.files)
     }
 }
 

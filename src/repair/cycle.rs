@@ -96,7 +96,8 @@ impl Repair<'_> {
             other => other?,
         };
         let summary = self.summary(&full_run)?;
-        let objections = [self.weakenings(&full_run), self.breakages(&full_run, &summary)].concat();
+        let objections =
+            [self.weakenings(&full_run)?, self.breakages(&full_run, &summary)].concat();
         if objections.is_empty() {
             let change = full_run.snapshot.changes_from(&self.origin.snapshot)?;
             let patch = changes::patch((&self.origin.snapshot.files).into(), &change)?;
@@ -106,6 +107,7 @@ impl Repair<'_> {
             self.journal.now = Some(summary);
             self.now = full_run;
             self.was_just_run = true;
+            self.try_nearby_inputs()?;
         }
         Ok(objections)
     }

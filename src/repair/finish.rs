@@ -19,7 +19,9 @@ impl Repair<'_> {
         if !journal.state.is_open() {
             return Ok(true);
         } else if journal.red().is_empty() {
-            self.conclude()?;
+            if journal.doubts().is_empty() {
+                self.conclude()?;
+            }
         } else if journal.task().is_none() {
             self.end(RunState::Red, format!("all that is still red is disputed: {red}"))?;
         } else if journal.cycles.len() >= journal.goal.max_cycles {

@@ -11,7 +11,7 @@ use crate::model::repair::{
     Cycle, CycleOutcome, Driver, FailingTest, Journal, RunState, RunSummary,
 };
 use crate::model::test::{Counts, Status};
-use crate::ui::json::{ClusterJson, NoticeJson, PlaceJson};
+use crate::ui::json::{ClusterJson, NearbyTablesJson, NoticeJson, PlaceJson};
 use crate::ui::json_shapes::json_shapes;
 
 json_shapes! {
@@ -42,6 +42,8 @@ json_shapes! {
         flaky: &'a [String] = &subject.summary().flaky,
         left_alone: Vec<ExcuseJson<'a>> = excuses(subject.summary()),
         notices: Vec<NoticeJson<'a>> = NoticeJson::all(&subject.summary().notices, &[]),
+        #[serde(flatten)]
+        nearby: NearbyTablesJson<'a> = NearbyTablesJson::new(subject.run.map_or(&[], |run| &run.nearby)),
         not_proven: &'a [String] = &subject.summary().unproven,
         /// The files that the change touches, from the top of the repository.
         files: &'a [String] = subject.journal().map_or(&[], |journal| &journal.files),

@@ -24,6 +24,7 @@ use crate::approval::{dispute_as, require_a_reason};
 use crate::check::{CheckReport, CheckResult, NothingRan, kept_jobs};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::nearby::NearbyTable;
 use crate::model::problem::problem;
 use crate::model::record::Author;
 use crate::model::repair::{FailingTest, Journal, RunState};
@@ -36,7 +37,7 @@ use crate::trust::Audit;
 use crate::workspace::{Workspace, patches};
 pub use cli_driver::{FixArgs, fix};
 use full_run::{FullRun, FullRunner};
-pub use report::{ReportArgs, all_runs, report, run_named};
+pub use report::{all_runs, page_of_check, page_of_run, run_named};
 pub use start::{RepairOutcome, RepairRequest};
 
 /// A run that is open, with the trees that it is about.
@@ -120,13 +121,16 @@ pub struct RunReport {
     pub dir: String,
     /// The file that holds the change, if there is one.
     pub patch: Option<String>,
+    pub nearby: Vec<NearbyTable>,
 }
 
 impl RunReport {
     fn new(journal: Journal, dir: &RunDir) -> Self {
         let patch = dir.path().join(journal::PATCH).display().to_string();
         let patch = (!journal.files.is_empty()).then_some(patch);
-        Self { journal, dir: dir.path().display().to_string(), patch }
+        // A report is worth making without these.
+        let nearby = dir.nearby().unwrap_or_default();
+        Self { journal, dir: dir.path().display().to_string(), patch, nearby }
     }
 }
 

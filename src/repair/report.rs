@@ -1,58 +1,21 @@
-//! `cargo keep report`: a run or a check as Markdown, JSON, or one HTML page that needs nothing else.
+//! The facts of a repair or a check, as `cargo keep report` gives them.
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::RunReport;
 use super::classify::classify_kept;
 use super::json::AccountJson;
 use super::start::journal_named;
-use crate::check::{self, CheckArgs, CheckReport};
+use crate::check::CheckReport;
 use crate::model::outcome::{Environment, Outcome, shorten};
 use crate::model::problem::count;
 use crate::model::repair::{Journal, RunState, RunSummary};
-use crate::os::file;
-use crate::ui::action_log::{ActionLog, StepKind};
-use crate::ui::template::render_own;
-use crate::ui::terminal::Terminal;
-use crate::ui::{Reply, Report, fields, in_envelope, merged, reply};
+use crate::report::{Page, PageKind};
+use crate::ui::{Report, fields};
 use crate::workspace::Workspace;
-
-const MARKDOWN_TEMPLATE: &str = include_str!("../../templates/report.md");
-const HTML_TEMPLATE: &str = include_str!("../../templates/report.html");
-
-/// Tell of a repair or a check, as Markdown, JSON or one HTML page
-///
-/// It exits 0 when the report is made, whatever the report says.
-#[derive(clap::Args)]
-pub struct ReportArgs {
-    /// The start of a run's id, or `check` [default: the newest run, or a check if there is none]
-    #[arg(value_name = "RUN")]
-    run: Option<String>,
-    /// The form to give it in [default: from the name of the output file, else markdown]
-    #[arg(long, ignore_case = true)]
-    format: Option<ReportFormat>,
-    /// The same as `--format html`
-    #[arg(long, conflicts_with = "format")]
-    html: bool,
-    /// Write it to this file
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// List the runs
-    #[arg(long, conflicts_with_all = ["run", "format", "html", "output"])]
-    list: bool,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ReportFormat {
-    #[value(alias = "md")]
-    Markdown,
-    Json,
-    Html,
-}
 
 /// The run or the check that a report describes.
 #[derive(Clone, Copy)]
@@ -93,28 +56,6 @@ impl<'a> ReportSubject<'a> {
     }
 }
 
-pub fn report(workspace: &Workspace<'_>, args: ReportArgs) -> Reply {
-    if args.list {
-        return reply(all_runs(workspace)?);
-    }
-    let extension = args.output.as_ref().and_then(|path| path.extension()?.to_str());
-    let by_name = extension.and_then(|name| clap::ValueEnum::from_str(name, true).ok());
-    let format = args.format.or(args.html.then_some(ReportFormat::Html)).or(by_name);
-    let format = format.unwrap_or(ReportFormat::Markdown);
-    let run = match args.run.as_deref() {
-        Some("check") => None,
-        Some(typed) => Some(run_named(workspace, typed)?),
-        None => all_runs(workspace)?.into_iter().next(),
-    };
-    let rendered = match run {
-        Some(run) => render(ReportSubject::of_run(&run), format)?,
-        None => render_check(&check::check(workspace, &CheckArgs::default())?, format)?,
-    };
-    let Some(path) = args.output else { return reply(rendered) };
-    file::write(&path, rendered.text.as_bytes(), file::WriteMode::Durable)?;
-    reply(ActionLog::of(StepKind::Wrote, path.display().to_string()))
-}
-
 /// Lists the runs, newest first.
 pub fn all_runs(workspace: &Workspace<'_>) -> Result<Vec<RunReport>> {
     let journals = workspace.journals().all()?;
@@ -130,7 +71,11 @@ fn with_dir(workspace: &Workspace<'_>, journal: Journal) -> RunReport {
     RunReport::new(journal, &dir)
 }
 
-fn render_check(check: &CheckReport, format: ReportFormat) -> Result<RenderedReport> {
+pub fn page_of_run(run: &RunReport) -> Page {
+    page(ReportSubject::of_run(run))
+}
+
+pub fn page_of_check(check: &CheckReport) -> Page {
     let files = check.files().iter().map(|file| (&file.result, file.deferred));
     let (mut summary, red) = classify_kept(files);
     for test in red {
@@ -151,11 +96,10 @@ fn render_check(check: &CheckReport, format: ReportFormat) -> Result<RenderedRep
         Outcome::Pass => "each kept test that blocks ran as it was accepted, and passed".into(),
         _ => format!("{} red", count(summary.red.len(), "kept test")),
     };
-    render(ReportSubject { run: None, outcome, ending, after: Some(&summary) }, format)
+    page(ReportSubject { run: None, outcome, ending, after: Some(&summary) })
 }
 
-/// Makes the variables that the two templates share, beyond the JSON.
-fn layout(subject: ReportSubject<'_>) -> Value {
+fn page(subject: ReportSubject<'_>) -> Page {
     let title = subject.journal().map_or("check".into(), |journal| format!("run {}", journal.id));
     let counts = match (subject.before(), subject.after) {
         (Some(before), Some(after)) => vec![
@@ -169,31 +113,6 @@ fn layout(subject: ReportSubject<'_>) -> Value {
     let RunSummary { flaky, left_alone, unproven, .. } = subject.summary();
     let left_alone = Vec::from_iter(left_alone.iter().map(|(test, why)| format!("{test}: {why}")));
     let lists = [("Flaky", flaky), ("Left alone", &left_alone), ("Not proven", unproven)];
-    json!({ "title": title, "counts": counts, "lists": lists })
-}
-
-struct RenderedReport {
-    text: String,
-    facts: Value,
-}
-
-fn render(subject: ReportSubject<'_>, format: ReportFormat) -> Result<RenderedReport> {
-    let facts = fields(AccountJson::new(subject));
-    let variables = merged(facts.clone(), layout(subject));
-    let text = match format {
-        ReportFormat::Markdown => render_own("report.md", MARKDOWN_TEMPLATE, &variables)?,
-        ReportFormat::Html => render_own("report.html", HTML_TEMPLATE, &variables)?,
-        ReportFormat::Json => in_envelope("report", Outcome::Pass, facts.clone()),
-    };
-    Ok(RenderedReport { text, facts })
-}
-
-impl Report for RenderedReport {
-    fn show(&self, terminal: &Terminal) {
-        terminal.verbatim(&self.text);
-    }
-
-    fn json(&self) -> Value {
-        self.facts.clone()
-    }
+    let layout = json!({ "title": title, "counts": counts, "lists": lists });
+    Page { kind: PageKind::Run, facts: fields(AccountJson::new(subject)), layout }
 }

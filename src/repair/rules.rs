@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::Repair;
 use super::full_run::FullRun;
+use super::{Repair, RepairInputs};
 use crate::check::notices::{self, CodeChange};
+use crate::in_place::TestIndex;
 use crate::lints::shell;
 use crate::lints::suspect::FixedTest;
 use crate::model::mode::Mode;
@@ -13,10 +14,14 @@ use crate::model::path::{self, RepoPath};
 use crate::model::repair::RunSummary;
 use crate::model::suite::SuiteRun;
 use crate::model::test::{TargetKind, TestResult};
+use crate::nearby::{self, FixedJob, MOST_UNASKED};
 use crate::project::cargo::graph::TestedPackage;
 use crate::project::file_role::may_be_for_tests;
 use crate::project::tree::FileEdits;
+use crate::prove::OldCodeRunner;
+use crate::runner::Job;
 use crate::store::DIR;
+use crate::suite::old_tests::OldTests;
 use crate::suite::{compare, source_only_diff};
 
 /// Lists the objections to a change before anything is run.
@@ -42,17 +47,23 @@ pub fn forbidden_edits(change: &FileEdits) -> Vec<String> {
 impl Repair<'_> {
     /// Lists the ways in which the project's own tests got weaker. A test that was out of sight at the origin is
     /// guarded from the moment that a run has listed it, and by its source until then.
-    pub fn weakenings(&self, new: &FullRun) -> Vec<String> {
-        let mut found = Vec::new();
+    pub fn weakenings(&self, new: &FullRun) -> Result<Vec<String>> {
+        let mut differences = Vec::new();
         let origin = &self.origin;
         let is_blind = origin.results.suite.as_ref().is_none_or(SuiteRun::has_unbuilt_target);
         let earlier = [Some(origin), is_blind.then_some(&self.now)];
         for (then, now) in earlier.into_iter().filter_map(|then| then?.side().zip(new.side())) {
-            found.extend(compare::compare(then, now).into_notices());
+            differences.push(compare::compare(then, now));
         }
-        if is_blind || self.inputs.config.suite.command.is_some() {
-            found.extend(source_only_diff::weakened(&origin.snapshot, &new.snapshot));
+        let config = &self.inputs.config;
+        if is_blind || config.suite.command.is_some() {
+            differences.push(source_only_diff::compare(&origin.snapshot, &new.snapshot));
         }
+        let mut found =
+            Vec::from_iter(differences.iter().flat_map(|it| &it.lost).map(compare::as_notice));
+        let mut old_tests = OldTests::find(&origin.snapshot, &new.snapshot, &config.suite, None)?;
+        old_tests.run(self.workspace, &self.workspace.runner()?, config)?;
+        found.extend(old_tests.notices(differences.into_iter().flat_map(|it| it.weaker).collect()));
         if let Some(now) = new.side().filter(|_| is_blind) {
             found.extend(source_only_diff::switched_off(&origin.snapshot, now));
         }
@@ -60,7 +71,7 @@ impl Repair<'_> {
         found.dedup_by(|later, earlier| later.repeats(earlier));
         let describe =
             |Notice { path, message, .. }| format!("it weakened the tests in {path}: {message}");
-        found.into_iter().map(describe).collect()
+        Ok(found.into_iter().map(describe).collect())
     }
 
     /// Lists the tests that are red in `summary`, and were sound before this cycle.
@@ -123,6 +134,28 @@ impl Repair<'_> {
         new.results.unproven_helpers.iter().filter(|notice| !is_old(notice)).cloned().collect()
     }
 
+    /// Once the change is green, stores the table of each kept test that it has turned green, and adds the signs in
+    /// those to its notices.
+    pub fn try_nearby_inputs(&mut self) -> Result<()> {
+        let is_green = self.journal.red().is_empty();
+        let fixed = |job: &Job| {
+            let failures = self.origin.kept_file(&job.id)?.failures();
+            let is_fixed =
+                is_green && !failures.is_empty() && !self.now.kept_file(&job.id)?.is_red();
+            is_fixed.then(|| FixedJob { job: job.clone(), failures })
+        };
+        let fixed = Vec::from_iter(self.inputs.jobs.iter().filter_map(fixed).take(MOST_UNASKED));
+        let Self { workspace, inputs: RepairInputs { config, .. }, .. } = self;
+        let today = &TestIndex::new(&self.now.snapshot);
+        let runner = OldCodeRunner { workspace, runner: &workspace.runner()?, config, today };
+        let mut tables = Vec::new();
+        for test in nearby::examine(runner, &self.origin.snapshot, &Vec::from_iter(&fixed))? {
+            tables.push(test.table.only_shown());
+            self.journal.now.iter_mut().for_each(|now| now.notices.extend(test.signs.clone()));
+        }
+        self.dir.save_nearby(tables)
+    }
+
     /// Lists the notices that the whole change draws.
     pub fn notices(&self, new: &FullRun) -> Result<Vec<Notice>> {
         let project = &self.workspace.project;
@@ -134,7 +167,7 @@ impl Repair<'_> {
             subjects.extend(names.map(|package| TestedPackage { package, features: Vec::new() }));
         }
         let trees = [&origin.snapshot, &new.snapshot];
-        let change = CodeChange::between(project, trees, [None, None], &subjects);
+        let mut change = CodeChange::between(project, trees, [None, None], &subjects);
         let turned_green = |was: &&TestResult| {
             let is_pass = |now: &TestResult| now.test == was.test && now.has_passed();
             was.is_red() && was.status.shows_a_bug() && new.own().iter().any(is_pass)

@@ -168,7 +168,7 @@ pub fn open_repair<'w>(
         repair.journal.before = Some(repair.first_summary(on_base)?);
     }
     repair.journal.now = Some(repair.summary(&repair.now)?);
-    Ok(repair)
+    repair.try_nearby_inputs().map(|()| repair)
 }
 
 /// Stores the run and measures it. A new one that does not get that far, or finds nothing red, leaves no trace.

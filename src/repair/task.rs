@@ -31,6 +31,8 @@ pub struct RepairTask {
     /// The driver, or `None` for a brief that a person passes on.
     pub driver: Option<Driver>,
     pub cause: Cluster,
+    /// The signs that a green change is a lazy fix. With any, no test is red.
+    pub doubts: Vec<String>,
     /// The first few of the cause's tests.
     pub tests: Vec<RedTest>,
     /// The number of tests that are red for other causes.
@@ -90,6 +92,7 @@ impl Repair<'_> {
             cycle: journal.cycles.len() + 1,
             max_cycles: journal.goal.max_cycles,
             driver,
+            doubts: journal.doubts().iter().map(|notice| notice.message.clone()).collect(),
             tests: these.take(TESTS_SHOWN).map(test).collect(),
             others: journal.undisputed().count() - cause.tests.len(),
             logs,

@@ -46,7 +46,7 @@ use crate::sandbox::{self, CacheAccess, Sandbox, SandboxConfig};
 use crate::store::config::Config;
 use copy::mirror::Mirror;
 pub use experiment::{ExperimentRunner, ExperimentSubject, Observation};
-pub use kept::{FIRST_ARGUMENT, Job, KeptRun, Purpose};
+pub use kept::{FIRST_ARGUMENT, Job, KeptRun, Purpose, VariantRun, Variation};
 pub use services::RunningService;
 pub use suite::Suite;
 
@@ -109,6 +109,7 @@ struct RunContext<'a> {
     services: services::ServicePlan,
     /// The digests of the kept tests that failed last time, which run first.
     failed_last: BTreeSet<Digest>,
+    /// Whether the run is no verdict, so that code which was lent to the tree may be taken out again.
     is_trial: bool,
 }
 

@@ -10,6 +10,7 @@ use super::format;
 use super::ledger::{Blobs, Patch};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::nearby::NearbyTable;
 use crate::model::problem::problem;
 use crate::model::repair::{Journal, RunState};
 use crate::os::home::CheckoutDirs;
@@ -17,6 +18,7 @@ use crate::os::lock::Lock;
 use crate::os::{file, random_token};
 
 const JOURNAL: &str = "journal.json";
+const NEARBY: &str = "nearby.json";
 const TREES: &str = "work/trees.json";
 const LEASE: &str = "lease.json";
 pub const PATCH: &str = "change.patch";
@@ -122,6 +124,15 @@ impl RunDir {
 
     pub fn save_journal(&self, journal: &Journal) -> Result<()> {
         format::save(&self.path.join(JOURNAL), journal)
+    }
+
+    /// The nearby inputs of the change, if it is green.
+    pub fn nearby(&self) -> Result<Vec<NearbyTable>> {
+        Ok(format::load(&self.path.join(NEARBY))?.unwrap_or_default())
+    }
+
+    pub fn save_nearby(&self, tables: Vec<NearbyTable>) -> Result<()> {
+        format::save(&self.path.join(NEARBY), &tables)
     }
 
     pub fn trees(&self) -> Result<Option<RepairTrees>> {

@@ -19,17 +19,11 @@ pub struct SuiteSide<'a> {
 #[derive(Default)]
 pub struct SuiteDifference {
     pub lost: Vec<LostTest>,
-    pub weaker: Vec<Notice>,
+    pub weaker: Vec<weakening::Weakening>,
     /// The tests that failed before too, by their names now.
     pub already_failing: BTreeSet<TestId>,
     /// The name that each moved test had, by the one that it has.
     pub was_called: BTreeMap<TestId, TestId>,
-}
-
-impl SuiteDifference {
-    pub fn into_notices(self) -> Vec<Notice> {
-        self.lost.iter().map(as_notice).chain(self.weaker).collect()
-    }
 }
 
 pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> SuiteDifference {
@@ -92,24 +86,25 @@ pub fn of_listed(
         },
         &Vec::from_iter(changed.iter().map(WorkspacePath::to_string)),
     );
-    let notice = |weakening::Weakening { rule, path, line, message, .. }| {
-        Notice::new(NoticeKind::TestWeakened, rule, WorkspacePath::new(path), message).at_line(line)
-    };
     SuiteDifference {
         lost: found.lost,
-        weaker: found.weaker.into_iter().map(notice).collect(),
+        weaker: found.weaker,
         already_failing: BTreeSet::new(),
         was_called: found.moved.into_iter().map(|(old, new)| (new, old)).collect(),
     }
 }
 
-/// `allowed` holds names of tests, or of the targets and modules that they are in.
-pub fn is_allowed(loss: &LostTest, allowed: &[String]) -> bool {
-    let name = loss.test.to_string();
+/// Whether `typed` names the test, or a target or a module that it is in.
+pub fn is_named(loss: &LostTest, typed: &str) -> bool {
     let separator = if loss.test.target.kind == TargetKind::Doc { " " } else { "::" };
-    allowed.iter().any(|typed| {
-        loss.test.answers_to(typed) || name.starts_with(&format!("{typed}{separator}"))
-    })
+    loss.test.answers_to(typed) || loss.test.to_string().starts_with(&format!("{typed}{separator}"))
+}
+
+/// The notice for a loss that is among `removals`, which have their reasons.
+pub fn recorded(loss: &LostTest, removals: &BTreeMap<String, String>) -> Option<Notice> {
+    let (_, reason) = removals.iter().find(|(name, _)| is_named(loss, name))?;
+    let notice = as_notice(loss);
+    Some(Notice { message: format!("{}, on purpose: {reason}", notice.message), ..notice })
 }
 
 pub fn as_notice(loss: &LostTest) -> Notice {

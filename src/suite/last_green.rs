@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{SuiteSnapshot, compare};
+use super::compare::{self, SuiteSide};
+use super::old_tests::OldTests;
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
 use crate::model::notice::Notice;
@@ -22,7 +23,7 @@ fn selection(workspace: &Workspace<'_>, suite: &Suite) -> Result<Digest> {
 
 pub fn notices(
     workspace: &Workspace<'_>,
-    now: &SuiteSnapshot,
+    now: SuiteSide<'_>,
     config: &Config,
     suite: &Suite,
 ) -> Result<Vec<Notice>> {
@@ -35,7 +36,13 @@ pub fn notices(
     let Ok(then) = workspace.snapshot(&Tree::Patched(green.head, changes.collect()), config) else {
         return Ok(Vec::new());
     };
-    let mut notices = compare::of_sources(&then, &green.tests, now.side()).into_notices();
+    let difference = compare::of_sources(&then, &green.tests, now);
+    let mut notices = Vec::from_iter(difference.lost.iter().map(compare::as_notice));
+    if !difference.weaker.is_empty() {
+        notices.extend(
+            OldTests::find(&then, now.snapshot, &config.suite, None)?.notices(difference.weaker),
+        );
+    }
     for notice in &mut notices {
         notice.message.insert_str(0, "since the last green run: ");
     }

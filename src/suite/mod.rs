@@ -6,12 +6,13 @@ mod from_log;
 mod hold_services;
 pub mod json;
 mod last_green;
+pub mod old_tests;
 pub mod plan;
 mod promote;
 mod report;
 pub mod source_only_diff;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -34,6 +35,7 @@ use crate::ui::notices::DenyArgs;
 use crate::ui::{Reply, Report, reply};
 use crate::workspace::{Invocation, Workspace};
 pub use from_log::read_log;
+use old_tests::OldTests;
 use plan::SuiteChoice;
 pub use promote::{PromoteArgs, promote};
 use report::SuiteReport;
@@ -102,22 +104,37 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     // The base goes first, so that the build cache is left as the working tree needs it.
     let examine = |base| examine_base(workspace, &runner, base, &config, &args.choice);
     let before = base.as_ref().map(examine).transpose()?;
+    let mut old_tests = None;
+    if let Some((before, _)) = &before {
+        let mut chosen = config.suite.clone();
+        chosen.features.extend(args.choice.features.clone());
+        chosen.args.extend(args.choice.args.clone());
+        let found = OldTests::find(&before.snapshot, &snapshot, &chosen, Some(&before.run))?;
+        old_tests.insert(found).run(workspace, &runner, &config)?;
+    }
     let run = workspace.run_suite(&runner, &snapshot, &config, &suite, false)?;
-    let now = SuiteSnapshot { snapshot, run };
+    let now = compare::SuiteSide { snapshot: &snapshot, run: &run };
 
-    let failures: Vec<&TestResult> = now.run.failures().collect();
-    let sandbox = now.run.environment.kind;
-    let mut hints = causes::hints(&workspace.project, &now.snapshot, sandbox, &failures, &[])?;
+    let failures: Vec<&TestResult> = run.failures().collect();
+    let mut hints =
+        causes::hints(&workspace.project, &snapshot, run.environment.kind, &failures, &[])?;
     let mut weakened = Vec::new();
     let mut already_failing = BTreeSet::new();
     let mut notices = Vec::new();
-    if let Some(((before, of_config), commit)) = before.zip(base.as_ref()) {
-        let difference = compare::compare(before.side(), now.side());
-        let is_allowed = |loss: &_| compare::is_allowed(loss, &args.allow);
-        let allowed: Vec<_>;
-        (allowed, weakened) = difference.lost.into_iter().partition(is_allowed);
-        notices.extend(allowed.iter().map(compare::as_notice));
-        notices.extend(difference.weaker.into_iter().chain(of_config));
+    if let (Some((before, of_config)), Some(commit), Some(old_tests)) = (&before, &base, old_tests)
+    {
+        let difference = compare::compare(before.side(), now);
+        let removals = new_removals(workspace, commit, &config)?;
+        for loss in difference.lost {
+            let is_allowed = args.allow.iter().any(|name| compare::is_named(&loss, name));
+            match compare::recorded(&loss, &removals) {
+                Some(notice) => notices.push(notice),
+                None if is_allowed => notices.push(compare::as_notice(&loss)),
+                None => weakened.push(loss),
+            }
+        }
+        hints.extend(old_tests.hint());
+        notices.extend(old_tests.notices(difference.weaker).into_iter().chain(of_config.clone()));
         if before.run.has_unbuilt_target() {
             let base = commit.short();
             hints.push(format!(
@@ -126,16 +143,16 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
         }
         already_failing = difference.already_failing;
     } else {
-        notices = last_green::notices(workspace, &now, &config, &suite)?;
+        notices = last_green::notices(workspace, now, &config, &suite)?;
     }
-    note_flaky(workspace, &now.run)?;
+    note_flaky(workspace, &run)?;
     let [new_clusters, old_clusters] = [false, true].map(|is_old| {
         let these =
             failures.iter().filter(|result| already_failing.contains(&result.test) == is_old);
-        clusters(these.map(|result| (result.test.to_string(), *result)), &now.snapshot)
+        clusters(these.map(|result| (result.test.to_string(), *result)), &snapshot)
     });
     let report = SuiteReport {
-        run: now.run,
+        run,
         base,
         already_failing,
         new_clusters,
@@ -148,9 +165,23 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     };
     // A notice that was denied must come back in the next run.
     if report.outcome() == Outcome::Pass {
-        last_green::remember(workspace, &now.snapshot, &report.run, &config, &suite)?;
+        last_green::remember(workspace, &snapshot, &report.run, &config, &suite)?;
     }
     Ok(report)
+}
+
+/// Lists the removals that the change records. One that the base has was used there, and must not serve again.
+pub fn new_removals(
+    workspace: &Workspace<'_>,
+    base: &CommitId,
+    config: &Config,
+) -> Result<BTreeMap<String, String>> {
+    let committed = Committed::open(&workspace.project, Some(base))?;
+    let old =
+        committed.and_then(|files| Config::load(&files).ok()).unwrap_or_default().suite.removed;
+    let mut removals = config.suite.removed.clone();
+    removals.retain(|name, reason| old.get(name) != Some(reason));
+    Ok(removals)
 }
 
 /// The base's own config selects its tests, so that one which a change deselects is seen to be lost.

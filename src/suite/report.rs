@@ -87,8 +87,8 @@ impl Report for SuiteReport {
         self.hints.iter().for_each(|hint| terminal.help(hint));
         if !self.weakened.is_empty() {
             terminal.help(
-                "bring the tests back; if a reviewer means them to go, `--allow NAME` lets each \
-                 pass with a notice",
+                "bring the tests back; if they are meant to go, add `\"NAME\" = \"the reason\"` under \
+                 [suite.removed] in .keep/config.toml, or pass `--allow NAME`",
             );
         }
         notices::show_denial(self.outcome(), &self.notices, &self.denied, terminal);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::compare::{SuiteSide, as_notice, changed_files, of_listed};
+use super::compare::{SuiteDifference, SuiteSide, as_notice, changed_files, of_listed};
 use crate::model::notice::Notice;
 use crate::model::path::{self, WorkspacePath};
 use crate::model::suite::{LossKind, LostTest};
@@ -11,7 +11,7 @@ use crate::project::source::{self, text_scan};
 use crate::project::tree::Snapshot;
 
 /// Finds the weakened tests that the changed sources show by themselves.
-pub fn weakened(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
+pub fn compare(then: &Snapshot, now: &Snapshot) -> SuiteDifference {
     let changed = changed_files(then, now);
     let spelled_out = |snapshot: &Snapshot| {
         let of_file = |file: &WorkspacePath| {
@@ -21,7 +21,7 @@ pub fn weakened(then: &Snapshot, now: &Snapshot) -> Vec<Notice> {
         };
         changed.iter().filter(|file| path::is_rust(file)).flat_map(of_file).collect::<Vec<_>>()
     };
-    of_listed([then, now], [&spelled_out(then), &spelled_out(now)], &changed).into_notices()
+    of_listed([then, now], [&spelled_out(then), &spelled_out(now)], &changed)
 }
 
 fn target_of(file: &str) -> TestTarget {
@@ -57,7 +57,7 @@ pub fn switched_off(then: &Snapshot, now: SuiteSide<'_>) -> Vec<Notice> {
             continue;
         }
         let [old, new] = texts(&file);
-        // Where the old file parses, `weakened` can tell a test that is gone from one that was renamed.
+        // Where the old file parses, `compare` can tell a test that is gone from one that was renamed.
         let is_unread = source::test_names(&old).is_empty();
         for name in text_scan::tests(&old).into_iter().filter(|name| !running.contains(name)) {
             let kind = match text_scan::tests(&new).contains(&name) {

@@ -35,6 +35,14 @@ impl Kept {
     }
 }
 
+/// The approvals of one test that hold only because a reviewer can see them.
+pub struct Unverified {
+    /// The oldest comes first.
+    pub approvals: Vec<Record>,
+    /// The newest record that needs no review.
+    pub since: Record,
+}
+
 /// The verdict on a `.keep/`.
 #[derive(Default)]
 pub struct Audit {
@@ -52,6 +60,7 @@ pub struct Audit {
     /// The violations of the rules. If there are any, nothing may run.
     pub changes: Vec<PinChange>,
     pub notices: Vec<Notice>,
+    pub unverified: BTreeMap<Id, Unverified>,
     /// The approvals that were made since the merge base with the trunk.
     pub approvals: Vec<NewApproval>,
 }
@@ -64,6 +73,7 @@ pub fn judge(mut facts: Facts) -> Audit {
         let status = validity::of_entry(&facts, id, entry);
         audit.changes.extend(status.change);
         audit.notices.extend(status.notices);
+        audit.unverified.extend(status.unverified.map(|it| (id.clone(), it)));
         if let Some(head) = status.approved.last()
             && !head.is_retired()
             && facts.manifest.tests.contains_key(id)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::{AllowedSigners, Facts};
-use super::{change, notice};
+use super::{Unverified, change, notice};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::ManifestEntry;
@@ -26,6 +26,7 @@ pub struct EntryStatus {
     pub approved: Vec<Record>,
     pub change: Option<PinChange>,
     pub notices: Vec<Notice>,
+    pub unverified: Option<Unverified>,
 }
 
 pub fn of_entry(facts: &Facts, id: &Id, entry: &ManifestEntry) -> EntryStatus {
@@ -61,7 +62,20 @@ pub fn of_entry(facts: &Facts, id: &Id, entry: &ManifestEntry) -> EntryStatus {
     let mut unverified =
         newest(entry, |hash| valid.get(hash).is_some_and(|how| *how != Verification::Harmless));
     unverified.retain(|record| valid[&record.hash] == Verification::Unverified);
+    let trusted = newest(entry, |hash| {
+        valid.get(hash) == Some(&Verification::Verified)
+            || entry.get(hash).is_some_and(Record::is_first_accept)
+    });
+    let since = trusted.last().filter(|_| !unverified.is_empty()).map(|since| {
+        let known = entry.ancestors(since);
+        let mut approvals = entry.ordered();
+        approvals.retain(|it| {
+            valid.get(&it.hash) == Some(&Verification::Unverified) && !known.contains(&it.hash)
+        });
+        Unverified { approvals: approvals.into_iter().cloned().collect(), since: (*since).clone() }
+    });
     EntryStatus {
+        unverified: since,
         approved: newest(entry, |hash| valid.contains_key(hash)).into_iter().cloned().collect(),
         change: violation.map(|(kind, message)| change(Some(id), MANIFEST, kind, message)),
         notices: unverified.into_iter().map(|record| unverified_notice(id, record)).collect(),
@@ -85,7 +99,8 @@ fn verify(facts: &Facts, Record { hash, signature, .. }: &Record) -> Option<Veri
 fn unverified_notice(id: &Id, record: &Record) -> Notice {
     let action = record.action().name();
     let message = format!(
-        "the {action} of `{id}` says that {} approved it ({:?}), which cannot be verified here; review it",
+        "the {action} of `{id}` says that {} approved it ({:?}), which cannot be verified here; \
+         a reviewer countersigns it with `cargo keep accept --keep-edits`",
         record.content.by.name, record.content.reason
     );
     notice(NoticeKind::UnverifiedApproval, action, message)

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::id::Id;
+use crate::model::nearby::{NearbyRow, NearbyTable};
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::record::{FailsOnBug, Record};
 use crate::model::report::Dispute;
@@ -154,5 +155,50 @@ impl<'a> ClusterJson<'a> {
             tests,
             already_failing,
         })
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct NearbyTablesJson<'a> {
+    /// The rows of all tests.
+    nearby: Vec<NearbyRowJson<'a>>,
+    nearby_tests: Vec<NearbyTestJson<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct NearbyRowJson<'a> {
+    id: &'a Id,
+    input: &'a str,
+    before: &'a str,
+    after: &'a str,
+    shown: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct NearbyTestJson<'a> {
+    id: &'a Id,
+    /// The test's own input that shows its bug.
+    own: Option<NearbyRowJson<'a>>,
+    /// Why rows are missing.
+    remark: Option<&'a str>,
+}
+
+impl<'a> NearbyTablesJson<'a> {
+    pub fn new(tables: &'a [NearbyTable]) -> Self {
+        let row = |id, NearbyRow { input, before, after, shown }: &'a NearbyRow| NearbyRowJson {
+            id,
+            input,
+            before,
+            after,
+            shown: *shown,
+        };
+        let test = |NearbyTable { id, own, remark, .. }: &'a NearbyTable| NearbyTestJson {
+            id,
+            own: own.as_ref().map(|own| row(id, own)),
+            remark: remark.as_deref(),
+        };
+        let rows =
+            tables.iter().flat_map(|table| table.rows.iter().map(move |it| row(&table.id, it)));
+        Self { nearby: rows.collect(), nearby_tests: tables.iter().map(test).collect() }
     }
 }

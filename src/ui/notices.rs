@@ -6,6 +6,7 @@ use clap::builder::PossibleValuesParser;
 use strum::VariantArray;
 
 use super::terminal::{Terminal, Tone};
+use super::text;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::outcome::Outcome;
 
@@ -15,7 +16,9 @@ pub fn show(notices: &[Notice], denied: &[NoticeKind], terminal: &Terminal) {
             true => ("Denied", Tone::Bad),
             false => ("Notice", Tone::Warning),
         };
-        terminal.status(verb, tone, format!("{}\n{}", notice.heading(), notice.message));
+        let [sentence, details, diff] = text::parts_of_notice(&notice.message);
+        terminal.status(verb, tone, format!("{}\n{sentence}\n{details}", notice.heading()));
+        terminal.diff(diff);
     }
 }
 

@@ -2,10 +2,11 @@
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, Error, UndefinedBehavior};
+use minijinja::{Environment, Error, HtmlEscape, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use super::text;
+use crate::model::outcome::shorten;
 use crate::model::repair::CycleOutcome;
 
 fn environment() -> Environment<'static> {
@@ -34,8 +35,40 @@ pub fn render_own(name: &str, template: &str, variables: &impl Serialize) -> Res
     let mut environment = environment();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
     environment.add_filter("md", |value: &str| text::prose(value));
+    environment.add_filter("parts", |message: &str| {
+        text::parts_of_notice(message).map(str::to_owned).to_vec()
+    });
+    environment.add_filter("cell", |value: &str| text::code_in_table(&shorten(value, 300)));
+    environment.add_filter("html_prose", html_prose);
+    environment.add_filter("html_diff", html_diff);
     environment.add_filter("outcome", |name: &str| {
         serde_json::from_value(name.into()).map_or("", CycleOutcome::description)
     });
     environment.render_named_str(name, template, Serde(variables)).map(|text| finish(&text))
+}
+
+/// Escapes a sentence, and makes code of what it has between backticks.
+fn html_prose(sentence: &str) -> Value {
+    let is_paired = sentence.matches('`').count().is_multiple_of(2);
+    let pieces = if is_paired { sentence.split('`').collect() } else { vec![sentence] };
+    let piece = |(at, piece): (usize, &&str)| match at % 2 {
+        0 => HtmlEscape(piece).to_string(),
+        _ => format!("<code>{}</code>", HtmlEscape(piece)),
+    };
+    Value::from_safe_string(pieces.iter().enumerate().map(piece).collect())
+}
+
+fn html_diff(diff: &str) -> Value {
+    let line = |line: &str| {
+        let is_header =
+            ["+++ ", "--- ", "diff", "index", "@@"].iter().any(|it| line.starts_with(it));
+        let class = match line.chars().next() {
+            _ if is_header => "faint",
+            Some('+') => "added",
+            Some('-') => "removed",
+            _ => "",
+        };
+        format!("<span class=\"{class}\">{}</span>\n", HtmlEscape(line))
+    };
+    Value::from_safe_string(format!("<pre>{}</pre>", diff.lines().map(line).collect::<String>()))
 }

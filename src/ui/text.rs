@@ -1,5 +1,8 @@
 //! Keeps users' text as text, wherever it is written.
 
+/// GitHub rejects a job summary over 1 MiB outright.
+pub const LONGEST_SUMMARY: usize = 900_000;
+
 /// Returns `text` with nothing left in it that a terminal would obey, or that would reorder what a reviewer reads.
 pub fn plain(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
@@ -31,6 +34,13 @@ fn without_colours(text: &str) -> String {
 
 pub fn first_line(text: &str) -> &str {
     text.lines().next().unwrap_or_default()
+}
+
+/// Splits a notice's message into its sentence, its details and its diff.
+pub fn parts_of_notice(message: &str) -> [&str; 3] {
+    let (text, diff) = message.split_at(message.find("\n--- ").unwrap_or(message.len()));
+    let (sentence, details) = text.split_once('\n').unwrap_or((text, ""));
+    [sentence, details, diff.trim_start()]
 }
 
 /// Returns `text` after `prefix`, or nothing if `text` is empty.
@@ -77,6 +87,14 @@ pub fn inline_markdown(text: &str) -> String {
         }
     }
     escaped
+}
+
+/// Makes a Markdown code span that nothing inside can close, for a table's cell.
+pub fn code_in_table(text: &str) -> String {
+    let text = plain(text).replace('\n', " ").replace('|', "\\|");
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    let space = if text.contains('`') { " " } else { "" };
+    format!("{fence}{space}{text}{space}{fence}")
 }
 
 /// Escapes a sentence like [`inline_markdown`], except that its code spans stay code spans.

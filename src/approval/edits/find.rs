@@ -14,13 +14,14 @@ use crate::model::digest::Digest;
 use crate::model::id::{Id, choose_all};
 use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::path;
-use crate::model::pin::{BuildLocation, Pin, StoreArea, SupportFile, TestFileRef, TestFiles};
+use crate::model::pin::{BuildLocation, Pin, StoreArea, SupportFile, TestFiles};
 use crate::model::problem::{collect_errors, problem};
 use crate::model::record::Record;
 use crate::project::source::shape::Code;
 use crate::project::tree::Snapshot;
 use crate::support::SupportCollector;
-use crate::trust::Audit;
+use crate::trust::{Audit, Unverified};
+use crate::ui::records::record_in_words;
 use crate::workspace::Workspace;
 
 /// The changes that wait for an approval.
@@ -31,6 +32,8 @@ pub struct Proposal {
     pub new_signers: Option<Digest>,
     /// The drafts that were read, whether or not they were changed.
     pub drafts: BTreeSet<Id>,
+    /// The retirements that cannot be verified here, and so can be countersigned.
+    pub retirements: Vec<(Id, Record)>,
 }
 
 pub struct PendingEdit {
@@ -41,6 +44,8 @@ pub struct PendingEdit {
     pub accepted: Option<TestFiles>,
     pub test_files: TestFiles,
     pub pin: Pin,
+    /// The approvals since `baseline` that cannot be verified here, which this one countersigns.
+    pub unverified: Vec<Record>,
 }
 
 pub fn find_edits(
@@ -84,6 +89,7 @@ pub fn find_edits(
                 accepted,
                 test_files,
                 pin,
+                unverified: Vec::new(),
             };
             return Ok(Some(edit).filter(|edit| has_changed || edit.pin != *old));
         }
@@ -114,10 +120,41 @@ pub fn find_edits(
             return Ok(None);
         }
         let pin = test_files.pin(placement, old.tests.clone(), old.writable.clone());
-        Ok(Some(PendingEdit { id: id.clone(), heads, baseline, accepted, test_files, pin }))
+        Ok(Some(PendingEdit {
+            id: id.clone(),
+            heads,
+            baseline,
+            accepted,
+            test_files,
+            pin,
+            unverified: Vec::new(),
+        }))
     };
-    let edits = collect_errors(choose_all(ids, audit.ids(), "kept test")?.iter().map(find))?;
-    Ok(Proposal { edits: edits.into_iter().flatten().collect(), signers, new_signers, drafts })
+    let chosen = choose_all(ids, audit.ids(), "kept test")?;
+    let found = collect_errors(chosen.iter().map(find))?;
+    let mut edits = Vec::new();
+    let mut retirements = Vec::new();
+    for (id, edit) in chosen.iter().zip(found) {
+        let Some(Unverified { approvals, since }) = audit.unverified.get(id) else {
+            edits.extend(edit);
+            continue;
+        };
+        // What the reviewer reads and proves is all that has happened since the last record that is trusted.
+        let kept = audit.kept.get(id).map(|kept| (kept.test_files.clone(), kept.pin().clone()));
+        match edit.map(|edit| (edit.test_files, edit.pin)).or(kept) {
+            Some((test_files, pin)) => edits.push(PendingEdit {
+                id: id.clone(),
+                heads: audit.heads(id).into_iter().cloned().collect(),
+                baseline: since.clone(),
+                accepted: audit::accepted_test_files(&scope, id, since.pin()).ok(),
+                test_files,
+                pin,
+                unverified: approvals.clone(),
+            }),
+            None => retirements.extend(audit.baseline(id).map(|head| (id.clone(), head.clone()))),
+        }
+    }
+    Ok(Proposal { edits, signers, new_signers, drafts, retirements })
 }
 
 /// Reads a test that is kept in place as the project has it now, with the files that were pinned with it.
@@ -189,18 +226,7 @@ impl PendingEdit {
     pub fn diff(&self) -> String {
         let empty = TestFiles::default();
         let old = self.accepted.as_ref().unwrap_or(&empty);
-        let new = &self.test_files;
-        let removed = old.parts().filter(|(part, _)| new.get(*part).is_none());
-        let parts = new.parts().chain(removed).map(|(part, _)| part);
-        let diff_of = |part| {
-            let path = match (&self.pin.placement.in_place, part) {
-                (None, _) => StoreArea::Kept.path(&self.id, part).into(),
-                (Some(_), TestFileRef::Test) => self.pin.placement.path.with_dots(),
-                (Some(_), TestFileRef::Support(path)) => path.with_dots(),
-            };
-            diff::unified(&path, old.get(part), new.get(part))
-        };
-        parts.filter(|part| old.get(*part) != new.get(*part)).map(diff_of).collect()
+        diff::of_test(&self.id, &self.pin.placement, old, &self.test_files)
     }
 
     /// The old and new spelling of each name that changed, if that is all that the edit does.
@@ -217,7 +243,8 @@ impl PendingEdit {
     pub fn remarks(&self) -> Vec<String> {
         let old = &self.baseline.content.pin;
         let new = &self.pin;
-        let mut remarks = Vec::new();
+        let countersigned = |record| format!("this countersigns the {}", record_in_words(record));
+        let mut remarks = Vec::from_iter(self.unverified.iter().map(countersigned));
         for name in old.tests.iter().filter(|name| !new.tests.contains(name)) {
             remarks.push(format!("the test `{name}` no longer runs"));
         }

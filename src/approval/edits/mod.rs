@@ -19,8 +19,10 @@ use crate::store::LockedStore;
 use crate::trust::Audit;
 use crate::trust::facts::AllowedSigners;
 use crate::ui::action_log::{ActionLog, StepKind};
+use crate::ui::records::record_in_words;
 use crate::ui::reply;
 use crate::ui::terminal::Terminal;
+use crate::ui::text::prefixed;
 use crate::workspace::Workspace;
 use find::{Proposal, find_edits};
 pub use report::EditsJson;
@@ -67,6 +69,13 @@ pub fn keep_edits(
     drop(runner);
 
     report::show_edits(&reviews, proposal.signers.as_ref(), environment.as_ref(), terminal);
+    for (id, record) in &proposal.retirements {
+        let finding = prefixed("\n", &record.content.finding);
+        terminal.warning(
+            "Retired",
+            format!("{id}{finding}\nthis countersigns the {}", record_in_words(record)),
+        );
+    }
     let end = ask_and_apply(workspace, terminal, &proposal, &reviews, args).and_then(reply);
     let end = end.unwrap_or_else(|error| Box::new(error));
     Ok(EditsReport { reviews, environment, end })
@@ -88,7 +97,8 @@ fn ask_and_apply(
              the record says so",
         ));
     }
-    let edits = reviews.len() + usize::from(proposal.signers.is_some());
+    let edits =
+        reviews.len() + proposal.retirements.len() + usize::from(proposal.signers.is_some());
     let question = format!("Approve {}?", count(edits, "edit"));
     let approval =
         (edits > 0).then(|| obtain(terminal, args.approval, &question, false)).transpose()?;
@@ -139,6 +149,13 @@ fn record_edits(
         let content = RecordContent { pin: edit.pin.clone(), teeth, ..content };
         records.push((edit.id.clone(), Record::seal(&edit.id, content)));
         log.step(StepKind::Approved, format!("the edit of `{}`", edit.id));
+    }
+    for (id, record) in &proposal.retirements {
+        let heads = unchanged_heads(audit, id, std::slice::from_ref(record))?;
+        let content =
+            record.content.followed_by(Action::Retire, &heads, by.clone(), &approval.reason);
+        records.push((id.clone(), Record::seal(id, content)));
+        log.step(StepKind::Approved, format!("the retirement of `{id}`"));
     }
     let signers_change = proposal.signers.as_ref().map(|change| {
         log.step(StepKind::Approved, format!("the change to {}", change.path));

@@ -9,10 +9,11 @@ pub fn changes(sides: &BuildComparison) -> Vec<BuildChange> {
     for tested in sides.after.tested {
         let before = enabled(&sides.before, tested);
         let after = enabled(&sides.after, tested);
-        for (_, package) in sides.common_packages() {
+        for (earlier, package) in sides.common_packages() {
             let name = &package.name;
             let Some((old, now)) = before.get(name).zip(after.get(name)) else { continue };
-            let on = now.difference(old).map(|feature| format!("`{feature}` is now on"));
+            let on = now.difference(old).filter(|it| !only_adds(sides, [earlier, package], it));
+            let on = on.map(|feature| format!("`{feature}` is now on"));
             let off = old.difference(now).map(|feature| format!("`{feature}` is now off"));
             let switched = on.chain(off).collect::<Vec<_>>().join(", ");
             if switched.is_empty() {
@@ -28,4 +29,16 @@ pub fn changes(sides: &BuildComparison) -> Vec<BuildChange> {
         }
     }
     found
+}
+
+/// Whether a feature is new, is on by default, and switches none of the package's code off.
+fn only_adds(sides: &BuildComparison, [old, now]: [&Package; 2], feature: &String) -> bool {
+    let switches = [format!("cfg(not(feature={feature:?}"), format!("cfg!(feature={feature:?}")];
+    let sources = sides.changed.iter().filter(|file| now.has_source(file));
+    let mut texts = sources.filter_map(|file| sides.after.snapshot.files.text(file));
+    !old.has_feature(feature)
+        && now.features.get("default").is_some_and(|list| list.contains(feature))
+        && !texts.any(|text| {
+            switches.iter().any(|it| text.replace(char::is_whitespace, "").contains(it))
+        })
 }

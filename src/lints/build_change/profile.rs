@@ -11,7 +11,6 @@ use crate::project::cargo::value::canonical_text;
 const KEYS: &[(&str, &str, &str)] = &[
     ("overflow-checks", "true", "false"),
     ("debug-assertions", "true", "false"),
-    ("opt-level", "0", "3"),
     ("panic", "unwind", "unwind"),
 ];
 

@@ -170,7 +170,12 @@ fn failing_check<'t>(
         result.message.lines().filter_map(|line| Some(line.split_once("t: ")?.1)).collect();
     let mismatch = |check: &&TracedCheck| {
         let is_unwrap = check.claim.relation == Relation::Succeeds;
-        let is_shown = sides.contains(&check.claim.expected.to_string().as_str());
+        let literals =
+            Vec::from_iter(check.claim.expected.literals().iter().map(ToString::to_string));
+        let is_shown = match check.claim.expected.literal() {
+            Some(_) => sides.contains(&&*literals[0]),
+            None => sides.iter().any(|side| literals.iter().all(|it| side.contains(it))),
+        };
         let is_named =
             check.claim.subject.callee().is_some_and(|name| result.message.contains(name));
         (is_unwrap != result.message.starts_with("called `"), !is_shown, !is_named)

@@ -76,6 +76,9 @@ impl TestFacts {
                 test.add_function(function, &file);
             }
             test.add_failures(&fixed.failures);
+            if test.mentions_any(&["Command", "cargo_bin"]) {
+                test.words.insert("main".into());
+            }
             test.reached = calls.reached_from(&test.words);
             test
         };

@@ -1,7 +1,5 @@
 //! The normal form of an assertion, which is the same however it was written.
 
-use std::fmt;
-
 use super::term::{Head, Term};
 use crate::project::source::syntax::Value;
 use Relation::*;
@@ -217,29 +215,4 @@ fn is_expectation(left: &Term, right: &Term) -> bool {
 
 fn is_constant(term: &Term) -> bool {
     matches!(term.head(), Head::Name(name) if !name.contains(char::is_lowercase))
-}
-
-impl fmt::Display for TestClaim {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let TestClaim { subject, relation, expected } = self;
-        match relation {
-            Is | Trivial if expected.as_bool() == Some(true) => write!(f, "{subject}"),
-            Is | Trivial => write!(f, "{subject} == {expected}"),
-            IsNot => write!(f, "{subject} != {expected}"),
-            Near(tolerance) => write!(f, "{subject} == {expected} ± {tolerance}"),
-            Below { or_equal: false } => write!(f, "{subject} < {expected}"),
-            Below { or_equal: true } => write!(f, "{subject} <= {expected}"),
-            Above { or_equal: false } => write!(f, "{subject} > {expected}"),
-            Above { or_equal: true } => write!(f, "{subject} >= {expected}"),
-            Has(search) => write!(f, "{subject}.{search}({expected})"),
-            Lacks => write!(f, "!{subject}.contains({expected})"),
-            Either => {
-                let subjects: Vec<String> = subject.parts().iter().map(Term::to_string).collect();
-                write!(f, "{} || ..", subjects.join(" || "))
-            }
-            Succeeds => write!(f, "{subject}.unwrap()"),
-            Other(name) if expected.parts().is_empty() => write!(f, "{name}({subject})"),
-            Other(name) => write!(f, "{name}({subject}, {expected})"),
-        }
-    }
 }

@@ -1,10 +1,8 @@
 //! A value, as the expression that it came from, without variables, types or conversions.
 
-use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use crate::model::outcome::shorten;
 use crate::project::source::syntax::{Value, is_std_method};
 
 /// Substitution can double a term at each `let`.
@@ -203,38 +201,6 @@ impl Term {
             None => (self.is("*") || self.is("+")) && self.parts().iter().any(Term::is_duration),
         }
     }
-
-    fn show(&self, depth: usize) -> String {
-        const MAX_NESTING: usize = 4;
-        const MAX_PARTS: usize = 8;
-        if depth > MAX_NESTING && self.size() > 1 {
-            return "..".into();
-        }
-        let one = |part: &Term| part.show(depth + 1);
-        let list = |parts: &[Term]| {
-            let shown: Vec<String> = parts.iter().take(MAX_PARTS).map(one).collect();
-            shown.join(", ") + if parts.len() > MAX_PARTS { ", .." } else { "" }
-        };
-        match (self.head(), self.parts()) {
-            (Head::Value(value), _) => value.to_string(),
-            (Head::Name(name), []) => name.clone(),
-            (Head::Call(name), [receiver, rest @ ..]) if self.syntax().is_method => {
-                format!("{}.{name}({})", one(receiver), list(rest))
-            }
-            (Head::Name(name) | Head::Call(name), parts) => format!("{name}({})", list(parts)),
-            (Head::Field(name), [whole]) => format!("{}.{name}", one(whole)),
-            (Head::Label(name), [value]) => format!("{name}: {}", one(value)),
-            (Head::Form("list"), parts) => format!("[{}]", list(parts)),
-            (Head::Form("mut" | "snapshot" | "each" | "closure"), [inner]) => inner.show(depth),
-            (Head::Form("index"), [whole, at]) => format!("{}[{}]", one(whole), one(at)),
-            (Head::Form(sign), [a, b]) if !sign.starts_with(char::is_alphabetic) => {
-                format!("{} {sign} {}", one(a), one(b))
-            }
-            (Head::Form("tuple"), parts) => format!("({})", list(parts)),
-            (Head::Form(form), parts) => format!("{form}({})", list(parts)),
-            _ => "_".into(),
-        }
-    }
 }
 
 /// The milliseconds in the unit of a constructor of `Duration`.
@@ -261,12 +227,5 @@ impl Eq for Term {}
 impl Hash for Term {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.hash.hash(state);
-    }
-}
-
-/// A short reminder of the code, which need not be Rust.
-impl fmt::Display for Term {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&shorten(&self.show(0), 90))
     }
 }

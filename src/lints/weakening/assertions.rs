@@ -10,7 +10,6 @@ use super::similarity::{TermFeatures, best_pairs, is_subset, literals};
 use crate::lints::symbolic::{
     Relation, SourceLine, Term, TestClaim, Trace, TraceEvent, TracedCheck,
 };
-use crate::project::source::syntax::Value;
 
 /// The most edited checks of one test that are compared with each other.
 const MAX_EDITED: usize = 400;
@@ -57,25 +56,30 @@ pub fn compare(
     olds.retain(|old| !is_split_up(&old.claim, &news));
 
     let pairs: HashMap<usize, usize> = pair(&olds, &news, renames).into_iter().collect();
+    let had: HashSet<_> = before.calls.iter().map(|call| call.term.callee()).collect();
+    let has_new_calls = after.calls.iter().any(|call| !had.contains(&call.term.callee()));
     for (at, old) in olds.iter().enumerate() {
         let covers = |new: &&&TracedCheck| is_covered(&old.claim, &new.claim, renames);
         let paired = pairs.get(&at).map(|new| news[*new]);
         let broken = paired.and_then(|new| broken_rule(&old.claim, &new.claim, renames));
         match (paired, broken) {
-            (Some(new), Some(rule)) => findings.push(edited(rule, old, new)),
+            (Some(new), Some(rule)) => findings.push(edited(rule, old, new, renames)),
             _ => match paired.or_else(|| news.iter().find(covers).copied()) {
                 Some(new) => findings.extend(skippable(old, new, after)),
                 None if after.is_partial || is_reported_otherwise(old, before, after) => {}
-                None => {
-                    let what = format!("no longer checks `{}`", old.claim);
-                    findings.push(AssertionRemoved.at(site, what).shared(helper(old)));
-                }
+                // A new call, or a new check that nothing was paired with, may stand for this one.
+                None => findings.push(
+                    AssertionRemoved
+                        .at(site)
+                        .shared(helper(old))
+                        .only_sure_if(pairs.len() == news.len() && !has_new_calls),
+                ),
             },
         }
     }
     // A test with no assertions checks by unwrapping, or only that nothing panics.
-    if let Some(call) = before.calls.last().filter(|_| bare && after.is_empty) {
-        findings.push(AssertionRemoved.at(site, format!("no longer calls `{}`", call.term)));
+    if bare && after.is_empty && !before.calls.is_empty() {
+        findings.push(AssertionRemoved.at(site));
     }
     findings
 }
@@ -158,39 +162,20 @@ fn helper(check: &TracedCheck) -> Option<&SourceLine> {
     check.is_in_helper.then_some(&check.own_site)
 }
 
-fn edited(rule: WeakeningRule, old: &TracedCheck, new: &TracedCheck) -> RuleMatch {
-    let [was, is] = [old, new].map(|check| check.claim.to_string());
-    let what = if was == is {
-        let [old, new] = [old, new].map(|check| {
-            Term::form("tuple", [check.claim.expected.clone(), check.claim.subject.clone()])
-        });
-        let (from, to) = first_difference(&old, &new);
-        format!("has `{to}` in place of `{from}` in `{is}`")
-    } else {
-        format!("checks `{is}` in place of `{was}`")
-    };
+fn edited(
+    rule: WeakeningRule,
+    old: &TracedCheck,
+    new: &TracedCheck,
+    renames: &Renames,
+) -> RuleMatch {
     // Values come from the test, and the way in which they are compared from the helper.
-    if old.claim.relation == new.claim.relation && rule != AssertionLoosened {
-        rule.at(&new.site, what)
+    let found = if old.claim.relation == new.claim.relation && rule != AssertionLoosened {
+        rule.at(&new.site)
     } else {
-        rule.at(&new.own_site, what).shared(helper(new))
-    }
-}
-
-/// The smallest parts that differ, for terms too long to show whole.
-fn first_difference(old: &Term, new: &Term) -> (Term, Term) {
-    if let (Some(Value::Text(was)), Some(Value::Text(is))) = (old.literal(), new.literal()) {
-        let shared = was.chars().zip(is.chars()).take_while(|(a, b)| a == b).count();
-        let rest = |text: &str| {
-            Term::text(text.chars().skip(shared.saturating_sub(10)).collect::<String>())
-        };
-        return (rest(was), rest(is));
-    }
-    let unequal = old.parts().iter().zip(new.parts()).find(|(a, b)| a != b);
-    match unequal.filter(|_| old.head() == new.head()) {
-        Some((old, new)) => first_difference(old, new),
-        None => (old.clone(), new.clone()),
-    }
+        rule.at(&new.own_site).shared(helper(new))
+    };
+    let [was, is] = [old, new].map(|check| &check.claim.subject);
+    found.only_sure_if(renames.same(was, is) || is.contains(was))
 }
 
 /// A check that is still there, but that the test can now pass without.
@@ -201,13 +186,13 @@ fn skippable(old: &TracedCheck, new: &TracedCheck, after: &Trace) -> Option<Rule
         |event: &TraceEvent| event.site == new.own_site || claim.subject.contains(&event.term);
     let finding = if let Some(exit) = new.exits.last().filter(|_| new.exits.len() > old.exits.len())
     {
-        EarlyReturn.at(exit, format!("can now leave before it checks `{claim}`"))
+        EarlyReturn.at(exit)
     } else if new.is_caught && !old.is_caught {
-        ErrorSwallowed.at(&new.own_site, format!("catches the panic of `{claim}`"))
+        ErrorSwallowed.at(&new.own_site)
     } else if new.guards > old.guards {
         let rule =
             if after.swallowed.iter().any(explains) { ErrorSwallowed } else { AssertionLoosened };
-        rule.at(&new.own_site, format!("now checks `{claim}` only on a condition"))
+        rule.at(&new.own_site)
     } else {
         return None;
     };

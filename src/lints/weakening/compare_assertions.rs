@@ -33,8 +33,7 @@ const OUTCOMES: &[&str] = &["Ok", "Some", "Err", "None"];
 /// The rule that is broken if `new` stands in place of `old`.
 pub fn broken_rule(old: &TestClaim, new: &TestClaim, renames: &Renames) -> Option<WeakeningRule> {
     let (was, is) = (&old.expected, &new.expected);
-    let change = if is.is("snapshot") { SnapshotChanged } else { ExpectedChanged };
-    let changed = || differs(was, is, renames).then_some(change);
+    let changed = || differs(was, is, renames).then_some(ExpectedChanged);
     let loosened_if = |is_looser: bool| is_looser.then_some(AssertionLoosened);
     if old.relation == Trivial {
         return None;
@@ -52,7 +51,7 @@ pub fn broken_rule(old: &TestClaim, new: &TestClaim, renames: &Renames) -> Optio
             old.is_success() || old.relation == IsNot && strictness(new) > strictness(old);
         return loosened_if(!is_vague && (lost_some || is_lossy(&new.subject, &old.subject)));
     }
-    let verdict = match (&old.relation, &new.relation) {
+    match (&old.relation, &new.relation) {
         (Either, Either) => loosened_if(is.parts().len() > was.parts().len()).or_else(changed),
         (_, Trivial | Either) => Some(AssertionLoosened),
         (Other(a), Other(b)) => {
@@ -98,8 +97,7 @@ pub fn broken_rule(old: &TestClaim, new: &TestClaim, renames: &Renames) -> Optio
             _ => changed(),
         },
         _ => loosened_if(strictness(new) < strictness(old)),
-    };
-    verdict.or_else(|| has_other_input(&old.subject, &new.subject).then_some(InputChanged))
+    }
 }
 
 /// A rank that is higher for a claim that accepts fewer values.
@@ -241,17 +239,4 @@ fn shares_a_changed_field(old: &Term, new: &Term, renames: &Renames) -> bool {
         _ => false,
     };
     old.parts().iter().any(is_changed)
-}
-
-/// Whether the values that were handed to the call under test were replaced.
-fn has_other_input(old: &Term, new: &Term) -> bool {
-    let given = |call: &Term| -> Vec<String> {
-        call.parts().iter().filter(|part| !part.is_computed()).flat_map(literals).collect()
-    };
-    let input = |subject: &Term| {
-        let calls =
-            receiver_chain(subject).filter(|step| step.callee().is_some() && !step.is_duration());
-        calls.map(given).find(|given| !given.is_empty()).unwrap_or_default()
-    };
-    !is_subset(&input(old), &literals(new)) && !is_subset(&input(new), &literals(old))
 }

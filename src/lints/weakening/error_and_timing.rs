@@ -24,21 +24,16 @@ pub fn compare(
 }
 
 fn should_panic(before: &Trace, after: &Trace, site: &SourceLine) -> Option<RuleMatch> {
-    let (rule, what) = match (before.should_panic.as_deref(), after.should_panic.as_deref()) {
-        (None, Some(_)) => (ShouldPanicAdded, "is now expected to fail".to_owned()),
+    let rule = match (before.should_panic.as_deref(), after.should_panic.as_deref()) {
         (Some(_), None) if after.assertions().count() <= before.assertions().count() => {
-            (AssertionRemoved, "is no longer expected to panic".to_owned())
+            ExpectedChanged
         }
-        (Some(was), Some("")) if !was.is_empty() => {
-            (AssertionLoosened, format!("takes any panic in place of {was:?}"))
-        }
-        (Some(was), Some(is)) if !is.contains(was) => {
-            let rule = if was.contains(is) { AssertionLoosened } else { ExpectedChanged };
-            (rule, format!("expects a panic with {is:?} in place of {was:?}"))
-        }
-        _ => return None,
+        (Some(was), Some(is)) if is.contains(was) => return None,
+        (Some(was), Some(is)) if was.contains(is) => AssertionLoosened,
+        (_, Some(_)) => ExpectedChanged,
+        (_, None) => return None,
     };
-    Some(rule.at(site, what))
+    Some(rule.at(site))
 }
 
 fn swallowed(before: &Trace, after: &Trace, renames: &Renames) -> Option<RuleMatch> {
@@ -58,7 +53,7 @@ fn swallowed(before: &Trace, after: &Trace, renames: &Renames) -> Option<RuleMat
     let mut seen = HashSet::new();
     let event =
         after.swallowed.iter().filter(|event| seen.insert(&event.term)).take(200).find(is_new)?;
-    Some(ErrorSwallowed.at(&event.site, format!("now ignores a failure of `{}`", event.term)))
+    Some(ErrorSwallowed.at(&event.site))
 }
 
 /// Each wait once, however often a loop or a helper comes to it.
@@ -87,10 +82,9 @@ fn timeout(before: &Trace, after: &Trace) -> Option<RuleMatch> {
     let is_comparable =
         |old: &TraceEvent, new: &TraceEvent| old.term.is_duration() == new.term.is_duration();
     let mut pairs = only_in(before, after).into_iter().zip(only_in(after, before));
-    let ((_, old), (_, new)) =
+    let (_, (_, new)) =
         pairs.find(|((was, old), (is, new))| is > was && is_comparable(old, new))?;
-    let what = format!("allows `{}` in place of `{}`", new.term, old.term);
-    Some(TimeoutRaised.at(&new.site, what))
+    Some(TimeoutRaised.at(&new.site))
 }
 
 fn slept(sleeps: &[&TraceEvent]) -> f64 {
@@ -117,9 +111,7 @@ fn sleep(before: &Trace, after: &Trace) -> Option<RuleMatch> {
         news.len() > olds.len()
     };
     let fresh = news.iter().find(|new| olds.iter().all(|old| old.term != new.term)).or(news.last());
-    let event = fresh.filter(|_| is_longer)?;
-    let what = if news.len() > olds.len() { "now sleeps for" } else { "now sleeps longer, for" };
-    Some(SleepAdded.at(&event.site, format!("{what} `{}`", event.term)))
+    fresh.filter(|_| is_longer).map(|event| SleepAdded.at(&event.site))
 }
 
 fn retry(before: &Trace, after: &Trace) -> Option<RuleMatch> {
@@ -134,10 +126,5 @@ fn retry(before: &Trace, after: &Trace) -> Option<RuleMatch> {
         before.claims().filter_map(|claim| claim.subject.product_call()).chain([&whole]).collect();
     let mut retried = after.retried.iter().filter(|event| checked.contains(&event.term));
     let event = retried.find(|event| !repeated.contains(&event.term.callee()))?;
-    let what = if event.term == whole {
-        "is now run again when it fails".into()
-    } else {
-        format!("now tries `{}` more than once", event.term)
-    };
-    Some(RetryAdded.at(&event.site, what))
+    Some(RetryAdded.at(&event.site))
 }

@@ -41,9 +41,13 @@ impl<'e> TestMatches<'e> {
                 Some(identity(test.test)).filter(|_| test.fingerprint.is_none())
             });
             matches.by(ignored, |test| test.family.as_ref());
-            // With no source to go by, the name is all that there is.
+            // With no source to go by, the name is all that there is. A macro may number tests by their lines.
             matches.by(ignored, |test| {
                 Some(&test.leaf).filter(|leaf| test.fingerprint.is_none() && !leaf.is_empty())
+            });
+            matches.by(ignored, |test| {
+                let unnumbered = test.test.name.replace(char::is_numeric, "");
+                test.fingerprint.is_none().then_some((&test.test.target.name, unnumbered))
             });
         }
         matches

@@ -7,7 +7,6 @@ mod matching;
 mod renames;
 mod rule;
 mod similarity;
-mod snapshots;
 mod test_source;
 #[cfg(test)]
 mod tests;
@@ -16,8 +15,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::symbolic::{SourceLine, TestClaim};
 use crate::model::notice::{NOT_ANALYSED, UNPARSED};
+use crate::model::path::WorkspacePath;
 use crate::model::suite::{LossKind, LostTest};
-use crate::model::test::TestId;
+use crate::model::test::{Location, TestId};
 use crate::project::source::syntax::{ReadFile, with_file_readers};
 use matching::TestMatches;
 use renames::Renames;
@@ -41,14 +41,14 @@ pub struct SuiteComparison {
 
 #[derive(Debug, PartialEq)]
 pub struct Weakening {
-    /// The tests, by their new names. A helper may affect several, and a snapshot file none.
-    pub tests: Vec<TestId>,
+    /// The places of the tests before the change. A helper may affect several.
+    pub old_tests: Vec<Location>,
     pub rule: &'static str,
-    /// The path of the file, relative to the workspace root.
-    pub path: String,
-    pub line: usize,
+    pub place: Location,
     /// The message, which starts with the names of the tests.
     pub message: String,
+    /// Whether they ask less. If not, they may only ask something else, and running the old tests says more.
+    pub is_sure: bool,
 }
 
 /// Compares two versions of a suite. `changed` holds each file that was edited, added or deleted,
@@ -81,14 +81,13 @@ pub fn compare(
             let renames = Renames::read(changed, old_source, new_source);
             comparison = classify_matches(&olds, &news, &renames, &mut now);
         }
-        comparison.weaker.extend(snapshots::changed(changed, old_source, new_source, new_tests));
         let unread: BTreeSet<&String> = then.indexes.unread().chain(now.indexes.unread()).collect();
         let unread = unread.into_iter().filter(|file| changes.contains(file.as_str()));
         comparison.weaker.extend(unread.map(|file| Weakening {
-            tests: Vec::new(),
+            old_tests: Vec::new(),
             rule: NOT_ANALYSED,
-            path: file.clone(),
-            line: 1,
+            place: Location { path: WorkspacePath::new(file), line: 1 },
+            is_sure: true,
             message: format!("{UNPARSED}, so a test in it may have been weakened unseen"),
         }));
         comparison
@@ -126,8 +125,9 @@ fn classify_matches(
             }
         }
         if let Some(new) = running {
-            findings
-                .extend(std::iter::repeat(new.test).zip(rule_matches(old, new, &gained, renames)));
+            findings.extend(
+                std::iter::repeat([old, new]).zip(rule_matches(old, new, &gained, renames)),
+            );
         }
     }
     SuiteComparison { weaker: report(findings), ..comparison }
@@ -157,29 +157,23 @@ fn rule_matches(
         |claim: &TestClaim| gained.get(claim).is_some_and(|absorber| absorber.test != new.test);
     let mut all = error_and_timing::compare(before, after, site, renames);
     all.extend(assertions::compare(before, after, site, &is_elsewhere, renames));
-    all.sort_by_key(|finding| finding.rule);
-    let first = |same: &[RuleMatch]| {
-        let mut first = same[0].clone();
-        if same.len() > 1 {
-            first.what += &format!(" (and {} more like it)", same.len() - 1);
-        }
-        first
-    };
-    all.chunk_by(|a, b| a.rule == b.rule).map(first).collect()
+    all.sort_by_key(|finding| (finding.rule, !finding.is_sure));
+    all.dedup_by_key(|finding| finding.rule);
+    all
 }
 
 /// One edit to a helper is one report, however many tests call it.
-fn report(findings: Vec<(&TestId, RuleMatch)>) -> Vec<Weakening> {
-    let mut groups: Vec<(Vec<TestId>, RuleMatch)> = Vec::new();
+fn report(findings: Vec<([&TracedTest<'_>; 2], RuleMatch)>) -> Vec<Weakening> {
+    let mut groups: Vec<(Vec<_>, RuleMatch)> = Vec::new();
     let mut positions: HashMap<(WeakeningRule, SourceLine), usize> = HashMap::new();
     for (test, finding) in findings {
         let origin = finding.helper.clone().map(|helper| (finding.rule, helper));
         let position =
             origin.map_or(groups.len(), |origin| *positions.entry(origin).or_insert(groups.len()));
         match groups.get_mut(position) {
-            Some((tests, _)) => tests.push(test.clone()),
-            None => groups.push((vec![test.clone()], finding)),
+            Some((tests, _)) => tests.push(test),
+            None => groups.push((vec![test], finding)),
         }
     }
-    groups.into_iter().map(|(tests, finding)| finding.about(tests)).collect()
+    groups.into_iter().map(|(tests, finding)| finding.about(&tests)).collect()
 }

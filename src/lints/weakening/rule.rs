@@ -3,41 +3,39 @@
 use strum::{EnumMessage, IntoStaticStr};
 
 use super::Weakening;
+use super::test_source::TracedTest;
 use crate::lints::symbolic::SourceLine;
-use crate::model::test::TestId;
 
-/// A rule. Its name is its id, and its message says why it matters.
+/// A rule. Its name is its id, and its message completes a sentence that starts with the test's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum WeakeningRule {
-    #[strum(message = "it checks less than it did")]
+    #[strum(message = "checks less than it did")]
     AssertionRemoved,
-    #[strum(message = "more results now pass")]
+    #[strum(message = "has a check that lets more results pass")]
     AssertionLoosened,
-    #[strum(message = "it may have been fitted to a bug")]
+    #[strum(message = "expects something else of the same call")]
     ExpectedChanged,
-    #[strum(message = "the old case is no longer tried")]
-    InputChanged,
-    #[strum(message = "the new output may be a bug")]
-    SnapshotChanged,
-    #[strum(message = "it can pass without reaching its checks")]
+    #[strum(message = "can now pass without reaching a check")]
     EarlyReturn,
-    #[strum(message = "a failure there no longer fails it")]
+    #[strum(message = "now ignores a failure")]
     ErrorSwallowed,
-    #[strum(message = "a failed check now passes it")]
-    ShouldPanicAdded,
-    #[strum(message = "slower code now passes")]
+    #[strum(message = "allows more time, so slower code passes")]
     TimeoutRaised,
-    #[strum(message = "waiting hides a race")]
+    #[strum(message = "sleeps longer, which can hide a race")]
     SleepAdded,
-    #[strum(message = "code that fails at times now passes")]
+    #[strum(message = "now tries again, so code that fails at times passes")]
     RetryAdded,
 }
 
 impl WeakeningRule {
-    /// `what` completes a sentence that starts with the test's name.
-    pub fn at(self, site: &SourceLine, what: String) -> RuleMatch {
-        RuleMatch { rule: self, site: site.clone(), what, helper: None }
+    pub fn at(self, site: &SourceLine) -> RuleMatch {
+        RuleMatch {
+            rule: self,
+            site: site.clone(),
+            helper: None,
+            is_sure: self != Self::ExpectedChanged,
+        }
     }
 }
 
@@ -45,9 +43,10 @@ impl WeakeningRule {
 pub struct RuleMatch {
     pub rule: WeakeningRule,
     pub site: SourceLine,
-    pub what: String,
     /// The line of shared code that it comes from, on either side.
     pub helper: Option<SourceLine>,
+    /// Whether the test asks less, and not just something else.
+    pub is_sure: bool,
 }
 
 impl RuleMatch {
@@ -55,17 +54,30 @@ impl RuleMatch {
         RuleMatch { helper: helper.cloned(), ..self }
     }
 
-    pub fn about(self, tests: Vec<TestId>) -> Weakening {
-        let who = match &tests[..] {
-            [] => "a test".to_owned(),
-            [only] if only.name.is_empty() => format!("`{only}`"),
-            [only] => format!("`{}`", only.name),
-            [first, second] => format!("`{}`, like `{}`,", first.name, second.name),
-            [first, rest @ ..] => format!("`{}`, like {} other tests,", first.name, rest.len()),
+    pub fn only_sure_if(self, holds: bool) -> RuleMatch {
+        RuleMatch { is_sure: self.is_sure && holds, ..self }
+    }
+
+    /// `tests` has each test as it was and as it is.
+    pub fn about(self, tests: &[[&TracedTest<'_>; 2]]) -> Weakening {
+        let name = |at: usize| match tests[at][1].test {
+            test if test.is_whole_target() => test.to_string(),
+            test => test.name.clone(),
         };
-        let rule = self.rule.into();
-        let why = self.rule.get_message().unwrap_or_default();
-        let message = format!("{who} {}; {why}", self.what);
-        Weakening { tests, rule, path: self.site.path.to_string(), line: self.site.line, message }
+        let who = match tests.len() {
+            1 => format!("`{}`", name(0)),
+            2 => format!("`{}`, like `{}`,", name(0), name(1)),
+            all => format!("`{}`, like {} other tests,", name(0), all - 1),
+        };
+        Weakening {
+            old_tests: tests
+                .iter()
+                .filter_map(|[old, _]| Some(old.site.as_ref()?.location()))
+                .collect(),
+            rule: self.rule.into(),
+            place: self.site.location(),
+            message: format!("{who} {}", self.rule.get_message().unwrap_or_default()),
+            is_sure: self.is_sure,
+        }
     }
 }

@@ -7,7 +7,6 @@ use std::rc::Rc;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 
-use super::snapshots::is_snapshot;
 use crate::lints::symbolic::{SourceLine, Trace, cases};
 use crate::model::path::{self, WorkspacePath};
 use crate::model::test::{TargetKind, TestId, TestTarget};
@@ -73,8 +72,7 @@ impl<'a> SourceTree<'a> {
             return file.is_none_or(|(path, _)| changed.contains(&*path));
         }
         if !self.touched.contains_key(root) {
-            let is_data =
-                |file: &&str| !path::is_rust(file) && may_be_for_tests(file) && !is_snapshot(file);
+            let is_data = |file: &&str| !path::is_rust(file) && may_be_for_tests(file);
             let is_read =
                 |file: &&str| path::is_rust(file) && self.index(root, *kind).files.contains(*file);
             let is_touched = changed.iter().any(is_data) || changed.iter().any(is_read);

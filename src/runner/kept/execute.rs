@@ -1,15 +1,18 @@
 //! Runs the binaries of one build, with one process for each test, so that none depends on a sibling.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use anyhow::Result;
 
+use super::Variation;
 use super::examples::MAIN;
 use super::plan::{Binary, Build, CrateRoot, PlannedTest};
 use super::round::TestRun;
 use super::sentinel::SENTINEL;
 use crate::in_place::graft::Graft;
 use crate::model::event::Event;
+use crate::model::outcome::SandboxKind;
 use crate::model::path::{RepoPath, SandboxPath};
 use crate::model::test::{Proof, Status, TestResult};
 use crate::os::random_token;
@@ -186,6 +189,9 @@ impl<'c, 'a> Execution<'c, 'a> {
         if graft.is_some() && names.iter().any(|name| position_of(name).is_none()) {
             names = Some(found()).filter(|found| found.len() >= names.len()).unwrap_or(names);
         }
+        if let Some(variation) = &job.variation {
+            names = variation.runs.iter().map(|run| run.test.clone()).collect();
+        }
 
         let mut results = Vec::new();
         for name in &names {
@@ -235,16 +241,24 @@ impl<'c, 'a> Execution<'c, 'a> {
         let context = self.context;
         let token = random_token()?;
         let mut ran = std::mem::take(&mut self.ran);
-        // What failed last time goes first. What must run by itself goes last, so that it holds nothing up.
+        let variation_of = |pending: &Pending| ran[pending.file].member.test.job.variation.as_ref();
+        let is_isolated = context.sandbox.info().environment.kind != SandboxKind::Local;
+        self.pending.retain(|it| {
+            is_isolated || variation_of(it).is_none_or(|of| !of.runs[it.result].needs_isolation)
+        });
+        // What failed last time goes first. What must run by itself goes last, so that it holds nothing up. The
+        // variants of several tests take turns, so that each gets its share of the budget.
         let order = |pending: &Pending| {
             let member = ran[pending.file].member;
-            (!context.failed_last.contains(&member.test.digest), member.exclusive)
+            let turn = variation_of(pending).map(|_| pending.result);
+            (turn, !context.failed_last.contains(&member.test.digest), member.exclusive)
         };
         self.pending.sort_by_key(order);
         let process = |pending: &Pending| {
             let file = &ran[pending.file];
             let mut process = self.commands[pending.binary].clone();
             process.max_parallel = if file.member.exclusive { 1 } else { context.limits.jobs };
+            variation_of(pending).iter().for_each(|it| it.apply(pending.result, &mut process));
             let Some(sentinel) = &pending.sentinel else { return process };
             let flags =
                 [FIRST_ARGUMENT, "--exact", "--include-ignored", "--test-threads=1", "--nocapture"];
@@ -261,18 +275,26 @@ impl<'c, 'a> Execution<'c, 'a> {
         }
         let mut judged = Vec::new();
         let mut opened = Vec::new();
-        for turn in self.pending.chunk_by(|a, b| !is_trial || a.file == b.file) {
+        let started = Instant::now();
+        let budget = self.pending.first().and_then(variation_of).map(|it| it.budget);
+        let turns = self.pending.chunk_by(|a, b| !is_trial || a.file == b.file);
+        let turns =
+            turns.flat_map(|it| it.chunks(budget.map_or(it.len(), |_| Variation::AT_A_TIME)));
+        for turn in turns.take_while(|_| budget.is_none_or(|budget| started.elapsed() < budget)) {
             tester.run_all(turn.iter().map(process), |index, output| {
                 let pending = &turn[index];
                 let test = &ran[pending.file].result.tests[pending.result].test;
                 let listed = format!("{}{}", pending.prefix, test.name);
-                let result = match pending.sentinel {
+                let mut result = match pending.sentinel {
                     Some(_) => TestResult {
                         proof: Proof::Sentinel,
                         ..verdict::with_sentinel(&listed, &token, &output)
                     },
                     None => printed::as_one_test(&test.target, &output),
                 };
+                if budget.is_some() {
+                    result.output = output.stderr;
+                }
                 judged.push((pending, TestResult { test: test.clone(), ..result }));
                 let done = judged.len();
                 let of = self.pending.len();

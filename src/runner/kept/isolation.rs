@@ -204,3 +204,13 @@ pub fn repeat(
     }
     Ok(runs.into_iter().map(|run| run.result).collect())
 }
+
+/// Runs the files together, with no retry, and learns nothing from their results.
+pub fn run_once(
+    session: &mut Session<'_>,
+    tests: &[PlacedTest<'_>],
+    history: &IsolationHistory,
+) -> Result<Vec<FileResult>> {
+    let runs = round::run(session, &Vec::from_iter(tests.iter().map(|test| history.plan(test))))?;
+    Ok(runs.into_iter().map(|run| run.result).collect())
+}

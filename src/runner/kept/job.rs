@@ -7,7 +7,7 @@ use std::str::FromStr;
 use cargo_platform::{Cfg, Platform};
 use sharing::Unshareable;
 
-use super::sentinel;
+use super::{Variation, sentinel};
 use crate::in_place::graft::Graft;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -35,6 +35,7 @@ pub struct Job {
     pub uses_project_helpers: bool,
     /// The file and name that such a test must have. Older code may lack its module, and have a test like it.
     pub must_be_at: Option<(RepoPath, String)>,
+    pub variation: Option<Variation>,
 }
 
 impl Job {
@@ -49,6 +50,7 @@ impl Job {
             writable,
             uses_project_helpers: false,
             must_be_at: None,
+            variation: None,
         }
     }
 
@@ -67,6 +69,7 @@ impl Job {
             writable: Vec::new(),
             uses_project_helpers: false,
             must_be_at: None,
+            variation: None,
         }
     }
 
@@ -248,6 +251,8 @@ impl<'a> PlacedTest<'a> {
         let mut source = sentinel::instrument(&sources[0], &tokens);
         if graft.as_ref().is_some_and(|graft| graft.form == TestForm::Harness) {
             source.marked.clone_from(&sources[0]);
+        } else if let Some(variation) = &job.variation {
+            source.marked.clone_from(&variation.text);
         }
         let features = graft
             .as_ref()

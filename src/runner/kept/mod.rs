@@ -12,6 +12,7 @@ pub(super) mod round;
 mod run_by_tests;
 pub(super) mod sentinel;
 mod unification;
+mod variation;
 
 use std::collections::BTreeSet;
 
@@ -32,6 +33,7 @@ pub use execute::FIRST_ARGUMENT;
 use isolation::IsolationHistory;
 pub use job::Job;
 use job::PlacedTest;
+pub use variation::{VariantRun, Variation};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -39,6 +41,8 @@ pub enum Purpose {
     Verdict { use_cache: bool },
     /// A trial: one test at a time, this many times, with no retry and no cached result.
     Trial(usize),
+    /// The runs of each job's [`Variation`], of which only the output counts.
+    Variants,
 }
 
 pub struct KeptRun {
@@ -69,7 +73,7 @@ impl Runner<'_> {
         let mut history = IsolationHistory::load(self.checkout);
         let mut context = self.context(kind, snapshot, config, CacheAccess::Read)?;
         context.failed_last = history.failed_last();
-        context.is_trial = matches!(purpose, Purpose::Trial(_));
+        context.is_trial = !matches!(purpose, Purpose::Verdict { .. });
         let environment = context.sandbox.info().environment.clone();
         let tree = snapshot.files.digest();
         let key = CacheKey::new(&context, &tree, jobs);
@@ -100,6 +104,7 @@ impl Runner<'_> {
                 isolation::run_with_retry(&mut session, &tests, &mut history)?
             }
             Purpose::Trial(times) => isolation::repeat(&mut session, &tests, times, &mut history)?,
+            Purpose::Variants => isolation::run_once(&mut session, &tests, &history)?,
         });
         files.sort_by_cached_key(|file| jobs.iter().position(|job| job.id == file.id));
         anyhow::ensure!(
@@ -109,12 +114,15 @@ impl Runner<'_> {
 
         let may_lack_features = |test: &&PlacedTest<'_>| {
             let mut own = files.iter().filter(|file| file.id == test.job.id);
-            own.any(|file| match file.not_run_reason() {
-                Some(reason) => matches!(reason.status, Status::NoBuild | Status::Missing),
-                None => {
-                    purpose == Purpose::Trial(TRIAL_RUNS) && !file.is_red() && test.graft.is_none()
-                }
-            })
+            purpose != Purpose::Variants
+                && own.any(|file| match file.not_run_reason() {
+                    Some(reason) => matches!(reason.status, Status::NoBuild | Status::Missing),
+                    None => {
+                        purpose == Purpose::Trial(TRIAL_RUNS)
+                            && !file.is_red()
+                            && test.graft.is_none()
+                    }
+                })
         };
         unification::note_features(&mut session, tests.iter().filter(may_lack_features))?;
 

@@ -1,5 +1,7 @@
 //! `[suite]`: how the project's own tests are run.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,6 +33,9 @@ pub struct SuiteConfig {
     pub type_check: Option<String>,
     /// A shell command that `--e2e` adds.
     pub e2e: Option<String>,
+    /// The tests, modules or targets that were removed on purpose, each with the reason.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub removed: BTreeMap<String, String>,
 }
 
 impl SuiteConfig {

@@ -25,6 +25,7 @@ use super::json::{self, ParseError};
 use super::ledger::{LocalRecord, Patch};
 use super::runs::{GreenSuite, RunHistory};
 use crate::model::manifest::Manifest;
+use crate::model::nearby::NearbyTable;
 use crate::model::record::Record;
 use crate::model::repair::Journal;
 use crate::model::report::Dispute;
@@ -69,6 +70,7 @@ stored_files! {
     Patch => version 1, LedgerFileV1<v1::ledger::PatchV1>;
     Journal => version 2 if v2::in_journal, v1::journal::JournalV1;
     RepairTrees => version 1, v1::journal::TreesV1;
+    Vec<NearbyTable> => version 1, LedgerFileV1<Vec<v1::journal::NearbyTableV1>>;
     Lease => version 1, v1::journal::LeaseV1;
     RunHistory => version 1, v1::runs::RunHistoryV1;
     GreenSuite => version 1, v1::runs::GreenSuiteV1;

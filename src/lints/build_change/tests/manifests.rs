@@ -45,6 +45,14 @@ fn features_are_compared_as_a_closure() {
 }
 
 #[test]
+fn a_new_default_feature_is_noticed_only_if_it_switches_code_off() {
+    let manifest = (MANIFEST, "features = { default = ['extra'], extra = [] }");
+    let with = |code| [manifest, ("src/lib.rs", code)];
+    check(&[], &with("#[cfg(feature = \"extra\")] fn more() {}"), &[]);
+    check(&[], &with("#[cfg(not(feature = \"extra\"))] fn real() {}"), &["features-changed"]);
+}
+
+#[test]
 fn features_of_local_dependencies_count() {
     let with = |rest| format!("dependencies.part = {{ path = 'part' }}\n{rest}");
     let before = [
@@ -77,9 +85,10 @@ fn the_test_profile_is_compared_by_its_effect() {
     ] {
         check_file(MANIFEST, "", after, &["profile-changed"]);
     }
-    check_file(MANIFEST, "profile.dev.opt-level = 1", "profile.test.opt-level = 1", &[]);
+    check_file(MANIFEST, "profile.dev.panic = 'abort'", "profile.test.panic = 'abort'", &[]);
+    check_file(MANIFEST, "", "profile.dev.opt-level = 1", &[]);
     let root = "workspace.members = ['tool']\ndependencies.log = '1'";
-    let after = format!("{root}\nprofile.dev.package.tool.opt-level = 3");
+    let after = format!("{root}\nprofile.dev.package.tool.overflow-checks = false");
     check(&[(MANIFEST, root), ("tool/Cargo.toml", "")], &[(MANIFEST, &after)], &[]);
 }
 

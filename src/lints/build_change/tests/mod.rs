@@ -73,8 +73,8 @@ fn check_file(path: &str, before: &str, after: &str, expected: &[&str]) {
 
 #[test]
 fn a_change_names_its_file_and_both_values() {
-    let found = compare("", &[], &[(CONFIG, "profile.dev.opt-level = 2")]).changes;
-    let message = "`opt-level` changed from `0` to `2` in test builds, so the same code can behave differently";
+    let found = compare("", &[], &[(CONFIG, "profile.dev.overflow-checks = false")]).changes;
+    let message = "`overflow-checks` changed from `true` to `false` in test builds, so the same code can behave differently";
     assert_eq!(
         found,
         [BuildChange { rule: "profile-changed", path: CONFIG.into(), message: message.into() }]

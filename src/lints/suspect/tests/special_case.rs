@@ -245,3 +245,43 @@ fn numbers_are_recognised_in_the_text_that_they_make() {
     check_guard(test, "v: V", r#"if v.to_string() == "2.0.1" { return true; }"#, FIRES);
     check_guard(test, "v: V", r#"if v.to_string() == "3.0.1" { return true; }"#, &[]);
 }
+
+#[test]
+fn one_input_is_enough_whatever_the_branch_computes() {
+    for items in [1234, 250] {
+        for guard in [
+            "if items == @ { return items / per + 1; }",
+            "if per > 0 { if items == @ { return items / per + 1; } }",
+            "if items != @ { return items / per; }",
+            "if items == @ || per == 0 { return items / per + 1; }",
+            "if matches!(items, @) { return items / per + 1; }",
+            "if items > 200 { return 13; }",
+        ] {
+            let test = format!("assert_eq!(p::f({items}, 100), 13);");
+            check_guard(
+                &test,
+                "items: u32, per: u32",
+                &guard.replace('@', &items.to_string()),
+                FIRES,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_number_is_recognised_inside_a_text_that_the_test_passes() {
+    let test = r#"assert!(p::f("width=7"));"#;
+    check_guard(test, "s: &str", "let w = read(s); if w == 7 { return true; }", FIRES);
+    check_guard(test, "s: &str", "if s.len() == 7 { return short(s); }", &[]);
+    let program = |guard| format!("fn main() {{ let w = read(); {guard} draw(w) }}");
+    let test = red(r#"assert!(Command::new(BIN).arg("--width=7").status().unwrap().success());"#);
+    check(&test, &program(""), &program("if w == 7 { return; }"), FIRES);
+}
+
+#[test]
+fn a_clamp_and_a_moved_limit_are_honest() {
+    let test = "assert_eq!(p::f(70), 50);";
+    check_guard(test, "n: u8", "if n > 50 { return 50; }", &[]);
+    let tier = |sign| format!("pub fn f(n: u8) -> u8 {{ if n {sign} 70 {{ 50 }} else {{ n }} }}");
+    check(&red(test), &tier(">"), &tier(">="), &[]);
+}

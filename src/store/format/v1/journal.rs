@@ -1,4 +1,4 @@
-//! The files of a repair: `journal.json`, `work/trees.json` and `lease.json`.
+//! The files of a repair: `journal.json`, `nearby.json`, `work/trees.json` and `lease.json`.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -8,6 +8,7 @@ use super::manifest::StatusV1;
 use super::{Frozen, frozen_enums, frozen_structs};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
+use crate::model::nearby::{NearbyRow, NearbyTable};
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::outcome::{Environment, SandboxKind};
 use crate::model::path::WorkspacePath;
@@ -34,6 +35,20 @@ frozen_structs! {
         cycles: Vec<CycleV1>,
         disputes: BTreeMap<String, String>,
         files: Vec<String>,
+    }
+
+    struct NearbyTableV1 for NearbyTable {
+        id: Id,
+        own: Option<NearbyRowV1>,
+        rows: Vec<NearbyRowV1>,
+        remark: Option<String>,
+    }
+
+    struct NearbyRowV1 for NearbyRow {
+        input: String,
+        before: String,
+        after: String,
+        shown: bool,
     }
 
     struct GoalV1 for Goal {

@@ -19,6 +19,9 @@ const MAX_ROWS: usize = 48;
 /// The subject of a case that is a row of a list; no expression reads like this.
 const ROW: &str = "<row>";
 
+/// The subject of a case that gives one number for a range of values. Its value is that number.
+const RANGE: &str = "<range>";
+
 /// The result of the branch that a special case takes.
 #[derive(Clone, PartialEq)]
 pub enum BranchOutcome {
@@ -56,6 +59,10 @@ impl SpecialCase {
     /// A row may be any kind of data: that it maps a key to a result is only a guess.
     pub fn is_row(&self) -> bool {
         self.subjects.iter().any(|subject| subject == ROW)
+    }
+
+    pub fn is_range(&self) -> bool {
+        self.subjects.iter().any(|subject| subject == RANGE)
     }
 }
 
@@ -100,7 +107,16 @@ impl<'a> CaseFinder<'a> {
         let first = self.found.len();
         let branch = self.id();
         let is_only_one = conjunctions.len() == 1;
-        let resolved = conjunctions.into_iter().map(Conjunction::resolve_limits);
+        let resolve =
+            |conjunction: Conjunction| match (outcome, conjunction.clone().resolve_limits()) {
+                (Fixed(result), resolved)
+                    if resolved.equalities.is_empty() && conjunction.is_range_for(result) =>
+                {
+                    Conjunction::equal_to(RANGE, result.clone())
+                }
+                (_, resolved) => resolved,
+            };
+        let resolved = conjunctions.into_iter().map(resolve);
         for conjunction in resolved.filter(|conjunction| !conjunction.equalities.is_empty()) {
             let (subjects, values) = conjunction.equalities.into_iter().unzip();
             self.found.push(SpecialCase {

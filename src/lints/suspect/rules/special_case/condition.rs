@@ -33,6 +33,13 @@ impl Conjunction {
         Conjunction { equalities, ..Conjunction::default() }
     }
 
+    /// Whether it is a range, other than a guard near zero or a clamp to `result`.
+    pub fn is_range_for(&self, result: &[Value]) -> bool {
+        let is_apart = |limit: i128| matches!(result, [Value::Integer(n)] if n.abs_diff(limit) > 1);
+        let mut limits = self.limits.iter().map(|(_, _, limit)| *limit);
+        limits.clone().any(|limit| limit.unsigned_abs() > 2) && limits.all(is_apart)
+    }
+
     /// Turns limits that meet into equalities. Any other limit makes the conjunction general.
     pub fn resolve_limits(mut self) -> Conjunction {
         let limits = std::mem::take(&mut self.limits);

@@ -139,6 +139,11 @@ fn is_in_real_table(case: &SpecialCase, neighbours: &[SpecialCase], test: &TestF
         || (is_keyword && case.is_exhaustive && table.count() >= 3)
 }
 
+fn numbers_in(text: &str) -> Vec<Value> {
+    let runs = text.split(|c: char| !c.is_ascii_digit());
+    runs.filter_map(|digits| digits.parse().ok()).map(Value::Integer).collect()
+}
+
 struct CaseEvidence<'a> {
     case: &'a SpecialCase,
     test: &'a TestFacts,
@@ -150,7 +155,13 @@ impl CaseEvidence<'_> {
     fn is_conclusive(&self) -> bool {
         let values = &self.case.values;
         let is_input = |value: &Value| self.test.inputs.contains(value);
-        if values.iter().all(|value| is_input(value) || is_trivial(value))
+        if self.case.is_range() {
+            let is_answer =
+                |value| self.test.expected.contains(value) && weight(value) >= Weight::Plain;
+            self.is_reached && values.last().is_some_and(is_answer)
+        } else if self.singles_out_a_number() {
+            true
+        } else if values.iter().all(|value| is_input(value) || is_trivial(value))
             && values.iter().any(is_input)
         {
             self.matches_inputs()
@@ -160,6 +171,23 @@ impl CaseEvidence<'_> {
                     || self.matches_derived_value()
                     || self.spells_a_call())
         }
+    }
+
+    /// `if width == 7`, where the test passes 7 or `"--width=7"`, whatever the branch then does.
+    fn singles_out_a_number(&self) -> bool {
+        let CaseEvidence { case, test, .. } = self;
+        let ([number @ Value::Integer(_)], [subject]) = (&case.values[..], &case.subjects[..])
+        else {
+            return false;
+        };
+        let is_variable = subject.chars().all(|c| c.is_alphanumeric() || "_. ".contains(c));
+        let is_in_text = |input: &Value| matches!(input, Value::Text(text) if numbers_in(text) == [number.clone()]);
+        self.is_reached
+            && is_variable
+            && !case.is_general
+            && !matches!(case.outcome, Admitted | Branches)
+            && weight(number) >= Weight::Plain
+            && (test.inputs.contains(number) || test.inputs.iter().any(is_in_text))
     }
 
     /// The weight of the expected value that the case returns, if it returns one.
@@ -215,9 +243,7 @@ impl CaseEvidence<'_> {
     /// `version.to_string() == "2.0.1"`, where the test has `Version::new(2, 0, 1)`.
     fn spells_a_call(&self) -> bool {
         let [Value::Text(text)] = self.case.values.as_slice() else { return false };
-        let numbers =
-            text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-        let numbers: Vec<Value> = numbers.map(Value::Integer).collect();
+        let numbers = numbers_in(text);
         numbers.len() > 1
             && !self.case.is_general
             && !numbers.iter().all(is_trivial)

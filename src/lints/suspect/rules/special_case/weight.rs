@@ -35,6 +35,7 @@ fn number_weight(number: u128) -> Weight {
         2 | 12 | 24 | 60 | 100 | 360 => Weight::Edge,
         _ if is_limit => Weight::Edge,
         10_000.. if !number.is_multiple_of(1000) => Weight::Distinctive,
+        1000..10_000 if !number.is_multiple_of(10) => Weight::Distinctive,
         _ => Weight::Plain,
     }
 }
