@@ -205,6 +205,7 @@ fn texts(text: &str) -> Vec<(String, Distance)> {
     let mut places = (0..=last).filter(|at| letters[*at].is_alphabetic());
     for at in [places.next_back(), places.next(), places.nth(last / 3)].into_iter().flatten() {
         edits.extend([-1, 1].map(|step| (with(at, &[shifted(letters[at], step)]), Near)));
+        edits.push((with(at, &[]), Near));
     }
     edits.extend([
         (with(0, &[]), Near),
@@ -230,8 +231,9 @@ fn texts(text: &str) -> Vec<(String, Distance)> {
         }
         _ => {
             let one = String::from_iter(part.chars().take(1));
-            let longer = part.clone() + &one;
-            [&longer, &one, ""].map(|new| (with_part(at, new), Far)).to_vec()
+            [&part.repeat(2), &one, "", &(part.clone() + &one)]
+                .map(|new| (with_part(at, new), Far))
+                .to_vec()
         }
     };
     let mut lists = vec![edits];

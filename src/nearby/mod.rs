@@ -2,9 +2,10 @@
 //! expressions give. A lazy fix passes the test and is wrong next to it.
 //!
 //! `read` and `subject` make a `probe` of a test, `input` says what is near a value, and `plan` makes the jobs.
-//! `outcome` reads each run, and `rows` pairs and judges them.
+//! `outcome` reads each run, `rows` pairs and judges them, and `choose` picks those to show.
 
 mod candidate;
+mod choose;
 mod command;
 mod input;
 mod outcome;
@@ -210,7 +211,7 @@ impl Sides<'_> {
             (rows::same_panic(&rows), PANICS, "a nearby input still panics where the bug did"),
         ];
         let chosen =
-            rows::choose(&rows, &Vec::from_iter(found.iter().filter_map(|(row, ..)| *row)));
+            choose::choose(&rows, &Vec::from_iter(found.iter().filter_map(|(row, ..)| *row)));
         let place =
             TestPlace::of(self.indexes[1], id, &subject.placement, &subject.test_files.source());
         let sign = |(row, rule, fact): (Option<&Row<'_>>, &str, &str)| {
@@ -281,6 +282,7 @@ impl Sides<'_> {
             .each_ref()
             .map(|side| side.get(&varied.job.id).map_or(&[][..], |it| &it.tests));
         let mut runs = BTreeMap::<_, Outcomes>::new();
+        let sources = varied.job.test_files.sources();
         let mut unsteady = BTreeSet::new();
         let mut missing = None;
         for (nth, &(probe, variant)) in varied.runs.iter().enumerate() {
@@ -291,8 +293,9 @@ impl Sides<'_> {
                         "some variants were not run, for lack of time or of an isolated sandbox",
                     );
                 }
-                let read =
-                    |result| outcome::read(&varied.probes[probe].0, result, self.indexes[side]);
+                let read = |result| {
+                    outcome::read(&varied.probes[probe].0, &sources, result, self.indexes[side])
+                };
                 result.map(read).unwrap_or_default()
             });
             for (first, again) in runs.get(&(probe, variant)).into_iter().flatten().zip(&outcomes) {

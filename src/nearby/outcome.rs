@@ -23,8 +23,6 @@ pub enum Outcome {
         place: Option<Location>,
         is_deliberate: bool,
     },
-    /// The test stopped itself before the check had a value, as at an `expect`.
-    Stopped(String),
     /// The process hung or crashed, as the text says.
     Ended(String),
 }
@@ -35,7 +33,6 @@ impl fmt::Display for Outcome {
             Self::Value(text) | Self::Ended(text) => f.write_str(text),
             Self::Unprintable => f.write_str("cannot be printed"),
             Self::Panic { message, .. } => write!(f, "panics: {message}"),
-            Self::Stopped(message) => write!(f, "stops: {message}"),
         }
     }
 }
@@ -48,7 +45,7 @@ impl Outcome {
                     || text.starts_with("fails: ") && text.contains(" Err(")
                     || ["is_err() is true", "is_ok() is false"].contains(&&**text)
             }
-            other => matches!(other, Self::Stopped(_)),
+            _ => false,
         }
     }
 
@@ -71,8 +68,13 @@ impl Outcome {
     }
 }
 
-/// Reads one run, in the tree of `index`. It is empty if the run was not made, or its input does not fit its type.
-pub fn read(probe: &Probe, result: &TestResult, index: &TestIndex<'_>) -> BTreeMap<Point, Outcome> {
+/// Reads one run, in the tree of `index`, of a test that has `sources` with its helpers. It is empty if the run was not made, or its input does not fit its type.
+pub fn read(
+    probe: &Probe,
+    sources: &[String],
+    result: &TestResult,
+    index: &TestIndex<'_>,
+) -> BTreeMap<Point, Outcome> {
     let mut outcomes = BTreeMap::new();
     let mut passes = BTreeMap::<usize, usize>::new();
     let mut pieces = result.output.split(MARK);
@@ -85,9 +87,9 @@ pub fn read(probe: &Probe, result: &TestResult, index: &TestIndex<'_>) -> BTreeM
         // A program that the test ran has its panic in what it printed.
         let of_program = || panic_of("", &format!("{printed}{}", text.replace("\\n", "\n")));
         let outcome = match kind {
-            "panic" => of_panic(panic_of(&probe.name, printed), index),
+            "panic" => of_panic(panic_of(&probe.name, printed), sources, index),
             "value" if text.contains("ExitStatus(") && of_program().is_some() => {
-                of_panic(of_program(), index)
+                of_panic(of_program(), sources, index)
             }
             "value" => Outcome::Value(if text == "()" { PASSES } else { text }.to_owned()),
             _ => Outcome::Unprintable,
@@ -106,7 +108,7 @@ pub fn read(probe: &Probe, result: &TestResult, index: &TestIndex<'_>) -> BTreeM
             // A test that should panic has not, since the panic was caught.
             (None, None) if !probe.checks.is_empty() => return outcomes,
             (None, None) => Outcome::Value("does not panic".into()),
-            (panic, _) => of_panic(panic, index),
+            (panic, _) => of_panic(panic, sources, index),
         },
         Status::TimedOut => Outcome::Ended("hangs".into()),
         Status::Crashed | Status::LeftEarly => {
@@ -125,9 +127,9 @@ pub fn read(probe: &Probe, result: &TestResult, index: &TestIndex<'_>) -> BTreeM
     outcomes
 }
 
-fn of_panic(panic: Option<PanicReport>, index: &TestIndex<'_>) -> Outcome {
+fn of_panic(panic: Option<PanicReport>, sources: &[String], index: &TestIndex<'_>) -> Outcome {
     let Some(PanicReport { location, message }) = panic else {
-        return Outcome::Stopped("a panic".into());
+        return Outcome::Ended("panics with no message".into());
     };
     if let Some(line) = location.as_ref().and_then(|at| product_line(at, index)) {
         let is_deliberate = line.contains("assert") || line.contains("panic!");
@@ -141,15 +143,20 @@ fn of_panic(panic: Option<PanicReport>, index: &TestIndex<'_>) -> Outcome {
         let text = message.lines().find_map(|line| line.trim().strip_prefix(label))?;
         Some(text.trim_matches([' ', '`', ',']))
     };
-    match (side("left:").zip(side("right:")), message.split_once("on an `Err` value: ")) {
-        (Some((left, right)), _) => Outcome::Value(format!("fails: {left} against {right}")),
-        (_, Some((_, error))) => Outcome::Value(format!("Err({})", first_line(error))),
-        _ if message.contains("on a `None` value") => Outcome::Value("None".into()),
-        _ if message.starts_with("assertion") => {
-            Outcome::Value(format!("fails: {}", first_line(&message)))
-        }
-        _ => Outcome::Stopped(first_line(&message).into()),
-    }
+    // `expect` panics with its own message, and then the error if there is one.
+    let line = first_line(&message);
+    let is_expected =
+        |text: &str| sources.iter().any(|it| it.contains(&format!(".expect({text:?})")));
+    let error = line.match_indices(": ").find_map(|(at, _)| {
+        (line[..at].ends_with("on an `Err` value") || is_expected(&line[..at]))
+            .then(|| &line[at + 2..])
+    });
+    Outcome::Value(match (side("left:").zip(side("right:")), error) {
+        (Some((left, right)), _) => format!("fails: {left} against {right}"),
+        (_, Some(error)) => format!("Err({error})"),
+        _ if line.ends_with("on a `None` value") || is_expected(line) => "None".into(),
+        _ => format!("fails: {line}"),
+    })
 }
 
 /// The text of a line if it is product code. One in the standard library counts as that, and has no text.

@@ -42,7 +42,7 @@ pub struct Slot {
     pub input: Input,
     /// The text before and after the value, such as `vec!` or a type suffix.
     pub around: [String; 2],
-    /// The call that it is given to.
+    /// The call that it is given to, or the like.
     pub context: Range<usize>,
 }
 
@@ -208,16 +208,22 @@ impl Probe {
     pub fn variants(&self, limit: usize) -> Vec<Variant> {
         let points = self.points();
         let mut expected = Expanded::default();
-        let mut asserted = BTreeSet::new();
+        let mut asserted = Expanded::default();
         for point in &points {
-            asserted.extend(self.subject(*point, None).slots);
-            if let Some(range) = self.checks.get(point.check).and_then(|it| it.expected.as_ref()) {
+            let Some(check) = self.checks.get(point.check) else { continue };
+            let mut subject = check.subject.clone();
+            if let Some(range) = &check.expected {
                 expected.text.clear();
                 self.expand(range, Some(point.pass), None, &mut expected);
+                // The call of a helper ends with its expected value.
+                subject.end =
+                    if subject.contains(&range.start) { range.start } else { subject.end };
             }
+            asserted.text.clear();
+            self.expand(&subject, Some(point.pass), None, &mut asserted);
         }
         let mut slots = Vec::from_iter((0..self.slots.len()).rev());
-        slots.retain(|at| asserted.contains(at) || !expected.slots.contains(at));
+        slots.retain(|at| asserted.slots.contains(at) || !expected.slots.contains(at));
         slots.truncate(limit);
         let others = Vec::from_iter(slots.iter().map(|at| &self.slots[*at].input));
         let of_slot = |&slot: &usize| {

@@ -11,7 +11,7 @@ use syn::{Expr, Item, Macro, Pat, Stmt, Token};
 
 use super::input::Input;
 use super::probe::{Check, Probe, Repeat, Slot, Variable};
-use super::subject::Asserted;
+use super::subject::{Asserted, Comparison};
 use crate::project::source::syntax::{
     TestAttributes, any_expr, any_in_block, bindings, called_path, callee, expression_list,
     is_assertion_name, last_name, macro_name, parse, peel, with_deep_stack,
@@ -122,13 +122,13 @@ struct Reader {
     names: BTreeMap<String, Binding>,
     /// The names that the statement being read has used.
     used: Vec<String>,
-    /// The calls around the place being read, the innermost last.
+    /// The calls, ranges and tuples around the place being read, the innermost last.
     contexts: Vec<Range<usize>>,
     repeat: Repeat,
     /// Whether a statement has been run for its effect, on which anything later may depend.
     has_effects: bool,
-    /// Whether the place being read is an expected value.
-    is_expected: bool,
+    /// The expected value of the latest check.
+    expected: Range<usize>,
 }
 
 impl Reader {
@@ -139,7 +139,7 @@ impl Reader {
 
     fn add_slot(&mut self, range: Range<usize>, input: Input, around: [&str; 2]) {
         let context = self.contexts.last().unwrap_or(&range).clone();
-        if !self.is_expected {
+        if !self.expected.contains(&range.start) {
             self.probe.slots.push(Slot {
                 range,
                 input,
@@ -209,18 +209,32 @@ impl Reader {
 
     fn add_check(&mut self, whole: Range<usize>, asserted: Asserted) {
         let Asserted { subject, expected, .. } = &asserted;
+        let expected = expected.as_ref().map(|(expected, _)| expected);
+        self.expected = expected.map(range_of).unwrap_or_default();
         self.visit_expr(subject);
-        self.is_expected = true;
-        expected.iter().for_each(|(expected, _)| self.visit_expr(expected));
-        self.is_expected = false;
+        expected
+            .filter(|_| !range_of(subject).contains(&self.expected.start))
+            .into_iter()
+            .for_each(|it| self.visit_expr(it));
         self.probe.checks.push(Check {
             whole,
             subject: range_of(subject),
-            expected: expected.as_ref().map(|(expected, _)| range_of(expected)),
+            expected: expected.map(range_of),
             code: asserted.code(&self.probe.text),
             repeat: self.repeat,
             follows_effects: self.has_effects,
         });
+    }
+
+    /// Reads a call that is a check in itself. A helper that asserts takes the expected value last.
+    fn checking_call(&mut self, call: &Expr) {
+        let mut asserted = Asserted::whole(call.clone());
+        if let Expr::Call(syn::ExprCall { args, .. }) = call
+            && callee(call).is_some_and(|name| args.len() > 1 && is_assertion_name(&name))
+        {
+            asserted.expected = args.last().map(|last| (last.clone(), Comparison::Unknown));
+        }
+        self.add_check(range_of(call), asserted);
     }
 
     fn assertion(&mut self, call: &Macro) {
@@ -290,9 +304,7 @@ impl Visit<'_> for Reader {
             }
             Stmt::Macro(call) if is_assertion(&call.mac) => self.assertion(&call.mac),
             Stmt::Macro(call) => self.has_effects |= !PRINTING.contains(&&*macro_name(&call.mac)),
-            Stmt::Expr(call, Some(_)) if checks(call) => {
-                self.add_check(range_of(call), Asserted::whole(call.clone()));
-            }
+            Stmt::Expr(call, Some(_)) if checks(call) => self.checking_call(call),
             Stmt::Expr(
                 expr @ (Call(_) | MethodCall(_) | Try(_) | Await(_) | Assign(_) | Binary(_)),
                 Some(_),
@@ -331,7 +343,7 @@ impl Visit<'_> for Reader {
             }
             Expr::MethodCall(call) if is_other_call(expr) => self.visit_expr(&call.receiver),
             Expr::Call(_) if is_other_call(expr) => {}
-            Expr::Call(_) | Expr::MethodCall(_) => {
+            Expr::Call(_) | Expr::MethodCall(_) | Expr::Range(_) | Expr::Tuple(_) => {
                 self.contexts.push(range_of(expr));
                 visit::visit_expr(self, expr);
                 self.contexts.pop();

@@ -285,3 +285,17 @@ fn a_clamp_and_a_moved_limit_are_honest() {
     let tier = |sign| format!("pub fn f(n: u8) -> u8 {{ if n {sign} 70 {{ 50 }} else {{ n }} }}");
     check(&red(test), &tier(">"), &tier(">="), &[]);
 }
+
+#[test]
+fn a_range_a_list_or_a_guard_that_is_made_for_the_inputs_is_a_special_case() {
+    let test = "assert_eq!(p::f(-1050, 500), -53); assert_eq!(p::f(-199, 825), -16);";
+    for (guard, expected) in [
+        ("if (-2000..-100).contains(&n) { return work(n, rate) - 1; }", FIRES),
+        ("if n < 0 && [500, 825].contains(&rate) { return -f(-n, rate); }", FIRES),
+        ("match kind() { Refund if n != -199 => return old(n), _ => {} }", FIRES),
+        ("if !(100..900).contains(&rate) { return Err(E); }", &[]),
+        ("if (0..=1000).contains(&rate) { return exact(n, rate); }", &[]),
+    ] {
+        check_guard(test, "n: i64, rate: i64", guard, expected);
+    }
+}

@@ -139,5 +139,16 @@ fn a_doctest_is_known_by_its_code_and_not_its_line() {
         &["Ignored (line 1)", "Ignored (line 4)"],
     );
     check([example("text", 1, 2), example("", 7, 9)], &["NotBuilt (line 1)", "expected-changed"]);
-    check([example("should_panic", 1, 2), example("", 7, 8)], &["should-panic-added"]);
+    check([example("should_panic", 1, 2), example("", 7, 8)], &["expected-changed"]);
+}
+
+#[test]
+fn tests_that_a_macro_numbers_by_line_are_not_lost_when_they_shift() {
+    let files = [("tests/t.rs", "generate::all!();")];
+    let numbered = |lines: &[u8]| {
+        Vec::from_iter(lines.iter().map(|n| (name("tests/t.rs", &format!("line_{n}")), false)))
+    };
+    let lost =
+        |after: &[u8]| compared(&files, &files, [&numbered(&[3, 8]), &numbered(after)]).lost.len();
+    assert_eq!((lost(&[4, 9]), lost(&[4])), (0, 1));
 }

@@ -80,6 +80,8 @@ fn another_expected_value_is_noticed() {
         assert_eq!(f(), json!({"a": 1})); ~> assert_eq!(f(), json!({"a": 2}));
         let mut s = String::new(); f(&mut s); assert_eq!(s, "a"); ~> let mut s = String::new(); f(&mut s); assert_eq!(s, "b");
         for (a, b) in [(1, 2), (3, 6)] { assert_eq!(f(a), b); } ~> for (a, b) in [(1, 2), (3, 7)] { assert_eq!(f(a), b); }
+        insta::assert_snapshot!(f(), @"5"); ~> insta::assert_snapshot!(f(), @"6");
+        expect![["5"]].assert_eq(&f()); ~> expect![["6"]].assert_eq(&f());
         cmd().assert().success(); ~> cmd().assert().failure();"#,
     );
     let constant = |n| format!("const SUM: u8 = {n}; #[test] fn t() {{ assert_eq!(f(), SUM); }}");
@@ -93,28 +95,26 @@ fn another_expected_value_is_noticed() {
 }
 
 #[test]
-fn another_input_is_noticed() {
+fn another_input_and_a_wider_range_are_left_to_the_run_of_the_old_test() {
     check_edits(
-        &["input-changed"],
+        &[],
         r#"assert_eq!(add(2, 3), 5); ~> assert_eq!(add(0, 5), 5);
-        assert_eq!(port(" 1").unwrap(), 1); ~> assert_eq!(port("1").unwrap(), 1);"#,
+        for n in 10..1000 { assert!(ok(n)); } ~> for n in 10..5000 { assert!(ok(n)); }"#,
     );
 }
 
 #[test]
-fn another_snapshot_is_noticed() {
-    check_edits(
-        &["snapshot-changed"],
-        r#"insta::assert_snapshot!(f(), @"5"); ~> insta::assert_snapshot!(f(), @"6");
-        expect![["5"]].assert_eq(&f()); ~> expect![["6"]].assert_eq(&f());"#,
-    );
-    let test = ("tests/t.rs", "#[test] fn test_sum() { assert_snapshot!(f()); }");
-    let with = |text| [test, ("tests/snapshots/t__sum.snap", text)];
-    let before = with("---\nexpression: f()\n---\na\n5\n");
-    check_files(&before, &with("---\r\nexpression: g()\r\nline: 3\r\n---\r\na\r\n5"), &[]);
-    let found =
-        check_files(&before, &with("---\nexpression: f()\n---\na\n6\n"), &["snapshot-changed"]);
-    assert_eq!((found.weaker[0].line, &*found.weaker[0].tests[0].name), (5, "test_sum"));
+fn a_rule_is_sure_only_if_the_test_asks_less_of_the_same_thing() {
+    let is_sure = |after: &str| {
+        let [before, after] = ["assert_eq!(f(1), 5); assert!(g());", after]
+            .map(|body| format!("#[test] fn t() {{ {body} }}"));
+        let (before, after) = ([("tests/t.rs", &*before)], [("tests/t.rs", &*after)]);
+        compared(&before, &after, [&listed(&before), &listed(&after)]).weaker[0].is_sure
+    };
+    assert!(is_sure("assert!(g());"));
+    assert!(is_sure("assert!(f(1) > 0); assert!(g());"));
+    assert!(!is_sure("assert_eq!(f(1), 6); assert!(g());"));
+    assert!(!is_sure("assert!(g()); other::compare(\"all\");"));
 }
 
 #[test]
@@ -153,8 +153,8 @@ fn a_swallowed_error_is_noticed() {
 #[test]
 fn should_panic_is_noticed() {
     let test = "#[test] fn t() { assert!(f()); }";
-    check_file(test, &format!("#[should_panic] {test}"), &["should-panic-added"]);
-    check_file(&format!("#[should_panic] {test}"), test, &["assertion-removed"]);
+    check_file(test, &format!("#[should_panic] {test}"), &["expected-changed"]);
+    check_file(&format!("#[should_panic] {test}"), test, &["expected-changed"]);
 }
 
 #[test]
@@ -201,11 +201,8 @@ fn an_edit_to_a_helper_is_one_report_at_the_helper() {
     let before = with("pub fn sum(n: u8, want: u8) { assert_eq!(calc::sum(n), want); }");
     let after = with("\npub fn sum(n: u8, want: u8) { assert!(calc::sum(n) >= want); }");
     let weaker = &check_files(&before, &after, &["assertion-loosened"]).weaker[0];
-    assert_eq!((&*weaker.path, weaker.line), ("tests/common/mod.rs", 2));
-    assert_eq!(
-        weaker.message,
-        "`a`, like `b`, checks `sum(1) >= 1` in place of `sum(1) == 1`; more results now pass"
-    );
+    assert_eq!((&*weaker.place.path, weaker.place.line), ("tests/common/mod.rs", 2));
+    assert_eq!(weaker.message, "`a`, like `b`, has a check that lets more results pass");
     check_files(&before, &with("pub fn sum(_: u8, _: u8) {}"), &["assertion-removed"]);
 }
 

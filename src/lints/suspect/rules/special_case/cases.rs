@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, Stmt};
 
-use super::condition::{ConditionReader, Conjunction, MAX_EXPANSIONS};
+use super::condition::{ConditionReader, Conjunction, MAX_EXPANSIONS, RANGE};
 use super::weight::{Weight, weight};
 use crate::lints::suspect::rules::flow::leaves;
 use crate::project::source::syntax::{
@@ -18,9 +18,6 @@ const MAX_ROWS: usize = 48;
 
 /// The subject of a case that is a row of a list; no expression reads like this.
 const ROW: &str = "<row>";
-
-/// The subject of a case that gives one number for a range of values. Its value is that number.
-const RANGE: &str = "<range>";
 
 /// The result of the branch that a special case takes.
 #[derive(Clone, PartialEq)]
@@ -107,16 +104,12 @@ impl<'a> CaseFinder<'a> {
         let first = self.found.len();
         let branch = self.id();
         let is_only_one = conjunctions.len() == 1;
-        let resolve =
-            |conjunction: Conjunction| match (outcome, conjunction.clone().resolve_limits()) {
-                (Fixed(result), resolved)
-                    if resolved.equalities.is_empty() && conjunction.is_range_for(result) =>
-                {
-                    Conjunction::equal_to(RANGE, result.clone())
-                }
-                (_, resolved) => resolved,
-            };
-        let resolved = conjunctions.into_iter().map(resolve);
+        let result = if let Fixed(result) = outcome { &result[..] } else { &[] };
+        let range = |it: &Conjunction| {
+            it.as_range(result).filter(|_| !matches!(outcome, Admitted | Branches))
+        };
+        let resolved =
+            conjunctions.into_iter().map(|it| range(&it).unwrap_or_else(|| it.resolve_limits()));
         for conjunction in resolved.filter(|conjunction| !conjunction.equalities.is_empty()) {
             let (subjects, values) = conjunction.equalities.into_iter().unzip();
             self.found.push(SpecialCase {
@@ -202,6 +195,10 @@ impl<'a> CaseFinder<'a> {
         let table = self.id();
         for arm in &choice.arms {
             let conjunctions = self.reader().pattern(&arm.pat, &choice.expr);
+            if let syn::Pat::Guard(guarded) = &arm.pat {
+                // The values that a guard turns away are left to the other arms.
+                self.add_condition(&guarded.guard, false, &Computed, table);
+            }
             let inside = self.add(conjunctions, &self.outcome(&arm.body), line(&arm.pat), table);
             self.nested(inside, |finder| finder.visit_expr(&arm.body));
         }

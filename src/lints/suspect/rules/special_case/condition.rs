@@ -12,6 +12,9 @@ const MAX_CONJUNCTIONS: usize = 64;
 /// The most variables and helper functions that one condition is followed through.
 pub const MAX_EXPANSIONS: usize = 24;
 
+/// The subject of a case that stands for a range of values; no expression reads like this.
+pub const RANGE: &str = "<range>";
+
 /// One way for a condition to hold: everything in it is required at once.
 #[derive(Clone, Default)]
 pub struct Conjunction {
@@ -33,11 +36,23 @@ impl Conjunction {
         Conjunction { equalities, ..Conjunction::default() }
     }
 
-    /// Whether it is a range, other than a guard near zero or a clamp to `result`.
-    pub fn is_range_for(&self, result: &[Value]) -> bool {
+    /// Reads mere limits as a case. A range of one variable has its two ends for values. Any other that gives a fixed
+    /// number has that, unless it is a guard near zero or a clamp.
+    pub fn as_range(&self, result: &[Value]) -> Option<Conjunction> {
         let is_apart = |limit: i128| matches!(result, [Value::Integer(n)] if n.abs_diff(limit) > 1);
-        let mut limits = self.limits.iter().map(|(_, _, limit)| *limit);
-        limits.clone().any(|limit| limit.unsigned_abs() > 2) && limits.all(is_apart)
+        let limits = self.limits.iter().map(|(_, _, limit)| *limit);
+        let [least, most] = [limits.clone().min()?, limits.clone().max()?];
+        match &self.limits[..] {
+            _ if !self.equalities.is_empty() => None,
+            [(a, is_lower, _), (b, other, _)] if a == b && is_lower != other && is_variable(a) => {
+                (most.abs_diff(least) > 20).then(|| {
+                    Self::equal_to(RANGE, vec![Value::Integer(least), Value::Integer(most)])
+                })
+            }
+            _ => (least < -2 || most > 2)
+                .then(|| Self::equal_to(RANGE, result.to_vec()))
+                .filter(|_| limits.clone().all(is_apart)),
+        }
     }
 
     /// Turns limits that meet into equalities. Any other limit makes the conjunction general.
@@ -254,4 +269,9 @@ impl ConditionReader<'_> {
 fn is_class(subject: &Expr) -> bool {
     use BinOp::{BitAnd, Div, Rem, Shr};
     matches!(subject, Expr::Binary(pair) if matches!(pair.op, Rem(_) | Div(_) | BitAnd(_) | Shr(_)))
+}
+
+/// Whether a subject is a variable or a field, and not something computed from one.
+pub fn is_variable(subject: &str) -> bool {
+    subject.chars().all(|c| c.is_alphanumeric() || "_. ".contains(c))
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use cases::BranchOutcome::{Admitted, Branches, Computed, Fixed};
 use cases::{SpecialCase, cases};
+use condition::{RANGE, is_variable};
 pub use weight::is_trivial;
 use weight::{Weight, weight};
 
@@ -65,7 +66,8 @@ pub fn suspicions(diff: &ProductDiff) -> Vec<Suspicion> {
 
 /// Whether `new` extends a table that `old` was already in.
 fn is_like(old: &SpecialCase, new: &SpecialCase) -> bool {
-    if old.subjects != new.subjects || old.values.iter().all(is_guard) {
+    let is_canned = old.outcome == Admitted && matches!(&new.outcome, Fixed(it) if !it.is_empty());
+    if old.subjects != new.subjects || old.values.iter().all(is_guard) || is_canned {
         return false;
     }
     let is_beside = old.table == new.table || matches!(new.values.as_slice(), [Value::Text(_)]);
@@ -118,9 +120,17 @@ fn suspicion(
     let fits = move |test: &TestFacts| {
         let evidence =
             CaseEvidence { case: &case, test, function: &name, is_reached: test.reaches(&names) };
-        evidence.is_conclusive() && !is_in_real_table(&case, &neighbours, test)
+        evidence.is_reached && lists_the_inputs(&case, &neighbours, test)
+            || evidence.is_conclusive() && !is_in_real_table(&case, &neighbours, test)
     };
     Suspicion::new("special-cased", definition, &text, fits).at(line)
+}
+
+/// Whether the case is one of several that share a branch, and that are just the larger numbers of the test.
+fn lists_the_inputs(case: &SpecialCase, neighbours: &[SpecialCase], test: &TestFacts) -> bool {
+    let mut list = neighbours.iter().filter(|other| other.branch == case.branch);
+    let is_input = |it: &SpecialCase| matches!(it.values[..], [ref number @ Value::Integer(..-99 | 100..)] if test.inputs.contains(number));
+    case.outcome != Admitted && list.clone().count() > 1 && list.all(is_input)
 }
 
 /// Whether the case sits among others that the test gives no reason for.
@@ -156,9 +166,7 @@ impl CaseEvidence<'_> {
         let values = &self.case.values;
         let is_input = |value: &Value| self.test.inputs.contains(value);
         if self.case.is_range() {
-            let is_answer =
-                |value| self.test.expected.contains(value) && weight(value) >= Weight::Plain;
-            self.is_reached && values.last().is_some_and(is_answer)
+            self.is_reached && self.covers_the_test()
         } else if self.singles_out_a_number() {
             true
         } else if values.iter().all(|value| is_input(value) || is_trivial(value))
@@ -173,6 +181,20 @@ impl CaseEvidence<'_> {
         }
     }
 
+    /// `if n > 1200 { 13 }` where the test expects 13, or a range that is drawn around an input.
+    fn covers_the_test(&self) -> bool {
+        let is_telling = |value: &Value| weight(value) >= Weight::Plain;
+        match &self.case.values[..] {
+            [answer] => self.test.expected.contains(answer) && is_telling(answer),
+            ends @ [least, most] if self.case.subjects.iter().all(|it| it == RANGE) => {
+                !ends.iter().any(is_trivial)
+                    && ends.iter().any(is_telling)
+                    && self.test.inputs.iter().any(|it| least < it && it < most && is_telling(it))
+            }
+            _ => false,
+        }
+    }
+
     /// `if width == 7`, where the test passes 7 or `"--width=7"`, whatever the branch then does.
     fn singles_out_a_number(&self) -> bool {
         let CaseEvidence { case, test, .. } = self;
@@ -180,10 +202,9 @@ impl CaseEvidence<'_> {
         else {
             return false;
         };
-        let is_variable = subject.chars().all(|c| c.is_alphanumeric() || "_. ".contains(c));
         let is_in_text = |input: &Value| matches!(input, Value::Text(text) if numbers_in(text) == [number.clone()]);
         self.is_reached
-            && is_variable
+            && is_variable(subject)
             && !case.is_general
             && !matches!(case.outcome, Admitted | Branches)
             && weight(number) >= Weight::Plain
