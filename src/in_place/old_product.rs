@@ -156,6 +156,11 @@ fn with_test_settings(old: Table, today: &Table, lend: Lend) -> Option<String> {
     let mut new = old.clone();
     new.remove("test");
     new.extend(today.get("test").map(|tests| ("test".to_owned(), tests.clone())));
+    if let Some(Value::Table(package)) = new.get_mut("package") {
+        package.remove("autotests");
+        let setting = today.get("package").and_then(|package| package.get("autotests"));
+        package.extend(setting.map(|setting| ("autotests".to_owned(), setting.clone())));
+    }
     add_dependencies(&mut new, today, lend);
     (new != old).then(|| new.to_string())
 }

@@ -25,6 +25,9 @@ impl Symptom {
     }
 
     fn is_in(&self, outcome: &Outcome) -> bool {
+        if !outcome.has_worked() {
+            return outcome.shape() == self.shape;
+        }
         let shared = self.marks.intersection(&pairs(outcome)).count();
         let kind = |shape: &str| {
             shape.chars().take_while(|c| c.is_alphanumeric() || *c == '-').collect::<String>()
@@ -106,8 +109,10 @@ pub fn choose(rows: &[Row<'_>], first: &[&Row<'_>]) -> Vec<usize> {
     let traits = Vec::from_iter(rows.iter().map(|row| Traits::of(row, &bugs)));
     let is_telling = |at: &usize| {
         let (row, [has_changed, _, is_like_a_bug]) = (&rows[*at], traits[*at].class);
-        // Another test's rows are far from the bug, and count only if they change or go wrong as it did.
-        let is_near = row.is_of_subject || has_changed || is_like_a_bug && !row.after.has_worked();
+        // Another test's rows are far from the bug, and count only if they change or panic as it did.
+        let is_near = row.is_of_subject
+            || has_changed
+            || is_like_a_bug && matches!(row.after, Outcome::Panic { .. });
         is_near
             && (row.variant.is_some() || has_changed && !row.is_of_subject)
             && !row.varies_the_answer()

@@ -50,7 +50,7 @@ struct OldTest {
 #[derive(PartialEq)]
 enum OnNewCode {
     NotRun,
-    /// It does not compile, as after a change of API.
+    /// It cannot be built, as after a change of API.
     NotBuilt,
     /// It passes, or else its failure is not what the edit hides.
     Harmless,
@@ -159,6 +159,7 @@ impl<'a> OldTests<'a> {
         let on_new_code = run(&mixed, self.tests.iter().map(|test| test.job.clone()).collect())?;
         let mut failing = Vec::new();
         for test in &mut self.tests {
+            test.on_new_code = OnNewCode::NotBuilt;
             let Some(result) = on_new_code.get(&test.job.id) else { continue };
             test.on_new_code = match result.not_run_reason().map(|reason| reason.status) {
                 Some(Status::NoBuild) => OnNewCode::NotBuilt,
@@ -230,7 +231,7 @@ impl<'a> OldTests<'a> {
         let unbuilt =
             self.tests.iter().filter(|test| test.on_new_code == OnNewCode::NotBuilt).count();
         let tests = count(unbuilt, "altered or removed test");
-        (unbuilt > 0).then(|| format!("the base's version of {tests} does not compile with this code, and was not run on it"))
+        (unbuilt > 0).then(|| format!("the base's version of {tests} cannot be built with this code, and so was not run on it"))
     }
 }
 
@@ -260,22 +261,23 @@ fn code_diff(
     new: Option<&TestFiles>,
     workspace: &RepoPath,
 ) -> String {
-    let mut diff = String::new();
-    let mut add = |file: &RepoPath, old: &str, new: Option<&str>| {
-        if Some(old) != new {
-            diff += &diff::excerpt(
-                &file.in_workspace(workspace),
-                Some(old.as_bytes()),
-                new.map(str::as_bytes),
-            );
-        }
+    let excerpt = |file: &RepoPath, old: &str, new: Option<&str>| {
+        let path = file.in_workspace(workspace);
+        (Some(old) != new)
+            .then(|| diff::excerpt(&path, Some(old.as_bytes()), new.map(str::as_bytes)))
     };
-    add(site.file(), &old.source(), new.map(TestFiles::source).as_deref());
-    let helpers = new.map(|new| BTreeMap::<PackagePath, _>::from_iter(new.helpers()));
-    for ((path, text), helpers) in old.helpers().zip(helpers.iter().cycle()) {
-        add(&path.under(&site.krate.package.dir), text, helpers.get(&path).copied());
-    }
-    diff
+    let own = excerpt(site.file(), &old.source(), new.map(TestFiles::source).as_deref());
+    let helpers = BTreeMap::<PackagePath, _>::from_iter(new.iter().flat_map(|new| new.helpers()));
+    let of_helpers = old.helpers().filter_map(|(path, text)| {
+        excerpt(&path.under(&site.krate.package.dir), text, helpers.get(&path).copied())
+    });
+    // Beside an edit to the test itself, new helpers and other imports explain nothing.
+    let removes_code = |line: &str| {
+        line.strip_prefix('-').is_some_and(|it| !it.trim().is_empty() && !it.contains("use "))
+    };
+    let is_telling =
+        |diff: &String| new.is_some() && (own.is_none() || diff.lines().skip(1).any(removes_code));
+    own.clone().into_iter().chain(of_helpers.filter(is_telling)).collect()
 }
 
 fn failure_notice(tests: &[&OldTest]) -> Option<Notice> {
@@ -290,24 +292,18 @@ fn failure_notice(tests: &[&OldTest]) -> Option<Notice> {
     else {
         return None;
     };
-    let others = if tests.len() > 1 {
-        format!(", like {},", count(tests.len() - 1, "other test"))
-    } else {
-        String::new()
-    };
-    let fact = match (passed_before, successor) {
-        (true, Some(_)) => {
-            "passed on the base, and as it was there it fails on this code: the behaviour has changed"
-        }
-        (true, None) => {
-            "is gone; it passed on the base, and fails on this code: the behaviour has changed"
-        }
-        (false, _) => {
-            "still fails on this code as it was on the base: it is the edit that makes it pass"
-        }
+    let others = (tests.len() > 1)
+        .then(|| format!(", like that of {},", count(tests.len() - 1, "other test")));
+    let others = others.unwrap_or_default();
+    let fact = match passed_before {
+        true => "passed there and fails on this code, so the behaviour has changed",
+        false => "fails on this code too, so it is the edit that makes it pass",
     };
     let place = successor.as_ref().map_or(&lines.0, |(_, place)| place);
-    let message = with_diff(format!("`{name}`{others} {fact}\n{}", message.trim_end()), diff);
+    let message = with_diff(
+        format!("the base's version of `{name}`{others} {fact}\n{}", message.trim_end()),
+        diff,
+    );
     Some(
         Notice::new(NoticeKind::TestWeakened, OLD_TEST_FAILS, place.path.clone(), message)
             .at_line(place.line),

@@ -40,7 +40,7 @@ fn a_helper_or_a_fixture_that_hides_failures_is_one_notice() {
     assert_eq!(rules(repo.put("tests/known.txt", "# A comment.\nother\n")), [""; 0]);
     repo.put(LIB, &reversed()).put("tests/known.txt", "other\nlist\n");
     assert_eq!(rules(&repo), ["old-test-fails"]);
-    repo.keep("suite --base HEAD").says("like 1 other test").says("+list");
+    repo.keep("suite --base HEAD").says("like that of 1 other test").says("+list");
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn the_source_rules_speak_where_the_old_test_cannot_be_run() {
     repo.keep("suite --base HEAD")
         .exits(0)
         .says("expected-changed")
-        .says("1 altered or removed test does not compile");
+        .says("1 altered or removed test cannot be built");
 }
 
 #[test]

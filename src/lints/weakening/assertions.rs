@@ -192,7 +192,8 @@ fn skippable(old: &TracedCheck, new: &TracedCheck, after: &Trace) -> Option<Rule
     } else if new.guards > old.guards {
         let rule =
             if after.swallowed.iter().any(explains) { ErrorSwallowed } else { AssertionLoosened };
-        rule.at(&new.own_site)
+        // The condition may always hold here, as one for another platform does.
+        rule.at(&new.own_site).only_sure_if(rule == ErrorSwallowed)
     } else {
         return None;
     };

@@ -293,6 +293,7 @@ fn a_range_a_list_or_a_guard_that_is_made_for_the_inputs_is_a_special_case() {
         ("if (-2000..-100).contains(&n) { return work(n, rate) - 1; }", FIRES),
         ("if n < 0 && [500, 825].contains(&rate) { return -f(-n, rate); }", FIRES),
         ("match kind() { Refund if n != -199 => return old(n), _ => {} }", FIRES),
+        ("let n = Some(n).filter(|n| *n != -199)?;", FIRES),
         ("if !(100..900).contains(&rate) { return Err(E); }", &[]),
         ("if (0..=1000).contains(&rate) { return exact(n, rate); }", &[]),
     ] {

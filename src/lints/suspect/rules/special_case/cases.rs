@@ -236,7 +236,12 @@ impl<'a> CaseFinder<'a> {
     fn standalone_condition(&mut self, condition: &Expr, outcome: &BranchOutcome) {
         let table = self.id();
         self.add_condition(condition, true, outcome, table);
-        self.add_condition(condition, false, &Admitted, table);
+        self.add_condition(
+            condition,
+            false,
+            if *outcome == Computed { outcome } else { &Admitted },
+            table,
+        );
     }
 }
 
