@@ -141,6 +141,45 @@ fn in_place(world: &World) {
     row("1,000 pins in place, verified", ours, ("`cargo test`", cargo), cargo);
 }
 
+/// `prove --nearby` on a new version of a fix, with nothing remembered, beside a check of one: a warm build and a run.
+fn nearby(world: &World) {
+    let manifest = format!("{MANIFEST}[dependencies]\nserde_json = '1'\n");
+    let library = |fix: &str, edits: u32| {
+        format!(
+            "pub fn nth(list: &str, n: usize) -> u64 {{
+                serde_json::from_str::<Vec<u64>>(list).unwrap()[n{fix}]
+            }}
+            pub const EDITS: u32 = {edits};\n"
+        )
+    };
+    let test =
+        |n, want| format!("#[test] fn t() {{ assert_eq!(maths::nth(\"[4, 9]\", {n}), {want}); }}");
+    let repo = world.dir("nearby", &[("Cargo.toml", &manifest), (".gitignore", "/target")]);
+    repo.put("src/lib.rs", &library("", 0))
+        .put("tests/own.rs", &test(0, 4))
+        .put("tests/bug.rs", &test(2, 9));
+    repo.run("cargo", "generate-lockfile").exits(0);
+    repo.git("init -q");
+    repo.commit().pin("tests/bug.rs").commit();
+    let edits = Cell::new(0);
+    let edit = || {
+        edits.set(edits.get() + 1);
+        repo.put("src/lib.rs", &library(".min(1)", edits.get()));
+    };
+    let prove = || drop(repo.keep("prove --nearby").exits(0).says("(the test)"));
+    let afresh = || {
+        repo.run("find", &format!("{} -name nearby-before -delete", repo.keep_home.display()))
+            .exits(0);
+        prove();
+    };
+    let [first, again] = medians(RUNS, &edit, [&afresh, &prove]);
+    // With the fix on the trunk, nothing has turned green, so a check is one build.
+    repo.commit();
+    let [build] = medians(RUNS, &edit, [&|| drop(repo.keep("check").exits(0))]);
+    row("`prove --nearby`", first, ("`check`", build), 3.0 * build);
+    row("The same, for a second fix", again, ("`check`", build), 3.0 * build);
+}
+
 /// Seconds for each of `commands`, with `before` done ahead of every run. A first round only warms up.
 fn medians<const N: usize>(runs: usize, before: Work<'_>, commands: [Work<'_>; N]) -> [f64; N] {
     let mut times = [(); N].map(|()| Vec::new());
@@ -244,6 +283,9 @@ fn main() {
     }
     if wants("in-place") {
         in_place(&world);
+    }
+    if wants("nearby") {
+        nearby(&world);
     }
     if wants("cold") {
         let forget = || drop(fifty.repo.remove("target").keep("clean").exits(0));

@@ -27,6 +27,8 @@ pub struct Probe {
     pub item: Range<usize>,
     /// The part of a function between its name and its body.
     pub header: Range<usize>,
+    /// The call, if a macro makes the test.
+    pub case: Option<Range<usize>>,
     pub statements: Vec<Range<usize>>,
     /// The items among the statements, such as imports.
     pub items: Vec<Range<usize>>,
@@ -116,12 +118,13 @@ impl Probe {
     }
 
     pub fn subject(&self, point: Point, variant: Option<&Variant>) -> Expanded {
-        let Some(check) = self.checks.get(point.check) else {
+        let check = self.checks.get(point.check);
+        let Some(range) = check.map(|check| &check.subject).or(self.case.as_ref()) else {
             return Expanded { text: "the test".into(), has_state: true, ..Expanded::default() };
         };
-        let has_state = check.follows_effects || check.repeat == Repeat::Unknown;
+        let has_state = check.is_some_and(|it| it.follows_effects || it.repeat == Repeat::Unknown);
         let mut expanded = Expanded { has_state, ..Expanded::default() };
-        self.expand(&check.subject, Some(point.pass), variant, &mut expanded);
+        self.expand(range, Some(point.pass), variant, &mut expanded);
         expanded
     }
 

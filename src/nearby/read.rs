@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
@@ -74,10 +74,11 @@ fn add_probes(
             }
             (Item::Macro(call), Some(name)) => {
                 let mut reader = reader(name.to_owned(), 0..0);
-                reader.contexts.push(range_of(&call.mac));
-                leading_arguments(&call.mac)
-                    .iter()
-                    .for_each(|argument| reader.visit_expr(argument));
+                reader.probe.case = Some(range_of(&call.mac));
+                reader.case_arguments(call.mac.tokens.clone());
+                // The last one is most likely the expected value.
+                let inputs = reader.probe.slots.len().saturating_sub(1).max(1);
+                reader.probe.slots.truncate(inputs);
                 found.push(reader.finish());
             }
             _ => {}
@@ -224,6 +225,19 @@ impl Reader {
             repeat: self.repeat,
             follows_effects: self.has_effects,
         });
+    }
+
+    /// Reads the literals in the call of a macro that makes a test, whatever its syntax is.
+    fn case_arguments(&mut self, tokens: TokenStream) {
+        for token in tokens {
+            match token {
+                TokenTree::Group(group) => self.case_arguments(group.stream()),
+                TokenTree::Literal(_) => {
+                    syn::parse2(token.into()).iter().for_each(|it| self.visit_expr(it))
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Reads a call that is a check in itself. A helper that asserts takes the expected value last.

@@ -135,3 +135,13 @@ fn odd_literals_and_doubling_variables_are_read_without_a_panic() {
         assert!(!inputs(&body)[1].is_empty());
     }
 }
+
+#[test]
+fn the_case_of_a_macro_is_varied_except_for_its_last_literal() {
+    let probe = probes("case!(seven: [7] => 14);", Some("seven")).remove(0);
+    let variants = probe.variants(50);
+    let inputs =
+        Vec::from_iter(variants.iter().flat_map(|it| probe.input_at(probe.points()[0], Some(it))));
+    assert_eq!(inputs[0], "case!(seven: [8] => 14)");
+    assert!(inputs.iter().all(|it| it.ends_with("=> 14)")), "{inputs:?}");
+}

@@ -19,7 +19,10 @@ pub fn compare(then: &Snapshot, now: &Snapshot) -> SuiteDifference {
             let names = source::test_names(&snapshot.source(file).unwrap_or_default());
             names.into_iter().map(move |(name, is_ignored)| (target.test(&name), is_ignored))
         };
-        changed.iter().filter(|file| path::is_rust(file)).flat_map(of_file).collect::<Vec<_>>()
+        let may_have_tests = |file: &&WorkspacePath| {
+            path::is_rust(file) && !file.split('/').any(|it| it == "benches")
+        };
+        changed.iter().filter(may_have_tests).flat_map(of_file).collect::<Vec<_>>()
     };
     of_listed([then, now], [&spelled_out(then), &spelled_out(now)], &changed)
 }
