@@ -89,7 +89,7 @@ fn add_version(git: &Git, version: &str, sources: &mut RecordSources) -> Result<
 fn before_move(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSources> {
     let mut sources = RecordSources::new();
     let Some(base) = &scope.trunk.merge_base else { return Ok(sources) };
-    if git.file_at(base, &scope.project.workspace.join(MANIFEST))?.is_some() {
+    if !git.list_commit(base, &scope.project.workspace.join(MANIFEST))?.is_empty() {
         return Ok(sources);
     }
     for other in

@@ -22,7 +22,8 @@ use crate::ui::terminal::Terminal;
 use crate::ui::{Report, ask, fields, notices};
 use crate::workspace::{Invocation, Workspace};
 
-const WIDEST_INPUT: usize = 44;
+/// The most columns of an input and its results that fit beside each other.
+const ONE_LINE: usize = 62;
 
 pub fn run(invocation: &Invocation, ids: &[String]) -> Result<NearbyReport> {
     let workspace = &invocation.workspace()?;
@@ -99,15 +100,17 @@ fn show(NearbyTable { id, own, rows, remark }: &NearbyTable, terminal: &Terminal
             .warning("No rows", format!("{id}: {}", remark.as_deref().unwrap_or_default()));
     };
     let shown = Vec::from_iter(rows.iter().filter(|row| row.shown));
-    let widths = shown.iter().chain([&own]).map(|row| row.input.chars().count());
-    let width = widths.filter(|width| *width <= WIDEST_INPUT).max().unwrap_or(0);
-    let line = |NearbyRow { input, before, after, .. }: &NearbyRow| {
-        let gap = if input.chars().count() > width { "\n      " } else { "   " };
-        let result = match before == after {
-            true => format!("{}   unchanged", shorten(before, 100)),
-            false => format!("{} -> {}", shorten(before, 100), shorten(after, 100)),
-        };
-        format!("{:width$}{gap}{result}", shorten(input, 300))
+    let result = |NearbyRow { before, after, .. }: &NearbyRow| match before == after {
+        true => format!("{}   unchanged", shorten(before, 200)),
+        false => format!("{} -> {}", shorten(before, 200), shorten(after, 200)),
+    };
+    let widest = |text: &dyn Fn(&NearbyRow) -> String| {
+        shown.iter().chain([&own]).map(|row| text(row).chars().count()).max().unwrap_or(0)
+    };
+    let width = widest(&|row| row.input.clone());
+    let line = |row: &NearbyRow| match width + widest(&result) <= ONE_LINE {
+        true => format!("{:width$}   {}", row.input, result(row)),
+        false => format!("{}\n    {}", shorten(&row.input, 300), result(row)),
     };
     terminal.neutral("Nearby", id.as_str());
     terminal.faint(format!("  {}   (the test)", line(own)));
