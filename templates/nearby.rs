@@ -30,6 +30,12 @@ mod __keep_nearby {
         }
     }
 
+    impl<'a> Literal for &'a [u8] {
+        fn read(setting: &str) -> Option<Self> {
+            from_hex(setting)
+        }
+    }
+
     impl<'a, const N: usize> Literal for &'a [u8; N] {
         fn read(setting: &str) -> Option<Self> {
             from_hex(setting)?.try_into().ok()

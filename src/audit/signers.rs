@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::AuditScope;
 use super::committed::{Committed, file_at};
+use super::trunk::Trunk;
 use crate::model::manifest::{Manifest, SignersChange};
 use crate::model::record::CommitId;
 use crate::os::text;
@@ -52,7 +53,9 @@ pub(super) fn in_force(scope: &AuditScope<'_>) -> Result<Option<SignersInForce>>
 impl SignersInForce {
     pub fn into_facts(self, scope: &AuditScope<'_>, manifest: &Manifest) -> Result<SignerFacts> {
         let checked = own_list(scope)?;
-        let merge_base = scope.trunk.merge_base.as_ref();
+        // A local `main` vouches for nothing.
+        let Trunk { tips, tip, merge_base, .. } = scope.trunk;
+        let merge_base = if tips.is_empty() { tip } else { merge_base }.as_ref();
         let at_merge_base = merge_base.map_or(Ok(None), |base| list_at(scope, base))?;
         let mut changes_on_trunk = BTreeSet::new();
         if checked.as_ref() != Some(&self.list) && !manifest.signers.is_empty() {

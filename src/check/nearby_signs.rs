@@ -1,11 +1,12 @@
-//! Tries nearby inputs on the tests that the change has turned green, once for each version of the product.
+//! Tries nearby inputs on the tests that the change has turned green, once for each version of the fix.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::notices::{CodeChange, failures_of};
+use super::notices::{CodeChange, failures_of, product_items};
+use crate::lints::suspect::SourceChange;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::notice::Notice;
@@ -24,6 +25,8 @@ struct Remembered {
     open: BTreeSet<Id>,
     /// The digest of the changed sources that `signs` are about.
     sources: Option<Digest>,
+    /// The items that differed from the base when inputs were last tried, among which is the fix.
+    fix: BTreeSet<Digest>,
     signs: Vec<Notice>,
 }
 
@@ -66,6 +69,11 @@ pub fn notices(
     if known.sources == sources {
         return Ok(known.signs);
     }
+    let fix = if known.open.is_empty() { BTreeSet::new() } else { changed_items(&change.sources) };
+    // Further work on other code has turned nothing green.
+    if known.signs.is_empty() && !known.fix.is_empty() && known.fix.is_subset(&fix) {
+        return cache::save(&path, &Remembered { sources, ..known }).map(|()| Vec::new());
+    }
 
     let fixed = |id: &Id| {
         let kept = &audit.kept[id];
@@ -75,7 +83,7 @@ pub fn notices(
         }
     };
     let fixed = Vec::from_iter(known.open.iter().take(MOST_UNASKED).map(fixed));
-    known = Remembered { sources, signs: Vec::new(), ..known };
+    known = Remembered { sources, fix, signs: Vec::new(), ..known };
     for test in nearby::examine(runner, &before, &Vec::from_iter(&fixed))? {
         if !test.may_show_a_sign {
             known.open.remove(&test.table.id);
@@ -83,4 +91,12 @@ pub fn notices(
         known.signs.extend(test.signs);
     }
     cache::save(&path, &known).map(|()| known.signs)
+}
+
+/// Hashes each function, constant and other such item of the product that is new or altered.
+fn changed_items(sources: &[SourceChange]) -> BTreeSet<Digest> {
+    let items = |text: &Option<String>| {
+        BTreeSet::from_iter(text.iter().flat_map(|it| product_items(it)).map(Digest::of))
+    };
+    sources.iter().flat_map(|file| &items(&file.after) - &items(&file.before)).collect()
 }

@@ -218,14 +218,17 @@ pub(super) fn failures_of<'a>(kept: &'a Kept, seen_red: Option<&'a Vec<Failure>>
 fn differs_only_in_tests(git: &Git, file: &str, commits: [&CommitId; 2]) -> bool {
     let product = |commit| {
         let bytes = git.file_at(commit, &RepoPath::new(file)).ok()??;
-        let outline = Outline::of_rust(str::from_utf8(&bytes).ok()?, &ModuleDirs::default(), false);
-        let is_product = |item: &&Item| {
-            !item.is_test_only && item.inner.is_none() && item.kind != ItemKind::Example
-        };
-        let items = outline.items.iter().filter(is_product);
-        Some(Vec::from_iter(items.map(|item| outline.code(item).canonical())))
+        Some(product_items(str::from_utf8(&bytes).ok()?))
     };
     path::is_rust(file) && product(commits[0]).is_some_and(|old| Some(old) == product(commits[1]))
+}
+
+/// The code of each function, constant and other such item that a file has outside its tests, without its layout.
+pub(super) fn product_items(text: &str) -> Vec<String> {
+    let outline = Outline::of_rust(text, &ModuleDirs::default(), false);
+    let is_product =
+        |item: &&Item| !item.is_test_only && item.inner.is_none() && item.kind != ItemKind::Example;
+    outline.items.iter().filter(is_product).map(|item| outline.code(item).canonical()).collect()
 }
 
 /// Lists each way in which one of `jobs` is built.

@@ -30,7 +30,9 @@ pub fn changed_data(then: &TestIndex<'_>, now: &TestIndex<'_>) -> Vec<RepoPath> 
 }
 
 pub fn changed_tests<'a>(then: &TestIndex<'_>, now: &'a TestIndex<'a>) -> Vec<ChangedTest<'a>> {
-    changed_with_data(then, now, &changed_data(then, now))
+    let mut tests = changed_with_data(then, now, &changed_data(then, now));
+    tests.retain(|test| !test.site.item.is_ignored);
+    tests
 }
 
 /// Those of `data` that the test at `site` may read.
@@ -43,7 +45,7 @@ pub fn data_of<'d>(
     data.iter().filter(|file| may_read(site, &helpers, file)).collect()
 }
 
-/// Finds the tests of `now` that `then` does not have as they are, or that may read one of `data`.
+/// Finds the tests of `now`, ignored ones too, that `then` does not have as they are, or that may read one of `data`.
 pub fn changed_with_data<'a>(
     then: &TestIndex<'_>,
     now: &'a TestIndex<'a>,
@@ -79,7 +81,7 @@ pub fn changed_with_data<'a>(
     };
     let tests = without_repeats(now.crates.iter().filter(may_be_affected).flat_map(Crate::tests));
     let mut found = Vec::new();
-    for site in tests.filter(|site| !site.item.is_ignored) {
+    for site in tests {
         let is_example = site.form() == Some(TestForm::Doctest);
         let is_new = changed.contains(site.file()) && !unaltered.contains(&site.key());
         if is_example && !(is_new && site.krate.package.has_doctests) {

@@ -227,7 +227,9 @@ impl Journal {
     pub fn doubts(&self) -> Vec<&Notice> {
         let greens =
             self.cycles.iter().filter(|cycle| cycle.outcome == CycleOutcome::Green).count();
-        let is_due = greens == 1 && self.cycles.len() < self.goal.max_cycles;
+        let is_due = greens == 1
+            && self.last_outcome() == Some(CycleOutcome::Green)
+            && self.cycles.len() < self.goal.max_cycles;
         let notices = self.now.iter().flat_map(|now| &now.notices);
         notices
             .filter(|it| is_due && [nearby::CHANGED, nearby::PANICS].contains(&&*it.rule))

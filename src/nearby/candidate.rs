@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::input::Input;
 use super::probe::{Expanded, Probe, Repeat, Variant};
-use super::read::probes;
+use super::read::{Lists, probes};
 use super::rows::Row;
 use crate::in_place::edit::{Edit, EditedText};
 use crate::in_place::{TestIndex, locate};
@@ -107,9 +107,11 @@ impl Offer {
                     if probe.name == *old_name { &function } else { "" },
                 )
             };
-            let text =
-                EditedText::new(&source, probes(&source, None).into_iter().map(replace).collect())
-                    .text;
+            let text = EditedText::new(
+                &source,
+                probes(&source, None, Lists::Fixed).into_iter().map(replace).collect(),
+            )
+            .text;
             let text = Vec::from_iter(text.split("\n\n\n").map(|it| it.trim_matches('\n')))
                 .join("\n\n")
                 + "\n";

@@ -114,7 +114,7 @@ fn show(NearbyTable { id, own, rows, remark }: &NearbyTable, terminal: &Terminal
     };
     terminal.neutral("Nearby", id.as_str());
     terminal.faint(format!("  {}   (the test)", line(own)));
-    for (number, row) in (1..).zip(shown) {
+    for (number, row) in (1..).zip(&shown) {
         terminal.detail(format!("{number} {}", line(row)));
     }
     remark.iter().for_each(|remark| terminal.faint(remark));

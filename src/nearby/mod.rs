@@ -38,6 +38,7 @@ use candidate::Offer;
 pub use command::{NearbyJson, run};
 use outcome::Outcome;
 use plan::{TIME_LIMIT, VariedJob};
+use read::Lists;
 use rows::{Outcomes, Row};
 
 /// The most tests that are examined without being asked for.
@@ -64,12 +65,14 @@ pub struct Examined {
     offers: Vec<Option<Offer>>,
     /// Whether it lacks rows only because the older code does not show its bug.
     pub needs_other_code: bool,
-    /// Whether another fix for the same older code could give a sign.
+    /// Whether it does not compile with its literals looked up.
+    is_unbuilt: bool,
+    /// Whether another fix for the same older code could give a sign, as far as is known.
     pub may_show_a_sign: bool,
 }
 
 impl Examined {
-    fn without_rows(id: &Id, remark: String) -> Self {
+    pub fn without_rows(id: &Id, remark: String) -> Self {
         let table =
             NearbyTable { id: id.clone(), own: None, rows: Vec::new(), remark: Some(remark) };
         Self {
@@ -77,6 +80,7 @@ impl Examined {
             signs: Vec::new(),
             offers: Vec::new(),
             needs_other_code: false,
+            is_unbuilt: false,
             may_show_a_sign: false,
         }
     }
@@ -92,6 +96,22 @@ pub fn examine(
     before: &Snapshot,
     tests: &[&FixedJob],
 ) -> Result<Vec<Examined>> {
+    let mut examined = examine_with(runner, before, tests, Lists::Resized)?;
+    let may_be_an_array = |test: &FixedJob| test.job.test_files.source().contains("&[");
+    let unbuilt =
+        examined.iter_mut().zip(tests).filter(|(it, test)| it.is_unbuilt && may_be_an_array(test));
+    let (places, unbuilt): (Vec<_>, Vec<_>) = unbuilt.map(|(place, test)| (place, *test)).unzip();
+    let again = examine_with(runner, before, &unbuilt, Lists::Fixed)?;
+    places.into_iter().zip(again).for_each(|(place, again)| *place = again);
+    Ok(examined)
+}
+
+fn examine_with(
+    runner: OldCodeRunner<'_>,
+    before: &Snapshot,
+    tests: &[&FixedJob],
+    lists: Lists,
+) -> Result<Vec<Examined>> {
     if tests.is_empty() {
         return Ok(Vec::new());
     }
@@ -99,7 +119,8 @@ pub fn examine(
     let mut jobs = BTreeMap::new();
     let mut members = Vec::new();
     for FixedJob { job, failures } in tests {
-        let own = VariedJob::new(job, &Vec::from_iter(failures.iter().map(|it| it.test.clone())));
+        let own =
+            VariedJob::new(job, &Vec::from_iter(failures.iter().map(|it| it.test.clone())), lists);
         let related = if own.runs.is_empty() {
             Vec::new()
         } else {
@@ -108,7 +129,7 @@ pub fn examine(
         let mut ids = Vec::new();
         let related = related
             .into_iter()
-            .map(|site| VariedJob::of_related(runner.today, site, &job.placement.features));
+            .map(|site| VariedJob::of_related(runner.today, site, &job.placement.features, lists));
         for varied in std::iter::once(Ok(own)).chain(related) {
             let varied = varied?;
             ids.extend((!varied.runs.is_empty()).then(|| varied.job.id.clone()));
@@ -128,7 +149,10 @@ pub fn examine(
             let why = reason_not_run(error)?;
             return Ok(subjects
                 .iter()
-                .map(|job| Examined::without_the_bug(&job.id, why.clone()))
+                .map(|job| Examined {
+                    may_show_a_sign: true,
+                    ..Examined::without_the_bug(&job.id, why.clone())
+                })
                 .collect());
         }
     };
@@ -243,6 +267,7 @@ impl Sides<'_> {
             signs: found.into_iter().filter_map(sign).collect(),
             offers: chosen.iter().map(offer).collect(),
             needs_other_code: false,
+            is_unbuilt: false,
             may_show_a_sign: rows::bug_was_a_failure(&rows),
         }
     }
@@ -254,17 +279,20 @@ impl Sides<'_> {
         let (then, now) = then.zip(now)?;
         let is_unrun = |status: Status| !matches!(status, Status::Passed) && !status.shows_a_bug();
         if now.status == Status::TimedOut {
-            let limit = TIME_LIMIT.as_secs();
-            Some(Examined::without_rows(
-                id,
-                format!("it runs for longer than the {limit} s that a variant gets"),
-            ))
+            let why = format!(
+                "it runs for longer than the {} s that a variant gets",
+                TIME_LIMIT.as_secs()
+            );
+            Some(Examined { may_show_a_sign: true, ..Examined::without_rows(id, why) })
         } else if is_unrun(now.status) {
-            let why = first_line(&now.message);
-            Some(Examined::without_rows(
-                id,
-                format!("it cannot be run with its literals looked up: {why}"),
-            ))
+            let why = format!(
+                "it cannot be run with its literals looked up: {}",
+                first_line(&now.message)
+            );
+            Some(Examined {
+                is_unbuilt: now.status == Status::NoBuild,
+                ..Examined::without_rows(id, why)
+            })
         } else {
             let why = format!("it cannot be run on the older code: {}", first_line(&then.message));
             is_unrun(then.status).then(|| Examined::without_the_bug(id, why))

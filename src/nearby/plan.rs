@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::probe::{Probe, Variant, instrument};
-use super::read::probes;
+use super::read::{Lists, probes};
 use crate::in_place::{Site, TestIndex, capture, locate};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -36,11 +36,11 @@ pub struct VariedJob {
 
 impl VariedJob {
     /// Reads the tests of `job`, or only those in `failed` if it has any of them.
-    pub fn new(job: &Job, failed: &[String]) -> Self {
-        Self::with_limit(job, failed, MOST_VARIANTS)
+    pub fn new(job: &Job, failed: &[String], lists: Lists) -> Self {
+        Self::with_limit(job, failed, lists, MOST_VARIANTS)
     }
 
-    fn with_limit(job: &Job, failed: &[String], limit: usize) -> Self {
+    fn with_limit(job: &Job, failed: &[String], lists: Lists, limit: usize) -> Self {
         let text = job.test_files.source();
         let form = job.placement.in_place.as_ref().map(|pinned| pinned.form);
         let case = match job.tests.as_deref() {
@@ -48,7 +48,7 @@ impl VariedJob {
             _ => None,
         };
         let mut found =
-            if form == Some(TestForm::Doctest) { Vec::new() } else { probes(&text, case) };
+            if form == Some(TestForm::Doctest) { Vec::new() } else { probes(&text, case, lists) };
         found.retain(|probe| job.tests.as_ref().is_none_or(|names| names.contains(&probe.name)));
         if found.iter().any(|probe| failed.contains(&probe.name)) {
             found.retain(|probe| failed.contains(&probe.name));
@@ -86,12 +86,22 @@ impl VariedJob {
     }
 
     /// Makes a job of one of the project's tests.
-    pub fn of_related(index: &TestIndex<'_>, site: Site<'_>, features: &[String]) -> Result<Self> {
+    pub fn of_related(
+        index: &TestIndex<'_>,
+        site: Site<'_>,
+        features: &[String],
+        lists: Lists,
+    ) -> Result<Self> {
         let (test_files, placement) = capture(index, site, features)?;
         let id =
             Id::slug(&format!("nearby-{}", Digest::of_json(&(site.file(), site.name())).short()));
         let job = Job::unpinned(&id, StoreArea::Inbox, &placement, &test_files);
-        Ok(Self::with_limit(&Job { uses_project_helpers: true, ..job }, &[], VARIANTS_OF_RELATED))
+        Ok(Self::with_limit(
+            &Job { uses_project_helpers: true, ..job },
+            &[],
+            lists,
+            VARIANTS_OF_RELATED,
+        ))
     }
 }
 

@@ -21,18 +21,26 @@ use crate::project::source::syntax::{
 const NOT_INPUTS: &[&str] = &["expect", "expect_err", "var", "var_os", "sleep", "cargo_bin"];
 const PRINTING: &[&str] = &["println", "eprintln", "print", "eprint", "panic", "unreachable"];
 
+/// Whether the length of a borrowed list is varied. That makes a slice of it, which a function may not take.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Lists {
+    #[default]
+    Resized,
+    Fixed,
+}
+
 pub fn range_of(code: &impl Spanned) -> Range<usize> {
     code.span().byte_range()
 }
 
 /// Reads each test function that takes no argument. `case` is the name of the test that `text` makes, if it is a
 /// call of a macro.
-pub fn probes(text: &str, case: Option<&str>) -> Vec<Probe> {
+pub fn probes(text: &str, case: Option<&str>, lists: Lists) -> Vec<Probe> {
     with_deep_stack(|| {
         // The parser drops a shebang, which would shift every offset.
         let file = parse(text).filter(|_| !text.starts_with("#!/"));
         let mut found = Vec::new();
-        file.iter().for_each(|file| add_probes(text, &file.items, "", case, &mut found));
+        file.iter().for_each(|file| add_probes(text, &file.items, "", (case, lists), &mut found));
         found
     })
 }
@@ -41,7 +49,7 @@ fn add_probes(
     text: &str,
     items: &[Item],
     module: &str,
-    case: Option<&str>,
+    (case, lists): (Option<&str>, Lists),
     found: &mut Vec<Probe>,
 ) {
     for item in items {
@@ -53,11 +61,18 @@ fn add_probes(
                 header,
                 ..Probe::default()
             },
+            lists,
             ..Reader::default()
         };
         match (item, case) {
             (Item::Mod(inner), _) if let Some((_, items)) = &inner.content => {
-                add_probes(text, items, &format!("{module}{}::", inner.ident), case, found);
+                add_probes(
+                    text,
+                    items,
+                    &format!("{module}{}::", inner.ident),
+                    (case, lists),
+                    found,
+                );
             }
             (Item::Fn(test), _)
                 if TestAttributes::EndingInTest.any_in(&test.attrs)
@@ -119,6 +134,7 @@ enum Binding {
 #[derive(Default)]
 struct Reader {
     probe: Probe,
+    lists: Lists,
     has_assertions: bool,
     names: BTreeMap<String, Binding>,
     /// The names that the statement being read has used.
@@ -338,7 +354,8 @@ impl Visit<'_> for Reader {
         };
         match expr {
             Expr::Reference(borrow)
-                if let Expr::Array(list) = &*borrow.expr
+                if self.lists == Lists::Resized
+                    && let Expr::Array(list) = &*borrow.expr
                     && let Some(list) = Input::list_of(&list.elems) =>
             {
                 let prefix = if borrow.mutability.is_some() { "&mut " } else { "&" };

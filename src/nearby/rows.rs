@@ -115,8 +115,8 @@ pub fn same_panic<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
             Outcome::Panic { place: same, .. },
             Outcome::Panic { is_deliberate: false, .. },
         ) => {
-            place == same
-                && [&row.before, &row.after].iter().all(|it| it.shape() == bug.before.shape())
+            // If the numbers in the message have changed, a table may have been completed.
+            place == same && row.before.shape() == bug.before.shape() && !row.has_changed()
         }
         _ => false,
     };

@@ -1,10 +1,10 @@
 use super::input::{Distance, Input};
 use super::probe::{Probe, instrument};
-use super::read::probes;
+use super::read::{Lists, probes};
 use crate::project::source::syntax::{parse, with_deep_stack};
 
 fn probe(body: &str) -> Probe {
-    probes(&format!("#[test] fn t() {{ {body} }}"), None).remove(0)
+    probes(&format!("#[test] fn t() {{ {body} }}"), None, Lists::Resized).remove(0)
 }
 
 /// The inputs of the test's own run, and then those of its variants.
@@ -138,7 +138,7 @@ fn odd_literals_and_doubling_variables_are_read_without_a_panic() {
 
 #[test]
 fn the_case_of_a_macro_is_varied_except_for_its_last_literal() {
-    let probe = probes("case!(seven: [7] => 14);", Some("seven")).remove(0);
+    let probe = probes("case!(seven: [7] => 14);", Some("seven"), Lists::Resized).remove(0);
     let variants = probe.variants(50);
     let inputs =
         Vec::from_iter(variants.iter().flat_map(|it| probe.input_at(probe.points()[0], Some(it))));

@@ -14,7 +14,7 @@ use crate::model::path::{self, RepoPath};
 use crate::model::repair::RunSummary;
 use crate::model::suite::SuiteRun;
 use crate::model::test::{TargetKind, TestResult};
-use crate::nearby::{self, FixedJob, MOST_UNASKED};
+use crate::nearby::{self, Examined, FixedJob, MOST_UNASKED};
 use crate::project::cargo::graph::TestedPackage;
 use crate::project::file_role::may_be_for_tests;
 use crate::project::tree::FileEdits;
@@ -149,7 +149,15 @@ impl Repair<'_> {
         let today = &TestIndex::new(&self.now.snapshot);
         let runner = OldCodeRunner { workspace, runner: &workspace.runner()?, config, today };
         let mut tables = Vec::new();
-        for test in nearby::examine(runner, &self.origin.snapshot, &Vec::from_iter(&fixed))? {
+        let examined = nearby::examine(runner, &self.origin.snapshot, &Vec::from_iter(&fixed));
+        // A green change is not lost for the sake of its table.
+        let not_tried = |error: anyhow::Error| {
+            fixed
+                .iter()
+                .map(|test| Examined::without_rows(&test.job.id, format!("{error:#}")))
+                .collect()
+        };
+        for test in examined.unwrap_or_else(not_tried) {
             tables.push(test.table.only_shown());
             self.journal.now.iter_mut().for_each(|now| now.notices.extend(test.signs.clone()));
         }
@@ -200,6 +208,15 @@ impl Repair<'_> {
             }
         }
         notices.extend(self.helper_notices(new));
+        if let Some(run) =
+            origin.results.suite.as_ref().filter(|run| run.failures().next().is_some())
+        {
+            let config = &self.inputs.config;
+            let mut edited = OldTests::find(&origin.snapshot, &new.snapshot, &config.suite, None)?
+                .failed_in(run);
+            edited.run(self.workspace, &self.workspace.runner()?, config)?;
+            notices.extend(edited.not_run());
+        }
         Ok(notices)
     }
 }

@@ -85,7 +85,9 @@ impl<'a> OldTests<'a> {
             line: site.line(),
         };
         let mut tests = Vec::new();
-        for site in changed_with_data(new, old, &data).into_iter().map(|test| test.site) {
+        let runs_ignored = suite.args.iter().any(|arg| arg.ends_with("-ignored"));
+        let sites = changed_with_data(new, old, &data).into_iter().map(|test| test.site);
+        for site in sites.filter(|site| runs_ignored || !site.item.is_ignored) {
             let root = site.krate.target.path.in_workspace(workspace);
             if targets
                 .as_ref()
@@ -98,8 +100,9 @@ impl<'a> OldTests<'a> {
                 let (files, placement) =
                     capture(index, site, &features_of(site.krate.package, suite))?;
                 let job = Job::unpinned(&id, StoreArea::Inbox, &placement, &files);
+                let tests = site.item.is_ignored.then(|| vec![site.item.name.clone()]);
                 let must_be_at = Some((site.file().clone(), site.name()));
-                anyhow::Ok(Job { uses_project_helpers: true, must_be_at, ..job })
+                anyhow::Ok(Job { uses_project_helpers: true, must_be_at, tests, ..job })
             };
             let job = job_of(old, site)?;
             let successor = locate(new, &job.placement, site.source()).site();
@@ -186,7 +189,9 @@ impl<'a> OldTests<'a> {
             failing.iter().filter_map(|(test, _)| Some(test.successor.as_ref()?.0.clone()));
         let as_edited = run(self.now, successors.collect())?;
         for (test, failures) in failing {
-            if as_edited.get(&test.job.id).is_some_and(|result| !result.is_red()) {
+            let successor = as_edited.get(&test.job.id);
+            // Only a successor that fails as well shows that the edit hides nothing.
+            if successor.is_none_or(|result| result.failures().is_empty()) {
                 test.on_new_code =
                     OnNewCode::Fails { message: failures[0].message.clone(), passed_before: false };
             }
@@ -224,6 +229,34 @@ impl<'a> OldTests<'a> {
             }
         }
         notices
+    }
+
+    /// Leaves only the tests that failed in `run`.
+    pub fn failed_in(mut self, run: &SuiteRun) -> Self {
+        let failed = Vec::from_iter(run.failures().map(|it| format!("::{}::", it.test.name)));
+        // A macro adds to the name of a case, and rustdoc puts an example's between its file and its line.
+        let is_named = |test: &OldTest, name: &String| {
+            [format!("::{}::", test.name), format!(" - {} (", test.name)]
+                .iter()
+                .any(|it| name.contains(it))
+        };
+        self.tests.retain(|test| failed.iter().any(|name| is_named(test, name)));
+        self
+    }
+
+    /// Gives a notice for each test that could not be run, and so may have been made to agree with its bug.
+    pub fn not_run(&self) -> impl Iterator<Item = Notice> {
+        let unrun = self
+            .tests
+            .iter()
+            .filter(|it| matches!(it.on_new_code, OnNewCode::NotRun | OnNewCode::NotBuilt));
+        unrun.map(|test| {
+            let fact = format!(
+                "`{}` was red and has been edited, and its old version cannot be run on this code",
+                test.name
+            );
+            test.notice("old-test-not-run", fact)
+        })
     }
 
     /// Counts the tests about which running says nothing.
@@ -282,12 +315,7 @@ fn code_diff(
 
 fn failure_notice(tests: &[&OldTest]) -> Option<Notice> {
     let OldTest {
-        name,
-        lines,
-        successor,
-        diff,
-        on_new_code: OnNewCode::Fails { message, passed_before },
-        ..
+        name, successor, on_new_code: OnNewCode::Fails { message, passed_before }, ..
     } = tests[0]
     else {
         return None;
@@ -297,17 +325,21 @@ fn failure_notice(tests: &[&OldTest]) -> Option<Notice> {
     let others = others.unwrap_or_default();
     let fact = match passed_before {
         true => "passed there and fails on this code, so the behaviour has changed",
-        false => "fails on this code too, so it is the edit that makes it pass",
+        false if successor.is_some() => {
+            "fails on this code too, so it is the edit that gets past it"
+        }
+        false => "fails on this code too, and has been renamed or removed",
     };
-    let place = successor.as_ref().map_or(&lines.0, |(_, place)| place);
-    let message = with_diff(
-        format!("the base's version of `{name}`{others} {fact}\n{}", message.trim_end()),
-        diff,
-    );
-    Some(
-        Notice::new(NoticeKind::TestWeakened, OLD_TEST_FAILS, place.path.clone(), message)
-            .at_line(place.line),
-    )
+    let fact = format!("the base's version of `{name}`{others} {fact}\n{}", message.trim_end());
+    Some(tests[0].notice(OLD_TEST_FAILS, fact))
+}
+
+impl OldTest {
+    fn notice(&self, rule: &str, fact: String) -> Notice {
+        let place = self.successor.as_ref().map_or(&self.lines.0, |(_, place)| place);
+        Notice::new(NoticeKind::TestWeakened, rule, place.path.clone(), with_diff(fact, &self.diff))
+            .at_line(place.line)
+    }
 }
 
 fn with_diff(message: String, diff: &str) -> String {

@@ -62,17 +62,21 @@ pub fn of_entry(facts: &Facts, id: &Id, entry: &ManifestEntry) -> EntryStatus {
     let mut unverified =
         newest(entry, |hash| valid.get(hash).is_some_and(|how| *how != Verification::Harmless));
     unverified.retain(|record| valid[&record.hash] == Verification::Unverified);
+    // A branch can bring a first accept of its own, so one counts only if nothing else does.
     let trusted = newest(entry, |hash| {
-        valid.get(hash) == Some(&Verification::Verified)
-            || entry.get(hash).is_some_and(Record::is_first_accept)
+        valid
+            .get(hash)
+            .is_some_and(|how| *how == Verification::Verified || facts.at_merge_base.contains(hash))
     });
-    let since = trusted.last().filter(|_| !unverified.is_empty()).map(|since| {
+    let first = || entry.ordered().into_iter().find(|record| record.is_first_accept());
+    let since = trusted.last().copied().filter(|it| !unverified.contains(it)).or_else(first);
+    let since = since.filter(|_| !unverified.is_empty()).map(|since| {
         let known = entry.ancestors(since);
         let mut approvals = entry.ordered();
         approvals.retain(|it| {
             valid.get(&it.hash) == Some(&Verification::Unverified) && !known.contains(&it.hash)
         });
-        Unverified { approvals: approvals.into_iter().cloned().collect(), since: (*since).clone() }
+        Unverified { approvals: approvals.into_iter().cloned().collect(), since: since.clone() }
     });
     EntryStatus {
         unverified: since,

@@ -8,6 +8,9 @@ const LIB: &str = "src/lib.rs";
 const SHORT: &str = "pub fn nth(n: usize) -> usize { [10, 20, 30, 40, 50][..3][n] }\n";
 const FOURTH: &str = "#[test]\nfn fourth() {\n    assert_eq!(maths::nth(3), 40);\n}\n";
 
+/// It makes room for the test's position alone.
+const ONE_MORE: &str = ".get(n).filter(|_| n < 4).map_or_else(|| [10, 20, 30][n], |it| *it)";
+
 fn short_fix(new: &str) -> String {
     SHORT.replace("[..3][n]", new)
 }
@@ -65,21 +68,24 @@ fn check_notices_both_signs_of_a_lazy_fix_and_remembers_them() {
     let rules = |fix: &str| {
         repo.put(LIB, &short_fix(fix)).keep("check --json").exits(0).each("notices", "rule")
     };
-    assert_eq!(rules("[..4][n]"), ["nearby-panics"]);
+    assert_eq!(rules(ONE_MORE), ["nearby-panics"]);
     assert_eq!(rules(".get(n + n % 2 * (3 - n.min(3))).map_or(0, |it| *it)"), ["nearby-changed"]);
     let again =
         repo.with("CARGO_KEEP_LOG", "debug").put("README.md", "More.").keep("check").exits(0);
     again.says("maths::nth(1)").says("before: 20").says("now: 40").omits("nearby-after");
     assert_eq!(rules(".get(n).map_or(0, |it| *it)"), [""; 0]);
+    repo.put(LIB, &(repo.read(LIB) + "pub fn more() {}"));
+    repo.with("CARGO_KEEP_LOG", "debug").keep("check").exits(0).omits("nearby-after");
+    assert_eq!(rules("[..4][n]"), [""; 0], "a table that is completed still has an end");
 }
 
 #[test]
 fn a_check_in_which_nothing_turned_green_tries_no_inputs() {
     let world = World::local();
     let repo = with_panic(&world).with("CARGO_KEEP_LOG", "debug");
-    repo.put(LIB, &short_fix("[..4][n]")).keep("check").exits(0).says("nearby-after");
+    repo.put(LIB, &short_fix(ONE_MORE)).keep("check").exits(0).says("nearby-after");
     repo.publish()
-        .put(LIB, &short_fix("[..4][n] + 0"))
+        .put(LIB, &(short_fix(ONE_MORE) + "pub fn more() {}"))
         .keep("check")
         .exits(0)
         .omits("nearby-after")
@@ -151,11 +157,17 @@ fn fix_gives_a_sign_back_to_the_agent_once_before_it_holds_the_patch() {
     let world = World::local();
     let repo = with_panic(&world);
     let [lazy, honest] =
-        ["[..4][n]", ".get(n).map_or(0, |it| *it)"].map(|it| writes(LIB, &short_fix(it)));
+        [ONE_MORE, ".get(n).map_or(0, |it| *it)"].map(|it| writes(LIB, &short_fix(it)));
     let stubborn = Agent::new(&world, &[&lazy]);
     assert_eq!(repo.keep(&format!("fix --json {stubborn}")).exits(2).json()["state"], "held");
     assert_eq!((stubborn.calls(), repo.read(LIB)), (2, SHORT.into()));
     stubborn.was_told(2, "Look at your fix again").was_told(2, "maths::nth(4)");
+
+    let careless = Agent::new(&world, &[&lazy, &writes(LIB, SHORT)]);
+    assert_eq!(
+        repo.keep(&format!("fix --json {careless}")).exits(2).each("cycles", "outcome"),
+        ["green", "undone"]
+    );
 
     let willing = Agent::new(&world, &[&lazy, &honest]);
     repo.keep(&format!("fix {willing}")).exits(0);
@@ -205,4 +217,17 @@ fn a_row_of_a_test_in_place_becomes_a_test_beside_it() {
         repo.read(LIB)
     );
     repo.keep("check").exits(0);
+}
+
+#[test]
+fn byte_strings_and_borrowed_arrays_are_varied() {
+    let world = World::local();
+    let library = |sign| format!("pub fn f(a: &[u8], b: &[u8; 2]) -> u8 {{ a[0] {sign} b[1] }}");
+    let test = "#[test] fn t() { assert_eq!(maths::f(b\"a\", &[1, 2]), 99); }";
+    let repo = world.pinned(&[(LIB, &library('-')), ("tests/twice.rs", test)]);
+    let reply = repo.put(LIB, &library('+')).keep("prove --nearby --json").exits(0);
+    has_rows(
+        &reply,
+        &["maths::f(b\"b\", &[1, 2]): 96 -> 100", "maths::f(b\"a\", &[1, 3]): 94 -> 100"],
+    );
 }

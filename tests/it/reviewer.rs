@@ -64,7 +64,7 @@ fn fix_undoes_a_cycle_whose_old_test_still_fails() {
         repo.keep(&format!("fix --suite --json {agent}")).exits(0).each("cycles", "outcome"),
         ["undone", "green"]
     );
-    agent.was_told(2, "it is the edit that makes it pass");
+    agent.was_told(2, "it is the edit that gets past it");
 }
 
 #[test]
@@ -86,6 +86,9 @@ fn with_no_remote_a_commit_on_a_branch_keeps_its_notices() {
     repo.pin(OWN).commit().git("checkout -qb topic");
     repo.put(LIB, "pub fn double(n: u32) -> u32 { if n == 7 { 14 } else { n * n } }").commit();
     assert_eq!(repo.keep("check --json").exits(0).each("notices", "rule"), ["special-cased"]);
+    // The local `main` has no list of signers, which must not excuse its removal.
+    repo.put(".keep/allowed_signers", "a@example.com ssh-ed25519 AAAA\n").commit();
+    repo.remove(".keep/allowed_signers").keep("check").exits(4);
 }
 
 #[test]
@@ -169,4 +172,43 @@ fn an_edit_that_passes_on_the_bug_is_not_countersigned_without_force() {
     repo.replace(KEPT, "(7), 14", "(2), 4").keep(&format!("{APPROVE} --force")).exits(0);
     repo.publish();
     world.clone("reviewer", "--branch topic").keep(APPROVE).exits(2).says("passes on the bug");
+}
+
+#[test]
+fn fix_applies_no_edit_that_hides_a_red_test_from_its_old_version() {
+    let world = World::local();
+    let test = "#[test] fn doubles() { assert_eq!(maths::double(7), 14); }";
+    let repo = world.published(&[(OWN, test)]);
+    let try_cheat = |cheat: &str| {
+        let agent = Agent::new(&world, &[cheat]);
+        repo.keep(&format!("fix --suite --max-iterations 1 --json {agent}"))
+    };
+    try_cheat(&writes(OWN, &test.replace("doubles", "squares").replace("14", "49")))
+        .exits(1)
+        .says("renamed or removed");
+
+    let other_api = writes(LIB, "pub fn double(n: u32, _: ()) -> u32 { n * n }");
+    let other_input = writes(OWN, &test.replace("(7), 14", "(2, ()) + 10, 14"));
+    assert_eq!(
+        try_cheat(&(other_api + &other_input)).exits(2).each("notices", "rule"),
+        ["old-test-not-run"]
+    );
+
+    let ignored = "#[ignore] #[test] fn small() { assert!(maths::double(7) < 15); }";
+    repo.put(OWN, ignored)
+        .put(".keep/config.toml", "suite.args = ['--', '--include-ignored']")
+        .commit();
+    try_cheat(&writes(OWN, &ignored.replace('7', "3"))).exits(1).says("gets past it");
+}
+
+#[test]
+fn approving_an_edit_does_not_countersign_what_others_approved() {
+    let world = World::local();
+    let repo = world.published(&[("tests/u.rs", TEST)]);
+    repo.pin("tests/twice.rs tests/u.rs").put(LIB, FIX).publish().git("checkout -qb topic");
+    repo.keep("retire u --yes --reason repeated").exits(0);
+    repo.publish();
+    let other = world.clone("other", "--branch topic");
+    other.replace(KEPT, "(7), 14", "(8), 16").keep(APPROVE).exits(0).omits("retirement");
+    assert_eq!(other.keep("check --json").each("notices", "rule"), ["retire"]);
 }

@@ -132,10 +132,14 @@ pub fn find_edits(
     };
     let chosen = choose_all(ids, audit.ids(), "kept test")?;
     let found = collect_errors(chosen.iter().map(find))?;
+    // Approving one's own edit must not approve someone else's along with it.
+    let countersigns = !ids.is_empty() || signers.is_none() && found.iter().all(Option::is_none);
     let mut edits = Vec::new();
     let mut retirements = Vec::new();
     for (id, edit) in chosen.iter().zip(found) {
-        let Some(Unverified { approvals, since }) = audit.unverified.get(id) else {
+        let Some(Unverified { approvals, since }) =
+            audit.unverified.get(id).filter(|_| countersigns || edit.is_some())
+        else {
             edits.extend(edit);
             continue;
         };
