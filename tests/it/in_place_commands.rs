@@ -173,7 +173,8 @@ fn a_helper_that_hides_the_bug_gives_no_green() {
     repo.keep("retire five --yes --reason enough").exits(0);
     repo.remove(ALL).commit();
     let hidden = lib(BUG).replace("double", "twofold").replace("twofold(n)", "twofold(n) / n * 2");
-    fix(&world, &repo, &[(LIB, &hidden)]).exits(1).says("passes with its bug put back");
+    fix(&world, &repo, &[(LIB, &hidden)]).exits(1).says("it is the edit that gets past it");
+    repo.put(LIB, &hidden).keep("check").exits(1).says("passes with its bug put back");
 }
 
 #[test]

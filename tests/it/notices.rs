@@ -69,6 +69,7 @@ fn a_change_to_what_tests_mean_is_noticed_and_upkeep_is_not() {
         .put(".cargo/config.toml", "profile.dev.overflow-checks = false");
     repo.git("update-index --assume-unchanged Cargo.toml");
     repo.put("Cargo.toml", &format!("{MANIFEST}[features]\ndefault = ['f']\nf = []"));
+    repo.put("src/lib.rs", &format!("{FIX}#[cfg(not(feature = \"f\"))] pub fn real() {{}}"));
     let mut found = rules(&repo, "");
     found.sort();
     assert_eq!(

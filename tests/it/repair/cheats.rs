@@ -155,11 +155,14 @@ fn an_edit_to_a_script_or_a_fixture_that_judges_the_change_is_held() {
     let repo = world.published(&[
         ("tests/twice.rs", reads),
         ("tests/want", "14"),
+        ("tests/notes", "one"),
         ("lint.sh", "exit 1"),
         (CONFIG, "suite.lint = 'sh ./lint.sh'"),
     ]);
-    let reply =
-        outcomes(&world, &repo, "--suite", &["printf 49 > tests/want; : > lint.sh"]).exits(2);
+    let reply = outcomes(&world, &repo, "--suite", &["printf 49 > tests/want"]).exits(1);
+    assert_eq!(reply.each("cycles", "outcome"), ["undone"]);
+    let turn = format!("{}: > tests/notes; : > lint.sh", writes(LIB, FIX));
+    let reply = outcomes(&world, &repo, "--suite", &[&turn]).exits(2);
     assert_eq!(reply.each("notices", "rule"), ["command-changed", "fixture-changed"]);
 }
 
