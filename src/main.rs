@@ -32,6 +32,7 @@ mod ui;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
+    sandbox::native::enter_if_asked();
     os::debug_log::init();
     (cli::run(std::env::args_os().collect()) as u8).into()
 }

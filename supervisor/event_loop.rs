@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
+use crate::limits::Limits;
 use crate::process::{QueuedProcess, RunningProcess};
 use crate::protocol::{SupervisorReply, SupervisorRequest, take_frame, to_frame};
 use crate::sockets::Sockets;
@@ -24,6 +25,7 @@ struct EventLoop {
     leftover_groups: Vec<i32>,
     sockets: Sockets,
     watcher: OpenWatcher,
+    limits: Option<Limits>,
     last_sent: Instant,
 }
 
@@ -38,6 +40,7 @@ pub fn run() {
         leftover_groups: Vec::new(),
         sockets: Sockets::default(),
         watcher: OpenWatcher::default(),
+        limits: Limits::from_args(),
         last_sent: Instant::now(),
     };
     // An error means that `cargo keep` is gone, which is one more way to be told to stop.
@@ -63,6 +66,7 @@ impl EventLoop {
                 return Ok(());
             }
             self.poll_processes(&ready)?;
+            self.limits.iter_mut().for_each(Limits::enforce);
             self.watcher.poll();
             self.sockets.poll().iter().try_for_each(|reply| self.send(reply))?;
             if self.last_sent.elapsed() >= HEARTBEAT {

@@ -11,6 +11,8 @@ mod event_loop;
 #[clippy::msrv = "1.60"]
 mod files;
 #[clippy::msrv = "1.60"]
+mod limits;
+#[clippy::msrv = "1.60"]
 mod process;
 #[clippy::msrv = "1.60"]
 mod protocol;

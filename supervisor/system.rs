@@ -190,7 +190,7 @@ pub fn kill_all_descendants() {
     let start = Instant::now();
     while has_children() && start.elapsed() < Duration::from_secs(5) {
         if std::process::id() == 1 {
-            // In a container, this reaches every other process at once, however fast they fork.
+            // In a namespace of our own, this reaches every other process at once, however fast they fork.
             kill(-1);
         } else {
             children().for_each(kill);
@@ -207,11 +207,24 @@ pub fn names_of_children() -> Vec<Vec<u8>> {
 }
 
 fn children() -> impl Iterator<Item = c_int> {
+    processes().filter(|it| it.parent as u32 == std::process::id()).map(|it| it.pid)
+}
+
+pub struct ProcessFacts {
+    pub pid: c_int,
+    pub parent: c_int,
+    pub group: c_int,
+    pub threads: u64,
+}
+
+pub fn processes() -> impl Iterator<Item = ProcessFacts> {
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
         let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
-        // The name in brackets may hold anything. The state and the parent follow it.
-        let parent: u32 = stat.rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok()?;
-        if parent == std::process::id() { Some(pid) } else { None }
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        // The name in brackets may hold anything. The fields that follow it start with the state.
+        let stat = String::from_utf8_lossy(&stat);
+        let fields: Vec<&str> = stat.rsplit(')').next()?.split_whitespace().collect();
+        let (parent, group) = (fields.get(1)?.parse().ok()?, fields.get(2)?.parse().ok()?);
+        Some(ProcessFacts { pid, parent, group, threads: fields.get(17)?.parse().ok()? })
     })
 }

@@ -109,9 +109,9 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
     };
     let own_template = bytes.map(|bytes| text::decode(&bytes, &name)).transpose()?;
     let decisions = workspace.store.settled()?.intended();
-    let sandbox = workspace.sandbox_kind();
+    let is_contained = workspace.is_contained();
     let jobs = Vec::from_iter(&jobs);
-    let hints = &causes::hints(&workspace.project, &snapshot, sandbox, &red_results, &jobs)?;
+    let hints = &causes::hints(&workspace.project, &snapshot, is_contained, &red_results, &jobs)?;
     let intended = decisions.iter().map(intended).collect();
     let source = own_template.as_deref().unwrap_or(BUILT_IN_TEMPLATE);
     let help = "`cargo keep prompt --print-template` shows one that works";

@@ -103,7 +103,7 @@ pub struct GlobalArgs {
     /// The Cargo.toml of the project [default: found from the current directory]
     #[arg(long, global = true, value_name = "PATH")]
     pub manifest_path: Option<PathBuf>,
-    /// Where tests run; also CARGO_KEEP_SANDBOX [default: docker]
+    /// Where tests run; also CARGO_KEEP_SANDBOX [default: docker, or native if no engine answers]
     #[arg(long, global = true, ignore_case = true)]
     pub sandbox: Option<SandboxChoice>,
 }
@@ -111,6 +111,7 @@ pub struct GlobalArgs {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum SandboxChoice {
     Docker,
+    Native,
     Local,
 }
 

@@ -91,11 +91,15 @@ fn chosen_sandbox(global: &GlobalArgs) -> anyhow::Result<Option<SandboxKind>> {
         (Some(choice), _) => choice,
         (None, None) => return Ok(None),
         (None, Some(value)) => SandboxChoice::from_str(&value, true).map_err(|_| {
-            problem(format!("CARGO_KEEP_SANDBOX is {value:?}"), "set it to `docker` or `local`")
+            problem(
+                format!("CARGO_KEEP_SANDBOX is {value:?}"),
+                "set it to `docker`, `native` or `local`",
+            )
         })?,
     };
     Ok(Some(match choice {
         SandboxChoice::Docker => SandboxKind::Docker,
+        SandboxChoice::Native => SandboxKind::Native,
         SandboxChoice::Local => SandboxKind::Local,
     }))
 }

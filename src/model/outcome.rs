@@ -16,11 +16,32 @@ pub enum Outcome {
     TestsChanged = 4,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum SandboxKind {
     Docker,
     Local,
+    Native,
+}
+
+/// The means by which the native sandbox isolates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum NativeLevel {
+    Namespaces,
+    Landlock,
+}
+
+impl fmt::Display for NativeLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Namespaces => "namespaces",
+            Self::Landlock => "Landlock, which leaves the network open and other processes visible",
+        })
+    }
 }
 
 /// The sandbox in which tests ran.
@@ -29,12 +50,30 @@ pub struct Environment {
     pub kind: SandboxKind,
     /// A description such as "host toolchain 1.95.0" or "image rust:1.95".
     pub detail: String,
+    pub level: Option<NativeLevel>,
+}
+
+impl Environment {
+    pub fn new(kind: SandboxKind, detail: String) -> Self {
+        Self { kind, detail, level: None }
+    }
+
+    pub fn native(level: NativeLevel, release: &str) -> Self {
+        let detail = format!("{level}; toolchain {release}");
+        Self { kind: SandboxKind::Native, detail, level: Some(level) }
+    }
+
+    /// Whether tests have a file system, a network and processes of their own.
+    pub fn is_contained(&self) -> bool {
+        self.kind == SandboxKind::Docker || self.level == Some(NativeLevel::Namespaces)
+    }
 }
 
 impl fmt::Display for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = match self.kind {
             SandboxKind::Docker => "Docker",
+            SandboxKind::Native => "the native sandbox",
             SandboxKind::Local => "the local sandbox, with no container",
         };
         write!(f, "in {place} ({})", self.detail)

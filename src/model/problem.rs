@@ -23,8 +23,7 @@ pub fn tree_problem(message: impl Into<String>, help: impl Into<String>) -> anyh
     TreeProblem(Problem { message: message.into(), help: help.into() }).into()
 }
 
-/// No container engine answered. It is a type of its own because a person may answer it by choosing
-/// the local sandbox.
+/// No container engine answered. It is a type of its own because another sandbox may take over.
 #[derive(Debug, thiserror::Error)]
 #[error("no container engine answered:\n  {}", tried.join("\n  "))]
 pub struct NoEngine {
@@ -53,8 +52,8 @@ fn quoted_log(log: &str) -> String {
 pub fn help_for(error: &anyhow::Error) -> Option<String> {
     error.chain().find_map(|cause| {
         if cause.is::<NoEngine>() {
-            let help = "start Docker, or run without a container: pass `--sandbox local` or set \
-                        CARGO_KEEP_SANDBOX=local";
+            let help = "start Docker, or run without a container: pass `--sandbox native` on Linux, \
+                        or `--sandbox local` for no isolation";
             return Some(help.to_owned());
         }
         if let Some(ServiceFailure { name, .. }) = cause.downcast_ref() {

@@ -9,6 +9,8 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::problem;
 
+pub const IN_TARGET: &str = "target/cargo-keep";
+
 #[derive(Clone, Debug)]
 pub struct UserDirs {
     /// The directory of the ledger, the records of runs and the debug logs. All three paths are absolute.
@@ -44,6 +46,22 @@ impl UserDirs {
             cache: resolve_links(&dir.join("cache")),
             config: dir.join("config.toml"),
         }
+    }
+
+    /// Whether we are denied writes here, as in a coding agent's sandbox. Only trying tells, since `access` knows
+    /// nothing of Landlock.
+    pub fn is_read_only(&self) -> bool {
+        use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+        [&self.state, &self.cache].iter().any(|dir| {
+            let tried = super::file::open_or_create(&dir.join(".writable"));
+            tried.is_err_and(|error| matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem))
+        })
+    }
+
+    /// The directories that stand in for read-only ones, for the workspace at `root`. Whoever can edit the project
+    /// can write to them, so no other run may trust what they hold.
+    pub fn in_target(&self, root: &Path) -> Self {
+        Self { config: self.config.clone(), ..Self::at(&root.join(IN_TARGET)) }
     }
 
     /// The directories that are private to the workspace at `root`.

@@ -34,7 +34,8 @@ impl Lock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    path.parent().map(super::file::make_dir).transpose()?;
-    let opened = File::options().create(true).append(true).open(path);
-    opened.with_context(|| format!("cannot open {}", path.display()))
+    // A file that cannot be written can still be locked, and so can a directory.
+    super::file::open_or_create(path)
+        .or_else(|error| File::open(path).map_err(|_| error))
+        .with_context(|| format!("cannot open {}", path.display()))
 }

@@ -116,8 +116,8 @@ impl Repair<'_> {
             jobs.extend(self.inputs.jobs.iter().find(|job| job.id == *id));
         }
         red.extend(self.now.own().iter().filter(|result| is_in_cause(result)));
-        let sandbox = self.workspace.sandbox_kind();
-        causes::hints(&self.workspace.project, &self.now.snapshot, sandbox, &red, &jobs)
+        let is_contained = self.workspace.is_contained();
+        causes::hints(&self.workspace.project, &self.now.snapshot, is_contained, &red, &jobs)
     }
 
     /// The product's sources that the failures point at, or that define what the tests call. An agent that

@@ -1,10 +1,15 @@
-//! Places to run programs: Docker, or this machine. A sandbox makes a copy visible, starts supervisors
+//! Places to run programs: Docker, or this machine with or without isolation. A sandbox makes a copy visible, starts supervisors
 //! and carries their bytes. It does not know what a test is, and the paths that it gives out are its own.
 
 mod channel;
+mod child;
 mod compiler;
 pub mod docker;
+mod host;
+mod layout;
 mod local;
+#[cfg_attr(not(target_os = "linux"), path = "native/unsupported.rs")]
+pub mod native;
 pub mod service;
 pub mod supervisor;
 mod supervisor_build;
@@ -15,8 +20,9 @@ use anyhow::Result;
 
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
-use crate::model::outcome::{Environment, SandboxKind};
+use crate::model::outcome::{Environment, NativeLevel, SandboxKind};
 use crate::model::path::SandboxPath;
+use crate::model::problem::problem;
 use crate::os::home::{CheckoutDirs, UserDirs};
 pub use channel::Channel;
 pub use compiler::Compiler;
@@ -25,7 +31,12 @@ pub use compiler::Compiler;
 const USER: &str = "keep";
 
 /// The help for a failure of the engine or of a supervisor.
-const RUN_AGAIN: &str = "run it again; `cargo keep doctor` checks the engine";
+const RUN_AGAIN: &str = "run it again; `cargo keep doctor` checks the sandbox";
+
+/// The limit on processes and threads.
+const PROCESS_LIMIT: u32 = 4096;
+/// Compilers and linkers need far more than tests do.
+const MIN_BUILD_MEMORY_MIB: u32 = 16 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
@@ -36,6 +47,30 @@ pub enum Role {
     Test,
     /// The supervisor runs nothing. Every supervisor and service that starts after it shares its loopback.
     Gateway,
+}
+
+impl Role {
+    /// The memory limit in MiB, given that for tests.
+    fn memory_limit(self, for_tests: u32) -> u32 {
+        if self == Self::Build { for_tests.max(MIN_BUILD_MEMORY_MIB) } else { for_tests }
+    }
+}
+
+/// The level of the native sandbox that works here, if any does.
+pub struct NativeSupport {
+    pub level: Option<NativeLevel>,
+    pub why: String,
+}
+
+impl NativeSupport {
+    pub fn require(&self) -> Result<NativeLevel> {
+        self.level.ok_or_else(|| self.absence())
+    }
+
+    fn absence(&self) -> anyhow::Error {
+        let help = "use Docker, or pass `--sandbox local` to run with no isolation";
+        problem(format!("there is no native sandbox here: {}", self.why), help)
+    }
 }
 
 /// The settings of a sandbox. Its paths are absolute paths on the host.
@@ -123,11 +158,13 @@ pub trait Sandbox {
     fn info(&self) -> &SandboxInfo;
 
     fn scratch(&self) -> Result<ScratchDirs> {
-        Ok(ScratchDirs { home: docker::HOME.into(), temporary: "/tmp".into() })
+        Ok(ScratchDirs { home: layout::HOME.into(), temporary: "/tmp".into() })
     }
 
     /// Whether its programs can read dependencies in these host directories.
-    fn can_read(&self, sources: &[PathBuf]) -> bool;
+    fn can_read(&self, _sources: &[PathBuf]) -> bool {
+        true
+    }
 
     /// Starts a supervisor without waiting for it. The caller must hold the cache lock.
     fn start(&self, role: Role) -> Result<Channel>;
@@ -156,7 +193,8 @@ pub fn open(
     observer: &dyn Observer,
 ) -> Result<Box<dyn Sandbox>> {
     match kind {
-        SandboxKind::Local => Ok(Box::new(local::LocalSandbox::open(config)?)),
+        SandboxKind::Local => Ok(Box::new(local::LocalSandbox::open(config, "local")?)),
+        SandboxKind::Native => native::open(config),
         SandboxKind::Docker => docker::open(config, observer),
     }
 }

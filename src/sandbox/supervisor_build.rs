@@ -12,12 +12,13 @@ use crate::model::problem::problem;
 use crate::os::{cache, file};
 
 /// The name and text of each source file.
-pub const SOURCES: [(&str, &str); 10] = [
+pub const SOURCES: [(&str, &str); 11] = [
     ("main.rs", include_str!("../../supervisor/main.rs")),
     ("cache.rs", include_str!("../../supervisor/cache.rs")),
     ("encoding.rs", include_str!("../../supervisor/encoding.rs")),
     ("event_loop.rs", include_str!("../../supervisor/event_loop.rs")),
     ("files.rs", include_str!("../../supervisor/files.rs")),
+    ("limits.rs", include_str!("../../supervisor/limits.rs")),
     ("process.rs", include_str!("../../supervisor/process.rs")),
     ("protocol.rs", include_str!("../../supervisor/protocol.rs")),
     ("sockets.rs", include_str!("../../supervisor/sockets.rs")),

@@ -11,6 +11,8 @@ use crate::os::home::UserDirs;
 use crate::os::{file, interrupt};
 use crate::project::git::Git;
 use crate::sandbox::docker::Engine;
+use crate::sandbox::native;
+use crate::store::user_config::UserConfig;
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Invocation;
 
@@ -21,11 +23,13 @@ const ID: &str = "total_is_never_negative";
 
 pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
     let terminal = invocation.terminal;
-    let project = DemoProject::new(invocation.settings.sandbox)?;
-    let place = match (project.sandbox, invocation.settings.sandbox) {
-        (SandboxKind::Docker, _) => "in Docker",
-        (_, Some(SandboxKind::Local)) => "in the local sandbox, as you chose",
-        (_, _) => "in the local sandbox, since no container engine answered",
+    let chosen =
+        invocation.settings.sandbox.or(UserConfig::load(&UserDirs::locate()?.config)?.sandbox);
+    let project = DemoProject::new(chosen)?;
+    let why = if chosen.is_some() { "as you chose" } else { "since no container engine answered" };
+    let place = match project.sandbox {
+        SandboxKind::Docker => "in Docker".to_owned(),
+        kind => format!("in the {} sandbox, {why}", <&str>::from(kind)),
     };
     terminal.neutral("Demo", format!("in a temporary folder; tests run {place}"));
     let step = |story: &str, args: &str, expected: Outcome| {
@@ -84,11 +88,12 @@ impl DemoProject {
         let dir =
             TempDir::with_prefix("cargo-keep-demo").context("cannot make a temporary folder")?;
         let sandbox = match chosen {
-            Some(SandboxKind::Local) => SandboxKind::Local,
-            _ => match Engine::connect(&UserDirs::at(&dir.path().join("home"))) {
+            Some(kind) => kind,
+            None => match Engine::connect(&UserDirs::at(&dir.path().join("home"))) {
                 Ok(_) => SandboxKind::Docker,
-                Err(error) if error.is::<NoEngine>() => SandboxKind::Local,
-                Err(error) => return Err(error),
+                Err(error) if !error.is::<NoEngine>() => return Err(error),
+                Err(_) if native::support().level.is_some() => SandboxKind::Native,
+                Err(_) => SandboxKind::Local,
             },
         };
         let path = dir.path().to_owned();
@@ -110,7 +115,7 @@ impl DemoProject {
     /// Makes the command that runs this program in the crate. `args` are separated by spaces.
     fn command(&self, args: &str) -> Result<Command> {
         let program = std::env::current_exe().context("cannot tell where cargo-keep is")?;
-        let sandbox = if self.sandbox == SandboxKind::Local { "local" } else { "docker" };
+        let sandbox = <&str>::from(self.sandbox);
         let dir = self.dir.path();
         let mut command = Command::new(program);
         command.args(args.split(' ')).current_dir(dir.join("checkout")).stdin(Stdio::null());

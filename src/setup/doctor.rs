@@ -20,8 +20,8 @@ use crate::project::cargo::toolchain::InstalledToolchain;
 use crate::project::cargo::toolchain_file::ToolchainFile;
 use crate::project::git::{Git, UNSHALLOW};
 use crate::project::tree::Tree;
-use crate::sandbox::Compiler;
 use crate::sandbox::docker::Engine;
+use crate::sandbox::{Compiler, native};
 use crate::store::config::{self, Config};
 use crate::store::user_config::UserConfig;
 use crate::store::{KeepFiles, MANIFEST};
@@ -94,11 +94,14 @@ pub fn doctor(start: &Path, settings: Settings<'_>) -> Result<DoctorReport> {
     let home = UserDirs::locate()?;
     let user = UserConfig::load(&home.config)?;
     let mut report = DoctorReport::default();
-    let if_no_engine = match (settings.sandbox, user.local_without_engine) {
-        (Some(SandboxKind::Local), _) | (None, Some(true)) => Health::Warning,
-        _ => Health::Problem,
-    };
-    report.add("engine", examine_engine(&home), if_no_engine);
+    let chosen = settings.sandbox.or(user.sandbox);
+    let support = native::support();
+    let has_fallback = support.level.is_some() || user.local_without_engine == Some(true);
+    let unless = |is_needed| if is_needed { Health::Problem } else { Health::Warning };
+    let needs_engine = chosen.map_or(!has_fallback, |kind| kind == SandboxKind::Docker);
+    report.add("engine", examine_engine(&home), unless(needs_engine));
+    let level = support.require().map(|level| format!("{level}, since {}", support.why));
+    report.add("native sandbox", level, unless(chosen == Some(SandboxKind::Native)));
     let workspace = match Workspace::open(start, settings) {
         Ok(workspace) => workspace,
         Err(error) => {
@@ -134,7 +137,8 @@ pub fn doctor(start: &Path, settings: Settings<'_>) -> Result<DoctorReport> {
         report.add("hook", examine_hook(git), Health::Warning);
     }
     let own = mebibytes(file::size_of(&workspace.checkout.cache));
-    let all = format!("{} in {}", mebibytes(file::size_of(&home.cache)), home.cache.display());
+    let caches = &workspace.home.cache;
+    let all = format!("{} in {}", mebibytes(file::size_of(caches)), caches.display());
     let limit = mebibytes(u64::from(user.cache_limit.get()) << 20);
     let cache = format!("{own} for this project; {all}, whose limit is {limit}");
     report.add("cache", Ok(cache), Health::Warning);

@@ -145,7 +145,7 @@ impl RunDir {
 
     /// The file contents that [`RepairTrees`] names.
     pub fn blobs(&self) -> Blobs {
-        Blobs(self.path.join("work/bytes"))
+        Blobs(vec![self.path.join("work/bytes")])
     }
 
     /// The path at which a result is cached.

@@ -2,9 +2,12 @@
 //!
 //! It lies outside every repository, so what it holds was not put there by a commit or by an edit to
 //! the working tree. No record or byte in it is ever removed.
+//!
+//! A run that may not write to it puts its trials and disputes in a spare one under `target/`. Other runs take
+//! from there only disputes, which are mere claims.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -14,6 +17,7 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path::RepoPath;
 use crate::model::pin::TestFiles;
+use crate::model::problem::problem;
 use crate::model::record::Record;
 use crate::model::report::Dispute;
 use crate::os::file;
@@ -45,19 +49,19 @@ pub struct PatchedFile {
     pub sha256: Digest,
 }
 
-/// A directory of files that are named by their SHA-256.
-pub struct Blobs(pub(super) PathBuf);
+/// Directories of files that are named by their SHA-256. New ones go into the first.
+pub struct Blobs(pub(super) Vec<PathBuf>);
 
 impl Blobs {
     pub fn get(&self, digest: &Digest) -> Option<Vec<u8>> {
-        let bytes = std::fs::read(self.0.join(digest.as_str())).ok()?;
-        (Digest::of(&bytes) == *digest).then_some(bytes)
+        let mut found = self.0.iter().flat_map(|dir| std::fs::read(dir.join(digest.as_str())));
+        found.find(|bytes| Digest::of(bytes) == *digest)
     }
 
     pub fn add(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
         if self.get(&digest).is_none() {
-            file::write(&self.0.join(digest.as_str()), bytes, file::WriteMode::Durable)?;
+            file::write(&self.0[0].join(digest.as_str()), bytes, file::WriteMode::Durable)?;
         }
         Ok(digest)
     }
@@ -66,15 +70,33 @@ impl Blobs {
 #[derive(Clone)]
 pub struct Ledger {
     root: PathBuf,
+    spare: PathBuf,
+    is_read_only: bool,
+}
+
+fn file_in(root: &Path, dir: &str, key: &Digest) -> PathBuf {
+    root.join(format!("{dir}/{key}.json"))
 }
 
 impl Ledger {
-    pub fn new(home: &UserDirs) -> Self {
-        Self { root: home.state.join("ledger") }
+    pub fn new(home: &UserDirs, spare: &UserDirs, is_read_only: bool) -> Self {
+        Self { root: home.state.join("ledger"), spare: spare.state.join("ledger"), is_read_only }
     }
 
     fn path(&self, dir: &str, key: &Digest) -> PathBuf {
-        self.root.join(format!("{dir}/{key}.json"))
+        file_in(&self.root, dir, key)
+    }
+
+    /// The ledgers that this run relies on, starting with the one that it writes to.
+    fn roots(&self) -> Vec<&Path> {
+        if self.is_read_only { vec![&self.spare, &self.root] } else { vec![&self.root] }
+    }
+
+    /// Fails unless an approval could be recorded.
+    pub fn require_writable(&self) -> Result<()> {
+        let message = format!("the ledger in {} is read-only here", self.root.display());
+        let help = "a reviewer does this from their own shell, outside any agent's sandbox";
+        if self.is_read_only { Err(problem(message, help)) } else { Ok(()) }
     }
 
     pub fn has(&self, hash: &Digest) -> bool {
@@ -86,11 +108,12 @@ impl Ledger {
     }
 
     pub fn add_record(&self, record: &Record) -> Result<()> {
+        self.require_writable()?;
         format::save(&self.path("records", &record.hash), record)
     }
 
     pub fn blobs(&self) -> Blobs {
-        Blobs(self.root.join("bytes"))
+        Blobs(self.roots().iter().map(|root| root.join("bytes")).collect())
     }
 
     pub fn add_test_files(&self, test_files: &TestFiles) -> Result<()> {
@@ -108,37 +131,54 @@ impl Ledger {
     }
 
     pub fn disputes(&self, worktree: &Digest) -> Result<Vec<Dispute>> {
-        Ok(format::load(&self.path("disputes", worktree))?.unwrap_or_default())
+        let mut disputes = disputes_in(&self.root, worktree)?;
+        let spare = disputes_in(&self.spare, worktree).unwrap_or_default();
+        disputes.retain(|dispute| spare.iter().all(|newer| newer.id != dispute.id));
+        disputes.extend(spare);
+        Ok(disputes)
     }
 
     /// Replaces or removes the dispute of `id`. A test has at most one.
     pub fn set_dispute(&self, worktree: &Digest, id: &Id, dispute: Option<Dispute>) -> Result<()> {
-        let mut disputes = self.disputes(worktree)?;
-        disputes.retain(|existing| existing.id != *id);
-        disputes.extend(dispute);
-        format::save(&self.path("disputes", worktree), &disputes)
+        let set = |root: &Path, mut disputes: Vec<Dispute>, dispute: Option<Dispute>| {
+            disputes.retain(|existing| existing.id != *id);
+            disputes.extend(dispute);
+            format::save(&file_in(root, "disputes", worktree), &disputes)
+        };
+        let spare = disputes_in(&self.spare, worktree).unwrap_or_default();
+        if self.is_read_only && dispute.is_some() {
+            return set(&self.spare, spare, dispute);
+        }
+        self.require_writable()?;
+        set(&self.root, disputes_in(&self.root, worktree)?, dispute)?;
+        if spare.is_empty() { Ok(()) } else { set(&self.spare, spare, None) }
     }
 
     pub fn patch(&self, key: &Digest) -> Result<Option<Patch>> {
-        format::load(&self.path("patches", key))
+        let load = |root: &&Path| format::load(&file_in(root, "patches", key)).transpose();
+        self.roots().iter().find_map(load).transpose()
     }
 
     pub fn add_patch(&self, patch: &Patch) -> Result<Digest> {
         let key = Self::patch_key(patch);
-        format::save(&self.path("patches", &key), patch)?;
+        format::save(&file_in(self.roots()[0], "patches", &key), patch)?;
         Ok(key)
     }
 
     /// Whether this machine ran the trial. An inbox can arrive in a pull request saying anything.
     pub fn saw(&self, trial: &Trial) -> bool {
-        self.trial_path(trial).is_file()
+        self.roots().iter().any(|root| Self::trial_path(root, trial).is_file())
     }
 
     pub fn add_trial(&self, trial: &Trial) -> Result<()> {
-        file::write(&self.trial_path(trial), b"", file::WriteMode::Cache)
+        file::write(&Self::trial_path(self.roots()[0], trial), b"", file::WriteMode::Cache)
     }
 
-    fn trial_path(&self, trial: &Trial) -> PathBuf {
-        self.root.join(format!("trials/{}", Self::trial_key(trial)))
+    fn trial_path(root: &Path, trial: &Trial) -> PathBuf {
+        root.join(format!("trials/{}", Self::trial_key(trial)))
     }
+}
+
+fn disputes_in(root: &Path, worktree: &Digest) -> Result<Vec<Dispute>> {
+    Ok(format::load(&file_in(root, "disputes", worktree))?.unwrap_or_default())
 }

@@ -6,12 +6,15 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::model::outcome::SandboxKind;
 use crate::os::{file, text};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct UserConfig {
-    /// Whether to run locally when no engine answers. Unset until the user has been asked.
+    /// The sandbox to use, unless the command line or the environment names one.
+    pub sandbox: Option<SandboxKind>,
+    /// Whether to run locally when no engine answers. It is asked where there is no native sandbox.
     pub local_without_engine: Option<bool>,
     /// MiB for the caches of all checkouts together.
     pub cache_limit: NonZeroU32,
@@ -24,6 +27,7 @@ pub struct UserConfig {
 impl Default for UserConfig {
     fn default() -> Self {
         Self {
+            sandbox: None,
             local_without_engine: None,
             agent: None,
             agent_timeout: const { NonZeroU32::new(1800).unwrap() },

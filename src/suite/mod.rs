@@ -116,8 +116,13 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     let now = compare::SuiteSide { snapshot: &snapshot, run: &run };
 
     let failures: Vec<&TestResult> = run.failures().collect();
-    let mut hints =
-        causes::hints(&workspace.project, &snapshot, run.environment.kind, &failures, &[])?;
+    let mut hints = causes::hints(
+        &workspace.project,
+        &snapshot,
+        run.environment.is_contained(),
+        &failures,
+        &[],
+    )?;
     let mut weakened = Vec::new();
     let mut already_failing = BTreeSet::new();
     let mut notices = Vec::new();

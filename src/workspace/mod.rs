@@ -16,7 +16,8 @@ use crate::audit::trunk::Trunk;
 use crate::model::outcome::SandboxKind;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
-use crate::os::home::{CheckoutDirs, UserDirs};
+use crate::os::file;
+use crate::os::home::{CheckoutDirs, IN_TARGET, UserDirs};
 use crate::project::Project;
 use crate::project::tree::{Snapshot, Tree};
 use crate::store::Store;
@@ -48,12 +49,23 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn of(project: Project, settings: Settings<'a>) -> Result<Self> {
-        let home = UserDirs::locate()?;
+        let own = UserDirs::locate()?;
         let workspace = project.workspace_root();
+        let spare = own.in_target(&workspace);
+        let is_read_only = own.is_read_only();
+        let ledger = Ledger::new(&own, &spare, is_read_only);
+        let mut checkout = own.checkout(&workspace);
+        let home = if is_read_only { spare } else { own };
+        if is_read_only {
+            prepare_target(&project)?;
+            let CheckoutDirs { repairs, store_lock, .. } = checkout;
+            let store_lock = if store_lock.exists() { store_lock } else { workspace.clone() };
+            checkout = CheckoutDirs { repairs, store_lock, ..home.checkout(&workspace) };
+        }
         Ok(Self {
-            checkout: home.checkout(&workspace),
+            checkout,
             store: Store::new(&workspace),
-            ledger: Ledger::new(&home),
+            ledger,
             home,
             project,
             frontend: settings.frontend,
@@ -111,4 +123,19 @@ impl<'a> Workspace<'a> {
     pub fn trunk(&self) -> Result<Trunk> {
         Trunk::find(&self.project, None, None)
     }
+}
+
+/// Readies the directory that stands in for a read-only home. No commit may supply it, since it holds results.
+fn prepare_target(project: &Project) -> Result<()> {
+    let dir = project.workspace.join(IN_TARGET);
+    if project.git.as_ref().map_or(Ok(false), |git| git.supplies(&dir))? {
+        let message = format!("the home directory is read-only, and git tracks {dir}");
+        return Err(problem(message, "set CARGO_KEEP_HOME to a directory that you can write to"));
+    }
+    let ignore = project.workspace_root().join(IN_TARGET).join(".gitignore");
+    if !ignore.exists() {
+        // If this is read-only too, the commands that only read still work.
+        let _ = file::write(&ignore, b"*\n", file::WriteMode::Cache);
+    }
+    Ok(())
 }

@@ -3,12 +3,13 @@
 use anyhow::Result;
 
 use super::Workspace;
-use crate::model::outcome::SandboxKind;
+use crate::model::outcome::{NativeLevel, SandboxKind};
 use crate::model::problem::NoEngine;
 use crate::model::suite::SuiteRun;
 use crate::project::tree::Snapshot;
 use crate::runner::{Job, KeptRun, Purpose, Runner, Suite};
 use crate::sandbox::docker::Engine;
+use crate::sandbox::native;
 use crate::store::config::Config;
 use crate::store::user_config::UserConfig;
 
@@ -44,21 +45,32 @@ impl Workspace<'_> {
         self.prune(runner).map(|()| run)
     }
 
-    /// Works in the sandbox that the user chose, else in Docker, else locally if the user has agreed to that.
+    /// Works in the sandbox that the user chose, else in Docker, else in the [fallback](Self::fallback).
     pub fn in_sandbox<T>(&self, work: impl Fn(SandboxKind) -> Result<T>) -> Result<T> {
         let user = UserConfig::load(&self.home.config)?;
-        match work(self.sandbox_kind()) {
-            Err(error) if self.sandbox.get().is_none() && self.falls_back(&error, &user)? => {
-                self.sandbox.set(Some(SandboxKind::Local));
-                work(SandboxKind::Local)
-            }
-            other => other,
+        self.sandbox.set(self.sandbox.get().or(user.sandbox));
+        let outcome = work(self.sandbox_kind());
+        if let (Err(error), None) = (&outcome, self.sandbox.get())
+            && let Some(why) = error.downcast_ref()
+            && let Some(kind) = self.fallback(why, &user)?
+        {
+            self.sandbox.set(Some(kind));
+            return work(kind);
         }
+        outcome
     }
 
     /// The sandbox that runs have used, or will try first.
     pub fn sandbox_kind(&self) -> SandboxKind {
         self.sandbox.get().unwrap_or(SandboxKind::Docker)
+    }
+
+    /// Whether tests have a file system and a network of their own in that sandbox.
+    pub fn is_contained(&self) -> bool {
+        match self.sandbox_kind() {
+            SandboxKind::Native => native::support().level == Some(NativeLevel::Namespaces),
+            kind => kind == SandboxKind::Docker,
+        }
     }
 
     fn prune(&self, runner: &Runner<'_>) -> Result<()> {
@@ -70,15 +82,18 @@ impl Workspace<'_> {
         Ok(())
     }
 
-    fn falls_back(&self, error: &anyhow::Error, user: &UserConfig) -> Result<bool> {
-        match (error.downcast_ref::<NoEngine>(), user.local_without_engine) {
-            (Some(_), Some(answer)) => Ok(answer),
-            (Some(why), None) if self.frontend.is_interactive() => {
+    /// The sandbox for when no engine answers. The local one takes the user's consent.
+    fn fallback(&self, why: &NoEngine, user: &UserConfig) -> Result<Option<SandboxKind>> {
+        let may_run_locally = match user.local_without_engine {
+            Some(true) => true,
+            _ if native::support().level.is_some() => return Ok(Some(SandboxKind::Native)),
+            None if self.frontend.is_interactive() => {
                 let answer = self.frontend.may_run_locally(why)?;
                 UserConfig::save_local_without_engine(&self.home.config, answer)?;
-                Ok(answer)
+                answer
             }
-            _ => Ok(false),
-        }
+            _ => false,
+        };
+        Ok(may_run_locally.then_some(SandboxKind::Local))
     }
 }

@@ -190,6 +190,13 @@ impl Git {
         self.fields(&args)
     }
 
+    /// Whether the index has something in `dir`, or a link or a submodule in the place of its parent.
+    pub fn supplies(&self, dir: &RepoPath) -> Result<bool> {
+        let parent = dir.parent();
+        let tracked = self.fields(&["--literal-pathspecs", "ls-files", "-z", "--", &parent])?;
+        Ok(tracked.iter().any(|path| *path == *parent || path.starts_with(dir.as_str())))
+    }
+
     /// Lists the ignored files, with a directory that is ignored whole as one entry.
     pub fn list_ignored(&self) -> Result<Vec<RepoPath>> {
         let listed =

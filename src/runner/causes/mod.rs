@@ -3,6 +3,7 @@
 
 mod files;
 mod known_errors;
+pub(super) mod refusal;
 mod settings;
 
 use std::collections::BTreeSet;
@@ -10,7 +11,6 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::{FIRST_ARGUMENT, Job, KeptRun};
-use crate::model::outcome::SandboxKind;
 use crate::model::test::{Status, TestResult};
 use crate::project::Project;
 use crate::project::tree::Snapshot;
@@ -19,7 +19,7 @@ const TIMEOUT: &str = "`cargo test` has no time limit; if the test is slow and n
                        `timeout` in .keep/config.toml";
 const DEBUG_INFO: &str = "debug info is off unless the project asks for it; if the test reads a \
                           backtrace, set `debug = true` under [profile.dev] in Cargo.toml";
-const OUT_OF_SIGHT: &str = "the container sees only the copy of the project, the toolchain, \
+const OUT_OF_SIGHT: &str = "the sandbox sees only the copy of the project, the toolchain, \
                             system directories and your PATH; if the test needs another file of \
                             yours, pass `--sandbox local`";
 pub const ARGUMENTS: &str = "a test's process is given arguments that select the test, as it is by \
@@ -63,7 +63,8 @@ pub fn hints_for_run(
 ) -> Result<Vec<String>> {
     let red_jobs = jobs.iter().zip(&run.files).filter(|(_, result)| result.is_red());
     let red_jobs: Vec<&Job> = red_jobs.map(|(job, _)| job).collect();
-    let mut all = hints(project, snapshot, run.environment.kind, &run.failures(), &red_jobs)?;
+    let mut all =
+        hints(project, snapshot, run.environment.is_contained(), &run.failures(), &red_jobs)?;
     all.extend(run.hints.iter().cloned());
     Ok(all)
 }
@@ -72,7 +73,7 @@ pub fn hints_for_run(
 pub fn hints(
     project: &Project,
     snapshot: &Snapshot,
-    sandbox: SandboxKind,
+    is_contained: bool,
     red: &[&TestResult],
     jobs: &[&Job],
 ) -> Result<Vec<String>> {
@@ -80,17 +81,16 @@ pub fn hints(
         return Ok(Vec::new());
     }
     let evidence = evidence(snapshot, red, jobs);
-    let is_docker = sandbox == SandboxKind::Docker;
     let mut hints = Vec::new();
     hints.extend(files::ignored(project, snapshot, &evidence, jobs)?);
     if evidence.says(files::NOT_FOUND) {
         hints.extend(files::empty_dirs(project, snapshot)?);
     }
-    if hints.is_empty() && is_docker && evidence.says(&["No such file", "NotFound"]) {
+    if hints.is_empty() && is_contained && evidence.says(&["No such file", "NotFound"]) {
         hints.push(OUT_OF_SIGHT.to_owned());
     }
     for known in
-        known_errors::KNOWN_ERRORS.iter().filter(|known| is_docker || !known.only_in_docker)
+        known_errors::KNOWN_ERRORS.iter().filter(|known| is_contained || !known.only_if_contained)
     {
         if evidence.says(known.texts) {
             hints.push(known.hint.to_owned());

@@ -12,12 +12,12 @@ use super::round::TestRun;
 use super::sentinel::SENTINEL;
 use crate::in_place::graft::Graft;
 use crate::model::event::Event;
-use crate::model::outcome::SandboxKind;
 use crate::model::path::{RepoPath, SandboxPath};
 use crate::model::test::{Proof, Status, TestResult};
 use crate::os::random_token;
 use crate::project::cargo::resolve::Resolution;
 use crate::runner::build_output::BuildOutput;
+use crate::runner::causes::refusal;
 use crate::runner::suite::printed;
 use crate::runner::{RunContext, list, remap_paths, verdict};
 use crate::sandbox::supervisor::{OpenedFiles, ProcessEnd, ProcessSpec, Supervisor};
@@ -242,7 +242,7 @@ impl<'c, 'a> Execution<'c, 'a> {
         let token = random_token()?;
         let mut ran = std::mem::take(&mut self.ran);
         let variation_of = |pending: &Pending| ran[pending.file].member.test.job.variation.as_ref();
-        let is_isolated = context.sandbox.info().environment.kind != SandboxKind::Local;
+        let is_isolated = context.sandbox.info().environment.is_contained();
         self.pending.retain(|it| {
             is_isolated || variation_of(it).is_none_or(|of| !of.runs[it.result].needs_isolation)
         });
@@ -294,6 +294,9 @@ impl<'c, 'a> Execution<'c, 'a> {
                 };
                 if budget.is_some() {
                     result.output = output.stderr;
+                } else {
+                    let job = ran[pending.file].member.test.job;
+                    refusal::excuse(&context.sandbox.info().environment, job, &mut result);
                 }
                 judged.push((pending, TestResult { test: test.clone(), ..result }));
                 let done = judged.len();

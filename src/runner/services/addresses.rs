@@ -5,7 +5,6 @@ use std::net::TcpListener;
 
 use anyhow::{Context as _, Result};
 
-use crate::model::outcome::SandboxKind;
 use crate::runner::RunContext;
 use crate::store::config::services::{Service, address_variable};
 
@@ -15,16 +14,16 @@ const FIRST_CHOSEN: u16 = 21000;
 
 pub type Ports = BTreeMap<String, u16>;
 
-/// In a container the choice is the same each time, so that a failure reads the same each time.
+/// On a network of its own the choice is the same each time, so that a failure reads the same each time.
 pub fn choose_ports(context: &RunContext<'_>) -> Result<Ports> {
     let services = &context.config.services;
-    let is_local = context.sandbox.info().environment.kind == SandboxKind::Local;
+    let is_contained = context.sandbox.info().environment.is_contained();
     let mut unclaimed = (FIRST_CHOSEN..u16::MAX)
         .filter(|port| services.values().all(|service| service.port != Some(*port)));
     // Each is held until all are chosen, so that no two are the same.
     let mut held = Vec::new();
     let mut choose = || {
-        if !is_local {
+        if is_contained {
             return unclaimed.next().context("there are more services than ports");
         }
         let listener = TcpListener::bind((HOST, 0)).context("cannot find a free port")?;

@@ -46,7 +46,7 @@ impl Runner<'_> {
                 "make `cargo build` pass",
             ));
         }
-        ready(&session.services.reach(kind)?);
+        ready(&session.services.reach()?);
         loop {
             // Ports are left alone, since each try would be a line in the log of some servers.
             for started in &mut session.services.started {
@@ -57,10 +57,11 @@ impl Runner<'_> {
 }
 
 impl Services<'_> {
-    fn reach(&self, kind: SandboxKind) -> Result<Vec<RunningService>> {
+    fn reach(&self) -> Result<Vec<RunningService>> {
+        let is_contained = self.context.sandbox.info().environment.is_contained();
         let held = |StartedService { name, service, port, .. }: &StartedService<'_>| {
-            let outer = match (&self.gateway, kind) {
-                (Some(gateway), SandboxKind::Docker) => gateway.forward(*port)?,
+            let outer = match &self.gateway {
+                Some(gateway) if is_contained => gateway.forward(*port)?,
                 _ => *port,
             };
             Ok(RunningService {

@@ -48,7 +48,7 @@ impl ServicePlan {
             let Program::Image { name: image, .. } = &service.program else { continue };
             let engine = sandbox.images().ok_or_else(|| {
                 problem(
-                    format!("service `{name}` is an image, which the local sandbox cannot run"),
+                    format!("service `{name}` is an image, which only Docker can run"),
                     format!("use Docker, or give it a `command` in place of `image` in {PATH}"),
                 )
             })?;

@@ -19,30 +19,14 @@ use tokio::task::JoinHandle;
 
 use super::engine::{self, CHECKOUT_LABEL, Engine, RUN_LABEL, engine_error};
 use super::network::Network;
-use crate::model::path::SandboxPath;
 use crate::model::problem::problem;
 use crate::os::{interrupt, locked, random_token};
 use crate::sandbox::channel::{Channel, Transport};
-use crate::sandbox::{RUN_AGAIN, Role, SandboxConfig, SandboxPaths};
-
-// These paths are the same in every container.
-pub const COPY: &str = "/keep/copy";
-pub const TARGET: &str = "/keep/target";
-pub const DOWNLOADS: &str = "/keep/downloads";
-pub const VENDOR: &str = "/keep/vendor";
-pub const HOME: &str = "/keep/home";
+use crate::sandbox::layout::{self, HOME};
+use crate::sandbox::{PROCESS_LIMIT, RUN_AGAIN, Role, SandboxConfig};
 
 /// The time that cleaning up waits for an engine that may be gone.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(15);
-const PROCESS_LIMIT: i64 = 4096;
-/// Compilers and linkers need far more than tests do.
-const MIN_BUILD_MEMORY_MIB: u32 = 16 << 10;
-
-/// The paths in a container that has this toolchain.
-pub fn paths(sysroot: String, cargo: String, rustc: String) -> SandboxPaths {
-    let [copy, target, downloads, vendor] = [COPY, TARGET, DOWNLOADS, VENDOR].map(SandboxPath::new);
-    SandboxPaths { copy, target, downloads, vendor, sysroot, cargo, rustc }
-}
 
 #[derive(Default)]
 pub struct ContainerSpec {
@@ -128,16 +112,9 @@ impl Launcher {
     pub fn body(&self, spec: ContainerSpec) -> ContainerCreateBody {
         let info = &self.engine.info;
         let mounts_host = spec.mounts.iter().any(|mount| mount.typ == Some(MountType::BIND));
-        let memory = match spec.role {
-            Role::Build => self.memory.max(MIN_BUILD_MEMORY_MIB),
-            Role::Test | Role::Gateway => self.memory,
-        };
-        let mut scratch = vec!["/tmp".to_owned(), HOME.to_owned()];
-        if spec.role == Role::Test {
-            // Cargo compiles this path into tests as CARGO_TARGET_TMPDIR.
-            scratch.push(format!("{TARGET}/tmp"));
-        }
-        let scratch = scratch.into_iter().map(|dir| (dir, "rw,exec,mode=1777".to_owned()));
+        let memory = spec.role.memory_limit(self.memory);
+        let scratch = layout::scratch_dirs(spec.role).into_iter();
+        let scratch = scratch.map(|dir| (dir, "rw,exec,mode=1777".to_owned()));
         let hidden = spec.hidden.into_iter().map(|dir| (dir, "ro".to_owned()));
         let mut security = vec!["no-new-privileges".to_owned()];
         // Relabelling would alter the host's own directories, and fails on those that the user does not own.
@@ -177,7 +154,7 @@ impl Launcher {
                 userns_mode: (mounts_host && info.remaps_users).then(|| "host".into()),
                 memory: Some(i64::from(memory) << 20),
                 memory_swap: Some(i64::from(memory) << 20),
-                pids_limit: Some(PROCESS_LIMIT),
+                pids_limit: Some(PROCESS_LIMIT.into()),
                 mounts: Some(spec.mounts),
                 tmpfs: Some(scratch.chain(hidden).collect()),
                 log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),

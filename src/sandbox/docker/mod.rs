@@ -8,14 +8,11 @@ mod image;
 mod network;
 mod oneshot;
 mod service;
-mod skeleton;
-mod user_programs;
 
 use anyhow::Result;
 
 use super::{Sandbox, SandboxConfig};
 use crate::model::event::Observer;
-pub(super) use container::HOME;
 pub use engine::Engine;
 
 pub(super) fn open(config: SandboxConfig, observer: &dyn Observer) -> Result<Box<dyn Sandbox>> {

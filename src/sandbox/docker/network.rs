@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::container::{COPY, DOWNLOADS, TARGET, VENDOR};
+use crate::sandbox::layout::{COPY, DOWNLOADS, TARGET, VENDOR};
 
 #[derive(Default)]
 pub struct Network {

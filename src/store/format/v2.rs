@@ -1,11 +1,12 @@
 //! Format 2 is format 1 with one more field in a placement, `in_place`. The field is left out when it is empty, so
 //! a file that has none is still format 1, with the same bytes and hashes.
 //!
-//! Format 2 of a journal has one more kind of notice, `support-changed`.
+//! Format 2 of a journal has one more kind of notice, `support-changed`, and one more sandbox, `native`.
 
 use super::frozen::{Frozen, frozen_enums, frozen_structs};
 use crate::model::manifest::Manifest;
 use crate::model::notice::NoticeKind;
+use crate::model::outcome::NativeLevel;
 use crate::model::path::PackagePath;
 use crate::model::pin::{InPlace, TestForm};
 use crate::model::record::{CommitId, Record};
@@ -38,6 +39,8 @@ frozen_structs! {
 frozen_enums! {
     #[serde(rename = "TestForm")]
     enum TestFormV2 for TestForm { Function, MacroCall, Doctest, Harness }
+    #[serde(rename = "NativeLevel")]
+    enum NativeLevelV2 for NativeLevel { Namespaces, Landlock }
 }
 
 pub fn in_record(record: &Record) -> bool {
@@ -49,8 +52,10 @@ pub fn in_manifest(manifest: &Manifest) -> bool {
 }
 
 pub fn in_journal(journal: &Journal) -> bool {
-    let mut notices = journal.before.iter().chain(&journal.now).flat_map(|it| &it.notices);
-    notices.any(|notice| notice.kind == NoticeKind::SupportChanged)
+    journal.before.iter().chain(&journal.now).any(|run| {
+        run.notices.iter().any(|notice| notice.kind == NoticeKind::SupportChanged)
+            || run.environment.as_ref().is_some_and(|sandbox| sandbox.level.is_some())
+    })
 }
 
 pub fn in_candidate(candidate: &CandidateMetadata) -> bool {

@@ -15,8 +15,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use futures_util::FutureExt;
 
-use super::container::{COPY, ContainerSpec, Launcher, TARGET, VENDOR, paths};
+use super::container::{ContainerSpec, Launcher};
 use super::engine::Engine;
+use crate::sandbox::layout::{COPY, TARGET, VENDOR, paths};
 
 use crate::model::digest::Digest;
 use crate::model::event::Observer;
@@ -86,7 +87,7 @@ impl ImageSandbox {
         let toolchain = ImageToolchain::of(&launcher, &image, &config.home, observer)?;
         let ImageToolchain { sysroot, cargo, rustc, .. } = &toolchain;
         let info = SandboxInfo {
-            environment: Environment { kind: SandboxKind::Docker, detail: image.title.clone() },
+            environment: Environment::new(SandboxKind::Docker, image.title.clone()),
             identity: Digest::of_json(&("image", &image.id, &toolchain.user)),
             build_name: "image".into(),
             compiler: toolchain.compiler.clone(),

@@ -11,8 +11,8 @@ use crate::model::digest::Digest;
 use crate::model::path;
 use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file, random_token};
-use crate::sandbox::docker::container::{COPY, TARGET, VENDOR};
 use crate::sandbox::docker::engine::{self, CHECKOUT_LABEL, Engine, logged};
+use crate::sandbox::layout::{COPY, TARGET, VENDOR};
 
 const DIRS: [&str; 4] = [TOOLS, COPY, TARGET, VENDOR];
 

@@ -18,6 +18,7 @@ use crate::model::repair::{
 };
 use crate::model::suite::{Cluster, ClusterKind};
 use crate::model::test::{Counts, Location};
+use crate::store::format::v2::NativeLevelV2;
 use crate::store::journal::{Lease, RepairTrees};
 
 frozen_structs! {
@@ -111,6 +112,8 @@ frozen_structs! {
     struct EnvironmentV1 for Environment {
         kind: SandboxKindV1,
         detail: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        level: Option<NativeLevelV2>,
     }
 
     struct CycleV1 for Cycle {
@@ -142,7 +145,7 @@ frozen_enums! {
     enum DriverV1 for Driver { Fix, Mcp }
     enum RunStateV1 for RunState { Running, Paused, Interrupted, Fixed, Held, Red, Aborted }
     enum CycleOutcomeV1 for CycleOutcome { Green, Progress, NoProgress, NoChange, Undone, Refused }
-    enum SandboxKindV1 for SandboxKind { Docker, Local }
+    enum SandboxKindV1 for SandboxKind { Docker, Local, Native }
     enum ClusterKindV1 for ClusterKind {
         CompileError, Panic, MissingVariable, MissingFile, ConnectionRefused, Assertion, Timeout,
         Crash, Other,

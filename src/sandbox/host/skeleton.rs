@@ -1,13 +1,13 @@
-//! The files of the almost empty image in which the host's toolchain runs.
+//! The files of the almost empty file system in which the host's toolchain runs.
 
 use std::io;
 use std::path::PathBuf;
 
 use tar::{Builder, EntryType};
 
-use super::container::HOME;
 use crate::os::tar_header;
 use crate::sandbox::USER;
+use crate::sandbox::layout::HOME;
 
 /// The host's system directories. Each is mounted, or is a symlink in the image where it is one on the host.
 pub const SYSTEM_DIRS: &[&str] =
@@ -16,7 +16,7 @@ pub const SYSTEM_DIRS: &[&str] =
 /// files in them, and on some storage drivers each reading of a symlink in the image is a call to a daemon.
 const LIBRARY_DIRS: &[&str] = &["/lib", "/lib64"];
 /// The files in `/etc` that describe the system, and say nothing about its user or its network.
-const SYSTEM_FACTS: &[&str] = &[
+pub const SYSTEM_FACTS: &[&str] = &[
     "localtime",
     "timezone",
     "os-release",

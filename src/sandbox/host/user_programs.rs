@@ -12,7 +12,7 @@ const INSTALLED: &[&str] =
 
 #[derive(Default)]
 pub struct UserPrograms {
-    /// The directories to add to the container's PATH.
+    /// The directories to add to the sandbox's PATH.
     pub path: Vec<PathBuf>,
     /// The absolute paths to mount read-only, each where it is on the host.
     pub mounts: Vec<PathBuf>,

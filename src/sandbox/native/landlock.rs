@@ -1,0 +1,116 @@
+//! The Landlock level: the local sandbox, in which only the files that a container would show can be opened.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, Scope, path_beneath_rules,
+};
+use rustix::process::{Pid, Resource};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::root::DEVICES;
+use crate::model::outcome::{Environment, NativeLevel};
+use crate::sandbox::host::{HostView, skeleton};
+use crate::sandbox::local::LocalSandbox;
+use crate::sandbox::{Channel, Role, Sandbox, SandboxInfo, ScratchDirs, child};
+
+/// Before this version no file can be moved to another directory, as rustc and cargo do.
+const OLDEST: ABI = ABI::V2;
+/// The last version whose rights are asked for. An older kernel enforces those that it has.
+const NEWEST: ABI = ABI::V9;
+/// The files in `/etc` that the other sandboxes make up.
+const NAME_FILES: &[&str] = &["passwd", "group", "nsswitch.conf", "hosts"];
+
+pub struct LandlockSandbox {
+    local: LocalSandbox,
+    view: HostView,
+}
+
+pub fn probe() -> Result<()> {
+    ruleset().map(drop).ok().context("the kernel offers no Landlock of Linux 5.19 or later")
+}
+
+fn ruleset() -> Result<RulesetCreated> {
+    let required = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let rest = required.handle_access(AccessFs::from_all(OLDEST))?;
+    let rest = rest.set_compatibility(CompatLevel::BestEffort);
+    Ok(rest.handle_access(AccessFs::from_all(NEWEST))?.scope(Scope::from_all(NEWEST))?.create()?)
+}
+
+impl LandlockSandbox {
+    pub fn open(view: HostView) -> Result<Self> {
+        let mut local = LocalSandbox::open(view.config.clone(), "landlock")?;
+        let info = &mut local.info;
+        info.environment = Environment::native(NativeLevel::Landlock, &info.compiler.release);
+        info.identity = view.identity(&info.compiler, &info.identity);
+        Ok(Self { local, view })
+    }
+
+    fn rules(&self, role: Role) -> Result<RulesetCreated> {
+        let info = self.info();
+        let hidden = self.view.hidden();
+        let [read, write] = [AccessFs::from_read(NEWEST), AccessFs::from_all(NEWEST)];
+        let mut rules = ruleset()?;
+        let mut allow = |path: &Path, access| allow(&mut rules, path, access, &hidden);
+        allow(self.local.scratch_dir()?, write)?;
+        for bind in self.view.binds(info, role)? {
+            allow(bind.host.as_ref(), if bind.is_writable { write } else { read })?;
+        }
+        allow(info.paths.target.join("tmp").as_ref(), write)?;
+        DEVICES.iter().try_for_each(|device| allow(device.as_ref(), write))?;
+        ["/proc", "/sys"].iter().try_for_each(|dir| allow(dir.as_ref(), read))?;
+        for name in skeleton::SYSTEM_FACTS.iter().chain(NAME_FILES) {
+            allow(&Path::new("/etc").join(name), read)?;
+        }
+        Ok(rules)
+    }
+}
+
+/// Landlock cannot deny a part of what it allows, so a directory above a `hidden` one is allowed entry by entry.
+fn allow(
+    rules: &mut RulesetCreated,
+    path: &Path,
+    access: BitFlags<AccessFs>,
+    hidden: &[String],
+) -> Result<()> {
+    let Ok(path) = path.canonicalize() else { return Ok(()) };
+    if !hidden.iter().any(|dir| Path::new(dir).starts_with(&path)) {
+        rules.add_rules(path_beneath_rules([path], access))?;
+    } else if !hidden.iter().any(|dir| path == Path::new(dir)) {
+        for entry in std::fs::read_dir(path)?.flatten().filter(|it| !it.path().is_symlink()) {
+            allow(rules, &entry.path(), access, hidden)?;
+        }
+    }
+    Ok(())
+}
+
+impl Sandbox for LandlockSandbox {
+    fn info(&self) -> &SandboxInfo {
+        self.local.info()
+    }
+
+    fn scratch(&self) -> Result<ScratchDirs> {
+        self.local.scratch()
+    }
+
+    fn start(&self, role: Role) -> Result<Channel> {
+        let mut command = self.local.command()?;
+        command.args(super::limit_args(&self.view.config, role));
+        let rules = self.rules(role).context("cannot set up Landlock")?;
+        // Both restrictions hold for one thread, and for the processes that it starts.
+        let restricted = std::thread::spawn(move || {
+            let none = CapabilitySet::empty();
+            let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
+            rustix::thread::set_capabilities(None, sets).context("cannot drop capabilities")?;
+            rules.restrict_self().context("cannot apply Landlock")?;
+            child::spawn(&mut command)
+        });
+        let process = restricted.join().ok().context("cannot apply Landlock")??;
+        // The limit counts all of the user's threads, of which there are no more than the machine has.
+        let limit = super::process_limit(rustix::system::sysinfo().procs.into());
+        rustix::process::prlimit(Some(Pid::from_child(&process)), Resource::Nproc, limit)?;
+        child::connect(process)
+    }
+}

@@ -1,0 +1,76 @@
+//! Limits on memory and processes, for a sandbox that has no control group. The supervisor measures all that it
+//! has started, and kills what takes the most.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use crate::system::{self, ProcessFacts};
+
+const INTERVAL: Duration = Duration::from_millis(50);
+
+pub struct Limits {
+    memory_kib: u64,
+    threads: u64,
+    next_check: Instant,
+}
+
+impl Limits {
+    /// Reads the limits from the arguments, if there are any: MiB of memory, then the number of threads.
+    pub fn from_args() -> Option<Self> {
+        let mut numbers = std::env::args().skip(1).filter_map(|arg| arg.parse::<u64>().ok());
+        let (memory_kib, threads) = (numbers.next()? << 10, numbers.next()?);
+        Some(Self { memory_kib, threads, next_check: Instant::now() + INTERVAL })
+    }
+
+    pub fn enforce(&mut self) {
+        let started = Instant::now();
+        if started < self.next_check {
+            return;
+        }
+        let mut memory = BTreeMap::new();
+        let mut threads = BTreeMap::new();
+        for process in descendants() {
+            memory.insert(process.pid, private_kib(process.pid).unwrap_or(0));
+            *threads.entry(-process.group).or_insert(0) += process.threads;
+        }
+        kill_largest(memory, self.memory_kib);
+        kill_largest(threads, self.threads);
+        // On a machine with many processes, measuring must not take much of a CPU.
+        self.next_check = started + (started.elapsed() * 50).clamp(INTERVAL, INTERVAL * 5);
+    }
+}
+
+/// Kills processes or groups until what the rest use is within `limit`.
+fn kill_largest(used: BTreeMap<i32, u64>, limit: u64) {
+    let mut used: Vec<(u64, i32)> = used.into_iter().map(|(id, amount)| (amount, id)).collect();
+    used.sort_unstable();
+    let mut total = 0;
+    for (amount, id) in used {
+        total += amount;
+        if total > limit {
+            system::kill(id);
+        }
+    }
+}
+
+fn descendants() -> Vec<ProcessFacts> {
+    let mut children: BTreeMap<i32, Vec<ProcessFacts>> = BTreeMap::new();
+    system::processes().for_each(|it| children.entry(it.parent).or_default().push(it));
+    let mut found = children.remove(&(std::process::id() as i32)).unwrap_or_default();
+    let mut next = 0;
+    while let Some(pid) = found.get(next).map(|process| process.pid) {
+        found.extend(children.remove(&pid).unwrap_or_default());
+        next += 1;
+    }
+    found
+}
+
+/// The memory that a process has written to, whether or not it has been swapped out.
+fn private_kib(pid: i32) -> Option<u64> {
+    let status = std::fs::read(format!("/proc/{}/status", pid)).ok()?;
+    let amount = |line: &str| -> Option<u64> {
+        let value = line.strip_prefix("RssAnon:").or_else(|| line.strip_prefix("VmSwap:"))?;
+        value.split_whitespace().next()?.parse().ok()
+    };
+    Some(String::from_utf8_lossy(&status).lines().filter_map(amount).sum())
+}
