@@ -1,4 +1,4 @@
-//! `cargo bench`: `check` in Docker beside host `cargo test --tests` on the same files.
+//! `cargo bench`: `check` and `suite`, in Docker and in the native sandbox, beside `cargo test` on the host.
 //!
 //! Each figure is a median, and the commands of one row take turns, so that whatever else the machine is
 //! doing weighs on all of them. Words after `--` choose rows. `docs/speed.md` has the latest figures.
@@ -7,7 +7,7 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::process::Stdio;
 use std::time::Instant;
 
@@ -25,8 +25,13 @@ struct Project {
 impl Project {
     /// A small library with two dependencies, and `tests` kept files that are green.
     fn new(world: &World, tests: usize, other_files: usize) -> Self {
+        Self::with(world, tests, other_files, "")
+    }
+
+    /// With the `selector` `::t`, each test is kept in its file.
+    fn with(world: &World, tests: usize, other_files: usize, selector: &str) -> Self {
         let manifest = format!("{MANIFEST}[dependencies]\nserde_json = '1'\nregex-lite = '0.1'\n");
-        let name = format!("{tests}-tests-{other_files}-others");
+        let name = format!("{tests}-tests-{other_files}-others-{}", selector.len());
         let repo = world.dir(&name, &[("Cargo.toml", &manifest), (".gitignore", "/target")]);
         let files: Vec<String> = (0..tests).map(|n| format!("tests/case{n}.rs")).collect();
         for (n, file) in files.iter().enumerate() {
@@ -42,10 +47,8 @@ impl Project {
         project.edit();
         project.repo.run("cargo", "generate-lockfile").exits(0);
         project.repo.git("init -q");
-        project.repo.commit().keep(&format!("add {}", files.join(" "))).exits(0);
-        let marks: String = (0..tests).map(|n| format!(" --mark case{n}=real")).collect();
-        project.repo.keep(&format!("triage{marks}")).exits(0);
-        project.repo.keep("accept --no-check").exits(0);
+        let chosen = Vec::from_iter(files.iter().map(|file| format!("{file}{selector}")));
+        keep_green(project.repo.commit(), &chosen.join(" "));
         project.repo.commit();
         project
     }
@@ -85,6 +88,75 @@ impl Project {
         }
         peak
     }
+}
+
+/// Keeps the `chosen` tests, although they pass.
+fn keep_green(repo: &Repo, chosen: &str) {
+    let ids = repo.keep(&format!("add {chosen} --json")).exits(0).each("candidates", "id");
+    let marks: String = ids.iter().map(|id| format!(" --mark {id}=real")).collect();
+    repo.keep(&format!("triage{marks}")).exits(0);
+    repo.keep("accept --no-check").exits(0);
+}
+
+/// Times `ours` in the native sandbox beside each of cargo's commands. The first of those has the `target`.
+fn native_rows(
+    work: &str,
+    repo: &Repo,
+    edit: Work<'_>,
+    [ours, cargo, nextest]: [&str; 3],
+    target: f64,
+) {
+    let ours = || drop(repo.with("CARGO_KEEP_SANDBOX", "native").keep(ours).exits(0));
+    let [keep, test] = medians(RUNS, edit, [&ours, &|| drop(repo.run("cargo", cargo).exits(0))]);
+    row(work, keep, ("`cargo test`", test), target * test);
+    if repo.run("cargo", "nextest --version").code == Some(0) {
+        let [keep, test] = medians(3, edit, [&ours, &|| drop(repo.run("cargo", nextest).exits(0))]);
+        println!(
+            "| The same | {keep:.3} s | `cargo nextest run`: {test:.3} s | {:.2} | |",
+            keep / test
+        );
+    }
+}
+
+const CHECK: [&str; 3] = ["check", "test --tests -q", "nextest run --tests"];
+const SUITE: [&str; 3] = ["suite --no-doc", CHECK[1], CHECK[2]];
+
+/// One kept test and the whole suite of a published crate, and the disk that they take.
+fn published(world: &World, name: &str, version: &str, (target, test): (&str, &str)) {
+    let manifest = format!("{MANIFEST}[dependencies]\n{name} = '={version}'");
+    let user = world.dir(&format!("uses-{name}"), &[("Cargo.toml", &manifest), ("src/lib.rs", "")]);
+    user.run("cargo", "vendor --respect-source-config").exits(0);
+    let repo = world.dir_on(name, name, &[]).with("CARGO_KEEP_SANDBOX", "native");
+    repo.run("cp", &format!("-R {}/vendor/{name}/. .", user.path.display())).exits(0);
+    repo.put(".gitignore", "/target").run("cargo", "fetch").exits(0);
+    repo.git("init -q");
+    keep_green(repo.commit(), &format!("tests/{target}.rs::{test}"));
+    let (source, edits) = (repo.commit().read("src/lib.rs"), Cell::new(0));
+    let edit = || {
+        edits.set(edits.get() + 1);
+        repo.put(
+            "src/lib.rs",
+            &format!("{source}#[doc(hidden)]\npub const EDITS: u32 = {};\n", edits.get()),
+        );
+    };
+    let [cargo, nextest] =
+        ["test -q", "nextest run"].map(|verb| format!("{verb} --test {target} -- --exact {test}"));
+    native_rows(
+        &format!("{name} {version}, one test"),
+        &repo,
+        &edit,
+        ["check", &cargo, &nextest],
+        0.8,
+    );
+    native_rows(&format!("{name} {version}, `suite`"), &repo, &edit, SUITE, 0.9);
+    let [ours, cargo] = [&repo.keep_home, &repo.path.join("target")].map(|dir| {
+        let usage = repo.run("du", &format!("-sm {}", dir.display())).exits(0).out;
+        usage.split_whitespace().next().unwrap().parse::<f64>().unwrap()
+    });
+    println!(
+        "| {name} {version}, disk | {ours} MB | `target/`: {cargo} MB | {:.2} | 1 |",
+        ours / cargo
+    );
 }
 
 /// A fix on a branch, with `tests` new tests of it in ten source files.
@@ -266,8 +338,8 @@ fn main() {
             );
         }
     }
+    let one = LazyCell::new(|| Project::new(&world, 1, 0));
     if wants("one") {
-        let one = Project::new(&world, 1, 0);
         let [ours, cargo, container] =
             medians(RUNS, &|| one.edit(), [&|| one.check(), &|| one.cargo_test(), &|| bare.run()]);
         row("1 file, after the change", ours, ("`cargo test`", cargo), cargo + 2.0 * container);
@@ -280,6 +352,18 @@ fn main() {
             medians(RUNS, &|| {}, [&|| drop(fifty.repo.keep("check").exits(4)), cargo_test]);
         row("50 files, one edited (exit 4)", ours, ("`cargo test`", cargo), cargo);
         fifty.repo.keep("accept --again case7 --no-check").exits(0);
+    }
+    if wants("native") {
+        let in_place = Project::with(&world, 50, 0, "::t");
+        native_rows("50 files, native", &fifty.repo, edit, CHECK, 0.08);
+        native_rows("50 tests in place, native", &in_place.repo, &|| in_place.edit(), CHECK, 0.1);
+        native_rows("1 file, native", &one.repo, &|| one.edit(), CHECK, 1.0);
+        native_rows("`suite` of the 50 files, native", &fifty.repo, edit, SUITE, 0.9);
+    }
+    if wants("published") {
+        published(&world, "bytes", "1.10.1", ("test_bytes", "split_off"));
+        published(&world, "semver", "1.0.27", ("test_version_req", "test_caret"));
+        published(&world, "strsim", "0.11.1", ("lib", "jaro_works"));
     }
     if wants("in-place") {
         in_place(&world);

@@ -34,5 +34,6 @@ mod workspace;
 fn main() -> std::process::ExitCode {
     sandbox::native::enter_if_asked();
     os::debug_log::init();
-    (cli::run(std::env::args_os().collect()) as u8).into()
+    let run = || cli::run(std::env::args_os().collect());
+    (project::source::syntax::reserve_deep_stack(run) as u8).into()
 }

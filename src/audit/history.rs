@@ -69,7 +69,7 @@ fn in_ancestors(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<Rec
     if !git.is_shallow() {
         walks.insert(0, (tip.clone(), sources.clone()));
         walks.truncate(CACHED_WALKS);
-        cache::save(&cache_path, &walks)?;
+        cache::save_if_possible(&cache_path, &walks);
     }
     Ok(sources)
 }

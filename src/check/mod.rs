@@ -174,7 +174,7 @@ fn extended_hint(index: &TestIndex<'_>, jobs: &[Job], results: &[FileResult]) ->
     (!ids.is_empty()).then_some(hint)
 }
 
-/// A check that is red only for how we start a test says nothing about the code.
+/// A check that is red only for how or where we start a test says nothing about the code.
 fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
     if let Some((id, TestResult { test, output, .. })) = report.failures().next()
         && report.failures().all(|(_, result)| causes::is_of_our_arguments(result))
@@ -182,6 +182,13 @@ fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
         let reason = "it reads an argument that is meant for the test harness";
         let message = format!("`{id}::{}` has no verdict, since {reason}:\n{output}", test.name);
         return Err(problem(message, causes::ARGUMENTS));
+    }
+    if let Some((id, TestResult { test, message, .. })) = report.failures().next()
+        && report.failures().all(|(_, result)| causes::refusal::is_excused(result))
+    {
+        let help =
+            "run it in Docker, or outside an agent's sandbox; `--sandbox local` closes nothing";
+        return Err(problem(format!("`{id}::{}` has {message}", test.name), help));
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ use crate::project::cargo::layout::{Package, Target};
 use crate::project::file_role::may_be_for_tests;
 use crate::project::source::outline::{Item, ItemKind, Outline};
 use crate::project::source::shape::Code;
+use crate::project::source::{Tokens, sharing};
 use crate::project::tree::{Files, Snapshot};
 
 pub struct TestIndex<'a> {
@@ -32,6 +33,7 @@ pub struct Crate<'a> {
     modules: OnceLock<Vec<Module>>,
     /// The modules that have a macro or an `impl` of the tests' for each word.
     unscoped: OnceLock<BTreeMap<String, BTreeSet<usize>>>,
+    shareable: OnceLock<Option<Tokens>>,
 }
 
 /// An item in a module of a crate.
@@ -56,6 +58,7 @@ impl<'a> TestIndex<'a> {
                     snapshot,
                     modules: OnceLock::new(),
                     unscoped: OnceLock::new(),
+                    shareable: OnceLock::new(),
                 })
             };
             package.lib.iter().for_each(|lib| add(TargetKind::Lib, lib.clone(), &[]));
@@ -138,6 +141,22 @@ impl Crate<'_> {
     pub fn has_custom_harness(&self) -> bool {
         self.kind == TargetKind::Test
             && self.package.custom_harnesses.contains(&(self.kind, self.target.name.clone()))
+    }
+
+    /// Gives its tokens if it is an integration test that would do the same as a module of another.
+    pub fn shareable(&self) -> Option<&Tokens> {
+        let examine = || {
+            let mut seen = BTreeSet::new();
+            let files = self.modules().iter().filter(|module| seen.insert(&module.file));
+            let sources = Vec::from_iter(files.map(|module| module.outline.text.to_string()));
+            let tokens = Tokens::of(sources.iter().map(String::as_str));
+            let why_not = sharing::unshareable_reason(&sources, &tokens, &self.package.edition);
+            why_not.is_none().then_some(tokens)
+        };
+        // Cargo builds some targets only with certain features, or in their own way.
+        let is_declared = self.package.tests.iter().any(|(test, _)| *test == self.target);
+        (self.kind == TargetKind::Test && !is_declared)
+            .then(|| self.shareable.get_or_init(examine).as_ref())?
     }
 
     pub fn items_in(&self, module_index: usize) -> impl Iterator<Item = Site<'_>> {

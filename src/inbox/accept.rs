@@ -14,6 +14,7 @@ use crate::workspace::Workspace;
 
 /// Acts on the marks of the candidates `ids`, or all of them.
 pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport> {
+    workspace.ledger.require_writable()?;
     list(workspace)?;
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;

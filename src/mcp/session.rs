@@ -209,7 +209,7 @@ impl Observer for McpSession {
     fn notify(&self, event: Event<'_>) {
         locked(&self.state).progress = match event {
             Event::Waiting(what) => format!("waiting for another cargo keep to finish with {what}"),
-            Event::Compiled(name) => format!("compiled {name}"),
+            Event::Compiled { name, .. } => format!("compiled {name}"),
             Event::Tested { done, of } => format!("{done} of {of} tests have run"),
             _ => return,
         };

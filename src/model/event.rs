@@ -14,7 +14,12 @@ pub enum Event<'a> {
         files: usize,
         environment: &'a Environment,
     },
-    Compiled(&'a str),
+    /// A target has been compiled. Of the packages that the lock file has, a build may need only some.
+    Compiled {
+        name: &'a str,
+        packages_done: usize,
+        packages: usize,
+    },
     Tested {
         done: usize,
         of: usize,

@@ -42,6 +42,11 @@ pub fn save<T: Serialize>(path: &Path, value: &T) -> Result<()> {
     file::write(path, &bytes, file::WriteMode::Cache)
 }
 
+/// Saves a value for a command that only reads, which must work where nothing can be written.
+pub fn save_if_possible<T: Serialize>(path: &Path, value: &T) {
+    let _ = save(path, value).inspect_err(|error| tracing::debug!("not cached: {error:#}"));
+}
+
 /// Loads the saved value, or else computes and saves a new one.
 pub fn get_or_compute<T: Serialize + DeserializeOwned>(
     path: &Path,

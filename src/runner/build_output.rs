@@ -58,6 +58,7 @@ pub struct BuildOutput {
     /// Cargo's own standard error.
     pub stderr: String,
     pub failed: bool,
+    packages: BTreeSet<PackageId>,
     /// The root file of each package's build script.
     script_sources: BTreeMap<PackageId, String>,
 }
@@ -80,9 +81,14 @@ impl BuildOutput {
     ) -> Result<()> {
         match serde_json::from_slice(line) {
             Ok(Message::CompilerArtifact(artifact)) => {
+                self.packages.insert(artifact.package_id.clone());
                 if !artifact.fresh {
                     tracing::debug!("compiled {}", artifact.target.name);
-                    context.observer.notify(Event::Compiled(&artifact.target.name));
+                    context.observer.notify(Event::Compiled {
+                        name: &artifact.target.name,
+                        packages_done: self.packages.len(),
+                        packages: context.packages.get(),
+                    });
                 }
                 self.findable.extend(freshness::note_artifact(context, &artifact)?);
                 let key = artifact.executable.as_ref().and_then(|_| ours(&artifact.target));

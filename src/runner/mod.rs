@@ -22,6 +22,7 @@ mod session;
 mod suite;
 mod verdict;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -111,6 +112,8 @@ struct RunContext<'a> {
     failed_last: BTreeSet<Digest>,
     /// Whether the run is no verdict, so that code which was lent to the tree may be taken out again.
     is_trial: bool,
+    /// The number of packages that a build may need, once they have been resolved.
+    packages: Cell<usize>,
 }
 
 impl RunContext<'_> {
@@ -160,6 +163,10 @@ impl<'a> Runner<'a> {
         config: &'a Config,
         cache_access: CacheAccess,
     ) -> Result<RunContext<'a>> {
+        if kind == SandboxKind::Native {
+            // The probe takes about as long as rustup does to name the toolchain.
+            let _ = std::thread::Builder::new().spawn(sandbox::native::support);
+        }
         let toolchain = InstalledToolchain::find(self.project, &snapshot.files)?;
         let cargo_home = cargo_home()
             .ok_or_else(|| problem("cannot find cargo's home folder", "set CARGO_HOME"))?;
@@ -201,6 +208,7 @@ impl<'a> Runner<'a> {
             sandbox,
             failed_last: BTreeSet::new(),
             is_trial: false,
+            packages: Cell::new(0),
         })
     }
 }

@@ -120,6 +120,7 @@ impl<'a> Session<'a> {
         }
         self.mirror.note_restored(context.sandbox.written(&mut self.builder)?);
         if let Some(Dependencies { resolution, .. }) = &self.dependencies {
+            context.packages.set(resolution.packages.len() + resolution.sources.len());
             self.mirror.touch_stale_and_save(|mirror, changed| {
                 untracked_inputs::stale(mirror, changed, snapshot, resolution, tests)
             })?;

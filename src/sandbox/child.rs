@@ -42,7 +42,7 @@ pub fn connect(mut child: Child) -> Result<Channel> {
     let supervisor = Arc::new(Mutex::new((Some(requests), child)));
     let on_signal = supervisor.clone();
     let _guard = interrupt::SignalGuard::new(move || end(&on_signal));
-    Ok(Channel::new(replies, Box::new(PipeTransport { supervisor, _guard })))
+    Ok(Channel::new(replies, Box::new(PipeTransport { supervisor, has_ended: false, _guard })))
 }
 
 /// The input of a supervisor, until it is closed, and its process.
@@ -56,6 +56,7 @@ fn end(supervisor: &ChildSupervisor) {
 
 struct PipeTransport {
     supervisor: Arc<ChildSupervisor>,
+    has_ended: bool,
     _guard: interrupt::SignalGuard,
 }
 
@@ -65,10 +66,19 @@ impl Transport for PipeTransport {
             let _ = requests.send(bytes);
         }
     }
+
+    fn ended_cleanly(&mut self) {
+        self.has_ended = true;
+    }
 }
 
 impl Drop for PipeTransport {
     fn drop(&mut self) {
-        end(&self.supervisor);
+        // The kernel takes some milliseconds to remove namespaces, which nothing need wait for.
+        let supervisor = self.supervisor.clone();
+        let in_background = || std::thread::Builder::new().spawn(move || end(&supervisor)).is_ok();
+        if !(self.has_ended && in_background()) {
+            end(&self.supervisor);
+        }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use console::Style;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -42,11 +42,17 @@ pub enum Verbosity {
     Verbose,
 }
 
+/// The time between two lines about a long build, where there is no terminal to show progress on.
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
 pub struct Terminal {
     json: bool,
     verbosity: Verbosity,
     in_actions: bool,
     progress: Mutex<Option<ProgressBar>>,
+    started: Instant,
+    /// The time at which a log was last told how the build is going.
+    last_logged: Mutex<Instant>,
 }
 
 impl Terminal {
@@ -57,7 +63,9 @@ impl Terminal {
             console::set_colors_enabled_stderr(colour);
         }
         let in_actions = env_var("GITHUB_ACTIONS").is_some();
-        Self { json, verbosity, in_actions, progress: Mutex::new(None) }
+        let started = Instant::now();
+        let last_logged = Mutex::new(started);
+        Self { json, verbosity, in_actions, progress: Mutex::new(None), started, last_logged }
     }
 
     pub fn is_json(&self) -> bool {
@@ -230,7 +238,9 @@ impl Terminal {
         }
         let mut progress = locked(&self.progress);
         let bar = progress.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{prefix:>12.cyan.bold} {spinner} {wide_msg}");
+            let style = ProgressStyle::with_template(
+                "{prefix:>12.cyan.bold} {spinner} {wide_msg} {elapsed}",
+            );
             let bar = ProgressBar::new_spinner()
                 .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
             bar.enable_steady_tick(Duration::from_millis(100));
@@ -259,7 +269,18 @@ impl Observer for Terminal {
             Event::Starting { files, environment } => {
                 self.progress("Starting", &format!("{} {environment}", count(files, "test file")))
             }
-            Event::Compiled(name) => self.progress("Compiling", &format!("finished {name}")),
+            Event::Compiled { name, packages_done, packages } => {
+                let fact = format!("{packages_done} of up to {}: {name}", count(packages, "crate"));
+                self.progress("Compiled", &fact);
+                let mut last_logged = locked(&self.last_logged);
+                if !std::io::stderr().is_terminal() && last_logged.elapsed() > LOG_INTERVAL {
+                    *last_logged = Instant::now();
+                    self.aside(
+                        "Compiled",
+                        &format!("{fact}, after {} s", self.started.elapsed().as_secs()),
+                    );
+                }
+            }
             Event::Tested { done, of } => {
                 self.progress("Running", &format!("{done} of {} done", count(of, "test")))
             }

@@ -65,6 +65,9 @@ impl Workspace<'_> {
             manifest.insert(id, record.clone());
         }
         store.save_manifest(&manifest)?;
+        if records.is_empty() {
+            return Ok(());
+        }
         let branch = audit::branch_of(&self.project)?;
         let local = records.iter().map(|(id, record)| LocalRecord {
             id: id.clone(),

@@ -45,7 +45,7 @@ fn start_and_hang(repo: &Repo) -> Child {
 }
 
 /// Whether a process on this machine, in a container or not, has `word` in its command line or its folder.
-fn is_running(word: &str) -> bool {
+pub fn is_running(word: &str) -> bool {
     let describe = |process: std::path::PathBuf| {
         let command =
             String::from_utf8_lossy(&std::fs::read(process.join("cmdline")).unwrap_or_default())

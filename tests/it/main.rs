@@ -26,6 +26,7 @@ mod isolation;
 mod layouts;
 mod manual;
 mod mcp;
+mod native;
 mod nearby;
 mod notices;
 mod output;

@@ -254,3 +254,33 @@ fn the_cache_keeps_to_its_limit_by_dropping_the_longest_unused() {
     new.keep("doctor").says("whose limit is 200.0 MiB");
     old.keep("check").exits(1);
 }
+
+#[test]
+fn integration_tests_kept_in_place_share_a_binary_only_where_that_changes_nothing() {
+    let world = World::local();
+    let test =
+        |n: u32| format!("#[test]\nfn t() {{ assert_eq!(maths::double({n}), {}); }}\n", 2 * n);
+    // In a shared binary this one would pass on any code.
+    let aware = "fn is_root() -> bool { module_path!() == \"aware\" }
+        #[test] fn t() { assert!(!is_root() || maths::double(9) == 18); }";
+    let nested = format!("mod inner {{ {} }}", test(4));
+    let repo = world.committed(&[
+        ("tests/a.rs", &test(3)),
+        ("tests/b-c.rs", &nested),
+        ("tests/aware.rs", aware),
+    ]);
+    repo.pin("tests/a.rs::t tests/b-c.rs::t tests/aware.rs::t");
+    let red = repo.keep("check --json").exits(1);
+    assert_eq!(red.each("tests", "status"), ["failed"; 3]);
+    assert_eq!(red.each("tests", "path"), ["tests/aware.rs", "tests/b-c.rs", "tests/a.rs"]);
+
+    let green = builds(&repo.put("src/lib.rs", FIX).commit().keep("check --verbose").exits(0));
+    assert_eq!(green[0], ["aware"]);
+    assert!(matches!(&green[1][..], [shared] if shared.starts_with("keep_shared")), "{green:?}");
+
+    // A neighbour that does not compile is taken out, as it is in a binary of the file's own.
+    repo.put("tests/a.rs", &(test(3) + "#[test] fn broken() { absent() }")).keep("check").exits(0);
+    repo.put("src/lib.rs", "pub fn double(n: u32) -> u32 { if n == 4 { 0 } else { n + n } }");
+    let mixed = repo.keep("check --json").exits(1);
+    assert_eq!(mixed.each("tests", "status"), ["passed", "failed", "passed"]);
+}

@@ -165,6 +165,7 @@ fn record_edits(
     });
     let manifest = audit.repaired(proposal.edits.iter().map(|edit| &edit.id));
     let manifest = sign(workspace, store, audit, manifest, &mut records, signers_change, approval)?;
+    workspace.ledger.require_writable()?;
     for edit in &proposal.edits {
         workspace.ledger.add_test_files(&edit.test_files)?;
         store.save_test_files(StoreArea::Kept, &edit.id, &edit.test_files)?;

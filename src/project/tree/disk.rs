@@ -43,15 +43,11 @@ impl Scanner {
     }
 
     /// Saves the hashes. After a `complete` scan, a file that was not asked about is gone and is forgotten.
-    pub(super) fn save(self, complete: bool) -> Result<()> {
-        let Some(known) = self.known.filter(|_| self.learned) else {
-            return Ok(());
-        };
+    pub(super) fn save(self, complete: bool) {
+        let Some(known) = self.known.filter(|_| self.learned) else { return };
         let wanted = known.iter().filter(|(_, known)| known.in_use || !complete);
-        cache::save(
-            &self.path,
-            &wanted.map(|(path, known)| (path, known.stat, &known.id)).collect::<Vec<_>>(),
-        )
+        let wanted = Vec::from_iter(wanted.map(|(path, known)| (path, known.stat, &known.id)));
+        cache::save_if_possible(&self.path, &wanted);
     }
 
     pub(super) fn add_working_tree(&mut self, files: &mut Files, project: &Project) -> Result<()> {

@@ -84,7 +84,7 @@ impl Snapshot {
         let mut reach = |files: &mut Files, dir: &RepoPath| scanner.add_outside_package(files, dir);
         let layout =
             Layout::read(&mut files, &project.workspace, &cargo_config.patched, &mut reach)?;
-        scanner.save(matches!(tree, Tree::Working))?;
+        scanner.save(matches!(tree, Tree::Working));
         Ok(Self { files, layout, cargo_config, head })
     }
 

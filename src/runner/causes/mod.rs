@@ -3,7 +3,7 @@
 
 mod files;
 mod known_errors;
-pub(super) mod refusal;
+pub mod refusal;
 mod settings;
 
 use std::collections::BTreeSet;

@@ -7,12 +7,10 @@ use crate::model::outcome::{Environment, NativeLevel, SandboxKind};
 use crate::model::test::{Status, TestResult};
 use crate::runner::Job;
 
-const DENIED: &[&str] = &["Permission denied", "PermissionDenied"];
+const NO_VERDICT: &str = "no verdict: ";
 /// What a test prints, or has in its source, if it needs the loopback interface.
 const NETWORK: &[&str] = &[
     "Operation not permitted",
-    "Permission denied",
-    "PermissionDenied",
     "Network is unreachable",
     "Cannot assign requested address",
     "TcpListener",
@@ -20,23 +18,35 @@ const NETWORK: &[&str] = &[
     "127.0.0.1",
 ];
 
-/// Takes the verdict from a failure that may be no more than a refusal.
+/// Takes the verdict from a failure of `job` that may be no more than a refusal.
 pub fn excuse(environment: &Environment, job: &Job, result: &mut TestResult) {
-    if !result.status.shows_a_bug() {
-        return;
+    if result.status.shows_a_bug()
+        && let Some(why) = reason(environment, &job.test_files.sources(), result)
+    {
+        result.status = Status::NotRun;
+        result.message = format!("{NO_VERDICT}{why}\n{}", result.message);
     }
-    let says = |word: &&str| result.message.contains(word) || result.output.contains(word);
-    let uses = |word: &&str| job.test_files.sources().iter().any(|source| source.contains(word));
-    let why = if NETWORK.iter().any(|it| says(it) || uses(it)) && forbids_loopback(environment) {
-        "the sandbox around `cargo keep` forbids the loopback interface; run this test outside it"
-    } else if environment.level == Some(NativeLevel::Landlock) && DENIED.iter().any(says) {
-        "Landlock may have refused it a file, such as one in /tmp; use `temp_dir()`, Docker or \
-         `--sandbox local`"
+}
+
+pub fn is_excused(result: &TestResult) -> bool {
+    result.status == Status::NotRun && result.message.starts_with(NO_VERDICT)
+}
+
+/// Says what a failed test with these `sources` may have been refused.
+pub fn reason(
+    environment: &Environment,
+    sources: &[String],
+    result: &TestResult,
+) -> Option<&'static str> {
+    let says = |word: &str| result.message.contains(word) || result.output.contains(word);
+    let mentions = |word: &&str| says(word) || sources.iter().any(|source| source.contains(word));
+    if NETWORK.iter().any(mentions) && forbids_loopback(environment) {
+        Some("the sandbox around `cargo keep` forbids the loopback interface")
+    } else if environment.level == Some(NativeLevel::Landlock) && says("Permission denied") {
+        Some("Landlock may have refused it a file; it can write to `temp_dir()`, and not to /tmp")
     } else {
-        return;
-    };
-    result.status = Status::NotRun;
-    result.message = format!("no verdict: {why}\n{}", result.message);
+        None
+    }
 }
 
 /// Tests inherit what is forbidden to us, unless an engine starts them.

@@ -2,12 +2,12 @@
 //! home with a config that names no program.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use toml_edit::visit_mut::{self, VisitMut};
-use toml_edit::{ArrayOfTables, DocumentMut, Item, KeyMut, Table, value};
+use toml_edit::{DocumentMut, Item, KeyMut, Table, value};
 
 use crate::model::mode::Mode;
 use crate::model::path::{self, MirrorPath, RepoPath};
@@ -115,12 +115,16 @@ impl<'a> Overlay<'a> {
         files: &Files,
         appended: &mut BTreeMap<RepoPath, String>,
     ) {
-        let mut modules = String::new();
-        for test in binary.members.iter().map(|member| member.test).filter(|it| it.graft.is_none())
-        {
+        let mut modules = BTreeSet::new();
+        for test in binary.members.iter().map(|member| member.test) {
+            let root = test.graft.as_ref().map_or(&test.path, |graft| &graft.krate.target.path);
             let declaration = |from: &RepoPath| {
-                format!("#[path = {:?}] mod {};\n", test.path.relative_to(from), test.module_name())
+                format!("#[path = {:?}] mod {};\n", root.relative_to(from), test.module_name())
             };
+            if test.graft.is_some() {
+                modules.insert(declaration(&test.package.dir));
+                continue;
+            }
             let sentinel::Instrumented { marked, sentinel, may_import_macros, .. } = &test.source;
             let text = match binary.root {
                 CrateRoot::Own => format!("{marked}{sentinel}{}", sentinel::SUPPORT),
@@ -133,12 +137,13 @@ impl<'a> Overlay<'a> {
                     *appended.entry(file.clone()).or_default() +=
                         &format!("\n#[cfg(test)] {}", declaration(&file.parent()))
                 }
-                None => modules += &declaration(&test.package.dir),
+                None => drop(modules.insert(declaration(&test.package.dir))),
             }
         }
         match &binary.root {
             CrateRoot::Own | CrateRoot::InPlace(_) | CrateRoot::Examples => {}
             CrateRoot::Shared(root) => {
+                let modules = String::from_iter(modules);
                 let sources: Vec<_> =
                     binary.members.iter().map(|member| &member.test.source).collect();
                 self.put_text(
@@ -187,7 +192,7 @@ impl Manifests<'_> {
         if !self.edited.contains_key(&manifest) {
             let mut document =
                 self.parse(&manifest).with_context(|| format!("cannot read {manifest}"))?;
-            if !matches!(binary.root, CrateRoot::InPlace(_) | CrateRoot::Examples) {
+            if binary.members[0].test.graft.is_none() {
                 document.remove("test");
                 document["package"]["autotests"] = value(false);
             }
@@ -210,8 +215,10 @@ impl Manifests<'_> {
         };
         let table =
             Table::from_iter([("name", binary.target.clone()), ("path", root.relative_to(dir))]);
-        let tests = document.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
-        tests.as_array_of_tables_mut().context("the tests were just replaced")?.push(table);
+        let tests = document.remove("test").and_then(|tests| tests.into_array_of_tables().ok());
+        let mut tests = tests.unwrap_or_default();
+        tests.push(table);
+        document["test"] = Item::ArrayOfTables(tests);
         Ok(())
     }
 

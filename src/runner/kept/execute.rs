@@ -150,11 +150,13 @@ impl<'c, 'a> Execution<'c, 'a> {
             let result = job.synthetic(&TestResult::of_build(Status::NotRun, why));
             return self.ran.push(TestRun { member, result, ran_with_others: false });
         }
-        let module =
-            graft.map_or_else(|| format!("{}::", member.test.module_name()), Graft::prefix);
+        let is_shared = matches!(binary.root, CrateRoot::Shared(_));
+        let outer =
+            (is_shared || graft.is_none()).then(|| format!("{}::", member.test.module_name()));
+        let module = outer.unwrap_or_default() + &graft.map(Graft::prefix).unwrap_or_default();
         // libtest may write a raw identifier with or without its mark.
         let is_its_sentinel = |name: &String| match (name.strip_suffix(SENTINEL), &binary.root) {
-            (Some(prefix), CrateRoot::InPlace(_)) => {
+            (Some(prefix), _) if graft.is_some() => {
                 prefix.replace("r#", "") == module.replace("r#", "")
             }
             (Some(prefix), CrateRoot::Own) => prefix.is_empty(),
@@ -168,9 +170,7 @@ impl<'c, 'a> Execution<'c, 'a> {
         };
         let sentinel = listed.iter().position(is_its_sentinel);
         let beside_sentinel = sentinel.and_then(|at| listed[at].strip_suffix(SENTINEL));
-        let prefix = beside_sentinel
-            .filter(|_| !matches!(binary.root, CrateRoot::Shared(_)))
-            .unwrap_or(&module);
+        let prefix = beside_sentinel.filter(|_| !is_shared || graft.is_some()).unwrap_or(&module);
         let ignored: BTreeSet<&String> = ignored.iter().collect();
         let found = || -> Vec<String> {
             listed
@@ -228,8 +228,8 @@ impl<'c, 'a> Execution<'c, 'a> {
         self.ran.push(TestRun {
             member,
             result: job.file_result(results),
-            // A test in place has the same binary whoever else runs.
-            ran_with_others: binary.members.len() > 1 && graft.is_none(),
+            // One of the project's targets is the same binary whoever else runs.
+            ran_with_others: binary.members.len() > 1 && (is_shared || graft.is_none()),
         });
     }
 

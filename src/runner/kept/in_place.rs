@@ -2,9 +2,10 @@
 //! not compile.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 use std::ops::Range;
 
-use super::plan::{Batch, PlannedTest};
+use super::plan::{Batch, CrateRoot, PlannedTest};
 use super::sentinel;
 use crate::in_place::edit::{Edit, EditedText};
 use crate::in_place::graft::Graft;
@@ -72,7 +73,8 @@ impl EditedFiles {
     pub fn prepare(&mut self, batch: &Batch<'_>, index: &TestIndex<'_>) {
         let mut edits = Vec::new();
         let mut sentinels = BTreeMap::<_, (Site<'_>, Vec<_>)>::new();
-        for member in batch.members() {
+        let binaries = batch.builds.iter().flat_map(|build| &build.binaries);
+        for (member, root) in binaries.flat_map(|it| it.members.iter().zip(repeat(&it.root))) {
             let Some(graft) = &member.test.graft else { continue };
             edits.extend(member.edits());
             let at_the_root = |text: String| {
@@ -88,7 +90,9 @@ impl EditedFiles {
                 (TestForm::Function | TestForm::MacroCall, Some(site)) => {
                     let end = (site.file(), site.module().scope().body.end);
                     sentinels.entry(end).or_insert((site, Vec::new())).1.push(&member.test.source);
-                    edits.extend(at_the_root(sentinel::SUPPORT.to_owned()));
+                    if !matches!(root, CrateRoot::Shared(_)) {
+                        edits.extend(at_the_root(sentinel::SUPPORT.to_owned()));
+                    }
                 }
                 _ => {}
             }

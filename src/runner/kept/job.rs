@@ -236,12 +236,6 @@ impl<'a> PlacedTest<'a> {
 
         let sources = job.test_files.sources();
         let tokens = Tokens::of(sources.iter().map(String::as_str));
-        let crates = package
-            .lib
-            .iter()
-            .map(|lib| &lib.name)
-            .chain(&package.dependencies)
-            .chain(&package.dev_dependencies);
         let why_alone = || sharing::unshareable_reason(&sources, &tokens, &package.edition);
         let mut unshareable = graft.is_none().then(why_alone).flatten();
         if parent.is_some() {
@@ -266,7 +260,7 @@ impl<'a> PlacedTest<'a> {
             support,
             parent,
             unshareable,
-            links: crates.filter(|name| tokens.words.contains(*name)).map(String::as_str).collect(),
+            links: crates_named(package, &tokens),
             denies_lints: (tokens.attributes.iter())
                 .any(|name| matches!(name.trim_start_matches('!'), "deny" | "forbid")),
             exclusive: sharing::needs_the_machine_to_itself(&tokens) || !job.writable.is_empty(),
@@ -277,19 +271,22 @@ impl<'a> PlacedTest<'a> {
 
     /// The name of its module in a binary that it does not have to itself.
     pub fn module_name(&self) -> String {
-        let plain: String = self
-            .job
-            .placement
-            .target
-            .chars()
-            .map(|c| if c.is_alphanumeric() { c } else { '_' })
-            .collect();
+        let target =
+            self.graft.as_ref().map_or(&self.job.placement.target, |it| &it.krate.target.name);
+        let plain = target.replace(|c: char| !c.is_alphanumeric(), "_");
         if self.parent.is_some() { plain } else { format!("keep_{plain}") }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
         self.support.keys().chain([&self.path])
     }
+}
+
+/// The crates that a test of `package` with these tokens links.
+pub(super) fn crates_named<'a>(package: &'a Package, tokens: &Tokens) -> BTreeSet<&'a str> {
+    let own = package.lib.iter().map(|lib| &lib.name);
+    let crates = own.chain(&package.dependencies).chain(&package.dev_dependencies);
+    crates.filter(|name| tokens.words.contains(*name)).map(String::as_str).collect()
 }
 
 /// A platform that cannot be read excludes nothing, so that it cannot be used to switch a test off.

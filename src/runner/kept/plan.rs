@@ -3,10 +3,12 @@
 //! A batch is one state of the copy. A build is one call of cargo. Linking is what costs, so files share a
 //! binary wherever that is known to be safe.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::job::{ParentTarget, PlacedTest};
+use serde::Serialize;
+
+use super::job::{ParentTarget, PlacedTest, crates_named};
 use crate::in_place::Crate;
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
@@ -40,7 +42,7 @@ impl<'a> PlannedTest<'a> {
 pub enum CrateRoot<'a> {
     /// The one member is the crate root, under its own name.
     Own,
-    /// A generated file at this path in the tree, with each member as a module.
+    /// A generated file at this path in the tree, with each member, or the integration test that has it, as a module.
     Shared(RepoPath),
     /// The product's own target, with each member as a child of one of its modules.
     Product(ParentTarget<'a>),
@@ -205,7 +207,44 @@ fn target_of<'a>(test: &'a PlacedTest<'a>) -> Option<&'a Target> {
     test.graft.as_ref().map(|graft| &graft.krate.target).or(of_parent)
 }
 
-fn builds<'a>(members: Vec<PlannedTest<'a>>) -> Vec<Build<'a>> {
+/// Takes out the tests in place whose integration tests can be modules of one binary, and gives those binaries.
+fn take_shared_in_place<'a>(members: &mut Vec<PlannedTest<'a>>) -> Vec<Build<'a>> {
+    // Only code that is compiled as the tree has it has been examined.
+    let plain_crate = |member: &PlannedTest<'a>| {
+        let graft = member.test.graft.as_ref().filter(|graft| graft.is_as_accepted)?;
+        let is_plain = member.restoring().is_empty() && member.test.job.variation.is_none();
+        (is_plain && !member.own_binary).then_some(graft.krate)
+    };
+    let has_several = |members: &[PlannedTest<'a>]| {
+        BTreeSet::from_iter(members.iter().filter_map(plain_crate).map(|it| &it.target.path)).len()
+            > 1
+    };
+    if !has_several(members) {
+        return Vec::new();
+    }
+    let apart = members.iter().filter(|member| plain_crate(member).is_none());
+    let apart = BTreeSet::from_iter(apart.filter_map(|member| target_of(member.test)));
+    let key = |member: &PlannedTest<'a>| {
+        let krate = plain_crate(member).filter(|krate| !apart.contains(&krate.target))?;
+        let links = crates_named(krate.package, krate.shareable()?);
+        Some((&krate.package.name, &member.test.features, links))
+    };
+    let mut builds = Vec::new();
+    for group in group(std::mem::take(members), key) {
+        match key(&group[0]).filter(|_| has_several(&group)) {
+            Some((_, features, links)) => {
+                let package = group[0].test.package;
+                let binary = shared_binary(group, ("in place", features, links));
+                builds.push(Build { package, features, binaries: vec![binary] });
+            }
+            None => members.extend(group),
+        }
+    }
+    builds
+}
+
+fn builds<'a>(mut members: Vec<PlannedTest<'a>>) -> Vec<Build<'a>> {
+    let shared = take_shared_in_place(&mut members);
     let groups = group(members, |member| {
         let root = existing_root(member.test);
         let product = root.as_ref().and_then(CrateRoot::product).map(|it| it.target);
@@ -233,7 +272,7 @@ fn builds<'a>(members: Vec<PlannedTest<'a>>) -> Vec<Build<'a>> {
         };
         Build { package: test.package, features: &test.features, binaries }
     };
-    groups.into_iter().map(build).collect()
+    groups.into_iter().map(build).chain(shared).collect()
 }
 
 fn binary(members: Vec<PlannedTest<'_>>) -> Binary<'_> {
@@ -245,13 +284,14 @@ fn binary(members: Vec<PlannedTest<'_>>) -> Binary<'_> {
             members,
         };
     }
-    // The name does not depend on the members, so that incremental compilation survives a new one.
-    let target = format!(
-        "keep_shared_{}",
-        &Digest::of_json(&(&first.job.placement.features, &first.links)).short()[..8]
-    );
+    shared_binary(members, (&first.job.placement.features, &first.links))
+}
+
+/// The name comes from what the members have `in_common`, so that incremental compilation survives a new one.
+fn shared_binary(members: Vec<PlannedTest<'_>>, in_common: impl Serialize) -> Binary<'_> {
+    let target = format!("keep_shared_{}", &Digest::of_json(&in_common).short()[..8]);
     Binary {
-        root: CrateRoot::Shared(first.package.dir.join(&format!("{target}.rs"))),
+        root: CrateRoot::Shared(members[0].test.package.dir.join(&format!("{target}.rs"))),
         target,
         members,
     }

@@ -213,7 +213,7 @@ fn build_and_run<'t>(
         note_alterations(run, &altered);
         run.result.tests.iter_mut().for_each(|it| session.edited.trace(context, &run.member, it));
     }
-    if session.tries_one_process && !matches!(build.binaries[0].root, CrateRoot::InPlace(_)) {
+    if session.tries_one_process && build.members().all(|member| member.test.graft.is_none()) {
         session.hints.extend(execution.try_in_one_process(tester, &ran)?);
     }
     state.ran.extend(ran);

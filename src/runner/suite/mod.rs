@@ -8,6 +8,7 @@ pub(super) mod test_binaries;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::causes::refusal;
 use super::copy::freshness;
 use super::retry::{self, Harness, Retried};
 use super::session::Session;
@@ -71,6 +72,9 @@ impl Runner<'_> {
         session.services.check()?;
         for result in results.iter_mut().filter(|result| result.status.is_red()) {
             remap_paths::for_own(&context, result);
+            if let Some(why) = refusal::reason(&environment, &[], result) {
+                result.message += &format!("\n{why}");
+            }
         }
         let run = SuiteRun { results, environment };
         if !session.mirror.raced {

@@ -8,6 +8,7 @@ mod test_file;
 mod tokens;
 mod walk;
 
+use std::cell::Cell;
 use std::sync::mpsc;
 
 pub use cfg::{is_removed, is_test_only};
@@ -26,10 +27,23 @@ pub fn parse(source: &str) -> Option<syn::File> {
     syn::parse2(lex(source)?).ok()
 }
 
-/// Runs `work` on a thread of its own.
+thread_local! {
+    /// Whether this thread has a deep stack that no parsing is using.
+    static IS_SPARE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `program` on a deep stack, so that [`with_deep_stack`] need not start a thread for each file.
+pub fn reserve_deep_stack<T: Send>(program: impl Fn() -> T + Sync) -> T {
+    let outer = std::thread::current().id();
+    with_deep_stack(|| {
+        IS_SPARE.set(std::thread::current().id() != outer);
+        program()
+    })
+}
+
+/// Runs `work` on a deep stack, and then forgets the texts that it lexed.
 ///
-/// syn recurses as deeply as the source nests, and proc-macro2 keeps every text that it has read
-/// until its thread ends.
+/// syn recurses as deeply as the source nests, and proc-macro2 keeps every text that it has read.
 pub fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
     with_file_readers([], |[]| work())
 }
@@ -43,6 +57,13 @@ pub fn with_file_readers<T: Send, const N: usize>(
     sources: [ReadFile<'_>; N],
     work: impl Fn([ReadFile<'_>; N]) -> T + Sync,
 ) -> T {
+    if IS_SPARE.replace(false) {
+        let result = work(sources);
+        // No span is `Send`, so none is in the result.
+        proc_macro2::extra::invalidate_current_thread_spans();
+        IS_SPARE.set(true);
+        return result;
+    }
     let (ask, questions) = mpsc::channel();
     let work = &work;
     let relayed = move || {

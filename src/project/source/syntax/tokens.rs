@@ -14,6 +14,7 @@ const GROUP_DEPTH: usize = 20;
 
 /// The tokens of a file, unless it nests so deeply that parsing could overflow the stack.
 pub fn lex(source: &str) -> Option<TokenStream> {
+    debug_assert!(!super::IS_SPARE.get(), "spans last only inside `with_deep_stack`");
     let source = source.trim_start_matches('\u{feff}');
     let has_shebang = source.starts_with("#!/");
     let start = source.find('\n').filter(|_| has_shebang).unwrap_or(0);
