@@ -126,7 +126,9 @@ fn published(world: &World, name: &str, version: &str, (target, test): (&str, &s
     let manifest = format!("{MANIFEST}[dependencies]\n{name} = '={version}'");
     let user = world.dir(&format!("uses-{name}"), &[("Cargo.toml", &manifest), ("src/lib.rs", "")]);
     user.run("cargo", "vendor --respect-source-config").exits(0);
-    let repo = world.dir_on(name, name, &[]).with("CARGO_KEEP_SANDBOX", "native");
+    let repo = world
+        .dir_on(&format!("machine-for-{name}"), name, &[])
+        .with("CARGO_KEEP_SANDBOX", "native");
     repo.run("cp", &format!("-R {}/vendor/{name}/. .", user.path.display())).exits(0);
     repo.put(".gitignore", "/target").run("cargo", "fetch").exits(0);
     repo.git("init -q");

@@ -12,6 +12,8 @@ pub struct Limits {
     memory_kib: u64,
     threads: u64,
     next_check: Instant,
+    /// Whether the last check found too much memory in use.
+    was_over: bool,
 }
 
 impl Limits {
@@ -19,7 +21,7 @@ impl Limits {
     pub fn from_args() -> Option<Self> {
         let mut numbers = std::env::args().skip(1).filter_map(|arg| arg.parse::<u64>().ok());
         let (memory_kib, threads) = (numbers.next()? << 10, numbers.next()?);
-        Some(Self { memory_kib, threads, next_check: Instant::now() + INTERVAL })
+        Some(Self { memory_kib, threads, next_check: Instant::now() + INTERVAL, was_over: false })
     }
 
     pub fn enforce(&mut self) {
@@ -27,13 +29,18 @@ impl Limits {
         if started < self.next_check {
             return;
         }
-        let mut memory = BTreeMap::new();
-        let mut threads = BTreeMap::new();
-        for process in descendants() {
-            memory.insert(process.pid, private_kib(process.pid).unwrap_or(0));
-            *threads.entry(-process.group).or_insert(0) += process.threads;
+        let processes = descendants();
+        let measure = |file: &str, fields: [&str; 2]| -> BTreeMap<i32, u64> {
+            processes.iter().map(|it| (it.pid, kib(it.pid, file, fields).unwrap_or(0))).collect()
+        };
+        // This is quick, but counts shared pages again for each process, as in a child that has yet to exec.
+        let is_over =
+            measure("status", ["RssAnon:", "VmSwap:"]).values().sum::<u64>() > self.memory_kib;
+        if std::mem::replace(&mut self.was_over, is_over) && is_over {
+            kill_largest(measure("smaps_rollup", ["Pss_Anon:", "SwapPss:"]), self.memory_kib);
         }
-        kill_largest(memory, self.memory_kib);
+        let mut threads = BTreeMap::new();
+        processes.iter().for_each(|it| *threads.entry(-it.group).or_insert(0) += it.threads);
         kill_largest(threads, self.threads);
         // On a machine with many processes, measuring must not take much of a CPU.
         self.next_check = started + (started.elapsed() * 50).clamp(INTERVAL, INTERVAL * 5);
@@ -65,11 +72,11 @@ fn descendants() -> Vec<ProcessFacts> {
     found
 }
 
-/// The memory that a process has written to, whether or not it has been swapped out.
-fn private_kib(pid: i32) -> Option<u64> {
-    let status = std::fs::read(format!("/proc/{}/status", pid)).ok()?;
+/// Adds up two fields of one of a process's files in `/proc`.
+fn kib(pid: i32, file: &str, fields: [&str; 2]) -> Option<u64> {
+    let status = std::fs::read(format!("/proc/{}/{}", pid, file)).ok()?;
     let amount = |line: &str| -> Option<u64> {
-        let value = line.strip_prefix("RssAnon:").or_else(|| line.strip_prefix("VmSwap:"))?;
+        let value = fields.iter().find_map(|field| line.strip_prefix(field))?;
         value.split_whitespace().next()?.parse().ok()
     };
     Some(String::from_utf8_lossy(&status).lines().filter_map(amount).sum())

@@ -183,14 +183,7 @@ fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
         let message = format!("`{id}::{}` has no verdict, since {reason}:\n{output}", test.name);
         return Err(problem(message, causes::ARGUMENTS));
     }
-    if let Some((id, TestResult { test, message, .. })) = report.failures().next()
-        && report.failures().all(|(_, result)| causes::refusal::is_excused(result))
-    {
-        let help =
-            "run it in Docker, or outside an agent's sandbox; `--sandbox local` closes nothing";
-        return Err(problem(format!("`{id}::{}` has {message}", test.name), help));
-    }
-    Ok(())
+    causes::refusal::require_a_verdict(report.failures().map(|(_, result)| result))
 }
 
 fn select(audit: &Audit, args: &CheckArgs) -> Result<BTreeSet<Id>> {

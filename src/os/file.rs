@@ -82,12 +82,6 @@ pub fn write(path: &Path, bytes: &[u8], kind: WriteMode) -> Result<()> {
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Opens a file for appending, after making it and its directory if they are missing.
-pub fn open_or_create(path: &Path) -> std::io::Result<fs::File> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    fs::File::options().create(true).append(true).open(path)
-}
-
 /// Adds to the end of a file that others add to as well.
 pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
     let opened = fs::File::options().create(true).append(true).open(path);

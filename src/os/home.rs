@@ -53,7 +53,7 @@ impl UserDirs {
     pub fn is_read_only(&self) -> bool {
         use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
         [&self.state, &self.cache].iter().any(|dir| {
-            let tried = super::file::open_or_create(&dir.join(".writable"));
+            let tried = std::fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir));
             tried.is_err_and(|error| matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem))
         })
     }

@@ -34,8 +34,9 @@ impl Lock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    // A file that cannot be written can still be locked, and so can a directory.
-    super::file::open_or_create(path)
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.and_then(|()| File::options().create(true).append(true).open(path))
+        // A file that cannot be written can still be locked, and so can a directory.
         .or_else(|error| File::open(path).map_err(|_| error))
         .with_context(|| format!("cannot open {}", path.display()))
 }

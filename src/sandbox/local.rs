@@ -20,6 +20,18 @@ use crate::os::{file, interrupt};
 const PASSED_ON: &[&str] =
     &["PKG_CONFIG_PATH", "LIBRARY_PATH", "CPATH", "SDKROOT", "DEVELOPER_DIR", "LIBCLANG_PATH"];
 
+/// Lists those of ours that are set, with Nix's. `NIX_CONFIG` may hold access tokens.
+pub fn build_variables() -> Vec<(String, String)> {
+    let is_passed =
+        |name: &str| PASSED_ON.contains(&name) || name.starts_with("NIX_") && name != "NIX_CONFIG";
+    let mut variables: Vec<_> = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .filter(|(name, _)| is_passed(name))
+        .collect();
+    variables.sort();
+    variables
+}
+
 pub struct LocalSandbox {
     config: SandboxConfig,
     pub info: SandboxInfo,
@@ -32,11 +44,7 @@ impl LocalSandbox {
     /// Opens it with the build cache of this `name`.
     pub fn open(config: SandboxConfig, name: &str) -> Result<Self> {
         let compiler = Compiler::on_host(&config.home, &config.rustc)?;
-        let mut variables: Vec<_> = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-            .filter(|(name, _)| PASSED_ON.contains(&name.as_str()) || name.starts_with("NIX_"))
-            .collect();
-        variables.sort();
+        let mut variables = build_variables();
         let info = SandboxInfo {
             environment: Environment::new(
                 SandboxKind::Local,

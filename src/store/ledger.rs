@@ -94,8 +94,10 @@ impl Ledger {
 
     /// Fails unless an approval could be recorded.
     pub fn require_writable(&self) -> Result<()> {
-        let message = format!("the ledger in {} is read-only here", self.root.display());
-        let help = "a reviewer does this from their own shell, outside any agent's sandbox";
+        let message =
+            format!("the ledger in {}, or the cache, is read-only here", self.root.display());
+        let help =
+            "a reviewer does this outside any agent's sandbox; if this is none, make both writable";
         if self.is_read_only { Err(problem(message, help)) } else { Ok(()) }
     }
 

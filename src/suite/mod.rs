@@ -168,6 +168,11 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
         hints,
         seconds: started.elapsed().as_secs_f64(),
     };
+    if report.weakened.is_empty() {
+        // A test that is refused on the base too may still have been broken since.
+        let refused = report.run.failures().filter(|failure| causes::refusal::is_excused(failure));
+        causes::refusal::require_a_verdict(report.blocking().chain(refused))?;
+    }
     // A notice that was denied must come back in the next run.
     if report.outcome() == Outcome::Pass {
         last_green::remember(workspace, &snapshot, &report.run, &config, &suite)?;

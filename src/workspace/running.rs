@@ -84,9 +84,14 @@ impl Workspace<'_> {
 
     /// The sandbox for when no engine answers. The local one takes the user's consent.
     fn fallback(&self, why: &NoEngine, user: &UserConfig) -> Result<Option<SandboxKind>> {
+        // The host's toolchain could pass code that the project's image does not.
+        let names_an_image =
+            self.config().is_ok_and(|it| it.image.is_some() || it.dockerfile.is_some());
         let may_run_locally = match user.local_without_engine {
             Some(true) => true,
-            _ if native::support().level.is_some() => return Ok(Some(SandboxKind::Native)),
+            _ if !names_an_image && native::support().level.is_some() => {
+                return Ok(Some(SandboxKind::Native));
+            }
             None if self.frontend.is_interactive() => {
                 let answer = self.frontend.may_run_locally(why)?;
                 UserConfig::save_local_without_engine(&self.home.config, answer)?;

@@ -131,9 +131,10 @@ fn a_test_has_what_tests_usually_need() {
             std::fs::write(dir.join("scratch"), "").unwrap();
             std::fs::rename(dir.join("scratch"), dir.join("inner/moved")).unwrap();
         }
-        let script = "head -c1 /dev/urandom > /dev/null && id -un && git --version && cargo --version";
+        let script = "head -c1 /dev/urandom > /dev/null && id -un && git init -q inner && cargo locate-project";
         assert!(std::process::Command::new("sh").args(["-c", script]).status().unwrap().success());"#;
     let repo = with_body(&world, body).with("HOST_ONLY", "1");
+    repo.put("../laptop/.cargo/config.toml", "term.quiet = true");
     for shell in Shell::all(&world) {
         shell.keep(&repo, "check --no-cache").exits(0).says(shell.level);
     }
@@ -155,8 +156,12 @@ fn memory_and_processes_are_limited() {
     repo.put("src/lib.rs", FIX).put(CONFIG, "memory = 200\njobs = 1");
     for shell in Shell::all(&world) {
         let reply = shell.keep(&repo, "check --json").exits(1);
-        let threads = if shell.is_root { "crashed" } else { "failed" };
-        assert_eq!(reply.each("tests", "status"), ["crashed", threads], "{}", shell.wrapper);
+        let statuses = reply.each("tests", "status");
+        assert_eq!(statuses[0], "crashed", "{}", shell.wrapper);
+        // The kernel refuses a thread, unless the supervisor kills the test first.
+        let is_refused_first = shell.level == NAMESPACES && !shell.is_root;
+        let may_be_killed = statuses[1] == "crashed" && !is_refused_first;
+        assert!(statuses[1] == "failed" || may_be_killed, "{statuses:?} in {}", shell.wrapper);
     }
 }
 
@@ -196,6 +201,8 @@ fn only_the_user_chooses_the_sandbox_and_docker_by_name_never_falls_back() {
     let set = |text| std::fs::write(repo.keep_home.join("config.toml"), text).unwrap();
     assert_eq!(used(), "native");
     repo.keep("check --sandbox docker").exits(2).says("no container engine");
+    repo.put(CONFIG, "image = 'rust:1.70'").keep("check").exits(2).says("--sandbox native");
+    repo.remove(CONFIG);
     set("local-without-engine = true");
     assert_eq!(used(), "local");
     set("local-without-engine = true\nsandbox = 'native'");
@@ -224,6 +231,11 @@ fn a_refusal_by_a_sandbox_is_no_bug() {
     offline.keep(&repo, "add tests/reads.rs").says("Landlock may have refused").omits("Confirmed");
     offline.keep(&repo, "add tests/twice.rs").exits(0).says("Confirmed");
 
+    let parses = TEST.replace("14);", "14, \"127.0.0.1 gives Permission denied\");");
+    offline.keep(repo.put("tests/parses.rs", &parses), "add tests/parses.rs").says("Confirmed");
+    repo.remove("tests/parses.rs").remove("tests/binds.rs").commit().put("src/lib.rs", FIX);
+    offline.keep(&repo, "suite --base HEAD").exits(2).says("has no verdict");
+
     let repo = world.dir("kept", CRATE);
     repo.put(
         "tests/twice.rs",
@@ -232,7 +244,7 @@ fn a_refusal_by_a_sandbox_is_no_bug() {
     repo.pin("tests/twice.rs").keep("check").exits(1);
     repo.put("src/lib.rs", FIX).keep("check").exits(0);
     offline.keep(&repo, "check").exits(2).says("has no verdict");
-    offline.keep(&repo, "suite").exits(1).says("Landlock may have refused");
+    offline.keep(&repo, "suite").exits(2).says("Landlock may have refused");
 }
 
 #[test]

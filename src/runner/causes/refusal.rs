@@ -3,49 +3,47 @@
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 
+use anyhow::Result;
+
 use crate::model::outcome::{Environment, NativeLevel, SandboxKind};
-use crate::model::test::{Status, TestResult};
-use crate::runner::Job;
+use crate::model::problem::problem;
+use crate::model::test::TestResult;
 
-const NO_VERDICT: &str = "no verdict: ";
-/// What a test prints, or has in its source, if it needs the loopback interface.
-const NETWORK: &[&str] = &[
-    "Operation not permitted",
-    "Network is unreachable",
-    "Cannot assign requested address",
-    "TcpListener",
-    "UdpSocket",
-    "127.0.0.1",
-];
+const NO_VERDICT: &str = "no verdict, since ";
+/// What the system says when it refuses a socket, and a file.
+const SOCKET_ERRORS: &[&str] =
+    &["Operation not permitted", "Network is unreachable", "Cannot assign requested address"];
+const FILE_ERRORS: &[&str] = &["(os error 13)", "Os { code: 13,", ": Permission denied"];
+/// The calls by which a test needs the loopback interface, though it may not print their error.
+const SOCKET_CALLS: &[&str] = &["TcpListener::bind", "UdpSocket::bind", "TcpStream::connect"];
 
-/// Takes the verdict from a failure of `job` that may be no more than a refusal.
-pub fn excuse(environment: &Environment, job: &Job, result: &mut TestResult) {
-    if result.status.shows_a_bug()
-        && let Some(why) = reason(environment, &job.test_files.sources(), result)
-    {
-        result.status = Status::NotRun;
-        result.message = format!("{NO_VERDICT}{why}\n{}", result.message);
-    }
+/// Says so in the message of a failure that may be no more than a refusal. `sources` are those of the test.
+pub fn excuse(environment: &Environment, sources: &[String], result: &mut TestResult) {
+    let says = |text: &&str| result.message.contains(text) || result.output.contains(text);
+    let calls = |call: &&str| sources.iter().any(|source| source.contains(call));
+    let needs_sockets = SOCKET_ERRORS.iter().any(says) || SOCKET_CALLS.iter().any(calls);
+    let why = if needs_sockets && forbids_loopback(environment) {
+        "the sandbox around `cargo keep` forbids the loopback interface"
+    } else if environment.level == Some(NativeLevel::Landlock) && FILE_ERRORS.iter().any(says) {
+        "Landlock may have refused it a file, as it does all of /tmp but `temp_dir()`"
+    } else {
+        return;
+    };
+    result.message = format!("{NO_VERDICT}{why}\n{}", result.message);
 }
 
 pub fn is_excused(result: &TestResult) -> bool {
-    result.status == Status::NotRun && result.message.starts_with(NO_VERDICT)
+    result.message.starts_with(NO_VERDICT)
 }
 
-/// Says what a failed test with these `sources` may have been refused.
-pub fn reason(
-    environment: &Environment,
-    sources: &[String],
-    result: &TestResult,
-) -> Option<&'static str> {
-    let says = |word: &str| result.message.contains(word) || result.output.contains(word);
-    let mentions = |word: &&str| says(word) || sources.iter().any(|source| source.contains(word));
-    if NETWORK.iter().any(mentions) && forbids_loopback(environment) {
-        Some("the sandbox around `cargo keep` forbids the loopback interface")
-    } else if environment.level == Some(NativeLevel::Landlock) && says("Permission denied") {
-        Some("Landlock may have refused it a file; it can write to `temp_dir()`, and not to /tmp")
-    } else {
-        None
+/// Fails if there are `failures`, and each is excused.
+pub fn require_a_verdict<'a>(mut failures: impl Iterator<Item = &'a TestResult>) -> Result<()> {
+    match failures.next().filter(|first| is_excused(first) && failures.all(is_excused)) {
+        Some(TestResult { test, message, .. }) => Err(problem(
+            format!("`{test}` has {message}"),
+            "run it in Docker, or outside an agent's sandbox; `--sandbox local` closes nothing",
+        )),
+        None => Ok(()),
     }
 }
 

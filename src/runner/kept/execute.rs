@@ -294,9 +294,12 @@ impl<'c, 'a> Execution<'c, 'a> {
                 };
                 if budget.is_some() {
                     result.output = output.stderr;
-                } else {
-                    let job = ran[pending.file].member.test.job;
-                    refusal::excuse(&context.sandbox.info().environment, job, &mut result);
+                } else if result.status.shows_a_bug() {
+                    let sources = ran[pending.file].member.test.job.test_files.sources();
+                    refusal::excuse(&context.sandbox.info().environment, &sources, &mut result);
+                    if refusal::is_excused(&result) {
+                        result.status = Status::NotRun;
+                    }
                 }
                 judged.push((pending, TestResult { test: test.clone(), ..result }));
                 let done = judged.len();

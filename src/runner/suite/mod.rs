@@ -72,9 +72,7 @@ impl Runner<'_> {
         session.services.check()?;
         for result in results.iter_mut().filter(|result| result.status.is_red()) {
             remap_paths::for_own(&context, result);
-            if let Some(why) = refusal::reason(&environment, &[], result) {
-                result.message += &format!("\n{why}");
-            }
+            refusal::excuse(&environment, &[], result);
         }
         let run = SuiteRun { results, environment };
         if !session.mirror.raced {

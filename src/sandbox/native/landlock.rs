@@ -53,16 +53,25 @@ impl LandlockSandbox {
         let hidden = self.view.hidden();
         let [read, write] = [AccessFs::from_read(NEWEST), AccessFs::from_all(NEWEST)];
         let mut rules = ruleset()?;
-        let mut allow = |path: &Path, access| allow(&mut rules, path, access, &hidden);
-        allow(self.local.scratch_dir()?, write)?;
+        let mut allow =
+            |path: &Path, access, hidden: &[String]| allow(&mut rules, path, access, hidden);
+        allow(self.local.scratch_dir()?, write, &hidden)?;
         for bind in self.view.binds(info, role)? {
-            allow(bind.host.as_ref(), if bind.is_writable { write } else { read })?;
+            allow(bind.host.as_ref(), if bind.is_writable { write } else { read }, &hidden)?;
         }
-        allow(info.paths.target.join("tmp").as_ref(), write)?;
-        DEVICES.iter().try_for_each(|device| allow(device.as_ref(), write))?;
-        ["/proc", "/sys"].iter().try_for_each(|dir| allow(dir.as_ref(), read))?;
+        allow(info.paths.target.join("tmp").as_ref(), write, &hidden)?;
+        DEVICES.iter().try_for_each(|device| allow(device.as_ref(), write, &hidden))?;
+        ["/proc", "/sys"].iter().try_for_each(|dir| allow(dir.as_ref(), read, &hidden))?;
         for name in skeleton::SYSTEM_FACTS.iter().chain(NAME_FILES) {
-            allow(&Path::new("/etc").join(name), read)?;
+            allow(&Path::new("/etc").join(name), read, &hidden)?;
+        }
+        // A cargo that starts in the copy stops at any config above it that it cannot read.
+        for dir in self.view.config.copy.ancestors() {
+            for config in ["config", "config.toml"].map(|name| dir.join(".cargo").join(name)) {
+                if std::fs::read_to_string(&config).is_ok_and(|text| !text.contains("token")) {
+                    allow(&config, read, &[])?;
+                }
+            }
         }
         Ok(rules)
     }
@@ -98,6 +107,8 @@ impl Sandbox for LandlockSandbox {
     fn start(&self, role: Role) -> Result<Channel> {
         let mut command = self.local.command()?;
         command.args(super::limit_args(&self.view.config, role));
+        // git stops at a system config that it cannot read.
+        command.env("GIT_CONFIG_NOSYSTEM", "1");
         let rules = self.rules(role).context("cannot set up Landlock")?;
         // Both restrictions hold for one thread, and for the processes that it starts.
         let restricted = std::thread::spawn(move || {

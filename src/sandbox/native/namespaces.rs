@@ -10,6 +10,7 @@ use super::enter::{Network, Spec};
 use crate::model::digest::Digest;
 use crate::model::outcome::{Environment, NativeLevel};
 use crate::sandbox::host::{HostView, NOBODY, SUPERVISOR, skeleton};
+use crate::sandbox::local::build_variables;
 use crate::sandbox::{Channel, Compiler, Role, Sandbox, SandboxInfo, child, layout};
 
 pub struct NamespaceSandbox {
@@ -40,7 +41,8 @@ impl NamespaceSandbox {
         let skeleton = skeleton::archive(user()).context("cannot lay out the sandbox")?;
         let info = SandboxInfo {
             environment: Environment::native(NativeLevel::Namespaces, &compiler.release),
-            identity: view.identity(&compiler, ("namespaces", Digest::of(skeleton))),
+            identity: view
+                .identity(&compiler, ("namespaces", Digest::of(skeleton), build_variables())),
             build_name: "native".into(),
             compiler,
             paths: view.paths(),
@@ -72,8 +74,9 @@ impl Sandbox for NamespaceSandbox {
                 .collect(),
         };
         let mut command = spec.command()?;
-        let mut process =
-            child::spawn(command.envs(self.view.variables()).env("HOME", layout::HOME))?;
+        let mut process = child::spawn(
+            command.envs(build_variables()).envs(self.view.variables()).env("HOME", layout::HOME),
+        )?;
         // If it fails instead, its channel says why.
         if role == Role::Gateway
             && process.stdout.as_mut().is_some_and(|pipe| pipe.read_exact(&mut [0]).is_ok())
