@@ -216,7 +216,7 @@ fn in_place(world: &World) {
 }
 
 /// `prove --nearby` on a new version of a fix, with nothing remembered, beside a check of one: a warm build and a run.
-fn nearby(world: &World) {
+fn nearby(world: &World, form: &str, selector: &str) {
     let manifest = format!("{MANIFEST}[dependencies]\nserde_json = '1'\n");
     let library = |fix: &str, edits: u32| {
         format!(
@@ -228,13 +228,16 @@ fn nearby(world: &World) {
     };
     let test =
         |n, want| format!("#[test] fn t() {{ assert_eq!(maths::nth(\"[4, 9]\", {n}), {want}); }}");
-    let repo = world.dir("nearby", &[("Cargo.toml", &manifest), (".gitignore", "/target")]);
+    let repo = world.dir(
+        &format!("nearby-{}", selector.len()),
+        &[("Cargo.toml", &manifest), (".gitignore", "/target")],
+    );
     repo.put("src/lib.rs", &library("", 0))
         .put("tests/own.rs", &test(0, 4))
         .put("tests/bug.rs", &test(2, 9));
     repo.run("cargo", "generate-lockfile").exits(0);
     repo.git("init -q");
-    repo.commit().pin("tests/bug.rs").commit();
+    repo.commit().pin(&format!("tests/bug.rs{selector}")).commit();
     let edits = Cell::new(0);
     let edit = || {
         edits.set(edits.get() + 1);
@@ -250,7 +253,7 @@ fn nearby(world: &World) {
     // With the fix on the trunk, nothing has turned green, so a check is one build.
     repo.commit();
     let [build] = medians(RUNS, &edit, [&|| drop(repo.keep("check").exits(0))]);
-    row("`prove --nearby`", first, ("`check`", build), 3.0 * build);
+    row(&format!("`prove --nearby`, {form}"), first, ("`check`", build), 3.0 * build);
     row("The same, for a second fix", again, ("`check`", build), 3.0 * build);
 }
 
@@ -371,7 +374,8 @@ fn main() {
         in_place(&world);
     }
     if wants("nearby") {
-        nearby(&world);
+        nearby(&world, "a test in place", "::t");
+        nearby(&world, "a copied file", "");
     }
     if wants("cold") {
         let forget = || drop(fifty.repo.remove("target").keep("clean").exits(0));

@@ -8,6 +8,7 @@ use super::AuditScope;
 use crate::in_place::TestIndex;
 use crate::in_place::verify::{Verified, verify};
 use crate::model::manifest::Manifest;
+use crate::os::map_in_halves;
 use crate::project::tree::{Snapshot, Tree};
 use crate::store::config::Config;
 use crate::trust::Audit;
@@ -39,18 +40,18 @@ pub fn reader<'a>(
 /// Adds a change for each kept test that `snapshot` no longer has as it was accepted.
 pub fn compare(snapshot: &Snapshot, audit: &mut Audit) {
     let index = TestIndex::new(snapshot);
-    audit.kept.retain(|id, kept| {
-        match verify(&index, id, &kept.pin().placement, &kept.test_files) {
-            Verified::Unreadable => {
-                audit.unreadable.insert(id.clone());
-                true
-            }
+    let verified = map_in_halves(&Vec::from_iter(&audit.kept), |(id, kept)| {
+        ((*id).clone(), verify(&index, id, &kept.pin().placement, &kept.test_files))
+    });
+    for (id, verified) in verified {
+        match verified {
+            Verified::Unreadable => drop(audit.unreadable.insert(id)),
+            Verified::Changes(changes) if changes.is_empty() => {}
             Verified::Changes(changes) => {
-                let holds = changes.is_empty();
+                audit.kept.remove(&id);
                 audit.changes.extend(changes);
-                holds
             }
         }
-    });
+    }
     audit.changes.sort_by(|a, b| a.id.cmp(&b.id));
 }

@@ -1,7 +1,6 @@
 //! Reads pinned files, as they are now and as they were accepted.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
 use anyhow::Result;
 
@@ -14,6 +13,7 @@ use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::path::{self, WorkspacePath};
 use crate::model::pin::{Pin, StoreArea, TestFileRef, TestFiles, as_stored};
 use crate::model::problem::problem;
+use crate::os::map_in_halves;
 use crate::store::{FileLookup, SIGNERS};
 use crate::trust::Audit;
 use crate::trust::facts::AllowedSigners;
@@ -24,13 +24,15 @@ pub fn read_files(
     records: &Manifest,
     files: &mut BTreeMap<WorkspacePath, FileLookup>,
 ) -> Result<()> {
-    for (id, record) in records.records() {
-        for (part, _) in record.pin().parts() {
-            if let Entry::Vacant(entry) = files.entry(StoreArea::Kept.path(id, part)) {
-                let found = scope.files.find(entry.key())?;
-                entry.insert(found);
-            }
-        }
+    let paths = records.records().flat_map(|(id, record)| {
+        record.pin().parts().map(|(part, _)| StoreArea::Kept.path(id, part))
+    });
+    let mut paths = Vec::from_iter(paths.filter(|path| !files.contains_key(path)));
+    paths.sort();
+    paths.dedup();
+    let found = map_in_halves(&paths, |path| scope.files.find(path));
+    for (path, found) in paths.into_iter().zip(found) {
+        files.insert(path, found?);
     }
     Ok(())
 }

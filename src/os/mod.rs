@@ -31,6 +31,21 @@ pub fn joined<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
+/// Maps `items` in order, on two threads if there are enough to pay for one more.
+pub fn map_in_halves<T: Sync, R: Send>(items: &[T], map: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let map_all = |items: &[T]| Vec::from_iter(items.iter().map(&map));
+    if items.len() < 200 {
+        return map_all(items);
+    }
+    let (first, second) = items.split_at(items.len() / 2);
+    std::thread::scope(|threads| {
+        let second = threads.spawn(|| map_all(second));
+        let mut mapped = map_all(first);
+        mapped.extend(joined(second));
+        mapped
+    })
+}
+
 /// Locks a mutex, even if a thread panicked while it held it.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

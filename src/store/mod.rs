@@ -56,7 +56,7 @@ impl FileLookup {
 }
 
 /// The files of a `.keep/`, on disk or in a commit, by their paths from the workspace root.
-pub trait KeepFiles {
+pub trait KeepFiles: Sync {
     fn find(&self, path: &str) -> Result<FileLookup>;
 
     /// Reads an optional file. Anything but a regular file at its path is an error.
