@@ -49,7 +49,7 @@ pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
         }
         Ok(())
     };
-    project.write("src/lib.rs", &[BUGGY, TEST].concat())?;
+    project.write("src/lib.rs", &[BUGGY, TEST].join("\n"))?;
     let story = "A reviewer suspects a bug in a small checkout crate, and adds a test to src/lib.rs. \
                  Does it show one?";
     // Without git there is no change in which to find the test.
@@ -61,11 +61,11 @@ pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
         Outcome::Pass,
     )?;
     step("The bug is still there, so the check is red.", "check", Outcome::Fail)?;
-    project.write("src/lib.rs", &[BUGGY, &TEST.replace("), 0)", "), -500)")].concat())?;
+    project.write("src/lib.rs", &[BUGGY, &TEST.replace("), 0)", "), -500)")].join("\n"))?;
     let story = "Someone in a hurry makes the test agree with the bug. Nothing runs.";
     step(story, "check", Outcome::TestsChanged)?;
     step("Put back what was accepted.", &format!("accept --again {ID} --no-check"), Outcome::Pass)?;
-    project.write("src/lib.rs", &[FIXED, TEST].concat())?;
+    project.write("src/lib.rs", &[FIXED, TEST].join("\n"))?;
     step(
         "Now fix the code, in the same file, by capping the discount at 100%.",
         "check",

@@ -1,4 +1,3 @@
-
 #[cfg(test)]
 mod tests {
     /// Stacked coupons can pass 100%, and then the shop pays the customer.
