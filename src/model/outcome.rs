@@ -58,11 +58,6 @@ impl Environment {
         Self { kind, detail, level: None }
     }
 
-    pub fn native(level: NativeLevel, release: &str) -> Self {
-        let detail = format!("{level}; toolchain {release}");
-        Self { kind: SandboxKind::Native, detail, level: Some(level) }
-    }
-
     /// Whether tests have a file system, a network and processes of their own.
     pub fn is_contained(&self) -> bool {
         self.kind == SandboxKind::Docker || self.level == Some(NativeLevel::Namespaces)

@@ -96,24 +96,34 @@ pub fn doctor(start: &Path, settings: Settings<'_>) -> Result<DoctorReport> {
     let mut report = DoctorReport::default();
     let chosen = settings.sandbox.or(user.sandbox);
     let support = native::support();
-    let has_fallback = support.level.is_some() || user.local_without_engine == Some(true);
+    let workspace = Workspace::open(start, settings);
+    let may_use_native = !workspace.as_ref().is_ok_and(Workspace::names_an_image);
+    let has_fallback =
+        may_use_native && support.level.is_some() || user.local_without_engine == Some(true);
     let unless = |is_needed| if is_needed { Health::Problem } else { Health::Warning };
     let needs_engine = chosen.map_or(!has_fallback, |kind| kind == SandboxKind::Docker);
     report.add("engine", examine_engine(&home), unless(needs_engine));
-    let level = support.require().map(|level| format!("{level}, since {}", support.why));
-    report.add("native sandbox", level, unless(chosen == Some(SandboxKind::Native)));
-    let workspace = match Workspace::open(start, settings) {
-        Ok(workspace) => workspace,
+    match workspace {
+        Ok(workspace) => examine_project(&workspace, &user, &mut report)?,
         Err(error) => {
             report.add("git", Git::version(), Health::Warning);
             report.add("project", Err(error), Health::Problem);
-            return Ok(report);
         }
-    };
+    }
+    let level = support.require().map(|level| format!("{level}; {}", support.why));
+    report.add("native sandbox", level, unless(chosen == Some(SandboxKind::Native)));
+    Ok(report)
+}
+
+fn examine_project(
+    workspace: &Workspace<'_>,
+    user: &UserConfig,
+    report: &mut DoctorReport,
+) -> Result<()> {
     let project = &workspace.project;
     let snapshot = workspace.snapshot(&Tree::Working, &Config::default())?;
     let toolchain = InstalledToolchain::find(project, &snapshot.files).and_then(|toolchain| {
-        let release = Compiler::on_host(&home, &toolchain.rustc)?.release;
+        let release = Compiler::on_host(&workspace.home, &toolchain.rustc)?.release;
         Ok(format!("Rust {release} in {}", toolchain.sysroot.display()))
     });
     report.add("toolchain", toolchain, Health::Problem);
@@ -130,9 +140,9 @@ pub fn doctor(start: &Path, settings: Settings<'_>) -> Result<DoctorReport> {
     if ToolchainFile::on_disk(&project.workspace_root()).is_some_and(|file| file.is_path) {
         bypassed_by("the toolchain file names a toolchain by its path");
     }
-    report.add("git", examine_git(&workspace), Health::Warning);
-    report.add("config", examine_config(&workspace), Health::Problem);
-    report.add("pins", examine_pins(&workspace), Health::Problem);
+    report.add("git", examine_git(workspace), Health::Warning);
+    report.add("config", examine_config(workspace), Health::Problem);
+    report.add("pins", examine_pins(workspace), Health::Problem);
     if let Some(git) = &project.git {
         report.add("hook", examine_hook(git), Health::Warning);
     }
@@ -142,7 +152,7 @@ pub fn doctor(start: &Path, settings: Settings<'_>) -> Result<DoctorReport> {
     let limit = mebibytes(u64::from(user.cache_limit.get()) << 20);
     let cache = format!("{own} for this project; {all}, whose limit is {limit}");
     report.add("cache", Ok(cache), Health::Warning);
-    Ok(report)
+    Ok(())
 }
 
 fn examine_engine(home: &UserDirs) -> Result<String> {

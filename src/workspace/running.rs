@@ -82,14 +82,16 @@ impl Workspace<'_> {
         Ok(())
     }
 
+    /// Whether the config names an image. The host's toolchain could pass code that the image's does not.
+    pub fn names_an_image(&self) -> bool {
+        self.config().is_ok_and(|config| config.image.is_some() || config.dockerfile.is_some())
+    }
+
     /// The sandbox for when no engine answers. The local one takes the user's consent.
     fn fallback(&self, why: &NoEngine, user: &UserConfig) -> Result<Option<SandboxKind>> {
-        // The host's toolchain could pass code that the project's image does not.
-        let names_an_image =
-            self.config().is_ok_and(|it| it.image.is_some() || it.dockerfile.is_some());
         let may_run_locally = match user.local_without_engine {
             Some(true) => true,
-            _ if !names_an_image && native::support().level.is_some() => {
+            _ if !self.names_an_image() && native::support().level.is_some() => {
                 return Ok(Some(SandboxKind::Native));
             }
             None if self.frontend.is_interactive() => {

@@ -198,7 +198,10 @@ fn bad_usage_is_exit_2_and_still_json() {
     let repo = world.dir("empty", &[]);
     assert_eq!(repo.keep("check --json --nonsense").exits(2).json()["command"], "check");
     repo.keep("check").exits(2).says("no Cargo.toml");
-    repo.with("CARGO_KEEP_SANDBOX", "none").keep("check").exits(2).says("`docker` or `local`");
+    repo.with("CARGO_KEEP_SANDBOX", "none")
+        .keep("check")
+        .exits(2)
+        .says("`docker`, `native` or `local`");
 }
 
 #[test]

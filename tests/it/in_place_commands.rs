@@ -49,7 +49,7 @@ fn fix(world: &World, repo: &Repo, files: Files) -> Reply {
 }
 
 /// Reads the `schema_version` of the one stored journal.
-fn journal_version(repo: &Repo) -> Value {
+pub fn journal_version(repo: &Repo) -> Value {
     let mut files = walkdir::WalkDir::new(&repo.keep_home).into_iter().map(Result::unwrap);
     let journal = files.find(|file| file.file_name() == "journal.json").unwrap();
     serde_json::from_slice::<Value>(&std::fs::read(journal.path()).unwrap()).unwrap()["schema_version"].take()

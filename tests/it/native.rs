@@ -202,6 +202,7 @@ fn only_the_user_chooses_the_sandbox_and_docker_by_name_never_falls_back() {
     assert_eq!(used(), "native");
     repo.keep("check --sandbox docker").exits(2).says("no container engine");
     repo.put(CONFIG, "image = 'rust:1.70'").keep("check").exits(2).says("--sandbox native");
+    repo.keep("doctor").exits(2);
     repo.remove(CONFIG);
     set("local-without-engine = true");
     assert_eq!(used(), "local");
@@ -217,6 +218,17 @@ fn doctor_tells_the_level_and_why() {
     let [namespaces, landlock] = Shell::both();
     namespaces.keep(&repo, "doctor").exits(0).says("native sandbox: namespaces");
     landlock.keep(&repo, "doctor").exits(0).says("Landlock").says("user namespaces do not work");
+    std::fs::remove_dir_all(repo.keep_home.join("cache")).unwrap();
+    Shell::confined("", READ_ONLY).keep(&repo, "doctor").exits(0).says("target/cargo-keep/cache");
+}
+
+#[test]
+fn a_repair_in_the_native_sandbox_has_a_journal_of_format_2() {
+    let Some(world) = world() else { return };
+    let repo = world.red().with("CARGO_KEEP_SANDBOX", "native");
+    repo.keep(&format!("fix {}", Agent::new(&world, &[&writes("src/lib.rs", FIX)]))).exits(0);
+    assert_eq!(crate::in_place_commands::journal_version(&repo), 2);
+    assert_eq!(repo.keep("report --json").exits(0).json()["sandbox"], "native");
 }
 
 #[test]

@@ -182,7 +182,7 @@ fn the_local_sandbox_refuses_an_image_and_a_port_that_is_taken() {
     let world = World::local();
     let repo = kept(&world, TEST, &[]);
     repo.put(CONFIG, "[services.cache]\nimage = 'redis'\nport = 6379");
-    repo.keep("check").exits(2).says("the local sandbox cannot run");
+    repo.keep("check").exits(2).says("only Docker can run");
 
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();

@@ -87,10 +87,10 @@ fn an_approval_is_asked_for_and_enter_does_not_give_it() {
 }
 
 #[test]
-fn with_no_engine_a_terminal_is_asked_once_about_running_locally() {
+fn with_no_other_sandbox_a_terminal_is_asked_once_about_running_locally() {
     let world = World::local();
     let repo = world.green().with("CARGO_KEEP_SANDBOX", "");
-    repo.keep("check").exits(2).says("no.sock");
+    repo.put(".keep/config.toml", "image = 'rust:1.70'").keep("check").exits(2).says("no.sock");
     let mut session = at_terminal(&repo, "check");
     session.exp_string("asked only once").unwrap();
     press(&mut session, "y\r");

@@ -21,7 +21,7 @@ fn doctor_reports_every_problem_at_once() {
     let repo = world.green();
     assert_eq!(
         repo.keep("doctor --json").exits(0).each("checks", "name"),
-        ["engine", "toolchain", "git", "config", "pins", "hook", "cache"]
+        ["engine", "toolchain", "git", "config", "pins", "hook", "cache", "native sandbox"]
     );
     repo.put(".keep/config.toml", "sandbox = 'local'").remove(KEPT);
     repo.keep("doctor")

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Resource};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::root::DEVICES;
-use crate::model::outcome::{Environment, NativeLevel};
+use crate::model::outcome::NativeLevel;
 use crate::sandbox::host::{HostView, skeleton};
 use crate::sandbox::local::LocalSandbox;
 use crate::sandbox::{Channel, Role, Sandbox, SandboxInfo, ScratchDirs, child};
@@ -43,7 +43,7 @@ impl LandlockSandbox {
     pub fn open(view: HostView) -> Result<Self> {
         let mut local = LocalSandbox::open(view.config.clone(), "landlock")?;
         let info = &mut local.info;
-        info.environment = Environment::native(NativeLevel::Landlock, &info.compiler.release);
+        info.environment = super::environment(NativeLevel::Landlock, &info.compiler);
         info.identity = view.identity(&info.compiler, &info.identity);
         Ok(Self { local, view })
     }

@@ -11,8 +11,8 @@ use anyhow::Result;
 use rustix::process::{Resource, Rlimit};
 
 use super::host::HostView;
-use super::{NativeSupport, PROCESS_LIMIT, Role, Sandbox, SandboxConfig};
-use crate::model::outcome::NativeLevel;
+use super::{Compiler, NativeSupport, PROCESS_LIMIT, Role, Sandbox, SandboxConfig};
+use crate::model::outcome::{Environment, NativeLevel, SandboxKind};
 pub use enter::enter_if_asked;
 
 /// Finds the level by trying it. The answer is not saved, since one home directory serves both an agent's
@@ -38,6 +38,11 @@ pub fn open(config: SandboxConfig) -> Result<Box<dyn Sandbox>> {
         NativeLevel::Namespaces => Box::new(namespaces::NamespaceSandbox::open(view)?),
         NativeLevel::Landlock => Box::new(landlock::LandlockSandbox::open(view)?),
     })
+}
+
+fn environment(level: NativeLevel, compiler: &Compiler) -> Environment {
+    let detail = format!("{level}; toolchain {}", compiler.release);
+    Environment { kind: SandboxKind::Native, detail, level: Some(level) }
 }
 
 /// The arguments that make a supervisor enforce the limits, which elsewhere is the engine's job.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::enter::{Network, Spec};
 use crate::model::digest::Digest;
-use crate::model::outcome::{Environment, NativeLevel};
+use crate::model::outcome::NativeLevel;
 use crate::sandbox::host::{HostView, NOBODY, SUPERVISOR, skeleton};
 use crate::sandbox::local::build_variables;
 use crate::sandbox::{Channel, Compiler, Role, Sandbox, SandboxInfo, child, layout};
@@ -40,7 +40,7 @@ impl NamespaceSandbox {
         let compiler = Compiler::on_host(&view.config.home, &view.config.rustc)?;
         let skeleton = skeleton::archive(user()).context("cannot lay out the sandbox")?;
         let info = SandboxInfo {
-            environment: Environment::native(NativeLevel::Namespaces, &compiler.release),
+            environment: super::environment(NativeLevel::Namespaces, &compiler),
             identity: view
                 .identity(&compiler, ("namespaces", Digest::of(skeleton), build_variables())),
             build_name: "native".into(),
