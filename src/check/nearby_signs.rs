@@ -14,7 +14,6 @@ use crate::model::test::{Failure, FileResult};
 use crate::nearby::{self, FixedJob, MOST_UNASKED};
 use crate::os::cache;
 use crate::prove::OldCodeRunner;
-use crate::runner::Job;
 use crate::trust::Audit;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -75,13 +74,7 @@ pub fn notices(
         return cache::save(&path, &Remembered { sources, ..known }).map(|()| Vec::new());
     }
 
-    let fixed = |id: &Id| {
-        let kept = &audit.kept[id];
-        FixedJob {
-            job: Job::kept(id, kept.pin(), kept.test_files.clone()),
-            failures: failures(id).to_vec(),
-        }
-    };
+    let fixed = |id: &Id| FixedJob::kept(id, &audit.kept[id], failures(id));
     let fixed = Vec::from_iter(known.open.iter().take(MOST_UNASKED).map(fixed));
     known = Remembered { sources, fix, signs: Vec::new(), ..known };
     for test in nearby::examine(runner, &before, &Vec::from_iter(&fixed))? {

@@ -209,7 +209,7 @@ impl CodeChange {
 }
 
 /// The ways in which a test failed here, or else on its witness.
-pub(super) fn failures_of<'a>(kept: &'a Kept, seen_red: Option<&'a Vec<Failure>>) -> &'a [Failure] {
+pub fn failures_of<'a>(kept: &'a Kept, seen_red: Option<&'a Vec<Failure>>) -> &'a [Failure] {
     let witnessed = kept.head.content.witness.as_ref().map(|witness| &witness.failures);
     seen_red.filter(|failures| !failures.is_empty()).or(witnessed).map_or(&[], Vec::as_slice)
 }

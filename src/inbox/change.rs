@@ -36,8 +36,10 @@ impl Base {
         let (Some(git), Some(head)) = (&project.git, &now.head) else { return Ok(None) };
         let target = merge_request_base(project)?;
         let trunk = Trunk::find(project, None, target.as_deref())?;
-        let name = target.or(trunk.names.first().cloned());
-        let name = name.as_deref().or(local_trunk(git)?.map(|(name, _)| name)).unwrap_or("HEAD");
+        let name = match target.as_ref().or(trunk.names.first()) {
+            Some(name) => name.as_str(),
+            None => local_trunk(git)?.map_or("HEAD", |(name, _)| name),
+        };
         let commit = trunk.merge_base.unwrap_or(head.clone());
         let base = at(commit, name)?;
         let is_code = |file: &RepoPath| path::is_rust(file) || now.layout.is_test_data(file);

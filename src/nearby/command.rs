@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Examined, FixedJob, examine};
-use crate::check::{self, CheckArgs, kept_jobs};
+use crate::check::notices::failures_of;
+use crate::check::{self, CheckArgs};
 use crate::in_place::TestIndex;
 use crate::in_place::revert::changed_product;
 use crate::model::id::choose_all;
@@ -16,7 +17,6 @@ use crate::model::outcome::{SandboxKind, shorten};
 use crate::project::source::syntax::{expression_list, lex, with_deep_stack};
 use crate::project::tree::{Snapshot, Tree};
 use crate::prove::{OldCodeRunner, try_each_source};
-use crate::runner::Job;
 use crate::ui::json::{NearbyTablesJson, NoticeJson};
 use crate::ui::terminal::Terminal;
 use crate::ui::{Report, ask, fields, notices};
@@ -47,12 +47,9 @@ fn examine_kept(workspace: &Workspace<'_>, ids: &[String]) -> Result<Vec<Examine
         .require_pins()?;
     let audit = workspace.audit(&workspace.lock()?)?;
     let chosen = choose_all(ids, audit.kept.keys(), "kept test")?;
-    let with_failures = |job: Job| {
-        let witness = audit.kept[&job.id].head.content.witness.as_ref();
-        FixedJob { failures: witness.map(|it| it.failures.clone()).unwrap_or_default(), job }
-    };
+    let kept = audit.kept.iter().filter(|(id, _)| chosen.contains(id));
     let tests =
-        Vec::from_iter(kept_jobs(&audit).filter(|job| chosen.contains(&job.id)).map(with_failures));
+        Vec::from_iter(kept.map(|(id, kept)| FixedJob::kept(id, kept, failures_of(kept, None))));
     let config = &workspace.config()?;
     let runner = &workspace.runner()?;
     let snapshot = workspace.snapshot(&Tree::Working, config)?;

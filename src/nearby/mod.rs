@@ -32,6 +32,7 @@ use crate::os::cache;
 use crate::project::tree::Snapshot;
 use crate::prove::{LentPass, OldCodeRunner, reason_not_run};
 use crate::runner::Job;
+use crate::trust::Kept;
 use crate::ui::text::first_line;
 use crate::workspace::TestPlace;
 use candidate::Offer;
@@ -48,6 +49,13 @@ pub const MOST_UNASKED: usize = 8;
 pub struct FixedJob {
     pub job: Job,
     pub failures: Vec<Failure>,
+}
+
+impl FixedJob {
+    pub fn kept(id: &Id, kept: &Kept, failures: &[Failure]) -> Self {
+        let job = Job::kept(id, kept.pin(), kept.test_files.clone());
+        Self { job, failures: failures.to_vec() }
+    }
 }
 
 /// Whether a test that failed like this may have had a panic or an error for its bug. If not, no row is a sign of a

@@ -176,8 +176,7 @@ fn fixed_jobs(
             && (seen_red.contains_key(id)
                 || change.was_red_at_base(&workspace.project, id, kept)?)
         {
-            let job = Job::kept(id, kept.pin(), kept.test_files.clone());
-            jobs.push(FixedJob { job, failures: witness.failures.clone() });
+            jobs.push(FixedJob::kept(id, kept, &witness.failures));
         }
     }
     let new = findings.iter().filter_map(|Finding { candidate: it, .. }| {

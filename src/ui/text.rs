@@ -66,10 +66,14 @@ pub fn escape_json(json: &str) -> String {
     safe
 }
 
+fn longest_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
 /// Makes a Markdown code block that nothing inside can close.
 pub fn fenced(text: &str, language: &str) -> String {
     let text = plain(text);
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let fence = "`".repeat(longest_backticks(&text).max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
@@ -92,7 +96,7 @@ pub fn inline_markdown(text: &str) -> String {
 /// Makes a Markdown code span that nothing inside can close, for a table's cell.
 pub fn code_in_table(text: &str) -> String {
     let text = plain(text).replace('\n', " ").replace('|', "\\|");
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    let fence = "`".repeat(longest_backticks(&text) + 1);
     let space = if text.contains('`') { " " } else { "" };
     format!("{fence}{space}{text}{space}{fence}")
 }

@@ -49,15 +49,15 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn of(project: Project, settings: Settings<'a>) -> Result<Self> {
-        let own = UserDirs::locate()?;
+        let mut home = UserDirs::locate()?;
         let workspace = project.workspace_root();
-        let spare = own.in_target(&workspace);
-        let is_read_only = own.is_read_only();
-        let ledger = Ledger::new(&own, &spare, is_read_only);
-        let mut checkout = own.checkout(&workspace);
-        let home = if is_read_only { spare } else { own };
+        let spare = home.in_target(&workspace);
+        let is_read_only = home.is_read_only();
+        let ledger = Ledger::new(&home, &spare, is_read_only);
+        let mut checkout = home.checkout(&workspace);
         if is_read_only {
             prepare_target(&project)?;
+            home = spare;
             let CheckoutDirs { repairs, store_lock, .. } = checkout;
             let store_lock = if store_lock.exists() { store_lock } else { workspace.clone() };
             checkout = CheckoutDirs { repairs, store_lock, ..home.checkout(&workspace) };

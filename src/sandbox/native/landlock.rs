@@ -50,35 +50,34 @@ impl LandlockSandbox {
 
     fn rules(&self, role: Role) -> Result<RulesetCreated> {
         let info = self.info();
-        let hidden = self.view.hidden();
         let [read, write] = [AccessFs::from_read(NEWEST), AccessFs::from_all(NEWEST)];
+        let scratch = self.local.scratch_dir()?;
+        let hidden = self.view.hidden();
         let mut rules = ruleset()?;
-        let mut allow =
-            |path: &Path, access, hidden: &[String]| allow(&mut rules, path, access, hidden);
-        allow(self.local.scratch_dir()?, write, &hidden)?;
         for bind in self.view.binds(info, role)? {
-            allow(bind.host.as_ref(), if bind.is_writable { write } else { read }, &hidden)?;
+            let access = if bind.is_writable { write } else { read };
+            allow_except(&mut rules, bind.host.as_ref(), access, &hidden)?;
         }
-        allow(info.paths.target.join("tmp").as_ref(), write, &hidden)?;
-        DEVICES.iter().try_for_each(|device| allow(device.as_ref(), write, &hidden))?;
-        ["/proc", "/sys"].iter().try_for_each(|dir| allow(dir.as_ref(), read, &hidden))?;
-        for name in skeleton::SYSTEM_FACTS.iter().chain(NAME_FILES) {
-            allow(&Path::new("/etc").join(name), read, &hidden)?;
-        }
+        let target_tmp = info.paths.target.join("tmp");
+        let writable = DEVICES.iter().map(Path::new).chain([scratch, target_tmp.as_ref()]);
+        let in_etc = skeleton::SYSTEM_FACTS
+            .iter()
+            .chain(NAME_FILES)
+            .map(|name| Path::new("/etc").join(name));
         // A cargo that starts in the copy stops at any config above it that it cannot read.
-        for dir in self.view.config.copy.ancestors() {
-            for config in ["config", "config.toml"].map(|name| dir.join(".cargo").join(name)) {
-                if std::fs::read_to_string(&config).is_ok_and(|text| !text.contains("token")) {
-                    allow(&config, read, &[])?;
-                }
-            }
-        }
-        Ok(rules)
+        let cargo_configs = (self.view.config.copy.ancestors())
+            .flat_map(|dir| ["config", "config.toml"].map(|name| dir.join(".cargo").join(name)))
+            .filter(|path| std::fs::read_to_string(path).is_ok_and(|text| !text.contains("token")));
+        let readable = in_etc.chain(cargo_configs).chain(["/proc".into(), "/sys".into()]);
+        // Paths that are missing get no rule.
+        Ok(rules
+            .add_rules(path_beneath_rules(writable, write))?
+            .add_rules(path_beneath_rules(readable, read))?)
     }
 }
 
 /// Landlock cannot deny a part of what it allows, so a directory above a `hidden` one is allowed entry by entry.
-fn allow(
+fn allow_except(
     rules: &mut RulesetCreated,
     path: &Path,
     access: BitFlags<AccessFs>,
@@ -89,7 +88,7 @@ fn allow(
         rules.add_rules(path_beneath_rules([path], access))?;
     } else if !hidden.iter().any(|dir| path == Path::new(dir)) {
         for entry in std::fs::read_dir(path)?.flatten().filter(|it| !it.path().is_symlink()) {
-            allow(rules, &entry.path(), access, hidden)?;
+            allow_except(rules, &entry.path(), access, hidden)?;
         }
     }
     Ok(())
