@@ -89,7 +89,8 @@ fn add_version(git: &Git, version: &str, sources: &mut RecordSources) -> Result<
 fn before_move(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSources> {
     let mut sources = RecordSources::new();
     let Some(base) = &scope.trunk.merge_base else { return Ok(sources) };
-    if !git.list_commit(base, &scope.project.workspace.join(MANIFEST))?.is_empty() {
+    let manifest = format!("{}:{}", base.as_str(), scope.project.workspace.join(MANIFEST));
+    if git.copy_blob(&manifest, &mut std::io::sink())? {
         return Ok(sources);
     }
     for other in

@@ -14,6 +14,8 @@ use crate::sandbox::supervisor::{ProcessEnd, ProcessOptions, ProcessSpec, Superv
 
 /// The Rust 1.x in which `--keep-going` became stable.
 pub const KEEP_GOING: u32 = 74;
+/// A setting for rustc's allocator. A short run of rustc spends a tenth of its time on page faults without it.
+const HUGE_PAGES: &str = "thp:always";
 
 /// Describes the process of cargo, as it is run for every build.
 pub fn process(context: &RunContext<'_>, arguments: &[String]) -> ProcessSpec {
@@ -37,8 +39,12 @@ pub fn compile(
     built: &mut BuildOutput,
 ) -> Result<()> {
     context.observer.notify(Event::Detail(&process.command.join(" ")));
+    let mut process = process.clone();
+    if context.sandbox.info().compiler.host.contains("linux") {
+        process.variables.push(("MALLOC_CONF".into(), HUGE_PAGES.into()));
+    }
     let mut outcome = Ok(());
-    let output = builder.stream(process, |line| {
+    let output = builder.stream(&process, |line| {
         if outcome.is_ok() {
             outcome = built.read(context, line, &ours);
         }

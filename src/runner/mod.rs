@@ -163,10 +163,6 @@ impl<'a> Runner<'a> {
         config: &'a Config,
         cache_access: CacheAccess,
     ) -> Result<RunContext<'a>> {
-        if kind == SandboxKind::Native {
-            // The probe takes about as long as rustup does to name the toolchain.
-            let _ = std::thread::Builder::new().spawn(sandbox::native::support);
-        }
         let toolchain = InstalledToolchain::find(self.project, &snapshot.files)?;
         let cargo_home = cargo_home()
             .ok_or_else(|| problem("cannot find cargo's home folder", "set CARGO_HOME"))?;

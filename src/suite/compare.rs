@@ -27,7 +27,10 @@ pub struct SuiteDifference {
 }
 
 pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> SuiteDifference {
-    let mut difference = of_sources(before.snapshot, &before.run.listed(), now);
+    let trees = [before.snapshot, now.snapshot];
+    let changed = changed_files(before.snapshot, now.snapshot);
+    let mut difference = of_listed(trees, [&before.run.listed(), &now.run.listed()], &changed);
+    forget_red_losses(&mut difference, before.snapshot, now);
     let failed: BTreeSet<&TestId> = before.run.failures().map(|failure| &failure.test).collect();
     // A tree in which nothing can be run is not excused by a base in which nothing could.
     let anything_ran = now.run.results.iter().any(|result| !result.is_unbuilt_target());
@@ -39,15 +42,9 @@ pub fn compare(before: SuiteSide<'_>, now: SuiteSide<'_>) -> SuiteDifference {
     difference
 }
 
-/// Compares everything except `already_failing`, which needs the earlier results.
-pub fn of_sources(
-    then: &Snapshot,
-    tests: &[(TestId, bool)],
-    now: SuiteSide<'_>,
-) -> SuiteDifference {
+/// What does not build, or fails as a whole, is red already, and nothing is known of its tests.
+pub fn forget_red_losses(difference: &mut SuiteDifference, then: &Snapshot, now: SuiteSide<'_>) {
     let changed = changed_files(then, now.snapshot);
-    let mut difference = of_listed([then, now.snapshot], [tests, &now.run.listed()], &changed);
-    // What does not build, or fails as a whole, is red already, and nothing is known of its tests.
     let is_accounted_for = |test: &TestId| {
         let leaf = test.name.rsplit("::").next().unwrap_or_default();
         let is_in = |file: &WorkspacePath| {
@@ -66,7 +63,6 @@ pub fn of_sources(
             || now.run.failures().any(|failure| failure.test == *test)
     };
     difference.lost.retain(|loss| !is_accounted_for(&loss.test));
-    difference
 }
 
 /// Compares the tests that are listed for two trees, each with whether it is ignored.

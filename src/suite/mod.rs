@@ -27,6 +27,7 @@ use crate::model::path::WorkspacePath;
 use crate::model::record::CommitId;
 use crate::model::suite::{Cluster, SuiteRun};
 use crate::model::test::TestResult;
+use crate::os::joined;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::{Runner, causes};
 use crate::store::config::suite::SuiteConfig;
@@ -35,6 +36,7 @@ use crate::ui::notices::DenyArgs;
 use crate::ui::{Reply, Report, reply};
 use crate::workspace::{Invocation, Workspace};
 pub use from_log::read_log;
+use last_green::LastGreen;
 use old_tests::OldTests;
 use plan::SuiteChoice;
 pub use promote::{PromoteArgs, promote};
@@ -95,6 +97,7 @@ pub fn run(invocation: &Invocation, args: &SuiteArgs) -> Reply {
 
 fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     let started = Instant::now();
+    workspace.prepare_to_run();
     let base = args.base.as_deref().map(|base| workspace.fork_point(base)).transpose()?;
     let mut config = workspace.config()?;
     config.timeout = args.timeout.unwrap_or(config.timeout);
@@ -112,7 +115,13 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
         let found = OldTests::find(&before.snapshot, &snapshot, &chosen, Some(&before.run))?;
         old_tests.insert(found).run(workspace, &runner, &config)?;
     }
-    let run = workspace.run_suite(&runner, &snapshot, &config, &suite, false)?;
+    let green = if base.is_none() { LastGreen::load(workspace, &config, &suite)? } else { None };
+    // Most runs list the tests that the last one did, so the sources are compared while this one is built.
+    let (run, guess) = std::thread::scope(|scope| {
+        let guess = green.as_ref().map(|green| scope.spawn(|| green.compare(&snapshot, &green.tests)));
+        (workspace.run_suite(&runner, &snapshot, &config, &suite, false), guess.map(joined))
+    });
+    let run = run?;
     let now = compare::SuiteSide { snapshot: &snapshot, run: &run };
 
     let failures: Vec<&TestResult> = run.failures().collect();
@@ -147,8 +156,8 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
             ));
         }
         already_failing = difference.already_failing;
-    } else {
-        notices = last_green::notices(workspace, now, &config, &suite)?;
+    } else if let Some((green, guess)) = green.zip(guess) {
+        notices = green.notices(now, guess, &config)?;
     }
     note_flaky(workspace, &run)?;
     let [new_clusters, old_clusters] = [false, true].map(|is_old| {

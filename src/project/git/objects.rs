@@ -74,21 +74,21 @@ impl BlobReader {
         Ok(Self { child, requests, replies: BufReader::new(replies) })
     }
 
-    fn copy(&mut self, name: &str, to: &mut dyn Write) -> io::Result<bool> {
+    /// Gives the id of the object `name`, and writes it to `to`, if it is of this `kind`.
+    fn copy(&mut self, name: &str, kind: &str, to: &mut dyn Write) -> io::Result<Option<String>> {
         self.requests.write_all(format!("{name}\n").as_bytes())?;
         let mut header = String::new();
         if self.replies.read_line(&mut header)? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        let Some(size) = header.trim_end().rsplit(' ').next().and_then(|size| size.parse().ok())
-        else {
-            return Ok(false);
+        let [id, found, size] = Vec::from_iter(header.trim_end().split(' '))[..] else {
+            return Ok(None);
         };
-        let is_blob = header.contains(" blob ");
+        let Ok(size) = size.parse() else { return Ok(None) };
         let mut body = (&mut self.replies).take(size);
-        if is_blob { io::copy(&mut body, to) } else { io::copy(&mut body, &mut io::sink()) }?;
+        if found == kind { io::copy(&mut body, to) } else { io::copy(&mut body, &mut io::sink()) }?;
         self.replies.read_exact(&mut [0])?;
-        Ok(is_blob)
+        Ok((found == kind).then(|| id.to_owned()))
     }
 }
 
@@ -102,14 +102,18 @@ impl Drop for BlobReader {
 impl Git {
     /// Writes out the blob `name`, which is an id or `COMMIT:PATH`. False if there is none.
     pub fn copy_blob(&self, name: &str, to: &mut dyn Write) -> Result<bool> {
+        Ok(self.copy_object(name, "blob", to)?.is_some())
+    }
+
+    pub(super) fn copy_object(&self, name: &str, kind: &str, to: &mut dyn Write) -> Result<Option<String>> {
         if name.contains('\n') {
-            return Ok(false);
+            return Ok(None);
         }
         let mut slot = crate::os::locked(&self.0.reader);
         // After an error the reader is out of step with git, so it is put back only on success.
         let mut reader = slot.take().map_or_else(|| BlobReader::start(self), Ok)?;
         let found =
-            reader.copy(name, to).with_context(|| format!("cannot copy {name} out of git"))?;
+            reader.copy(name, kind, to).with_context(|| format!("cannot copy {name} out of git"))?;
         *slot = Some(reader);
         Ok(found)
     }

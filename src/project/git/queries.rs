@@ -37,8 +37,12 @@ impl Git {
         if revision.starts_with('-') {
             return Ok(None);
         }
-        let found =
-            self.answer(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")])?;
+        let name = format!("{revision}^{{commit}}");
+        // The open reader saves a process, but dies of some revisions, such as `@{upstream}` where there is none.
+        let found = match revision.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'/') {
+            true => self.copy_object(&name, "commit", &mut std::io::sink())?,
+            false => self.answer(&["rev-parse", "--verify", "--quiet", &name])?,
+        };
         Ok(found.as_deref().and_then(commit_id))
     }
 

@@ -94,9 +94,15 @@ fn call_cargo(
     let info = context.sandbox.info();
     let manifest = context.in_sandbox(&build.package.manifest());
     let mut for_rustc = Vec::new();
-    if matches!(binaries[0].root, CrateRoot::Shared(_)) {
+    if build.is_built_singly(binaries[0]) {
         // rustc would make two object files of each module, and the linker's time follows their number.
         for_rustc.push("-Ccodegen-units=4");
+        if matches!(binaries[0].root, CrateRoot::InPlace(_)) {
+            // It lacks the tests that are not kept, so it must not share its incremental cache with the suite's build.
+            for_rustc.push("-Cmetadata=keep");
+            let denies_lints = binaries[0].members.iter().any(|member| member.test.denies_lints);
+            for_rustc.extend((!denies_lints).then_some("-Aunused"));
+        }
     }
     if lints == Lints::Allowed {
         for_rustc.push("--cap-lints=allow");

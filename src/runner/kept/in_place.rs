@@ -1,12 +1,13 @@
 //! The changes that tests kept in place make to the project's files in the copy, and who is to blame when those do
 //! not compile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::repeat;
 use std::ops::Range;
 
+use super::job::PlacedTest;
 use super::plan::{Batch, CrateRoot, PlannedTest};
-use super::sentinel;
+use super::{sentinel, unneeded};
 use crate::in_place::edit::{Edit, EditedText};
 use crate::in_place::graft::Graft;
 use crate::in_place::old_product::LENT;
@@ -14,6 +15,7 @@ use crate::in_place::{Site, TestIndex};
 use crate::model::path::RepoPath;
 use crate::model::pin::{TestFileRef, TestForm};
 use crate::model::test::{Location, TestResult};
+use crate::project::cargo::layout::Layout;
 use crate::project::source::outline::{Example, ItemKind, Outline};
 use crate::project::source::syntax::{parse, with_deep_stack};
 use crate::runner::build_output::CompileError;
@@ -30,6 +32,8 @@ pub struct EditedFiles {
     broken: Vec<Edit>,
     /// The number of those that were known when `files` was made. Each build of a batch may meet the others again.
     known: usize,
+    /// The removals of the tests that no build of this run needs, by the root of their crate.
+    unneeded: BTreeMap<RepoPath, Vec<Edit>>,
 }
 
 /// What an error of the compiler means for a build.
@@ -70,6 +74,14 @@ impl<'a> PlannedTest<'a> {
 }
 
 impl EditedFiles {
+    pub fn for_run(tests: &[PlacedTest<'_>], layout: &Layout) -> Self {
+        let mut unneeded = BTreeMap::new();
+        for krate in tests.iter().filter_map(|test| Some(test.graft.as_ref()?.krate)) {
+            unneeded.entry(krate.target.path.clone()).or_insert_with(|| unneeded::removals(krate, tests, layout));
+        }
+        Self { unneeded, ..Self::default() }
+    }
+
     pub fn prepare(&mut self, batch: &Batch<'_>, index: &TestIndex<'_>) {
         let mut edits = Vec::new();
         let mut sentinels = BTreeMap::<_, (Site<'_>, Vec<_>)>::new();
@@ -107,6 +119,10 @@ impl EditedFiles {
             let sentinel = sentinel::for_module(&sources, has_own_attribute);
             edits.push(Edit::insertion(file, end, format!("{line_break}{sentinel}")));
         }
+        let tuned = batch.builds.iter().flat_map(|build| build.binaries.iter().filter(|it| build.is_built_singly(it)));
+        let tuned = tuned.flat_map(|binary| &binary.members);
+        let roots = BTreeSet::from_iter(tuned.filter_map(|it| Some(&it.test.graft.as_ref()?.krate.target.path)));
+        edits.extend(roots.into_iter().filter_map(|root| self.unneeded.get(root)).flatten().cloned());
         let is_needed = |edit: &&Edit| batch.members().any(|it| it.needs(&edit.file, &edit.range));
         edits.extend(self.broken.iter().filter(|edit| !is_needed(edit)).cloned());
 

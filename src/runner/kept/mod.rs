@@ -12,6 +12,7 @@ pub(super) mod round;
 mod run_by_tests;
 pub(super) mod sentinel;
 mod unification;
+mod unneeded;
 mod variation;
 
 use std::collections::BTreeSet;
@@ -30,6 +31,7 @@ use crate::project::tree::Snapshot;
 use crate::sandbox::CacheAccess;
 use crate::store::config::Config;
 pub use execute::FIRST_ARGUMENT;
+use in_place::EditedFiles;
 use isolation::IsolationHistory;
 pub use job::Job;
 use job::PlacedTest;
@@ -99,6 +101,7 @@ impl Runner<'_> {
                 self.observer.notify(Event::Detail(&detail));
             }
         }
+        session.edited = EditedFiles::for_run(&tests, &snapshot.layout);
         files.extend(match purpose {
             Purpose::Verdict { .. } => {
                 isolation::run_with_retry(&mut session, &tests, &mut history)?

@@ -82,6 +82,13 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Build<'a> {
+    /// Whether `binary` is an integration test with a call of cargo to itself, which can pass options to rustc.
+    pub fn is_built_singly(&self, binary: &Binary<'_>) -> bool {
+        let is_shared = |binary: &Binary<'_>| matches!(binary.root, CrateRoot::Shared(_));
+        is_shared(binary)
+            || binary.root.product().is_none() && self.binaries.iter().filter(|it| !is_shared(it)).count() == 1
+    }
+
     pub fn members(&self) -> impl Iterator<Item = PlannedTest<'a>> {
         self.binaries.iter().flat_map(|binary| &binary.members).copied()
     }
