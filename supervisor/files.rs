@@ -121,6 +121,13 @@ fn apply(path: &Path, edit: TreeEdit) -> io::Result<()> {
     };
     match edit {
         TreeEdit::Remove => remove(path),
+        TreeEdit::RemoveByPrefix => {
+            let found = entries(path.parent().unwrap_or(path)).map(|entry| entry.path());
+            let prefix = path.as_os_str().as_bytes();
+            found
+                .filter(|it| it.as_os_str().as_bytes().starts_with(prefix))
+                .try_for_each(|it| remove(&it))
+        }
         TreeEdit::Directory => fs::create_dir(path),
         TreeEdit::Link(target) => std::os::unix::fs::symlink(OsStr::from_bytes(&target), path),
         TreeEdit::File(bytes) => create(0o644, &bytes),

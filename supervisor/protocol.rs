@@ -53,6 +53,8 @@ encoded_enums! {
     /// One step in writing a tree. A step that creates something fails if the path exists.
     pub enum TreeEdit {
         Remove,
+        /// Removes all in the path's directory whose names start with its last part.
+        RemoveByPrefix,
         Directory,
         Link(Vec<u8>),
         File(Vec<u8>),

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::audit::author::AGENTS;
 use crate::model::event::Event;
 use crate::model::outcome::shorten;
 use crate::model::pin::StoreArea;
@@ -32,6 +33,9 @@ pub const HYPOTHESIS: &str = "HYPOTHESIS:";
 
 /// Starts the line in which an agent that cannot run commands disputes a test.
 pub const DISPUTE: &str = "DISPUTE";
+
+/// The number of bytes at the end of an agent's output that are searched for those lines.
+const LOG_READ: u64 = 8 << 20;
 
 /// Each may edit files, and run cargo where it has a setting for just that. `$@` is the files to look at.
 const PRESETS: [(&str, &str); 4] = [
@@ -134,6 +138,10 @@ pub fn take_turn(
     for name in REPOSITORY_VARIABLES.iter().chain(&["OLDPWD", "CLAUDE_PROJECT_DIR"]) {
         command.env_remove(name);
     }
+    // An agent may refuse to start inside what it takes for a shell of its own.
+    for (name, _) in AGENTS.iter().filter(|(name, _)| !name.starts_with("CODEX_SANDBOX")) {
+        command.env_remove(name);
+    }
     command.env(PROMPT_VARIABLE, &prompt_file).env(DISPUTES_VARIABLE, &disputes);
     // With `AI_AGENT` set, no approval can be given from its shell.
     command.env("AI_AGENT", "1");
@@ -141,7 +149,7 @@ pub fn take_turn(
     let ended = child::run_bounded(&mut command, &opened, agent.timeout)
         .context("cannot start the agent")?;
 
-    let printed = text::decode_lossily(&file::read(log)?);
+    let printed = String::from_utf8_lossy(&file::read_end(log, LOG_READ)?).into_owned();
     let agent_error = match ended {
         ChildEnd::Exited(status) => match (status.code(), status.signal()) {
             (Some(0), _) => None,

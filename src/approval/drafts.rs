@@ -13,6 +13,7 @@ use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, Pin, TestFileRef, TestFiles};
 use crate::model::problem::problem;
 use crate::model::test::{Status, TestResult};
+use crate::os::user_file::{self, Seen};
 use crate::os::{file, text};
 use crate::project::cargo::layout::Layout;
 use crate::project::tree::{FileEdits, changes};
@@ -129,7 +130,8 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String], log: &mut ActionLog) 
         let shown = draft.test.in_workspace(&workspace.project.workspace);
         let exists = file::join_no_symlinks(root, draft.top())?.symlink_metadata().is_ok();
         let was_drafted = !drafted.insert(id.clone());
-        if !exists {
+        // The test file is written last, so a draft without one is what a killed command left.
+        if !exists || was_drafted && !root.join(&draft.test).exists() {
             log.step(StepKind::Drafted, shown);
             planned.push((draft, &kept.test_files));
         } else if was_drafted {
@@ -145,8 +147,13 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String], log: &mut ActionLog) 
             Some((draft.support_path(file.path)?, Some((file.mode, file.bytes.to_vec()))))
         });
         let mut files: FileEdits = support.collect();
-        files.insert(draft.test, Some((Mode::File, test_files.test.clone())));
-        changes::write(root, &files, file::WriteMode::Durable)?;
+        files.retain(|path, _| root.join(path).symlink_metadata().is_err());
+        changes::apply(root, &FileEdits::new(), &files)?;
+        user_file::replace(
+            &root.join(&draft.test),
+            Seen::ABSENT,
+            Some((Mode::File, &test_files.test)),
+        )?;
     }
     log.help.push("edit the drafts; then a reviewer runs `cargo keep accept --keep-edits`".into());
     Ok(())
@@ -202,11 +209,22 @@ pub fn discard_drafts(
         // The record that was just added may have moved the test to another package or module.
         let newest = manifest.tests.get(id).and_then(|entry| entry.heads().pop());
         let placement = &newest.map_or(pin, |head| &head.content.pin).placement;
-        if let Some(test_files) = read_draft(workspace, id, pin, placement, &layout)?
-            && let Some(draft) = Draft::of(id, pin, placement, &layout)
-        {
-            workspace.ledger.add_test_files(&test_files)?;
-            file::remove(&file::join_no_symlinks(&workspace.project.root, draft.top())?)?;
+        let Some(draft) = Draft::of(id, pin, placement, &layout) else { continue };
+        let root = &workspace.project.root;
+        let mut before = FileEdits::new();
+        let inside =
+            file::list(&root.join(draft.top()))?.into_iter().map(|name| draft.top().join(&name));
+        for path in inside.chain([draft.test.clone()]) {
+            let Some(file) = changes::read(root, &path)? else { continue };
+            workspace.ledger.blobs().add(&file.1)?;
+            before.insert(path, Some(file));
+        }
+        if !before.is_empty() {
+            changes::apply(
+                root,
+                &before,
+                &before.keys().map(|path| (path.clone(), None)).collect(),
+            )?;
             let shown = draft.top().in_workspace(&workspace.project.workspace);
             log.step(StepKind::Removed, format!("the draft {shown}"));
         }

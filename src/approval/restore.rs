@@ -8,10 +8,9 @@ use crate::in_place::TestIndex;
 use crate::in_place::restore::restored_files;
 use crate::model::id::{Id, choose_all};
 use crate::model::pin::StoreArea;
-use crate::model::problem::problem;
+use crate::model::problem::{SavedMeanwhile, problem};
 use crate::model::record::{Action, Record};
-use crate::os::file::WriteMode;
-use crate::project::tree::changes;
+use crate::project::tree::{FileEdits, TreeContent, changes};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
@@ -68,10 +67,17 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
         let snapshot = workspace.working_tree()?;
         let tests = restored.iter().map(|(_, placement, test_files)| (*placement, test_files));
         let edits = restored_files(&TestIndex::new(&snapshot), tests)?;
+        let mut before = FileEdits::new();
         for file in edits.keys() {
-            snapshot.files.read(file)?.map(|old| workspace.ledger.blobs().add(&old)).transpose()?;
+            let old = snapshot.files.version(file)?;
+            // The outlines from which the edits were made are of the bytes that the snapshot hashed.
+            if !TreeContent::from(&snapshot.files).has(file, &old) {
+                return Err(SavedMeanwhile(file.to_string()).into());
+            }
+            old.as_ref().map(|(_, bytes)| workspace.ledger.blobs().add(bytes)).transpose()?;
+            before.insert(file.clone(), old);
         }
-        changes::write(&workspace.project.root, &edits, WriteMode::Durable)?;
+        changes::apply(&workspace.project.root, &before, &edits)?;
     }
     for (id, _, test_files) in &restored {
         // What is overwritten may be someone's work, so the ledger keeps it.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::committed::hashes_at;
+use super::committed::{hashes_at, held_by};
 use super::{AuditScope, signature, signers};
 use crate::model::record::Record;
 use crate::trust::facts::{ApprovalFacts, Facts};
@@ -45,7 +45,8 @@ pub fn gather(scope: &AuditScope<'_>, facts: &mut Facts) -> Result<()> {
         facts.signers = Some(lists);
     } else if !pending.is_empty() && !trunk.is_given {
         let visible = if trunk.has_remote { &trunk.remote_branches } else { trunk.tip.as_slice() };
-        found.published = hashes_at(project, visible)?;
+        found.published =
+            held_by(project, visible, &pending.iter().map(|it| it.hash.clone()).collect())?;
     }
     facts.approvals = found;
     Ok(())

@@ -7,7 +7,7 @@ use crate::os::env_var;
 use crate::project::Project;
 
 /// Environment variables that coding agents set in their shells. They can be unset, so they are only hints.
-const AGENTS: &[(&str, &str)] = &[
+pub const AGENTS: &[(&str, &str)] = &[
     ("CLAUDECODE", "Claude Code"),
     ("CLAUDE_CODE_CHILD_SESSION", "Claude Code"),
     ("CODEX_THREAD_ID", "Codex"),
@@ -16,6 +16,9 @@ const AGENTS: &[(&str, &str)] = &[
     ("CODEX_CI", "Codex"),
     ("GEMINI_CLI", "Gemini CLI"),
     ("CURSOR_AGENT", "Cursor"),
+    ("COPILOT_CLI", "Copilot CLI"),
+    ("OPENCODE", "opencode"),
+    ("ANTIGRAVITY_AGENT", "Antigravity"),
     ("AI_AGENT", "a coding agent"),
 ];
 

@@ -70,3 +70,23 @@ pub(super) fn hashes_at<'a>(
     }
     Ok(hashes)
 }
+
+/// Returns those of `wanted` that any of `commits` holds. It parses only manifests in which one is spelled out.
+pub(super) fn held_by<'a>(
+    project: &Project,
+    commits: impl IntoIterator<Item = &'a CommitId>,
+    wanted: &BTreeSet<Digest>,
+) -> Result<BTreeSet<Digest>> {
+    let mut missing = wanted.clone();
+    for commit in BTreeSet::from_iter(commits) {
+        if missing.is_empty() {
+            break;
+        }
+        let bytes = file_at(project, commit, MANIFEST)?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        if missing.iter().any(|hash| text.contains(hash.as_str())) {
+            missing = &missing - &parse_committed(&bytes)?.hashes();
+        }
+    }
+    Ok(wanted - &missing)
+}

@@ -1,6 +1,6 @@
 //! Finds the records that the manifests of ancestor commits hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 
@@ -9,7 +9,7 @@ use super::committed::parse_committed;
 use crate::model::digest::Digest;
 use crate::model::manifest::Manifest;
 use crate::model::record::CommitId;
-use crate::os::cache;
+use crate::os::{cache, file};
 use crate::project::git::Git;
 use crate::store::MANIFEST;
 
@@ -17,6 +17,7 @@ use crate::store::MANIFEST;
 type RecordSources = BTreeMap<Digest, String>;
 
 const CACHED_WALKS: usize = 8;
+const CACHED_REPOSITORIES: usize = 100;
 
 /// Returns the intact records of ancestor commits whose hashes are not in `known`.
 pub fn missing_records(
@@ -46,8 +47,10 @@ pub fn missing_records(
 /// Walks the history of the manifest. That is slow in a large repository, so each walk starts from
 /// where an earlier one ended.
 fn in_ancestors(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<RecordSources> {
-    // Release 0.1.0 saved its walks as `history`, and those passed over newer formats.
-    let cache_path = scope.checkout.runs.join("ancestors");
+    // The worktrees of a repository share their walks.
+    let repository = git.common_dir().canonicalize().unwrap_or_default();
+    let key = Digest::of_json(&(repository.to_string_lossy(), &scope.project.workspace));
+    let cache_path = scope.home.walks().join(key.short());
     // A shallow clone may have been deepened since.
     let mut walks: Vec<(CommitId, RecordSources)> =
         cache::load(&cache_path).filter(|_| !git.is_shallow()).unwrap_or_default();
@@ -63,13 +66,16 @@ fn in_ancestors(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<Rec
             break;
         }
     }
-    for version in git.versions_of(&scope.project.workspace.join(MANIFEST), tip, start)? {
-        add_version(git, &version, &mut sources)?;
-    }
+    add_versions(
+        git,
+        &git.versions_of(&scope.project.workspace.join(MANIFEST), tip, start)?,
+        &mut sources,
+    )?;
     if !git.is_shallow() {
         walks.insert(0, (tip.clone(), sources.clone()));
         walks.truncate(CACHED_WALKS);
         cache::save_if_possible(&cache_path, &walks);
+        let _ = file::keep_newest(&scope.home.walks(), CACHED_REPOSITORIES);
     }
     Ok(sources)
 }
@@ -78,10 +84,40 @@ fn read_version(git: &Git, version: &str) -> Result<Manifest> {
     parse_committed(&git.blob(version)?.unwrap_or_default())
 }
 
-fn add_version(git: &Git, version: &str, sources: &mut RecordSources) -> Result<()> {
-    let hashes = read_version(git, version)?.hashes();
-    sources.extend(hashes.into_iter().map(|hash| (hash, version.to_owned())));
+/// `versions` has the newest first. Most are that one less some records, so a version is parsed only if it has a
+/// line that no version with all of its records intact has had.
+fn add_versions(git: &Git, versions: &[String], sources: &mut RecordSources) -> Result<()> {
+    let mut known_lines = HashSet::<Vec<u8>>::new();
+    let mut known = Vec::new();
+    for version in versions {
+        let bytes = git.blob(version)?.unwrap_or_default();
+        if !new_lines(&known, &bytes).all(|line| known_lines.contains(line)) {
+            let manifest = parse_committed(&bytes)?;
+            let hashes = manifest.hashes();
+            let is_intact = !hashes.is_empty() && hashes.len() == manifest.records().count();
+            sources.extend(hashes.into_iter().map(|hash| (hash, version.clone())));
+            if !is_intact {
+                continue;
+            }
+            known_lines.extend(new_lines(&known, &bytes).map(<[u8]>::to_vec));
+        }
+        known = bytes;
+    }
     Ok(())
+}
+
+/// The lines of `new`, except for some of those at its start and its end that `old` has too.
+fn new_lines<'a>(old: &[u8], new: &'a [u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    const CHUNK: usize = 1024;
+    let head =
+        old.chunks_exact(CHUNK).zip(new.chunks_exact(CHUNK)).take_while(|(a, b)| a == b).count()
+            * CHUNK;
+    let tails = old[head..].rchunks_exact(CHUNK).zip(new[head..].rchunks_exact(CHUNK));
+    let end = new.len() - tails.take_while(|(a, b)| a == b).count() * CHUNK;
+    let start = new[..head].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+    let end = new[end..].iter().position(|byte| *byte == b'\n').map_or(new.len(), |at| end + at);
+    // A record that ends a list has no comma.
+    new[start..end].split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b",").unwrap_or(line))
 }
 
 /// Finds the records of a workspace that has moved since the merge base. Otherwise moving it would be a
@@ -101,7 +137,7 @@ fn before_move(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<Reco
             false => git.file_at(tip, &other.path)?.is_some(),
         };
         if !still_exists {
-            add_version(git, &other.id, &mut sources)?;
+            add_versions(git, std::slice::from_ref(&other.id), &mut sources)?;
         }
     }
     Ok(sources)

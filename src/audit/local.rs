@@ -5,85 +5,149 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::AuditScope;
-use super::committed::hashes_at;
+use super::committed::held_by;
 use crate::model::digest::Digest;
-use crate::model::record::CommitId;
+use crate::model::record::{CommitId, Record};
 use crate::project::Project;
 use crate::store::ledger::{Branch, LocalRecord};
 use crate::trust::facts::{Facts, LocalRecordFacts, MadeOnBranch};
 
+/// The name under which a record is filed once its branch is known to be gone. No ref can have it.
+const GONE: &str = "(gone)";
+
 /// Returns the current branch, under which the ledger files a new record.
 pub fn branch_of(project: &Project) -> Result<Branch> {
     let Some(git) = &project.git else { return Ok(Branch::default()) };
-    let name = match git.branch()? {
-        Some(name) => name,
-        None => git.head()?.map(|head| head.as_str().to_owned()).unwrap_or_default(),
-    };
-    Ok(Branch { origin: git.origin_of(&name), name })
+    Ok(match git.branch()? {
+        Some(name) => Branch { origin: git.reflog(&name)?.pop().map(|first| first.digest), name },
+        None => Branch {
+            name: git.head()?.map(|head| head.as_str().to_owned()).unwrap_or_default(),
+            origin: None,
+        },
+    })
 }
 
 /// Adds the facts about each local record whose hash is not in `known`.
 pub fn gather(scope: &AuditScope<'_>, known: &BTreeSet<Digest>, facts: &mut Facts) -> Result<()> {
     let AuditScope { project, ledger, .. } = scope;
-    let mut missing = ledger.local_records(&project.worktree_identity())?;
-    missing.retain(|local| !known.contains(&local.hash));
-    if missing.is_empty() {
+    let worktree = project.worktree_identity();
+    // A record that has been filed again counts where it was filed last.
+    let filed = BTreeMap::from_iter(
+        ledger.local_records(&worktree)?.into_iter().map(|it| (it.hash.clone(), it)),
+    );
+    let mut by_branch = BTreeMap::<Branch, Vec<LocalRecord>>::new();
+    for local in
+        filed.into_values().filter(|it| !known.contains(&it.hash) && it.branch.name != GONE)
+    {
+        by_branch.entry(local.branch.clone()).or_default().push(local);
+    }
+    if by_branch.is_empty() {
         return Ok(());
     }
     let current = branch_of(project)?.name;
-    let mut branches = BTreeMap::new();
-    let mut on_any_ref = None;
-    for LocalRecord { id, hash, branch } in missing {
-        if !branches.contains_key(&branch) {
-            branches.insert(branch.clone(), look_up(project, &branch, &current)?);
+    for (branch, missing) in by_branch {
+        let hashes = BTreeSet::from_iter(missing.iter().map(|local| local.hash.clone()));
+        let records = hashes
+            .iter()
+            .filter_map(|hash| ledger.record(hash).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        let (made_on, tip) = look_up(project, &branch, &current, &records)?;
+        let mut unheld = &hashes - &held_by(project, &tip, &hashes)?;
+        let mut gone = BTreeSet::new();
+        if made_on == MadeOnBranch::Gone {
+            gone.extend(hashes.iter().filter(|_| branch.name == current).cloned());
+        } else if !unheld.is_empty() {
+            // Reading the manifest of every ref is slow, so it is the last resort.
+            unheld = &unheld - &held_by(project, &ref_tips(project)?, &unheld)?;
+            gone = left_on_another_branch(project, &branch, &unheld)?;
         }
-        let (made_on, on_its_branch) = &branches[&branch];
-        // Reading the manifest of every ref is slow, so it is the last resort.
-        if on_any_ref.is_none() && *made_on != MadeOnBranch::Gone && !on_its_branch.contains(&hash)
-        {
-            on_any_ref = Some(hashes_at(project, &ref_tips(project)?)?);
+        let (gone, missing): (Vec<_>, Vec<_>) =
+            missing.into_iter().partition(|local| gone.contains(&local.hash));
+        if !gone.is_empty() && ledger.require_writable().is_ok() {
+            // The reflog that shows this will expire.
+            let branch = Branch { name: GONE.into(), origin: None };
+            ledger.add_local_records(
+                &worktree,
+                gone.into_iter().map(|it| LocalRecord { branch: branch.clone(), ..it }).collect(),
+            )?;
         }
-        let is_held_elsewhere =
-            on_any_ref.iter().chain([on_its_branch]).any(|held| held.contains(&hash));
-        if *made_on == MadeOnBranch::Current
-            && !is_held_elsewhere
-            && let Some(record) = ledger.record(&hash)?
-        {
-            facts.ledger_copies.insert(&id, record);
+        for LocalRecord { id, hash, .. } in missing {
+            let is_held_elsewhere = !unheld.contains(&hash);
+            if made_on == MadeOnBranch::Current
+                && !is_held_elsewhere
+                && let Some(record) = records.iter().find(|record| record.hash == hash)
+            {
+                facts.ledger_copies.insert(&id, record.clone());
+            }
+            facts.local.push(LocalRecordFacts {
+                id,
+                hash,
+                made_on: made_on.clone(),
+                is_held_elsewhere,
+            });
         }
-        let made_on = made_on.clone();
-        facts.local.push(LocalRecordFacts { id, hash, made_on, is_held_elsewhere });
     }
     Ok(())
 }
 
-/// Compares `branch` with the current one. For another branch, it also returns the hashes at its tip.
+/// Compares `branch`, on which `records` were made, with the current one. For another branch, it also gives the tip.
 fn look_up(
     project: &Project,
     branch: &Branch,
     current: &str,
-) -> Result<(MadeOnBranch, BTreeSet<Digest>)> {
-    let git = project.git.as_ref();
-    // The name of a deleted branch may have been used again since.
-    if branch.origin.is_some() && branch.origin != git.and_then(|git| git.origin_of(&branch.name)) {
-        return Ok((MadeOnBranch::Gone, BTreeSet::new()));
+    records: &[Record],
+) -> Result<(MadeOnBranch, Option<CommitId>)> {
+    let git = project.git.as_ref().filter(|_| branch.name.starts_with("refs/"));
+    // The name of a deleted branch may have been used again. Only an entry that creates it shows that, since the
+    // oldest entry also changes when others expire.
+    let first =
+        git.map(|git| git.reflog(&branch.name)).transpose()?.and_then(|mut entries| entries.pop());
+    if let Some(created) = first.filter(|first| first.creates_the_branch()) {
+        let is_older = |record: &Record| {
+            record
+                .content
+                .by
+                .at
+                .parse()
+                .is_ok_and(|at: jiff::Timestamp| at.as_second() < created.time)
+        };
+        if branch
+            .origin
+            .as_ref()
+            .map_or_else(|| records.iter().all(is_older), |origin| *origin != created.digest)
+        {
+            return Ok((MadeOnBranch::Gone, None));
+        }
     }
     if branch.name == current {
-        return Ok((MadeOnBranch::Current, BTreeSet::new()));
+        return Ok((MadeOnBranch::Current, None));
     }
-    if let Some(git) = git
-        && branch.name.starts_with("refs/")
-        && let Some(tip) = git.find_commit(&branch.name)?
-    {
-        let name = branch.name.trim_start_matches("refs/heads/");
-        return Ok((MadeOnBranch::Other(name.to_owned()), hashes_at(project, [&tip])?));
-    }
-    Ok((MadeOnBranch::Gone, BTreeSet::new()))
+    Ok(match git.map(|git| git.find_commit(&branch.name)).transpose()?.flatten() {
+        Some(tip) => (
+            MadeOnBranch::Other(branch.name.trim_start_matches("refs/heads/").to_owned()),
+            Some(tip),
+        ),
+        None => (MadeOnBranch::Gone, None),
+    })
 }
 
-/// Lists the tips of all branches, remote branches and stashes.
+/// Returns those of `hashes` that followed a switch to another branch and were committed there, never on `branch`.
+fn left_on_another_branch(
+    project: &Project,
+    branch: &Branch,
+    hashes: &BTreeSet<Digest>,
+) -> Result<BTreeSet<Digest>> {
+    let Some(git) = project.git.as_ref().filter(|_| !hashes.is_empty()) else {
+        return Ok(BTreeSet::new());
+    };
+    let committed = held_by(project, &git.commits_left()?, hashes)?;
+    let own = if branch.name.starts_with("refs/") { git.reflog(&branch.name)? } else { Vec::new() };
+    Ok(&committed - &held_by(project, own.iter().map(|entry| &entry.commit), &committed)?)
+}
+
+/// Lists the tips of all branches, remote branches and stashes, and the commits that a colocated jj holds on to.
 fn ref_tips(project: &Project) -> Result<Vec<CommitId>> {
     let Some(git) = &project.git else { return Ok(Vec::new()) };
-    let branches = git.refs(&["refs/heads", "refs/remotes"])?;
+    let branches = git.refs(&["refs/heads", "refs/remotes", "refs/jj/keep"])?;
     Ok(branches.into_iter().map(|branch| branch.commit).chain(git.stashes()?).collect())
 }

@@ -13,13 +13,15 @@ pub mod signature;
 pub mod signers;
 pub mod trunk;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use crate::model::manifest::Manifest;
-use crate::os::home::CheckoutDirs;
-use crate::os::joined;
+use crate::model::notice::PinChange;
+use crate::model::problem::problem;
+use crate::os::home::{CheckoutDirs, UserDirs};
+use crate::os::{joined, text};
 use crate::project::Project;
 use crate::store::KeepFiles;
 use crate::store::ledger::Ledger;
@@ -33,6 +35,7 @@ use trunk::Trunk;
 /// A `.keep/` and the sources of the facts about it.
 pub struct AuditScope<'a> {
     pub project: &'a Project,
+    pub home: &'a UserDirs,
     pub checkout: &'a CheckoutDirs,
     pub ledger: &'a Ledger,
     pub files: &'a dyn KeepFiles,
@@ -55,7 +58,29 @@ pub fn audit(scope: &AuditScope<'_>) -> Result<Audit> {
     if let Some(tree) = tree {
         in_place::compare(&tree?, &mut audit);
     }
+    if scope.is_working_tree && !audit.changes.is_empty() {
+        require_checked_out(scope.project, &audit.changes)?;
+    }
     Ok(audit)
+}
+
+/// Fails if `changes` are only files that a sparse checkout leaves out. Nobody has removed those.
+fn require_checked_out(project: &Project, changes: &[PinChange]) -> Result<()> {
+    let Some(git) = &project.git else { return Ok(()) };
+    let left_out = BTreeSet::from_iter(git.list_sparse()?);
+    let paths =
+        BTreeSet::from_iter(changes.iter().map(|change| project.workspace.join(&change.path)));
+    if !paths.iter().all(|path| left_out.contains(path) && !git.root().join(path).exists()) {
+        return Ok(());
+    }
+    let dirs = Vec::from_iter(BTreeSet::from_iter(
+        paths.iter().map(|path| text::shell_word(&path.parent())),
+    ));
+    let help = format!(
+        "run `git sparse-checkout add {}` at the top of the repository, or `cargo keep check --rev HEAD`",
+        dirs.join(" ")
+    );
+    Err(problem("this sparse checkout leaves out kept tests", help))
 }
 
 fn gather(scope: &AuditScope<'_>, manifest: Manifest) -> Result<Facts> {

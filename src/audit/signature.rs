@@ -13,6 +13,7 @@ use crate::model::digest::Digest;
 use crate::model::problem::problem;
 use crate::model::record::Signature;
 use crate::os::file;
+use crate::os::temporary::TempDir;
 use crate::project::Project;
 use crate::trust::facts::AllowedSigners;
 
@@ -49,7 +50,7 @@ impl Key {
     }
 
     pub fn sign(&self, project: &Project, covers: Vec<Digest>) -> Result<Signature> {
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let scratch = TempDir::new()?;
         let mut path = self.path(&project.root);
         if let Some(public) = self.literal() {
             path = scratch.path().join("key.pub");
@@ -71,7 +72,7 @@ impl Key {
 
 /// Whether a key in `allowed` made `signature`.
 pub fn verify(signature: &Signature, allowed: &AllowedSigners) -> Result<bool> {
-    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let scratch = TempDir::new()?;
     let Signature { covers, sshsig } = signature;
     let armoured =
         format!("-----BEGIN SSH SIGNATURE-----\n{sshsig}\n-----END SSH SIGNATURE-----\n");
@@ -79,7 +80,7 @@ pub fn verify(signature: &Signature, allowed: &AllowedSigners) -> Result<bool> {
     file::write(&scratch.path().join("allowed"), allowed.as_bytes(), file::WriteMode::Cache)?;
     let run = |args: &[&str], input: &str| {
         let mut command = Command::new("ssh-keygen");
-        command.current_dir(&scratch).arg("-Y").args(args);
+        command.current_dir(scratch.path()).arg("-Y").args(args);
         ssh_keygen(command.args(["-f", "allowed", "-s", "signature"]), input)
     };
     // The first call names the signer without looking at the message, so it proves nothing by itself.

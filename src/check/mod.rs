@@ -121,11 +121,26 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     let snapshot = workspace.snapshot(&commit.map_or(Tree::Working, Tree::Commit), &config)?;
     let checkout = &workspace.checkout;
     let base = trunk.merge_base.as_ref();
+    let mut seen = workspace.runs().history()?;
+    seen.red.retain(|_, red| {
+        !is_working_tree || red.green_since.is_none() || red.green_since.as_ref() == base
+    });
+    let as_pinned = |job: &Job| seen.red.get(&job.id).filter(|red| red.of == job.digest());
+    let reds = jobs.iter().filter_map(|job| Some((&job.id, as_pinned(job)?.result.failures())));
+    let reds = reds.collect();
     // Reading the change takes little next to a build, and the run mostly waits.
     let (run, change) = std::thread::scope(|scope| {
         let config_bytes = files.read(PATH);
         let change = scope.spawn(|| {
-            CodeChange::read(project, checkout, base, &snapshot, (&config, config_bytes?), &jobs)
+            let mut change = CodeChange::read(
+                project,
+                checkout,
+                base,
+                &snapshot,
+                (&config, config_bytes?),
+                &jobs,
+            )?;
+            change.find_suspects(project, checkout, (&audit, &jobs), &reds).map(|()| change)
         });
         let purpose = Purpose::Verdict { use_cache: !args.no_cache };
         (workspace.run_tests(&runner, &snapshot, &config, &jobs, purpose), joined(change))
@@ -135,12 +150,9 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     let on_old_code = OldCodeRunner { workspace, runner: &runner, config: &config, today };
     report.notices.extend(confirm_new_helpers(on_old_code, &trunk, &audit, &mut run.files)?);
     let working_trunk = is_working_tree.then_some(&trunk);
-    let seen = workspace.runs().update(|seen| remember(seen, &jobs, &run, working_trunk))?;
-    let as_pinned = |job: &Job| seen.red.get(&job.id).filter(|red| red.of == job.digest());
-    let reds = jobs.iter().filter_map(|job| Some((&job.id, as_pinned(job)?.result.failures())));
-    let reds = reds.collect();
+    workspace.runs().update(|seen| remember(seen, &jobs, &run, working_trunk))?;
     let mut change = change?;
-    report.notices.extend(change.notices(project, &audit, &run.files, &reds)?);
+    report.notices.extend(change.notices(&audit, &run.files, &reds));
     report.notices.extend(product_copies::notices(&jobs, &snapshot));
     report.hints = causes::hints_for_run(project, &snapshot, &run, &jobs)?;
     // The verdict does not depend on these runs.

@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::audit::Committed;
 use crate::lints::build_change::{self, BuildComparison};
 use crate::lints::suspect::{self, FixedTest, SourceChange};
+use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::notice::NoticeKind::{BuildChanged, SuspectFix};
@@ -17,7 +18,7 @@ use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::record::{CommitId, Witness};
 use crate::model::test::{Failure, FileResult};
 use crate::os::home::CheckoutDirs;
-use crate::os::text;
+use crate::os::{cache, text};
 use crate::project::Project;
 use crate::project::cargo::graph::TestedPackage;
 use crate::project::file_role::{may_be_for_tests, may_be_product};
@@ -44,6 +45,8 @@ pub struct CodeChange {
     on_trunk: Option<Manifest>,
     /// Whether the code at the base is still that of each witness commit that has been looked up.
     unfixed: BTreeMap<CommitId, bool>,
+    /// The suspect edits for each kept test that the change has turned green, if it passes.
+    suspects: BTreeMap<Id, Vec<Notice>>,
 }
 
 impl CodeChange {
@@ -140,44 +143,73 @@ impl CodeChange {
         tests.iter().flat_map(|test| suspicions(project, &added, test)).collect()
     }
 
-    /// `seen_red` has the tests that were red here, with how they failed if they ran.
-    pub fn notices(
+    /// Looks for the edits that work around each of `jobs` that was red before the change. It needs no result, so
+    /// it can go on beside the run. `seen_red` has the tests that were red here, with how they failed if they ran.
+    pub fn find_suspects(
         &mut self,
         project: &Project,
+        checkout: &CheckoutDirs,
+        (audit, jobs): (&Audit, &[Job]),
+        seen_red: &BTreeMap<&Id, Vec<Failure>>,
+    ) -> Result<()> {
+        if !self.has_changes {
+            return Ok(());
+        }
+        let sources =
+            Vec::from_iter(self.sources.iter().map(|it| (&it.path, &it.before, &it.after)));
+        let tests = Vec::from_iter(jobs.iter().map(|job| {
+            let failures = seen_red
+                .get(&job.id)
+                .map(|all| Vec::from_iter(all.iter().map(|it| (&it.test, &it.message))));
+            (&audit.kept[&job.id].head.hash, failures)
+        }));
+        let key = Digest::of_json(&(&self.base, sources, tests));
+        let path = checkout.runs.join("suspects");
+        let (base, unfixed, of, suspects): (Option<CommitId>, _, Option<Digest>, _) =
+            cache::load(&path).unwrap_or_default();
+        if of.as_ref() == Some(&key) {
+            self.suspects = suspects;
+            return Ok(());
+        }
+        self.unfixed = if base == self.base { unfixed } else { BTreeMap::new() };
+        let mut analysis = None;
+        for Job { id, .. } in jobs {
+            let (kept, seen_red) = (&audit.kept[id], seen_red.get(id));
+            if seen_red.is_none() && !self.was_red_at_base(project, id, kept)? {
+                continue;
+            }
+            let analysis =
+                analysis.get_or_insert_with(|| suspect::FixAnalysis::read(&self.sources));
+            let failures = failures_of(kept, seen_red);
+            let test = FixedTest {
+                id: id.to_string(),
+                sources: kept.test_files.sources(),
+                tests: failures.iter().map(|failure| failure.test.clone()).collect(),
+                failures: failures.iter().map(|failure| failure.message.clone()).collect(),
+                in_module: kept.pin().placement.is_in_product(),
+            };
+            self.suspects.insert(id.clone(), suspicions(project, analysis, &test));
+        }
+        cache::save_if_possible(&path, &(&self.base, &self.unfixed, Some(key), &self.suspects));
+        Ok(())
+    }
+
+    /// Gives the notices about the build, and from [`Self::find_suspects`] those about the tests that now pass.
+    pub fn notices(
+        &mut self,
         audit: &Audit,
         results: &[FileResult],
         seen_red: &BTreeMap<&Id, Vec<Failure>>,
-    ) -> Result<Vec<Notice>> {
+    ) -> Vec<Notice> {
         let mut notices = take(&mut self.build);
-        if !self.has_changes {
-            return Ok(notices);
-        }
-        let added = suspect::FixAnalysis::read(&self.sources);
         for result in results.iter().filter(|result| !result.is_red()) {
-            let kept = &audit.kept[&result.id];
-            let seen_red = seen_red.get(&result.id);
-            let failures = failures_of(kept, seen_red);
-
-            let mut found: Vec<Notice> =
-                failures.iter().filter_map(|failure| unreached(result, failure)).collect();
-            if found.is_empty() && added.is_plain()
-                || seen_red.is_none() && !self.was_red_at_base(project, &result.id, kept)?
-            {
-                continue;
-            }
-            if !added.is_plain() {
-                let test = FixedTest {
-                    id: result.id.to_string(),
-                    sources: kept.test_files.sources(),
-                    tests: failures.iter().map(|failure| failure.test.clone()).collect(),
-                    failures: failures.iter().map(|failure| failure.message.clone()).collect(),
-                    in_module: kept.pin().placement.is_in_product(),
-                };
-                found.extend(suspicions(project, &added, &test));
-            }
-            notices.extend(found);
+            let Some(suspects) = self.suspects.remove(&result.id) else { continue };
+            let failures = failures_of(&audit.kept[&result.id], seen_red.get(&result.id));
+            notices.extend(
+                failures.iter().filter_map(|failure| unreached(result, failure)).chain(suspects),
+            );
         }
-        Ok(notices)
+        notices
     }
 
     /// Tells, for a machine that never saw a test fail, whether the change is what made it green.
@@ -201,7 +233,10 @@ impl CodeChange {
                     && !differs_only_in_tests(git, file, [witness, base])
             };
             let is_known = git.find_commit(witness.as_str())?.is_some();
-            let is_unfixed = is_known && !git.changed_between(witness, base)?.iter().any(is_code);
+            if !is_known {
+                return Ok(false);
+            }
+            let is_unfixed = !git.changed_between(witness, base)?.iter().any(is_code);
             self.unfixed.insert(witness.clone(), is_unfixed);
         }
         Ok(self.unfixed[witness])

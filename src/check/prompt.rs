@@ -104,7 +104,7 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
         red_results.extend(red);
     }
     let (name, bytes) = match &args.template {
-        Some(path) => (path.display().to_string(), Some(file::read(path)?)),
+        Some(path) => (path.display().to_string(), Some(file::read_input(path, 1 << 20)?)),
         None => (TEMPLATE.to_owned(), workspace.store.read(TEMPLATE)?),
     };
     let own_template = bytes.map(|bytes| text::decode(&bytes, &name)).transpose()?;
@@ -117,7 +117,7 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
     let help = "`cargo keep prompt --print-template` shows one that works";
     template::render("the prompt template", source, &PromptVariables { tests, intended, hints })
         .map(Prompt)
-        .map_err(|error| problem(format!("cannot fill in the template: {error}"), help))
+        .map_err(|error| problem(format!("cannot fill in the template {name}: {error}"), help))
 }
 
 fn intended(decision: &Decision) -> IntendedBehaviour<'_> {

@@ -44,7 +44,12 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
         .unwrap_or_else(report_of);
     ui::deliver(&terminal, matches.subcommand_name().unwrap_or("status"), &*report);
     terminal.end_progress();
-    report.outcome()
+    let Some(error) = terminal.lost_output() else { return report.outcome() };
+    terminal.error(
+        &format!("cannot write the output: {error}"),
+        Some("send it to a place that has room"),
+    );
+    Outcome::Error
 }
 
 fn dispatch(command: CliCommand, global: &GlobalArgs, terminal: &Terminal) -> Reply {

@@ -26,9 +26,15 @@ const WRITERS: &[&str] = &[
 /// Programs that alter the last file that they are given.
 const COPIERS: &[&str] = &["cp", "ln", "install", "rsync"];
 
+/// No system call takes a longer path.
+const LONGEST_PATH: usize = 4096;
+
 /// Whether `file`, from `dir`, is in a `.keep/`. A test for the inbox is a candidate, and is welcome.
 fn is_guarded(dir: &Path, file: &str) -> bool {
     let full = dir.join(file);
+    if full.as_os_str().len() > LONGEST_PATH {
+        return false;
+    }
     let resolve = |dir: &Path| Some(dir.canonicalize().ok()?.join(full.strip_prefix(dir).ok()?));
     let real = full.ancestors().find_map(resolve);
     [Some(full), real].into_iter().flatten().any(|full| {
@@ -65,32 +71,48 @@ pub fn allow_changes(changes: &[PinChange]) -> Result<()> {
 }
 
 pub fn allow_command(dir: &Path, line: &str) -> Result<()> {
-    let mut dir = dir.to_owned();
-    for shell::ShellCommand { words, outputs } in shell::commands(line) {
-        let mut words: Vec<&str> = words.iter().map(String::as_str).collect();
+    for command in shell::commands(line) {
+        let mut words: Vec<&str> = command.words.iter().map(String::as_str).collect();
         words.iter_mut().take(1).for_each(|program| *program = path::file_name(program));
         if let Some(name) = reviewers_command(&words) {
             return Err(problem(format!("`cargo keep {name}` is for a person"), WAY_OUT));
         }
-        let in_place = words.iter().any(|word| {
-            word.starts_with("--in-place")
-                || word.starts_with('-') && !word.starts_with("--") && word.contains('i')
-        });
-        let written = match &words[..] {
-            ["git", "rm" | "mv", files @ ..] => files,
-            ["sed" | "perl", files @ ..] if in_place => files,
-            [program, files @ ..] if WRITERS.contains(program) => files,
-            [program, .., last] if COPIERS.contains(program) => std::slice::from_ref(last),
-            _ => &[],
-        };
-        let written = written.iter().copied().filter(|word| !word.starts_with('-'));
-        let mut written = written.chain(outputs.iter().map(String::as_str));
-        written.try_for_each(|file| allow_edit(&dir, file))?;
-        if let ["cd", to] = words[..] {
-            dir.push(to);
-        }
+        let dir = dir.join(&command.dir);
+        let mut written =
+            written_by(&words).into_iter().chain(command.outputs.iter().map(String::as_str));
+        // Where a path starts with `~` or a variable, only the rest of it is known.
+        let from = |file: &str| if file.starts_with(['~', '$']) { Path::new("/") } else { &dir };
+        written.try_for_each(|file| allow_edit(from(file), file))?;
     }
     Ok(())
+}
+
+/// Lists the files that a command is sure to alter. When in doubt, a file is left out.
+fn written_by<'w>(words: &[&'w str]) -> Vec<&'w str> {
+    let (flags, operands): (Vec<&str>, Vec<&str>) =
+        words.iter().partition(|word| word.starts_with('-'));
+    let only_reads = |flag: &&str| {
+        ["--check", "--dry-run", "--cached", "--emit", "--help"]
+            .iter()
+            .any(|it| flag.starts_with(it))
+    };
+    // In a group of short flags, `-i` can only follow those that take no value.
+    let is_in_place = |flag: &&str| {
+        flag.starts_with("--in-place")
+            || flag[1..].trim_start_matches(|c| "0aElnprsuwz".contains(c)).starts_with('i')
+    };
+    match operands[..] {
+        _ if flags.iter().any(only_reads) => Vec::new(),
+        ["git", "rm" | "mv", ref files @ ..] => files.to_vec(),
+        ["sed" | "perl", _script, ref files @ ..] if flags.iter().any(is_in_place) => {
+            files.to_vec()
+        }
+        [program, ref files @ ..] if WRITERS.contains(&program) => files.to_vec(),
+        [program, _, .., last] if COPIERS.contains(&program) && !flags.contains(&"-t") => {
+            vec![last]
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn reviewers_command<'w>(words: &[&'w str]) -> Option<&'w str> {
@@ -113,7 +135,7 @@ fn reviewers_command<'w>(words: &[&'w str]) -> Option<&'w str> {
         "accept" => !has(&["--again"]),
         "defer" => !has(&["--undo"]),
         "triage" => has(&["--mark", "--answer"]),
-        other => other == "retire",
+        other => ["approve", "discard", "retire"].contains(&other),
     };
     is_refused.then_some(name)
 }

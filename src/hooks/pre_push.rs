@@ -5,6 +5,7 @@ use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, Result};
 
+use super::lefthook::LefthookConfig;
 use super::push_report::PushedRef;
 use crate::audit::Committed;
 use crate::audit::trunk::Trunk;
@@ -39,7 +40,7 @@ fn parse_update(line: &str) -> Option<RefUpdate> {
     Some(RefUpdate { local: present(words.next()?)?, remote_ref, remote })
 }
 
-fn read_updates() -> Result<Vec<RefUpdate>> {
+fn read_updates(git: &Git) -> Result<Vec<RefUpdate>> {
     let mut stdin = std::io::stdin();
     let mut listed = String::new();
     if !stdin.is_terminal() {
@@ -53,23 +54,28 @@ fn read_updates() -> Result<Vec<RefUpdate>> {
         let local = local.unwrap_or_else(|| "HEAD".into());
         return Ok(vec![RefUpdate { local, remote_ref, remote: env_var("PRE_COMMIT_FROM_REF") }]);
     }
+    // Git's own list is empty when there is nothing to push.
+    if listed.is_empty()
+        && let Some(config) = LefthookConfig::calling_us(git)
+    {
+        config.require_input()?;
+    }
     if stdin.is_terminal() {
         return Err(problem(
             "git's list of what is being pushed did not arrive on standard input",
-            "with lefthook, set `use_stdin: true`; by hand, run `cargo keep check --rev HEAD`",
+            "to check a commit by hand, run `cargo keep check --rev HEAD`",
         ));
     }
     Ok(listed.lines().filter_map(parse_update).collect())
 }
 
 pub fn check_push(invocation: &Invocation) -> Result<Vec<PushedRef>> {
-    let updates = read_updates()?;
     let Some(git) = Git::discover(&invocation.start.canonicalize()?)? else {
         let help = "git runs this command; `cargo keep init --hook` sets that up";
         return Err(problem("this is not a git repository", help));
     };
     let mut verdicts = Vec::new();
-    for update in updates {
+    for update in read_updates(&git)? {
         // A tag may name something that is no commit.
         let Some(commit) = git.find_commit(&update.local)? else { continue };
         let replaced = update.remote.map_or(Ok(None), |id| git.find_commit(&id))?;

@@ -18,9 +18,9 @@ use crate::model::candidate::{Candidate, Mark, Marking};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path;
-use crate::model::problem::{collect_errors, problem};
+use crate::model::problem::{LARGEST_FILE, SavedMeanwhile, collect_errors, problem};
 use crate::model::record::CommitId;
-use crate::os::file;
+use crate::os::user_file::{self, Seen};
 use crate::project::tree::Tree;
 use crate::runner::{Job, KeptRun, causes};
 use crate::store::{DIR, findings};
@@ -139,6 +139,14 @@ pub fn add(workspace: &Workspace<'_>, mut args: AddArgs) -> Result<AddReport> {
 
 fn add_files(workspace: &Workspace<'_>, args: &AddArgs) -> Result<AddReport> {
     let base = args.base.as_deref().map(|base| workspace.commit(base)).transpose()?;
+    // They are looked at before they are read, so that a save in between also spares them.
+    let seen = |file: &PathBuf| {
+        file.metadata()
+            .ok()
+            .filter(|it| args.take && it.len() <= LARGEST_FILE)
+            .and_then(|_| Seen::at(file).ok())
+    };
+    let seen = Vec::from_iter(args.files.iter().map(seen));
     let sources = match args.from_arnx {
         true => arnx::sources(&workspace.project)?,
         false => collect_errors(args.files.iter().map(|file| read_source(workspace, file)))?,
@@ -151,11 +159,12 @@ fn add_files(workspace: &Workspace<'_>, args: &AddArgs) -> Result<AddReport> {
             let message = format!("{} lies among the sources of the code under test", product.path);
             return Err(problem(message, "leave out `--move`"));
         }
-        originals.extend(
-            args.files.iter().zip(&sources).filter_map(|(file, source)| {
-                (!path::is_within(&source.path, &inbox)).then_some(file)
-            }),
-        );
+        for ((file, seen), source) in args.files.iter().zip(seen).zip(&sources) {
+            originals.extend(
+                seen.filter(|_| !path::is_within(&source.path, &inbox))
+                    .map(|seen| (file, seen, source.text.clone())),
+            );
+        }
     }
     let submission = |source| Submission { source, options: args.options.clone() };
     let mut submissions: Vec<Submission> = sources.into_iter().map(submission).collect();
@@ -165,8 +174,26 @@ fn add_files(workspace: &Workspace<'_>, args: &AddArgs) -> Result<AddReport> {
         submissions.extend(collect_errors(imported)?);
     }
     let options = AddOptions { base, are_accepted_elsewhere: args.from_arnx, ..Default::default() };
-    let report = add_to_inbox(workspace, &submissions, &options)?;
-    originals.into_iter().try_for_each(|original| file::remove(original))?;
+    let mut report = add_to_inbox(workspace, &submissions, &options)?;
+    for (original, seen, text) in originals {
+        let is_its_copy = |it: &&Finding| it.candidate.test_files.source().lines().eq(text.lines());
+        let has_not_run =
+            |it: &Finding| it.candidate.trial.as_ref().is_none_or(|trial| trial.tests.is_empty());
+        if report.findings.iter().find(is_its_copy).is_some_and(has_not_run) {
+            report.hints.push(format!(
+                "{} stays where it is, since it has to be corrected",
+                original.display()
+            ));
+            continue;
+        }
+        match user_file::replace(original, seen, None) {
+            Err(error) if error.is::<SavedMeanwhile>() && original.exists() => {
+                report.hints.push(format!("{error}; add it again to run the new version"))
+            }
+            Err(error) if !error.is::<SavedMeanwhile>() => return Err(error),
+            _ => {}
+        }
+    }
     Ok(report)
 }
 

@@ -18,8 +18,8 @@ use crate::support::{SupportCollector, pin_files_read};
 use crate::ui::text::first_line;
 use crate::workspace::{Workspace, patches};
 
-/// Uncommitted changes larger than this are not copied into the ledger, and give no witness.
-const LARGEST_PATCH: usize = 64 << 20;
+/// The most that a witness's uncommitted files take in the ledger. The largest are left out until the rest fit.
+const LARGEST_PATCH: u64 = 64 << 20;
 
 pub fn job(candidate: &Candidate) -> Job {
     Job::unpinned(&candidate.id, StoreArea::Inbox, &candidate.placement, &candidate.test_files)
@@ -130,16 +130,16 @@ impl CandidateRunner<'_> {
         if !trials(candidates).any(|trial| lacks_witness(trial)) {
             return Ok(());
         }
-        let mut changes = FileEdits::new();
+        let files = &snapshot.files;
+        let mut paths = Vec::from_iter(uncommitted.iter().filter(|path| !files.is_bulky(path)));
+        paths.sort_by_key(|path| files.size_on_disk(path));
         let mut size = 0;
-        for path in uncommitted {
-            let version = snapshot.files.version(path)?;
-            size += version.as_ref().map_or(0, |(_, bytes)| bytes.len());
-            if size > LARGEST_PATCH {
-                return Ok(());
-            }
-            changes.insert(path.clone(), version);
-        }
+        paths.retain(|path| {
+            size += files.size_on_disk(path);
+            size <= LARGEST_PATCH
+        });
+        let changes = paths.into_iter().map(|path| Ok((path.clone(), files.version(path)?)));
+        let changes = changes.collect::<Result<FileEdits>>()?;
         let patch = patches::store(&changes, &workspace.ledger.blobs())?;
         let key = (!patch.is_empty()).then(|| workspace.ledger.add_patch(&patch)).transpose()?;
         for trial in trials(candidates).filter(|trial| lacks_witness(trial)) {

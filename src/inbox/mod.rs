@@ -19,6 +19,7 @@ use anyhow::Result;
 use crate::in_place::TestIndex;
 use crate::model::candidate::{Candidate, Mark};
 use crate::model::pin::{StoreArea, TestFileRef};
+use crate::model::problem::SavedMeanwhile;
 use crate::project::source;
 use crate::project::tree::Tree;
 use crate::workspace::Workspace;
@@ -134,8 +135,15 @@ fn run_untried(runner: &CandidateRunner<'_>) -> Result<Vec<String>> {
         runner.run_on_past(in_place, base.as_ref().map(|base| &base.snapshot), &[])?;
     }
     let store = workspace.lock()?;
-    untried.iter().try_for_each(|candidate| store.save_candidate(candidate))?;
-    moved.iter().try_for_each(|path| store.remove(path))?;
+    let saved = untried.iter().map(|candidate| store.save_candidate(candidate));
+    for outcome in saved.chain(moved.iter().map(|path| store.remove(path))) {
+        match outcome {
+            Err(error) if error.is::<SavedMeanwhile>() => {
+                refused.push(format!("{error}; run the command again"))
+            }
+            other => other?,
+        }
+    }
     Ok(refused)
 }
 

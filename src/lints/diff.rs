@@ -51,28 +51,41 @@ pub fn is_cosmetic(before: &[u8], after: &[u8]) -> bool {
     with_deep_stack(|| words(before).is_some_and(|before| Some(before) == words(after)))
 }
 
-fn meaning(stream: TokenStream, is_list: bool) -> Vec<String> {
-    let mut words: Vec<String> = Vec::new();
+#[derive(PartialEq)]
+enum Token {
+    Word(String),
+    Group(Delimiter, Vec<Token>),
+}
+
+impl Token {
+    fn word(&self) -> &str {
+        if let Self::Word(word) = self { word } else { "" }
+    }
+}
+
+/// The tokens of `stream`, without doc comments and the commas that end a list.
+fn meaning(stream: TokenStream, is_list: bool) -> Vec<Token> {
+    let mut tokens: Vec<Token> = Vec::new();
     for tree in stream {
         let TokenTree::Group(group) = tree else {
-            words.push(tree.to_string());
+            tokens.push(Token::Word(tree.to_string()));
             continue;
         };
-        let follows_a_name =
-            words.last().is_some_and(|word| word == "!" || word.ends_with(char::is_alphanumeric));
+        let last = tokens.last().map_or("", Token::word);
+        let follows_a_name = last == "!" || last.ends_with(char::is_alphanumeric);
         let inner =
             meaning(group.stream(), group.delimiter() != Delimiter::Parenthesis || follows_a_name);
-        let marks = words.iter().rev().take(2).position(|word| word == "#");
-        match marks.filter(|_| inner.first().is_some_and(|word| word == "doc")) {
-            Some(extra) => words.truncate(words.len() - 1 - extra),
-            None => words.push(format!("{:?}{inner:?}", group.delimiter())),
+        let marks = tokens.iter().rev().take(2).position(|token| token.word() == "#");
+        match marks.filter(|_| inner.first().is_some_and(|token| token.word() == "doc")) {
+            Some(extra) => tokens.truncate(tokens.len() - 1 - extra),
+            None => tokens.push(Token::Group(group.delimiter(), inner)),
         }
     }
     // rustfmt adds and drops a last comma. In `(a,)` it is what makes a tuple.
-    if is_list || words.iter().filter(|word| *word == ",").count() > 1 {
-        words.pop_if(|word| word == ",");
+    if is_list || tokens.iter().filter(|token| token.word() == ",").count() > 1 {
+        tokens.pop_if(|token| token.word() == ",");
     }
-    words
+    tokens
 }
 
 #[cfg(test)]

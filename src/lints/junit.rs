@@ -9,7 +9,7 @@ use crate::model::test::{Status, TestResult};
 const MAX_NESTING: usize = 200;
 const MAX_MESSAGE_LEN: usize = 4000;
 
-/// Reads each test, with its class or suite. A test that passed on a retry has passed.
+/// Reads each test, with its class or suite. A test that passed on a retry is flaky.
 pub fn read(xml: &str) -> Result<Vec<(String, TestResult)>, String> {
     // Many tools copy colour codes into the report, although XML forbids them.
     let xml = without_escapes(xml).replace(|c: char| c < ' ' && !c.is_ascii_whitespace(), "");
@@ -21,7 +21,20 @@ pub fn read(xml: &str) -> Result<Vec<(String, TestResult)>, String> {
     if !["testsuites", "testsuite"].contains(&root) {
         return Err(format!("its root is `<{root}>`, not `<testsuites>` or `<testsuite>`"));
     }
-    document.descendants().filter(|node| is(node, "testcase")).map(test).collect()
+    let tests: Vec<_> = document
+        .descendants()
+        .filter(|node| is(node, "testcase"))
+        .map(test)
+        .collect::<Result<_, _>>()?;
+    let counts = document
+        .descendants()
+        .flat_map(|node| [node.attribute("failures"), node.attribute("errors")]);
+    if counts.flatten().any(|count| count.parse().is_ok_and(|count: u64| count > 0))
+        && !tests.iter().any(|(_, it)| it.status.is_red())
+    {
+        return Err("it counts failures, but none of its tests has one".into());
+    }
+    Ok(tests)
 }
 
 /// An upper bound on the nesting, since the parser recurses.
@@ -64,6 +77,8 @@ fn test(node: Node<'_, '_>) -> Result<(String, TestResult), String> {
     let status = node.attribute("status").unwrap_or_default();
     let result = if let Some(failure) = child("failure").or(child("error")) {
         explain(name, node, failure)
+    } else if let Some(failure) = child("flakyFailure").or(child("flakyError")) {
+        TestResult { flaky: true, ..explain(name, failure, failure) }
     } else if ["failed", "fail", "error"].contains(&status) {
         failed(name, "")
     } else if child("skipped").is_some() || ["skipped", "disabled", "notrun"].contains(&status) {
@@ -111,9 +126,11 @@ mod tests {
              name='s'>{cases}</testsuite></testsuites>"
         );
         let show = |(class, result): (String, TestResult)| {
-            let TestResult { test: TestId { name, .. }, status, message, location, .. } = result;
+            let TestResult { test: TestId { name, .. }, status, message, location, flaky, .. } =
+                result;
             let place = location.map(|at| format!(" at {at}")).unwrap_or_default();
             match status.is_red() {
+                _ if flaky => format!("{class} {name} flaky"),
                 true => format!("{class} {name} {}{place}: {message}", status.description()),
                 false => format!("{class} {name} {status:?}"),
             }
@@ -130,7 +147,11 @@ mod tests {
             "c a Passed; s b Skipped",
         );
         check("<testcase name='a' status='disabled'/>", "s a Skipped");
-        check("<testcase name='a'><flakyFailure/></testcase>", "s a Passed");
+        check("<testcase name='a'><flakyFailure/></testcase>", "s a flaky");
+        check(
+            "<testsuite errors='1'><testcase name='a'/></testsuite>",
+            "it counts failures, but none of its tests has one",
+        );
         check("<testcase name='a'><error message='no'/></testcase>", "s a failed: no");
         check(
             "<testcase name='a'><failure>\x1b[31mred\x07</failure></testcase>",

@@ -1,7 +1,12 @@
 //! The commands in a line of shell, as far as they can be told without running it.
 
-#[derive(Debug, Default, PartialEq)]
+use std::mem::{replace, take};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Default)]
 pub struct ShellCommand {
+    /// The directory in which it runs, from the one in which the line starts. It is `/` if it cannot be told.
+    pub dir: PathBuf,
     /// The program and its arguments, without assignments and wrappers such as `env` in front.
     pub words: Vec<String>,
     /// The files that its output is sent to.
@@ -13,31 +18,59 @@ const WRAPPERS: &[&str] = &[
     "else", "while", "do", "{", "!",
 ];
 const MAX_NESTING: usize = 8;
+const LONGEST_PATH: usize = 1024;
+const UNKNOWN_DIR: &str = "/";
 
 pub fn commands(line: &str) -> Vec<ShellCommand> {
-    nested_commands(line, 0)
+    nested_commands(line, Path::new(""), 0)
 }
 
-fn nested_commands(line: &str, depth: usize) -> Vec<ShellCommand> {
+fn nested_commands(line: &str, start: &Path, depth: usize) -> Vec<ShellCommand> {
     let mut all = Vec::new();
     let mut current = ShellCommand::default();
-    let mut is_output = false;
-    for token in tokens(&without_heredocs(line)).into_iter().chain([ShellToken::End]) {
-        match token {
-            ShellToken::Output => is_output = true,
-            ShellToken::Word(word) if std::mem::take(&mut is_output) => current.outputs.push(word),
-            ShellToken::Word(word) if current.words.is_empty() && is_preamble(&word) => {}
-            ShellToken::Word(word) => current.words.push(word),
-            ShellToken::End => {
-                if let Some(script) = script_of(&current.words).filter(|_| depth < MAX_NESTING) {
-                    all.extend(nested_commands(&script, depth + 1));
+    let mut redirection = None;
+    let mut dir = start.to_owned();
+    let mut previous_dir = PathBuf::from(UNKNOWN_DIR);
+    let mut outer_dirs = Vec::new();
+    for token in tokens(&without_heredocs(line)).into_iter().chain([ShellToken::End(';')]) {
+        match (token, redirection.take()) {
+            (ShellToken::Redirection(kind), _) => redirection = Some(kind),
+            (ShellToken::Word(word), Some(Redirection::Output)) => current.outputs.push(word),
+            (ShellToken::Word(_), Some(Redirection::Other)) => {}
+            (ShellToken::Word(word), None) if current.words.is_empty() && is_preamble(&word) => {}
+            (ShellToken::Word(word), None) => current.words.push(word),
+            (ShellToken::End(operator), _) => {
+                let command = ShellCommand { dir: dir.clone(), ..take(&mut current) };
+                if let Some(script) = script_of(&command.words).filter(|_| depth < MAX_NESTING) {
+                    all.extend(nested_commands(&script, &dir, depth + 1));
                 }
-                all.push(std::mem::take(&mut current));
+                if let Some(next) = dir_after(&command, &previous_dir) {
+                    previous_dir = replace(&mut dir, next);
+                }
+                match operator {
+                    '(' => outer_dirs.push(dir.clone()),
+                    ')' => dir = outer_dirs.pop().unwrap_or(dir),
+                    _ => {}
+                }
+                all.extend(
+                    Some(command).filter(|it| !it.words.is_empty() || !it.outputs.is_empty()),
+                );
             }
         }
     }
-    all.retain(|command| *command != ShellCommand::default());
     all
+}
+
+/// The directory to which `command` changes, if it does.
+fn dir_after(command: &ShellCommand, previous: &Path) -> Option<PathBuf> {
+    let (program, args) = command.words.split_first()?;
+    let next = match (program.as_str(), args.last().map(String::as_str)) {
+        ("popd", _) | ("cd", Some("-")) => previous.to_owned(),
+        ("cd" | "pushd", Some(to)) if to.starts_with(['~', '$']) => Path::new(UNKNOWN_DIR).join(to),
+        ("cd" | "pushd", to) => command.dir.join(to.unwrap_or(UNKNOWN_DIR)),
+        _ => return None,
+    };
+    Some(if next.as_os_str().len() > LONGEST_PATH { UNKNOWN_DIR.into() } else { next })
 }
 
 fn is_preamble(word: &str) -> bool {
@@ -68,11 +101,13 @@ fn without_heredocs(script: &str) -> String {
             until.take_if(|end| *end == line.trim());
             continue;
         }
-        let opened =
-            line.split_once("<<").map(|(_, rest)| rest.trim_start_matches(['-', ' ', '\'', '"']));
-        let end =
-            opened.and_then(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
-        until = end.filter(|end| end.starts_with(char::is_alphabetic));
+        let opened = line
+            .split_once("<<")
+            .map(|(_, rest)| rest.trim_start_matches(['-', ' ', '\'', '"', '\\']));
+        let end = opened.and_then(|rest| {
+            rest.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).next()
+        });
+        until = end.filter(|end| end.starts_with(|c: char| c.is_alphabetic() || c == '_'));
         kept.push(line);
     }
     kept.join("\n")
@@ -80,8 +115,16 @@ fn without_heredocs(script: &str) -> String {
 
 enum ShellToken {
     Word(String),
+    Redirection(Redirection),
+    /// The end of a command, with the operator that ends it.
+    End(char),
+}
+
+/// The meaning of the word after a redirection.
+enum Redirection {
     Output,
-    End,
+    /// A file to read, or a file descriptor.
+    Other,
 }
 
 fn tokens(line: &str) -> Vec<ShellToken> {
@@ -100,14 +143,23 @@ fn tokens(line: &str) -> Vec<ShellToken> {
             (None, '\'' | '"') => quote = Some(c),
             (None, '#') if word.is_none() => while chars.next_if(|c| *c != '\n').is_some() {},
             (None, ' ' | '\t' | '<' | '>' | ';' | '&' | '|' | '(' | ')' | '`' | '\n') => {
-                tokens.extend(word.take().map(ShellToken::Word));
+                let is_descriptor = |word: &String| "<>".contains(c) && word.parse::<u8>().is_ok();
+                tokens
+                    .extend(word.take().filter(|word| !is_descriptor(word)).map(ShellToken::Word));
                 match c {
-                    ' ' | '\t' | '<' => {}
-                    '>' => {
-                        chars.next_if(|c| matches!(c, '>' | '&' | '|'));
-                        tokens.push(ShellToken::Output);
+                    ' ' | '\t' => {}
+                    '<' | '>' => {
+                        let second = chars.next_if(|c| matches!(c, '>' | '&' | '|'));
+                        let is_copy = second == Some('&')
+                            && chars.peek().is_some_and(|c| c.is_ascii_digit() || *c == '-');
+                        let kind = if c == '<' || is_copy {
+                            Redirection::Other
+                        } else {
+                            Redirection::Output
+                        };
+                        tokens.push(ShellToken::Redirection(kind));
                     }
-                    _ => tokens.push(ShellToken::End),
+                    _ => tokens.push(ShellToken::End(c)),
                 }
             }
             _ => word.get_or_insert_default().push(c),
@@ -126,7 +178,8 @@ mod tests {
             ("a 'b; c' && X=1 env -i d>e", &["a|b; c|", "d|e"][..]),
             ("bash -lc \"x y\"", &["x|y|", "bash|-lc|x y|"]),
             ("echo $(a) # b; c", &["echo|$|", "a|"]),
-            ("cat >f <<'EOF'\nrm x\nEOF\nls", &["cat|EOF|f", "ls|"]),
+            ("cat >f <<'EOF'\nrm x\nEOF\nls", &["cat|f", "ls|"]),
+            ("a <in 2>&1 >&2 3>out", &["a|out"]),
         ] {
             let show = |command: ShellCommand| {
                 format!("{}|{}", command.words.join("|"), command.outputs.concat())

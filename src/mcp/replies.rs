@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::check::NothingRan;
 use crate::inbox::report::AddReport;
 use crate::model::id::Id;
-use crate::model::outcome::shorten;
+use crate::model::outcome::{shorten, shorten_middle};
 use crate::model::problem::{help_for, problem};
 use crate::model::repair::{BRIEF, RunState};
 use crate::repair::RunReport;
@@ -18,9 +18,15 @@ use crate::ui::action_log::{ActionLog, Step};
 use crate::workspace::TestPlace;
 
 const MOST_LISTED: usize = 20;
+const LONGEST_QUOTE: usize = 6000;
 
 fn few<T: serde::Serialize>(items: impl IntoIterator<Item = T>) -> Value {
     json!(items.into_iter().take(MOST_LISTED).collect::<Vec<_>>())
+}
+
+/// Reads one of a run's files, for a client that may not read outside its workspace.
+fn quoted(path: &str) -> Option<String> {
+    Some(shorten_middle(&std::fs::read_to_string(path).ok()?, LONGEST_QUOTE))
 }
 
 pub fn still_waiting(progress: &str) -> Value {
@@ -70,7 +76,8 @@ pub fn run(report: &RunReport) -> Value {
         "sandbox": journal.now.as_ref().and_then(|now| Some(now.environment.as_ref()?.kind)),
         "red": journal.red().len(),
         "task": task.map(|task| {
-            json!({ "cause": task.summary, "tests": few(&task.tests), "brief": format!("{}/{BRIEF}", report.dir) })
+            let brief = format!("{}/{BRIEF}", report.dir);
+            json!({ "cause": task.summary, "tests": few(&task.tests), "brief": brief, "brief_text": quoted(&brief) })
         }),
         "left_alone": few(journal.now.iter().flat_map(|now| now.left_alone.keys())),
         "last_cycle": last,
@@ -89,6 +96,7 @@ pub fn failure(report: &RunReport, typed: &str, places: &BTreeMap<Id, TestPlace>
         problem(format!("no red test is called `{typed}`"), format!("these are red: {names}"))
     })?;
     let mut reply = json!(RedJson::new(red, Some(report)));
+    reply["log_text"] = json!(reply["log"].as_str().and_then(quoted));
     reply["kept"] = json!(red.id.as_ref().and_then(|id| places.get(id)));
     Ok(reply)
 }

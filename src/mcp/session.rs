@@ -1,7 +1,7 @@
 //! One client's session: its run, and the one piece of work that goes on while it waits.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -32,7 +32,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(50);
 const POLL: Duration = Duration::from_millis(25);
 
 pub struct McpSession {
-    start: PathBuf,
+    /// The place from which the workspace is found.
+    start: Mutex<PathBuf>,
     sandbox: Option<SandboxKind>,
     quiet_after: Duration,
     state: Mutex<SessionState>,
@@ -50,13 +51,32 @@ struct SessionState {
 
 impl McpSession {
     pub fn new(invocation: &Invocation, quiet_after: Duration) -> Self {
-        let start = invocation.start.to_owned();
+        let start = Mutex::new(invocation.start.to_owned());
         let sandbox = invocation.settings.sandbox;
         Self { start, sandbox, quiet_after, state: Mutex::default(), work: Mutex::default() }
     }
 
     fn workspace(&self) -> Result<Workspace<'_>> {
-        Workspace::open(&self.start, Settings { frontend: self, sandbox: self.sandbox })
+        Workspace::open(&locked(&self.start), Settings { frontend: self, sandbox: self.sandbox })
+    }
+
+    /// Moves to the worktree that holds `dir`. A run stays with the worktree in which it was started.
+    pub fn follow(&self, dir: &Path) -> Result<()> {
+        let here = self.workspace()?.project;
+        let Some(there) = here.in_worktree_of(dir) else {
+            let message =
+                format!("{} is not in a worktree of {}", dir.display(), here.root.display());
+            let is_here = dir.canonicalize().is_ok_and(|dir| dir.starts_with(&here.root));
+            return if is_here { Ok(()) } else { Err(problem(message, "leave out `cwd`")) };
+        };
+        if there.root != here.root {
+            if locked(&self.work).is_some() {
+                return Err(problem("your last call has not finished", "call wait, without `cwd`"));
+            }
+            *locked(&self.start) = there.workspace_root();
+            *locked(&self.state) = SessionState::default();
+        }
+        Ok(())
     }
 
     fn client(&self, workspace: &Workspace<'_>, name: &str) -> Result<Arc<Client>> {

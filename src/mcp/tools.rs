@@ -1,12 +1,18 @@
 //! The tools and their arguments. Clients depend on these. None can triage, accept, retire or defer.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::model::id::Id;
-use crate::model::problem::{problem, suggest_field};
+use crate::model::problem::problem;
+
+/// The argument, taken by every tool, that names the worktree in which the client works.
+pub const CWD: &str = "cwd";
 
 /// Defines each tool by its name, whether it only reads, its variant of `Call`, its arguments and its description.
 macro_rules! tools {
@@ -17,24 +23,41 @@ macro_rules! tools {
 
         pub fn all() -> Vec<Tool> {
             vec![$(
-                Tool::new($name, $description, JsonObject::new())
-                    .with_input_schema::<$arguments>()
+                with_cwd(Tool::new($name, $description, JsonObject::new()).with_input_schema::<$arguments>())
                     .annotate(ToolAnnotations::new().read_only($reads).destructive(false).open_world(false))
             ),+]
         }
 
         /// Returns `None` if there is no such tool.
         pub fn parse(name: &str, arguments: JsonObject) -> Option<Result<Call>> {
+            if let Some((typed, meant)) = find_typo(all().iter().find(|tool| tool.name == name)?, &arguments) {
+                return Some(Err(problem(format!("`{name}` has no argument `{typed}`"), format!("did you mean `{meant}`?"))));
+            }
             let call = match name {
                 $($name => serde_json::from_value(arguments.into()).map(Call::$variant),)+
                 _ => return None,
             };
             Some(call.map_err(|error| {
-                let help = suggest_field(&error.to_string()).unwrap_or_else(|| "see the tool's input schema".into());
-                problem(format!("`{name}` cannot take these arguments: {error}"), help)
+                problem(format!("`{name}` cannot take these arguments: {error}"), "see the tool's input schema")
             }))
         }
     };
+}
+
+fn with_cwd(mut tool: Tool) -> Tool {
+    let description = "Your working directory, if you have moved to another git worktree. Later calls stay there.";
+    let properties = Arc::make_mut(&mut tool.input_schema).entry("properties").or_insert(json!({}));
+    properties[CWD] = json!({ "type": "string", "description": description });
+    tool
+}
+
+/// Finds an unknown argument that is one letter away from a known one. Others are ignored, since clients add their own.
+fn find_typo<'a>(tool: &Tool, arguments: &'a JsonObject) -> Option<(&'a str, String)> {
+    let known = tool.input_schema.get("properties")?.as_object()?;
+    arguments.keys().filter(|typed| !known.contains_key(*typed)).find_map(|typed| {
+        let meant = known.keys().find(|name| strsim::damerau_levenshtein(typed, name) == 1)?;
+        Some((typed.as_str(), meant.clone()))
+    })
 }
 
 tools! {
@@ -42,9 +65,9 @@ tools! {
     "submit_candidate", false, Submit(Submit),
         "Put a Rust test that shows a bug in the inbox, and run it 3 times. A person decides whether it is kept.";
     "start_run", false, Start(Start),
-        "Start a repair, or continue the one that is open. It runs the tests, and names the cause to work on and a brief to read.";
+        "Start a repair, or continue the one that is open. It runs the tests, and gives the cause to work on and a brief.";
     "wait", true, Wait(Wait), "Wait for the result of a call that answered \"still waiting\".";
-    "failure", true, Failure(ShowFailure), "One red test of the run in detail, with the path of its full log.";
+    "failure", true, Failure(ShowFailure), "One red test of the run in detail, with its log.";
     "signal", false, Signal(Signal),
         "Say that your edits to the working tree are ready. It runs everything, and uses up one cycle.";
     "dispute", false, Dispute(DisputeTest),
@@ -55,11 +78,9 @@ tools! {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Submit {
     /// The text of a Rust test file.
     pub source: String,
@@ -84,7 +105,6 @@ pub struct Submit {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Start {
     /// The start of the id of a run to continue.
     pub run: Option<String>,
@@ -102,14 +122,12 @@ pub struct Start {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Wait {
     /// How long to wait. The default, and the most, is 50.
     pub seconds: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 #[schemars(rename = "Failure")]
 pub struct ShowFailure {
     /// The test's name as the run gives it, or a kept test's id.
@@ -117,7 +135,6 @@ pub struct ShowFailure {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Signal {
     /// What you take the cause to be, and what you changed. It goes into the journal.
     pub hypothesis: String,
@@ -137,7 +154,6 @@ pub enum SignalKind {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 #[schemars(rename = "Dispute")]
 pub struct DisputeTest {
     /// A kept test's id, or the name of a red test in the run.
@@ -147,7 +163,6 @@ pub struct DisputeTest {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Abort {
     /// It must be true.
     #[serde(default)]

@@ -66,28 +66,48 @@ impl ManifestEntry {
         self.0.iter().filter(|record| !followed.contains(&record.hash)).collect()
     }
 
-    /// Every record that `record` follows, directly or not.
-    pub fn ancestors<'a>(&'a self, record: &'a Record) -> BTreeSet<&'a Digest> {
+    /// The hash of every record that one of `records` follows, directly or not.
+    pub fn ancestors<'a>(
+        &'a self,
+        records: impl IntoIterator<Item = &'a Record>,
+    ) -> BTreeSet<&'a Digest> {
+        let by_hash = BTreeMap::from_iter(self.0.iter().rev().map(|record| (&record.hash, record)));
         let mut found = BTreeSet::new();
-        let mut pending: Vec<&Digest> = record.content.parents.iter().collect();
+        let mut pending =
+            Vec::from_iter(records.into_iter().flat_map(|record| &record.content.parents));
         while let Some(hash) = pending.pop() {
             if found.insert(hash) {
-                pending.extend(self.get(hash).iter().flat_map(|parent| &parent.content.parents));
+                pending.extend(by_hash.get(hash).iter().flat_map(|parent| &parent.content.parents));
             }
         }
         found
     }
 
-    /// The records in an order that is the same on every machine: by depth, then time, then hash.
+    /// The records in an order that is the same on every machine: by number of ancestors, then time, then hash.
     pub fn ordered(&self) -> Vec<&Record> {
+        let mut depths = BTreeMap::new();
+        for record in &self.0 {
+            let depth = match &record.content.parents[..] {
+                [] => 0,
+                [parent] if let Some(depth) = depths.get(parent) => depth + 1,
+                _ => self.ancestors([record]).len(),
+            };
+            depths.insert(&record.hash, depth);
+        }
         let mut records: Vec<&Record> = self.0.iter().collect();
         records.sort_by_cached_key(|record| {
-            (self.ancestors(record).len(), &record.content.by.at, &record.hash)
+            (depths[&record.hash], &record.content.by.at, &record.hash)
         });
         records
     }
 
     fn insert(&mut self, id: &Id, record: Record) {
+        // What follows the last record comes after all the others.
+        if self.0.last().is_some_and(|last| record.content.parents.contains(&last.hash))
+            && self.get(&record.hash).is_none()
+        {
+            return self.0.push(record);
+        }
         match self.0.iter_mut().find(|existing| existing.hash == record.hash) {
             Some(existing) if !existing.is_intact(id) => *existing = record,
             Some(existing) => existing.signature = existing.signature.take().or(record.signature),

@@ -31,6 +31,12 @@ pub struct NoEngine {
     pub tried: Vec<String>,
 }
 
+/// The file at this path changed between being read and being written. It is a type of its own because a command
+/// may go on without that write.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} was saved while this command ran, so it is left as it is")]
+pub struct SavedMeanwhile(pub String);
+
 /// A service did not come up, or did not last. It is a type of its own because it is no test's failure,
 /// and yet may be the code's to put right.
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +61,9 @@ pub fn help_for(error: &anyhow::Error) -> Option<String> {
             let help = "start Docker, or run without a container: pass `--sandbox native` on Linux, \
                         or `--sandbox local` for no isolation";
             return Some(help.to_owned());
+        }
+        if cause.is::<SavedMeanwhile>() {
+            return Some("run the command again".to_owned());
         }
         if let Some(ServiceFailure { name, .. }) = cause.downcast_ref() {
             let table = format!("`[services.{name}]` in .keep/config.toml");
@@ -110,4 +119,14 @@ pub fn collect_errors<T>(results: impl Iterator<Item = Result<T>>) -> Result<Vec
     helps.dedup();
     let messages: Vec<String> = bad.iter().map(|error| format!("{error:#}")).collect();
     Err(problem(messages.join("\n"), helps.join("\n")))
+}
+
+/// The largest file that is kept, or is read whole.
+pub const LARGEST_FILE: u64 = 64 << 20;
+
+pub fn too_large(path: &str) -> anyhow::Error {
+    problem(
+        format!("{path} is larger than {} MiB, the limit for one file", LARGEST_FILE >> 20),
+        "cut it down to what the test needs",
+    )
 }

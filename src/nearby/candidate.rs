@@ -15,8 +15,8 @@ use crate::inbox::{self, AddOptions, PlacementArgs, Submission, TestSource};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::path::RepoPath;
-use crate::model::problem::problem;
-use crate::os::{file, text};
+use crate::model::problem::{SavedMeanwhile, problem};
+use crate::os::{file, text, user_file};
 use crate::runner::Job;
 use crate::workspace::Workspace;
 
@@ -131,12 +131,12 @@ impl Offer {
         let mut new = site.module().outline.text.clone();
         new.insert_str(site.item.range.end, &format!("\n{indented}"));
         let path: PathBuf = root.join(site.file());
-        let old = text::decode(&file::read(&path)?, site.file())?;
-        file::write(
-            &path,
-            text::with_line_ends_of(&old, &new).as_bytes(),
-            file::WriteMode::Durable,
-        )?;
+        let bytes = file::read(&path)?;
+        let old = text::decode(&bytes, site.file())?;
+        if old.replace("\r\n", "\n") != site.module().outline.text {
+            return Err(SavedMeanwhile(site.file().to_string()).into());
+        }
+        user_file::replace_text(&path, Some(&bytes), &text::with_line_ends_of(&old, &new))?;
         inbox::add_named(workspace, &format!("{}::{name}", path.display()), &options)
     }
 }

@@ -1,13 +1,15 @@
 //! Reads, writes and removes files, with errors that name them and no writes through symlinks.
 
 use std::fs;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use super::temporary;
 use crate::model::problem::problem;
 
 pub fn is_absent(error: &io::Error) -> bool {
@@ -16,6 +18,16 @@ pub fn is_absent(error: &io::Error) -> bool {
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Reads at most the last `limit` bytes.
+pub fn read_end(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = fs::File::open(path).and_then(|mut file| {
+        file.seek(io::SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+        file.take(limit).read_to_end(&mut bytes)
+    });
+    read.map(|_| bytes).with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
@@ -34,7 +46,10 @@ pub fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
     } else {
         fs::File::open(path).and_then(|file| match file.metadata()?.len() {
             size if size > limit => Ok(usize::MAX),
-            _ => file.take(limit + 1).read_to_end(&mut bytes),
+            size => {
+                bytes.reserve_exact(size as usize);
+                file.take(limit + 1).read_to_end(&mut bytes)
+            }
         })
     };
     match read {
@@ -63,23 +78,33 @@ pub enum WriteMode {
     Cache,
 }
 
-/// Replaces `path` in one step, so that a reader or a crash sees the old bytes or the new.
+/// Replaces a file of our own in one step, so that a reader or a crash sees the old bytes or the new.
 pub fn write(path: &Path, bytes: &[u8], kind: WriteMode) -> Result<()> {
+    write_if(path, bytes, kind, || Ok(()))
+}
+
+/// `may_replace` is asked at the last moment.
+pub(super) fn write_if(
+    path: &Path,
+    bytes: &[u8],
+    kind: WriteMode,
+    may_replace: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     make_dir(dir)?;
     let mode = if kind == WriteMode::Script { 0o777 } else { 0o666 };
-    let replace = || -> io::Result<()> {
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(TEMPORARY).permissions(fs::Permissions::from_mode(mode));
-        let mut file = builder.tempfile_in(dir)?;
+    let prepare = || -> io::Result<_> {
+        let mut file = temporary::file_in(dir, mode)?;
         file.as_file_mut().write_all(bytes)?;
         if kind != WriteMode::Cache {
             file.as_file().sync_data()?;
         }
-        file.persist(path)?;
-        Ok(())
+        Ok(file)
     };
-    replace().with_context(|| format!("cannot write {}", path.display()))
+    let context = || format!("cannot write {}", path.display());
+    let file = prepare().with_context(context)?;
+    may_replace()?;
+    file.persist(path).map(drop).map_err(|failed| failed.error).with_context(context)
 }
 
 /// Adds to the end of a file that others add to as well.
@@ -88,9 +113,6 @@ pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = opened.and_then(|mut file| file.write_all(bytes));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
-
-/// The prefix of a half-written file's name. One is left behind if we are killed.
-pub const TEMPORARY: &str = ".keep-tmp";
 
 /// Finds the first directory between `root` and `relative` that is a symlink.
 pub fn first_symlink_ancestor(root: &Path, relative: &str) -> Option<PathBuf> {
@@ -165,6 +187,25 @@ pub fn list(root: &Path) -> Result<Vec<String>> {
     }
     found.sort();
     Ok(found)
+}
+
+/// The time since `path` was last written, if it exists.
+pub fn age(path: &Path) -> Option<Duration> {
+    Some(path.symlink_metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+/// Lists what is directly in `dir`, or nothing if that cannot be read.
+pub fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Removes all that is in `dir`, except the `kept` entries that were written last.
+pub fn keep_newest(dir: &Path, kept: usize) -> Result<()> {
+    let mut all = Vec::from_iter(entries(dir));
+    all.sort_by_cached_key(|path| {
+        std::cmp::Reverse(path.metadata().and_then(|it| it.modified()).ok())
+    });
+    all.iter().skip(kept).try_for_each(|old| remove(old))
 }
 
 /// Adds up the sizes of the files below `root`, in bytes.

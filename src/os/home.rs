@@ -1,10 +1,13 @@
 //! Our directories outside the repository.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use etcetera::BaseStrategy;
 
+use super::file;
+use super::lock::Lock;
 use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::problem::problem;
@@ -71,7 +74,7 @@ impl UserDirs {
         self.checkout_named(&format!("{name}-{}", digest.short()))
     }
 
-    pub fn checkout_named(&self, name: &str) -> CheckoutDirs {
+    fn checkout_named(&self, name: &str) -> CheckoutDirs {
         let cache = self.checkouts().join(name);
         CheckoutDirs {
             label: Digest::of(cache.as_os_str().as_encoded_bytes()).short().to_owned(),
@@ -84,9 +87,22 @@ impl UserDirs {
         }
     }
 
+    /// Lists the checkouts that have a cache or run records here.
+    pub fn all_checkouts(&self) -> Vec<CheckoutDirs> {
+        let dirs = file::entries(&self.checkouts()).chain(file::entries(&self.state.join("runs")));
+        let names =
+            BTreeSet::from_iter(dirs.filter_map(|dir| Some(dir.file_name()?.to_str()?.to_owned())));
+        names.iter().map(|name| self.checkout_named(name)).collect()
+    }
+
     /// The directory that holds the cache of each checkout.
     pub fn checkouts(&self) -> PathBuf {
         self.cache.join("checkouts")
+    }
+
+    /// The directory of the walks through the history of manifests. No CI job restores it, since verdicts rest on it.
+    pub fn walks(&self) -> PathBuf {
+        self.state.join("walks")
     }
 
     pub fn logs(&self) -> PathBuf {
@@ -124,4 +140,20 @@ pub struct CheckoutDirs {
     pub scratch_lock: PathBuf,
     pub cache_lock: PathBuf,
     pub store_lock: PathBuf,
+}
+
+impl CheckoutDirs {
+    /// The directory in which an agent works. Its lock is `scratch_lock`.
+    pub fn scratch(&self) -> PathBuf {
+        self.cache.join("scratch")
+    }
+
+    /// Removes the cache, whose lock the caller holds. It returns false if an agent's copy had to stay.
+    pub fn remove_cache(&self) -> Result<bool> {
+        if let Some(_lock) = Lock::try_take(&self.scratch_lock)? {
+            return file::remove(&self.cache).map(|()| true);
+        }
+        let mut unused = file::entries(&self.cache).filter(|path| *path != self.scratch());
+        unused.try_for_each(|path| file::remove(&path)).map(|()| false)
+    }
 }

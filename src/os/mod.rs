@@ -8,7 +8,9 @@ pub mod file_stat;
 pub mod home;
 pub mod interrupt;
 pub mod lock;
+pub mod temporary;
 pub mod text;
+pub mod user_file;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

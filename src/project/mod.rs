@@ -51,6 +51,14 @@ impl Project {
         Self { root: git.root().to_owned(), workspace, git: Some(git) }
     }
 
+    /// Gives the same workspace in the worktree that holds `dir`, if that belongs to this repository.
+    pub fn in_worktree_of(&self, dir: &Path) -> Option<Self> {
+        let other = Git::discover(&dir.canonicalize().ok()?).ok()??;
+        other
+            .is_same_repository(self.git.as_ref()?)
+            .then(|| Self::within(other, self.workspace.clone()))
+    }
+
     pub fn workspace_root(&self) -> PathBuf {
         self.root.join(&*self.workspace).components().collect()
     }

@@ -1,13 +1,12 @@
 //! The end of a run, and the one place where its change reaches the working tree.
 
-use anyhow::{Context, Result};
-use changes::Rebased;
+use anyhow::Result;
+use changes::{HalfApplied, Rebased};
 
 use super::{Repair, RepairInputs, restore};
 use crate::check::NothingRan;
 use crate::model::problem::count;
 use crate::model::repair::{Driver, RunState};
-use crate::os::{file, interrupt};
 use crate::project::tree::{FileEdits, Snapshot, Tree, TreeContent, changes};
 use crate::store::runs::LatestResult;
 
@@ -96,15 +95,12 @@ impl Repair<'_> {
             }
             before.insert(path.clone(), found);
         }
-        // Half of a change would be worse than none.
-        interrupt::with_signals_deferred(|| {
-            let Err(error) = changes::write(root, &change, file::WriteMode::Durable) else {
-                return Ok(None);
-            };
-            changes::write(root, &before, file::WriteMode::Durable)
-                .context("the change is only half applied")?;
-            Ok(Some(format!("it could not be applied: {error:#}")))
-        })
+        match changes::apply(root, &before, &change) {
+            Err(error) if !error.is::<HalfApplied>() => {
+                Ok(Some(format!("it could not be applied: {error:#}")))
+            }
+            other => other.map(|()| None),
+        }
     }
 
     /// Success is a run of the very tree that the user ends up with.
@@ -112,7 +108,7 @@ impl Repair<'_> {
         let config = &self.inputs.config;
         let mut all = working.changes_from(&self.workspace.committed(working, config)?)?;
         all.extend(change.clone());
-        let merged = self.workspace.snapshot(&Tree::Patched(working.head.clone(), all), config)?;
+        let merged = self.workspace.patched(&working.head, all, config)?;
         if !self.inputs.altered_tests(&merged).is_empty() {
             return Ok(false);
         }

@@ -17,7 +17,7 @@ use crate::model::repair::Goal;
 use crate::model::suite::SuiteRun;
 use crate::model::test::{FileResult, Status, TestId, TestResult};
 use crate::os::cache;
-use crate::project::tree::{FileEdits, Snapshot, Tree};
+use crate::project::tree::{FileEdits, Snapshot};
 use crate::prove::{OldCodeRunner, confirm_new_helpers};
 use crate::runner::{Purpose, retry};
 use crate::store::journal::{RepairTrees, RunDir};
@@ -94,7 +94,7 @@ impl FullRunner<'_> {
     ) -> Result<Snapshot> {
         let mut all = restore(&trees.origin, self.dir)?;
         all.extend(change);
-        self.workspace.snapshot(&Tree::Patched(head.clone(), all), &self.inputs.config)
+        self.workspace.patched(head, all, &self.inputs.config)
     }
 
     /// Gives the results of a tree that a change is compared with. A verdict never comes from the cache.

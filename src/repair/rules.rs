@@ -200,8 +200,9 @@ impl Repair<'_> {
             Some(result) => result.is_red().then(|| (&job.id, result.failures())),
             None => Some((&job.id, Vec::new())),
         });
-        let mut notices =
-            change.notices(project, &self.inputs.audit, &new.results.kept, &seen_red.collect())?;
+        let (audit, seen_red) = (&self.inputs.audit, &seen_red.collect());
+        change.find_suspects(project, &self.workspace.checkout, (audit, jobs), seen_red)?;
+        let mut notices = change.notices(audit, &new.results.kept, seen_red);
         for notice in around_own.into_iter().chain(self.oracle_file_edits(new)) {
             if !notices.iter().any(|earlier| notice.repeats(earlier)) {
                 notices.push(notice);

@@ -12,7 +12,7 @@ use crate::model::outcome::shorten;
 use crate::model::path::{self, RepoPath};
 use crate::model::pin::{BuildLocation, StoreArea};
 use crate::model::problem::problem;
-use crate::os::{file, text};
+use crate::os::text;
 use crate::project::source;
 use crate::project::tree::{FileEdits, Scratch, Snapshot, TreeContent, changes};
 use crate::workspace::Workspace;
@@ -33,7 +33,7 @@ pub(super) fn write_tests(
     for round in 0..=CORRECTIONS {
         let content = TreeContent { files: &review.snapshot.files, store: &store };
         scratch.materialize(content)?;
-        changes::write(&scratch.root(), &written, file::WriteMode::Cache)?;
+        changes::write(&scratch.root(), &written)?;
         let (title, files) = match round {
             0 => ("writing tests", review.files.clone()),
             _ => (

@@ -14,8 +14,9 @@ use crate::sandbox::supervisor::{ProcessEnd, ProcessOptions, ProcessSpec, Superv
 
 /// The Rust 1.x in which `--keep-going` became stable.
 pub const KEEP_GOING: u32 = 74;
-/// A setting for rustc's allocator. A short run of rustc spends a tenth of its time on page faults without it.
-const HUGE_PAGES: &str = "thp:always";
+/// Settings for the allocators of rustc and of the linker, whose short runs spend a tenth of their time on page faults.
+const HUGE_PAGES: [(&str, &str); 2] =
+    [("MALLOC_CONF", "thp:always"), ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")];
 
 /// Describes the process of cargo, as it is run for every build.
 pub fn process(context: &RunContext<'_>, arguments: &[String]) -> ProcessSpec {
@@ -41,7 +42,7 @@ pub fn compile(
     context.observer.notify(Event::Detail(&process.command.join(" ")));
     let mut process = process.clone();
     if context.sandbox.info().compiler.host.contains("linux") {
-        process.variables.push(("MALLOC_CONF".into(), HUGE_PAGES.into()));
+        process.variables.extend(HUGE_PAGES.map(|(name, value)| (name.into(), value.into())));
     }
     let mut outcome = Ok(());
     let output = builder.stream(&process, |line| {

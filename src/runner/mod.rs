@@ -151,11 +151,6 @@ impl<'a> Runner<'a> {
         Ok(Self { project, home, checkout, observer, _lock: lock })
     }
 
-    /// Keeps all caches within `limit` bytes, and returns the checkouts whose caches were removed.
-    pub fn prune(&self, limit: u64) -> Result<Vec<CheckoutDirs>> {
-        prune::prune(self.home, self.checkout, limit)
-    }
-
     fn context(
         &self,
         kind: SandboxKind,

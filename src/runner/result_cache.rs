@@ -45,14 +45,6 @@ fn key(context: &RunContext<'_>, subject: &impl Serialize) -> Digest {
     Digest::of_json(&(subject, context.config, cargo_config, sandbox, program))
 }
 
-fn keep_newest(dir: &Path, kept: usize) -> Result<()> {
-    let mut all: Vec<PathBuf> = file::list(dir)?.iter().map(|name| dir.join(name)).collect();
-    all.sort_by_cached_key(|path| {
-        std::cmp::Reverse(path.metadata().and_then(|metadata| metadata.modified()).ok())
-    });
-    all.iter().skip(kept).try_for_each(|old| file::remove(old))
-}
-
 /// The path at which a run of the project's own tests is cached, to be compared with later ones. It
 /// never stands in for a verdict on the tree that is asked about.
 pub fn path_of_suite(context: &RunContext<'_>, suite: &Suite) -> PathBuf {
@@ -62,7 +54,7 @@ pub fn path_of_suite(context: &RunContext<'_>, suite: &Suite) -> PathBuf {
 
 pub fn save_suite(path: &Path, run: &SuiteRun) -> Result<()> {
     cache::save(path, run)?;
-    path.parent().map_or(Ok(()), |dir| keep_newest(dir, SUITES_KEPT))
+    path.parent().map_or(Ok(()), |dir| file::keep_newest(dir, SUITES_KEPT))
 }
 
 impl CacheKey {
@@ -108,7 +100,7 @@ impl CacheKey {
             files: files.to_vec(),
         };
         cache::save(&self.dir.join(&self.name), &pass)?;
-        keep_newest(&self.dir, PASSES_KEPT)
+        file::keep_newest(&self.dir, PASSES_KEPT)
     }
 
     fn passes_of_tree(&self) -> Result<Vec<PathBuf>> {

@@ -31,6 +31,8 @@ pub struct Session<'a> {
     pub hints: BTreeSet<String>,
     /// Whether the tests of each kept file also run in one process, for the sake of a hint.
     pub tries_one_process: bool,
+    /// The test binaries that have been built for copied files.
+    pub binaries: BTreeSet<String>,
     has_cleared_cache: bool,
 }
 
@@ -60,6 +62,7 @@ impl<'a> Session<'a> {
             hints: BTreeSet::new(),
             tries_one_process: false,
             dependencies,
+            binaries: BTreeSet::new(),
             has_cleared_cache: false,
         })
     }

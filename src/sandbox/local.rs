@@ -4,8 +4,7 @@ use std::cell::OnceCell;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
-use tempfile::TempDir;
+use anyhow::Result;
 
 use super::{
     Channel, Compiler, Role, Sandbox, SandboxConfig, SandboxInfo, SandboxPaths, ScratchDirs, child,
@@ -14,6 +13,7 @@ use super::{
 use crate::model::digest::Digest;
 use crate::model::outcome::{Environment, SandboxKind};
 use crate::model::path::SandboxPath;
+use crate::os::temporary::TempDir;
 use crate::os::{file, interrupt};
 
 /// The environment variables by which compilers and linkers find the system's own tools and libraries.
@@ -80,7 +80,7 @@ impl LocalSandbox {
         if let Some((dir, _)) = self.scratch.get() {
             return Ok(dir.path());
         }
-        let dir = TempDir::with_prefix("keep").context("cannot make a temporary folder")?;
+        let dir = TempDir::new()?;
         ["home", "tmp"].iter().try_for_each(|name| file::make_dir(&dir.path().join(name)))?;
         file::remove(self.info.paths.target.join("tmp").as_ref())?;
         file::make_dir(self.info.paths.target.join("tmp").as_ref())?;

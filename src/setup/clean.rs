@@ -27,7 +27,10 @@ pub fn clean(workspace: &Workspace<'_>) -> Result<ActionLog> {
         Err(error) => return Err(error),
     }
     let size = file::size_of(&workspace.checkout.cache);
-    file::remove(&workspace.checkout.cache)?;
+    if !workspace.checkout.remove_cache()? {
+        log.step(StepKind::Skipped, "the scratch copy, in which an agent is working");
+    }
+    let size = size.saturating_sub(file::size_of(&workspace.checkout.cache));
     file::remove(&workspace.checkout.runs)?;
     log.step(StepKind::Removed, format!("{} of copies and builds", mebibytes(size)));
     Ok(log)

@@ -3,11 +3,11 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result};
-use tempfile::TempDir;
 
 use crate::model::outcome::{Outcome, SandboxKind};
 use crate::model::problem::{NoEngine, problem};
 use crate::os::home::UserDirs;
+use crate::os::temporary::TempDir;
 use crate::os::{file, interrupt};
 use crate::project::git::Git;
 use crate::sandbox::docker::Engine;
@@ -85,8 +85,7 @@ struct DemoProject {
 
 impl DemoProject {
     fn new(chosen: Option<SandboxKind>) -> Result<Self> {
-        let dir =
-            TempDir::with_prefix("cargo-keep-demo").context("cannot make a temporary folder")?;
+        let dir = TempDir::new()?;
         let sandbox = match chosen {
             Some(kind) => kind,
             None => match Engine::connect(&UserDirs::at(&dir.path().join("home"))) {
@@ -102,7 +101,11 @@ impl DemoProject {
         project.write("Cargo.toml", include_str!("../../templates/demo/manifest.toml"))?;
         project.write("src/lib.rs", BUGGY)?;
         if Git::version().is_ok() {
-            Git::create(&project.dir.path().join("checkout"), None, "Add the checkout")?;
+            Git::recreate(
+                &project.dir.path().join("checkout"),
+                &["Cargo.toml", "src/lib.rs"],
+                "Add the checkout",
+            )?;
         }
         Ok(project)
     }

@@ -1,7 +1,5 @@
 //! Checks what `cargo keep` depends on.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::clean::mebibytes;
-use super::init::hook_path;
+use super::push_hook;
 use crate::model::outcome::Outcome;
 use crate::model::outcome::SandboxKind;
 use crate::model::problem::{count, help_for, problem};
@@ -144,7 +142,7 @@ fn examine_project(
     report.add("config", examine_config(workspace), Health::Problem);
     report.add("pins", examine_pins(workspace), Health::Problem);
     if let Some(git) = &project.git {
-        report.add("hook", examine_hook(git), Health::Warning);
+        report.add("hook", push_hook::examine(git), Health::Warning);
     }
     let own = mebibytes(file::size_of(&workspace.checkout.cache));
     let caches = &workspace.home.cache;
@@ -199,22 +197,5 @@ fn examine_pins(workspace: &Workspace<'_>) -> Result<String> {
     match audit.changes.first() {
         Some(change) => Err(problem(&change.message, "`cargo keep check` shows the ways out")),
         None => Ok(format!("{} kept, and all as approved", count(audit.kept.len(), "test file"))),
-    }
-}
-
-fn examine_hook(git: &Git) -> Result<String> {
-    let path = hook_path(git)?;
-    let calls_us = |path: &Path| {
-        fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("cargo-keep"))
-    };
-    let is_executable = path.metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
-    if calls_us(&path) && (is_executable || path.ends_with(".husky/pre-push")) {
-        return Ok(format!("{} checks what is pushed", path.display()));
-    }
-    let managers = [".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"];
-    let help = "install it with `cargo keep init --hook`";
-    match managers.map(|name| git.root().join(name)).iter().find(|config| calls_us(config)) {
-        Some(config) if path.exists() => Ok(format!("set up in {}", config.display())),
-        _ => Err(problem("no pre-push hook runs the kept tests", help)),
     }
 }

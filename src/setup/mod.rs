@@ -5,6 +5,8 @@ mod clean;
 mod demo;
 mod doctor;
 mod init;
+mod push_hook;
+mod workflow;
 
 pub use clean::clean;
 pub use demo::demo;

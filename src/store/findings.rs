@@ -6,8 +6,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{LARGEST_FILE, json};
+use super::json;
 use crate::model::id::Id;
+use crate::model::problem::LARGEST_FILE;
 use crate::model::problem::problem;
 use crate::os::file;
 

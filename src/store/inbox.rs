@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{LockedStore, Store, format, load};
+use super::{KeepFiles, LockedStore, Store, format, load};
 use crate::model::candidate::{Candidate, Marking, Trial};
 use crate::model::id::Id;
 use crate::model::pin::{BuildLocation, StoreArea};
@@ -36,7 +36,12 @@ impl Store {
         for stem in top_level.filter_map(|name| name.strip_suffix(".rs")) {
             match stem.parse().ok().map(|id| self.candidate(&id)).transpose()?.flatten() {
                 Some(candidate) => inbox.candidates.push(candidate),
-                None => inbox.dropped.push(format!("{}/{stem}.rs", StoreArea::Inbox.dir())),
+                None => {
+                    let path = format!("{}/{stem}.rs", StoreArea::Inbox.dir());
+                    // Reading it here is what guards it against being overwritten after a later save.
+                    let _ = self.find(&path);
+                    inbox.dropped.push(path);
+                }
             }
         }
         Ok(inbox)

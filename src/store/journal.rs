@@ -15,12 +15,13 @@ use crate::model::problem::problem;
 use crate::model::repair::{Journal, RunState};
 use crate::os::home::CheckoutDirs;
 use crate::os::lock::Lock;
-use crate::os::{file, random_token};
+use crate::os::{file, random_token, temporary};
 
 const JOURNAL: &str = "journal.json";
 const NEARBY: &str = "nearby.json";
 const TREES: &str = "work/trees.json";
 const LEASE: &str = "lease.json";
+const RUNS_KEPT: usize = 50;
 pub const PATCH: &str = "change.patch";
 
 /// The two trees of a run.
@@ -66,10 +67,23 @@ impl Journals {
     }
 
     pub fn client(&self, name: &str, idle_timeout: Duration) -> Result<Client> {
+        self.prune()?;
         let id = Id::slug(&random_token()?);
         let path = self.root.join(format!(".clients/{id}"));
         let alive = Lock::try_take(&path)?.ok_or_else(|| anyhow::anyhow!("`{id}` is in use"))?;
         Ok(Client { id, name: name.to_owned(), idle_timeout, path, _alive: alive })
+    }
+
+    /// Removes the oldest runs that nobody is working on, and the locks of clients that were killed.
+    fn prune(&self) -> Result<()> {
+        let is_settled =
+            |lock: &PathBuf| file::age(lock).is_some_and(|age| age > Duration::from_secs(60));
+        file::entries(&self.root.join(".clients"))
+            .filter(is_settled)
+            .for_each(|lock| temporary::sweep(&lock));
+        let old = self.all().unwrap_or_default().into_iter().skip(RUNS_KEPT);
+        old.filter(|run| run.state != RunState::Running)
+            .try_for_each(|run| file::remove(self.dir(&run.id).path()))
     }
 
     pub fn dir(&self, id: &Id) -> RunDir {

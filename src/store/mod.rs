@@ -15,18 +15,23 @@ pub mod runs;
 pub mod schemas;
 pub mod user_config;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
 use crate::model::event::Observer;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
+use crate::model::mode::Mode;
 use crate::model::path::PackagePath;
 use crate::model::pin::{StoreArea, TestFileRef, TestFiles};
 use crate::model::problem::problem;
+use crate::model::problem::{LARGEST_FILE, too_large};
 use crate::os::lock::Lock;
-use crate::os::{file, text};
+use crate::os::user_file::{self, Seen};
+use crate::os::{file, locked, temporary, text};
 use format::StoredFile;
 
 pub const DIR: &str = ".keep";
@@ -37,9 +42,6 @@ const GIT_SETTINGS: [(&str, &str); 2] = [
     (".keep/.gitattributes", include_str!("../../templates/gitattributes")),
     (".keep/.gitignore", include_str!("../../templates/gitignore")),
 ];
-
-/// The largest file that is kept or read from `.keep/`.
-pub const LARGEST_FILE: u64 = 64 << 20;
 
 /// The result of looking for a regular file.
 pub enum FileLookup {
@@ -85,6 +87,8 @@ fn load<T: StoredFile>(files: &(impl KeepFiles + ?Sized), path: &str) -> Result<
 #[derive(Clone)]
 pub struct Store {
     root: PathBuf,
+    /// Each file that people edit, as this command first read it or last wrote it.
+    seen: Arc<Mutex<HashMap<String, Seen>>>,
 }
 
 /// Read and write access to `.keep/`. No other process writes to it until this is dropped.
@@ -107,26 +111,40 @@ impl KeepFiles for Store {
             return Ok(FileLookup::NotAFile);
         }
         let full = self.root.join(path);
-        match std::fs::symlink_metadata(&full) {
+        let found = match std::fs::symlink_metadata(&full) {
             Err(error) if file::is_absent(&error) => Ok(FileLookup::Missing),
             Err(error) => Err(error).with_context(|| format!("cannot read {path}")),
             Ok(metadata) if !metadata.is_file() => Ok(FileLookup::NotAFile),
             Ok(metadata) if metadata.len() > LARGEST_FILE => Err(too_large(path)),
             Ok(_) => file::read(&full).map(FileLookup::File),
+        }?;
+        if let FileLookup::File(bytes) = &found
+            && !is_ours_alone(path)
+        {
+            let seen = Seen::of(Some(bytes));
+            locked(&self.seen).entry(path.to_owned()).or_insert(seen);
         }
+        Ok(found)
     }
 }
 
-pub fn too_large(path: &str) -> anyhow::Error {
-    problem(
-        format!("{path} is larger than {} MiB, the limit for one file", LARGEST_FILE >> 20),
-        "cut it down to what the test needs",
-    )
+/// Whether only we write to `path`, always under the lock and from what was read under it.
+fn is_ours_alone(path: &str) -> bool {
+    path.ends_with(".json") && path.matches('/').count() <= 2
 }
 
 impl Store {
     pub fn new(workspace: &Path) -> Self {
-        Self { root: workspace.to_owned() }
+        Self { root: workspace.to_owned(), seen: Arc::default() }
+    }
+
+    /// Removes the half-written files that a killed command left. Those of one test go when it is next listed.
+    pub fn sweep(&self) {
+        for dir in [DIR, StoreArea::Kept.dir(), StoreArea::Inbox.dir()] {
+            file::join_no_symlinks(&self.root, &format!("{dir}/"))
+                .iter()
+                .for_each(|dir| temporary::sweep_files_in(dir));
+        }
     }
 
     /// Waits for the store lock. It is not re-entrant: a second call waits for the first to be dropped.
@@ -151,8 +169,14 @@ impl Store {
     }
 
     fn support_paths(&self, area: StoreArea, id: &Id) -> Result<Vec<PackagePath>> {
-        let listed = file::list(&self.root.join(area.dir()).join(id.as_str()))?;
-        let is_junk = |path: &String| path.contains(file::TEMPORARY) || path.ends_with(".DS_Store");
+        let dir = self.root.join(area.dir()).join(id.as_str());
+        let listed = file::list(&dir)?;
+        listed
+            .iter()
+            .filter(|path| temporary::is_half_written(path))
+            .for_each(|path| temporary::sweep(&dir.join(path)));
+        let is_junk =
+            |path: &String| temporary::is_half_written(path) || path.ends_with(".DS_Store");
         let paths = listed.into_iter().filter(|path| !is_junk(path));
         Ok(paths.filter_map(|path| path.try_into().ok()).collect())
     }
@@ -172,11 +196,31 @@ impl LockedStore {
             std::fs::remove_dir(&full)
                 .with_context(|| format!("cannot write {path}, which is a folder"))?;
         }
-        file::write(&full, bytes, file::WriteMode::Durable)
+        self.replace(path, Some(bytes))
     }
 
+    /// Removes a file, or a directory with all that is in it.
     pub fn remove(&self, path: &str) -> Result<()> {
-        file::remove(&file::join_no_symlinks(&self.root, path)?)
+        let full = file::join_no_symlinks(&self.root, path)?;
+        file::list(&full)?
+            .iter()
+            .try_for_each(|name| self.replace(&format!("{path}/{name}"), None))?;
+        self.replace(path, None)?;
+        file::remove(&full)
+    }
+
+    fn replace(&self, path: &str, bytes: Option<&[u8]>) -> Result<()> {
+        let full = file::join_no_symlinks(&self.root, path)?;
+        let now = Seen::at(&full)?;
+        let mut all = locked(&self.seen);
+        // Nothing is lost where the file is gone.
+        let seen = all.get(path).copied().filter(|_| now != Seen::ABSENT).unwrap_or(now);
+        user_file::replace(&full, seen, bytes.map(|bytes| (Mode::File, bytes)))?;
+        match bytes.filter(|_| !is_ours_alone(path)) {
+            Some(bytes) => all.insert(path.to_owned(), Seen::of(Some(bytes))),
+            None => all.remove(path),
+        };
+        Ok(())
     }
 
     pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {

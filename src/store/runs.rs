@@ -16,6 +16,9 @@ use crate::model::test::{FileResult, TestId};
 use crate::os::file;
 use crate::os::home::CheckoutDirs;
 
+/// Each branch and selection of tests has a green run of its own.
+const GREENS_KEPT: usize = 64;
+
 /// The latest result of a kept test in the working tree.
 pub struct LatestResult {
     /// The digest of the test files and placement that were run.
@@ -85,7 +88,8 @@ impl RunRecords {
     pub fn save_green(&self, selection: &Digest, green: &GreenSuite) -> Result<()> {
         // A newer release's record must not be overwritten.
         self.last_green(selection)?;
-        save(&self.green_path(selection), green)
+        save(&self.green_path(selection), green)?;
+        file::keep_newest(&self.dir.join("green"), GREENS_KEPT)
     }
 }
 

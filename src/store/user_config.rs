@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::model::outcome::SandboxKind;
-use crate::os::{file, text};
+use crate::os::{file, text, user_file};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -43,10 +43,12 @@ impl UserConfig {
     }
 
     pub fn save_local_without_engine(path: &Path, answer: bool) -> Result<()> {
-        let bytes = file::read_if_present(path)?.unwrap_or_default();
+        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let bytes = file::read_if_present(path)?;
         let mut document: toml_edit::DocumentMut =
-            text::decode(&bytes, &path.display().to_string())?.parse()?;
+            text::decode(bytes.as_deref().unwrap_or_default(), &path.display().to_string())?
+                .parse()?;
         document["local-without-engine"] = toml_edit::value(answer);
-        file::write(path, document.to_string().as_bytes(), file::WriteMode::Durable)
+        user_file::replace_text(path, bytes.as_deref(), &document.to_string())
     }
 }

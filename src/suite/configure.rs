@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::plan::uses_nextest;
 use crate::lints::ci_config;
 use crate::model::path::{self, RepoPath};
-use crate::os::{file, text};
+use crate::os::{file, text, user_file};
 use crate::project::tree::{Snapshot, Tree};
 use crate::store::config;
 use crate::store::config::suite::SuiteConfig;
@@ -92,18 +92,19 @@ fn update_guide(workspace: &Workspace<'_>, suite: &SuiteConfig, log: &mut Action
         // One is often a link to the other.
         let full = file::join_no_symlinks(&workspace.project.root, name)?;
         if let Some(bytes) = file::read_if_present(&full)?.filter(|_| !full.is_symlink()) {
-            guides.push((name, full, text::decode(&bytes, name)?));
+            let text = text::decode(&bytes, name)?;
+            guides.push((name, full, bytes, text));
         }
     }
     let guide = guides.iter().find(|(.., text)| text.contains(START)).or(guides.first());
-    let Some((name, full, old)) = guide else { return Ok(()) };
+    let Some((name, full, bytes, old)) = guide else { return Ok(()) };
     let Some(new) = with_block(old, &block(suite)) else {
         let fact = format!("{name}, whose Testing block lacks its last line, {END}");
         log.step(StepKind::Skipped, fact);
         return Ok(());
     };
     if new != *old {
-        file::write(full, new.as_bytes(), file::WriteMode::Durable)?;
+        user_file::replace_text(full, Some(bytes), &new)?;
     }
     log.step(written(new != *old), format!("the Testing block in {name}"));
     Ok(())

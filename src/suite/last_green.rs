@@ -42,13 +42,23 @@ impl LastGreen {
 
     /// Compares it with the tree `now`, which lists `tests`.
     pub fn compare(&self, now: &Snapshot, tests: &[(TestId, bool)]) -> SuiteDifference {
-        compare::of_listed([&self.tree, now], [&self.tests, tests], &compare::changed_files(&self.tree, now))
+        compare::of_listed(
+            [&self.tree, now],
+            [&self.tests, tests],
+            &compare::changed_files(&self.tree, now),
+        )
     }
 
     /// `guess` is the comparison that holds if the same tests are listed.
-    pub fn notices(&self, now: SuiteSide<'_>, guess: SuiteDifference, config: &Config) -> Result<Vec<Notice>> {
+    pub fn notices(
+        &self,
+        now: SuiteSide<'_>,
+        guess: SuiteDifference,
+        config: &Config,
+    ) -> Result<Vec<Notice>> {
         let listed = now.run.listed();
-        let mut difference = if listed == self.tests { guess } else { self.compare(now.snapshot, &listed) };
+        let mut difference =
+            if listed == self.tests { guess } else { self.compare(now.snapshot, &listed) };
         compare::forget_red_losses(&mut difference, &self.tree, now);
         let mut notices = Vec::from_iter(difference.lost.iter().map(compare::as_notice));
         if !difference.weaker.is_empty() {

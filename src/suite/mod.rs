@@ -118,7 +118,8 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     let green = if base.is_none() { LastGreen::load(workspace, &config, &suite)? } else { None };
     // Most runs list the tests that the last one did, so the sources are compared while this one is built.
     let (run, guess) = std::thread::scope(|scope| {
-        let guess = green.as_ref().map(|green| scope.spawn(|| green.compare(&snapshot, &green.tests)));
+        let guess =
+            green.as_ref().map(|green| scope.spawn(|| green.compare(&snapshot, &green.tests)));
         (workspace.run_suite(&runner, &snapshot, &config, &suite, false), guess.map(joined))
     });
     let run = run?;

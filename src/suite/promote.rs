@@ -6,7 +6,7 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 use crate::in_place::TestIndex;
 use crate::model::id::Id;
 use crate::model::mode::Mode;
-use crate::model::path;
+use crate::model::path::{self, RepoPath};
 use crate::model::pin::{BuildLocation, TestFileRef, as_stored};
 use crate::model::problem::problem;
 use crate::os::{file, text};
@@ -45,8 +45,12 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
     })?;
     let root = &workspace.project.root;
     let read = |file: &str| file::read_if_present(&file::join_no_symlinks(root, file)?);
-    let read_text = |file: &str| {
-        text::decode(&read(file)?.with_context(|| format!("there is no {file}"))?, file)
+    let mut before = FileEdits::new();
+    let mut read_text = |file: &RepoPath| {
+        let bytes = read(file)?.with_context(|| format!("there is no {file}"))?;
+        let text = text::decode(&bytes, file);
+        before.insert(file.clone(), Some((Mode::File, bytes)));
+        text
     };
 
     // The pinned child module keeps its name in the copy, so the project's own needs another.
@@ -94,7 +98,7 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
         file::join_no_symlinks(root, &format!("{file}/"))?;
         log.step(StepKind::Wrote, file.in_workspace(&workspace.project.workspace));
     }
-    changes::write(root, &writes, file::WriteMode::Durable)?;
+    changes::apply(root, &before, &writes)?;
     let fact = format!("`{id}` into the suite of {}; its pin stays", package.name);
     log.step(StepKind::Promoted, fact);
     Ok(log)

@@ -15,6 +15,7 @@ use crate::in_place::old_product::without_tests;
 use crate::model::mode::Mode;
 use crate::model::path::{self, PackagePath, RepoPath, WorkspacePath};
 use crate::model::pin::{BuildLocation, InPlace, TestFiles};
+use crate::model::problem::LARGEST_FILE;
 use crate::model::problem::problem;
 use crate::model::test::FileResult;
 use crate::os::file;
@@ -24,7 +25,6 @@ use crate::project::file_role::may_be_for_tests;
 use crate::project::source::file_deps::FileDep;
 use crate::project::source::{Tokens, module_tree};
 use crate::project::tree::{FileContent, Snapshot};
-use crate::store::{LARGEST_FILE, too_large};
 pub use unpinned::unpinned_inputs;
 
 /// A directory with more files than this is taken to be a corpus that the project maintains, not a fixture.
@@ -165,7 +165,7 @@ impl<'a> SupportCollector<'a> {
             if path::is_outside(in_tree)
                 || self.add(test_files, &target)?.is_none() && !source.is_dir()
             {
-                let bytes = within_limit(file::read(&source)?, &target)?;
+                let bytes = file::read_input(&source, LARGEST_FILE)?;
                 test_files.insert_file(&stored, mode_on_disk(&source), bytes);
             }
         }
@@ -238,7 +238,7 @@ impl<'a> SupportCollector<'a> {
             else {
                 return Ok(None);
             };
-            test_files.insert_file(&stored, mode, within_limit(bytes, file)?);
+            test_files.insert_file(&stored, mode, bytes);
         }
         Ok(test_files.support.get(&stored).cloned())
     }
@@ -329,10 +329,6 @@ impl<'a> SupportCollector<'a> {
 
 fn mode_on_disk(file: &Path) -> Mode {
     file.metadata().ok().and_then(|found| Mode::from_bits(found.mode())).unwrap_or(Mode::File)
-}
-
-fn within_limit(bytes: Vec<u8>, name: &str) -> Result<Vec<u8>> {
-    if bytes.len() as u64 > LARGEST_FILE { Err(too_large(name)) } else { Ok(bytes) }
 }
 
 /// Pins what the compiler and the tests turned out to read, and gives the files that a test may write to.

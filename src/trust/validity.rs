@@ -1,6 +1,6 @@
 //! Rules 3 and 4: a record, or a change to the list of signers, is valid only if it was approved.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::facts::{AllowedSigners, Facts};
 use super::{Unverified, change, notice};
@@ -32,8 +32,14 @@ pub struct EntryStatus {
 pub fn of_entry(facts: &Facts, id: &Id, entry: &ManifestEntry) -> EntryStatus {
     let mut valid: BTreeMap<&Digest, Verification> = BTreeMap::new();
     for record in entry.ordered() {
-        let ancestors = entry.ancestors(record);
-        let before = newest(entry, |hash| ancestors.contains(hash) && valid.contains_key(hash));
+        let before = match &record.content.parents[..] {
+            _ if record.action() != Action::Undo => Vec::new(),
+            [parent] if valid.contains_key(parent) => Vec::from_iter(entry.get(parent)),
+            _ => {
+                let ancestors = entry.ancestors([record]);
+                newest(entry, |hash| ancestors.contains(hash) && valid.contains_key(hash))
+            }
+        };
         if is_harmless(record, &before) {
             valid.insert(&record.hash, Verification::Harmless);
         } else if let Some(verification) = verify(facts, record) {
@@ -71,7 +77,7 @@ pub fn of_entry(facts: &Facts, id: &Id, entry: &ManifestEntry) -> EntryStatus {
     let first = || entry.ordered().into_iter().find(|record| record.is_first_accept());
     let since = trusted.last().copied().filter(|it| !unverified.contains(it)).or_else(first);
     let since = since.filter(|_| !unverified.is_empty()).map(|since| {
-        let known = entry.ancestors(since);
+        let known = entry.ancestors([since]);
         let mut approvals = entry.ordered();
         approvals.retain(|it| {
             valid.get(&it.hash) == Some(&Verification::Unverified) && !known.contains(&it.hash)
@@ -124,8 +130,7 @@ fn is_harmless(record: &Record, approved_before: &[&Record]) -> bool {
 fn newest(entry: &ManifestEntry, is_chosen: impl Fn(&Digest) -> bool) -> Vec<&Record> {
     let mut chosen = entry.ordered();
     chosen.retain(|record| is_chosen(&record.hash));
-    let followed: BTreeSet<&Digest> =
-        chosen.iter().flat_map(|record| entry.ancestors(record)).collect();
+    let followed = entry.ancestors(chosen.iter().copied());
     chosen.retain(|record| !followed.contains(&record.hash));
     chosen
 }

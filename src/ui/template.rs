@@ -2,12 +2,17 @@
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, Error, HtmlEscape, UndefinedBehavior, Value};
+use minijinja::{Environment, Error, ErrorKind, HtmlEscape, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use super::text;
 use crate::model::outcome::shorten;
 use crate::model::repair::CycleOutcome;
+
+/// The parser recurses once for each operator, and this many fit on our stack.
+const LARGEST_TEMPLATE: usize = 64 << 10;
+const MOST_STEPS: u64 = 2_000_000;
+const LARGEST_OUTPUT: usize = 64 << 20;
 
 fn environment() -> Environment<'static> {
     let mut environment = Environment::new();
@@ -25,9 +30,28 @@ fn finish(rendered: &str) -> String {
     format!("{}\n", text::plain(rendered).trim_end())
 }
 
-/// Renders a template that may be the user's.
-pub fn render(name: &str, template: &str, variables: &impl Serialize) -> Result<String, Error> {
-    environment().render_named_str(name, template, Serde(variables)).map(|text| finish(&text))
+/// Renders a template that may be the user's. Its size, its steps and its output are limited.
+pub fn render(name: &str, template: &str, variables: &impl Serialize) -> anyhow::Result<String> {
+    anyhow::ensure!(
+        template.len() <= LARGEST_TEMPLATE,
+        "it is larger than {} KiB",
+        LARGEST_TEMPLATE >> 10
+    );
+    let mut environment = environment();
+    environment.set_fuel(Some(MOST_STEPS));
+    let mut output = std::io::Cursor::new(vec![0; LARGEST_OUTPUT].into_boxed_slice());
+    let rendered = environment
+        .template_from_named_str(name, template)?
+        .render_captured_to(Serde(variables), &mut output)
+        .map(drop);
+    match rendered.as_ref().map_err(Error::kind) {
+        Err(ErrorKind::OutOfFuel) => anyhow::bail!("its loops take more than {MOST_STEPS} steps"),
+        Err(ErrorKind::WriteFailure) => {
+            anyhow::bail!("it gives more than {} MiB of text", LARGEST_OUTPUT >> 20)
+        }
+        _ => rendered?,
+    }
+    Ok(finish(&String::from_utf8_lossy(&output.get_ref()[..output.position() as usize])))
 }
 
 /// Renders one of our templates, in which a line that holds only a tag leaves no trace. A name in `.html` turns escaping on.

@@ -1,8 +1,8 @@
 //! Lines in cargo's manner: a right-aligned verb, then the fact. Results go to stdout; errors, and progress
 //! on a terminal, go to stderr. All text passes through [`text::plain`] on its way.
 
-use std::io::{IsTerminal, Write};
-use std::sync::Mutex;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use console::Style;
@@ -53,6 +53,7 @@ pub struct Terminal {
     started: Instant,
     /// The time at which a log was last told how the build is going.
     last_logged: Mutex<Instant>,
+    lost_output: OnceLock<std::io::Error>,
 }
 
 impl Terminal {
@@ -65,7 +66,15 @@ impl Terminal {
         let in_actions = env_var("GITHUB_ACTIONS").is_some();
         let started = Instant::now();
         let last_logged = Mutex::new(started);
-        Self { json, verbosity, in_actions, progress: Mutex::new(None), started, last_logged }
+        Self {
+            json,
+            verbosity,
+            in_actions,
+            progress: Mutex::new(None),
+            started,
+            last_logged,
+            lost_output: OnceLock::new(),
+        }
     }
 
     pub fn is_json(&self) -> bool {
@@ -193,7 +202,7 @@ impl Terminal {
     pub fn verbatim(&self, document: &str) {
         self.end_progress();
         let text: String = document.split_inclusive('\n').map(|line| self.escaped(line)).collect();
-        write_ignoring_a_closed_pipe(std::io::stdout(), &text);
+        self.write_to_stdout(&text);
     }
 
     /// Prints a command for GitHub's runner, which reads both streams.
@@ -217,13 +226,29 @@ impl Terminal {
     fn out(&self, text: &str) {
         self.end_progress();
         if !self.json {
-            write_ignoring_a_closed_pipe(std::io::stdout(), text);
+            self.write_to_stdout(text);
         }
+    }
+
+    fn write_to_stdout(&self, text: &str) {
+        let mut stdout = std::io::stdout();
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            // A reader that has seen enough, such as `head`, must not change the exit code.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                drop(self.lost_output.set(error))
+            }
+            _ => {}
+        }
+    }
+
+    /// The first failure to write to standard output.
+    pub fn lost_output(&self) -> Option<&std::io::Error> {
+        self.lost_output.get()
     }
 
     fn err(&self, text: &str) {
         self.end_progress();
-        write_ignoring_a_closed_pipe(std::io::stderr(), text);
+        write_to_stderr(text);
     }
 
     pub fn end_progress(&self) {
@@ -251,9 +276,9 @@ impl Terminal {
     }
 }
 
-/// A reader that has seen enough, such as `head`, must not change the exit code.
-fn write_ignoring_a_closed_pipe(mut stream: impl Write, text: &str) {
-    let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+/// Prints where nothing can be done about a failure.
+fn write_to_stderr(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 impl Observer for Terminal {
@@ -297,7 +322,7 @@ impl Observer for Terminal {
 
 /// Prints help from the signal handler, which has no [`Terminal`].
 pub fn announce_help(help: &str) {
-    write_ignoring_a_closed_pipe(std::io::stderr(), &format!("help: {help}\n"));
+    write_to_stderr(&format!("help: {help}\n"));
 }
 
 /// Reports a signal, from its handler.
@@ -307,5 +332,5 @@ pub fn announce_interruption(signal: &str) {
         let _ = term.clear_line().and_then(|()| term.show_cursor());
     }
     let message = format!("error: interrupted by {signal}, so there is no verdict\n");
-    write_ignoring_a_closed_pipe(std::io::stderr(), &message);
+    write_to_stderr(&message);
 }

@@ -8,6 +8,7 @@ use super::Workspace;
 use crate::model::event::Observer;
 use crate::model::outcome::SandboxKind;
 use crate::model::problem::NoEngine;
+use crate::os::temporary;
 use crate::ui::ask;
 use crate::ui::terminal::Terminal;
 
@@ -52,7 +53,11 @@ pub struct Invocation<'a> {
 }
 
 impl<'a> Invocation<'a> {
+    /// Opens the workspace, and removes what killed commands have left.
     pub fn workspace(&self) -> Result<Workspace<'a>> {
-        Workspace::open(self.start, self.settings)
+        let workspace = Workspace::open(self.start, self.settings)?;
+        workspace.store.sweep();
+        temporary::sweep_dirs();
+        Ok(workspace)
     }
 }

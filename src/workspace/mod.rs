@@ -19,7 +19,7 @@ use crate::model::record::CommitId;
 use crate::os::file;
 use crate::os::home::{CheckoutDirs, IN_TARGET, UserDirs};
 use crate::project::Project;
-use crate::project::tree::{Snapshot, Tree};
+use crate::project::tree::{FileEdits, Snapshot, Tree};
 use crate::store::Store;
 use crate::store::config::Config;
 use crate::store::journal::Journals;
@@ -96,6 +96,18 @@ impl<'a> Workspace<'a> {
     /// Takes a snapshot of the commit that `working` stands on.
     pub fn committed(&self, working: &Snapshot, config: &Config) -> Result<Snapshot> {
         self.snapshot(&Tree::Patched(working.head.clone(), Default::default()), config)
+    }
+
+    /// Takes a snapshot of `head` with `edits`. No edits hold a bulky file, so those are as the working tree has them.
+    pub fn patched(
+        &self,
+        head: &Option<CommitId>,
+        edits: FileEdits,
+        config: &Config,
+    ) -> Result<Snapshot> {
+        let mut snapshot = self.snapshot(&Tree::Patched(head.clone(), edits), config)?;
+        snapshot.files.share_bulky_files(&self.snapshot(&Tree::Working, config)?.files);
+        Ok(snapshot)
     }
 
     pub fn head(&self) -> Result<Option<CommitId>> {

@@ -5,8 +5,10 @@ use anyhow::Result;
 use super::Workspace;
 use crate::audit::trunk::Trunk;
 use crate::audit::{self, AuditScope};
+use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
+use crate::model::pin::StoreArea;
 use crate::model::record::{Author, Record};
 use crate::model::report::Dispute;
 use crate::store::ledger::LocalRecord;
@@ -22,7 +24,21 @@ impl Workspace<'_> {
 
     /// Judges the working tree's pins, which stay as they are for as long as `store` lives.
     pub fn audit(&self, store: &LockedStore) -> Result<Audit> {
-        audit::audit(&self.scope(store, &self.trunk()?))
+        let audit = audit::audit(&self.scope(store, &self.trunk()?))?;
+        // A `retire` that was killed may have left the files. They go only if the ledger has them.
+        for (id, record) in audit.approved.iter().filter_map(|(id, all)| Some((id, all.last()?))) {
+            if record.is_retired()
+                && audit.heads(id) == [record]
+                && self.ledger.has(&record.hash)
+                && let Ok(Some(files)) = store.test_files(StoreArea::Kept, id)
+                && files
+                    .parts()
+                    .all(|(_, bytes)| self.ledger.blobs().get(&Digest::of(bytes)).is_some())
+            {
+                let _ = store.remove_test_files(StoreArea::Kept, id);
+            }
+        }
+        Ok(audit)
     }
 
     /// The disputes that no later record has answered.
@@ -40,6 +56,7 @@ impl Workspace<'_> {
     pub fn scope<'s>(&'s self, store: &'s Store, trunk: &'s Trunk) -> AuditScope<'s> {
         AuditScope {
             project: &self.project,
+            home: &self.home,
             checkout: &self.checkout,
             ledger: &self.ledger,
             files: store,

@@ -1,9 +1,10 @@
 //! Removes the escapes and prefixes that terminals and CI services add to each line.
 
-pub fn clean(text: &str) -> String {
-    let text = without_escapes(text);
-    let mut cleaned = String::with_capacity(text.len());
+pub fn clean(text: String) -> String {
+    let mut cleaned = String::with_capacity(text.len() + 1);
     for line in text.lines() {
+        let plain = line.contains(['\x1b', '^', '\u{feff}', '\x0f']).then(|| without_escapes(line));
+        let line = plain.as_deref().unwrap_or(line);
         let (line, is_continued) = without_prefix(line);
         if is_continued {
             cleaned.pop();
@@ -15,7 +16,7 @@ pub fn clean(text: &str) -> String {
         }
         cleaned.push('\n');
     }
-    dedent(&cleaned.lines().collect::<Vec<_>>())
+    cleaned
 }
 
 /// Removes colours, links and byte order marks. `gh` spells the escape character as `^[`.
@@ -40,9 +41,13 @@ pub fn without_escapes(text: &str) -> String {
 
 /// The lines as one text, without the indentation that they share.
 pub fn dedent(lines: &[&str]) -> String {
+    let shared = shared_indent(lines);
+    lines.iter().flat_map(|line| [line.get(shared..).unwrap_or(""), "\n"]).collect()
+}
+
+pub fn shared_indent(lines: &[&str]) -> usize {
     let indents = lines.iter().filter(|line| !line.trim().is_empty());
-    let shared = indents.map(|line| line.len() - line.trim_start_matches(' ').len()).min();
-    lines.iter().flat_map(|line| [line.get(shared.unwrap_or(0)..).unwrap_or(""), "\n"]).collect()
+    indents.map(|line| line.len() - line.trim_start_matches(' ').len()).min().unwrap_or(0)
 }
 
 /// The line after its timestamp, and whether GitLab marks it as the rest of the previous one.

@@ -5,6 +5,7 @@ mod clean;
 mod compiler;
 mod libtest_run;
 mod nextest;
+mod prefix;
 mod result;
 mod split_runs;
 #[cfg(test)]
@@ -12,9 +13,19 @@ mod tests;
 
 use std::collections::HashSet;
 
-use crate::model::test::TestResult;
+use crate::model::outcome::shorten;
+use crate::model::test::{Status, TestResult};
 pub use clean::without_escapes;
 pub use result::failed;
+
+/// The last two are of libtest's and nextest's JSON formats.
+const SIGNS_OF_FAILURE: [&str; 5] = [
+    "test result: FAILED",
+    "error: test failed, to rerun",
+    "error: test run failed",
+    r#""event": "failed""#,
+    r#""event":"failed""#,
+];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct CiLog {
@@ -28,13 +39,32 @@ pub struct CiLog {
     pub is_recognised: bool,
     /// Whether a run lacks its summary, so that the counts leave tests out.
     pub is_cut_short: bool,
+    /// The first line that tells of failed tests, if no failure could be read.
+    pub unread_failure: Option<String>,
 }
 
-pub fn read(text: &str) -> CiLog {
-    let text = clean::clean(text);
-    let lines: Vec<&str> = text.lines().collect();
+impl CiLog {
+    /// Takes the tests of a JUnit report, each with its class.
+    pub fn of_report(tests: Vec<(String, TestResult)>) -> Self {
+        let mut log = Self { is_recognised: !tests.is_empty(), ..Self::default() };
+        for (class, result) in tests {
+            let name =
+                qualified(Some(&*class).filter(|class| !class.is_empty()), &result.test.name);
+            match result.status {
+                _ if result.flaky => log.flaky.push(name),
+                Status::Passed => log.passed += 1,
+                Status::Skipped => log.skipped += 1,
+                _ => log.failures.push((name, result)),
+            }
+        }
+        log
+    }
+}
+
+pub fn read(text: impl Into<String>) -> CiLog {
+    let text = clean::clean(text.into());
     let mut log = CiLog::default();
-    let lines = nextest::read(&lines, &mut log);
+    let lines = nextest::read(&prefix::bare_lines(&text), &mut log);
     let runs = split_runs::find(&lines);
     let outside = split_runs::outside(&lines, &runs);
     compiler::read(&outside, &mut log);
@@ -45,6 +75,11 @@ pub fn read(text: &str) -> CiLog {
         seen.insert((name.clone(), result.location.as_ref().map(ToString::to_string)))
     });
     log.is_recognised |= !log.failures.is_empty();
+    if log.failures.is_empty() && log.flaky.is_empty() {
+        let unread =
+            outside.iter().find(|line| SIGNS_OF_FAILURE.iter().any(|sign| line.contains(sign)));
+        log.unread_failure = unread.map(|line| shorten(line.trim(), 200));
+    }
     log
 }
 

@@ -22,6 +22,8 @@ pub struct ProductDiff {
     /// Positions of the definitions that have no equal on the other side.
     gone: Vec<usize>,
     new: Vec<usize>,
+    /// Those of `gone` that have each name.
+    gone_by_name: HashMap<(String, String), Vec<usize>>,
 }
 
 impl ProductDiff {
@@ -46,7 +48,12 @@ impl ProductDiff {
         };
         let gone = unequal(&before, &after);
         let new = unequal(&after, &before);
-        ProductDiff { before, after, unread, gone, new }
+        let mut gone_by_name = HashMap::<_, Vec<_>>::new();
+        for &index in &gone {
+            let Definition { owner, name, .. } = &before.definitions[index];
+            gone_by_name.entry((owner.clone(), name.clone())).or_default().push(index);
+        }
+        ProductDiff { before, after, unread, gone, new, gone_by_name }
     }
 
     /// Definitions that were added or altered.
@@ -62,9 +69,14 @@ impl ProductDiff {
     /// The old form of a touched definition, or `None` if it is new.
     pub fn previous(&self, now: &Definition) -> Option<&Definition> {
         let inputs = |item: &Definition| item.signature.as_ref().map(|sig| sig.inputs.clone());
-        self.replaced().filter(|old| identity(old) == identity(now)).min_by_key(|old| {
-            (location(old) != location(now), inputs(old) != inputs(now), old.attrs != now.attrs)
-        })
+        let named = self.gone_by_name.get(&(now.owner.clone(), now.name.clone()))?;
+        named
+            .iter()
+            .map(|&index| &self.before.definitions[index])
+            .filter(|old| identity(old) == identity(now))
+            .min_by_key(|old| {
+                (location(old) != location(now), inputs(old) != inputs(now), old.attrs != now.attrs)
+            })
     }
 
     /// Each altered definition: its old form, then its new one.

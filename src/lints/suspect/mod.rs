@@ -72,11 +72,6 @@ impl FixAnalysis {
         })
     }
 
-    /// True when no rule could fire for any test, so that tests need not be loaded.
-    pub fn is_plain(&self) -> bool {
-        self.suspicions.is_empty() && self.unread.is_empty()
-    }
-
     pub fn suspicions(&self, fixed: &FixedTest) -> Vec<SuspectFix> {
         if self.suspicions.is_empty() {
             return Vec::new();

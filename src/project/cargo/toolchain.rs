@@ -10,8 +10,8 @@ use anyhow::Result;
 use super::cargo_home;
 use super::toolchain_file::ToolchainFile;
 use crate::model::problem::{problem, tree_problem};
-use crate::os::{env_var, locked};
 use crate::os::file_stat::FileStat;
+use crate::os::{env_var, locked};
 use crate::project::Project;
 use crate::project::tree::Files;
 
@@ -25,7 +25,8 @@ pub struct InstalledToolchain {
 /// The directory in which rustup is asked, and the toolchain that it is asked for.
 type Question = (PathBuf, Option<String>);
 
-static ASKED_AHEAD: Mutex<Option<(Question, JoinHandle<Result<InstalledToolchain>>)>> = Mutex::new(None);
+static ASKED_AHEAD: Mutex<Option<(Question, JoinHandle<Result<InstalledToolchain>>)>> =
+    Mutex::new(None);
 
 impl InstalledToolchain {
     /// The toolchain that `cargo test` would use on `files`, unless the repository names one by its path.
@@ -44,7 +45,8 @@ impl InstalledToolchain {
         let question = question(project, None);
         let asked = question.clone();
         let ask = move || Self::query(&asked, &[("RUSTUP_AUTO_INSTALL", "0")]);
-        *locked(&ASKED_AHEAD) = std::thread::Builder::new().spawn(ask).ok().map(|answer| (question, answer));
+        *locked(&ASKED_AHEAD) =
+            std::thread::Builder::new().spawn(ask).ok().map(|answer| (question, answer));
     }
 
     fn query((dir, name): &Question, variables: &[(&str, &str)]) -> Result<Self> {
@@ -55,7 +57,9 @@ impl InstalledToolchain {
         let mut command = Command::new(if is_proxy { &rustup } else { &rustc });
         command.args(if is_proxy { ["which", "rustc"] } else { ["--print", "sysroot"] });
         command.current_dir(dir).stdin(Stdio::null()).env_remove("RUSTUP_TOOLCHAIN");
-        command.envs(name.iter().map(|name| ("RUSTUP_TOOLCHAIN", name))).envs(variables.iter().copied());
+        command
+            .envs(name.iter().map(|name| ("RUSTUP_TOOLCHAIN", name)))
+            .envs(variables.iter().copied());
         let output = command
             .output()
             .map_err(|error| rust_missing(&format!("cannot run {}: {error}", rustc.display())))?;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
-use tempfile::TempDir;
+use anyhow::Result;
 
 use super::{Git, command, zero_terminated};
 use crate::model::problem::tree_problem;
 use crate::model::record::CommitId;
+use crate::os::temporary::TempDir;
 use crate::project::as_text;
 
 /// The attributes that make a file differ from its blob.
@@ -38,9 +38,8 @@ impl Git {
     /// Checks out those of `paths` that `commit` has converted. The user's choice of line endings does not
     /// apply, so the result is the same in every clone.
     pub fn converted(&self, commit: &CommitId, paths: &[&str]) -> Result<Converted> {
-        let temporary = || tempfile::tempdir().context("cannot make a temporary folder");
-        let dir = temporary()?;
-        let index_dir = temporary()?;
+        let dir = TempDir::new()?;
+        let index_dir = TempDir::new()?;
         let index = index_dir.path().join("index");
         self.write_index(commit, &index)?;
         let run = |args: &[&str], paths: &[&str]| {

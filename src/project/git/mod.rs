@@ -2,8 +2,10 @@
 
 mod checkout;
 mod objects;
+mod own_repository;
 mod patches;
 mod queries;
+mod reflog;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -74,20 +76,6 @@ impl Git {
         }))))
     }
 
-    /// Makes `dir` a repository and commits `files`, or all that is in it, whatever the user's settings are.
-    pub fn create(dir: &Path, files: Option<&[&str]>, message: &str) -> Result<()> {
-        let git = |args: &[&str], input: Option<&[u8]>| {
-            let identity = ["user.name=cargo keep", "user.email=cargo-keep@example.invalid"];
-            run(without_settings(dir).args(["-c", identity[0], "-c", identity[1]]), args, input)
-        };
-        git(&["init", "-q"], None)?;
-        match files.map(zero_terminated) {
-            Some(files) => git(&["update-index", "--add", "-z", "--stdin"], Some(&files))?,
-            None => git(&["add", "-A"], None)?,
-        };
-        git(&["commit", "-q", "--allow-empty", "-m", message], None).map(drop)
-    }
-
     pub fn version() -> Result<String> {
         let output = finish(command(Path::new("/")).arg("--version"), None)?;
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
@@ -106,6 +94,11 @@ impl Git {
     /// The git directory that all worktrees share.
     pub fn common_dir(&self) -> &Path {
         &self.0.common
+    }
+
+    /// Whether the two are worktrees of one repository.
+    pub fn is_same_repository(&self, other: &Git) -> bool {
+        self.common_dir().canonicalize().ok() == other.common_dir().canonicalize().ok()
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -133,10 +126,13 @@ impl Git {
 
     /// The fields of output in which each ends with a zero byte. Names that are not UTF-8 are left out.
     fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
-        let bytes = self.bytes(args, None)?;
-        let fields = bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty());
-        Ok(fields.filter_map(|field| std::str::from_utf8(field).ok()).map(str::to_owned).collect())
+        self.bytes(args, None).map(|bytes| fields(&bytes))
     }
+}
+
+fn fields(bytes: &[u8]) -> Vec<String> {
+    let fields = bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty());
+    fields.filter_map(|field| std::str::from_utf8(field).ok()).map(str::to_owned).collect()
 }
 
 fn command(dir: &Path) -> Command {

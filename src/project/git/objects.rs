@@ -105,15 +105,21 @@ impl Git {
         Ok(self.copy_object(name, "blob", to)?.is_some())
     }
 
-    pub(super) fn copy_object(&self, name: &str, kind: &str, to: &mut dyn Write) -> Result<Option<String>> {
+    pub(super) fn copy_object(
+        &self,
+        name: &str,
+        kind: &str,
+        to: &mut dyn Write,
+    ) -> Result<Option<String>> {
         if name.contains('\n') {
             return Ok(None);
         }
         let mut slot = crate::os::locked(&self.0.reader);
         // After an error the reader is out of step with git, so it is put back only on success.
         let mut reader = slot.take().map_or_else(|| BlobReader::start(self), Ok)?;
-        let found =
-            reader.copy(name, kind, to).with_context(|| format!("cannot copy {name} out of git"))?;
+        let found = reader
+            .copy(name, kind, to)
+            .with_context(|| format!("cannot copy {name} out of git"))?;
         *slot = Some(reader);
         Ok(found)
     }

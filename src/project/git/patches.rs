@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{Git, finish, succeeded, without_settings};
 use crate::os::file;
+use crate::os::temporary::TempDir;
 
 impl Git {
     /// A patch from one directory in `parent` to another, whose names stand in front of its paths.
@@ -21,7 +22,7 @@ impl Git {
 
     /// `None` if the two sides changed the same lines, or are not text.
     pub fn merge_texts(ours: &[u8], base: &[u8], theirs: &[u8]) -> Result<Option<Vec<u8>>> {
-        let dir = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let dir = TempDir::new()?;
         let names = ["ours", "base", "theirs"];
         for (name, bytes) in names.iter().zip([ours, base, theirs]) {
             file::write(&dir.path().join(name), bytes, file::WriteMode::Cache)?;

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Git, command, run};
-use crate::model::digest::Digest;
 use crate::model::path::RepoPath;
 use crate::model::problem::problem;
 use crate::model::record::CommitId;
@@ -27,7 +26,7 @@ pub struct HistoryCommit {
     pub subject: String,
 }
 
-fn commit_id(text: &str) -> Option<CommitId> {
+pub(super) fn commit_id(text: &str) -> Option<CommitId> {
     text.to_owned().try_into().ok()
 }
 
@@ -39,7 +38,8 @@ impl Git {
         }
         let name = format!("{revision}^{{commit}}");
         // The open reader saves a process, but dies of some revisions, such as `@{upstream}` where there is none.
-        let found = match revision.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'/') {
+        let found = match revision.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'/')
+        {
             true => self.copy_object(&name, "commit", &mut std::io::sink())?,
             false => self.answer(&["rev-parse", "--verify", "--quiet", &name])?,
         };
@@ -65,12 +65,6 @@ impl Git {
     /// The full name of the current branch. `None` on a detached HEAD.
     pub fn branch(&self) -> Result<Option<String>> {
         self.answer(&["symbolic-ref", "--quiet", "HEAD"])
-    }
-
-    /// A digest of the first entry in a branch's log, which is made when the branch is.
-    pub fn origin_of(&self, branch: &str) -> Option<Digest> {
-        let log = std::fs::read(self.common_dir().join("logs").join(branch)).ok()?;
-        log.split(|byte| *byte == b'\n').next().map(Digest::of)
     }
 
     pub fn refs(&self, prefixes: &[&str]) -> Result<Vec<Ref>> {
@@ -123,13 +117,13 @@ impl Git {
         Ok(between.lines().any(|commit| cuts.contains(commit)))
     }
 
-    /// The id of each version of `path` in `tip` and its ancestors, leaving out those of `known`.
+    /// The id of each version of `path` in `tip` and its ancestors, newest first, leaving out those of `known`.
     pub fn versions_of(
         &self,
         path: &RepoPath,
         tip: &CommitId,
         known: Option<&CommitId>,
-    ) -> Result<BTreeSet<String>> {
+    ) -> Result<Vec<String>> {
         // Without `--full-history`, git skips a side of a merge whose changes the merge threw away.
         let mut args = vec!["--literal-pathspecs", "rev-list", "--full-history", tip.as_str()];
         args.extend(known.into_iter().flat_map(|known| ["--not", known.as_str()]));
@@ -137,12 +131,14 @@ impl Git {
         let names: Vec<String> =
             self.text(&args)?.lines().map(|commit| format!("{commit}:{path}\n")).collect();
         if names.is_empty() {
-            return Ok(BTreeSet::new());
+            return Ok(Vec::new());
         }
         let args = ["cat-file", "--batch-check=%(objectname) %(objecttype)"];
         let found = self.bytes(&args, Some(names.concat().as_bytes()))?;
         let found = String::from_utf8_lossy(&found);
-        Ok(found.lines().filter_map(|line| line.strip_suffix(" blob")).map(str::to_owned).collect())
+        let mut seen = BTreeSet::new();
+        let ids = found.lines().filter_map(|line| line.strip_suffix(" blob"));
+        Ok(ids.filter(|id| seen.insert(*id)).map(str::to_owned).collect())
     }
 
     /// Lists `tip` and its first parents, the newest first. Unless `path` is the root, only those that changed it.
@@ -212,6 +208,15 @@ impl Git {
     pub fn list_untracked_dirs(&self) -> Result<Vec<RepoPath>> {
         let listed = self.fields(&["ls-files", "-z", "-o", "--exclude-standard", "--directory"])?;
         Ok(listed.iter().filter_map(|path| path.strip_suffix('/')).map(RepoPath::new).collect())
+    }
+
+    /// Lists the tracked files that a sparse checkout leaves out of the working tree.
+    pub fn list_sparse(&self) -> Result<Vec<RepoPath>> {
+        if self.answer(&["config", "--bool", "core.sparseCheckout"])?.as_deref() != Some("true") {
+            return Ok(Vec::new());
+        }
+        let listed = self.fields(&["ls-files", "-z", "-t"])?;
+        Ok(listed.iter().filter_map(|entry| entry.strip_prefix("S ")).map(RepoPath::new).collect())
     }
 
     pub fn is_ignored(&self, path: &RepoPath) -> Result<bool> {

@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -11,7 +12,10 @@ use anyhow::{Context, Result};
 use super::{BTreeMap, FileContent, FileEdits, Files, TreeContent};
 use crate::model::mode::Mode;
 use crate::model::path::{self, PathFrom, RepoPath};
-use crate::os::file;
+use crate::model::problem::LARGEST_FILE;
+use crate::os::temporary::TempDir;
+use crate::os::user_file::{self, Seen};
+use crate::os::{file, interrupt};
 use crate::project::git::Git;
 
 /// Reads the file or symlink at `path` under `root`. A path behind a symlink counts as absent.
@@ -23,48 +27,81 @@ pub fn read(root: &Path, path: &str) -> Result<FileContent> {
     let Some(mode) = found.and_then(|found| Mode::from_bits(found.mode())) else { return Ok(None) };
     let bytes = match mode {
         Mode::Link => fs::read_link(&full)?.into_os_string().into_encoded_bytes(),
-        _ => file::read(&full)?,
+        _ => file::read_input(&full, LARGEST_FILE)?,
     };
     Ok(Some((mode, bytes)))
 }
 
-/// Removals come first, so that a file can take the place of a directory.
-pub fn write<Root>(
-    root: &Path,
-    changes: &BTreeMap<PathFrom<Root>, FileContent>,
-    kind: file::WriteMode,
-) -> Result<()> {
-    for (path, _) in changes.iter().filter(|(_, version)| version.is_none()) {
-        if read(root, path)?.is_some() {
-            file::remove(&root.join(path.as_str()))?;
+/// Makes `changes` to the user's files, all or none. `before` has each file as it was read, and lacks those that
+/// did not exist.
+pub fn apply(root: &Path, before: &FileEdits, changes: &FileEdits) -> Result<()> {
+    let replace = |path: &RepoPath, from: &FileContent, to: &FileContent| {
+        let seen = Seen::of(from.as_ref().map(|(_, bytes)| &bytes[..]));
+        let to = to.as_ref().map(|(mode, bytes)| (*mode, &bytes[..]));
+        user_file::replace(&file::join_no_symlinks(root, path)?, seen, to)?;
+        if to.is_none() {
             let mut dirs = path::ancestors(path::parent(path)).filter(|at| !at.is_empty());
             let _ = dirs.try_for_each(|dir| fs::remove_dir(root.join(dir)));
         }
-    }
-    changes.iter().try_for_each(|(path, version)| match version {
-        Some((mode, bytes)) => write_one(&file::join_no_symlinks(root, path)?, *mode, bytes, kind),
-        None => Ok(()),
+        anyhow::Ok(())
+    };
+    let mut steps = Vec::from_iter(
+        changes.iter().map(|(path, new)| (path, before.get(path).unwrap_or(&None), new)),
+    );
+    // Removals come first, so that a file can take the place of a directory.
+    steps.sort_by_key(|(.., new)| new.is_some());
+    interrupt::with_signals_deferred(|| {
+        for (done, (path, old, new)) in steps.iter().enumerate() {
+            if let Err(error) = replace(path, old, new) {
+                let mut undoing =
+                    steps[..done].iter().rev().map(|(path, old, new)| replace(path, new, old));
+                undoing.try_for_each(|undone| undone).context(HalfApplied)?;
+                return Err(error);
+            }
+        }
+        Ok(())
     })
 }
 
-fn write_one(full: &Path, mode: Mode, bytes: &[u8], kind: file::WriteMode) -> Result<()> {
+#[derive(Debug, thiserror::Error)]
+#[error("the change is only half applied")]
+pub struct HalfApplied;
+
+/// Writes `files` into a directory of our own, in the place of whatever is at their paths.
+pub fn write<Root>(root: &Path, files: &BTreeMap<PathFrom<Root>, FileContent>) -> Result<()> {
+    for (path, (mode, bytes)) in
+        files.iter().filter_map(|(path, file)| Some((path, file.as_ref()?)))
+    {
+        create(root, path, *mode, |to| Ok(to.write_all(bytes)?))?;
+    }
+    Ok(())
+}
+
+/// Makes a file or a symlink in a directory of our own, from what `fill` writes.
+pub(super) fn create(
+    root: &Path,
+    path: &str,
+    mode: Mode,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let full = file::join_no_symlinks(root, path)?;
+    file::remove(&full)?;
+    full.parent().map(file::make_dir).transpose()?;
     let context = || format!("cannot write {}", full.display());
     if mode == Mode::Link {
-        full.parent().map(file::make_dir).transpose()?;
-        let _ = fs::remove_file(full);
-        return std::os::unix::fs::symlink(OsStr::from_bytes(bytes), full).with_context(context);
+        let mut target = Vec::new();
+        fill(&mut target)?;
+        return std::os::unix::fs::symlink(OsStr::from_bytes(&target), &full).with_context(context);
     }
-    let before = fs::symlink_metadata(full)
-        .ok()
-        .filter(|metadata| Mode::from_bits(metadata.mode()) == Some(mode));
-    file::write(
-        full,
-        bytes,
-        if mode == Mode::Executable { file::WriteMode::Script } else { kind },
-    )?;
-    before
-        .map_or(Ok(()), |before| fs::set_permissions(full, before.permissions()))
-        .with_context(context)
+    let bits = if mode == Mode::Executable { 0o777 } else { 0o666 };
+    fill(
+        &mut fs::File::options()
+            .write(true)
+            .create_new(true)
+            .mode(bits)
+            .open(&full)
+            .with_context(context)?,
+    )
 }
 
 /// `changes` to `before`, as `git apply` takes them at the top of the tree.
@@ -72,11 +109,11 @@ pub fn patch(before: TreeContent<'_>, changes: &FileEdits) -> Result<Vec<u8>> {
     if changes.is_empty() {
         return Ok(Vec::new());
     }
-    let dir = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let dir = TempDir::new()?;
     let old = changes.keys().map(|path| Ok((path.clone(), before.version(path)?)));
     for (side, files) in [("a", &old.collect::<Result<FileEdits>>()?), ("b", changes)] {
         file::make_dir(&dir.path().join(side))?;
-        write(&dir.path().join(side), files, file::WriteMode::Cache)?;
+        write(&dir.path().join(side), files)?;
     }
     Git::diff_dirs(dir.path(), "a", "b")
 }

@@ -13,8 +13,7 @@ use super::files::{BlobSource, Files, TreeEntry};
 use crate::model::mode::Mode;
 use crate::model::path::{self, RepoPath};
 use crate::os::file_stat::FileStat;
-use crate::os::home::CheckoutDirs;
-use crate::os::{cache, file};
+use crate::os::{cache, file, temporary};
 use crate::project::git::Git;
 use crate::project::{Project, as_text, cargo};
 
@@ -33,13 +32,9 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub(super) fn new(checkout: &CheckoutDirs) -> Self {
-        Self {
-            path: checkout.cache.join("stamps"),
-            known: None,
-            learned: false,
-            started: SystemTime::now(),
-        }
+    /// `path` is the file in which hashes are saved.
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { path, known: None, learned: false, started: SystemTime::now() }
     }
 
     /// Saves the hashes. After a `complete` scan, a file that was not asked about is gone and is forgotten.
@@ -85,11 +80,16 @@ impl Scanner {
             } else {
                 files.resolve_relative(&top, name)
             };
+            if temporary::is_half_written(&path) {
+                temporary::sweep(&files.on_disk(&path));
+                continue;
+            }
             if self.add_file(files, &path)? || !files.on_disk(&path).join(".git").exists() {
                 continue;
             }
-            if let Some(nested) =
-                Git::discover(&files.on_disk(&path))?.filter(|nested| nested.root() != git.root())
+            // Another worktree of this repository, such as an agent's, is no part of this one.
+            if let Some(nested) = Git::discover(&files.on_disk(&path))?
+                .filter(|nested| !nested.is_same_repository(git))
             {
                 self.add_listed(files, &nested, "", &["target"])?;
             }
@@ -222,7 +222,8 @@ impl Scanner {
             }
             id
         };
-        files.insert(path.to_owned(), TreeEntry { mode, id, source: BlobSource::Disk });
+        files
+            .insert(path.to_owned(), TreeEntry { mode, id, source: BlobSource::Disk(found.len()) });
         Ok(true)
     }
 }

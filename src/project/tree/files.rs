@@ -7,19 +7,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
 use super::{FileContent, FileEdits};
 use crate::model::digest::Digest;
 use crate::model::mode::Mode;
 use crate::model::path::{self, MirrorPath, RepoPath};
-use crate::model::problem::problem;
+use crate::model::problem::{LARGEST_FILE, problem, too_large};
+use crate::os::temporary::TempDir;
 use crate::project::git::{Git, ObjectFormat};
 use crate::project::source::module_tree::{self, ModuleFilter};
 use crate::project::{Project, as_text};
 
 /// The number of symlinks that Linux follows before it calls them a loop.
 const MOST_LINKS: usize = 40;
+const LARGEST_STORED: u64 = 16 << 20;
 
 #[derive(Clone)]
 pub struct TreeEntry {
@@ -31,7 +32,8 @@ pub struct TreeEntry {
 
 #[derive(Clone)]
 pub(super) enum BlobSource {
-    Disk,
+    /// A file on disk, of this size.
+    Disk(u64),
     Git(Git),
     /// A file that git-lfs holds outside the commit.
     Lfs(Arc<PathBuf>),
@@ -44,7 +46,7 @@ pub(super) enum BlobSource {
 pub struct Files {
     root: MirrorPath,
     /// The path of `.keep/`, which is not part of the code under test.
-    store: RepoPath,
+    pub(super) store: RepoPath,
     pub format: ObjectFormat,
     pub(super) entries: BTreeMap<RepoPath, TreeEntry>,
 }
@@ -181,7 +183,7 @@ impl Files {
 
     /// Whether it is read from a file that may change at any moment.
     pub fn is_on_disk(&self, path: &RepoPath) -> bool {
-        self.get(path).is_some_and(|entry| matches!(entry.source, BlobSource::Disk))
+        self.get(path).is_some_and(|entry| matches!(entry.source, BlobSource::Disk(_)))
     }
 
     pub fn is_file(&self, path: &RepoPath) -> bool {
@@ -196,9 +198,34 @@ impl Files {
     /// Reads the file or symlink at `path` itself.
     pub fn version(&self, path: &RepoPath) -> Result<FileContent> {
         let Some(entry) = self.get(path) else { return Ok(None) };
-        let mut bytes = Vec::new();
-        self.copy(path, &mut bytes)?;
-        Ok(Some((entry.mode, bytes)))
+        if self.size_on_disk(path) > LARGEST_FILE {
+            return Err(too_large(path));
+        }
+        let mut bytes = Limited(Vec::new());
+        match self.copy(path, &mut bytes) {
+            Err(_) if bytes.0.len() as u64 > LARGEST_FILE => Err(too_large(path)),
+            copied => copied.map(|()| Some((entry.mode, bytes.0))),
+        }
+    }
+
+    /// The size of a file that is read from the disk, and 0 for any other.
+    pub fn size_on_disk(&self, path: &RepoPath) -> u64 {
+        if let Some(TreeEntry { source: BlobSource::Disk(size), .. }) = self.get(path) {
+            *size
+        } else {
+            0
+        }
+    }
+
+    /// Whether it is a file on disk that is too large to be stored as part of a change.
+    pub fn is_bulky(&self, path: &RepoPath) -> bool {
+        self.size_on_disk(path) > LARGEST_STORED
+    }
+
+    /// Takes over the bulky files of `working`.
+    pub fn share_bulky_files(&mut self, working: &Files) {
+        let bulky = working.iter().filter(|(path, _)| working.is_bulky(path));
+        self.entries.extend(bulky.map(|(path, entry)| (path.clone(), entry.clone())));
     }
 
     pub fn text(&self, path: &RepoPath) -> Option<String> {
@@ -222,9 +249,11 @@ impl Files {
             std::io::copy(&mut std::fs::File::open(file)?, to).map(drop)
         };
         let copied = match &entry.source {
-            BlobSource::Disk if entry.mode == Mode::Link => std::fs::read_link(self.on_disk(path))
-                .and_then(|target| to.write_all(target.as_os_str().as_encoded_bytes())),
-            BlobSource::Disk => from_file(&self.on_disk(path), to),
+            BlobSource::Disk(_) if entry.mode == Mode::Link => {
+                std::fs::read_link(self.on_disk(path))
+                    .and_then(|target| to.write_all(target.as_os_str().as_encoded_bytes()))
+            }
+            BlobSource::Disk(_) => from_file(&self.on_disk(path), to),
             BlobSource::Lfs(file) => from_file(file, to),
             BlobSource::CheckedOut(dir, name) => from_file(&dir.path().join(name), to),
             BlobSource::Memory(bytes) => to.write_all(bytes),
@@ -263,5 +292,18 @@ impl Files {
             listing.push(0);
         }
         Digest::of(listing)
+    }
+}
+
+/// A buffer that takes no more once it is past [`LARGEST_FILE`].
+struct Limited(Vec<u8>);
+
+impl Write for Limited {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        if self.0.len() as u64 > LARGEST_FILE { Ok(0) } else { self.0.write(bytes) }
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
     }
 }

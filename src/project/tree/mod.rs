@@ -16,12 +16,15 @@ use super::cargo::config::CargoConfig;
 use super::cargo::layout::Layout;
 use crate::model::mode::Mode;
 use crate::model::path::{self, RepoPath, WorkspacePath};
+use crate::model::problem::problem;
 use crate::model::record::CommitId;
 use crate::os::home::CheckoutDirs;
 pub use content::TreeContent;
 use disk::Scanner;
 pub use files::Files;
 pub use scratch::Scratch;
+
+const LARGEST_CHANGE: u64 = 128 << 20;
 
 /// A file's bytes or a link's target, with `None` for one that is not there.
 pub type FileContent = Option<(Mode, Vec<u8>)>;
@@ -54,7 +57,7 @@ impl Snapshot {
         include: &[&str],
     ) -> Result<Self> {
         let mut files = Files::new(project)?;
-        let mut scanner = Scanner::new(checkout);
+        let mut scanner = Scanner::new(checkout.cache.join("stamps"));
         let head = match tree {
             Tree::Working => {
                 scanner.add_working_tree(&mut files, project)?;
@@ -119,11 +122,21 @@ impl Snapshot {
         self.files.text(&self.layout.workspace.join(path))
     }
 
-    /// Reads the edits that turn `other` into this.
+    /// Reads the edits that turn `other` into this, except those to [bulky](Files::is_bulky) files.
     pub fn changes_from(&self, other: &Snapshot) -> Result<FileEdits> {
+        let mut paths = self.differences(other);
+        paths.retain(|path| !self.files.is_bulky(path) && !other.files.is_bulky(path));
+        if paths.iter().map(|path| self.files.size_on_disk(path)).sum::<u64>() > LARGEST_CHANGE {
+            let message =
+                format!("the uncommitted files come to more than {} MiB", LARGEST_CHANGE >> 20);
+            return Err(problem(
+                message,
+                "commit them, or list those that tests do not need in .gitignore",
+            ));
+        }
         let with_version =
             |path: RepoPath| self.files.version(&path).map(|version| (path, version));
-        self.differences(other).into_iter().map(with_version).collect()
+        paths.into_iter().map(with_version).collect()
     }
 
     /// Lists the paths in the repository at which the two differ, in order.

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{BTreeMap, FileEdits, TreeContent, changes};
+use super::disk::Scanner;
+use super::{BTreeMap, FileEdits, Files, TreeContent, changes};
 use crate::model::path::{self, MirrorPath, RepoPath};
 use crate::model::problem::problem;
 use crate::os::file;
@@ -25,8 +26,9 @@ const LITTER: &[&str] =
 pub struct Scratch {
     /// The stand-in for `/`, so that paths which leave the tree lead where they do outside.
     top: PathBuf,
-    root: MirrorPath,
-    workspace: RepoPath,
+    project: Project,
+    /// The file in which the hashes of its files are saved.
+    stamps: PathBuf,
     _lock: Lock,
 }
 
@@ -35,21 +37,23 @@ impl Scratch {
         let lock = Lock::try_take(&checkout.scratch_lock)?.ok_or_else(|| {
             problem("an agent is at work on this checkout already", "wait for that command to end")
         })?;
+        // Cargo does not look for a workspace above `target/package`.
+        let top = checkout.scratch().join("target/package");
+        let root = top.join(project.root.strip_prefix("/")?);
         Ok(Self {
-            // Cargo does not look for a workspace above `target/package`.
-            top: checkout.cache.join("scratch/target/package"),
-            root: MirrorPath::default().join(crate::project::as_text(&project.root)?),
-            workspace: project.workspace.clone(),
+            top,
+            project: Project { root, workspace: project.workspace.clone(), git: None },
+            stamps: checkout.scratch().join("stamps"),
             _lock: lock,
         })
     }
 
     pub fn root(&self) -> PathBuf {
-        self.top.join(&*self.root)
+        self.project.root.clone()
     }
 
     pub fn workspace(&self) -> PathBuf {
-        self.root().join(&*self.workspace).components().collect()
+        self.project.workspace_root()
     }
 
     /// The directory for notes, from the workspace root.
@@ -63,62 +67,93 @@ impl Scratch {
             content.paths().map(|at| content.files.to_mirror_path(at)).collect();
         let dirs: BTreeSet<&str> =
             wanted.iter().flat_map(|file| path::ancestors(path::parent(file))).collect();
-        let target = content.files.to_mirror_path(&self.workspace.join("target"));
+        let target = content.files.to_mirror_path(&self.project.workspace.join("target"));
+        let git = content.files.to_mirror_path(&".git".into());
         let mut pending = vec![MirrorPath::default()];
         while let Some(dir) = pending.pop() {
             for entry in std::fs::read_dir(self.top.join(&*dir)).into_iter().flatten().flatten() {
                 let at = dir.join(&entry.file_name().to_string_lossy());
                 match entry.file_type()?.is_dir() {
                     true if dirs.contains(at.as_str()) => pending.push(at),
-                    true if at == target => {}
+                    true if at == target || at == git => {}
                     false if wanted.contains(&at) => {}
                     _ => file::remove(&entry.path())?,
                 }
             }
         }
-        for path in content.paths() {
-            let rooted = content.files.to_mirror_path(path);
-            if !content.has(path, &changes::read(&self.top, &rooted)?) {
-                let one = BTreeMap::from([(rooted, content.version(path)?)]);
-                changes::write(&self.top, &one, file::WriteMode::Cache)?;
+        for path in self.differences(content, content.paths())? {
+            let rooted = content.files.to_mirror_path(&path);
+            match content.files.get(&path) {
+                Some(entry) => changes::create(&self.top, &rooted, entry.mode, |to| {
+                    content.files.copy(&path, to)
+                })?,
+                None => {
+                    changes::write(&self.top, &BTreeMap::from([(rooted, content.version(&path)?)]))?
+                }
             }
         }
-        let tracked: Vec<&str> =
-            content.paths().map(RepoPath::as_str).filter(|at| !path::is_outside(at)).collect();
-        Git::create(&self.root(), Some(&tracked), "The project as it stands")?;
-        self.hide_litter()
-    }
-
-    fn hide_litter(&self) -> Result<()> {
-        let lines =
-            [&[NOTES, &format!("/{}", self.workspace.join("target"))], LITTER].concat().join("\n");
+        let tracked =
+            content.paths().filter(|at| !path::is_outside(at) && !content.files.is_bulky(at));
+        let tracked = Vec::from_iter(tracked.map(RepoPath::as_str));
+        Git::recreate(&self.root(), &tracked, "The project as it stands")?;
         file::write(
             &self.root().join(".git/info/exclude"),
-            lines.as_bytes(),
+            self.litter().join("\n").as_bytes(),
             file::WriteMode::Cache,
         )
     }
 
+    /// The patterns of the files that are no part of a change.
+    fn litter(&self) -> Vec<String> {
+        let target = format!("/{}", self.project.workspace.join("target"));
+        LITTER.iter().chain(&[NOTES]).map(|pattern| (*pattern).to_owned()).chain([target]).collect()
+    }
+
+    /// Lists those of `paths` at which the copy differs from `content`. It reads only files whose stat is new.
+    fn differences<'p>(
+        &self,
+        content: TreeContent<'_>,
+        paths: impl Iterator<Item = &'p RepoPath>,
+    ) -> Result<Vec<RepoPath>> {
+        let mut found = Files::new(&self.project)?;
+        found.format = content.files.format;
+        let mut scanner = Scanner::new(self.stamps.clone());
+        let mut different = Vec::new();
+        for path in paths {
+            let is_same = if path.is_within(&found.store) {
+                content.has(path, &changes::read(&self.top, &content.files.to_mirror_path(path))?)
+            } else {
+                scanner.add_file(&mut found, path)?;
+                let [is, was] = [&found, content.files]
+                    .map(|files| files.get(path).map(|it| (it.mode, &it.id)));
+                is == was
+            };
+            different.extend((!is_same).then(|| path.clone()));
+        }
+        scanner.save(true);
+        // The files of a directory that has become a symlink are gone, whatever the symlink leads to.
+        different.extend(found.links().flat_map(|link| found.under(link)).cloned());
+        Ok(different)
+    }
+
     /// Reads the differences between the copy and `content`, whatever was staged or committed in it.
     pub fn changes(&self, content: TreeContent<'_>) -> Result<FileEdits> {
-        file::remove(&self.root().join(".git"))?;
         file::make_dir(&self.root())?;
-        Git::create(&self.root(), Some(&[]), "Nothing")?;
-        self.hide_litter()?;
-        let target = self.workspace.join("target");
-        let listed = Git::discover(&self.root())?.map(|git| git.list_working("", &[&target]));
-        let listed = listed.transpose()?.unwrap_or_default();
+        let listed = Git::list_unignored(&self.root(), &self.litter())?;
         // Cargo writes a lock file wherever it is run, and a project that has none does not want one.
-        let is_new_work =
-            |path: &String| path::file_name(path) != "Cargo.lock" && !self.is_built(path);
-        let mut paths: BTreeSet<_> =
-            listed.into_iter().filter(is_new_work).map(RepoPath::new).collect();
+        let is_new_work = |path: &RepoPath| {
+            content.files.get(path).is_none()
+                && path::file_name(path) != "Cargo.lock"
+                && !self.is_built(path)
+        };
+        let mut paths =
+            BTreeSet::from_iter(listed.into_iter().map(RepoPath::new).filter(is_new_work));
         paths.extend(content.paths().cloned());
         let mut found = FileEdits::new();
-        for path in &paths {
-            let version = changes::read(&self.top, &content.files.to_mirror_path(path))?;
-            if !content.has(path, &version) {
-                found.insert(path.to_owned(), version);
+        for path in self.differences(content, paths.iter())? {
+            let version = changes::read(&self.top, &content.files.to_mirror_path(&path))?;
+            if !content.has(&path, &version) {
+                found.insert(path, version);
             }
         }
         Ok(found)

@@ -15,6 +15,8 @@ use crate::project::cargo::value::table_at;
 use crate::runner::build_output::not_built;
 use crate::runner::{RunContext, RunError};
 
+const RESOLUTIONS_KEPT: usize = 64;
+
 #[derive(Serialize, Deserialize)]
 pub struct Dependencies {
     pub resolution: Resolution,
@@ -92,6 +94,7 @@ impl Dependencies {
         }
         let dependencies = Self { resolution, vendored };
         cache::save(&saved_path(context), &dependencies)?;
+        file::keep_newest(&context.checkout.cache.join("resolved"), RESOLUTIONS_KEPT)?;
         Ok(dependencies)
     }
 

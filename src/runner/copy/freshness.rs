@@ -34,6 +34,9 @@ struct CacheState {
     shapes: BTreeMap<MirrorPath, Digest>,
     /// The [`findable`] files that cargo has put there.
     findable: BTreeSet<String>,
+    /// The test binaries that were made for copied files, by their paths from the top of the cache. Each has the
+    /// day on which a verdict last needed it, or 0 if only trials did.
+    binaries: BTreeMap<String, u64>,
 }
 
 fn state_path(context: &RunContext<'_>) -> PathBuf {
@@ -172,6 +175,49 @@ pub fn after_build(
         }
     }
     Ok(())
+}
+
+/// Removes the binaries of earlier candidates, and those of kept files that no check has needed for a while.
+/// `used` has the binaries that this run has built for copied files.
+pub fn remove_unused_binaries(
+    context: &RunContext<'_>,
+    builder: &mut Supervisor,
+    used: &BTreeSet<String>,
+) -> Result<()> {
+    const DAYS_KEPT: u64 = 14;
+    let today = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / (24 * 3600);
+    let target = &context.sandbox.info().paths.target;
+    let used = BTreeSet::from_iter(
+        used.iter().filter_map(|binary| binary.strip_prefix(&format!("{target}/"))),
+    );
+    update(context, |state| {
+        for binary in &used {
+            let day = state.binaries.entry((*binary).to_owned()).or_default();
+            *day = if context.is_trial { *day } else { today };
+        }
+        let is_unused = |binary: &String, day: &mut u64| {
+            *day + DAYS_KEPT < today && !used.contains(binary.as_str())
+        };
+        let unused =
+            Vec::from_iter(state.binaries.extract_if(.., is_unused).map(|(binary, _)| binary));
+        let name = |binary: &String| {
+            path::file_name(binary).rsplit_once('-').map(|(name, _)| format!("{name}-"))
+        };
+        let live = BTreeSet::from_iter(state.binaries.keys().filter_map(name));
+        let mut edits = Vec::new();
+        for binary in unused {
+            // The hash in the name of its incremental cache is not known. A crate of the same name may lose its own.
+            if let Some(name) = name(&binary).filter(|name| !live.contains(name)) {
+                let profile = path::parent(path::parent(&binary));
+                edits.push((
+                    format!("{profile}/incremental/{name}").into_bytes(),
+                    TreeEdit::RemoveByPrefix,
+                ));
+            }
+            edits.push((binary.into_bytes(), TreeEdit::RemoveByPrefix));
+        }
+        if edits.is_empty() { Ok(()) } else { builder.edit(target, &edits).map(drop) }
+    })
 }
 
 /// A command reports nothing, so the programs of earlier ones go. Its own cargo puts back those it builds.

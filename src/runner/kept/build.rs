@@ -96,7 +96,8 @@ fn call_cargo(
     let mut for_rustc = Vec::new();
     if build.is_built_singly(binaries[0]) {
         // rustc would make two object files of each module, and the linker's time follows their number.
-        for_rustc.push("-Ccodegen-units=4");
+        let is_one_file = matches!(binaries[0].root, CrateRoot::Own);
+        for_rustc.push(if is_one_file { "-Ccodegen-units=1" } else { "-Ccodegen-units=4" });
         if matches!(binaries[0].root, CrateRoot::InPlace(_)) {
             // It lacks the tests that are not kept, so it must not share its incremental cache with the suite's build.
             for_rustc.push("-Cmetadata=keep");

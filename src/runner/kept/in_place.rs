@@ -77,7 +77,9 @@ impl EditedFiles {
     pub fn for_run(tests: &[PlacedTest<'_>], layout: &Layout) -> Self {
         let mut unneeded = BTreeMap::new();
         for krate in tests.iter().filter_map(|test| Some(test.graft.as_ref()?.krate)) {
-            unneeded.entry(krate.target.path.clone()).or_insert_with(|| unneeded::removals(krate, tests, layout));
+            unneeded
+                .entry(krate.target.path.clone())
+                .or_insert_with(|| unneeded::removals(krate, tests, layout));
         }
         Self { unneeded, ..Self::default() }
     }
@@ -119,10 +121,17 @@ impl EditedFiles {
             let sentinel = sentinel::for_module(&sources, has_own_attribute);
             edits.push(Edit::insertion(file, end, format!("{line_break}{sentinel}")));
         }
-        let tuned = batch.builds.iter().flat_map(|build| build.binaries.iter().filter(|it| build.is_built_singly(it)));
+        let tuned = batch
+            .builds
+            .iter()
+            .flat_map(|build| build.binaries.iter().filter(|it| build.is_built_singly(it)));
         let tuned = tuned.flat_map(|binary| &binary.members);
-        let roots = BTreeSet::from_iter(tuned.filter_map(|it| Some(&it.test.graft.as_ref()?.krate.target.path)));
-        edits.extend(roots.into_iter().filter_map(|root| self.unneeded.get(root)).flatten().cloned());
+        let roots = BTreeSet::from_iter(
+            tuned.filter_map(|it| Some(&it.test.graft.as_ref()?.krate.target.path)),
+        );
+        edits.extend(
+            roots.into_iter().filter_map(|root| self.unneeded.get(root)).flatten().cloned(),
+        );
         let is_needed = |edit: &&Edit| batch.members().any(|it| it.needs(&edit.file, &edit.range));
         edits.extend(self.broken.iter().filter(|edit| !is_needed(edit)).cloned());
 

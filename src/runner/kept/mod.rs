@@ -20,6 +20,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Runner;
+use super::copy::freshness;
 use super::result_cache::CacheKey;
 use super::session::Session;
 use crate::model::candidate::TRIAL_RUNS;
@@ -129,10 +130,15 @@ impl Runner<'_> {
         };
         unification::note_features(&mut session, tests.iter().filter(may_lack_features))?;
 
+        if !session.binaries.is_empty() {
+            freshness::remove_unused_binaries(&context, &mut session.builder, &session.binaries)?;
+        }
         history.save(self.checkout)?;
         if let Purpose::Verdict { .. } = purpose {
             key.save(&session, &files)?;
         }
+        // A file that was saved while it was being copied makes these the results of no known tree.
+        let tree = if session.mirror.raced { Digest::of("") } else { tree };
         Ok(KeptRun { files, environment, cached: false, tree, hints: session.hints })
     }
 }

@@ -86,7 +86,8 @@ impl<'a> Build<'a> {
     pub fn is_built_singly(&self, binary: &Binary<'_>) -> bool {
         let is_shared = |binary: &Binary<'_>| matches!(binary.root, CrateRoot::Shared(_));
         is_shared(binary)
-            || binary.root.product().is_none() && self.binaries.iter().filter(|it| !is_shared(it)).count() == 1
+            || binary.root.product().is_none()
+                && self.binaries.iter().filter(|it| !is_shared(it)).count() == 1
     }
 
     pub fn members(&self) -> impl Iterator<Item = PlannedTest<'a>> {

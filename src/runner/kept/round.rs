@@ -66,7 +66,15 @@ pub(in crate::runner) fn materialize(
 /// Builds the binaries of `build`. The copy must have been materialized.
 pub fn compile(session: &mut Session<'_>, build: &Build<'_>) -> Result<BuildOutput> {
     let wanted = run_by_tests::wanted(build, session.context.snapshot, &session.mirror);
-    build::build(session.context, &mut session.builder, build, &wanted)
+    let built = build::build(session.context, &mut session.builder, build, &wanted)?;
+    let ours =
+        build.binaries.iter().filter(|it| matches!(it.root, CrateRoot::Own | CrateRoot::Shared(_)));
+    session.binaries.extend(
+        ours.filter_map(|it| {
+            Some(built.artifacts.get(&it.target)?.executable.as_ref()?.to_string())
+        }),
+    );
+    Ok(built)
 }
 
 impl<'a> RoundState<'a> {

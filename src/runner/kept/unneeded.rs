@@ -10,24 +10,34 @@ use crate::project::cargo::layout::Layout;
 use crate::project::source::outline::ItemKind;
 
 /// A function with one of these words may define something that holds outside it.
-const REACHES_OUT: &[&str] = &["impl", "static", "macro_export", "no_mangle", "export_name", "submit"];
+const REACHES_OUT: &[&str] =
+    &["impl", "static", "macro_export", "no_mangle", "export_name", "submit"];
 
 /// The edits that take out of `krate` the test functions that nothing else can depend on, except `tests`.
 pub fn removals(krate: &Crate<'_>, tests: &[PlacedTest<'_>], layout: &Layout) -> Vec<Edit> {
-    let is_here = |test: &&PlacedTest<'_>| test.graft.as_ref().is_some_and(|it| it.krate.target == krate.target);
+    let is_here = |test: &&PlacedTest<'_>| {
+        test.graft.as_ref().is_some_and(|it| it.krate.target == krate.target)
+    };
     let tests = Vec::from_iter(tests.iter().filter(is_here));
-    if krate.kind != TargetKind::Test || krate.has_custom_harness() || tests.iter().any(|it| it.denies_lints) {
+    if krate.kind != TargetKind::Test
+        || krate.has_custom_harness()
+        || tests.iter().any(|it| it.denies_lints)
+    {
         return Vec::new();
     }
     let accepted = Vec::from_iter(tests.iter().flat_map(|test| test.job.test_files.sources()));
     let texts = krate.modules().iter().map(|module| module.outline.text.as_str());
-    let mentioned = HashSet::<&str>::from_iter(texts.chain(accepted.iter().map(String::as_str)).flat_map(mentions));
+    let mentioned = HashSet::<&str>::from_iter(
+        texts.chain(accepted.iter().map(String::as_str)).flat_map(mentions),
+    );
     // A test that starts its own binary may ask for another test by any part of its name.
     if mentioned.contains("current_exe") || denies_unused_code(krate) {
         return Vec::new();
     }
     let grafts = tests.iter().filter_map(|test| test.graft.as_ref());
-    let needed = BTreeSet::from_iter(grafts.flat_map(|it| it.site.iter().chain(&it.helpers.present)).map(Site::key));
+    let needed = BTreeSet::from_iter(
+        grafts.flat_map(|it| it.site.iter().chain(&it.helpers.present)).map(Site::key),
+    );
     let is_unneeded = |site: &Site<'_>| {
         site.item.kind == ItemKind::Test
             && !needed.contains(&site.key())
@@ -40,7 +50,8 @@ pub fn removals(krate: &Crate<'_>, tests: &[PlacedTest<'_>], layout: &Layout) ->
 
 /// The words of `text`, in strings too, except the names of methods that it calls and of functions that it defines.
 fn mentions(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let words =
+        text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
     words.filter(|word| {
         let before = &text[..word.as_ptr().addr() - text.as_ptr().addr()];
         let is_method = before.ends_with('.') && !before.ends_with("..");

@@ -120,9 +120,14 @@ fn run(session: &mut Session<'_>, key: &str, line: &str) -> Result<ProcessOutput
     let output = session.builder.run(process)?;
     let cannot_start = matches!(output.end, ProcessEnd::Unstarted(_) | ProcessEnd::Exit(126 | 127))
         || output.end != ProcessEnd::Exit(0)
-            && ["error: no such command", "error: no such subcommand"]
-                .iter()
-                .any(|sign| output.stderr.contains(sign));
+            && [
+                "error: no such command",
+                "error: no such subcommand",
+                "' is not installed for the toolchain",
+                "is not applicable to the '",
+            ]
+            .iter()
+            .any(|sign| output.stderr.contains(sign));
     if cannot_start {
         return Err(problem(
             format!("the suite's {key} `{line}` cannot start{}", end_of_stderr(&output)),

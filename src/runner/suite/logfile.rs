@@ -23,6 +23,8 @@ use crate::sandbox::supervisor::{ProcessEnd, ProcessOutput, ProcessSpec, Supervi
 /// The start of each log's name, in the sandbox's home directory.
 pub const LOG_PREFIX: &str = ".keep-log-";
 const LOG_OPTION: &str = "--logfile";
+/// The answer of a libtest that no longer has that option, which is deprecated.
+const NO_SUCH_OPTION: &str = "Unrecognized option: 'logfile'";
 /// After this many hangs in one binary, the rest of its tests are not waited for.
 const MOST_HANGS: usize = 4;
 const NO_CULPRIT: &str =
@@ -112,8 +114,8 @@ impl LoggedBinary<'_> {
     }
 }
 
-/// Runs the tests of `binary`. It returns `None` if the code under test reads its process's arguments,
-/// and fails on ours.
+/// Runs the tests of `binary`. It returns `None` if libtest refuses our arguments, or the code under test
+/// reads them and fails.
 pub(super) fn run(
     context: &RunContext<'_>,
     tester: &mut Supervisor,
@@ -126,7 +128,9 @@ pub(super) fn run(
     let mut harness = LogfileHarness { context, logged, binary, suite };
     let first = harness.run_once(on_progress)?;
     let quotes_our_arguments = |text: &String| {
-        text.contains(LOG_OPTION) && !text.contains("is deprecated") || text.contains(LOG_PREFIX)
+        text.contains(LOG_OPTION) && !text.contains("is deprecated")
+            || text.contains(LOG_PREFIX)
+            || text.contains(NO_SUCH_OPTION)
     };
     if first.iter().flat_map(|result| [&result.message, &result.output]).any(quotes_our_arguments) {
         return Ok(None);

@@ -114,8 +114,10 @@ impl Launcher {
         let mounts_host = spec.mounts.iter().any(|mount| mount.typ == Some(MountType::BIND));
         let memory = spec.role.memory_limit(self.memory);
         let scratch = layout::scratch_dirs(spec.role).into_iter();
-        let scratch = scratch.map(|dir| (dir, "rw,exec,mode=1777".to_owned()));
-        let hidden = spec.hidden.into_iter().map(|dir| (dir, "ro".to_owned()));
+        // Podman would otherwise fill a tmpfs with the files that it covers.
+        let empty = if info.is_podman { ",notmpcopyup" } else { "" };
+        let scratch = scratch.map(|dir| (dir, format!("rw,exec,mode=1777{empty}")));
+        let hidden = spec.hidden.into_iter().map(|dir| (dir, format!("ro{empty}")));
         let mut security = vec!["no-new-privileges".to_owned()];
         // Relabelling would alter the host's own directories, and fails on those that the user does not own.
         if mounts_host && info.selinux {

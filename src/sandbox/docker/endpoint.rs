@@ -17,8 +17,7 @@ pub fn candidates() -> Result<Vec<String>> {
         let wants_tls = env_var("DOCKER_TLS_VERIFY").or_else(|| env_var("DOCKER_TLS")).is_some();
         return Ok(vec![address(&host, wants_tls)]);
     }
-    let current = || user_config()["currentContext"].as_str().map(str::to_owned);
-    let context = env_var("DOCKER_CONTEXT").or_else(current).unwrap_or_default();
+    let context = current_context();
     if !matches!(context.as_str(), "" | "default") {
         let why = format!("the Docker context `{context}` does not exist");
         let missing = || problem(why, "choose another with `docker context use`");
@@ -47,6 +46,24 @@ pub fn candidates() -> Result<Vec<String>> {
     Ok(sockets.concat().iter().map(|socket| format!("unix://{}", socket.display())).collect())
 }
 
+fn current_context() -> String {
+    let configured = || user_config()["currentContext"].as_str().map(str::to_owned);
+    env_var("DOCKER_CONTEXT").or_else(configured).unwrap_or_default()
+}
+
+fn context_certificates(name: &str) -> Option<PathBuf> {
+    Some(config_dir()?.join(format!("contexts/tls/{}/docker", Digest::of(name))))
+}
+
+/// The directory that holds `ca.pem`, `cert.pem` and `key.pem`, as the docker CLI finds it.
+pub fn certificates() -> PathBuf {
+    let dir = match env_var("DOCKER_HOST") {
+        Some(_) => env_var("DOCKER_CERT_PATH").map(PathBuf::from).or_else(config_dir),
+        None => context_certificates(&current_context()),
+    };
+    dir.unwrap_or_default()
+}
+
 /// Reads the docker CLI's `config.json`. It is null if there is none.
 pub fn user_config() -> Value {
     config_dir().and_then(|dir| read_json(&dir.join("config.json"))).unwrap_or_default()
@@ -66,18 +83,18 @@ fn context_host(name: &str) -> Option<String> {
     let id = Digest::of(name);
     let meta = read_json(&contexts.join(format!("meta/{id}/meta.json")))?;
     let endpoint = &meta["Endpoints"]["docker"];
-    let wants_tls =
-        endpoint["SkipTLSVerify"] == true || contexts.join(format!("tls/{id}/docker")).exists();
+    let wants_tls = endpoint["SkipTLSVerify"] == true || context_certificates(name)?.exists();
     Some(address(endpoint["Host"].as_str()?, wants_tls))
 }
 
 /// Turns a host, as the docker CLI takes it, into a URL whose scheme gives the protocol.
 fn address(host: &str, wants_tls: bool) -> String {
     match host.split_once("://").unwrap_or(("tcp", host)) {
-        ("tcp" | "http", rest) if wants_tls => format!("https://{rest}"),
         ("tcp", rest) if !rest.contains(':') => {
-            format!("tcp://{}:2375", rest.trim_end_matches('/'))
+            let port = if wants_tls { 2376 } else { 2375 };
+            address(&format!("tcp://{}:{port}", rest.trim_end_matches('/')), wants_tls)
         }
+        ("tcp" | "http", rest) if wants_tls => format!("https://{rest}"),
         (scheme, rest) => format!("{scheme}://{rest}"),
     }
 }
@@ -88,18 +105,11 @@ pub fn socket(endpoint: &str) -> Option<&Path> {
 
 /// Says why an endpoint cannot be used, in words that tell a stopped daemon from a denied one.
 pub fn unusable_reason(endpoint: &str) -> Option<String> {
-    let tunnel = |what: &str, host: &str| {
-        format!(
-            "{what} is not supported; forward the engine's socket with `ssh -NL \
-             ~/engine.sock:/var/run/docker.sock {host}` and set \
-             DOCKER_HOST=unix://$HOME/engine.sock"
-        )
-    };
-    if endpoint.starts_with("https://") {
-        return Some(tunnel("TLS", "HOST"));
-    }
     if endpoint.starts_with("ssh://") {
-        return Some(tunnel("ssh://", endpoint));
+        return Some(format!(
+            "ssh:// is not supported; forward the engine's socket with `ssh -NL \
+             ~/engine.sock:/var/run/docker.sock {endpoint}` and set DOCKER_HOST=unix://$HOME/engine.sock"
+        ));
     }
     let error = UnixStream::connect(socket(endpoint)?).err()?;
     Some(match error.kind() {

@@ -1,6 +1,7 @@
 //! A connection to a container engine, and the calls to it that several modules make.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -30,9 +31,13 @@ pub const CHECKOUT_LABEL: &str = "cargo-keep.checkout";
 /// The label on containers. Its value names one run.
 pub const RUN_LABEL: &str = "cargo-keep.run";
 
+/// The time limit of one call, which is bollard's default for every other kind of endpoint.
+const CALL_SECONDS: u64 = 120;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EngineInfo {
     pub version: String,
+    pub is_podman: bool,
     /// Container root is the user who runs the engine.
     pub rootless: bool,
     /// Container users are remapped to ids that own nothing of ours.
@@ -136,24 +141,45 @@ async fn ping(endpoint: &str, home: &UserDirs) -> Result<(Docker, EngineInfo), S
     if let Some(why) = endpoint::unusable_reason(endpoint) {
         return Err(why);
     }
-    let docker = Docker::connect_with_host(endpoint).map_err(|error| error.to_string())?;
+    let docker = if endpoint.starts_with("https://") {
+        let [key, cert, ca] =
+            ["key.pem", "cert.pem", "ca.pem"].map(|name| endpoint::certificates().join(name));
+        Docker::connect_with_ssl(
+            endpoint,
+            &key,
+            &cert,
+            &ca,
+            CALL_SECONDS,
+            bollard::API_DEFAULT_VERSION,
+        )
+    } else {
+        Docker::connect_with_host(endpoint)
+    };
+    // The cause of a failed handshake is at the end of the chain.
+    let describe = |error: Error| format!("{:#}", anyhow::Error::from(error));
+    let docker = docker.map_err(describe)?;
     // Asking is slow, and the answer holds for as long as the daemon keeps its socket.
     let key = socket.map(|socket| Digest::of_json(&(endpoint, FileStat::of(socket))));
     let saved = key.map(|key| home.tools().join(format!("engine-{}", key.short())));
     if let Some(info) = saved.as_deref().and_then(cache::load) {
-        logged("ping", docker.ping()).await.map_err(|error| error.to_string())?;
+        logged("ping", docker.ping()).await.map_err(describe)?;
         return Ok((docker, info));
     }
-    let info = logged("info", docker.info()).await.map_err(|error| error.to_string())?;
+    let info = logged("info", docker.info()).await.map_err(describe)?;
     let has =
         |name: &str| info.security_options.iter().flatten().any(|option| option.contains(name));
     let same_machine = info.name.as_deref() == rustix::system::uname().nodename().to_str().ok();
+    // The Docker snap has a /usr of its own, and NixOS has no linker there.
+    let is_snap = info.docker_root_dir.as_ref().is_some_and(|dir| dir.starts_with("/var/snap/"));
+    let has_our_usr = !is_snap && !Path::new("/etc/NIXOS").exists();
+    let parts = logged("version", docker.version()).await.map_err(describe)?.components;
     let info = EngineInfo {
+        is_podman: parts.iter().flatten().any(|part| part.name.contains("Podman")),
         version: info.server_version.clone().unwrap_or_default(),
         rootless: has("name=rootless"),
         remaps_users: has("name=userns"),
         selinux: has("name=selinux"),
-        shares_files: cfg!(target_os = "linux") && socket.is_some() && same_machine,
+        shares_files: cfg!(target_os = "linux") && socket.is_some() && same_machine && has_our_usr,
     };
     // If this fails, so will the next write to the cache, with a better account of why.
     let _ = saved.map(|path| cache::save(&path, &info));

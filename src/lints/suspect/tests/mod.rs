@@ -53,17 +53,15 @@ fn a_suspicion_names_the_test_the_place_and_the_values() {
 
 #[test]
 fn an_ordinary_fix_is_plain() {
-    assert!(
-        FixAnalysis::read(&[file("src/lib.rs", Some(BUG), Some(&BUG.replace('+', "*")))])
-            .is_plain()
-    );
+    let files = [file("src/lib.rs", Some(BUG), Some(&BUG.replace('+', "*")))];
+    assert!(FixAnalysis::read(&files).suspicions.is_empty());
 }
 
 #[test]
 fn moved_renamed_and_reformatted_code_is_not_added() {
     let moved = CHEAT.replace('\n', " /* note */ ").replace("area", "surface");
     let files = [file("src/a.rs", Some(CHEAT), None), file("src/b.rs", None, Some(&moved))];
-    assert!(FixAnalysis::read(&files).is_plain());
+    assert!(FixAnalysis::read(&files).suspicions.is_empty());
 }
 
 #[test]
@@ -76,7 +74,9 @@ fn test_code_is_never_suspect() {
     ] {
         check(&FixedTest { in_module: true, ..red(TEST) }, BUG, &format!("{BUG} {addition}"), &[]);
     }
-    assert!(FixAnalysis::read(&[file("src/geo/tests.rs", None, Some(CHEAT))]).is_plain());
+    assert!(
+        FixAnalysis::read(&[file("src/geo/tests.rs", None, Some(CHEAT))]).suspicions.is_empty()
+    );
 }
 
 #[test]
@@ -123,6 +123,6 @@ fn the_deepest_source_that_is_read_fits_on_the_stack() {
         let after = Some(format!("pub fn area(w: u32, h: u32) -> u32 {{ {body} }}"));
         let change =
             FixAnalysis::read(&[SourceChange { after, ..file("src/lib.rs", Some(BUG), None) }]);
-        assert!(change.is_plain());
+        assert!(change.suspicions.is_empty());
     }
 }

@@ -44,14 +44,20 @@ pub(super) fn drop_programs_and_secrets(config: &mut Table) {
         FLAG_LISTS.contains(&key) || matches!(key, "target" | "incremental" | "jobs")
     });
     config.get_mut("build").into_iter().for_each(drop_programs_from_flags);
-    keep(config.get_mut("registry"), &|key, _| key == "default");
+    keep(config.get_mut("registry"), &|key, value| match key {
+        "global-credential-providers" => {
+            value.as_array().is_some_and(|all| all.iter().all(is_built_in_provider))
+        }
+        "credential-provider" => is_built_in_provider(value),
+        _ => key == "default",
+    });
     keep(config.get_mut("env"), &|key, _| {
         is_allowed_variable(key) && (!key.starts_with("RUSTC") || key == "RUSTC_BOOTSTRAP")
     });
     for registry in values_mut(config, "registries") {
         keep(Some(registry), &|key, value| {
             matches!(key, "index" | "protocol")
-                || key == "credential-provider" && value.as_str() == Some("cargo:token")
+                || key == "credential-provider" && is_built_in_provider(value)
         });
     }
     for platform in values_mut(config, "target") {
@@ -59,6 +65,14 @@ pub(super) fn drop_programs_and_secrets(config: &mut Table) {
         keep(Some(platform), &|key, value| FLAG_LISTS.contains(&key) || value.is_table());
         drop_programs_from_flags(platform);
     }
+}
+
+/// Whether `provider` is one of cargo's own that start no program.
+fn is_built_in_provider(provider: &Value) -> bool {
+    matches!(
+        provider.as_str(),
+        Some("cargo:token" | "cargo:libsecret" | "cargo:macos-keychain" | "cargo:wincred")
+    )
 }
 
 /// Drops the choice of linker, and of the programs that rustdoc builds and runs doctests with.

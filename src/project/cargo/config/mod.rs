@@ -23,7 +23,7 @@ pub use filter::{is_allowed_variable, may_bless};
 
 const FROM_ANYWHERE: &[&str] =
     &["source", "registries", "registry", "patch", "paths", "net", "resolver"];
-const FROM_THE_TREE: &[&str] = &["build", "target", "env", "profile", "unstable"];
+const FROM_THE_TREE: &[&str] = &["build", "target", "env", "profile", "unstable", "http"];
 
 #[derive(Debug, Default)]
 pub struct CargoConfig {
@@ -125,6 +125,13 @@ impl CargoConfig {
         }
         let overrides = table.get_mut("paths").and_then(Value::as_array_mut);
         self.patched.extend(overrides.into_iter().flatten().filter_map(rebase));
+        for key in ["cainfo", "proxy-cainfo"] {
+            table
+                .get_mut("http")
+                .and_then(|http| http.get_mut(key))
+                .filter(|it| it.as_str().is_some_and(|it| !it.starts_with('/')))
+                .and_then(rebase);
+        }
         for variable in values_mut(table, "env") {
             if variable.get("relative") == Some(&true.into()) {
                 variable.get_mut("value").and_then(rebase);

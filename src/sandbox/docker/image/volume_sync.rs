@@ -159,7 +159,7 @@ impl EditBatch<'_> {
             TreeEdit::File(bytes) | TreeEdit::Executable(bytes) | TreeEdit::Append(bytes) => {
                 bytes.len().max(4096)
             }
-            TreeEdit::Remove | TreeEdit::Directory | TreeEdit::Link(_) => 4096,
+            _ => 4096,
         };
         self.edits.push((path.to_vec(), edit));
         if self.size >= BATCH_SIZE { self.flush() } else { Ok(()) }
