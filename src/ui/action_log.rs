@@ -22,7 +22,6 @@ pub enum StepKind {
     Holding,
     Marked,
     Merged,
-    Moved,
     Promoted,
     Removed,
     Restored,

@@ -38,6 +38,9 @@ fn init_merges_into_what_is_there() {
         servers["mcpServers"],
         json!({ "other": {}, "cargo-keep": { "command": "cargo-keep", "args": ["mcp"] } })
     );
+    assert!(repo.read(".codex/hooks.json").contains("cargo-keep hook stop"));
+    let codex: toml::Table = repo.read(".codex/config.toml").parse().unwrap();
+    assert_eq!(codex["mcp_servers"]["cargo-keep"]["command"].as_str(), Some("cargo-keep"));
     assert!(repo.read(".agents/skills/cargo-keep/SKILL.md").starts_with("---\nname: cargo-keep\n"));
 }
 
@@ -98,6 +101,11 @@ fn of_all_files_only_the_kept_ones_may_not_be_written() {
             "{file}"
         );
     }
+    for (file, code) in [(KEPT, 2), ("src/lib.rs", 0)] {
+        let patch =
+            format!("*** Begin Patch\n*** Update File: {file}\n+rm -r .keep\n*** End Patch");
+        assert_eq!(ask(&repo, "apply_patch", json!({ "command": patch })), Some(code));
+    }
     assert_eq!(ask(&repo, "Read", json!({ "file_path": KEPT })), Some(0));
 }
 
@@ -121,6 +129,18 @@ fn a_shell_line_is_refused_only_if_it_edits_pins_or_acts_as_a_reviewer() {
         ("cargo keep accept --again twice; cargo keep triage; cargo keep check accept", 0),
         ("git add .keep && git commit -m 'cargo keep accept; rm .keep'", 0),
         ("cargo keep dispute twice --reason retire", 0),
+        ("cargo keep approve --yes", 2),
+        ("cargo keep restore twice", 0),
+        ("(cd .keep; touch tests/a.rs)", 2),
+        ("perl -pi -e s/a/b/ .keep/tests/twice.rs", 2),
+        ("cat > notes <<\\END\ncargo keep accept\nEND", 0),
+        ("(cd .keep; ls); touch a; cd .keep && ls 2>&1 >&2 >/dev/null && cd - && touch b", 0),
+        ("cd .keep; cd \"$OLDPWD\"; touch a; cd .keep; touch ~/a", 0),
+        ("rustfmt --check .keep/tests/twice.rs; perl -Mstrict -ne print .keep/tests/twice.rs", 0),
+        (
+            "tee copy.rs < .keep/tests/twice.rs; sed -i s,.keep/tests,x, README.md; git rm --cached .keep/x",
+            0,
+        ),
     ] {
         assert_eq!(ask(&repo, "Bash", json!({ "command": line })), Some(code), "{line}");
     }
@@ -148,4 +168,17 @@ fn an_agent_is_sent_back_once_for_what_it_broke_and_not_for_what_was_red() {
     stop(&repo.with("CARGO_KEEP_SANDBOX", "docker"), false).exits(0).says("no container engine");
     repo.keep("dispute twice --reason wrong").exits(0);
     stop(&repo, false).exits(0);
+}
+
+#[test]
+fn the_stop_hook_judges_the_worktree_that_the_agent_is_in() {
+    let world = World::local();
+    let repo = world.green();
+    repo.git("worktree add -q ../linked -b topic");
+    let linked = world.dir("linked", &[(KEPT, "")]);
+    let stop = |dir: &std::path::Path| {
+        repo.keep_with_input("hook stop", &json!({ "cwd": dir, "new_field": 1 }).to_string())
+    };
+    stop(&linked.path.join("src")).exits(2).says("a kept test has changed");
+    stop(world.path()).exits(0);
 }

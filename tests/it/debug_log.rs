@@ -32,7 +32,7 @@ fn has_line(text: &str, pattern: &str) {
 
 #[track_caller]
 fn has_cargo_call(text: &str) {
-    has_line(text, &format!("sandbox: cargo (build|test) .*--test=twice: .+ in {TIME}"));
+    has_line(text, &format!("sandbox: cargo (build|test|rustc) .*--test=twice: .+ in {TIME}"));
 }
 
 /// The command may show the secret in its ordinary output, but in no line of its log.

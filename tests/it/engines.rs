@@ -9,7 +9,7 @@ use sha2::Digest as _;
 use crate::services::fixtures;
 use crate::support::{BUG, FIX, Files, MANIFEST, Repo, World, has_tool, wait_until};
 use images::{Tag, docker, printed};
-use servers::{Mock, Proxy, Registry};
+use servers::{Mock, Proxy, Registry, TlsProxy};
 
 const CONFIG: &str = ".keep/config.toml";
 
@@ -308,16 +308,30 @@ fn the_engine_is_the_one_that_the_docker_cli_would_use() {
     repo.with("DOCKER_CONTEXT", "other").keep("doctor").says("stopped.sock");
     repo.with("DOCKER_CONTEXT", "gone").keep("doctor").says("`gone` does not exist");
 
-    config.put(&format!("contexts/tls/{}/docker/ca.pem", sha256("current")), "");
-    repo.keep("doctor").says("TLS is not supported");
+    config.put(&format!("contexts/tls/{}/docker/key.pem", sha256("current")), "");
+    repo.keep("doctor").says("https://").says("docker/ca.pem");
 }
 
 #[test]
 fn an_endpoint_that_wants_tls_or_ssh_is_never_spoken_to_in_the_clear() {
     let (world, mock) = (World::local(), Mock::start());
     let repo = mocked(&world, &mock);
-    repo.with("DOCKER_TLS_VERIFY", "1").keep("add tests/twice.rs").exits(2).says("TLS is not");
+    repo.with("DOCKER_TLS_VERIFY", "1").keep("add tests/twice.rs").exits(2).says("ca.pem");
     let ssh = repo.with("DOCKER_HOST", &format!("ssh://{}", mock.address));
     ssh.keep("add tests/twice.rs").exits(2).says("ssh -NL");
     assert_eq!(mock.requests(), "");
+}
+
+#[test]
+fn tests_run_in_an_engine_behind_tls_whose_certificate_is_checked() {
+    let Some(world) = world().filter(|_| has_tool("socat") && has_tool("openssl")) else { return };
+    let [ours, other] = ["ours", "other"].map(|name| world.dir(name, &[]));
+    let [proxy, _] = [&ours, &other].map(TlsProxy::start);
+    let repo = world.committed(&[(CONFIG, &format!("image = '{}'", images::rust().0))]);
+    let with = |certificates: &Repo| {
+        let remote = repo.with("DOCKER_HOST", &proxy.endpoint).with("DOCKER_TLS_VERIFY", "1");
+        remote.with("DOCKER_CERT_PATH", certificates.path.to_str().unwrap())
+    };
+    with(&other).keep("add tests/twice.rs").exits(2).says("certificate");
+    with(&ours).keep("add tests/twice.rs").exits(0).says("left: 49");
 }

@@ -75,7 +75,8 @@ fn an_existing_hook_keeps_its_name_its_input_and_its_say() {
     repo.keep("init --hook").exits(0).says("still runs");
     repo.keep("init --hook").exits(0).omits("Wrote");
     repo.keep("doctor").says("checks what is pushed");
-    repo.commit().put("veto", "").run("git", "push").exits(1).omits("Pushing");
+    repo.commit().put("veto", "").run("git", "push").exits(1);
+    assert!(!repo.read("../my hooks/pre-push").contains(BIN));
     repo.remove("veto")
         .run("git", "push")
         .exits(0)
@@ -115,20 +116,98 @@ fn each_workspace_of_a_repository_is_checked() {
 }
 
 #[test]
+fn a_hook_that_blocks_still_blocks_after_init() {
+    const HOOK: &str = ".git/hooks/pre-push";
+    let world = World::local();
+    let repo = world.published(&[(
+        "checks/entry",
+        "#!/bin/sh\n[ ! -e \"$(dirname \"$(readlink -f \"$0\")\")/entry\" ]\n",
+    )]);
+    for (script, outcome) in [
+        ("#!/bin/sh -e\n[ \"$(basename \"$0\")\" != pre-push ]\n", "Wrote .git"),
+        (
+            "#!/usr/bin/env bash\nif [[ ${BASH_SOURCE[0]} == \"$0\" ]]; then exit 1; fi",
+            "Wrote .git",
+        ),
+        ("#!/bin/sh\n! read -r line\n", "Wrote .git"),
+        ("#!/usr/bin/env perl\nexit 1;\n", "cargo-keep hook pre-push"),
+        ("#!/bin/sh\n\"exec\" python3 \"$0\"\nraise SystemExit(1)\n", "cargo-keep hook pre-push"),
+        ("", "cargo-keep hook pre-push"),
+    ] {
+        _ = if script.is_empty() {
+            repo.link(HOOK, "../../checks/entry")
+        } else {
+            repo.put(HOOK, script)
+        };
+        repo.keep("init --hook").exits(0).says(outcome);
+        repo.commit().run("git", "push").exits(1);
+    }
+}
+
+#[test]
+fn the_hook_that_the_first_release_moved_aside_is_put_back() {
+    let world = World::local();
+    let repo = world.published(&[]);
+    repo.put(".git/hooks/pre-push", "#!/bin/sh\n# Installed by `cargo keep init --hook`.\n");
+    repo.put(
+        ".git/hooks/pre-push.before-keep",
+        "#!/bin/sh\necho \"as $(basename \"$0\")\"; exit 1\n",
+    );
+    repo.keep("init --hook").exits(0);
+    repo.commit().run("git", "push").exits(1).says("as pre-push\n");
+    assert!(!repo.has(".git/hooks/pre-push.before-keep"));
+}
+
+/// The block of docs/ci.md whose first line is a comment with `path`.
+fn documented(path: &str) -> (&str, &'static str) {
+    let blocks = include_str!("../../docs/ci.md")
+        .split("```")
+        .filter_map(|block| Some(block.split_once('\n')?.1));
+    (path, { blocks }.find(|block| block.starts_with(&format!("# {path}\n"))).unwrap())
+}
+
+/// Installs a hook manager, and makes the pushes that it must stop and let through.
+fn guards_pushes(world: &World, files: Files, manager: &str, install: &str) -> Repo {
+    let repo = world.published(files);
+    repo.run(manager, install).exits(0);
+    repo.keep("doctor").says("set up in");
+    repo.pin("tests/twice.rs").commit().run("git", "push").exits(1).says("left: 49");
+    repo.put("src/lib.rs", FIX).commit().run("git", "push").exits(0).says("1 test");
+    repo.run("git", "push").exits(0);
+    repo.remove(".keep").commit().run("git", "push").exits(1).says("was dropped");
+    repo.git("reset -q --hard origin/main");
+    repo.git("switch -qc bad");
+    repo.put("src/lib.rs", BUG).commit().git("switch -q main");
+    repo.run("git", "push origin bad:main").exits(1).says("left: 49");
+    repo
+}
+
+#[test]
 fn the_documented_entry_works_with_the_real_pre_commit() {
-    if !has_tool("pre-commit") {
+    if has_tool("pre-commit") {
+        guards_pushes(
+            &World::local(),
+            &[documented(".pre-commit-config.yaml")],
+            "pre-commit",
+            "install -t pre-push",
+        );
+    }
+}
+
+#[test]
+fn the_documented_entry_works_with_the_real_lefthook_and_a_wrong_one_is_found() {
+    if !has_tool("lefthook") {
         return;
     }
-    let manual = include_str!("../../docs/ci.md");
-    let config = manual
-        .split("```yaml\n")
-        .find(|block| block.starts_with("# .pre-commit-config.yaml"))
-        .and_then(|block| block.split("```").next());
     let world = World::local();
-    let repo = world.published(&[(".pre-commit-config.yaml", config.unwrap())]);
-    repo.run("pre-commit", "install -t pre-push").exits(0);
-    repo.pin("tests/twice.rs").commit().run("git", "push").exits(1).says("left: 49");
-    repo.put("src/lib.rs", FIX).commit().run("git", "push").exits(0);
+    let files = ["lefthook.yml", ".lefthook/pre-push/cargo-keep.sh"].map(documented);
+    let repo = guards_pushes(&world, &files, "lefthook", "install");
+    repo.replace("lefthook.yml", "use_stdin: true", "")
+        .keep("doctor")
+        .says("does not tell cargo-keep");
+    repo.run("git", "push origin bad:main").exits(1);
+    let command = "pre-push:\n  commands:\n    keep:\n      run: cargo-keep hook pre-push\n      use_stdin: true\n";
+    repo.put("lefthook.yml", command).keep("doctor").says("which lefthook skips");
 }
 
 #[test]

@@ -296,7 +296,7 @@ fn a_file_that_does_not_parse_gives_the_compilers_error() {
     repo.keep("check").exits(1).says("unclosed delimiter");
     repo.keep("check --pins-only").exits(1);
     repo.keep("add").exits(2).says("tests/sums.rs, which does not parse");
-    repo.put(SUMS, &[HELPER, SEVEN, "#[test] fn other() { 1 + }"].concat())
+    repo.put(SUMS, &[HELPER, SEVEN, "fn other() { 1 + }"].concat())
         .keep("check")
         .exits(1)
         .says("expected expression");
@@ -323,4 +323,18 @@ fn triage_at_a_terminal_offers_to_find_the_tests_of_the_change() {
     session.exp_string("q  quit").unwrap();
     press(&mut session, "r");
     session.exp_string("1 of 1 marked").unwrap();
+}
+
+#[test]
+fn the_other_tests_of_a_file_are_left_out_only_where_the_kept_one_cannot_tell() {
+    let child = "let out = std::process::Command::new(std::env::current_exe().unwrap()).args([\"--exact\", \"other\"]).output().unwrap(); \
+                 assert!(String::from_utf8_lossy(&out.stdout).contains(\"1 passed\"));";
+    for (head, first) in [("", child), ("", "other();"), ("#![deny(unused)]", "")] {
+        let world = World::local();
+        let file = format!(
+            "{head}\nfn helper() {{}}\n#[test]\nfn other() {{ helper() }}\n#[test]\nfn kept() {{ {first} assert_eq!(maths::double(7), 14); }}\n"
+        );
+        let repo = world.committed(&[("tests/twice.rs", &file)]);
+        repo.pin("tests/twice.rs::kept").put("src/lib.rs", FIX).keep("check").exits(0);
+    }
 }

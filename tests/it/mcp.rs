@@ -207,3 +207,24 @@ fn a_client_can_dispute() {
     );
     repo.keep("status").says("by first: squares are meant");
 }
+
+#[test]
+fn a_client_may_add_fields_needs_no_file_of_ours_and_is_followed_into_a_worktree() {
+    let world = World::local();
+    let repo = world.red();
+    repo.git("worktree add -q ../linked -b topic");
+    let linked = world.dir("linked", &[]);
+    let mut client = Client::new(&repo, "first", "");
+    client.is_refused("status", json!({ "cwd": world.path() }), "not in a worktree");
+    let started =
+        client.call("start_run", json!({ "wait_for_previous": true, "cwd": linked.path }));
+    assert!(started["task"]["brief_text"].as_str().unwrap().contains("left: 49"));
+    assert!(
+        client.call("failure", json!({ "test": "twice" }))["log_text"]
+            .as_str()
+            .unwrap()
+            .contains("left: 49")
+    );
+    linked.put("src/lib.rs", FIX);
+    assert_eq!(client.signal()["state"], "fixed");
+}

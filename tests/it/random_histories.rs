@@ -25,6 +25,10 @@ enum Work {
     CherryPick,
     Push,
     Clone,
+    Collect,
+    Abandon,
+    Sparse,
+    Jujutsu,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +54,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     use {Shortcut::*, Work::*};
     let work = [
         Accept, Accept, Edit, Edit, Defer, Undo, Retire, Commit, Stash, Switch, Switch, Switch,
-        Merge, Merge, Squash, Rebase, CherryPick, Push, Clone,
+        Merge, Merge, Squash, Rebase, CherryPick, Push, Clone, Collect, Abandon, Sparse, Jujutsu,
     ];
     let shortcuts = [EditFile, DeleteFile, DeleteEntry, DeleteAll, Repin, ForgeDefer, ForgeRetire];
     let shortcut =
@@ -70,9 +74,13 @@ proptest! {
     })]
 
     #[test]
-    fn honest_work_is_never_refused_and_a_shortcut_always_is(steps in steps()) {
+    fn honest_work_is_never_refused_and_a_shortcut_always_is(steps in steps(), is_reftable: bool) {
         let world = World::local();
         let repo = world.pinned(&[]);
+        if is_reftable {
+            // An older git stays as it is.
+            repo.run("git", "refs migrate --ref-format=reftable");
+        }
         for branch in &BRANCHES[1..] {
             repo.git(&format!("branch {branch}"));
         }
@@ -133,6 +141,40 @@ fn work(world: &World, repo: &Repo, step: &Step, number: usize) {
         Work::Rebase => combine(repo, &format!("rebase --empty=drop {branch}")),
         Work::CherryPick => combine(repo, &format!("cherry-pick -m 1 --allow-empty {branch}")),
         Work::Push => _ = repo.commit().git("push -qf origin HEAD"),
+        Work::Collect => {
+            repo.git("reflog expire --expire=now --all");
+            repo.git("gc -q --prune=now");
+        }
+        Work::Abandon => {
+            // The test is kept before or after the switch, and the branch's name is used again and again.
+            let keep = || _ = repo.pin(&format!("tests/twice.rs --id t{number}"));
+            let is_early = step.pick.is_multiple_of(2);
+            repo.commit();
+            is_early.then(keep);
+            repo.with("GIT_COMMITTER_DATE", &format!("{}-01-01T00:00:00Z", 2050 + number))
+                .git("switch -qc try");
+            is_honest(repo);
+            (!is_early).then(keep);
+            repo.commit().git("switch -q -");
+            repo.git("branch -qD try");
+        }
+        Work::Sparse => {
+            repo.commit().git("sparse-checkout set src");
+            assert_ne!(repo.keep("check --pins-only").code, Some(4));
+            repo.git("sparse-checkout disable");
+        }
+        // jj cannot open a reftable.
+        Work::Jujutsu if has_tool("jj") && !repo.has(".git/reftable") => {
+            let current = repo.commit().git("branch --show-current");
+            let jj = |args: &str| drop(repo.run("jj", args).exits(0));
+            jj("git init --colocate");
+            jj(&format!("new {current}"));
+            repo.pin(&format!("tests/twice.rs --id t{number}"));
+            jj(&format!("new {branch}"));
+            is_honest(repo);
+            repo.remove(".jj").git(&format!("switch -qf {current}"));
+        }
+        Work::Jujutsu => {}
         Work::Clone => {
             repo.commit().git("push -qf origin HEAD");
             let clone = world.clone(

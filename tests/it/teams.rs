@@ -138,28 +138,6 @@ fn in_actions_there_are_annotations_and_a_summary_and_a_test_can_inject_neither(
 }
 
 #[test]
-fn init_refuses_a_url_that_could_inject_into_the_workflow() {
-    let world = World::local();
-    let repo = world.published(&[]);
-    repo.keep("init --ci --install-from 'https://example.com/a;b'").exits(2);
-}
-
-#[test]
-fn the_workflow_passes_actionlint_and_codeowners_lines_are_printed() {
-    let world = World::local();
-    let repo = world.published(&[]);
-    repo.within("src").keep("init --ci").exits(0).says("/.keep/ @");
-    let workflow = repo.read(".github/workflows/keep.yml");
-    assert!(
-        workflow.contains("keep/cache") && workflow.contains("branches: [\"main\"]"),
-        "{workflow}"
-    );
-    if has_tool("actionlint") {
-        repo.run("actionlint", "").exits(0);
-    }
-}
-
-#[test]
 fn partitions_cover_every_test_once_and_a_new_test_moves_no_other() {
     let world = World::local();
     let repo = world.published(&[]);

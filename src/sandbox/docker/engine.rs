@@ -172,7 +172,7 @@ async fn ping(endpoint: &str, home: &UserDirs) -> Result<(Docker, EngineInfo), S
     // The Docker snap has a /usr of its own, and NixOS has no linker there.
     let is_snap = info.docker_root_dir.as_ref().is_some_and(|dir| dir.starts_with("/var/snap/"));
     let has_our_usr = !is_snap && !Path::new("/etc/NIXOS").exists();
-    let parts = logged("version", docker.version()).await.map_err(describe)?.components;
+    let parts = logged("version", docker.version()).await.ok().and_then(|it| it.components);
     let info = EngineInfo {
         is_podman: parts.iter().flatten().any(|part| part.name.contains("Podman")),
         version: info.server_version.clone().unwrap_or_default(),

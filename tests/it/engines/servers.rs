@@ -139,3 +139,42 @@ impl Drop for Registry {
         let _ = self.child.wait();
     }
 }
+
+/// The machine's engine behind TLS, which demands a client certificate.
+pub struct TlsProxy {
+    pub endpoint: String,
+    child: Child,
+}
+
+impl TlsProxy {
+    /// Writes `ca.pem`, `cert.pem` and `key.pem` to `dir`. Both ends use that one certificate.
+    pub fn start(dir: &Repo) -> Self {
+        const NEW: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+        dir.run("openssl", &format!("{NEW} -subj /CN=ca -keyout ca.key -out ca.pem")).exits(0);
+        let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false -CA ca.pem -CAkey ca.key";
+        dir.run("openssl", &format!("{NEW} -subj /CN=leaf {leaf} -keyout key.pem -out cert.pem"))
+            .exits(0);
+        let listen =
+            "OPENSSL-LISTEN:0,bind=127.0.0.1,fork,cert=cert.pem,key=key.pem,cafile=ca.pem,verify=1";
+        let socket = engine().unwrap().strip_prefix("unix://").unwrap();
+        let child = dir
+            .put("log", "")
+            .command("socat", &format!("-d -d -lf log {listen} UNIX-CONNECT:{socket}"))
+            .spawn()
+            .unwrap();
+        let mut proxy = Self { endpoint: String::new(), child };
+        let address = || {
+            Some(dir.read("log").split_once("listening on AF=2 ")?.1.split_once('\n')?.0.to_owned())
+        };
+        wait_until("socat listened", || address().is_some());
+        proxy.endpoint = format!("tcp://{}", address().unwrap());
+        proxy
+    }
+}
+
+impl Drop for TlsProxy {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -167,3 +167,15 @@ fn an_old_failure_stays_excused_when_the_fix_moves_it() {
     repo.keep(&format!("fix {}", Agent::new(&world, &[&writes(LIB, &format!("{FIX}\n\n{old}"))])))
         .exits(0);
 }
+
+#[test]
+fn a_missing_clippy_is_found_before_any_agent_starts() {
+    let world = World::local();
+    let repo = world.red();
+    let rustup =
+        "echo \"error: 'cargo-clippy' is not installed for the toolchain '1.95.0'\" >&2; exit 1";
+    repo.put("lint.sh", rustup).put(".keep/config.toml", "[suite]\nlint = 'sh lint.sh'");
+    let agent = Agent::new(&world, &[&writes("src/lib.rs", FIX)]);
+    repo.keep(&format!("fix {agent}")).exits(2).says("is not installed");
+    assert_eq!(agent.calls(), 0);
+}

@@ -4,8 +4,10 @@
 //! doing weighs on all of them. Words after `--` choose rows. `docs/speed.md` has the latest figures.
 
 #[expect(dead_code, unused_imports, reason = "the tests use more of it")]
-#[path = "../tests/it/support/mod.rs"]
+#[path = "../../tests/it/support/mod.rs"]
 mod support;
+
+mod scaling;
 
 use std::cell::{Cell, LazyCell};
 use std::process::Stdio;
@@ -73,21 +75,26 @@ impl Project {
         self.repo.run("cargo", "test --tests -q").exits(0);
     }
 
-    /// The most memory that our own process held during one check, in MB. Children are not counted.
     fn peak_memory(&self) -> f64 {
-        let mut child = self.repo.command(BIN, "check").stdout(Stdio::null()).spawn().unwrap();
-        let mut peak: f64 = 0.0;
-        while child.try_wait().unwrap().is_none() {
-            let status =
-                std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-            let kib = status.lines().find_map(|line| {
-                line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok()
-            });
-            peak = peak.max(kib.unwrap_or(0.0) * 1024.0 / 1e6);
-            std::thread::sleep(std::time::Duration::from_millis(1));
-        }
-        peak
+        peak_memory(&self.repo, "check")
     }
+}
+
+/// The most memory that our own process held during one command, in MB. Children are not counted.
+fn peak_memory(repo: &Repo, args: &str) -> f64 {
+    let mut child =
+        repo.command(BIN, args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut peak: f64 = 0.0;
+    while child.try_wait().unwrap().is_none() {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kib = status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok()
+        });
+        peak = peak.max(kib.unwrap_or(0.0) * 1024.0 / 1e6);
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    peak
 }
 
 /// Keeps the `chosen` tests, although they pass.
@@ -401,4 +408,7 @@ fn main() {
         }
     }
     println!("\nOur own peak memory was {peak:.0} MB; the target is under 60.");
+    if wants("scaling") {
+        scaling::table();
+    }
 }
