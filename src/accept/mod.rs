@@ -1,5 +1,4 @@
-//! `cargo keep accept`, which is three commands in one: keeping candidates, restoring kept tests, and approving
-//! edits.
+//! `accept`, `restore` and `approve`. The last two can also be spelled as options of the first.
 
 use anyhow::Context as _;
 use serde_json::Value;
@@ -11,11 +10,12 @@ use crate::model::id::Id;
 use crate::model::outcome::Outcome;
 use crate::ui::terminal::Terminal;
 use crate::ui::{Reply, Report, merged, reply};
-use crate::workspace::Invocation;
+use crate::workspace::{Invocation, Workspace};
 use crate::{inbox, review};
 
-/// Keep and pin the candidates marked real; or restore or approve kept tests
-#[derive(clap::Args)]
+/// Keep the candidates that are marked real, pinned by their hashes
+#[derive(clap::Args, Default)]
+#[command(group = clap::ArgGroup::new("of_edits").args(["force", "rename_package", "rename_module"]).multiple(true).requires("keep_edits"))]
 pub struct AcceptArgs {
     /// Act on only these [default: all]
     #[arg(value_name = "ID")]
@@ -28,39 +28,83 @@ pub struct AcceptArgs {
     no_answers: bool,
     #[command(flatten)]
     agent: AgentArgs,
-    /// Restore the files and records of these kept tests as they were accepted
-    #[arg(long, requires = "ids", conflicts_with = "keep_edits")]
+    /// The same as `cargo keep restore`
+    #[arg(long, requires = "ids", conflicts_with = "keep_edits", help_heading = OTHER_SPELLINGS)]
     again: bool,
-    /// Show the edits to kept tests and their drafts, run them here and on their bugs, and approve them
-    #[arg(long)]
+    /// The same as `cargo keep approve`, which takes the options below
+    #[arg(long, help_heading = OTHER_SPELLINGS)]
     keep_edits: bool,
+    #[command(flatten, next_help_heading = OTHER_SPELLINGS)]
+    edits: KeepEditsArgs,
+}
+
+const OTHER_SPELLINGS: &str = "To restore or approve";
+
+/// Put kept tests back as they were accepted
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// The tests to restore [default: those that have changed]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// Do not run the tests afterwards
+    #[arg(long)]
+    no_check: bool,
+}
+
+/// Review edits to kept tests, try them on their bugs, and approve them
+#[derive(clap::Args)]
+pub struct ApproveArgs {
+    /// The tests to review [default: all that have been edited]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
     #[command(flatten)]
     edits: KeepEditsArgs,
 }
 
-pub fn run(invocation: &Invocation, args: AcceptArgs) -> Reply {
-    let workspace = &invocation.workspace()?;
+pub fn accept(invocation: &Invocation, args: AcceptArgs) -> Reply {
+    let AcceptArgs { ids, no_check, edits, .. } = args;
     if args.keep_edits {
-        return reply(approval::keep_edits(workspace, invocation.terminal, &args.ids, args.edits)?);
+        return approve(invocation, ApproveArgs { ids, edits });
+    } else if args.again {
+        return restore(invocation, RestoreArgs { ids, no_check });
     }
-    let (first, ids): (Box<dyn Report>, _) = if args.again {
-        let (log, ids) = approval::restore(workspace, &args.ids)?;
-        (Box::new(log), ids)
-    } else {
-        let mut report = inbox::accept(workspace, &args.ids)?;
-        if !args.no_answers {
-            let agent = agent::chosen(workspace, &args.agent)?;
-            review::follow_up(workspace, &args.ids, agent, &mut report)
-                .context("the marks were acted on, but answers and notes got no new tests")?;
-        }
-        let ids = report.kept.clone();
-        (Box::new(report), ids)
-    };
+    let workspace = &invocation.workspace()?;
+    let mut report = inbox::accept(workspace, &ids)?;
+    if !args.no_answers {
+        let agent = agent::chosen(workspace, &args.agent)?;
+        review::follow_up(workspace, &ids, agent, &mut report)
+            .context("the marks were acted on, but answers and notes got no new tests")?;
+    }
+    let kept = if no_check { Vec::new() } else { report.kept.clone() };
+    and_check(workspace, report, &kept)
+}
+
+/// Accepts `ids` as the command does with no options, except that it starts no agent.
+pub fn accept_marked(invocation: &Invocation, ids: Vec<String>) -> Reply {
+    accept(invocation, AcceptArgs { ids, no_answers: true, ..AcceptArgs::default() })
+}
+
+pub fn restore(invocation: &Invocation, args: RestoreArgs) -> Reply {
+    let workspace = &invocation.workspace()?;
+    let (log, ids) = approval::restore(workspace, &args.ids)?;
+    and_check(workspace, log, if args.no_check { &[] } else { &ids })
+}
+
+pub fn approve(invocation: &Invocation, args: ApproveArgs) -> Reply {
+    reply(approval::keep_edits(
+        &invocation.workspace()?,
+        invocation.terminal,
+        &args.ids,
+        args.edits,
+    )?)
+}
+
+fn and_check(workspace: &Workspace<'_>, first: impl Report + 'static, ids: &[Id]) -> Reply {
     let to_check = CheckArgs { ids: ids.iter().map(Id::to_string).collect(), ..Default::default() };
-    let check = (!args.no_check && !ids.is_empty()).then(|| check::check(workspace, &to_check));
+    let check = (!ids.is_empty()).then(|| check::check(workspace, &to_check));
     let check =
         check.transpose().context("the pins are in place, but the tests could not be run")?;
-    reply(ReportAndCheck { first, check })
+    reply(ReportAndCheck { first: Box::new(first), check })
 }
 
 /// A command's report and the check that followed it. Red is expected there, so it does not set the exit code.

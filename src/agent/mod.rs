@@ -53,7 +53,7 @@ const PRESETS: [(&str, &str); 4] = [
 pub const ELSEWHERE: &str =
     "it starts in a scratch copy, so it must be on PATH or named by its whole path";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct AgentArgs {
     /// claude, codex, gemini, aider, or a shell command that reads its prompt on standard input [default: `agent` in your own settings]
     #[arg(long, value_name = "NAME|COMMAND")]

@@ -16,7 +16,7 @@ use crate::ui::ask;
 use crate::ui::terminal::Terminal;
 use crate::workspace::Workspace;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct ApprovalArgs {
     /// Why; it is kept in the record
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::agent::{DISPUTE, DISPUTES_VARIABLE};
 use crate::model::id::Id;
+use crate::model::names;
 use crate::model::problem::problem;
 use crate::model::record::Author;
 use crate::model::report::Dispute;
@@ -63,7 +64,13 @@ pub fn dispute(workspace: &Workspace<'_>, id: &str, reason: &str) -> Result<Acti
 fn dismiss(workspace: &Workspace<'_>, id: &str) -> Result<ActionLog> {
     let store = workspace.lock()?;
     let disputes = workspace.disputes(&store)?;
-    let id = Id::choose(id, disputes.iter().map(|dispute| &dispute.id), "disputed test")?;
+    let audit = workspace.audit(&store)?;
+    let id = names::choose(
+        id,
+        &audit.names(disputes.iter().map(|dispute| &dispute.id)),
+        "disputed test",
+    )?
+    .id;
     workspace.ledger.set_dispute(&workspace.project.worktree_identity(), &id, None)?;
     Ok(ActionLog::of(StepKind::Dismissed, format!("the dispute of `{id}`")))
 }
@@ -75,7 +82,7 @@ pub fn dispute_as(workspace: &Workspace<'_>, by: Author, id: &str, reason: &str)
     let audit = workspace.audit(&store)?;
     let newest = audit.approved.iter().filter_map(|(id, records)| Some((id, records.last()?)));
     let kept: BTreeMap<_, _> = newest.filter(|(_, record)| !record.is_retired()).collect();
-    let id = Id::choose(id, kept.keys().copied(), "kept test")?;
+    let id = names::choose(id, &audit.names(kept.keys().copied()), "kept test")?.id;
     let record = kept[&id].hash.clone();
     let dispute = Dispute { id: id.clone(), record, reason: reason.to_owned(), by };
     workspace.ledger.set_dispute(&workspace.project.worktree_identity(), &id, Some(dispute))?;

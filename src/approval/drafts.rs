@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use crate::check::{self, CheckArgs, CheckedFile};
 use crate::in_place::TestIndex;
-use crate::model::id::{Id, choose_all};
+use crate::model::id::Id;
 use crate::model::mode::Mode;
+use crate::model::names::choose_all;
 use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::pin::{BuildLocation, Pin, TestFileRef, TestFiles};
 use crate::model::problem::problem;
@@ -33,8 +34,7 @@ pub struct EditArgs {
     broken: bool,
 }
 
-const EDIT_IN_PLACE: &str =
-    "edit it in its file; then a reviewer runs `cargo keep accept --keep-edits`";
+const EDIT_IN_PLACE: &str = "edit it in its file; then a reviewer runs `cargo keep approve`";
 
 /// The paths of a draft's files.
 struct Draft {
@@ -110,7 +110,7 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String], log: &mut ActionLog) 
     let root = &workspace.project.root;
     let mut drafted = store.drafts()?;
     let mut planned = Vec::new();
-    for id in choose_all(ids, audit.ids(), "kept test")? {
+    for id in choose_all(ids, &audit.names(audit.ids()), "kept test")? {
         let Some(kept) = audit.kept.get(&id) else {
             let message = format!("`{id}` is retired, or has changed since it was approved");
             return Err(problem(message, "`cargo keep status` says which"));
@@ -155,7 +155,7 @@ fn write_drafts(workspace: &Workspace<'_>, ids: &[String], log: &mut ActionLog) 
             Some((Mode::File, &test_files.test)),
         )?;
     }
-    log.help.push("edit the drafts; then a reviewer runs `cargo keep accept --keep-edits`".into());
+    log.help.push("edit the drafts; then a reviewer runs `cargo keep approve`".into());
     Ok(())
 }
 

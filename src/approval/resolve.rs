@@ -33,7 +33,7 @@ pub fn resolve(workspace: &Workspace<'_>) -> Result<ActionLog> {
         for (id, _) in manifest.tests.iter().filter(|(_, entry)| entry.heads().len() > 1) {
             log.help.push(format!(
                 "both sides changed `{id}`: settle its files, then join the two with `cargo \
-                 keep accept --keep-edits`"
+                 keep approve`"
             ));
         }
         merged.push(MANIFEST);

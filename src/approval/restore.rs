@@ -1,4 +1,4 @@
-//! `accept --again`: putting back what was accepted. This weakens nothing, so it needs no approval.
+//! `restore`: putting back what was accepted. This weakens nothing, so it needs no approval.
 
 use anyhow::Result;
 
@@ -6,7 +6,8 @@ use super::drafts::discard_drafts;
 use crate::audit;
 use crate::in_place::TestIndex;
 use crate::in_place::restore::restored_files;
-use crate::model::id::{Id, choose_all};
+use crate::model::id::Id;
+use crate::model::names::choose_all;
 use crate::model::pin::StoreArea;
 use crate::model::problem::{SavedMeanwhile, problem};
 use crate::model::record::{Action, Record};
@@ -14,13 +15,19 @@ use crate::project::tree::{FileEdits, TreeContent, changes};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
-/// Puts back the files and records of `ids` as they were last approved, and returns the ids that run
-/// again.
+/// Puts back the files and records of `ids`, or of all that have changed, as they were last approved. It returns
+/// the ids that run again.
 pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, Vec<Id>)> {
     let trunk = workspace.trunk()?;
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
-    let ids = choose_all(ids, audit.ids(), "kept test")?;
+    let ids = match ids {
+        [] => audit.changes.iter().filter_map(|change| change.id.clone()).collect(),
+        _ => choose_all(ids, &audit.names(audit.ids()), "kept test")?,
+    };
+    if ids.is_empty() {
+        return Ok((ActionLog::of(StepKind::Unchanged, "no kept test has changed"), Vec::new()));
+    }
     let mut log = ActionLog::default();
     let mut records = Vec::new();
     let mut restored = Vec::new();
@@ -31,7 +38,7 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
             if !heads.is_empty() {
                 return Err(problem(
                     format!("no record of `{id}` counts, so there is nothing to go back to"),
-                    "approve it with `cargo keep accept --keep-edits`, or retire it",
+                    "approve it with `cargo keep approve`, or retire it",
                 ));
             }
             log.step(StepKind::Removed, format!("the entry of `{id}`, which was never accepted"));
@@ -40,8 +47,7 @@ pub fn restore(workspace: &Workspace<'_>, ids: &[String]) -> Result<(ActionLog, 
         if approved.iter().any(|other| other.content.pin != baseline.content.pin) {
             return Err(problem(
                 format!("two versions of `{id}` were approved, on two sides of a merge"),
-                "put the version that you want in place, then join them with `cargo keep accept \
-                 --keep-edits`",
+                "put the version that you want in place, then join them with `cargo keep approve`",
             ));
         }
         // Records that do not count cannot be dropped either, once they are committed. They are undone.

@@ -9,11 +9,11 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::ui::notices::DenyArgs;
 
-/// Verify the pins, then run the kept tests in a throwaway copy
+/// Make sure that no kept test was edited, then run them all
 #[derive(clap::Args, Default)]
 pub struct CheckArgs {
-    /// Run only these; every pin is verified all the same
-    #[arg(value_name = "ID")]
+    /// Run only these, by id or by a test's name; every pin is still verified
+    #[arg(value_name = "TEST")]
     pub ids: Vec<String>,
     /// Run only the tests of this package
     #[arg(short, long = "package", value_name = "NAME")]
@@ -30,6 +30,9 @@ pub struct CheckArgs {
     /// Run the tests even if this very code has passed before
     #[arg(long)]
     pub no_cache: bool,
+    /// Show all that each test prints, also if it passes; RUST_BACKTRACE=1 adds a backtrace
+    #[arg(long, alias = "nocapture")]
+    pub no_capture: bool,
     /// How long one test may run [default: `timeout` in the config, else 60]
     #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<NonZeroU32>,

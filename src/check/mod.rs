@@ -10,7 +10,7 @@ mod prompt;
 mod report;
 mod terminal;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -19,12 +19,17 @@ use crate::audit::trunk::{Trunk, merge_request_base};
 use crate::audit::{self, AuditScope, Committed};
 use crate::in_place::TestIndex;
 use crate::in_place::graft::Graft;
+use crate::lints::cluster;
 use crate::model::event::Event;
-use crate::model::id::{Id, choose_all};
+use crate::model::id::Id;
+use crate::model::names;
+use crate::model::path::WorkspacePath;
+use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::{did_you_mean, problem};
+use crate::model::suite::Cluster;
 use crate::model::test::{FileResult, TestResult};
 use crate::os::{env_var, file, joined};
-use crate::project::tree::Tree;
+use crate::project::tree::{Snapshot, Tree};
 use crate::prove::{OldCodeRunner, confirm_new_helpers};
 use crate::runner::{Job, KeptRun, Purpose, causes};
 use crate::store::KeepFiles;
@@ -32,12 +37,16 @@ use crate::store::config::{Config, PATH};
 use crate::store::runs::{LatestResult, RunHistory, SeenRed};
 use crate::support::product_copies;
 use crate::trust::Audit;
+use crate::ui::failures::full_name;
 use crate::workspace::{Invocation, Workspace};
 pub use args::CheckArgs;
 use notices::CodeChange;
 pub use prompt::{PromptArgs, prompt};
 pub use report::{CheckReport, CheckResult, CheckedFile, NothingRan};
 pub use terminal::show;
+
+/// This many failures with one cause are shown as one.
+const MANY_FAILURES: usize = 3;
 
 /// Checks, and writes the result to the JUnit file and the job summary where those are asked for.
 pub fn run(invocation: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
@@ -89,6 +98,7 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
         notices: audit.notices.clone(),
         approvals: audit.approvals.clone(),
         denied: args.deny.kinds(),
+        shows_output: args.no_capture,
         ..CheckReport::new(CheckResult::PinsOnly)
     };
     if !audit.changes.is_empty() {
@@ -105,12 +115,18 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
         return Ok(CheckReport { result: CheckResult::NothingKept, ..report });
     }
     let chosen = select(&audit, args)?;
-    let left_out = audit.kept.iter().filter(|(id, _)| !chosen.contains(id));
-    report.filtered_out = left_out.map(|(_, kept)| kept.pin().tests.len()).sum();
+    let all_tests: usize = audit.kept.values().map(|kept| kept.pin().tests.len()).sum();
+    report.filtered_out = all_tests - chosen.values().map(Vec::len).sum::<usize>();
     let mut config = Config::load(files)?;
     config.timeout = args.timeout.unwrap_or(config.timeout);
-    let to_run = chosen.iter().filter(|id| !args.pins_only || audit.unreadable.contains(id));
-    let job = |id: &Id| Job::kept(id, audit.kept[id].pin(), audit.kept[id].test_files.clone());
+    config.backtrace = env_var("RUST_BACKTRACE");
+    config.shows_output = args.no_capture;
+    let to_run =
+        chosen.into_iter().filter(|(id, _)| !args.pins_only || audit.unreadable.contains(id));
+    let job = |(id, tests): (Id, Vec<String>)| Job {
+        tests: Some(tests),
+        ..Job::kept(&id, audit.kept[&id].pin(), audit.kept[&id].test_files.clone())
+    };
     let jobs = Vec::from_iter(to_run.map(job));
     if jobs.is_empty() {
         return Ok(report);
@@ -142,7 +158,7 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
             )?;
             change.find_suspects(project, checkout, (&audit, &jobs), &reds).map(|()| change)
         });
-        let purpose = Purpose::Verdict { use_cache: !args.no_cache };
+        let purpose = Purpose::Verdict { use_cache: !args.no_cache && !args.no_capture };
         (workspace.run_tests(&runner, &snapshot, &config, &jobs, purpose), joined(change))
     });
     let mut run = run?;
@@ -150,7 +166,7 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     let on_old_code = OldCodeRunner { workspace, runner: &runner, config: &config, today };
     report.notices.extend(confirm_new_helpers(on_old_code, &trunk, &audit, &mut run.files)?);
     let working_trunk = is_working_tree.then_some(&trunk);
-    workspace.runs().update(|seen| remember(seen, &jobs, &run, working_trunk))?;
+    workspace.runs().update(|seen| remember(seen, &audit, &jobs, &run, working_trunk))?;
     let mut change = change?;
     report.notices.extend(change.notices(&audit, &run.files, &reds));
     report.notices.extend(product_copies::notices(&jobs, &snapshot));
@@ -161,6 +177,18 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
         Err(error) => report.hints.push(format!("nearby inputs could not be tried: {error:#}")),
     }
     report.hints.extend(extended_hint(today, &jobs, &run.files));
+    let blocking = run.files.iter().filter(|file| !audit.kept[&file.id].head.content.deferred);
+    let bugs = blocking.flat_map(|file| {
+        file.tests
+            .iter()
+            .filter(|it| it.status.shows_a_bug())
+            .map(|it| (full_name(&file.id, it), it))
+    });
+    let bugs = Vec::from_iter(bugs);
+    if bugs.len() >= MANY_FAILURES {
+        report.clusters = clusters(&bugs, &jobs, &snapshot);
+        report.clusters.retain(|cluster| cluster.tests.len() >= MANY_FAILURES);
+    }
     let checked = |result: FileResult| CheckedFile {
         deferred: audit.kept[&result.id].head.content.deferred,
         is_in_place: audit.kept[&result.id].pin().placement.in_place.is_some(),
@@ -176,6 +204,19 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     Ok(report)
 }
 
+/// Groups named failures by their causes. Some of them may be of `jobs`.
+pub fn clusters(
+    failures: &[(String, &TestResult)],
+    jobs: &[Job],
+    snapshot: &Snapshot,
+) -> Vec<Cluster> {
+    cluster::cluster(failures, &|path| {
+        let path = WorkspacePath::new(path);
+        let kept = jobs.iter().find(|job| StoreArea::Kept.path(&job.id, TestFileRef::Test) == path);
+        kept.map(|job| job.test_files.source()).or_else(|| snapshot.source(&path))
+    })
+}
+
 /// Points out the red tests that `cargo test` runs in another version, and so may pass.
 fn extended_hint(index: &TestIndex<'_>, jobs: &[Job], results: &[FileResult]) -> Option<String> {
     let differs = |job: &&Job| {
@@ -186,7 +227,7 @@ fn extended_hint(index: &TestIndex<'_>, jobs: &[Job], results: &[FileResult]) ->
     let ids = Vec::from_iter(red.filter(differs).map(|job| job.id.as_str())).join(" ");
     let hint = format!(
         "the accepted text, helpers and fixtures are what ran, and the project's differ from them; for a \
-         reviewer, to approve the project's: cargo keep accept --keep-edits {ids}"
+         reviewer, to approve the project's: cargo keep approve {ids}"
     );
     (!ids.is_empty()).then_some(hint)
 }
@@ -203,20 +244,40 @@ fn refuse_failures_of_our_making(report: &CheckReport) -> Result<()> {
     causes::refusal::require_a_verdict(report.failures().map(|(_, result)| result))
 }
 
-fn select(audit: &Audit, args: &CheckArgs) -> Result<BTreeSet<Id>> {
+/// Gives the names of the tests to run, for each id that has any.
+fn select(audit: &Audit, args: &CheckArgs) -> Result<BTreeMap<Id, Vec<String>>> {
     let packages = || audit.kept.values().map(|kept| kept.pin().placement.package.as_str());
     if let Some(unknown) = args.packages.iter().find(|name| packages().all(|kept| kept != *name)) {
         let help = did_you_mean(unknown, packages())
             .unwrap_or("`cargo keep status` lists the kept tests".into());
         return Err(problem(format!("no test is kept for a package `{unknown}`"), help));
     }
-    let mut ids = choose_all(&args.ids, audit.kept.keys(), "kept test")?;
-    ids.retain(|id| {
-        let package = &audit.kept[id].pin().placement.package;
-        (args.packages.is_empty() || args.packages.contains(package))
+    let known = audit.names(audit.kept.keys());
+    let named = args
+        .ids
+        .iter()
+        .map(|typed| names::choose(typed, &known, "kept test"))
+        .collect::<Result<Vec<_>>>()?;
+    let mut chosen = BTreeMap::new();
+    for (id, pin) in audit.kept.iter().map(|(id, kept)| (id, kept.pin())) {
+        let is_named = |test: Option<&String>| {
+            named.is_empty()
+                || named.iter().any(|it| {
+                    it.id == *id
+                        && (test.is_none() || it.test.is_none() || it.test.as_ref() == test)
+                })
+        };
+        if is_named(None)
+            && (args.packages.is_empty() || args.packages.contains(&pin.placement.package))
             && args.partition.is_none_or(|partition| partition.holds(id))
-    });
-    Ok(ids)
+        {
+            chosen.insert(
+                id.clone(),
+                pin.tests.iter().filter(|test| is_named(Some(test))).cloned().collect(),
+            );
+        }
+    }
+    Ok(chosen)
 }
 
 /// Makes a job of each kept test, in the order of their ids.
@@ -231,14 +292,22 @@ pub fn latest<'a>(audit: &Audit, seen: &'a RunHistory, id: &Id) -> Option<&'a La
 }
 
 /// Records a run. `trunk` is `None` for a commit, of which only the failures are kept.
-fn remember(seen: &mut RunHistory, jobs: &[Job], run: &KeptRun, trunk: Option<&Trunk>) {
+fn remember(
+    seen: &mut RunHistory,
+    audit: &Audit,
+    jobs: &[Job],
+    run: &KeptRun,
+    trunk: Option<&Trunk>,
+) {
     for (job, result) in jobs.iter().zip(&run.files) {
         let of = job.digest();
         if !result.failures().is_empty() {
             let red = SeenRed { of: of.clone(), result: result.clone(), green_since: None };
             seen.red.insert(job.id.clone(), red);
         }
-        let Some(trunk) = trunk else { continue };
+        // A pass of some of a file's tests says nothing about the others.
+        let is_whole = job.tests.as_ref() == Some(&audit.kept[&job.id].pin().tests);
+        let Some(trunk) = trunk.filter(|_| is_whole || result.is_red()) else { continue };
         if let Some(red) = seen.red.get_mut(&job.id).filter(|_| !result.is_red()) {
             red.green_since = red.green_since.take().or(trunk.merge_base.clone());
             if red.green_since != trunk.merge_base {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::args::CheckArgs;
 use super::latest;
 use crate::in_place::TestIndex;
-use crate::model::candidate::Decision;
+use crate::model::candidate::{Answer, Decision};
 use crate::model::id::Id;
 use crate::model::outcome::shorten_middle;
 use crate::model::problem::problem;
@@ -43,16 +43,18 @@ pub struct PromptArgs {
 struct PromptVariables<'a> {
     tests: Vec<PromptTest<'a>>,
     intended: Vec<IntendedBehaviour<'a>>,
+    answers: &'a [Answer],
     hints: &'a [String],
 }
 
 json_shapes! {
-    struct PromptTest<'a>(id: &'a Id, kept: &'a Kept, index: &TestIndex<'_>, red: &[&'a TestResult], dispute: Option<&'a Dispute>) {
+    struct PromptTest<'a>(id: &'a Id, kept: &'a Kept, index: &TestIndex<'_>, red: &[&'a TestResult], dispute: Option<&'a Dispute>, note: &'a str) {
         id: &'a str = id.as_str(),
         #[serde(flatten)]
         place: TestPlace = TestPlace::of(index, id, &kept.pin().placement, &kept.test_files.source()),
         package: &'a str = &kept.pin().placement.package,
         finding: &'a str = &kept.head.content.finding,
+        note: &'a str = note,
         source: String = kept.test_files.source(),
         dispute: Option<&'a str> = dispute.map(|dispute| &*dispute.reason),
         failures: Vec<PromptFailure<'a>> = red.iter().copied().map(PromptFailure::new).collect(),
@@ -99,7 +101,9 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
         };
         let red = Vec::from_iter(latest.result.tests.iter().filter(|test| test.status.is_red()));
         let dispute = disputes.iter().find(|dispute| dispute.id == *id);
-        tests.push(PromptTest::new(id, kept, &index, &red, dispute));
+        let first = audit.restored.tests.get(id).and_then(|entry| entry.0.first());
+        let note = first.map_or("", |accepted| &accepted.content.reason);
+        tests.push(PromptTest::new(id, kept, &index, &red, dispute, note));
         jobs.push(Job::kept(id, kept.pin(), kept.test_files.clone()));
         red_results.extend(red);
     }
@@ -108,16 +112,21 @@ pub fn prompt(invocation: &Invocation, args: &PromptArgs) -> Result<Prompt> {
         None => (TEMPLATE.to_owned(), workspace.store.read(TEMPLATE)?),
     };
     let own_template = bytes.map(|bytes| text::decode(&bytes, &name)).transpose()?;
-    let decisions = workspace.store.settled()?.intended();
+    let settled = workspace.store.settled()?;
+    let decisions = settled.intended();
     let is_contained = workspace.is_contained();
     let jobs = Vec::from_iter(&jobs);
     let hints = &causes::hints(&workspace.project, &snapshot, is_contained, &red_results, &jobs)?;
     let intended = decisions.iter().map(intended).collect();
     let source = own_template.as_deref().unwrap_or(BUILT_IN_TEMPLATE);
     let help = "`cargo keep prompt --print-template` shows one that works";
-    template::render("the prompt template", source, &PromptVariables { tests, intended, hints })
-        .map(Prompt)
-        .map_err(|error| problem(format!("cannot fill in the template {name}: {error}"), help))
+    template::render(
+        "the prompt template",
+        source,
+        &PromptVariables { tests, intended, answers: &settled.answers, hints },
+    )
+    .map(Prompt)
+    .map_err(|error| problem(format!("cannot fill in the template {name}: {error}"), help))
 }
 
 fn intended(decision: &Decision) -> IntendedBehaviour<'_> {

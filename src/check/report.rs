@@ -8,6 +8,7 @@ use crate::model::notice::{Notice, NoticeKind, PinChange};
 use crate::model::outcome::{Environment, Outcome};
 use crate::model::path::RepoPath;
 use crate::model::report::NewApproval;
+use crate::model::suite::Cluster;
 use crate::model::test::{FileResult, Status, TestResult};
 use crate::ui::notices;
 
@@ -40,6 +41,10 @@ pub struct CheckReport {
     pub denied: Vec<NoticeKind>,
     pub approvals: Vec<NewApproval>,
     pub hints: Vec<String>,
+    /// The groups of many failures that have one cause.
+    pub clusters: Vec<Cluster>,
+    /// Whether all that the tests printed is to be shown.
+    pub shows_output: bool,
 }
 
 /// Ends a command that needs kept tests when they have changed, or there are none. The check is then the
@@ -109,7 +114,7 @@ impl CheckReport {
     /// The command that undoes the changes.
     pub fn restoring_command(&self) -> String {
         let ids = self.changes().iter().filter_map(|change| change.id.as_ref()).map(Id::as_str);
-        format!("cargo keep accept --again {}", ids.collect::<Vec<_>>().join(" "))
+        format!("cargo keep restore {}", ids.collect::<Vec<_>>().join(" "))
     }
 
     pub fn is_denied(&self, notice: &Notice) -> bool {

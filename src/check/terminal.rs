@@ -11,10 +11,12 @@ use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::outcome::Outcome;
 use crate::model::problem::count;
 use crate::model::test::{Proof, Status};
-use crate::ui::failures::{full_name, show_failure};
-use crate::ui::terminal::Terminal;
+use crate::ui::failures::{full_name, placed_message, show_clusters, show_failure};
+use crate::ui::terminal::{Terminal, Tone};
 use crate::ui::{Report, fields, notices};
 
+/// The number of ids that a suggested command spells out.
+const MOST_NAMED: usize = 4;
 const FIX_THE_CODE: &str = "fix the code, not the test; `cargo keep prompt` prints a brief";
 
 impl Report for CheckReport {
@@ -63,11 +65,28 @@ pub fn show(report: &CheckReport, terminal: &Terminal, when_red: &str) {
     }
     // A library that does not compile fails every test with one message, which is worth reading once.
     let mut explained = BTreeSet::new();
+    let clusters =
+        if terminal.is_verbose() || report.shows_output { &[][..] } else { &report.clusters };
+    let failures =
+        Vec::from_iter(report.failures().map(|(id, result)| (full_name(id, result), result)));
+    show_clusters(clusters, &failures, terminal);
+    let grouped = BTreeSet::from_iter(clusters.iter().flat_map(|cluster| &cluster.tests));
     for (file, result) in report.tests() {
         let id = &file.result.id;
         let name = full_name(id, result);
         let status = result.status.description();
         match result.status {
+            _ if grouped.contains(&name) => {}
+            _ if report.shows_output && (result.has_passed() || result.status.shows_a_bug()) => {
+                let (verb, tone) = if result.has_passed() {
+                    (status.into(), Tone::Good)
+                } else {
+                    (status.to_uppercase(), Tone::Bad)
+                };
+                terminal.status(&verb, tone, &name);
+                terminal.detail(placed_message(result));
+                terminal.detail(&result.output);
+            }
             Status::Passed if file.deferred && !file.result.is_red() => {
                 let undo = format!("cargo keep defer --undo {id}");
                 terminal
@@ -126,26 +145,31 @@ fn show_changes(report: &CheckReport, terminal: &Terminal) {
         let changes = report.changes().iter().filter(|change| is_wanted(change));
         let ids =
             BTreeSet::from_iter(changes.filter_map(|change| change.id.as_ref()).map(Id::as_str));
-        if ids.len() <= 4 { Vec::from_iter(ids).join(" ") } else { "ID...".into() }
+        Vec::from_iter(ids)
     };
     let what = match report.changes().iter().all(|change| change.cosmetic) {
-        true => "only formatting or comments changed, but a pin is of exact bytes",
-        false => "what was approved has changed",
+        true => "only formatting or comments changed, but a copied file is pinned byte for byte",
+        false => "a kept test has changed without approval",
     };
     terminal.bad("Refused", format!("{what}, so nothing was run"));
 
     let named = ids_of(&|_| true);
     let mut ways = Vec::new();
     if !named.is_empty() {
-        ways.push(format!("to restore what was accepted: cargo keep accept --again {named}"));
+        let ids = if named.len() <= MOST_NAMED { named.join(" ") } else { String::new() };
+        ways.push(
+            format!("to restore what was accepted: cargo keep restore {ids}").trim_end().into(),
+        );
     }
-    ways.push("for a reviewer, to approve an edit: cargo keep accept --keep-edits".into());
+    ways.push("for a reviewer, to approve an edit: cargo keep approve".into());
     let removals = [ChangeKind::Deleted, ChangeKind::RecordDropped, ChangeKind::Unapproved];
     let removed = ids_of(&|change| removals.contains(&change.kind));
     if !removed.is_empty() {
+        let removed = if removed.len() <= MOST_NAMED { removed.join(" ") } else { "ID...".into() };
         ways.push(format!(
             "for a reviewer, to approve a removal: cargo keep retire {removed} --reason TEXT"
         ));
     }
+    ways.push("(restore and approve are also `accept --again` and `accept --keep-edits`)".into());
     terminal.help(ways.join("\n"));
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap_complete::Shell;
 
 use super::definition::{self, EXIT_CODES, OVERVIEW};
+use super::examples;
 use crate::ui::Document;
 
 /// Print completions for a shell, or the man page
@@ -38,17 +39,23 @@ pub fn run(args: &CompletionsArgs) -> Result<Document> {
     let mut text = Vec::new();
     clap_complete::generate(shell, &mut definition::command(), "cargo-keep", &mut text);
     let mut text = String::from_utf8(text)?;
-    if shell == Shell::Bash {
+    match shell {
         // The generator spells a dash in the program's name in two ways.
-        text = text.replace("cargo__subcmd__keep", "cargo__keep");
+        Shell::Bash => {
+            text = text.replace("cargo__subcmd__keep", "cargo__keep")
+                + include_str!("../../templates/completions/cargo.bash")
+        }
+        Shell::Fish => text += include_str!("../../templates/completions/cargo.fish"),
+        // In zsh, cargo's own completion calls ours.
+        _ => {}
     }
     Ok(Document(text))
 }
 
 const ENVIRONMENT_AND_FILES: &str = "\
 .SH ENVIRONMENT
-.TP\n.B CARGO_KEEP_SANDBOX\ndocker or local
-.TP\n.B CARGO_KEEP_HOME\nOne folder for the ledger, the caches and your own settings
+.TP\n.B CARGO_KEEP_SANDBOX\ndocker, native or local
+.TP\n.B CARGO_KEEP_HOME\nOne directory for the ledger, the caches and your own settings
 .TP\n.B NO_COLOR\nPrint no colour
 .SH FILES
 .TP\n.B \\&.keep/\nThe kept tests, their manifest, the inbox and config.toml
@@ -78,6 +85,8 @@ fn man_page() -> Result<String> {
         let mut part = Vec::new();
         page.render_description_section(&mut part)?;
         page.render_options_section(&mut part)?;
+        let examples = examples::of(&name).replace('-', "\\-");
+        write!(part, ".SH EXAMPLES\n.nf\n{examples}\n.fi\n")?;
         text.extend(String::from_utf8(part)?.replace(".SH ", ".SS ").bytes());
         for inner in own.get_subcommands().filter(|inner| inner.get_name() != "help") {
             let about = inner.get_about().map(ToString::to_string).unwrap_or_default();

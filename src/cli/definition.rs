@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use super::completions::CompletionsArgs;
+use super::examples;
 use super::schema::SchemaArgs;
-use crate::accept::AcceptArgs;
+use crate::accept::{AcceptArgs, ApproveArgs, RestoreArgs};
 use crate::approval::{DeferArgs, DisputeArgs, EditArgs, RetireArgs};
 use crate::check::{CheckArgs, PromptArgs};
 use crate::flake::FlakeArgs;
 use crate::hooks::HookArgs;
-use crate::inbox::{AddArgs, TriageArgs};
+use crate::inbox::{AddArgs, DiscardArgs, TriageArgs};
 use crate::mcp::McpArgs;
 use crate::prove::ProveArgs;
 use crate::repair::FixArgs;
@@ -21,15 +22,17 @@ use crate::setup::InitArgs;
 use crate::status::ShowArgs;
 use crate::suite::{PromoteArgs, SuiteArgs};
 
-const GROUPS: [(&str, &[&str]); 5] = [
-    ("Every day", &["status", "add", "triage", "accept", "check", "prompt", "show"]),
-    ("Changing a kept test", &["edit", "retire", "defer", "prove", "promote"]),
-    ("The project's own tests", &["suite", "flake"]),
-    ("Coding agents", &["review", "fix", "dispute", "report", "mcp"]),
-    ("Upkeep", &["init", "doctor", "resolve", "clean", "demo", "completions", "schema", "hook"]),
+const EVERY_DAY: [&str; 5] = ["add", "triage", "accept", "check", "status"];
+const GROUPS: [(&str, &[&str]); 6] = [
+    ("Look closer", &["show", "prove", "report", "flake"]),
+    ("Change or undo", &["restore", "approve", "edit", "retire", "defer", "discard"]),
+    ("All your tests", &["suite", "promote"]),
+    ("Coding agents", &["prompt", "fix", "review", "dispute", "mcp"]),
+    ("Set up", &["demo", "init", "doctor", "completions"]),
+    ("Upkeep", &["resolve", "clean", "schema", "hook"]),
 ];
 
-pub const OVERVIEW: &str = "The way through: add, triage, accept, check, prompt, check.";
+pub const OVERVIEW: &str = "New here? `cargo keep demo` shows the whole idea on a small crate.";
 
 pub const EXIT_CODES: &str = "  0  done; for `check`, every kept test ran as accepted and passed
   1  the code is at fault
@@ -39,8 +42,8 @@ pub const EXIT_CODES: &str = "  0  done; for `check`, every kept test ran as acc
 
 /// Keep a fixed bug fixed: pin regression tests by hash, and run them in a sandbox
 #[derive(Parser)]
-#[command(name = "cargo-keep", bin_name = "cargo keep", version, max_term_width = 100)]
-#[command(after_help = format!("{OVERVIEW}\n\nExit codes:\n{EXIT_CODES}"))]
+#[command(name = "cargo-keep", bin_name = "cargo keep", version, max_term_width = 80)]
+#[command(after_help = format!("Exit codes:\n{EXIT_CODES}"))]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<CliCommand>,
@@ -50,37 +53,40 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum CliCommand {
-    /// Show where things stand, and the one command to run next
-    #[command(alias = "list")]
-    Status,
     Add(AddArgs),
     Triage(TriageArgs),
     Accept(AcceptArgs),
     Check(CheckArgs),
-    Prompt(PromptArgs),
+    /// Show where things stand, and the one command to run next
+    #[command(alias = "list")]
+    Status,
     Show(ShowArgs),
+    Prove(ProveArgs),
+    Report(ReportArgs),
+    Flake(FlakeArgs),
+    Restore(RestoreArgs),
+    Approve(ApproveArgs),
     Edit(EditArgs),
     Retire(RetireArgs),
     Defer(DeferArgs),
-    Prove(ProveArgs),
-    Promote(PromoteArgs),
+    Discard(DiscardArgs),
     Suite(SuiteArgs),
-    Flake(FlakeArgs),
-    Review(ReviewArgs),
+    Promote(PromoteArgs),
+    Prompt(PromptArgs),
     Fix(FixArgs),
+    Review(ReviewArgs),
     Dispute(DisputeArgs),
-    Report(ReportArgs),
     Mcp(McpArgs),
+    /// Take a real bug in a temporary crate from its first test to its fix
+    Demo,
     Init(InitArgs),
-    /// Check the engine, toolchain, git, config, hook and cache
+    /// Check the sandboxes, toolchain, git, config, hook and cache
     Doctor,
+    Completions(CompletionsArgs),
     /// Merge a manifest that git left in conflict, entry by entry
     Resolve,
-    /// Remove this project's containers, volumes, images and caches; never the ledger
+    /// Remove this project's containers, volumes, images and caches
     Clean,
-    /// Take a real bug in a temporary crate from candidate to green
-    Demo,
-    Completions(CompletionsArgs),
     Schema(SchemaArgs),
     Hook(HookArgs),
 }
@@ -120,19 +126,29 @@ pub fn command() -> clap::Command {
     let cli = Cli::command();
     let heading = *cli.get_styles().get_header();
     let literal = *cli.get_styles().get_literal();
-    let line = |name: &&str| {
+    let daily = EVERY_DAY.map(|name| {
         let about = cli.find_subcommand(name).and_then(clap::Command::get_about);
-        let about = about.map(ToString::to_string).unwrap_or_default();
-        format!("  {literal}{name:12}{literal:#} {about}\n")
-    };
-    let groups = GROUPS.map(|(title, names)| {
-        format!("{heading}{title}:{heading:#}\n{}\n", names.iter().map(line).collect::<String>())
+        format!(
+            "  {literal}{name:7}{literal:#} {}\n",
+            about.map(ToString::to_string).unwrap_or_default()
+        )
     });
-    let options = format!("{heading}Options:{heading:#}\n{{options}}{{after-help}}");
-    cli.help_template(format!(
-        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{}{options}",
-        groups.concat()
-    ))
+    let others = GROUPS
+        .map(|(title, names)| format!("  {title:15} {literal}{}{literal:#}\n", names.join(" ")));
+    let template = format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{heading}Every day:{heading:#}\n{}\n\
+         {heading}More commands, each with its own --help:{heading:#}\n{}\n{OVERVIEW}\n\n\
+         {heading}Options:{heading:#}\n{{options}}{{after-help}}",
+        daily.concat(),
+        others.concat()
+    );
+    cli.help_template(template).mut_subcommands(|command| {
+        let examples =
+            format!("{heading}Examples:{heading:#}\n{}", examples::of(command.get_name()));
+        command
+            .after_help(examples)
+            .help_template("{about}\n\n{usage-heading} {usage}{after-help}\n\n{all-args}")
+    })
 }
 
 #[cfg(test)]
@@ -143,7 +159,23 @@ mod tests {
     fn every_command_is_in_one_group() {
         let cli = command();
         let names: Vec<&str> = cli.get_subcommands().map(clap::Command::get_name).collect();
-        assert_eq!(names, GROUPS.map(|(_, names)| names).concat());
+        assert_eq!(names, [&EVERY_DAY[..], &GROUPS.map(|(_, names)| names).concat()].concat());
         cli.debug_assert();
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        for name in command().get_subcommands().map(clap::Command::get_name) {
+            let examples = examples::of(name);
+            let lines =
+                Vec::from_iter(examples.lines().filter_map(|line| line.split_once("cargo keep ")));
+            assert!(!lines.is_empty(), "{name}");
+            for (_, line) in lines {
+                let words = shlex::split(line.split([')', '>']).next().unwrap()).unwrap();
+                let parsed =
+                    command().try_get_matches_from([String::new()].into_iter().chain(words));
+                assert_eq!(parsed.unwrap().subcommand_name(), Some(name));
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod completions;
 mod definition;
+mod examples;
 mod schema;
 
 use std::ffi::OsString;
@@ -10,6 +11,7 @@ use std::path::Path;
 use clap::{ColorChoice, FromArgMatches, ValueEnum};
 
 use crate::check::{self, NothingRan};
+use crate::inbox::Triaged;
 use crate::model::outcome::{Outcome, SandboxKind};
 use crate::model::problem::problem;
 use crate::os::{env_var, interrupt};
@@ -62,8 +64,14 @@ fn dispatch(command: CliCommand, global: &GlobalArgs, terminal: &Terminal) -> Re
     match command {
         CliCommand::Status => reply(status::status(&workspace()?)?),
         CliCommand::Add(args) => reply(inbox::add(&workspace()?, args)?),
-        CliCommand::Triage(args) => inbox::triage(invocation, &args),
-        CliCommand::Accept(args) => accept::run(invocation, args),
+        CliCommand::Triage(args) => match inbox::triage(invocation, &args)? {
+            Triaged::Done(report) => Ok(report),
+            Triaged::ToAccept(ids) => accept::accept_marked(invocation, ids),
+        },
+        CliCommand::Accept(args) => accept::accept(invocation, args),
+        CliCommand::Restore(args) => accept::restore(invocation, args),
+        CliCommand::Approve(args) => accept::approve(invocation, args),
+        CliCommand::Discard(args) => reply(inbox::discard(&workspace()?, &args)?),
         CliCommand::Check(args) => reply(check::run(invocation, &args)?),
         CliCommand::Prompt(args) => reply(check::prompt(invocation, &args)?),
         CliCommand::Show(args) => status::show(&workspace()?, &args),
@@ -73,7 +81,7 @@ fn dispatch(command: CliCommand, global: &GlobalArgs, terminal: &Terminal) -> Re
         CliCommand::Prove(args) => prove::run(invocation, &args),
         CliCommand::Promote(args) => reply(suite::promote(&workspace()?, &args)?),
         CliCommand::Suite(args) => suite::run(invocation, &args),
-        CliCommand::Flake(args) => reply(flake::flake(&workspace()?, &args)?),
+        CliCommand::Flake(args) => flake::run(invocation, &args),
         CliCommand::Dispute(args) => reply(approval::run_dispute(invocation, &args)?),
         CliCommand::Review(args) => review::run(&workspace()?, args),
         CliCommand::Fix(args) => repair::fix(&workspace()?, &args),

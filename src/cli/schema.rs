@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::approval::EditsJson;
 use crate::check::json::CheckJson;
+use crate::flake::LogComparison;
 use crate::flake::json::FlakeJson;
 use crate::hooks::PushJson;
 use crate::inbox::report::{AcceptReport, AddReport, InboxJson, ReviewReport};
@@ -35,19 +36,20 @@ fn of_output() -> Value {
         "add" => AddReport;
         "triage" => InboxJson, ActionLog;
         "accept" => AcceptReport, EditsJson, ActionLog;
+        "approve" => EditsJson;
         "check" => CheckJson;
         "prompt" => PromptJson, CheckJson;
         "show" => ShownJson, ShownCandidateJson;
         "prove" => ProofsJson, NearbyJson, AddReport, CheckJson;
         "suite" => SuiteJson, ActionLog;
-        "flake" => FlakeJson;
+        "flake" => FlakeJson, LogComparison;
         "review" => ReviewReport, PromptJson;
         "fix" => RepairedJson, DiagnosedJson, PromptJson, ActionLog, CheckJson;
         "report" => AccountJson, ChangeJson, RunsJson, ActionLog;
         "doctor" => DoctorReport;
         "hook" => PushJson, ActionLog;
         "completions schema" => DocumentJson;
-        "edit retire defer promote dispute mcp init resolve clean demo" => ActionLog;
+        "restore discard edit retire defer promote dispute mcp init resolve clean demo" => ActionLog;
     };
     let tests = shapes.map(|(commands, mut shapes)| {
         shapes.push(failed.clone());

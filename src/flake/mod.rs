@@ -2,9 +2,11 @@
 
 mod experiments;
 pub mod json;
+mod logs;
 mod report;
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -25,15 +27,21 @@ use crate::os::text::shell_word;
 use crate::project::tree::{Snapshot, Tree};
 use crate::runner::{ExperimentRunner, ExperimentSubject, Job};
 use crate::suite::plan::{self, SuiteChoice};
-use crate::workspace::Workspace;
+use crate::ui::{Reply, reply};
+use crate::workspace::{Invocation, Workspace};
 use experiments::Experiments;
+pub use logs::LogComparison;
 use report::FlakeReport;
 
 /// Find out why a test is unreliable, by changing one condition at a time
 #[derive(clap::Args)]
 pub struct FlakeArgs {
     /// One of the project's tests, or a kept test or candidate as ID or ID::NAME
+    #[arg(required_unless_present = "logs", default_value = "", hide_default_value = true)]
     name: String,
+    /// Run nothing, and say how the logs of a passing and a failing CI run differ
+    #[arg(long, num_args = 2, value_names = ["PASSING", "FAILING"], conflicts_with = "name")]
+    logs: Vec<PathBuf>,
     /// How long the experiments may take, once the test is built
     #[arg(long, value_name = "SECONDS", default_value = "60")]
     budget: NonZeroU32,
@@ -60,7 +68,14 @@ fn conditions() -> impl TypedValueParser<Value = Condition> {
         .try_map(move |name| all().find(|condition| condition.name() == name).ok_or("unknown"))
 }
 
-pub fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport> {
+pub fn run(invocation: &Invocation, args: &FlakeArgs) -> Reply {
+    match &args.logs[..] {
+        [.., passing, failing] => reply(logs::compare(passing, failing)?),
+        _ => reply(flake(&invocation.workspace()?, args)?),
+    }
+}
+
+fn flake(workspace: &Workspace<'_>, args: &FlakeArgs) -> Result<FlakeReport> {
     let config = workspace.config()?;
     let pinned = if args.own { None } else { find_pinned(workspace, &args.name)? };
     let choice = SuiteChoice {
@@ -123,6 +138,7 @@ fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, St
         let job = Job::unpinned(&id, StoreArea::Inbox, &placement, &test_files);
         (job, trial.map(|trial| (trial.tests, trial.failures)).unwrap_or_default())
     });
+    let typed = typed.strip_prefix("kept/").unwrap_or(typed);
     let (first, rest) = typed.split_once("::").unwrap_or((typed, ""));
     let mut by_name = Vec::new();
     for (job, (names, failures)) in candidates.chain(kept) {
@@ -135,7 +151,9 @@ fn find_pinned(workspace: &Workspace<'_>, typed: &str) -> Result<Option<(Job, St
             let failed = failures.first().filter(|_| rest.is_empty());
             return Ok(Some((job, failed.map_or(rest, |failure| &failure.test).to_owned())));
         }
-        if names.iter().any(|name| name == typed) {
+        if names.iter().any(|name| name == typed)
+            || job.placement.in_place.as_ref().is_some_and(|it| it.name == typed)
+        {
             by_name.push((job, typed.to_owned()));
         }
     }

@@ -12,7 +12,7 @@ use crate::model::path::RepoPath;
 use crate::model::pin::{BuildLocation, TestFiles};
 use crate::project::tree::Files;
 
-/// A fixture may have many thousands of lines. `accept --keep-edits` shows them all.
+/// A fixture may have many thousands of lines. `approve` shows them all.
 const LONGEST_DIFF: usize = 6000;
 
 /// A fixture that was edited or deleted.

@@ -6,8 +6,10 @@ use super::report::{AcceptReport, LeftInInbox};
 use super::{list, objection};
 use crate::model::candidate::{Candidate, Decision, Mark};
 use crate::model::digest::Digest;
-use crate::model::id::{Id, choose_all};
+use crate::model::id::Id;
+use crate::model::names::choose_all;
 use crate::model::pin::StoreArea;
+use crate::model::problem::help_for;
 use crate::model::record::{Action, Record, RecordContent};
 use crate::trust::Audit;
 use crate::workspace::Workspace;
@@ -19,7 +21,8 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let mut candidates = store.inbox()?.candidates;
-    let chosen = choose_all(ids, candidates.iter().map(|candidate| &candidate.id), "candidate")?;
+    let chosen =
+        choose_all(ids, &Vec::from_iter(candidates.iter().map(Candidate::names)), "candidate")?;
     candidates.retain(|candidate| chosen.contains(&candidate.id));
 
     let by = workspace.author()?;
@@ -70,7 +73,7 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
                 if trial.witness.is_none() && trial.failures.is_empty() {
                     report.hints.push(format!(
                         "`{id}` was never seen to fail, so nothing shows that it would catch \
-                         its bug; `add --base REV` gives a test a witness"
+                         its bug"
                     ));
                 }
                 report.unseen += usize::from(candidate.marking.is_none());
@@ -79,15 +82,19 @@ pub fn accept(workspace: &Workspace<'_>, ids: &[String]) -> Result<AcceptReport>
             (Some(Mark::Rewrite), _) => {
                 wait(format!("it is to be rewritten: {}", candidate.note()))
             }
-            _ if candidate.must_be_seen => wait("an agent wrote it, and nobody has looked".into()),
-            _ => wait("it has no mark".into()),
+            _ => wait("nobody has marked it".into()),
         }
     }
     if !store.drafts()?.is_empty() {
-        let hint = "drafts are waiting; `cargo keep accept --keep-edits` reviews them";
+        let hint = "drafts are waiting; `cargo keep approve` reviews them";
         report.hints.push(hint.into());
     }
     if !records.is_empty() {
+        if audit.manifest.tests.is_empty()
+            && let Err(error) = workspace.require_unpublished_store()
+        {
+            report.hints.push(format!("{error}; {}", help_for(&error).unwrap_or_default()));
+        }
         workspace.record(&store, audit.manifest, &records)?;
     }
     if !report.decided.is_empty() {

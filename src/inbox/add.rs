@@ -26,7 +26,7 @@ use crate::runner::{Job, KeptRun, causes};
 use crate::store::{DIR, findings};
 use crate::workspace::Workspace;
 
-/// Find the tests of this change, or take those named, and run them to see which show a bug
+/// Run the new tests of this change, and see which of them catch a bug
 #[derive(clap::Args, Default)]
 pub struct AddArgs {
     /// A test, which stays in its file: NAME, FILE::NAME or FILE:LINE; or a standalone test file, which is copied

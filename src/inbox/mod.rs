@@ -5,9 +5,11 @@ mod add;
 mod arnx;
 mod candidate_run;
 mod change;
+mod discard;
 mod history;
 mod import_findings;
 mod in_place;
+mod questions;
 pub mod report;
 mod select;
 mod submission;
@@ -27,6 +29,7 @@ pub use accept::accept;
 pub use add::{AddArgs, AddOptions, PlacementArgs, add, add_to_inbox};
 use candidate_run::CandidateRunner;
 use change::Base;
+pub use discard::{DiscardArgs, discard};
 pub use import_findings::submit;
 use in_place::Freshness;
 pub use in_place::{add_named, count_keepable, try_change};
@@ -34,7 +37,7 @@ use report::{Finding, InboxReport};
 use submission::{Intake, Placed, read_source};
 pub use submission::{Submission, TestSource};
 pub use terminal::{describe_mark, describe_trial, show_finding};
-pub use triage::{TriageArgs, triage};
+pub use triage::{TriageArgs, Triaged, triage};
 
 /// Lists every candidate, each with a trial that this machine made of its present bytes. Files that were
 /// dropped in, edited, or brought by a pull request are run first.
@@ -101,7 +104,7 @@ fn run_untried(runner: &CandidateRunner<'_>) -> Result<Vec<String>> {
     for path in inbox.dropped {
         let file = workspace.project.workspace_root().join(&path);
         if file.is_symlink() {
-            refused.push(format!("{path} is a link"));
+            refused.push(format!("{path} is a symlink"));
             continue;
         }
         let options = PlacementArgs::default();

@@ -15,6 +15,7 @@ use crate::store::decisions::Decisions;
 use crate::ui::json::DisputeJson;
 
 /// A candidate, with what a person needs in order to judge it.
+#[derive(Clone)]
 pub struct Finding {
     pub candidate: Candidate,
     /// The project's file that it is in, or the place at which a copied file is built.

@@ -10,6 +10,7 @@ use crate::model::path::{self, RepoPath};
 use crate::model::pin::TestForm;
 use crate::model::problem::problem;
 use crate::model::test::TargetKind;
+use crate::os::file;
 use crate::project::Project;
 use crate::project::source::doctest::DoctestName;
 
@@ -100,7 +101,8 @@ fn find_file(project: &Project, index: &TestIndex<'_>, written: &str) -> Result<
     let mut paths =
         project.path_of(Path::new(written)).into_iter().chain([project.workspace.join(written)]);
     let found = paths.find(|file| files.is_file(file)).map(|file| files.resolve_links(&file));
-    found.ok_or_else(|| problem(format!("the project has no file {written}"), "check its spelling"))
+    let help = || file::did_you_mean_path(written.as_ref()).unwrap_or("check its spelling".into());
+    found.ok_or_else(|| problem(format!("the project has no file {written}"), help()))
 }
 
 /// The ways in which `typed` may be the name of the test at `site`, the strictest first.

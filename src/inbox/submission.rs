@@ -40,10 +40,10 @@ pub struct Submission {
 pub fn read_source(workspace: &Workspace<'_>, file: &Path) -> Result<TestSource> {
     let name = file.display().to_string();
     let metadata = std::fs::metadata(file).map_err(|error| {
-        problem(format!("cannot read {name}: {error}"), "name a Rust file that holds a `#[test]`")
+        file::unreadable(file, &error, "name a Rust file that holds a `#[test]`")
     })?;
     if metadata.is_dir() {
-        return Err(problem(format!("{name} is a folder"), "name the test files in it"));
+        return Err(problem(format!("{name} is a directory"), "name the test files in it"));
     } else if metadata.len() > LARGEST_FILE {
         return Err(too_large(&name));
     }

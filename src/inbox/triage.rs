@@ -3,33 +3,29 @@
 use anyhow::{Context, Result};
 use strum::VariantArray;
 
+use super::questions::ask_for_marks;
 use super::report::{Finding, InboxReport};
-use super::terminal::{show_finding, show_warnings};
+use super::terminal::show_warnings;
 use super::{AddArgs, objection};
 use crate::model::candidate::{Answer, Candidate, Mark, Marking};
 use crate::model::id::Id;
+use crate::model::names;
 use crate::model::problem::{count, problem};
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::ui::ask;
 use crate::ui::terminal::Terminal;
-use crate::ui::{Reply, reply};
+use crate::ui::{Report, reply};
 use crate::workspace::{Invocation, Workspace};
 
-const NEXT_STEP: &str = "`cargo keep accept` acts on the marks";
+pub(super) const NEXT_STEP: &str = "`cargo keep accept` acts on the marks";
 
-const LEGEND: &str = "r  real      a bug; keep the test
-i  intended  the code is right, and must stay as it is
-n  noise     not worth keeping
-w  rewrite   the finding may be right, but the test is not
-s  skip      leave it as it is          q  quit";
-
-/// Read each candidate and mark it: real, intended, noise or rewrite
+/// Read each candidate, and say whether it shows a real bug
 #[derive(clap::Args)]
 pub struct TriageArgs {
     /// Go through only these candidates, marked or not [default: those that nobody has marked]
     #[arg(value_name = "ID", conflicts_with = "mark")]
     ids: Vec<String>,
-    /// Mark a candidate without being asked
+    /// Mark a candidate as real, intended, noise or rewrite, without being asked
     #[arg(long, value_name = "ID=MARK", value_parser = marking)]
     mark: Vec<(String, Mark)>,
     /// A note to go with the marks; for rewrite, what the test should check
@@ -57,12 +53,19 @@ fn answering(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn named<'a>(findings: &'a [Finding], typed: &str) -> Result<&'a Finding> {
-    let id = Id::choose(typed, findings.iter().map(|finding| &finding.candidate.id), "candidate")?;
+    let known = Vec::from_iter(findings.iter().map(|finding| finding.candidate.names()));
+    let id = names::choose(typed, &known, "candidate")?.id;
     let found = findings.iter().find(|finding| finding.candidate.id == id);
     found.with_context(|| format!("`{id}` is gone"))
 }
 
-pub fn triage(invocation: &Invocation, args: &TriageArgs) -> Reply {
+pub enum Triaged {
+    Done(Box<dyn Report>),
+    /// The person at the terminal wants these candidates to be accepted now.
+    ToAccept(Vec<String>),
+}
+
+pub fn triage(invocation: &Invocation, args: &TriageArgs) -> Result<Triaged> {
     let workspace = &invocation.workspace()?;
     let disputes = workspace.disputes(&workspace.lock()?)?;
     let mut inbox = InboxReport { disputes, ..super::list(workspace)? };
@@ -72,7 +75,7 @@ pub fn triage(invocation: &Invocation, args: &TriageArgs) -> Reply {
     }
     let findings = &inbox.findings;
     if !args.mark.is_empty() || !args.answer.is_empty() {
-        return reply(mark_all(workspace, args, findings)?);
+        return reply(mark_all(workspace, args, findings)?).map(Triaged::Done);
     }
     let chosen = args.ids.iter().map(|typed| named(findings, typed));
     let mut chosen = chosen.collect::<Result<Vec<_>>>()?;
@@ -85,11 +88,11 @@ pub fn triage(invocation: &Invocation, args: &TriageArgs) -> Reply {
             chosen.extend(findings);
         }
         show_warnings(&inbox, invocation.terminal);
-        return reply(ask_for_marks(workspace, invocation.terminal, &chosen)?);
+        return ask_for_marks(workspace, invocation.terminal, &chosen);
     }
     let ids: Vec<Id> = chosen.iter().map(|finding| finding.candidate.id.clone()).collect();
     inbox.findings.retain(|finding| ids.is_empty() || ids.contains(&finding.candidate.id));
-    reply(inbox)
+    reply(inbox).map(Triaged::Done)
 }
 
 /// Asks whether to run the tests that the change has and nobody has looked at, and gives them as `add` does.
@@ -123,62 +126,18 @@ fn mark_all(workspace: &Workspace<'_>, args: &TriageArgs, all: &[Finding]) -> Re
         log.step(StepKind::Answered, format!("the question of {}", candidate.id));
     }
     for (candidate, mark) in marks {
-        save_mark(workspace, candidate, mark, note.to_owned())?;
+        save_mark(workspace, candidate, Some((mark, note.to_owned())))?;
         log.step(StepKind::Marked, format!("{} as {}", candidate.id, mark.name()));
     }
     Ok(log)
 }
 
-/// Shows one finding at a time, and waits for a key of the legend. Enter is not one of them.
-fn ask_for_marks(
-    workspace: &Workspace<'_>,
-    terminal: &Terminal,
-    findings: &[&Finding],
-) -> Result<ActionLog> {
-    let total = findings.len();
-    let mut marked = 0;
-    'findings: for (position, finding) in (1..).zip(findings) {
-        let candidate = &finding.candidate;
-        let package = &candidate.placement.package;
-        terminal.blank();
-        terminal.neutral("Finding", format!("{position} of {total}, in package {package}"));
-        show_finding(finding, terminal);
-        terminal.blank();
-        if let (Some(question), None) = (candidate.question(), &finding.answer) {
-            terminal.warning("Question", question);
-            let answer = ask::line(terminal, "Your answer (Enter passes)", true)?;
-            if !answer.is_empty() {
-                save_answer(workspace, candidate, answer)?;
-            }
-        }
-        terminal.detail(LEGEND);
-        let (mark, note) = loop {
-            let (mark, note) = match ask::key()? {
-                Some('r') => (Mark::Real, String::new()),
-                Some('i') => {
-                    (Mark::Intended, ask::line(terminal, "Why is it right? (optional)", true)?)
-                }
-                Some('n') => (Mark::Noise, String::new()),
-                Some('w') => (Mark::Rewrite, ask::line(terminal, "What should it check?", false)?),
-                Some('s') => continue 'findings,
-                Some('q') | None => break 'findings,
-                _ => continue,
-            };
-            match objection(candidate, mark) {
-                Some(why) => terminal.bad("Refused", why),
-                None => break (mark, note),
-            }
-        };
-        save_mark(workspace, candidate, mark, note)?;
-        terminal.good("Marked", format!("{} as {}", candidate.id, mark.name()));
-        marked += 1;
-    }
-    let log = ActionLog::of(StepKind::Finished, format!("{marked} of {total} marked"));
-    Ok(log.with_help(NEXT_STEP))
-}
-
 /// Notes the answer to the question of `candidate`, which is then not asked again.
-fn save_answer(workspace: &Workspace<'_>, candidate: &Candidate, answer: String) -> Result<()> {
+pub(super) fn save_answer(
+    workspace: &Workspace<'_>,
+    candidate: &Candidate,
+    answer: String,
+) -> Result<()> {
     let id = candidate.id.clone();
     let Some(question) = candidate.question() else {
         let help = "`--mark ID=rewrite --note TEXT` says what it should check";
@@ -191,14 +150,22 @@ fn save_answer(workspace: &Workspace<'_>, candidate: &Candidate, answer: String)
     store.save_settled(decisions)
 }
 
-/// Marks the candidate, provided that it is still the one that was `shown`.
-fn save_mark(workspace: &Workspace<'_>, shown: &Candidate, mark: Mark, note: String) -> Result<()> {
+/// Gives the candidate a mark and a note, provided that it is still the one that was `shown`. `None` is a skip,
+/// which takes away only the default mark.
+pub(super) fn save_mark(
+    workspace: &Workspace<'_>,
+    shown: &Candidate,
+    mark: Option<(Mark, String)>,
+) -> Result<Candidate> {
     let store = workspace.lock()?;
     let of = shown.digest();
     let Some(mut candidate) = store.candidate(&shown.id)?.filter(|now| now.digest() == of) else {
         let message = format!("`{}` changed while it was being triaged", shown.id);
         return Err(problem(message, "run `cargo keep triage` again"));
     };
-    candidate.marking = Some(Marking { of, mark, note });
-    store.save_candidate(&candidate)
+    match mark {
+        Some((mark, note)) => candidate.marking = Some(Marking { of, mark, note }),
+        None => candidate.must_be_seen = true,
+    }
+    store.save_candidate(&candidate).map(|()| candidate)
 }

@@ -154,7 +154,7 @@ impl FlakeEvidence<'_> {
             (Cause::Provider, tally + ", each time for want of a server that it does not start")
         } else if self.passed_only_at_first {
             let evidence = "it passed once and never again, so it leaves something in a service, \
-                            or outside its temporary folder";
+                            or outside its temporary directory";
             (Cause::Lifecycle, evidence.to_owned())
         } else if passed == 0 && untried.is_empty() {
             (Cause::NotFlaky, format!("it failed all {runs}: it is broken, not flaky"))
@@ -172,14 +172,14 @@ fn remedy(cause: Cause) -> Option<&'static str> {
     Some(match cause {
         Cause::HostResource => {
             "give each run its own: bind port 0 and ask which port it got, and make files in a \
-             private temporary folder"
+             private temporary directory"
         }
         Cause::Lifecycle => {
-            "have each test make what it needs in a private temporary folder, and end and wait for \
+            "have each test make what it needs in a private temporary directory, and end and wait for \
              all that it starts, also when it fails"
         }
         Cause::GlobalState => {
-            "pass the value in, in place of a variable, static or working folder that the process \
+            "pass the value in, in place of a variable, static or working directory that the process \
              shares; or restore the global with a guard, under a lock that every reader takes"
         }
         Cause::LoadSensitive => {

@@ -241,7 +241,7 @@ impl Frontend for McpSession {
         false
     }
 
-    fn may_run_locally(&self, _: &NoEngine) -> Result<bool> {
+    fn may_run_locally(&self, _: &NoEngine, _: &Path) -> Result<bool> {
         Ok(false)
     }
 }

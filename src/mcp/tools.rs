@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::model::id::Id;
-use crate::model::problem::problem;
+use crate::model::problem::{find_typo, problem};
 
 /// The argument, taken by every tool, that names the worktree in which the client works.
 pub const CWD: &str = "cwd";
@@ -30,8 +30,8 @@ macro_rules! tools {
 
         /// Returns `None` if there is no such tool.
         pub fn parse(name: &str, arguments: JsonObject) -> Option<Result<Call>> {
-            if let Some((typed, meant)) = find_typo(all().iter().find(|tool| tool.name == name)?, &arguments) {
-                return Some(Err(problem(format!("`{name}` has no argument `{typed}`"), format!("did you mean `{meant}`?"))));
+            if let Err(error) = require_no_typo(all().iter().find(|tool| tool.name == name)?, &arguments) {
+                return Some(Err(error));
             }
             let call = match name {
                 $($name => serde_json::from_value(arguments.into()).map(Call::$variant),)+
@@ -51,13 +51,16 @@ fn with_cwd(mut tool: Tool) -> Tool {
     tool
 }
 
-/// Finds an unknown argument that is one letter away from a known one. Others are ignored, since clients add their own.
-fn find_typo<'a>(tool: &Tool, arguments: &'a JsonObject) -> Option<(&'a str, String)> {
-    let known = tool.input_schema.get("properties")?.as_object()?;
-    arguments.keys().filter(|typed| !known.contains_key(*typed)).find_map(|typed| {
-        let meant = known.keys().find(|name| strsim::damerau_levenshtein(typed, name) == 1)?;
-        Some((typed.as_str(), meant.clone()))
-    })
+fn require_no_typo(tool: &Tool, arguments: &JsonObject) -> Result<()> {
+    let known =
+        tool.input_schema.get("properties").and_then(|it| it.as_object()).unwrap_or(arguments);
+    let [given, known] =
+        [arguments, known].map(|object| Vec::from_iter(object.keys().map(String::as_str)));
+    let Some((typed, meant)) = find_typo(&given, &known) else { return Ok(()) };
+    Err(problem(
+        format!("`{}` has no argument `{typed}`", tool.name),
+        format!("did you mean `{meant}`?"),
+    ))
 }
 
 tools! {

@@ -6,6 +6,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::digest::Digest;
 use super::id::Id;
+use super::names::TestNames;
 use super::path::PackagePath;
 use super::pin::{BuildLocation, TestFiles, TestForm};
 use super::record::{Author, Witness};
@@ -118,7 +119,7 @@ pub struct Candidate {
     pub finding: String,
     pub trial: Option<Trial>,
     pub marking: Option<Marking>,
-    /// An agent wrote it in the course of an `accept`, so it has no default mark.
+    /// It was skipped in triage, or an agent wrote it in the course of an `accept`, so it has no default mark.
     pub must_be_seen: bool,
 }
 
@@ -141,6 +142,11 @@ impl Candidate {
             });
         let module = test.name.strip_suffix(test.own_name()).unwrap_or_default();
         made.map_or(test.name.clone(), |name| format!("{module}{name}"))
+    }
+
+    pub fn names(&self) -> TestNames<'_> {
+        let tests = self.trial.as_ref().map_or(&[][..], |trial| &trial.tests);
+        TestNames { id: &self.id, placement: Some(&self.placement), tests }
     }
 
     /// The chosen mark, else the default: real, for a test that was seen to show a bug.

@@ -42,7 +42,7 @@ impl Condition {
             Self::OneCpu => "on one CPU",
             Self::TimeZone => "in another time zone",
             Self::Locale => "in another locale",
-            Self::Folder => "in another working folder",
+            Self::Folder => "in another working directory",
             Self::Environment => "with other variables",
             Self::AfterSiblingProcesses => "after its siblings, in separate processes",
             Self::BesideSiblingProcesses => "beside its siblings, in separate processes",

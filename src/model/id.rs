@@ -115,18 +115,6 @@ impl fmt::Display for Id {
     }
 }
 
-/// The ids that a person meant, or all of `known` if none was typed.
-pub fn choose_all<'a>(
-    typed: &[String],
-    known: impl IntoIterator<Item = &'a Id> + Clone,
-    noun: &str,
-) -> Result<std::collections::BTreeSet<Id>> {
-    if typed.is_empty() {
-        return Ok(known.into_iter().cloned().collect());
-    }
-    typed.iter().map(|typed| Id::choose(typed, known.clone(), noun)).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,6 +7,7 @@ pub mod flake;
 pub mod id;
 pub mod manifest;
 pub mod mode;
+pub mod names;
 pub mod nearby;
 pub mod notice;
 pub mod outcome;

@@ -180,7 +180,7 @@ impl TryFrom<String> for PackagePath {
         if text.split('/').all(plain) && !text.contains(|c: char| c == '\\' || c.is_control()) {
             Ok(Self(text))
         } else {
-            Err(format!("{text:?} is not a plain relative path inside its folder"))
+            Err(format!("{text:?} is not a plain relative path inside its directory"))
         }
     }
 }

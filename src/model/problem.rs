@@ -103,6 +103,16 @@ pub fn suggest_field(message: &str) -> Option<String> {
     did_you_mean(typed, quoted)
 }
 
+/// Finds a key that is one letter away from a `known` one that is not `given`, and returns both. Any other unknown
+/// key is taken for an addition by the tool that wrote it.
+pub fn find_typo<'a>(given: &[&'a str], known: &[&'a str]) -> Option<(&'a str, &'a str)> {
+    given.iter().filter(|typed| !known.contains(typed)).find_map(|typed| {
+        let is_meant =
+            |name: &&&str| !given.contains(name) && strsim::damerau_levenshtein(typed, name) == 1;
+        Some((*typed, *known.iter().find(is_meant)?))
+    })
+}
+
 /// "1 test", "2 tests".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

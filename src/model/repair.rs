@@ -31,6 +31,12 @@ pub struct Goal {
     pub base: Option<CommitId>,
     /// The failures that a log names. With any, the project's other failures are left alone.
     pub logged: Vec<String>,
+    /// The only tests to repair, as [`TestId`](super::test::TestId) prints them or their targets. Empty means all.
+    pub only: Vec<String>,
+    /// The only packages whose tests are repaired. Empty means all.
+    pub packages: Vec<String>,
+    /// The project's own tests that the agent may edit or remove.
+    pub allowed: Vec<String>,
     pub e2e: bool,
     pub max_cycles: usize,
 }
@@ -188,7 +194,11 @@ impl Journal {
     pub fn red_named(&self, typed: &str) -> Option<&FailingTest> {
         let rules = |red: &FailingTest| {
             let is_id = red.id.as_ref().is_some_and(|id| id.as_str() == typed);
-            [red.name == typed, is_id, red.name.ends_with(&format!("::{typed}"))]
+            [
+                red.name.trim_start_matches("kept/") == typed || red.name == typed,
+                is_id,
+                red.name.ends_with(&format!("::{typed}")),
+            ]
         };
         best_matches(self.red().iter(), rules).first().copied()
     }

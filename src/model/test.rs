@@ -64,6 +64,12 @@ impl TestTarget {
 }
 
 impl TestId {
+    /// Whether `typed` names the test, or a target or a module that it is in.
+    pub fn is_within(&self, typed: &str) -> bool {
+        let separator = if self.target.kind == TargetKind::Doc { " " } else { "::" };
+        self.answers_to(typed) || self.to_string().starts_with(&format!("{typed}{separator}"))
+    }
+
     pub fn is_whole_target(&self) -> bool {
         self.name.is_empty()
     }

@@ -10,7 +10,7 @@ use crate::check::notices::failures_of;
 use crate::check::{self, CheckArgs};
 use crate::in_place::TestIndex;
 use crate::in_place::revert::changed_product;
-use crate::model::id::choose_all;
+use crate::model::names::choose_all;
 use crate::model::nearby::{NearbyRow, NearbyTable};
 use crate::model::notice::Notice;
 use crate::model::outcome::{SandboxKind, shorten};
@@ -46,7 +46,7 @@ fn examine_kept(workspace: &Workspace<'_>, ids: &[String]) -> Result<Vec<Examine
     check::check(workspace, &CheckArgs { pins_only: true, ..CheckArgs::default() })?
         .require_pins()?;
     let audit = workspace.audit(&workspace.lock()?)?;
-    let chosen = choose_all(ids, audit.kept.keys(), "kept test")?;
+    let chosen = choose_all(ids, &audit.names(audit.kept.keys()), "kept test")?;
     let kept = audit.kept.iter().filter(|(id, _)| chosen.contains(id));
     let tests =
         Vec::from_iter(kept.map(|(id, kept)| FixedJob::kept(id, kept, failures_of(kept, None))));

@@ -10,7 +10,35 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::temporary;
-use crate::model::problem::problem;
+use crate::model::problem::{nearest, problem};
+
+/// Suggests the existing path that `typed` is most likely a typo for, mending one part at a time.
+pub fn did_you_mean_path(typed: &Path) -> Option<String> {
+    let mut mended = PathBuf::new();
+    for part in typed {
+        let dir = Path::new(".").join(&mended);
+        if dir.join(part).exists() {
+            mended.push(part);
+        } else {
+            let names = Vec::from_iter(
+                entries(&dir).filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())),
+            );
+            mended.push(nearest(part.to_str()?, names.iter().map(String::as_str))?);
+        }
+    }
+    (mended != typed).then(|| format!("did you mean {}?", mended.display()))
+}
+
+/// The error for a file that a person named and that cannot be read. `help` serves where no other file is like it.
+pub fn unreadable(path: &Path, error: &io::Error, help: &str) -> anyhow::Error {
+    if !is_absent(error) {
+        return problem(format!("cannot read {}: {error}", path.display()), help);
+    }
+    problem(
+        format!("there is no file {}", path.display()),
+        did_you_mean_path(path).unwrap_or(help.into()),
+    )
+}
 
 pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
@@ -58,9 +86,7 @@ pub fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
             format!("{name} is larger than {} MiB, the limit for it", limit >> 20),
             "cut it down to the part that matters",
         )),
-        Err(error) => {
-            Err(problem(format!("cannot read {name}: {error}"), "name a file that can be read"))
-        }
+        Err(error) => Err(unreadable(path, &error, "name a file that can be read")),
     }
 }
 
@@ -125,8 +151,8 @@ pub fn join_no_symlinks(root: &Path, relative: &str) -> Result<PathBuf> {
     match first_symlink_ancestor(root, relative) {
         None => Ok(root.join(relative)),
         Some(link) => Err(problem(
-            format!("{} is a link, and nothing is written through a link", link.display()),
-            "replace it with a real folder",
+            format!("{} is a symlink, and nothing is written through a symlink", link.display()),
+            "replace it with a real directory",
         )),
     }
 }

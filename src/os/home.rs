@@ -31,8 +31,8 @@ impl UserDirs {
         }
         let base = etcetera::choose_base_strategy().map_err(|_| {
             problem(
-                "cannot find your home folder",
-                "set CARGO_KEEP_HOME to a folder for the ledger and caches",
+                "cannot find your home directory",
+                "set CARGO_KEEP_HOME to a directory for the ledger and caches",
             )
         })?;
         let state = base.state_dir().unwrap_or_else(|| base.data_dir());

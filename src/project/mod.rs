@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 use crate::model::digest::Digest;
 use crate::model::path::{self, RepoPath};
 use crate::model::problem::problem;
+use crate::os::file;
 use git::Git;
 
 #[derive(Clone)]
@@ -29,12 +30,9 @@ pub struct Project {
 impl Project {
     /// The workspace that holds `start`, which is a directory or a `Cargo.toml`.
     pub fn locate(start: &Path) -> Result<Self> {
-        let start = start.canonicalize().map_err(|error| {
-            problem(
-                format!("cannot open {}: {error}", start.display()),
-                "name an existing Cargo.toml",
-            )
-        })?;
+        let start = start
+            .canonicalize()
+            .map_err(|error| file::unreadable(start, &error, "name an existing Cargo.toml"))?;
         let dir = if start.is_dir() { &start } else { start.parent().unwrap_or(&start) };
         let workspace = match cargo::workspace_root(dir) {
             Some(root) => root,

@@ -37,7 +37,7 @@ pub fn on_bugs(
     trunk: &Trunk,
     subjects: &[Subject<'_>],
 ) -> Result<BTreeMap<Id, OnBug>> {
-    let no_witness = || unproven("it has no witness, since it was never seen to fail");
+    let no_witness = || unproven("it was never seen to fail, so its bug is not known");
     let mut outcomes =
         BTreeMap::from_iter(subjects.iter().map(|it| (it.job.id.clone(), no_witness())));
     let records = Vec::from_iter(subjects.iter().map(|it| (&it.job.id, it.record)));
@@ -141,7 +141,8 @@ fn try_source(
             (BugSource::Reverted { buggy, fixed }, _) => is_the_fix(runner, subject, buggy, fixed)?,
         };
         if !has_the_bug {
-            *outcome = unproven("the accepted test passes on its witness too");
+            *outcome =
+                unproven("even the accepted test now passes on the code on which it first failed");
         }
     }
     Ok(outcomes)
@@ -179,7 +180,7 @@ fn is_the_fix(
 fn judge(subject: &Subject<'_>, result: &FileResult) -> OnBug {
     if let Some(reason) = result.not_run_reason() {
         return unproven(&format!(
-            "it cannot be run on its witness: {}",
+            "it cannot be run on the code on which it first failed: {}",
             first_line(&reason.message)
         ));
     }
@@ -197,9 +198,9 @@ pub fn reason_not_run(error: anyhow::Error) -> Result<String> {
     if error.is::<MissingTree>() {
         Ok(error.to_string())
     } else if error.is::<TreeProblem>() {
-        Ok(format!("its witness cannot be built: {error:#}"))
+        Ok(format!("the code on which it first failed cannot be built: {error:#}"))
     } else if error.is::<ServiceFailure>() {
-        Ok(format!("on its witness, {}", first_line(&error.to_string())))
+        Ok(format!("on the code on which it first failed, {}", first_line(&error.to_string())))
     } else {
         Err(error)
     }
@@ -219,7 +220,9 @@ fn snapshot_of(
         let found = workspace.project.git.as_ref().map(|git| git.find_commit(commit.as_str()));
         if found.transpose()?.flatten().is_none() {
             let commit = commit.short();
-            return missing(&format!("its witness, commit {commit}, is not in this clone"));
+            return missing(&format!(
+                "it first failed on commit {commit}, which is not in this clone"
+            ));
         }
     }
     let patch = match &tree.changes {
@@ -228,6 +231,6 @@ fn snapshot_of(
     };
     match patch.and_then(|patch| patches::restore(patch, &workspace.ledger.blobs())) {
         Some(changes) => workspace.snapshot(&Tree::Patched(tree.commit.clone(), changes), config),
-        None => missing("its witness is uncommitted work on another machine"),
+        None => missing("it first failed on uncommitted code, which is on another machine"),
     }
 }

@@ -59,7 +59,7 @@ pub fn confirm_new_helpers(
     let outcomes = on_bugs(runner, trunk, &subjects)?;
     let approve = |ids: &[Id]| {
         let ids = Vec::from_iter(ids.iter().map(Id::as_str)).join(" ");
-        format!("for a reviewer, to approve them: cargo keep accept --keep-edits {ids}")
+        format!("for a reviewer, to approve them: cargo keep approve {ids}")
     };
     let mut unproven = BTreeMap::<_, (&str, Vec<Id>)>::new();
     for result in doubtful {

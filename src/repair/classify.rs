@@ -1,23 +1,23 @@
 //! Sorts the results of a full run into the red tests and those that are left alone.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use super::Repair;
 use super::full_run::FullRun;
-use crate::lints::cluster;
+use crate::check;
 use crate::model::id::Id;
 use crate::model::outcome::shorten_middle;
-use crate::model::path::WorkspacePath;
-use crate::model::pin::{StoreArea, TestFileRef};
-use crate::model::problem::count;
+use crate::model::problem::{count, did_you_mean, problem};
 use crate::model::repair::{FailingTest, RunSummary};
 use crate::model::suite::{ExtraCommand, SuiteRun};
 use crate::model::test::{Counts, FileResult, TestId, TestResult};
 use crate::suite::SuiteSnapshot;
 use crate::suite::compare::compare;
+
+const NOT_CHOSEN: &str = "it is not among the tests that were chosen";
 
 /// The commands without which there is no success, whatever they did before.
 fn is_always_required(test: &TestId) -> bool {
@@ -74,6 +74,11 @@ impl Repair<'_> {
         let on_base =
             sides.map(|(base, now)| compare(base, now)).unwrap_or_default().already_failing;
         let is_logged = |test: &TestId| goal.logged.iter().any(|name| is_named(test, name));
+        self.require_known_names()?;
+        let is_chosen = |test: &TestId, package: &String| {
+            (goal.only.is_empty() || goal.only.iter().any(|name| test.is_within(name)))
+                && (goal.packages.is_empty() || goal.packages.contains(package))
+        };
         let excuse = |result: &TestResult| {
             if is_always_required(&result.test) || !result.status.is_red() {
                 None
@@ -83,6 +88,10 @@ impl Repair<'_> {
                 Some("it fails on the base too")
             } else if !goal.suite {
                 Some("it was failing already; `--suite` takes it on")
+            } else if !is_chosen(&result.test, &result.test.target.package)
+                && !result.is_unbuilt_target()
+            {
+                Some(NOT_CHOSEN)
             } else if !goal.logged.is_empty()
                 && !is_logged(&result.test)
                 && !result.is_unbuilt_target()
@@ -94,7 +103,38 @@ impl Repair<'_> {
         };
         let own = self.origin.own().iter();
         let excused = own.filter_map(|own| Some((own.test.to_string(), excuse(own)?.to_owned())));
-        self.split(&self.origin, &excused.collect())
+        let package = |id: &Id| &self.inputs.audit.kept[id].pin().placement.package;
+        let others = self
+            .origin
+            .kept()
+            .filter(|(id, result)| result.is_red() && !is_chosen(&result.test, package(id)));
+        let others = others.map(|(_, result)| (result.test.to_string(), NOT_CHOSEN.to_owned()));
+        self.split(&self.origin, &excused.chain(others).collect())
+    }
+
+    /// Fails if the goal names a package or a test that does not exist, since there would seem to be nothing to fix.
+    fn require_known_names(&self) -> Result<()> {
+        let goal = &self.journal.goal;
+        let members = || self.origin.snapshot.layout.members().map(|package| package.name.as_str());
+        if let Some(name) =
+            goal.packages.iter().find(|name| members().all(|member| member != *name))
+        {
+            let help =
+                did_you_mean(name, members()).unwrap_or("name a member of the workspace".into());
+            return Err(problem(format!("there is no package `{name}`"), help));
+        }
+        let own = self.origin.own();
+        let is_listed = !own.is_empty() && !own.iter().any(TestResult::is_unbuilt_target);
+        let is_unknown = |name: &&String| {
+            !name.starts_with("kept/") && own.iter().all(|result| !result.test.is_within(name))
+        };
+        match goal.only.iter().chain(&goal.allowed).find(is_unknown).filter(|_| is_listed) {
+            Some(name) => Err(problem(
+                format!("the project has no test `{name}`"),
+                "`cargo keep suite --verbose` lists its tests",
+            )),
+            None => Ok(()),
+        }
     }
 
     pub fn summary(&self, full_run: &FullRun) -> Result<RunSummary> {
@@ -110,6 +150,11 @@ impl Repair<'_> {
         let is_deferred = |id: &Id| self.inputs.audit.kept[id].head.content.deferred;
         let files = full_run.results.kept.iter().map(|file| (file, is_deferred(&file.id)));
         let (mut summary, mut red) = classify_kept(files);
+        for RedResult { name, .. } in
+            red.extract_if(.., |red| excused.get(&red.name).is_some_and(|why| why == NOT_CHOSEN))
+        {
+            summary.left_alone.insert(name, NOT_CHOSEN.into());
+        }
         if let Some(result) = &full_run.results.service {
             red.push(RedResult { name: format!("service/{}", result.test.name), id: None, result });
         }
@@ -143,12 +188,19 @@ impl Repair<'_> {
             }
         }
         let labelled: Vec<_> = red.iter().map(|red| (red.name.clone(), red.result)).collect();
-        summary.clusters = cluster::cluster(&labelled, &|path| {
-            let mut jobs = self.inputs.jobs.iter();
-            let path = WorkspacePath::new(path);
-            let kept = jobs.find(|job| StoreArea::Kept.path(&job.id, TestFileRef::Test) == path);
-            kept.map(|job| job.test_files.source()).or_else(|| full_run.snapshot.source(&path))
-        });
+        summary.clusters = check::clusters(&labelled, &self.inputs.jobs, &full_run.snapshot);
+        for cluster in &mut summary.clusters {
+            // A person's words for the bug say more than the panic, which may be a helper's.
+            let members = red.iter().filter(|red| cluster.tests.contains(&red.name));
+            let ids = BTreeSet::from_iter(
+                members.map(|red| red.id.filter(|_| red.result.status.shows_a_bug())),
+            );
+            if let [Some(id)] = Vec::from_iter(ids)[..]
+                && let Some(title) = self.inputs.audit.kept[id].head.content.finding.lines().next()
+            {
+                cluster.summary = title.to_owned();
+            }
+        }
         for test in red {
             let TestResult { status, message, output, .. } = test.result;
             let text = format!("{} {}\n\n{message}\n\n{output}\n", test.name, status.description());
@@ -182,6 +234,9 @@ impl Repair<'_> {
                 lines.push(format!("{} {what}", count(number, "test")));
             }
         }
+        lines.extend(
+            goal.allowed.iter().map(|name| format!("the agent was allowed to change `{name}`")),
+        );
         if suite.lint.is_none() && suite.type_check.is_none() {
             lines.push("no lint or type-check command is set".into());
         }

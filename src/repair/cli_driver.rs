@@ -46,7 +46,7 @@ pub fn fix(workspace: &Workspace<'_>, args: &FixArgs) -> Reply {
         return diagnose(workspace, inputs, args);
     }
     let _hint = SignalGuard::new(|| {
-        announce_help("`cargo keep fix --resume --agent ...` goes on from the last cycle")
+        announce_help("`cargo keep fix --resume --agent NAME` continues from the last cycle")
     });
     run_cycles(workspace, inputs, args)
 }
@@ -71,7 +71,7 @@ fn diagnose(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> 
 
 fn run_cycles(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> Reply {
     let agent = &agent::required(workspace, &args.agent)?;
-    let scratch = Scratch::open(&workspace.project, &workspace.checkout)?;
+    let scratch = Scratch::open(&workspace.project, &workspace.checkout, workspace.frontend)?;
     let mut journal = args.request.journal(workspace, Driver::Fix)?;
     journal.agent.clone_from(&agent.name);
     let client = workspace.journals().client("cargo keep fix", Duration::ZERO)?;

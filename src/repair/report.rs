@@ -17,6 +17,8 @@ use crate::report::{Page, PageKind};
 use crate::ui::{Report, fields};
 use crate::workspace::Workspace;
 
+const LONGEST_DIFF: usize = 200_000;
+
 /// The run or the check that a report describes.
 #[derive(Clone, Copy)]
 pub struct ReportSubject<'a> {
@@ -113,6 +115,9 @@ fn page(subject: ReportSubject<'_>) -> Page {
     let RunSummary { flaky, left_alone, unproven, .. } = subject.summary();
     let left_alone = Vec::from_iter(left_alone.iter().map(|(test, why)| format!("{test}: {why}")));
     let lists = [("Flaky", flaky), ("Left alone", &left_alone), ("Not proven", unproven)];
-    let layout = json!({ "title": title, "counts": counts, "lists": lists });
+    let patch =
+        subject.run.and_then(|run| std::fs::read(run.patch.as_ref()?).ok()).unwrap_or_default();
+    let diff = shorten(&String::from_utf8_lossy(&patch), LONGEST_DIFF);
+    let layout = json!({ "title": title, "diff": diff, "counts": counts, "lists": lists });
     Page { kind: PageKind::Run, facts: fields(AccountJson::new(subject)), layout }
 }

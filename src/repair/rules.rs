@@ -38,7 +38,7 @@ pub fn forbidden_edits(change: &FileEdits) -> Vec<String> {
             Some(format!("it touched {file}, which is outside the repository"))
         } else {
             let is_escape = version.as_ref().is_some_and(leads_out);
-            is_escape.then(|| format!("{file} is a link that leads out of the repository"))
+            is_escape.then(|| format!("{file} is a symlink that leads out of the repository"))
         }
     };
     change.iter().filter_map(why).collect()
@@ -59,9 +59,12 @@ impl Repair<'_> {
         if is_blind || config.suite.command.is_some() {
             differences.push(source_only_diff::compare(&origin.snapshot, &new.snapshot));
         }
-        let mut found =
-            Vec::from_iter(differences.iter().flat_map(|it| &it.lost).map(compare::as_notice));
-        let mut old_tests = OldTests::find(&origin.snapshot, &new.snapshot, &config.suite, None)?;
+        let allowed = &self.journal.goal.allowed;
+        let lost = differences.iter().flat_map(|it| &it.lost);
+        let lost = lost.filter(|loss| !allowed.iter().any(|name| loss.test.is_within(name)));
+        let mut found = Vec::from_iter(lost.map(compare::as_notice));
+        let mut old_tests =
+            OldTests::find(&origin.snapshot, &new.snapshot, &config.suite, None)?.allowing(allowed);
         old_tests.run(self.workspace, &self.workspace.runner()?, config)?;
         found.extend(old_tests.notices(differences.into_iter().flat_map(|it| it.weaker).collect()));
         if let Some(now) = new.side().filter(|_| is_blind) {
@@ -214,7 +217,8 @@ impl Repair<'_> {
         {
             let config = &self.inputs.config;
             let mut edited = OldTests::find(&origin.snapshot, &new.snapshot, &config.suite, None)?
-                .failed_in(run);
+                .failed_in(run)
+                .allowing(&self.journal.goal.allowed);
             edited.run(self.workspace, &self.workspace.runner()?, config)?;
             notices.extend(edited.not_run());
         }

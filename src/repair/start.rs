@@ -9,8 +9,10 @@ use super::full_run::FullRunner;
 use super::{Repair, RepairInputs, RunReport, restore};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
-use crate::model::problem::problem;
+use crate::model::names::{self, ChosenTest};
+use crate::model::problem::{help_for, problem};
 use crate::model::repair::{Driver, Goal, Journal, MOST_CYCLES, RunState, USUAL_CYCLES};
+use crate::model::test::TestTarget;
 use crate::os::{file, random_token};
 use crate::project::tree::{FileEdits, Tree};
 use crate::store::journal::{RepairTrees, RunDir};
@@ -21,6 +23,15 @@ use crate::workspace::{Workspace, patches};
 /// The options that say what a run is to repair.
 #[derive(clap::Args, Default)]
 pub struct RepairRequest {
+    /// Repair only these kept tests; with `--suite`, they may be the project's own
+    #[arg(value_name = "TEST")]
+    pub tests: Vec<String>,
+    /// Repair only the tests of this package
+    #[arg(short, long = "package", value_name = "NAME")]
+    pub packages: Vec<String>,
+    /// Let the agent edit or remove this test of the project's own, such as one that expects the old behaviour
+    #[arg(long, value_name = "NAME")]
+    pub allow: Vec<String>,
     /// Repair the project's own failing tests too
     #[arg(long)]
     pub suite: bool,
@@ -39,9 +50,9 @@ pub struct RepairRequest {
     /// Work also on tests that are disputed
     #[arg(long)]
     pub retry_disputed: bool,
-    /// Go on with a run, named by the start of its id [default: the newest that can go on]
+    /// Continue a run, named by the start of its id [default: the newest unfinished one]
     #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "",
-          conflicts_with_all = ["suite", "base", "from_log", "e2e", "dry_run", "print_prompt"])]
+          conflicts_with_all = ["tests", "packages", "suite", "base", "from_log", "e2e", "dry_run", "print_prompt"])]
     pub resume: Option<String>,
 }
 
@@ -59,7 +70,7 @@ impl RepairRequest {
                     run.driver == driver && (run.state.is_open() || run.state == RunState::Red)
                 };
                 let newest = workspace.journals().all()?.into_iter().find(can_go_on);
-                newest.ok_or_else(|| problem("there is no run to go on with", "start a new one"))?
+                newest.ok_or_else(|| problem("there is no run to continue", "start a new one"))?
             }
             typed => journal_named(workspace, typed)?,
         };
@@ -78,6 +89,7 @@ impl RepairRequest {
         if let Some(refusal) = refusal {
             return Err(problem(format!("run {} {refusal}", journal.id), "start a new run"));
         }
+        journal.goal.allowed.extend(self.allow.clone());
         if self.retry_disputed {
             journal.disputes.clear();
         }
@@ -86,6 +98,24 @@ impl RepairRequest {
                 journal.cycles.len() + self.max_cycles.unwrap_or(USUAL_CYCLES);
         }
         Ok(Journal { state: RunState::Running, ending: String::new(), ..journal })
+    }
+
+    /// Spells out the kept tests among `tests`. The others can be found only once the suite has run.
+    fn full_names(&self, workspace: &Workspace<'_>) -> Result<Vec<String>> {
+        let audit = workspace.audit(&workspace.lock()?)?;
+        let known = audit.names(audit.kept.keys());
+        let full_name = |typed: &String| match names::choose(typed, &known, "kept test") {
+            Ok(ChosenTest { id, test }) => {
+                Ok(TestTarget::kept(&id).test(&test.unwrap_or_default()).to_string())
+            }
+            Err(_) if self.covers_suite() => Ok(typed.clone()),
+            Err(error) => {
+                let help = help_for(&error).unwrap_or_default()
+                    + "\nfor one of the project's own tests, add `--suite`";
+                Err(problem(error.to_string(), help))
+            }
+        };
+        self.tests.iter().map(full_name).collect()
     }
 
     fn new_journal(&self, workspace: &Workspace<'_>, driver: Driver) -> Result<Journal> {
@@ -108,6 +138,9 @@ impl RepairRequest {
                     .flat_map(|log| log.failures)
                     .map(|(name, _)| name)
                     .collect(),
+                only: self.full_names(workspace)?,
+                packages: self.packages.clone(),
+                allowed: self.allow.clone(),
                 e2e: self.e2e,
                 max_cycles: self.max_cycles.unwrap_or(USUAL_CYCLES),
             },

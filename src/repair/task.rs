@@ -45,6 +45,8 @@ pub struct RepairTask {
     /// The ways in which the sandbox may be the cause.
     pub hints: Vec<String>,
     pub disputed: Vec<String>,
+    /// The project's own tests that may be edited.
+    pub allowed: Vec<String>,
     pub intended: Vec<Decision>,
     pub answers: Vec<Answer>,
 }
@@ -100,6 +102,7 @@ impl Repair<'_> {
             tried,
             hints: self.hints(&cause)?,
             disputed: journal.disputes.keys().cloned().collect(),
+            allowed: journal.goal.allowed.clone(),
             intended: decisions.intended(),
             answers: decisions.answers,
             cause,

@@ -72,8 +72,8 @@ impl Report for RunReport {
         let mut ways = vec![format!("to see what was tried: cargo keep report {id}")];
         if journal.state == RunState::Red {
             let flag = if journal.task().is_none() { " --retry-disputed" } else { "" };
-            let agent = if journal.agent.contains(' ') { "..." } else { &journal.agent };
-            ways.push(format!("to go on: cargo keep fix --resume {id} --agent {agent}{flag}"));
+            let agent = if journal.agent.contains(' ') { "COMMAND" } else { &journal.agent };
+            ways.push(format!("to continue: cargo keep fix --resume {id} --agent {agent}{flag}"));
         }
         if let Some(patch) = &self.patch {
             let command = format!("git apply {}", shell_word(patch));
@@ -120,7 +120,8 @@ impl Report for Vec<RunReport> {
             let tone = if journal.state == RunState::Fixed { Tone::Good } else { Tone::Warning };
             let cycles = count(journal.cycles.len(), "cycle");
             let Journal { id, started, .. } = journal;
-            let fact = format!("{id}  {started}  {cycles}, {} red", journal.red().len());
+            let fact =
+                format!("{id}  {}  {cycles}, {} red", text::when(started), journal.red().len());
             terminal.status(journal.state.name(), tone, &fact);
         }
     }

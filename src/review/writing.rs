@@ -25,7 +25,7 @@ pub(super) fn write_tests(
     mut review: ReviewTask,
     agent: &Agent,
 ) -> Result<ReviewReport> {
-    let scratch = Scratch::open(&workspace.project, &workspace.checkout)?;
+    let scratch = Scratch::open(&workspace.project, &workspace.checkout, workspace.frontend)?;
     let store = agent::visible_store(workspace)?;
     let log = workspace.journals().spare("review").path().join("agent.log");
     let mut report = ReviewReport { log: log.display().to_string(), ..ReviewReport::default() };

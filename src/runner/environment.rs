@@ -41,6 +41,7 @@ pub fn for_test(
     let mut variables = common_variables(context);
     let mut set = |name: &str, value: &str| variables.push((name.to_owned(), value.to_owned()));
 
+    context.config.backtrace.iter().for_each(|value| set("RUST_BACKTRACE", value));
     for (name, value, is_path) in context.snapshot.cargo_config.variables() {
         set(name, &if is_path { format!("{}/{value}", info.paths.copy) } else { value.to_owned() });
     }

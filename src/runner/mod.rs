@@ -160,7 +160,7 @@ impl<'a> Runner<'a> {
     ) -> Result<RunContext<'a>> {
         let toolchain = InstalledToolchain::find(self.project, &snapshot.files)?;
         let cargo_home = cargo_home()
-            .ok_or_else(|| problem("cannot find cargo's home folder", "set CARGO_HOME"))?;
+            .ok_or_else(|| problem("cannot find cargo's home directory", "set CARGO_HOME"))?;
         let sandbox_config = SandboxConfig {
             home: self.home.clone(),
             checkout: self.checkout.clone(),

@@ -84,7 +84,7 @@ fn death(signal: i32, stderr: &str) -> String {
 }
 
 /// The test's own output, without libtest's lines and the sentinel's.
-fn printed(listed: &str, output: &ProcessOutput) -> String {
+pub fn printed(listed: &str, output: &ProcessOutput) -> String {
     let own = output
         .stdout
         .split_once(&format!("test {listed} "))
@@ -95,7 +95,9 @@ fn printed(listed: &str, output: &ProcessOutput) -> String {
         .find(sentinel::SENTINEL)
         .and_then(|at| own[..at].rfind("\ntest "))
         .map_or(own, |end| &own[..end]);
-    let stdout = before_sentinel.trim_end_matches("FAILED").trim();
+    let verdict =
+        if output.end == ProcessEnd::Exit(0) && before_sentinel != own { "ok" } else { "FAILED" };
+    let stdout = before_sentinel.strip_suffix(verdict).unwrap_or(before_sentinel).trim();
     let noise = ["note: run with `RUST_BACKTRACE", "warning: `--logfile` is deprecated"];
     let stderr =
         output.stderr.lines().filter(|line| !noise.iter().any(|start| line.starts_with(start)));

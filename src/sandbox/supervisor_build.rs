@@ -50,8 +50,8 @@ pub fn on_host(config: &SandboxConfig, compiler: &Compiler) -> Result<PathBuf> {
     }
 
     file::make_dir(&config.home.tools())?;
-    let scratch =
-        tempfile::tempdir_in(config.home.tools()).context("cannot make a folder to compile in")?;
+    let scratch = tempfile::tempdir_in(config.home.tools())
+        .context("cannot make a directory to compile in")?;
     for (name, source) in SOURCES {
         file::write(&scratch.path().join(name), source.as_bytes(), file::WriteMode::Cache)?;
     }

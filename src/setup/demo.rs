@@ -31,7 +31,7 @@ pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
         SandboxKind::Docker => "in Docker".to_owned(),
         kind => format!("in the {} sandbox, {why}", <&str>::from(kind)),
     };
-    terminal.neutral("Demo", format!("in a temporary folder; tests run {place}"));
+    terminal.neutral("Demo", format!("in a temporary directory; tests run {place}"));
     let step = |story: &str, args: &str, expected: Outcome| {
         let shown = format!("cargo keep {args}");
         let expected = expected as i32;
@@ -64,7 +64,7 @@ pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
     project.write("src/lib.rs", &[BUGGY, &TEST.replace("), 0)", "), -500)")].join("\n"))?;
     let story = "Someone in a hurry makes the test agree with the bug. Nothing runs.";
     step(story, "check", Outcome::TestsChanged)?;
-    step("Put back what was accepted.", &format!("accept --again {ID} --no-check"), Outcome::Pass)?;
+    step("Put back what was accepted.", &format!("restore {ID} --no-check"), Outcome::Pass)?;
     project.write("src/lib.rs", &[FIXED, TEST].join("\n"))?;
     step(
         "Now fix the code, in the same file, by capping the discount at 100%.",

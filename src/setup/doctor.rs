@@ -144,6 +144,9 @@ fn examine_project(
     if let Some(git) = &project.git {
         report.add("hook", push_hook::examine(git), Health::Warning);
     }
+    if let Err(error) = workspace.require_unpublished_store() {
+        report.add("package", Err(error), Health::Warning);
+    }
     let own = mebibytes(file::size_of(&workspace.checkout.cache));
     let caches = &workspace.home.cache;
     let all = format!("{} in {}", mebibytes(file::size_of(caches)), caches.display());
@@ -174,7 +177,7 @@ fn examine_git(workspace: &Workspace<'_>) -> Result<String> {
         return Err(problem(message, "take it out of .gitignore"));
     }
     if git.is_shallow() {
-        let message = "this clone is shallow, so older records and witnesses are out of sight";
+        let message = "this clone is shallow, so older records, and the commits on which tests first failed, are missing";
         return Err(problem(message, UNSHALLOW));
     }
     let trunk = match workspace.trunk()?.names.first() {

@@ -75,6 +75,21 @@ pub struct ListedTest {
     pub id: Id,
     pub state: KeptState,
     pub finding: String,
+    /// Whether it is known to have failed on some code. If not, it may guard nothing.
+    pub seen_to_fail: bool,
+}
+
+impl ListedTest {
+    fn new(audit: &Audit, history: &RunHistory, tree: &Digest, id: &Id) -> Self {
+        let record = audit.baseline(id).map(|record| &record.content);
+        Self {
+            id: id.clone(),
+            state: KeptState::of(audit, history, tree, id),
+            finding: record.map_or("", |record| &record.finding).to_owned(),
+            seen_to_fail: record.is_some_and(|record| record.witness.is_some())
+                || history.red.contains_key(id),
+        }
+    }
 }
 
 pub struct StatusReport {
@@ -102,11 +117,7 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
     let tree = snapshot.files.digest();
     let decisions = store.settled()?;
     let finding = |candidate| Finding::new(candidate, None, &snapshot.layout, &decisions);
-    let listed = |id: &Id| ListedTest {
-        id: id.clone(),
-        state: KeptState::of(&audit, &history, &tree, id),
-        finding: audit.baseline(id).map_or("", |record| &record.content.finding).to_owned(),
-    };
+    let listed = |id| ListedTest::new(&audit, &history, &tree, id);
     Ok(StatusReport {
         tests: audit.ids().into_iter().map(listed).collect(),
         dropped_in: inbox.dropped.len(),
@@ -135,25 +146,24 @@ impl StatusReport {
         let matters = |it: &&Candidate| it.placement.in_place.is_none() || it.mark().is_some();
         let candidates = || self.candidates().filter(matters);
         let (command, why) = if self.has_changes {
-            ("check".into(), "a pin has changed; this shows the diff and the ways out")
+            ("check".into(), "to see which kept test has changed, and what to do")
         } else if self.dropped_in > 0 || candidates().any(|new| new.marking.is_none()) {
-            ("triage".into(), "the inbox has findings that nobody has looked at")
+            ("triage".into(), "to look at the new candidates")
         } else if candidates().any(|candidate| candidate.mark() != Some(Mark::Rewrite)) {
-            ("accept".into(), "the marks are made")
+            ("accept".into(), "to act on the marks")
         } else if !self.drafts.is_empty() {
             ("accept --keep-edits".into(), "once the drafts are ready")
         } else if let Some(dispute) = self.disputes.first() {
-            let why =
-                "it is disputed; edit, defer or retire it, or stand by it with `dispute --undo`";
+            let why = "to read a disputed test; then edit, defer or retire it, or dismiss the dispute with `dispute --undo`";
             (format!("show {}", dispute.id), why)
         } else if any(KeptState::Unchecked) {
-            ("check".into(), "not every test has run on the code as it is now")
+            ("check".into(), "to run the tests on the code as it is now")
         } else if any(KeptState::Red) {
-            ("prompt".into(), "it prints the brief for whoever fixes the code")
+            ("prompt".into(), "to print a brief for whoever fixes the code")
         } else if let Some(candidate) = candidates().next() {
-            (format!("show {}", candidate.id), "it waits to be rewritten")
+            (format!("show {}", candidate.id), "to read a test that waits to be rewritten")
         } else if self.keepable > 0 {
-            ("add".into(), "it shows which tests of this change catch a bug")
+            ("add".into(), "to see which tests of this change catch a bug")
         } else if self.tests.iter().all(|test| test.state == KeptState::Retired) {
             ("add".into(), "on a branch with a fix and its test; `add --history` finds past ones")
         } else {
@@ -175,9 +185,14 @@ impl Report for StatusReport {
                 state.show(&(count(tests, "kept test") + "; `--verbose` lists them"), terminal);
                 continue;
             }
-            for ListedTest { id, finding, .. } in self.in_state(state) {
+            for ListedTest { id, finding, seen_to_fail, .. } in self.in_state(state) {
                 let finding = prefixed(": ", &shorten(first_line(finding), 90));
-                state.show(&format!("{id}{finding}"), terminal);
+                match state == KeptState::Green && !seen_to_fail {
+                    true => {
+                        terminal.warning("Green", format!("{id} (never seen to fail){finding}"))
+                    }
+                    false => state.show(&format!("{id}{finding}"), terminal),
+                }
             }
         }
         for candidate in self.candidates() {
@@ -202,7 +217,7 @@ impl Report for StatusReport {
             terminal.warning("Flaky", format!("{test}; `cargo keep flake` finds out why"));
         }
         let (command, why) = self.next();
-        terminal.good("Next", format!("{command}  ({why})"));
+        terminal.good("Next", format!("`{command}`, {why}"));
     }
 
     fn json(&self) -> Value {

@@ -9,7 +9,8 @@ use crate::check::latest;
 use crate::in_place::TestIndex;
 use crate::inbox::report::{Finding, WaitingJson};
 use crate::inbox::show_finding;
-use crate::model::id::Id;
+use crate::model::candidate::Candidate;
+use crate::model::names::{self, ChosenTest};
 use crate::model::pin::{BuildLocation, StoreArea, TestFiles};
 use crate::model::problem::problem;
 use crate::model::record::{Record, RecordContent, Witness};
@@ -26,7 +27,7 @@ use crate::workspace::{TestPlace, Workspace};
 /// Show one kept test or candidate: its finding, source, records and latest failure
 #[derive(clap::Args)]
 pub struct ShowArgs {
-    /// Its id, or the start of it
+    /// Its id or the start of that, or its test's name
     id: String,
 }
 
@@ -44,22 +45,23 @@ pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Rep
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let candidates = store.inbox()?.candidates;
-    let mut known = audit.ids();
-    known.extend(candidates.iter().map(|candidate| &candidate.id));
+    let mut known = audit.names(audit.ids());
+    known
+        .extend(candidates.iter().filter(|it| !audit.ids().contains(&it.id)).map(Candidate::names));
     let decisions = store.settled()?;
-    let id = Id::choose(typed, known, "kept test or candidate").map_err(|error| {
-        let decided = decisions.decisions.iter().find(|decision| decision.id.as_str() == typed);
-        let Some(decided) = decided else { return error };
-        let message = format!("`{typed}` was decided to be {}", decided.mark.name());
-        problem(message, format!("{} has the decision", decisions::PATH))
-    })?;
+    let ChosenTest { id, .. } =
+        names::choose(typed, &known, "kept test or candidate").map_err(|error| {
+            let decided = decisions.decisions.iter().find(|decision| decision.id.as_str() == typed);
+            let Some(decided) = decided else { return error };
+            let message = format!("`{typed}` was decided to be {}", decided.mark.name());
+            problem(message, format!("{} has the decision", decisions::PATH))
+        })?;
     let snapshot = workspace.working_tree()?;
     let candidate = candidates.into_iter().find(|candidate| candidate.id == id);
     if let Some(candidate) = candidate.filter(|_| !audit.ids().contains(&id)) {
         return reply(Finding::new(candidate, None, &snapshot.layout, &decisions));
     }
     let history = workspace.runs().history()?;
-    let state = KeptState::of(&audit, &history, &snapshot.files.digest(), &id);
     let records = audit.restored.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default();
     let test_files = store.test_files(StoreArea::Kept, &id)?;
     let source = test_files.as_ref().map(TestFiles::source);
@@ -73,7 +75,8 @@ pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Rep
     });
     let results = latest(&audit, &history, &id).map_or(Vec::new(), |run| run.result.tests.clone());
     let finding = records.last().map(|record| record.content.finding.clone()).unwrap_or_default();
-    let test = ListedTest { id, state, finding };
+    let test =
+        ListedTest { finding, ..ListedTest::new(&audit, &history, &snapshot.files.digest(), &id) };
     reply(KeptTestReport { test, records, place, source, helpers, results })
 }
 
@@ -100,7 +103,7 @@ impl Report for KeptTestReport {
             for (part, digest) in pin.parts() {
                 terminal.neutral("Pinned", format!("{digest}  {}", StoreArea::Kept.path(id, part)));
             }
-            terminal.neutral("Witness", describe_witness(witness.as_ref()));
+            terminal.neutral("Its bug", describe_witness(witness.as_ref()));
             for failure in witness.iter().flat_map(|witness| &witness.failures) {
                 terminal.faint(format!("{}: {}", failure.test, failure.message));
             }
@@ -142,7 +145,7 @@ impl Report for KeptTestReport {
 }
 
 fn describe_witness(witness: Option<&Witness>) -> String {
-    let Some(witness) = witness else { return "none; it was never seen to fail".into() };
+    let Some(witness) = witness else { return "not known, since it was never seen to fail".into() };
     let Some(commit) = &witness.commit else {
         return "it failed on code that was in no commit".into();
     };

@@ -67,8 +67,8 @@ pub trait KeepFiles: Sync {
             FileLookup::Missing => Ok(None),
             FileLookup::File(bytes) => Ok(Some(bytes)),
             FileLookup::NotAFile => Err(problem(
-                format!("{path} is a link or a folder, or lies behind a link"),
-                "put a regular file there, inside real folders",
+                format!("{path} is a symlink or a directory, or lies behind a symlink"),
+                "put a regular file there, inside real directories",
             )),
         }
     }
@@ -194,7 +194,7 @@ impl LockedStore {
         if !full.is_symlink() && full.is_dir() {
             // Only an empty directory is replaced: files in it may be someone's work.
             std::fs::remove_dir(&full)
-                .with_context(|| format!("cannot write {path}, which is a folder"))?;
+                .with_context(|| format!("cannot write {path}, which is a directory"))?;
         }
         self.replace(path, Some(bytes))
     }

@@ -42,13 +42,13 @@ impl UserConfig {
         Ok(file::read_if_present(path)?.map(parse).transpose()?.unwrap_or_default())
     }
 
-    pub fn save_local_without_engine(path: &Path, answer: bool) -> Result<()> {
+    pub fn allow_local_without_engine(path: &Path) -> Result<()> {
         let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let bytes = file::read_if_present(path)?;
         let mut document: toml_edit::DocumentMut =
             text::decode(bytes.as_deref().unwrap_or_default(), &path.display().to_string())?
                 .parse()?;
-        document["local-without-engine"] = toml_edit::value(answer);
+        document["local-without-engine"] = toml_edit::value(true);
         user_file::replace_text(path, bytes.as_deref(), &document.to_string())
     }
 }

@@ -6,7 +6,7 @@ use crate::lints::weakening;
 use crate::model::notice::{Notice, NoticeKind};
 use crate::model::path::WorkspacePath;
 use crate::model::suite::{LossKind, LostTest, SuiteRun};
-use crate::model::test::{TargetKind, TestId};
+use crate::model::test::TestId;
 use crate::project::source::text_scan;
 use crate::project::tree::Snapshot;
 
@@ -90,15 +90,9 @@ pub fn of_listed(
     }
 }
 
-/// Whether `typed` names the test, or a target or a module that it is in.
-pub fn is_named(loss: &LostTest, typed: &str) -> bool {
-    let separator = if loss.test.target.kind == TargetKind::Doc { " " } else { "::" };
-    loss.test.answers_to(typed) || loss.test.to_string().starts_with(&format!("{typed}{separator}"))
-}
-
 /// The notice for a loss that is among `removals`, which have their reasons.
 pub fn recorded(loss: &LostTest, removals: &BTreeMap<String, String>) -> Option<Notice> {
-    let (_, reason) = removals.iter().find(|(name, _)| is_named(loss, name))?;
+    let (_, reason) = removals.iter().find(|(name, _)| loss.test.is_within(name))?;
     let notice = as_notice(loss);
     Some(Notice { message: format!("{}, on purpose: {reason}", notice.message), ..notice })
 }

@@ -16,7 +16,7 @@ use crate::ui::ask;
 use crate::ui::terminal::Terminal;
 use crate::workspace::Workspace;
 
-const GUIDES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const GUIDES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
 const START: &str = "<!-- cargo-keep testing: start -->";
 const END: &str = "<!-- cargo-keep testing: end -->";
 const ADVICE: &str = "\
@@ -27,12 +27,17 @@ const ADVICE: &str = "\
 - `cargo keep check` runs the kept regression tests. Fix the code, and never edit `.keep/`.
 - `cargo keep flake NAME` finds out why a test is unreliable. Do not add a retry or a sleep.";
 
-/// Fills in `[suite]`. With nobody to ask, it takes what it finds, and what is set already stays.
-pub fn configure(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<ActionLog> {
+/// Fills in `[suite]`. With nobody to ask, it takes what it finds, and what is set already stays
+/// unless the user asks to `reset` it.
+pub fn configure(workspace: &Workspace<'_>, terminal: &Terminal, reset: bool) -> Result<ActionLog> {
     let config = workspace.config()?;
     let snapshot = workspace.snapshot(&Tree::Working, &config)?;
     let found = detect(&snapshot);
     let mut new = config.suite.clone();
+    if reset {
+        // Removals are a record of decisions, which cannot be found again.
+        new = SuiteConfig { removed: new.removed, ..SuiteConfig::default() };
+    }
     let mut log = ActionLog::default();
     let mut takes = |what: &str, found: &str, is_set: bool| {
         let in_place = if is_set { ", in place of what is set" } else { "" };
@@ -89,7 +94,10 @@ fn update_guide(workspace: &Workspace<'_>, suite: &SuiteConfig, log: &mut Action
     let places = [workspace.project.workspace.as_str(), ""]
         .map(|dir| GUIDES.map(|name| path::join(dir, name)));
     for name in places.iter().flatten() {
-        // One is often a link to the other.
+        // One is often a symlink to another.
+        if file::first_symlink_ancestor(&workspace.project.root, name).is_some() {
+            continue;
+        }
         let full = file::join_no_symlinks(&workspace.project.root, name)?;
         if let Some(bytes) = file::read_if_present(&full)?.filter(|_| !full.is_symlink()) {
             let text = text::decode(&bytes, name)?;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::clusters;
 use super::report::LogReport;
+use crate::check::clusters;
 use crate::lints::ci_log::{self, CiLog};
 use crate::lints::junit;
 use crate::model::problem::problem;
@@ -78,7 +78,7 @@ pub fn read_log(workspace: &Workspace<'_>, path: &Path) -> Result<LogReport> {
     let named = log.failures.iter().map(|(name, result)| (name.clone(), result));
     Ok(LogReport {
         counts: Counts { passed: log.passed, failed, flaky, skipped: log.skipped, not_run },
-        clusters: clusters(named, &snapshot),
+        clusters: clusters(&Vec::from_iter(named), &[], &snapshot),
         failures: log.failures,
         flaky: log.flaky,
         hints: cut.into_iter().map(String::from).collect(),

@@ -14,7 +14,7 @@ use crate::ui::action_log::{ActionLog, StepKind};
 use crate::ui::terminal::Terminal;
 use crate::workspace::Workspace;
 
-/// Prints their addresses once all are up. It ends with Ctrl-C, or else with the failure of a service.
+/// Prints their addresses once all are up. It ends with Ctrl-C, or else with the failure of the last service.
 pub fn hold(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Infallible> {
     let config = workspace.config()?;
     if config.services.is_empty() {

@@ -20,12 +20,11 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use crate::audit::Committed;
-use crate::lints::cluster;
+use crate::check::clusters;
 use crate::model::notice::{NOT_ANALYSED, Notice, NoticeKind};
 use crate::model::outcome::Outcome;
-use crate::model::path::WorkspacePath;
 use crate::model::record::CommitId;
-use crate::model::suite::{Cluster, SuiteRun};
+use crate::model::suite::SuiteRun;
 use crate::model::test::TestResult;
 use crate::os::joined;
 use crate::project::tree::{Snapshot, Tree};
@@ -35,7 +34,7 @@ use crate::store::config::{self, Config};
 use crate::ui::notices::DenyArgs;
 use crate::ui::{Reply, Report, reply};
 use crate::workspace::{Invocation, Workspace};
-pub use from_log::read_log;
+pub use from_log::{read_log, read_results};
 use last_green::LastGreen;
 use old_tests::OldTests;
 use plan::SuiteChoice;
@@ -59,12 +58,15 @@ pub struct SuiteArgs {
     timeout: Option<NonZeroU32>,
     #[command(flatten)]
     deny: DenyArgs,
-    /// Read a log of `cargo test` or nextest, or `-` for standard input, and run nothing
+    /// Read a log of `cargo test` or nextest, or a JUnit report, and run nothing; `-` is standard input
     #[arg(long, value_name = "FILE", group = "mode")]
     from_log: Option<PathBuf>,
     /// Fill in [suite] in the config from the manifests and the CI workflows, and run nothing
     #[arg(long, group = "mode")]
     configure: bool,
+    /// With `--configure`, start from the defaults and not from what is set
+    #[arg(long, requires = "configure")]
+    reset: bool,
     /// Start the services, run no tests, and wait for Ctrl-C
     #[arg(long, group = "mode")]
     hold: bool,
@@ -87,7 +89,7 @@ pub fn run(invocation: &Invocation, args: &SuiteArgs) -> Reply {
     if let Some(log) = &args.from_log {
         reply(read_log(workspace, log)?)
     } else if args.configure {
-        reply(configure::configure(workspace, invocation.terminal)?)
+        reply(configure::configure(workspace, invocation.terminal, args.reset)?)
     } else if args.hold {
         match hold_services::hold(workspace, invocation.terminal)? {}
     } else {
@@ -141,7 +143,7 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
         let difference = compare::compare(before.side(), now);
         let removals = new_removals(workspace, commit, &config)?;
         for loss in difference.lost {
-            let is_allowed = args.allow.iter().any(|name| compare::is_named(&loss, name));
+            let is_allowed = args.allow.iter().any(|name| loss.test.is_within(name));
             match compare::recorded(&loss, &removals) {
                 Some(notice) => notices.push(notice),
                 None if is_allowed => notices.push(compare::as_notice(&loss)),
@@ -164,7 +166,11 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     let [new_clusters, old_clusters] = [false, true].map(|is_old| {
         let these =
             failures.iter().filter(|result| already_failing.contains(&result.test) == is_old);
-        clusters(these.map(|result| (result.test.to_string(), *result)), &snapshot)
+        clusters(
+            &Vec::from_iter(these.map(|result| (result.test.to_string(), *result))),
+            &[],
+            &snapshot,
+        )
     });
     let report = SuiteReport {
         run,
@@ -246,13 +252,4 @@ pub fn examine_base(
 pub fn note_flaky(workspace: &Workspace<'_>, run: &SuiteRun) -> Result<()> {
     let flaky = run.flaky().map(|result| result.test.to_string());
     workspace.runs().update(|history| history.flaky.extend(flaky)).map(drop)
-}
-
-pub fn clusters<'a>(
-    failures: impl Iterator<Item = (String, &'a TestResult)>,
-    snapshot: &Snapshot,
-) -> Vec<Cluster> {
-    cluster::cluster(&failures.collect::<Vec<_>>(), &|path| {
-        snapshot.source(&WorkspacePath::new(path))
-    })
 }

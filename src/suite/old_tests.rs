@@ -13,7 +13,7 @@ use crate::lints::weakening::Weakening;
 use crate::model::id::Id;
 use crate::model::notice::{Notice, NoticeKind, OLD_TEST_FAILS};
 use crate::model::outcome::shorten;
-use crate::model::path::{PackagePath, RepoPath};
+use crate::model::path::{self, PackagePath, RepoPath};
 use crate::model::pin::{StoreArea, TestFiles, TestForm};
 use crate::model::problem::{ServiceFailure, TreeProblem, count};
 use crate::model::suite::SuiteRun;
@@ -38,6 +38,7 @@ pub struct OldTests<'a> {
 
 struct OldTest {
     name: String,
+    target: String,
     job: Job,
     /// Its first line before the change, and the number of its last.
     lines: (Location, usize),
@@ -50,6 +51,8 @@ struct OldTest {
 #[derive(PartialEq)]
 enum OnNewCode {
     NotRun,
+    /// The user has allowed it to change, so it is not run.
+    Allowed,
     /// It cannot be built, as after a change of API.
     NotBuilt,
     /// It passes, or else its failure is not what the edit hides.
@@ -126,6 +129,7 @@ impl<'a> OldTests<'a> {
             let lines = (place(site), last);
             tests.push(OldTest {
                 name: site.name(),
+                target: site.krate.target.name.clone(),
                 job,
                 lines,
                 successor,
@@ -143,7 +147,10 @@ impl<'a> OldTests<'a> {
         runner: &Runner<'_>,
         config: &Config,
     ) -> Result<()> {
-        if self.tests.is_empty() {
+        let tests = Vec::from_iter(
+            self.tests.iter_mut().filter(|test| test.on_new_code != OnNewCode::Allowed),
+        );
+        if tests.is_empty() {
             return Ok(());
         }
         let run = |tree: &Snapshot, jobs: Vec<Job>| {
@@ -159,9 +166,9 @@ impl<'a> OldTests<'a> {
             anyhow::Ok(BTreeMap::from_iter(files.into_iter().map(|file| (file.id.clone(), file))))
         };
         let mixed = with_todays_tests(self.now, &TestIndex::new(self.then), Lend::Nothing)?;
-        let on_new_code = run(&mixed, self.tests.iter().map(|test| test.job.clone()).collect())?;
+        let on_new_code = run(&mixed, tests.iter().map(|test| test.job.clone()).collect())?;
         let mut failing = Vec::new();
-        for test in &mut self.tests {
+        for test in tests {
             test.on_new_code = OnNewCode::NotBuilt;
             let Some(result) = on_new_code.get(&test.job.id) else { continue };
             test.on_new_code = match result.not_run_reason().map(|reason| reason.status) {
@@ -218,7 +225,9 @@ impl<'a> OldTests<'a> {
             };
             let tests = Vec::from_iter(self.tests.iter().filter(holds));
             let is_answered = |test: &&OldTest| {
-                fails(test) || test.on_new_code == OnNewCode::Harmless && !is_sure
+                fails(test)
+                    || test.on_new_code == OnNewCode::Allowed
+                    || test.on_new_code == OnNewCode::Harmless && !is_sure
             };
             if tests.is_empty() || !tests.iter().all(is_answered) {
                 let message = with_diff(message, tests.first().map_or("", |test| &test.diff));
@@ -229,6 +238,17 @@ impl<'a> OldTests<'a> {
             }
         }
         notices
+    }
+
+    /// Lets the tests change that are among `names`, or in a module or a target that is.
+    pub fn allowing(mut self, names: &[String]) -> Self {
+        for test in &mut self.tests {
+            let path = format!("::{}::{}::", test.target, test.name);
+            if names.iter().any(|name| path.contains(&format!("::{}::", path::file_name(name)))) {
+                test.on_new_code = OnNewCode::Allowed;
+            }
+        }
+        self
     }
 
     /// Leaves only the tests that failed in `run`.

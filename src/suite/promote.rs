@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
 use crate::in_place::TestIndex;
-use crate::model::id::Id;
 use crate::model::mode::Mode;
+use crate::model::names;
 use crate::model::path::{self, RepoPath};
 use crate::model::pin::{BuildLocation, TestFileRef, as_stored};
 use crate::model::problem::problem;
@@ -27,7 +27,7 @@ pub fn promote(workspace: &Workspace<'_>, PromoteArgs { id }: &PromoteArgs) -> R
     let snapshot = workspace.working_tree()?;
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
-    let id = Id::choose(id, audit.ids(), "kept test")?;
+    let id = names::choose(id, &audit.names(audit.ids()), "kept test")?.id;
     let kept = audit.kept.get(&id).ok_or_else(|| {
         let message = format!("`{id}` is retired, or has changed since it was approved");
         problem(message, "`cargo keep status` says which")

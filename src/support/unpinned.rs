@@ -36,7 +36,7 @@ pub fn unpinned_inputs(then: &Snapshot, now: &Snapshot, jobs: &[Job]) -> Vec<Not
                 line: None,
                 message: format!(
                     "`{0}` depends on this file, which has changed and is not pinned; for a \
-                     reviewer, to pin it: cargo keep accept --keep-edits {0}",
+                     reviewer, to pin it: cargo keep approve {0}",
                     job.id
                 ),
             });

@@ -22,9 +22,10 @@ pub fn compare(
         let path = StoreArea::Kept.path(id, part);
         let (kind, message) = match files.remove(&path) {
             None | Some(FileLookup::Missing) => (ChangeKind::Deleted, "was deleted"),
-            Some(FileLookup::NotAFile) => {
-                (ChangeKind::NotAFile, "is a link or a folder, not the file that was accepted")
-            }
+            Some(FileLookup::NotAFile) => (
+                ChangeKind::NotAFile,
+                "is a symlink or a directory, not the file that was accepted",
+            ),
             Some(FileLookup::File(bytes)) => {
                 let bytes = as_stored(part, bytes);
                 if Digest::of(&bytes) == *digest {

@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::id::Id;
 use crate::model::manifest::{Manifest, ManifestEntry};
+use crate::model::names::TestNames;
 use crate::model::notice::{ChangeKind, Notice, NoticeKind, PinChange};
 use crate::model::path::WorkspacePath;
 use crate::model::pin::{Pin, TestFiles};
@@ -97,6 +98,19 @@ pub fn judge(mut facts: Facts) -> Audit {
 }
 
 impl Audit {
+    /// Gives the names by which each of `ids` can be chosen.
+    pub fn names<'a>(&'a self, ids: impl IntoIterator<Item = &'a Id>) -> Vec<TestNames<'a>> {
+        let of = |id| {
+            let pin = self.baseline(id).map(Record::pin);
+            TestNames {
+                id,
+                placement: pin.map(|pin| &pin.placement),
+                tests: pin.map_or(&[], |pin| &pin.tests),
+            }
+        };
+        ids.into_iter().map(of).collect()
+    }
+
     /// Returns the manifest with the entries of `ids` restored, and all others as the tree has them.
     pub fn repaired<'a>(&self, ids: impl IntoIterator<Item = &'a Id>) -> Manifest {
         let mut manifest = self.manifest.clone();

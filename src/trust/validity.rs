@@ -110,7 +110,7 @@ fn unverified_notice(id: &Id, record: &Record) -> Notice {
     let action = record.action().name();
     let message = format!(
         "the {action} of `{id}` says that {} approved it ({:?}), which cannot be verified here; \
-         a reviewer countersigns it with `cargo keep accept --keep-edits`",
+         a reviewer countersigns it with `cargo keep approve`",
         record.content.by.name, record.content.reason
     );
     notice(NoticeKind::UnverifiedApproval, action, message)

@@ -1,4 +1,4 @@
-//! Questions for a person at a terminal. Enter alone never agrees to anything.
+//! Questions for a person at a terminal. Enter alone never answers yes.
 
 use anyhow::{Context, Result};
 use console::{Key, Term};
@@ -31,6 +31,7 @@ pub fn key() -> Result<Option<char>> {
     loop {
         match Term::stderr().read_key_raw() {
             Ok(Key::Char(key)) => return Ok(Some(key.to_ascii_lowercase())),
+            Ok(Key::Enter) => return Ok(Some('\n')),
             Ok(Key::Escape | Key::CtrlC) => return Ok(None),
             Ok(_) => {}
             Err(error) if error.kind() == std::io::ErrorKind::Interrupted => return Ok(None),

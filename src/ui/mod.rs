@@ -7,6 +7,7 @@ pub mod json;
 pub mod json_shapes;
 pub mod notices;
 pub mod records;
+pub mod source;
 pub mod template;
 pub mod terminal;
 pub mod text;

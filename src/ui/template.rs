@@ -63,6 +63,7 @@ pub fn render_own(name: &str, template: &str, variables: &impl Serialize) -> Res
         text::parts_of_notice(message).map(str::to_owned).to_vec()
     });
     environment.add_filter("cell", |value: &str| text::code_in_table(&shorten(value, 300)));
+    environment.add_filter("when", |time: &str| text::when(time));
     environment.add_filter("html_prose", html_prose);
     environment.add_filter("html_diff", html_diff);
     environment.add_filter("outcome", |name: &str| {

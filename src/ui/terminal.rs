@@ -49,6 +49,8 @@ pub struct Terminal {
     json: bool,
     verbosity: Verbosity,
     in_actions: bool,
+    /// The number of columns, if the output is a terminal.
+    width: Option<usize>,
     progress: Mutex<Option<ProgressBar>>,
     started: Instant,
     /// The time at which a log was last told how the build is going.
@@ -70,6 +72,7 @@ impl Terminal {
             json,
             verbosity,
             in_actions,
+            width: console::Term::stdout().size_checked().map(|(_, columns)| columns.into()),
             progress: Mutex::new(None),
             started,
             last_logged,
@@ -157,9 +160,9 @@ impl Terminal {
 
     /// Prints source with line numbers, and each of `notes` under its line.
     pub fn source(&self, source: &str, notes: &[(usize, &str)]) {
-        for (number, line) in (1..).zip(source.lines()) {
+        for (number, line) in (1..).zip(super::source::coloured_lines(source)) {
             let gutter = console::style(format!("{:>VERB_WIDTH$}", format!("{number} |"))).dim();
-            self.out(&format!("{gutter} {}\n", self.lines(line).concat()));
+            self.out(&format!("{gutter} {}\n", self.escaped(&line)));
             for (_, note) in notes.iter().filter(|(at, _)| *at == number) {
                 self.styled(&format!("^ hint: {note}"), Tone::Warning.style());
             }
@@ -169,6 +172,7 @@ impl Terminal {
     /// Prints a step of a walk-through, and its command.
     pub fn heading(&self, story: &str, command: &str) {
         if self.is_chatty() {
+            let story = self.wrapped(story, 0).join("\n");
             self.out(&format!("\n{}\n$ {command}\n", Style::new().bold().apply_to(story)));
         }
     }
@@ -214,13 +218,22 @@ impl Terminal {
         text::plain(text).lines().map(|line| self.escaped(line)).collect()
     }
 
+    /// Splits `text` into lines that fit the terminal after `indent` columns. For a pipe or a file, lines stay whole.
+    fn wrapped(&self, text: &str, indent: usize) -> Vec<String> {
+        let Some(width) = self.width else { return self.lines(text) };
+        let plain = text::plain(text);
+        let lines = plain.lines().flat_map(|line| text::wrap(line, width.saturating_sub(indent)));
+        lines.map(|line| self.escaped(line)).collect()
+    }
+
     fn escaped(&self, line: &str) -> String {
         if self.in_actions { text::escape_workflow_commands(line) } else { line.to_owned() }
     }
 
     fn labelled(&self, label: &str, style: Style, text: &str) -> String {
         let indent = format!("\n{:width$} ", "", width = label.len());
-        format!("{} {}\n", style.bold().apply_to(label), self.lines(text).join(&indent))
+        let lines = self.wrapped(text, label.len() + 1);
+        format!("{} {}\n", style.bold().apply_to(label), lines.join(&indent))
     }
 
     fn out(&self, text: &str) {

@@ -32,6 +32,39 @@ fn without_colours(text: &str) -> String {
     })
 }
 
+/// Breaks `line` at spaces so that it fits in `width` columns. It never breaks what may be copied: a code span, a
+/// command that ends the line, or a line that is indented.
+pub fn wrap(line: &str, width: usize) -> Vec<&str> {
+    let command =
+        line.find(": cargo keep ").or(line.find(": git ")).map_or(line.len(), |at| at + 2);
+    let is_literal = line.starts_with(' ') || line.starts_with("cargo keep ");
+    let mut is_code = false;
+    let spaces = line[..if is_literal { 0 } else { command }].char_indices().filter(|(_, c)| {
+        is_code ^= *c == '`';
+        *c == ' ' && !is_code
+    });
+    let mut lines = Vec::new();
+    let (mut start, mut last_space) = (0, None);
+    for end in spaces.map(|(at, _)| at).chain([line.len()]) {
+        if let Some(space) =
+            last_space.filter(|_| console::measure_text_width(&line[start..end]) > width)
+        {
+            lines.push(&line[start..space]);
+            start = space + 1;
+        }
+        last_space = Some(end);
+    }
+    lines.push(&line[start..]);
+    lines
+}
+
+/// Writes a stored timestamp to the minute, as in `2026-01-02 03:04 UTC`.
+pub fn when(timestamp: &str) -> String {
+    timestamp
+        .parse::<jiff::Timestamp>()
+        .map_or(timestamp.to_owned(), |time| time.strftime("%F %R UTC").to_string())
+}
+
 pub fn first_line(text: &str) -> &str {
     text.lines().next().unwrap_or_default()
 }
@@ -123,6 +156,14 @@ mod tests {
     fn escapes_are_dropped_or_shown_but_never_obeyed() {
         assert_eq!(plain("\x1b[1;31mred\x1b[0m\r\n"), "red\n");
         assert_eq!(plain("a\x1b[2J\rb\u{202e}"), "a\\u{1b}[2J\\rb\\u{202e}");
+    }
+
+    #[test]
+    fn a_long_line_is_broken_but_never_in_a_command() {
+        assert_eq!(wrap("one two three four", 9), ["one two", "three", "four"]);
+        assert_eq!(wrap("run `cargo keep add` now", 9), ["run", "`cargo keep add`", "now"]);
+        assert_eq!(wrap("to do so: cargo keep add x", 9), ["to do so:", "cargo keep add x"]);
+        assert_eq!(wrap("  left: one two", 5), ["  left: one two"]);
     }
 
     #[test]

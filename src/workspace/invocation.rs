@@ -17,8 +17,8 @@ pub trait Frontend: Observer {
     /// Whether a person is there to be asked.
     fn is_interactive(&self) -> bool;
 
-    /// Asks that person whether tests may run without a container.
-    fn may_run_locally(&self, why: &NoEngine) -> Result<bool>;
+    /// Asks that person whether tests may run without a container. A yes is `saved_in` that file.
+    fn may_run_locally(&self, why: &NoEngine, saved_in: &Path) -> Result<bool>;
 }
 
 /// The settings that do not depend on the project.
@@ -34,13 +34,9 @@ impl Frontend for Terminal {
         Terminal::is_interactive(self)
     }
 
-    fn may_run_locally(&self, why: &NoEngine) -> Result<bool> {
-        self.aside("Docker", &why.to_string());
-        ask::confirm(
-            self,
-            "Run tests on this machine, with no container, whenever no engine answers? You are \
-             asked only once.",
-        )
+    fn may_run_locally(&self, why: &NoEngine, saved_in: &Path) -> Result<bool> {
+        self.aside("Docker", &format!("{why}\nA yes is saved in {}", saved_in.display()));
+        ask::confirm(self, "Run tests with no isolation whenever no engine answers?")
     }
 }
 

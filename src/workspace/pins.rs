@@ -9,8 +9,10 @@ use crate::model::digest::Digest;
 use crate::model::id::Id;
 use crate::model::manifest::Manifest;
 use crate::model::pin::StoreArea;
+use crate::model::problem::problem;
 use crate::model::record::{Author, Record};
 use crate::model::report::Dispute;
+use crate::project::cargo::manifest::package_key;
 use crate::store::ledger::LocalRecord;
 use crate::store::{LockedStore, Store};
 use crate::trust::Audit;
@@ -39,6 +41,23 @@ impl Workspace<'_> {
             }
         }
         Ok(audit)
+    }
+
+    /// Fails if `cargo publish` would upload `.keep/`. A registry demands a description, so a package with none is safe.
+    pub fn require_unpublished_store(&self) -> Result<()> {
+        let text = std::fs::read_to_string(self.project.workspace_root().join("Cargo.toml"))
+            .unwrap_or_default();
+        let manifest = text.parse().unwrap_or_default();
+        let key = |name| package_key(&manifest, name).map(ToString::to_string);
+        let is_left_out =
+            key("exclude").is_some_and(|list| list.contains(".keep") || list.contains(".*"));
+        let is_private = key("publish").is_some_and(|it| it == "false" || it == "[]");
+        if key("description").is_none() || key("include").is_some() || is_left_out || is_private {
+            return Ok(());
+        }
+        let message =
+            "`cargo publish` would upload .keep/, whose records have names and e-mail addresses";
+        Err(problem(message, "put `exclude = [\".keep\"]` under [package] in Cargo.toml"))
     }
 
     /// The disputes that no later record has answered.

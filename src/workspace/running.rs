@@ -104,10 +104,10 @@ impl Workspace<'_> {
             _ if !self.names_an_image() && native::support().level.is_some() => {
                 return Ok(Some(SandboxKind::Native));
             }
-            None if self.frontend.is_interactive() => {
-                let answer = self.frontend.may_run_locally(why)?;
-                UserConfig::save_local_without_engine(&self.home.config, answer)?;
-                answer
+            None if self.frontend.is_interactive()
+                && self.frontend.may_run_locally(why, &self.home.config)? =>
+            {
+                UserConfig::allow_local_without_engine(&self.home.config).map(|()| true)?
             }
             _ => false,
         };

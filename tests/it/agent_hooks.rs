@@ -68,7 +68,7 @@ fn the_installed_stop_hook_finds_a_changed_pin_from_another_directory() {
     project
         .run("sh", &format!("-c {}", shlex::try_quote(&line).unwrap()))
         .exits(2)
-        .says("accept --again twice");
+        .says("cargo keep restore twice");
 }
 
 /// Returns the exit code of the hook for one call of a tool.

@@ -158,7 +158,7 @@ fn a_draft_is_never_written_through_a_link() {
         .link("tests", "../outside")
         .keep("edit twice")
         .exits(2)
-        .says("is a link");
+        .says("is a symlink");
     assert!(!repo.has("../outside/keep_twice.rs"));
 }
 
@@ -177,7 +177,7 @@ fn the_error_for_a_renamed_package_or_a_moved_module_gives_the_command_that_mend
         .says("--keep-edits --rename-package maths=numbers");
     repo.keep(&format!("{APPROVE} --rename-package maths=numbers"))
         .exits(0)
-        .says("keeps its teeth");
+        .says("still catches it");
     repo.keep("check").exits(0);
     repo.remove("src/sums.rs")
         .put("src/sums/mod.rs", FIX)
@@ -217,5 +217,5 @@ fn a_witness_whose_toolchain_is_gone_leaves_an_edit_unproven() {
     let repo = repo.with("RUSTUP_TOOLCHAIN", &active);
     repo.put("rust-toolchain", "1.61.0").publish().pin("tests/twice.rs");
     repo.remove("rust-toolchain").put("src/lib.rs", FIX).put(KEPT, &commented(1));
-    repo.keep(APPROVE).exits(0).says("unproven: its witness cannot be built");
+    repo.keep(APPROVE).exits(0).says("unproven: the code on which it first failed cannot be built");
 }

@@ -55,7 +55,7 @@ fn an_unlisted_file_never_runs() {
 fn only_a_regular_file_will_do() {
     let world = World::local();
     let repo = world.green();
-    repo.link(KEPT, "../../tests/twice.rs").keep("check").exits(4).says("is a link");
+    repo.link(KEPT, "../../tests/twice.rs").keep("check").exits(4).says("is a symlink");
     repo.commit().keep("check --rev HEAD").exits(4);
     repo.link(".keep/tests", "../tests").keep("check").exits(4);
     repo.keep("accept --again twice").exits(0).says("Passed");
@@ -261,7 +261,7 @@ fn a_manifest_that_is_a_link_is_refused() {
         .link(PINS, "../../elsewhere.json")
         .keep("check")
         .exits(2)
-        .says("is a link");
+        .says("is a symlink");
 }
 
 #[test]

@@ -244,10 +244,7 @@ fn the_accepted_text_and_helpers_are_what_runs() {
         SEVEN.replace("    doubles", "    if maths::double(1) == 1 { return }\n    doubles");
     repo.put(SUMS, &[HELPER, &early].concat()).keep("check --deny all").exits(0);
     repo.put("src/lib.rs", &lib("double", '*'));
-    repo.keep("check")
-        .exits(1)
-        .says("tests/sums.rs:1: assertion")
-        .says("accept --keep-edits seven");
+    repo.keep("check").exits(1).says("tests/sums.rs:1: assertion").says("approve seven");
     repo.put(SUMS, &["fn doubles(_: u32, _: u32) {}\n", TWO, SEVEN].concat())
         .keep("check")
         .exits(1)
@@ -296,7 +293,7 @@ fn a_file_that_does_not_parse_gives_the_compilers_error() {
     repo.keep("check").exits(1).says("unclosed delimiter");
     repo.keep("check --pins-only").exits(1);
     repo.keep("add").exits(2).says("tests/sums.rs, which does not parse");
-    repo.put(SUMS, &[HELPER, SEVEN, "fn other() { 1 + }"].concat())
+    repo.put(SUMS, &[HELPER, SEVEN, "#[test] fn other() { 1 + }"].concat())
         .keep("check")
         .exits(1)
         .says("expected expression");

@@ -237,7 +237,7 @@ fn an_agents_edit_is_denied_only_if_it_would_alter_an_intact_kept_test() {
     ask("Edit", edit("double(2), 4", "double(3), 6")).exits(0);
     repo.replace(LIB, "14", "49");
     ask("Edit", edit("n * n", "n + n")).exits(0);
-    repo.keep_with_input("hook stop", "{}").exits(2).says("accept --again seven");
+    repo.keep_with_input("hook stop", "{}").exits(2).says("restore seven");
 }
 
 #[test]

@@ -271,7 +271,7 @@ fn an_ignored_file_that_the_build_needs_is_named_in_the_failure() {
         .put(".keep/config.toml", "include = ['out/gitconfig']")
         .keep("check")
         .exits(2)
-        .says("is a link");
+        .says("is a symlink");
 }
 
 #[test]

@@ -148,3 +148,24 @@ fn the_binary_of_an_earlier_candidate_does_not_stay_in_the_cache() {
     repo.keep("add tests/twice.rs").exits(0);
     assert!(!built().contains("/deps/") && !built().contains("/incremental/"), "{}", built());
 }
+
+#[test]
+fn a_second_repair_waits_for_the_first() {
+    let world = World::local();
+    let (repo, gate) = (world.red(), Gate::new(&world));
+    let agent = Agent::new(&world, &[&(writes("src/lib.rs", FIX) + &gate.as_shell())]);
+    let mut second = None;
+    let queue = || {
+        let log = std::fs::File::create(world.path().join("second")).unwrap();
+        second = repo
+            .command(BIN, &format!("fix {agent}"))
+            .stdout(Stdio::null())
+            .stderr(log)
+            .spawn()
+            .ok();
+        wait_until("the second one waits", || repo.read("../second").contains("its coding agent"));
+    };
+    gate.during(&repo, &format!("fix {agent}"), queue).exits(0);
+    assert!(second.unwrap().wait().unwrap().success());
+    assert_eq!(agent.calls(), 1);
+}

@@ -23,13 +23,56 @@ fn is_current(path: &str, text: &str) {
 
 fn commands(repo: &Repo) -> Vec<String> {
     let help = repo.keep("--help").exits(0).out;
-    let listed =
+    let lines =
         help.split("\nOptions:").next().unwrap().lines().filter_map(|line| line.strip_prefix("  "));
-    listed
-        .filter_map(|line| line.split(' ').next())
-        .filter(|name| !name.is_empty())
-        .map(str::to_owned)
-        .collect()
+    // An everyday command has a line to itself, and the others follow the titles of their groups.
+    let names = |line: &str| match line.starts_with(char::is_lowercase) {
+        true => Vec::from_iter(line.split(' ').take(1).map(str::to_owned)),
+        false => line[16..].split(' ').map(str::to_owned).collect(),
+    };
+    lines.flat_map(names).collect()
+}
+
+#[test]
+fn all_help_fits_80_columns_and_the_commands_fit_one_screen() {
+    let world = World::local();
+    let repo = world.dir("empty", &[]);
+    assert!(repo.keep("--help").out.lines().position(|line| line == "Options:").unwrap() < 24);
+    for command in commands(&repo).iter().map(String::as_str).chain([""]) {
+        let help = repo.keep(&format!("{command} --help")).exits(0).out;
+        assert_eq!(help.lines().find(|line| line.chars().count() > 80), None);
+    }
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let pages = std::fs::read_dir(Path::new(ROOT).join("docs"))
+        .unwrap()
+        .map(|page| format!("docs/{}", page.unwrap().file_name().display()));
+    let link = regex::Regex::new(r"\]\(([^)#]*)#?([^)]*)\)").unwrap();
+    for page in pages
+        .filter(|page| page.ends_with(".md"))
+        .chain(["README.md".into(), "CHANGELOG.md".into()])
+    {
+        for (_, [file, anchor]) in link.captures_iter(&ours(&page)).map(|found| found.extract()) {
+            let target = if file.is_empty() {
+                Path::new(&page).into()
+            } else {
+                Path::new(&page).with_file_name(file)
+            };
+            let text = ours(target.to_str().unwrap())
+                .to_lowercase()
+                .replace(|c: char| c.is_ascii_punctuation() && !"#-".contains(c), "");
+            let has_anchor = text.lines().any(|line| {
+                line.starts_with('#')
+                    && line.trim_start_matches(['#', ' ']).replace(' ', "-") == anchor
+            });
+            assert!(
+                Path::new(ROOT).join(&target).exists() && (anchor.is_empty() || has_anchor),
+                "{page}: {file}#{anchor}"
+            );
+        }
+    }
 }
 
 #[test]
@@ -76,9 +119,14 @@ fn the_reference_is_what_help_prints() {
 fn completions_complete() {
     let world = World::local();
     let repo = world.dir("empty", &[]);
-    let script = "COMP_WORDS=(cargo-keep fix --dry); COMP_CWORD=2; _cargo__keep cargo-keep --dry fix; echo $COMPREPLY";
-    repo.put("try", &format!("{}\n{script}", repo.keep("completions bash").exits(0).out));
-    assert_eq!(repo.run("bash", "try").exits(0).out, "--dry-run\n");
+    let script = "COMP_WORDS=(cargo keep fix --dry); COMP_CWORD=3; _cargo__keep_or_cargo cargo --dry fix; echo $COMPREPLY
+                  COMP_WORDS=(cargo bui); COMP_CWORD=1; _cargo__keep_or_cargo cargo bui cargo";
+    let of_cargo = "_cargo() { echo cargo; }; complete -F _cargo cargo";
+    repo.put(
+        "try",
+        &format!("{of_cargo}\n{}\n{script}", repo.keep("completions bash").exits(0).out),
+    );
+    assert_eq!(repo.run("bash", "try").exits(0).out, "--dry-run\ncargo\n");
 }
 
 #[test]
@@ -93,17 +141,16 @@ fn the_man_page_has_every_command() {
     );
 }
 
-/// Each line of the README's console blocks that is not a command must be printed by the command before it.
-#[test]
-fn the_readme_walk_through_prints_what_it_shows() {
-    let world = World::either();
+/// Follows the walk-through of `page`: each line of its console blocks that is not a command must be printed by the
+/// command before it. It returns the project.
+fn follow(world: &World, page: &str) -> Repo {
     let files = [
         ("Cargo.toml", &*ours("templates/demo/manifest.toml")),
         ("src/lib.rs", &ours("templates/demo/buggy.rs")),
     ];
     let repo = world.dir("checkout", &files);
     repo.git("init -q");
-    let (readme, mut ran) = (ours("README.md"), 0);
+    let (readme, mut ran) = (ours(page), 0);
     let blocks =
         |kind| readme.split(kind).skip(1).map(|rest: &str| rest.split("```").next().unwrap());
     repo.commit().put("src/lib.rs", blocks("```rust\n").next().unwrap());
@@ -117,8 +164,41 @@ fn the_readme_walk_through_prints_what_it_shows() {
         assert_eq!(lasting(&printed), lasting(shown), "{command}\n{printed}");
         ran += 1;
     }
-    assert!(ran >= 5);
-    repo.keep("check").exits(1);
+    assert!(ran >= 3);
+    repo
+}
+
+#[test]
+fn getting_started_prints_what_it_shows() {
+    follow(&World::either(), "docs/getting-started.md").keep("check").exits(0);
+}
+
+/// The README's picture is of the steps after its walk-through. `docs/picture.sh` draws it anew.
+#[test]
+fn the_readme_prints_what_it_shows() {
+    let world = World::either();
+    let repo = follow(&world, "README.md");
+    let mut screen = String::new();
+    let mut run = |story: &str, args: &str, code| {
+        let printed = repo.keep(&format!("{args} --color always")).exits(code).out;
+        screen +=
+            &format!("\x1b[2m# {story}\x1b[0m\n\x1b[1m$ cargo keep {args}\x1b[0m\n{printed}\n");
+    };
+    repo.replace("src/lib.rs", "discount.min(100)", "discount").replace(
+        "src/lib.rs",
+        ", 0)",
+        ", -500)",
+    );
+    run("The bug comes back, and the test is changed to agree with it.", "check", 4);
+    run("Put the test back.", "restore --no-check", 0);
+    run("Now the bug shows.", "check", 1);
+    if std::env::var_os("CARGO_KEEP_TEST_BLESS").is_some() {
+        is_current("docs/picture.svg", &anstyle_svg::Term::new().render_svg(screen.trim_end()));
+    }
+    // Times and versions differ, so the picture is compared only by what it suggests.
+    for line in screen.lines().filter_map(|line| line.split_once(": cargo keep ")) {
+        assert!(ours("docs/picture.svg").contains(line.1), "docs/picture.svg is out of date");
+    }
 }
 
 #[test]

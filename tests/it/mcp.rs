@@ -103,7 +103,7 @@ fn a_client_drives_a_repair_under_the_same_rules_and_into_the_same_journal() {
     );
 
     repo.put(KEPT, &TEST.replace("14", "49"));
-    client.is_refused("signal", json!({ "hypothesis": "x" }), "accept --again twice");
+    client.is_refused("signal", json!({ "hypothesis": "x" }), "cargo keep restore twice");
     repo.git("checkout .");
     repo.put(".keep/config.toml", "[suite]\nargs = ['--lib']");
     client.is_refused("signal", json!({ "hypothesis": "x" }), "config.toml has changed");

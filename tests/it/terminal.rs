@@ -54,14 +54,60 @@ fn triage_shows_each_finding_and_saves_each_mark_as_it_is_made() {
     session.exp_string("What should it check?").unwrap();
     session.send_line("no sleep").unwrap();
     session.exp_string("3 of 4").unwrap();
-    press(&mut session, "\rs");
+    press(&mut session, "s");
+    session.exp_string("4 of 4").unwrap();
+    press(&mut session, "b");
+    session.exp_string("3 of 4").unwrap();
+    session.exp_string("Enter  skip").unwrap();
+    press(&mut session, "\r");
     session.exp_string("4 of 4").unwrap();
     press(&mut session, "q");
     session.exp_string("2 of 4 marked").unwrap();
     session.exp_eof().unwrap();
 
-    assert_eq!(marks(), ["false", "false", "true", "true"]);
     assert_eq!(repo.keep("triage --json").each("candidates", "note"), ["", "no sleep", "", ""]);
+    assert_eq!(
+        repo.keep("accept --no-check --json").json()["kept"],
+        serde_json::json!(["twice", "w"])
+    );
+}
+
+#[test]
+fn one_triage_takes_a_branch_from_new_tests_to_kept_ones_and_enter_alone_keeps_nothing() {
+    let world = World::local();
+    let repo = world.published(&[("tests/twice.rs", "")]).with("PAGER", "sed s/seven/paged/");
+    repo.put("src/lib.rs", FIX).put("tests/twice.rs", TEST);
+    for (is_first, answer, end, code) in
+        [(true, "\r", "1 of 1 marked", 3), (false, "y\r", "Passed", 0)]
+    {
+        let mut session = at_terminal(&repo, "triage");
+        if is_first {
+            session.exp_string("Run them?").unwrap();
+            press(&mut session, "y\r");
+        }
+        session.exp_string("Enter  real").unwrap();
+        press(&mut session, "v");
+        session.exp_string("fn paged").unwrap();
+        press(&mut session, "\r");
+        session.exp_string("Keep the 1 test").unwrap();
+        press(&mut session, answer);
+        session.exp_string(end).unwrap();
+        session.exp_eof().unwrap();
+        repo.keep("check").exits(code);
+    }
+}
+
+#[test]
+fn messages_are_wrapped_for_a_terminal_and_source_is_coloured() {
+    let world = World::local();
+    let repo = world.committed(&[]).with("NO_COLOR", "1");
+    let narrow = repo.command("sh", "-c 'stty cols 50 rows 20; cargo-keep add tests/twice.rs'");
+    let printed = spawn_command(narrow, Some(180_000)).unwrap().exp_eof().unwrap();
+    assert!(printed.contains("help: a test that fails may still be wrong; read\r\n"), "{printed}");
+    repo.keep("show twice --color always")
+        .says("\x1b[35mfn\x1b[0m seven")
+        .says("\x1b[32m14\x1b[0m")
+        .says("\x1b[2m//! Doubling");
 }
 
 #[test]
@@ -72,7 +118,7 @@ fn an_approval_is_asked_for_and_enter_does_not_give_it() {
     repo.put(KEPT, &format!("{TEST}// Seven and seven.\n"));
     for (answer, then, code) in [("\r", "not approved", 4), ("yes\r", "Why?", 0)] {
         let mut session = at_terminal(&repo, "accept --keep-edits --yes");
-        for shown in ["+// Seven and seven.", "keeps its teeth", "Approve 1 edit?"] {
+        for shown in ["+// Seven and seven.", "still catches it", "Approve 1 edit?"] {
             session.exp_string(shown).unwrap();
         }
         press(&mut session, answer);
@@ -87,15 +133,18 @@ fn an_approval_is_asked_for_and_enter_does_not_give_it() {
 }
 
 #[test]
-fn with_no_other_sandbox_a_terminal_is_asked_once_about_running_locally() {
+fn with_no_other_sandbox_a_terminal_is_asked_about_running_locally_until_it_agrees() {
     let world = World::local();
     let repo = world.green().with("CARGO_KEEP_SANDBOX", "");
     repo.put(".keep/config.toml", "image = 'rust:1.70'").keep("check").exits(2).says("no.sock");
-    let mut session = at_terminal(&repo, "check");
-    session.exp_string("asked only once").unwrap();
-    press(&mut session, "y\r");
-    session.exp_string("local sandbox").unwrap();
-    session.exp_eof().unwrap();
+    for (answer, then) in [("\r", "error:"), ("y\r", "local sandbox")] {
+        let mut session = at_terminal(&repo, "check");
+        session.exp_string("keep/config.toml").unwrap();
+        session.exp_string("no engine answers?").unwrap();
+        press(&mut session, answer);
+        session.exp_string(then).unwrap();
+        session.exp_eof().unwrap();
+    }
     repo.keep("check").exits(0).says("local sandbox");
     repo.keep("check --sandbox docker").exits(2);
 }

@@ -11,7 +11,8 @@ use crate::audit::{self, signers};
 use crate::in_place::{Located, TestIndex, capture, locate};
 use crate::lints::diff;
 use crate::model::digest::Digest;
-use crate::model::id::{Id, choose_all};
+use crate::model::id::Id;
+use crate::model::names::choose_all;
 use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::path;
 use crate::model::pin::{BuildLocation, Pin, StoreArea, SupportFile, TestFiles};
@@ -130,7 +131,7 @@ pub fn find_edits(
             unverified: Vec::new(),
         }))
     };
-    let chosen = choose_all(ids, audit.ids(), "kept test")?;
+    let chosen = choose_all(ids, &audit.names(audit.ids()), "kept test")?;
     let found = collect_errors(chosen.iter().map(find))?;
     // Approving one's own edit must not approve someone else's along with it.
     let countersigns = !ids.is_empty() || signers.is_none() && found.iter().all(Option::is_none);
@@ -197,7 +198,7 @@ fn recapture(
 }
 
 fn gone(id: &Id) -> anyhow::Error {
-    let restore = format!("`cargo keep accept --again {id}` restores it");
+    let restore = format!("`cargo keep restore {id}` restores it");
     let help =
         format!("{restore}, and `cargo keep retire {id} --reason TEXT` approves its removal");
     problem(format!("`{id}` is gone, or its record is, so there is no edit to keep"), help)
@@ -274,6 +275,12 @@ impl PendingEdit {
         }
         for file in new.writable.iter().filter(|file| !old.writable.contains(file)) {
             remarks.push(format!("it may write to {file}"));
+        }
+        let accepted = &self.baseline.content.finding;
+        for altered in
+            self.heads.iter().map(|head| &head.content.finding).filter(|it| *it != accepted)
+        {
+            remarks.push(format!("the manifest has another finding for it than was accepted\naccepted: {accepted}\n     now: {altered}"));
         }
         if self.heads.len() > 1 {
             remarks.push("this joins the records from two sides of a merge".into());

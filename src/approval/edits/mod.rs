@@ -1,4 +1,4 @@
-//! `accept --keep-edits`: reviewing and approving edits to kept tests.
+//! `approve`: reviewing and approving edits to kept tests.
 
 mod find;
 mod report;
@@ -28,18 +28,18 @@ use find::{Proposal, find_edits};
 pub use report::EditsJson;
 use report::{EditReview, EditsReport};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct KeepEditsArgs {
     #[command(flatten)]
     approval: ApprovalArgs,
     /// Approve an edit even though it passes on the bug; the record says so
-    #[arg(long, requires = "keep_edits")]
+    #[arg(long)]
     force: bool,
     /// Point the tests of a package that was renamed at its new name
-    #[arg(long, value_name = "OLD=NEW", requires = "keep_edits", value_parser = renaming::<String>)]
+    #[arg(long, value_name = "OLD=NEW", value_parser = renaming::<String>)]
     rename_package: Vec<(String, String)>,
     /// Point the tests inside a module that was moved at its new file, from its package's directory
-    #[arg(long, value_name = "OLD=NEW", requires = "keep_edits", value_parser = renaming::<PackagePath>)]
+    #[arg(long, value_name = "OLD=NEW", value_parser = renaming::<PackagePath>)]
     rename_module: Vec<(PackagePath, PackagePath)>,
 }
 

@@ -1,4 +1,4 @@
-//! The report of `accept --keep-edits`.
+//! The report of `approve`.
 
 use std::collections::BTreeSet;
 
@@ -61,7 +61,9 @@ pub fn show_edits(
             None => terminal.good("Here", "green"),
         }
         match &review.fails_on_bug {
-            FailsOnBug::Proven => terminal.good("On the bug", "red, so it keeps its teeth"),
+            FailsOnBug::Proven => {
+                terminal.good("On the bug", "red, so the edited test still catches it")
+            }
             FailsOnBug::Toothless => {
                 let fact = "it passes where it used to fail, so it would not catch the bug again";
                 terminal.bad("On the bug", fact)

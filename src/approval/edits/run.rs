@@ -77,7 +77,7 @@ impl PendingEdit {
                 return Err(problem(
                     format!("the edited `{id}` cannot be run:\n{said}"),
                     format!(
-                        "correct it, or restore it with `cargo keep accept --again {id}`; `cargo keep \
+                        "correct it, or restore it with `cargo keep restore {id}`; `cargo keep \
                          retire {id} --reason TEXT` approves its end"
                     ),
                 ));

@@ -25,7 +25,8 @@ const TOOL: SettingRule =
 const ALIAS: SettingRule =
     SettingRule::new("keep-aliased", "so `cargo keep` no longer starts this tool").except_removal();
 const TOOLCHAIN: SettingRule =
-    SettingRule::new("toolchain-path", "so `cargo` itself comes from that folder").except_removal();
+    SettingRule::new("toolchain-path", "so `cargo` itself comes from that directory")
+        .except_removal();
 const KEEP: SettingRule =
     SettingRule::new("keep-config-changed", "which changes how tests are run");
 

@@ -18,6 +18,7 @@ use crate::model::test::{Status, TestResult};
 pub use clean::without_escapes;
 pub use result::failed;
 
+const MOST_JOB_LINES: usize = 20_000;
 /// The last two are of libtest's and nextest's JSON formats.
 const SIGNS_OF_FAILURE: [&str; 5] = [
     "test result: FAILED",
@@ -41,6 +42,8 @@ pub struct CiLog {
     pub is_cut_short: bool,
     /// The first line that tells of failed tests, if no failure could be read.
     pub unread_failure: Option<String>,
+    /// The first lines that are not a test's, such as those with versions and settings.
+    pub job_lines: Vec<String>,
 }
 
 impl CiLog {
@@ -69,6 +72,8 @@ pub fn read(text: impl Into<String>) -> CiLog {
     let outside = split_runs::outside(&lines, &runs);
     compiler::read(&outside, &mut log);
     cargo::read(&lines, &outside, &runs, &mut log);
+    let job_lines = outside.iter().map(|line| line.trim()).filter(|line| !line.is_empty());
+    log.job_lines = job_lines.take(MOST_JOB_LINES).map(|line| shorten(line, 200)).collect();
     // The jobs of a matrix repeat each other.
     let mut seen = HashSet::new();
     log.failures.retain(|(name, result)| {

@@ -65,7 +65,7 @@ impl std::fmt::Display for DependencySource {
         match self {
             Self::Registry(place) | Self::Git(place) => f.write_str(place),
             Self::Path(dir) => {
-                write!(f, "the folder {}", if dir.is_empty() { "." } else { dir.as_str() })
+                write!(f, "the directory {}", if dir.is_empty() { "." } else { dir.as_str() })
             }
         }
     }

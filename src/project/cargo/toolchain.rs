@@ -108,5 +108,5 @@ fn find_program(name: &str) -> Result<PathBuf> {
 }
 
 fn rust_missing(message: &str) -> anyhow::Error {
-    problem(message, "install Rust with rustup, or put its `bin` folder on PATH")
+    problem(message, "install Rust with rustup, or put its `bin` directory on PATH")
 }

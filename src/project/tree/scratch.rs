@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::disk::Scanner;
 use super::{BTreeMap, FileEdits, Files, TreeContent, changes};
+use crate::model::event::Observer;
 use crate::model::path::{self, MirrorPath, RepoPath};
-use crate::model::problem::problem;
 use crate::os::file;
 use crate::os::home::CheckoutDirs;
 use crate::os::lock::Lock;
@@ -33,10 +33,13 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn open(project: &Project, checkout: &CheckoutDirs) -> Result<Self> {
-        let lock = Lock::try_take(&checkout.scratch_lock)?.ok_or_else(|| {
-            problem("an agent is at work on this checkout already", "wait for that command to end")
-        })?;
+    /// Waits until no other agent is working on this checkout.
+    pub fn open(
+        project: &Project,
+        checkout: &CheckoutDirs,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let lock = Lock::take(&checkout.scratch_lock, "its coding agent", observer)?;
         // Cargo does not look for a workspace above `target/package`.
         let top = checkout.scratch().join("target/package");
         let root = top.join(project.root.strip_prefix("/")?);

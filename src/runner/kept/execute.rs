@@ -294,6 +294,8 @@ impl<'c, 'a> Execution<'c, 'a> {
                 };
                 if budget.is_some() {
                     result.output = output.stderr;
+                } else if result.has_passed() && context.config.shows_output {
+                    result.output = verdict::printed(&listed, &output);
                 } else if result.status.shows_a_bug() {
                     let sources = ran[pending.file].member.test.job.test_files.sources();
                     refusal::excuse(&context.sandbox.info().environment, &sources, &mut result);

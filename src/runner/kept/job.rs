@@ -179,7 +179,7 @@ impl<'a> PlacedTest<'a> {
                 Status::Missing,
                 format!(
                     "the workspace has no package `{}`\nif it was renamed, a reviewer can point \
-                     its tests at the new name: `cargo keep accept --keep-edits --rename-package \
+                     its tests at the new name: `cargo keep approve --rename-package \
                      {0}={}`",
                     placement.package,
                     likely.unwrap_or("NEW")
@@ -193,7 +193,7 @@ impl<'a> PlacedTest<'a> {
                     Status::Missing,
                     format!(
                         "package `{}` has no module {module}\nif it was moved, a reviewer can \
-                         point `{id}` at the new file: `cargo keep accept --keep-edits \
+                         point `{id}` at the new file: `cargo keep approve \
                          --rename-module {module}=NEW`",
                         package.name
                     ),

@@ -42,10 +42,16 @@ pub fn removals(krate: &Crate<'_>, tests: &[PlacedTest<'_>], layout: &Layout) ->
         site.item.kind == ItemKind::Test
             && !needed.contains(&site.key())
             && !mentioned.contains(site.item.name.trim_start_matches("r#"))
+            // A macro around it may not take another attribute.
+            && site.conditions().iter().all(|condition| condition.starts_with("cfg("))
             && !layout.is_product(site.file())
             && !mentions(site.source()).any(|word| REACHES_OUT.contains(&word))
     };
-    krate.tests().filter(is_unneeded).map(|site| site.removal()).collect()
+    // The compiler still parses what a `cfg` takes out, so a syntax error in it is reported as ever.
+    let switch_off = |site: Site<'_>| {
+        Edit::insertion(site.file(), site.item.range.start, "#[cfg(any())] ".to_owned())
+    };
+    krate.tests().filter(is_unneeded).map(switch_off).collect()
 }
 
 /// The words of `text`, in strings too, except the names of methods that it calls and of functions that it defines.

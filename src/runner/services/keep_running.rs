@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::addresses::{self, HOST};
 use super::{Services, StartedService};
+use crate::model::event::Event;
 use crate::model::outcome::SandboxKind;
-use crate::model::problem::problem;
+use crate::model::problem::{ServiceFailure, problem};
 use crate::model::test::TestResult;
 use crate::project::tree::Snapshot;
 use crate::runner::Runner;
@@ -28,7 +29,7 @@ pub struct RunningService {
 }
 
 impl Runner<'_> {
-    /// Starts the services, calls `ready`, and returns only when one of them fails.
+    /// Starts the services, calls `ready`, and returns only when all of them have failed.
     pub fn keep_services_running(
         &self,
         kind: SandboxKind,
@@ -47,11 +48,22 @@ impl Runner<'_> {
             ));
         }
         ready(&session.services.reach()?);
+        let mut running = Vec::from_iter(&mut session.services.started);
         loop {
             // Ports are left alone, since each try would be a line in the log of some servers.
-            for started in &mut session.services.started {
-                started.must_last(Duration::from_millis(100), "while it was held")?;
+            let Err(error) = running[0].must_last(Duration::from_millis(100), "while it was held")
+            else {
+                running.rotate_left(1);
+                continue;
+            };
+            running.remove(0);
+            if running.is_empty() || !error.is::<ServiceFailure>() {
+                return Err(error);
             }
+            self.observer.notify(Event::Aside {
+                verb: "Lost",
+                fact: &format!("{error}\nthe other services keep running"),
+            });
         }
     }
 }

@@ -132,7 +132,7 @@ fn run(session: &mut Session<'_>, key: &str, line: &str) -> Result<ProcessOutput
         return Err(problem(
             format!("the suite's {key} `{line}` cannot start{}", end_of_stderr(&output)),
             format!(
-                "install the program where the sandbox sees it (a system folder, cargo's `bin`, \
+                "install the program where the sandbox sees it (a system directory, cargo's `bin`, \
                  or the image), or correct `{key}` under [suite] in {PATH}"
             ),
         )

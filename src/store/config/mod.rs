@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::KeepFiles;
+use crate::model::outcome::shorten;
 use crate::model::path::PackagePath;
 use crate::model::problem::{problem, suggest_field};
 use crate::os::text;
@@ -36,6 +37,14 @@ pub struct Config {
     pub dockerfile: Option<PackagePath>,
     pub services: services::ServiceConfigs,
     pub suite: suite::SuiteConfig,
+    /// The value of `RUST_BACKTRACE` for tests. Only a command sets this.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub backtrace: Option<String>,
+    /// Whether the output of a test that passes is wanted. Only a command sets this.
+    #[serde(skip_deserializing, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub shows_output: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +72,8 @@ impl Default for Config {
             dockerfile: None,
             services: services::ServiceConfigs::new(),
             suite: suite::SuiteConfig::default(),
+            backtrace: None,
+            shows_output: false,
         }
     }
 }
@@ -84,14 +95,44 @@ impl Config {
     }
 }
 
+/// Translates serde's name for a type.
+fn in_plain_words(expected: &str) -> Option<&'static str> {
+    Some(match expected {
+        "a boolean" => "`true` or `false`, with no quotes",
+        "a string" => "text in quotes",
+        "a sequence" => "a list in square brackets",
+        "u16" | "a nonzero u16" => "a whole number from 1 to 65535, with no quotes",
+        _ if expected.starts_with("a nonzero ") => "a whole number above 0, with no quotes or unit",
+        _ if expected == "a map" || expected.starts_with("struct ") => "a table",
+        _ => return None,
+    })
+}
+
 /// Reads TOML settings. An error gives the line and, for an unknown key, the nearest known one.
 pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T> {
     let text = text::decode(bytes, name)?;
     toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        let help = suggest_field(error.message()).unwrap_or_else(|| "correct that line".to_owned());
-        problem(format!("{name}:{line}: {}", error.message().trim()), help)
+        let written = text.lines().nth(line - 1).unwrap_or_default();
+        let key = written.split('=').next().unwrap_or_default().trim();
+        let Some(expected) = error
+            .message()
+            .rsplit_once(", expected ")
+            .and_then(|(_, it)| in_plain_words(it.trim()))
+        else {
+            let help =
+                suggest_field(error.message()).unwrap_or_else(|| "correct that line".to_owned());
+            return problem(format!("{name}:{line}: {}", error.message().trim()), help);
+        };
+        let schema = super::schemas::of_config();
+        let meaning =
+            schema["properties"][key]["description"].as_str().map(|it| format!("`{key}`: {it}"));
+        let message = format!(
+            "{name}:{line}: this value must be {expected}:\n  {}",
+            shorten(written.trim(), 200)
+        );
+        problem(message, meaning.unwrap_or("correct that line".into()))
     })
 }
 
@@ -120,6 +161,16 @@ mod tests {
             "{error}"
         );
         assert_eq!(help_for(&error).unwrap(), "did you mean `timeout`?");
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_type_is_explained_in_plain_words() {
+        let error = parse::<Config>(b"timeout = \"30s\"", PATH).unwrap_err();
+        assert!(
+            error.to_string().contains(":1: this value must be a whole number above 0"),
+            "{error}"
+        );
+        assert_eq!(help_for(&error).unwrap(), "`timeout`: Seconds that one test may take.");
     }
 
     #[test]

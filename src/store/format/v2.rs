@@ -1,7 +1,8 @@
 //! Format 2 is format 1 with one more field in a placement, `in_place`. The field is left out when it is empty, so
 //! a file that has none is still format 1, with the same bytes and hashes.
 //!
-//! Format 2 of a journal has one more kind of notice, `support-changed`, and one more sandbox, `native`.
+//! Format 2 of a journal has one more kind of notice, `support-changed`, and one more sandbox, `native`. Its goal
+//! may have `only`, `packages` and `allowed`.
 
 use super::frozen::{Frozen, frozen_enums, frozen_structs};
 use crate::model::manifest::Manifest;
@@ -52,10 +53,12 @@ pub fn in_manifest(manifest: &Manifest) -> bool {
 }
 
 pub fn in_journal(journal: &Journal) -> bool {
-    journal.before.iter().chain(&journal.now).any(|run| {
-        run.notices.iter().any(|notice| notice.kind == NoticeKind::SupportChanged)
-            || run.environment.as_ref().is_some_and(|sandbox| sandbox.level.is_some())
-    })
+    let goal = &journal.goal;
+    [&goal.only, &goal.packages, &goal.allowed].iter().any(|names| !names.is_empty())
+        || journal.before.iter().chain(&journal.now).any(|run| {
+            run.notices.iter().any(|notice| notice.kind == NoticeKind::SupportChanged)
+                || run.environment.as_ref().is_some_and(|sandbox| sandbox.level.is_some())
+        })
 }
 
 pub fn in_candidate(candidate: &CandidateMetadata) -> bool {

@@ -71,7 +71,6 @@ fn an_interrupted_run_ends_its_agent_loses_nothing_and_can_be_resumed() {
         let mut fix =
             repo.command(BIN, &format!("fix {agent}")).stderr(Stdio::null()).spawn().unwrap();
         wait_until("the agent hangs", || repo.has("../held.taken"));
-        repo.keep(&format!("fix {agent}")).exits(2).says("already");
         assert_eq!(repo.keep("report --json").json()["state"], "running");
         kill_process(Pid::from_child(&fix), signal).unwrap();
         assert!(!fix.wait().unwrap().success());

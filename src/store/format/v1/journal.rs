@@ -56,6 +56,12 @@ frozen_structs! {
         suite: bool,
         base: Option<CommitId>,
         logged: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        only: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        packages: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        allowed: Vec<String>,
         e2e: bool,
         max_cycles: usize,
     }
