@@ -164,9 +164,10 @@ fn check_with_an_edited_test() {
              -    assert_eq!(maths::double(7), 14);
              +    assert_eq!(maths::double(7), 49);
               }
-     Refused what was approved has changed, so nothing was run
-help: to restore what was accepted: cargo keep accept --again twice
-      for a reviewer, to approve an edit: cargo keep accept --keep-edits
+     Refused a kept test has changed without approval, so nothing was run
+help: to restore what was accepted: cargo keep restore twice
+      for a reviewer, to approve an edit: cargo keep approve
+      (restore and approve are also `accept --again` and `accept --keep-edits`)
 
 "#]],
         str![],
@@ -179,7 +180,7 @@ fn status_with_nothing_kept() {
     world.committed(&[]).keep("status").exits(0).prints(
         str![[r#"
        Empty no test is kept, and the inbox is empty
-        Next cargo keep add  (on a branch with a fix and its test; `add --history` finds past ones)
+        Next `cargo keep add`, on a branch with a fix and its test; `add --history` finds past ones
 
 "#]],
         str![],
@@ -192,7 +193,7 @@ fn status_with_a_candidate() {
     world.copy(&ADDED).keep("status").exits(0).prints(
         str![[r#"
        Inbox twice: confirmed, real (only the default; nobody has looked)
-        Next cargo keep triage  (the inbox has findings that nobody has looked at)
+        Next `cargo keep triage`, to look at the new candidates
 
 "#]],
         str![],
@@ -207,7 +208,7 @@ fn status_with_a_red_test() {
     repo.keep("status").exits(0).prints(
         str![[r#"
          Red twice: Doubling squares.
-        Next cargo keep prompt  (it prints the brief for whoever fixes the code)
+        Next `cargo keep prompt`, to print a brief for whoever fixes the code
 
 "#]],
         str![],
@@ -248,7 +249,7 @@ fn show_a_kept_test() {
              Doubling squares.
         Runs seven as tests/twice.rs of package maths
       Pinned [HASH]  .keep/tests/twice.rs
-     Witness it failed on commit [HASH]
+     Its bug it failed on commit [HASH]
              seven: assertion `left == right` failed
                left: 49
               right: 14
@@ -282,7 +283,7 @@ fn accept_keep_edits() {
              +    assert_eq!(maths::double(5), 10);
               }
         Here green
-  On the bug red, so it keeps its teeth
+  On the bug red, so the edited test still catches it
          Ran in the local sandbox, with no container (toolchain [VERSION])
     Approved the edit of `twice`
 

@@ -43,13 +43,14 @@ pub fn removals(krate: &Crate<'_>, tests: &[PlacedTest<'_>], layout: &Layout) ->
             && !needed.contains(&site.key())
             && !mentioned.contains(site.item.name.trim_start_matches("r#"))
             // A macro around it may not take another attribute.
-            && site.conditions().iter().all(|condition| condition.starts_with("cfg("))
+            && site.conditions().all(|condition| condition.starts_with("cfg("))
             && !layout.is_product(site.file())
             && !mentions(site.source()).any(|word| REACHES_OUT.contains(&word))
     };
     // The compiler still parses what a `cfg` takes out, so a syntax error in it is reported as ever.
-    let switch_off = |site: Site<'_>| {
-        Edit::insertion(site.file(), site.item.range.start, "#[cfg(any())] ".to_owned())
+    let switch_off = |site: Site<'_>| Edit {
+        text: format!("#[cfg(any())] {}", site.source()),
+        ..site.removal()
     };
     krate.tests().filter(is_unneeded).map(switch_off).collect()
 }
