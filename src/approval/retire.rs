@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::consent::{ApprovalArgs, obtain, require_a_person, sign, unchanged_heads};
 use super::drafts::discard_drafts;
 use crate::model::id::Id;
-use crate::model::names::{self, ChosenTest, choose_all};
+use crate::model::names::choose_whole;
 use crate::model::pin::StoreArea;
 use crate::model::problem::problem;
 use crate::model::record::{Action, Record, RecordContent};
@@ -105,18 +105,7 @@ fn choose_for(
 ) -> Result<PendingApproval> {
     let audit = workspace.audit(&workspace.lock()?)?;
     let mut chosen = PendingApproval::new();
-    let known = audit.names(audit.restored.tests.keys());
-    for typed in ids {
-        if let ChosenTest { id, test: Some(_) } = names::choose(typed, &known, "kept test")? {
-            let message =
-                format!("`{typed}` is one of several tests that are kept together as `{id}`");
-            return Err(problem(
-                message,
-                format!("name `{id}` for all of them, or take one out with `cargo keep edit {id}`"),
-            ));
-        }
-    }
-    for id in choose_all(ids, &known, "kept test")? {
+    for id in choose_whole(ids, &audit.names(audit.restored.tests.keys()), "kept test")? {
         let has_changed = audit.changes.iter().any(|change| change.id.as_ref() == Some(&id));
         let is_deferred = audit.kept.get(&id).map(|kept| kept.head.content.deferred);
         let refuse = |why: &str, help: &str| Err(problem(format!("`{id}` {why}"), help));

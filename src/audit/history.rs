@@ -92,9 +92,15 @@ fn add_versions(git: &Git, versions: &[String], sources: &mut RecordSources) -> 
     for version in versions {
         let bytes = git.blob(version)?.unwrap_or_default();
         if !new_lines(&known, &bytes).all(|line| known_lines.contains(line)) {
-            let manifest = parse_committed(&bytes)?;
-            let hashes = manifest.hashes();
-            let is_intact = !hashes.is_empty() && hashes.len() == manifest.records().count();
+            let hashes = parse_committed(&bytes)?.hashes();
+            // The text is what counts, since a key that is repeated hides records from the parser.
+            let read = HashSet::<&str>::from_iter(hashes.iter().map(Digest::as_str));
+            let text = String::from_utf8_lossy(&bytes);
+            let mut written = text
+                .split("\"hash\"")
+                .skip(1)
+                .map(|rest| rest.split('"').nth(1).unwrap_or_default());
+            let is_intact = !read.is_empty() && written.all(|hash| read.contains(hash));
             sources.extend(hashes.into_iter().map(|hash| (hash, version.clone())));
             if !is_intact {
                 continue;

@@ -14,6 +14,10 @@ use crate::trust::facts::{Facts, LocalRecordFacts, MadeOnBranch};
 
 /// The name under which a record is filed once its branch is known to be gone. No ref can have it.
 const GONE: &str = "(gone)";
+/// The same, for a record that followed a switch to another branch and was abandoned there.
+const ABANDONED: &str = "(abandoned)";
+/// For this long after it was made, such a record draws a notice, in case it was not meant to go.
+const NOTICE_SECONDS: i64 = 24 * 3600;
 
 /// Returns the current branch, under which the ledger files a new record.
 pub fn branch_of(project: &Project) -> Result<Branch> {
@@ -51,6 +55,10 @@ pub fn gather(scope: &AuditScope<'_>, known: &BTreeSet<Digest>, facts: &mut Fact
             .iter()
             .filter_map(|hash| ledger.record(hash).transpose())
             .collect::<Result<Vec<_>>>()?;
+        if branch.name == ABANDONED {
+            facts.local.extend(recently_abandoned(&missing, &records));
+            continue;
+        }
         let (made_on, tip) = look_up(project, &branch, &current, &records)?;
         let mut unheld = &hashes - &held_by(project, &tip, &hashes)?;
         let mut gone = BTreeSet::new();
@@ -63,9 +71,12 @@ pub fn gather(scope: &AuditScope<'_>, known: &BTreeSet<Digest>, facts: &mut Fact
         }
         let (gone, missing): (Vec<_>, Vec<_>) =
             missing.into_iter().partition(|local| gone.contains(&local.hash));
+        let is_abandoned = made_on != MadeOnBranch::Gone;
+        facts.local.extend(recently_abandoned(&gone, &records).filter(|_| is_abandoned));
         if !gone.is_empty() && ledger.require_writable().is_ok() {
             // The reflog that shows this will expire.
-            let branch = Branch { name: GONE.into(), origin: None };
+            let branch =
+                Branch { name: if is_abandoned { ABANDONED } else { GONE }.into(), origin: None };
             ledger.add_local_records(
                 &worktree,
                 gone.into_iter().map(|it| LocalRecord { branch: branch.clone(), ..it }).collect(),
@@ -90,6 +101,27 @@ pub fn gather(scope: &AuditScope<'_>, known: &BTreeSet<Digest>, facts: &mut Fact
     Ok(())
 }
 
+/// The time at which `record` was made, in seconds since 1970.
+fn made_at(record: &Record) -> i64 {
+    record.content.by.at.parse().map_or(i64::MAX, jiff::Timestamp::as_second)
+}
+
+fn recently_abandoned<'a>(
+    all: &'a [LocalRecord],
+    records: &'a [Record],
+) -> impl Iterator<Item = LocalRecordFacts> + 'a {
+    let since = jiff::Timestamp::now().as_second() - NOTICE_SECONDS;
+    let recent = all.iter().filter(move |local| {
+        records.iter().any(|record| record.hash == local.hash && made_at(record) > since)
+    });
+    recent.map(|LocalRecord { id, hash, .. }| LocalRecordFacts {
+        id: id.clone(),
+        hash: hash.clone(),
+        made_on: MadeOnBranch::Abandoned,
+        is_held_elsewhere: false,
+    })
+}
+
 /// Compares `branch`, on which `records` were made, with the current one. For another branch, it also gives the tip.
 fn look_up(
     project: &Project,
@@ -103,14 +135,7 @@ fn look_up(
     let first =
         git.map(|git| git.reflog(&branch.name)).transpose()?.and_then(|mut entries| entries.pop());
     if let Some(created) = first.filter(|first| first.creates_the_branch()) {
-        let is_older = |record: &Record| {
-            record
-                .content
-                .by
-                .at
-                .parse()
-                .is_ok_and(|at: jiff::Timestamp| at.as_second() < created.time)
-        };
+        let is_older = |record: &Record| made_at(record) < created.time;
         if branch
             .origin
             .as_ref()

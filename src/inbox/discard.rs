@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use crate::model::candidate::Candidate;
-use crate::model::names::choose_all;
+use crate::model::digest::Digest;
+use crate::model::names::choose_whole;
 use crate::ui::action_log::{ActionLog, StepKind};
 use crate::workspace::Workspace;
 
@@ -21,7 +22,7 @@ pub struct DiscardArgs {
 pub fn discard(workspace: &Workspace<'_>, args: &DiscardArgs) -> Result<ActionLog> {
     let store = workspace.lock()?;
     let candidates = store.inbox()?.candidates;
-    let chosen = choose_all(
+    let chosen = choose_whole(
         &args.ids,
         &Vec::from_iter(candidates.iter().map(Candidate::names)),
         "candidate",
@@ -30,11 +31,19 @@ pub fn discard(workspace: &Workspace<'_>, args: &DiscardArgs) -> Result<ActionLo
         return Ok(ActionLog::of(StepKind::Unchanged, "the inbox has no candidate"));
     }
     let mut log = ActionLog::default();
-    for Candidate { id, test_files, .. } in candidates.iter().filter(|it| chosen.contains(&it.id)) {
+    for Candidate { id, test_files, placement, .. } in
+        candidates.iter().filter(|it| chosen.contains(&it.id))
+    {
         // After `add --move` this is the only copy, so the ledger keeps it.
         workspace.ledger.add_test_files(test_files)?;
         store.remove_candidate(id)?;
-        log.step(StepKind::Removed, format!("`{id}` from the inbox"));
+        let saved = workspace.ledger.blobs().path(&Digest::of(&test_files.test));
+        let rest = if placement.in_place.is_some() {
+            String::new()
+        } else {
+            format!("; its text stays in {}", saved.display())
+        };
+        log.step(StepKind::Removed, format!("`{id}` from the inbox{rest}"));
     }
     Ok(log)
 }

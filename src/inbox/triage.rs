@@ -151,7 +151,7 @@ pub(super) fn save_answer(
 }
 
 /// Gives the candidate a mark and a note, provided that it is still the one that was `shown`. `None` is a skip,
-/// which takes away only the default mark.
+/// after which it is not marked real.
 pub(super) fn save_mark(
     workspace: &Workspace<'_>,
     shown: &Candidate,
@@ -165,7 +165,10 @@ pub(super) fn save_mark(
     };
     match mark {
         Some((mark, note)) => candidate.marking = Some(Marking { of, mark, note }),
-        None => candidate.must_be_seen = true,
+        None => {
+            candidate.marking.take_if(|marking| marking.mark == Mark::Real);
+            candidate.must_be_seen = true;
+        }
     }
     store.save_candidate(&candidate).map(|()| candidate)
 }

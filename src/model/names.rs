@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::id::{Id, best_matches};
+use super::path;
 use super::pin::BuildLocation;
 use super::problem::{did_you_mean, problem};
 
@@ -42,12 +43,17 @@ pub fn choose(typed: &str, known: &[TestNames<'_>], noun: &str) -> Result<Chosen
     };
     let found = best_matches(all.iter(), |it| {
         let (names, _, path) = it;
-        // Only a test in place is also printed with its file or its target in front.
-        let is_in_place = names.placement.is_some_and(|it| it.in_place.is_some());
+        let front = typed.strip_suffix(path.as_str()).and_then(|front| front.strip_suffix("::"));
+        let is_placed = |(front, placement): (&str, &BuildLocation)| {
+            let target = path::file_name(front).replace('-', "_");
+            placement.in_place.is_some()
+                && (front.ends_with(placement.path.as_str())
+                    || target == placement.target.replace('-', "_"))
+        };
         [
             in_full(it) == typed,
             path == typed,
-            is_in_place && typed.ends_with(&format!("::{path}")),
+            front.zip(names.placement).is_some_and(is_placed),
             path.ends_with(&format!("::{typed}")),
         ]
     });
@@ -80,4 +86,17 @@ pub fn choose_all(typed: &[String], known: &[TestNames<'_>], noun: &str) -> Resu
         return Ok(known.iter().map(|it| it.id.clone()).collect());
     }
     typed.iter().map(|typed| Ok(choose(typed, known, noun)?.id)).collect()
+}
+
+/// Like [`choose_all`], for a command that removes something: one test must not stand for others that nobody named.
+pub fn choose_whole(typed: &[String], known: &[TestNames<'_>], noun: &str) -> Result<BTreeSet<Id>> {
+    for typed in typed {
+        if let ChosenTest { id, test: Some(_) } = choose(typed, known, noun)? {
+            return Err(problem(
+                format!("`{typed}` is only one of the tests in `{id}`"),
+                format!("to act on all of them, name `{id}`"),
+            ));
+        }
+    }
+    choose_all(typed, known, noun)
 }

@@ -195,9 +195,9 @@ impl Journal {
         let rules = |red: &FailingTest| {
             let is_id = red.id.as_ref().is_some_and(|id| id.as_str() == typed);
             [
-                red.name.trim_start_matches("kept/") == typed || red.name == typed,
+                red.name == typed,
                 is_id,
-                red.name.ends_with(&format!("::{typed}")),
+                ["::", "/"].iter().any(|before| red.name.ends_with(&format!("{before}{typed}"))),
             ]
         };
         best_matches(self.red().iter(), rules).first().copied()

@@ -12,6 +12,7 @@ use tempfile::{Builder, NamedTempFile};
 use super::file;
 
 const FILE_PREFIX: &str = ".keep-tmp";
+const RANDOM_LETTERS: usize = 6;
 /// It is short because tests bind sockets below it, and the path of a socket is limited.
 const DIR_PREFIX: &str = "keep-";
 /// The sticky bit is set once the lock is held. So no directory is swept before that, nor one that is not ours.
@@ -43,6 +44,7 @@ impl TempDir {
 pub(super) fn file_in(dir: &Path, mode: u32) -> io::Result<NamedTempFile> {
     let file = Builder::new()
         .prefix(FILE_PREFIX)
+        .rand_bytes(RANDOM_LETTERS)
         .permissions(Permissions::from_mode(mode))
         .tempfile_in(dir)?;
     // Where nothing can be locked, nothing is swept either.
@@ -52,7 +54,10 @@ pub(super) fn file_in(dir: &Path, mode: u32) -> io::Result<NamedTempFile> {
 
 /// Whether the last part of `path` is the name of a half-written file.
 pub fn is_half_written(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.starts_with(FILE_PREFIX))
+    let suffix = path.rsplit('/').next().and_then(|name| name.strip_prefix(FILE_PREFIX));
+    suffix.is_some_and(|it| {
+        it.len() == RANDOM_LETTERS && it.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    })
 }
 
 /// Removes a temporary file or directory, unless its process is still running.

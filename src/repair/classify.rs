@@ -124,7 +124,8 @@ impl Repair<'_> {
             return Err(problem(format!("there is no package `{name}`"), help));
         }
         let own = self.origin.own();
-        let is_listed = !own.is_empty() && !own.iter().any(TestResult::is_unbuilt_target);
+        let is_listed =
+            self.origin.results.suite.is_some() && !own.iter().any(TestResult::is_unbuilt_target);
         let is_unknown = |name: &&String| {
             !name.starts_with("kept/") && own.iter().all(|result| !result.test.is_within(name))
         };

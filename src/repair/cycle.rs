@@ -37,6 +37,12 @@ impl Repair<'_> {
         shown.retain(|file, _| !path::is_outside(file));
         let diff = changes::patch(TreeContent { files: &self.now.snapshot.files, store }, &shown)?;
         let mut objections = rules::forbidden_edits(&step);
+        let bulky = step.keys().filter(|file| self.now.snapshot.files.is_bulky(file));
+        objections.extend(
+            bulky.map(|file| {
+                format!("it changed {file}, which is too large to be part of a repair")
+            }),
+        );
         if objections.is_empty() && (force_run || !step.is_empty()) {
             objections = self.run_with_step(&step)?;
         }

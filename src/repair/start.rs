@@ -108,7 +108,7 @@ impl RepairRequest {
             Ok(ChosenTest { id, test }) => {
                 Ok(TestTarget::kept(&id).test(&test.unwrap_or_default()).to_string())
             }
-            Err(_) if self.covers_suite() => Ok(typed.clone()),
+            Err(_) if self.covers_suite() && !typed.starts_with("kept/") => Ok(typed.clone()),
             Err(error) => {
                 let help = help_for(&error).unwrap_or_default()
                     + "\nfor one of the project's own tests, add `--suite`";

@@ -18,6 +18,7 @@ const BEGIN: &str = "# BEGIN cargo-keep";
 const END: &str = "# END cargo-keep\n";
 /// The mark of release 0.1.0's hook, which ran the earlier one as `pre-push.before-keep`.
 const OLD_MARK: &str = "# Installed by `cargo keep init --hook`";
+const OLD_LINES: usize = 22;
 const EMPTY_SCRIPT: &str = "#!/bin/sh\n";
 
 /// husky regenerates the directory that git is pointed at, and runs the user's hooks from the one above.
@@ -40,6 +41,11 @@ fn read(path: &Path) -> String {
     String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
 }
 
+fn calls_us(script: &str) -> bool {
+    let mut code = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    code.any(|line| line.contains("cargo-keep hook") || line.contains("\"$keep\" hook pre-push"))
+}
+
 /// Reads the hook at `path`, if lines of shell can be put at its top with no effect on the rest.
 fn extensible_script(path: &Path) -> Option<String> {
     let script = std::fs::read_to_string(path).ok()?;
@@ -58,8 +64,9 @@ pub fn install(git: &Git, log: &mut ActionLog) -> Result<()> {
     let shown = path.strip_prefix(git.root()).unwrap_or(&path).display().to_string();
     let seen = Seen::at(&path)?;
     let present = read(&path);
-    let is_old = present.contains(OLD_MARK);
-    if !is_old && !present.contains(BEGIN) && present.contains("cargo-keep hook") {
+    // One that the user has added to is theirs now.
+    let is_old = present.contains(OLD_MARK) && present.lines().count() == OLD_LINES;
+    if !is_old && !present.contains(BEGIN) && calls_us(&present) {
         log.step(StepKind::Unchanged, shown + ", which calls cargo-keep already");
         return Ok(());
     }
@@ -134,7 +141,7 @@ fn with_block(script: &str, block: &str) -> String {
 pub fn examine(git: &Git) -> Result<String> {
     let path = hook_path(git)?;
     let script = read(&path);
-    if script.contains("cargo-keep") && is_enabled(&path) {
+    if calls_us(&script) && is_enabled(&path) {
         return Ok(format!("{} checks what is pushed", path.display()));
     }
     if script.contains("lefthook")

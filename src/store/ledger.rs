@@ -58,10 +58,15 @@ impl Blobs {
         found.find(|bytes| Digest::of(bytes) == *digest)
     }
 
+    /// The file to which [`Self::add`] writes bytes with this digest.
+    pub fn path(&self, digest: &Digest) -> PathBuf {
+        self.0[0].join(digest.as_str())
+    }
+
     pub fn add(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
         if self.get(&digest).is_none() {
-            file::write(&self.0[0].join(digest.as_str()), bytes, file::WriteMode::Durable)?;
+            file::write(&self.path(&digest), bytes, file::WriteMode::Durable)?;
         }
         Ok(digest)
     }

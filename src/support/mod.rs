@@ -6,7 +6,7 @@ mod unpinned;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -24,7 +24,7 @@ use crate::project::cargo::layout::Package;
 use crate::project::file_role::may_be_for_tests;
 use crate::project::source::file_deps::FileDep;
 use crate::project::source::{Tokens, module_tree};
-use crate::project::tree::{FileContent, Snapshot};
+use crate::project::tree::Snapshot;
 pub use unpinned::unpinned_inputs;
 
 /// A directory with more files than this is taken to be a corpus that the project maintains, not a fixture.
@@ -233,9 +233,10 @@ impl<'a> SupportCollector<'a> {
             }
         } else {
             let in_tree = || files.version(&files.resolve_links(file));
-            let Some((mode, bytes)) =
-                self.beside_origin(file).map_or_else(in_tree, |found| Ok(Some(found)))?
-            else {
+            let read = |real: PathBuf| {
+                Ok(Some((mode_on_disk(&real), file::read_input(&real, LARGEST_FILE)?)))
+            };
+            let Some((mode, bytes)) = self.beside_origin(file).map_or_else(in_tree, read)? else {
                 return Ok(None);
             };
             test_files.insert_file(&stored, mode, bytes);
@@ -244,10 +245,10 @@ impl<'a> SupportCollector<'a> {
     }
 
     /// Reads a file from inside the test's own directory only, so that it cannot have the user's other files copied.
-    fn beside_origin(&self, file: &RepoPath) -> FileContent {
+    fn beside_origin(&self, file: &RepoPath) -> Option<PathBuf> {
         let origin = self.origin?;
         let real = origin.join(file.relative_to(&self.dir())).canonicalize().ok()?;
-        real.starts_with(origin).then(|| Some((mode_on_disk(&real), std::fs::read(&real).ok()?)))?
+        (real.starts_with(origin) && real.is_file()).then_some(real)
     }
 
     fn add_compiled(

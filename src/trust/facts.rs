@@ -52,6 +52,8 @@ pub enum MadeOnBranch {
     Other(String),
     /// The branch was deleted, or HEAD was detached at another commit.
     Gone,
+    /// The record followed a switch, and was committed only on a branch that is gone.
+    Abandoned,
 }
 
 /// The places that hold each approval, by its hash. A record that is missing here is not approved, so

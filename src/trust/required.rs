@@ -59,6 +59,10 @@ fn judge_missing_local(facts: &Facts, local: &LocalRecordFacts, audit: &mut Audi
             "held-nowhere",
             &format!("branch {name}, and now only the ledger has it; restore or retire it there"),
         ),
+        (MadeOnBranch::Abandoned, _) => warn(
+            "held-nowhere",
+            "this machine, and committed only on a branch that is gone; if that was a mistake, `git reflog` finds the commit",
+        ),
         (MadeOnBranch::Other(_), true) | (MadeOnBranch::Gone, _) => {}
     }
 }

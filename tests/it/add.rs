@@ -39,7 +39,7 @@ fn bad_files_are_all_named_and_nothing_is_written() {
         .exits(2)
         .says("a.rs has no `#[test]`")
         .says("b.rs has no `#[test]`");
-    repo.keep("add missing.rs").exits(2).says("cannot read missing.rs");
+    repo.keep("add missing.rs").exits(2).says("there is no file missing.rs");
     repo.keep("add tests/twice.rs --id ../out").exits(2).says("is not an id");
     repo.keep("add tests/twice.rs --with src/lib.rs").exits(2).says("never pinned");
     assert!(!repo.has(".keep"));
@@ -182,7 +182,7 @@ fn a_mark_lapses_when_the_candidate_changes_and_a_decision_is_remembered() {
     repo.put(".keep/inbox/twice.rs", "#[test] fn t() {}")
         .keep("accept")
         .exits(0)
-        .says("it has no mark");
+        .says("nobody has marked it");
 
     repo.keep("add tests/twice.rs").exits(0);
     repo.keep("triage --mark twice=noise").exits(0);

@@ -24,7 +24,7 @@ fn every_exit_code_is_reached_in_docker() {
     assert!(refused.each("tests", "id").is_empty());
     repo.keep("check")
         .says("+    assert_eq!(maths::double(7), 49);")
-        .says("--again twice")
+        .says("restore twice")
         .says("--keep-edits");
     repo.keep("accept --again twice").exits(0).says("red is expected");
     assert_eq!(repo.read(KEPT), TEST);

@@ -9,7 +9,7 @@ fn a_test_that_was_committed_only_on_an_abandoned_branch_is_not_missed() {
     repo.pin("tests/twice.rs").git("switch -qc try");
     repo.commit().git("switch -q main");
     repo.git("branch -qD try");
-    repo.keep("check").exits(3);
+    repo.keep("check").exits(3).says("a branch that is gone");
     repo.git("reflog expire --expire=now --all");
     repo.keep("check").exits(3);
 }

@@ -65,7 +65,11 @@ fn a_bug_in_uncommitted_work_has_a_witness_on_this_machine_only() {
     repo.put("src/new.rs", FIX).publish().keep("clean").exits(0);
     assert_eq!(teeth(&repo), ["proven"]);
     repo.put(KEPT, BLUNT).keep(APPROVE).exits(2).says("passes on the bug");
-    world.clone("teammate", "").keep("prove").exits(0).says("uncommitted work on another machine");
+    world
+        .clone("teammate", "")
+        .keep("prove")
+        .exits(0)
+        .says("uncommitted code, which is on another machine");
 }
 
 #[test]
@@ -174,7 +178,7 @@ fn the_error_for_a_renamed_package_or_a_moved_module_gives_the_command_that_mend
     repo.replace("Cargo.toml", "maths", "numbers")
         .keep("check")
         .exits(1)
-        .says("--keep-edits --rename-package maths=numbers");
+        .says("approve --rename-package maths=numbers");
     repo.keep(&format!("{APPROVE} --rename-package maths=numbers"))
         .exits(0)
         .says("still catches it");

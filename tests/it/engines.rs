@@ -324,7 +324,7 @@ fn an_endpoint_that_wants_tls_or_ssh_is_never_spoken_to_in_the_clear() {
 
 #[test]
 fn tests_run_in_an_engine_behind_tls_whose_certificate_is_checked() {
-    let Some(world) = world().filter(|_| has_tool("socat") && has_tool("openssl")) else { return };
+    let Some(world) = world().filter(|_| has_tool("openssl")) else { return };
     let [ours, other] = ["ours", "other"].map(|name| world.dir(name, &[]));
     let [proxy, _] = [&ours, &other].map(TlsProxy::start);
     let repo = world.committed(&[(CONFIG, &format!("image = '{}'", images::rust().0))]);

@@ -15,9 +15,10 @@ fn restore_approve_and_discard_are_commands() {
     repo.keep("accept --force").exits(2);
     repo.put("tests/a.rs", TWO).put("tests/b.rs", TEST).keep("add tests/a.rs tests/b.rs").exits(0);
     repo.keep("discard").exits(2);
-    repo.keep("discard a::bad --json").exits(0).json();
+    repo.keep("discard a::bad").exits(2).says("only one of the tests in `a`");
+    repo.keep("discard a --json").exits(0).json();
     assert_eq!(repo.keep("status --json").each("candidates", "id"), ["b"]);
-    repo.keep("discard --all").exits(0).says("`b`");
+    repo.keep("discard --all").exits(0).says("`b`").says("ledger/bytes/");
     assert!(repo.has("tests/a.rs") && !repo.has(".keep/inbox/b.rs"));
 }
 
@@ -40,7 +41,8 @@ fn every_name_that_is_printed_is_accepted() {
         repo.keep(&format!("dispute {} --reason why", names[1])).exits(0).says(id);
     }
     repo.keep("show two::bat").exits(2).says("did you mean `two::bad`?");
-    repo.keep("retire two::bad --yes --reason one").exits(2).says("kept together as `two`");
+    repo.keep("retire two::bad --yes --reason one").exits(2).says("only one of the tests in `two`");
+    repo.keep("check elsewhere::tests::inner").exits(2);
 }
 
 #[test]
@@ -107,6 +109,7 @@ fn fix_takes_one_test_or_package_and_leaves_the_rest() {
     let repo = world.pinned(&[("tests/never.rs", &TEST.replace("14", "99"))]);
     repo.pin("tests/never.rs").publish();
     repo.keep("fix twise --dry-run").exits(2).says("did you mean `twice`?");
+    repo.keep("fix --suite kept/twise --dry-run").exits(2).says("did you mean `twice`?");
     repo.keep("fix -p math --dry-run").exits(2).says("did you mean `maths`?");
     repo.keep("fix --suite nothing::here --dry-run").exits(2).says("has no test");
     repo.keep("fix -p maths --dry-run").exits(1).omits("were chosen");

@@ -241,7 +241,7 @@ fn a_manifest_that_cannot_be_used_is_refused_and_left_alone() {
     let cases = [
         (good[..50].to_owned(), "is damaged"),
         (good.replace("\"schema_version\": 1", "\"schema_version\": 3"), "newer cargo-keep"),
-        (good.replace("tests/twice.rs", "../../twice.rs"), "inside its folder"),
+        (good.replace("tests/twice.rs", "../../twice.rs"), "inside its directory"),
         (good.replace("\"twice\": [", "\"../twice\": ["), "is not an id"),
     ];
     for (text, words) in cases {
@@ -305,4 +305,23 @@ fn a_newer_manifest_in_history_is_not_read_as_empty() {
         .publish();
     repo.put(PINS, r#"{"schema_version": 1, "tests": {}}"#).remove(KEPT).publish();
     world.clone("ci", "").keep("check").exits(2).says("schema_version 99").says("install a newer");
+}
+
+#[test]
+fn a_repeated_key_does_not_hide_a_record_from_history() {
+    let world = World::local();
+    world.green();
+    let clone = world.clone("other", "");
+    let pins = clone.read(PINS);
+    let (head, tail) = pins.rsplit_once("\n    ]").unwrap();
+    let kept = clone.put("src/lib.rs", BUG).pin("tests/twice.rs --id zebra").read(PINS);
+    assert!(kept.starts_with(head) && !tail.is_empty());
+    let hidden = kept.replace("    \"zebra\": [", "    \"twice\": [],\n    \"zebra\": [");
+    clone
+        .put(PINS, &hidden)
+        .remove(KEPT)
+        .commit()
+        .keep("check --pins-only")
+        .exits(4)
+        .says("was dropped");
 }

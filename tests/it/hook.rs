@@ -129,7 +129,7 @@ fn a_hook_that_blocks_still_blocks_after_init() {
             "#!/usr/bin/env bash\nif [[ ${BASH_SOURCE[0]} == \"$0\" ]]; then exit 1; fi",
             "Wrote .git",
         ),
-        ("#!/bin/sh\n! read -r line\n", "Wrote .git"),
+        ("#!/bin/sh\n# cargo-keep hook pre-push\n! read -r line\n", "Wrote .git"),
         ("#!/usr/bin/env perl\nexit 1;\n", "cargo-keep hook pre-push"),
         ("#!/bin/sh\n\"exec\" python3 \"$0\"\nraise SystemExit(1)\n", "cargo-keep hook pre-push"),
         ("", "cargo-keep hook pre-push"),
@@ -148,7 +148,14 @@ fn a_hook_that_blocks_still_blocks_after_init() {
 fn the_hook_that_the_first_release_moved_aside_is_put_back() {
     let world = World::local();
     let repo = world.published(&[]);
-    repo.put(".git/hooks/pre-push", "#!/bin/sh\n# Installed by `cargo keep init --hook`.\n");
+    let old = format!(
+        "#!/bin/sh\n# Installed by `cargo keep init --hook`.\n{}\"$keep\" hook pre-push\n",
+        "\n".repeat(19)
+    );
+    repo.put(".git/hooks/pre-push", &format!("{old}cargo clippy\n"))
+        .keep("init --hook")
+        .says("calls cargo-keep already");
+    repo.put(".git/hooks/pre-push", &old);
     repo.put(
         ".git/hooks/pre-push.before-keep",
         "#!/bin/sh\necho \"as $(basename \"$0\")\"; exit 1\n",

@@ -1,7 +1,6 @@
 //! Tests that are kept where they live: finding them, and what later happens around them.
 
 use crate::support::*;
-use crate::terminal::{at_terminal, press};
 
 pub const HELPER: &str = "fn doubles(n: u32, want: u32) { assert_eq!(maths::double(n), want); }\n";
 pub const SEVEN: &str = "#[test]\nfn seven() {\n    doubles(7, 14);\n}\n";
@@ -308,18 +307,6 @@ fn a_test_that_is_edited_between_add_and_accept_is_kept_as_it_is_then() {
     repo.replace(SUMS, "7, 14", "8, 16").keep("accept").exits(0).says("Passed 1 test");
     repo.keep("status").exits(0).omits("could keep");
     repo.keep("add").exits(0).says("seven is kept already");
-}
-
-#[test]
-fn triage_at_a_terminal_offers_to_find_the_tests_of_the_change() {
-    let world = World::local();
-    let repo = on_a_branch(&world, &[], &[(SUMS, &[HELPER, SEVEN].concat())]);
-    let mut session = at_terminal(&repo, "triage");
-    session.exp_string("1 test that could be kept").unwrap();
-    press(&mut session, "y\r");
-    session.exp_string("q  quit").unwrap();
-    press(&mut session, "r");
-    session.exp_string("1 of 1 marked").unwrap();
 }
 
 #[test]

@@ -199,7 +199,7 @@ fn an_mcp_client_is_told_where_a_test_is_and_may_edit_only_around_it() {
     assert_eq!(client.call("start_run", json!({ "suite": true }))["red"], 2);
     assert_eq!(client.call("failure", json!({ "test": "five" }))["kept"]["path"], ALL);
     repo.replace(LIB, "14", "49");
-    client.is_refused("signal", json!({ "hypothesis": "x" }), "accept --again seven");
+    client.is_refused("signal", json!({ "hypothesis": "x" }), "restore seven");
     repo.put(LIB, &lib(FIX));
     assert_eq!(client.signal()["state"], "fixed");
 }

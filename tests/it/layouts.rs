@@ -338,7 +338,7 @@ fn private_items_are_reached_in_a_library_and_in_a_binary() {
     repo.put("src/outer/inner.rs", &(private(BUG) + "fn old() {}"))
         .pin("../in_lib.rs ../also_in_lib.rs --module src/outer/inner.rs");
     repo.pin("../in_bin.rs --module src/main.rs")
-        .keep("check")
+        .keep("check -v")
         .exits(1)
         .says(".keep/tests/in_lib.rs:2")
         .says("3 failed");

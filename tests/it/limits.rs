@@ -56,6 +56,11 @@ fn an_unrelated_large_file_costs_neither_the_witness_nor_a_repair() {
     repo.put("src/lib.rs", BUG).pin("tests/twice.rs");
     let agent =
         Agent::new(&world, &[&format!("test -e recording.bin && {}", writes("src/lib.rs", FIX))]);
+    let shrinks =
+        Agent::new(&world, &[&(writes("src/lib.rs", FIX) + &writes("recording.bin", ""))]);
+    repo.keep(&format!("fix {shrinks} --max-iterations 1"))
+        .exits(1)
+        .says("too large to be part of a repair");
     repo.keep(&format!("fix {agent}")).exits(0);
     repo.keep("prove").exits(0).says("Proven");
     assert!(repo.has("recording.bin"));

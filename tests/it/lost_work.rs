@@ -97,9 +97,10 @@ fn what_a_killed_command_leaves_is_swept_by_the_next() {
     repo.keep("show twice").exits(0);
     assert!(temporary() > 0, "a directory that is in use must stay");
     child.kill().and_then(|()| child.wait()).unwrap();
-    let litter = ["src/.keep-tmpA1", ".keep/.keep-tmpB2", ".keep/tests/.keep-tmpC3"];
+    let litter = ["src/.keep-tmpA1x9Qz", ".keep/.keep-tmpB2x9Qz", ".keep/tests/.keep-tmpC3x9Qz"];
     litter.iter().for_each(|path| _ = repo.put(path, "half"));
-    repo.keep("status").exits(0);
+    repo.put(".keep-tmp-notes.md", "mine").keep("status").exits(0);
+    assert!(repo.has(".keep-tmp-notes.md"));
     assert_eq!((litter.map(|path| repo.has(path)), temporary()), ([false; 3], 0));
 
     repo.keep("retire twice --yes --reason gone").exits(0);

@@ -151,7 +151,7 @@ fn a_change_to_an_expected_value_that_the_pin_lacks_is_noticed_until_it_is_pinne
         .keep("check")
         .exits(0)
         .says("unpinned-input")
-        .says("--keep-edits twice");
+        .says("approve twice");
     repo.put("tests/want.txt", "14").keep(&format!("{APPROVE} twice")).exits(0).says("want.txt");
     repo.put("tests/want.txt", "49").keep("check").exits(1).omits("unpinned-input");
 }

@@ -97,7 +97,12 @@ proptest! {
 #[track_caller]
 fn is_honest(repo: &Repo) {
     let reply = repo.keep("check --pins-only");
-    assert!(matches!(reply.code, Some(0 | 3)), "{}", reply.text());
+    assert!(
+        matches!(reply.code, Some(0 | 3)),
+        "{}{}",
+        reply.text(),
+        repo.git("status --short --branch")
+    );
 }
 
 /// One of the tests that is in any of `states`.

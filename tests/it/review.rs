@@ -101,6 +101,8 @@ fn triage_asks_the_questions_of_a_findings_file() {
     session.send_line("no, 6").unwrap();
     session.exp_string("q  quit").unwrap();
     press(&mut session, "r");
+    session.exp_string("marked real?").unwrap();
+    press(&mut session, "n\r");
     session.exp_eof().unwrap();
     assert_eq!(repo.keep("triage --json").each("candidates", "answer"), ["no, 6", "null"]);
     repo.keep("triage --answer seven=yes").exits(2).says("asks no question");
@@ -113,7 +115,7 @@ fn a_bad_finding_is_refused_with_its_file_and_the_reason() {
     for (finding, words) in [
         (json!({ "sorce": "" }), "did you mean `source`?"),
         (json!({ "finding": "words only" }), "finding 1 needs one of"),
-        (json!({ "file": "../gitconfig" }), "outside the folder"),
+        (json!({ "file": "../gitconfig" }), "outside the directory"),
         (json!({ "id": "../x", "source": THREE }), "is not an id"),
     ] {
         let text = json!({ "schema_version": 1, "findings": [finding] }).to_string();
@@ -148,7 +150,7 @@ fn answers_and_rewrite_notes_become_candidates_that_are_never_pinned_unseen() {
     assert_eq!(repo.keep(&format!("accept --json {agent}")).exits(0).json()["kept"], json!([]));
     agent.was_told(1, "use five").was_told(1, "may it overflow?\nThe answer: never");
     assert_eq!(repo.read(".keep/inbox/twice.rs"), five);
-    repo.keep(&format!("accept {agent}")).exits(0).says("nobody has looked");
+    repo.keep(&format!("accept {agent}")).exits(0).says("nobody has marked it");
     assert!(agent.calls() == 1 && !repo.has(KEPT) && !repo.has(".keep/tests/big.rs"));
     repo.keep("triage --mark twice=real").exits(0);
     repo.keep("accept --no-check").exits(0);

@@ -75,6 +75,7 @@ fn suggested(printed: &str) -> Vec<String> {
             ("TEXT", "why"),
             ("NEW", "sums"),
             ("NAME", "seven"),
+            ("COMMAND", "true"),
         ];
         let line = placeholders
             .iter()

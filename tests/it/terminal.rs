@@ -54,6 +54,10 @@ fn triage_shows_each_finding_and_saves_each_mark_as_it_is_made() {
     session.exp_string("What should it check?").unwrap();
     session.send_line("no sleep").unwrap();
     session.exp_string("3 of 4").unwrap();
+    press(&mut session, "r");
+    session.exp_string("4 of 4").unwrap();
+    press(&mut session, "b");
+    session.exp_string("3 of 4").unwrap();
     press(&mut session, "s");
     session.exp_string("4 of 4").unwrap();
     press(&mut session, "b");

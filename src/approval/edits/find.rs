@@ -47,6 +47,8 @@ pub struct PendingEdit {
     pub pin: Pin,
     /// The approvals since `baseline` that cannot be verified here, which this one countersigns.
     pub unverified: Vec<Record>,
+    /// The findings of its records that were edited by hand.
+    written_findings: Vec<String>,
 }
 
 pub fn find_edits(
@@ -65,6 +67,16 @@ pub fn find_edits(
     let drafted = store.drafts()?;
     let mut drafts = BTreeSet::new();
     let index = TestIndex::new(snapshot);
+    let written_findings = |id: &Id| {
+        let edited = audit
+            .manifest
+            .tests
+            .get(id)
+            .into_iter()
+            .flat_map(|entry| &entry.0)
+            .filter(|record| !record.is_intact(id));
+        Vec::from_iter(edited.map(|record| record.content.finding.clone()))
+    };
     let find = |id: &Id| -> Result<Option<PendingEdit>> {
         let has_changed = audit.changes.iter().any(|change| change.id.as_ref() == Some(id));
         if !has_changed && !audit.kept.contains_key(id) {
@@ -91,6 +103,7 @@ pub fn find_edits(
                 test_files,
                 pin,
                 unverified: Vec::new(),
+                written_findings: written_findings(id),
             };
             return Ok(Some(edit).filter(|edit| has_changed || edit.pin != *old));
         }
@@ -129,6 +142,7 @@ pub fn find_edits(
             test_files,
             pin,
             unverified: Vec::new(),
+            written_findings: written_findings(id),
         }))
     };
     let chosen = choose_all(ids, &audit.names(audit.ids()), "kept test")?;
@@ -155,6 +169,7 @@ pub fn find_edits(
                 test_files,
                 pin,
                 unverified: approvals.clone(),
+                written_findings: written_findings(id),
             }),
             None => retirements.extend(audit.baseline(id).map(|head| (id.clone(), head.clone()))),
         }
@@ -276,11 +291,12 @@ impl PendingEdit {
         for file in new.writable.iter().filter(|file| !old.writable.contains(file)) {
             remarks.push(format!("it may write to {file}"));
         }
-        let accepted = &self.baseline.content.finding;
-        for altered in
-            self.heads.iter().map(|head| &head.content.finding).filter(|it| *it != accepted)
-        {
-            remarks.push(format!("the manifest has another finding for it than was accepted\naccepted: {accepted}\n     now: {altered}"));
+        let finding = &self.baseline.content.finding;
+        for altered in self.written_findings.iter().filter(|it| *it != finding) {
+            let now = format!(
+                "its finding was altered in the manifest, which an approval does not keep\n- {finding}\n+ {altered}"
+            );
+            remarks.push(now);
         }
         if self.heads.len() > 1 {
             remarks.push("this joins the records from two sides of a merge".into());

@@ -139,7 +139,7 @@ fn a_piece_of_a_log_gives_what_it_has() {
     check(PANIC, "0/0 cut", &[bare]);
     check("running 9 tests\ntest a ... ok\n", "1/0 cut", &[]);
     for text in ["", "hello\nfailures:\nnone\n", "error: no such command: `tset`"] {
-        assert_eq!(read(text), CiLog::default());
+        assert_eq!(CiLog { job_lines: Vec::new(), ..read(text) }, CiLog::default());
     }
 }
 

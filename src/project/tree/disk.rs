@@ -80,7 +80,7 @@ impl Scanner {
             } else {
                 files.resolve_relative(&top, name)
             };
-            if temporary::is_half_written(&path) {
+            if temporary::is_half_written(&path) && files.on_disk(&path).is_file() {
                 temporary::sweep(&files.on_disk(&path));
                 continue;
             }

@@ -72,6 +72,7 @@ impl LockedStore {
             document.insert("suite", Item::Table(table));
         }
         let table = document["suite"].as_table_like_mut().context("`suite` is not a table")?;
+        old.keys().filter(|key| !new.contains_key(*key)).for_each(|key| drop(table.remove(key)));
         for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
             let mut value: Value = value.to_string().parse()?;
             if let Some(existing) = table.get_mut(key).and_then(Item::as_value_mut) {

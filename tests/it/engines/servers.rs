@@ -143,38 +143,50 @@ impl Drop for Registry {
 /// The machine's engine behind TLS, which demands a client certificate.
 pub struct TlsProxy {
     pub endpoint: String,
-    child: Child,
+    _runtime: tokio::runtime::Runtime,
 }
 
 impl TlsProxy {
     /// Writes `ca.pem`, `cert.pem` and `key.pem` to `dir`. Both ends use that one certificate.
     pub fn start(dir: &Repo) -> Self {
+        use tokio_rustls::rustls::pki_types::pem::PemObject;
+        use tokio_rustls::rustls::{RootCertStore, ServerConfig, crypto, server};
+
         const NEW: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
         dir.run("openssl", &format!("{NEW} -subj /CN=ca -keyout ca.key -out ca.pem")).exits(0);
         let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false -CA ca.pem -CAkey ca.key";
         dir.run("openssl", &format!("{NEW} -subj /CN=leaf {leaf} -keyout key.pem -out cert.pem"))
             .exits(0);
-        let listen =
-            "OPENSSL-LISTEN:0,bind=127.0.0.1,fork,cert=cert.pem,key=key.pem,cafile=ca.pem,verify=1";
-        let socket = engine().unwrap().strip_prefix("unix://").unwrap();
-        let child = dir
-            .put("log", "")
-            .command("socat", &format!("-d -d -lf log {listen} UNIX-CONNECT:{socket}"))
-            .spawn()
-            .unwrap();
-        let mut proxy = Self { endpoint: String::new(), child };
-        let address = || {
-            Some(dir.read("log").split_once("listening on AF=2 ")?.1.split_once('\n')?.0.to_owned())
-        };
-        wait_until("socat listened", || address().is_some());
-        proxy.endpoint = format!("tcp://{}", address().unwrap());
-        proxy
-    }
-}
+        let [ca, cert] = ["ca.pem", "cert.pem"]
+            .map(|name| PemObject::from_pem_file(dir.path.join(name)).unwrap());
+        let key = PemObject::from_pem_file(dir.path.join("key.pem")).unwrap();
+        let mut roots = RootCertStore::empty();
+        roots.add(ca).unwrap();
+        let ring = Arc::new(crypto::ring::default_provider());
+        let clients =
+            server::WebPkiClientVerifier::builder_with_provider(roots.into(), ring.clone())
+                .build()
+                .unwrap();
+        let config = ServerConfig::builder_with_provider(ring)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_client_cert_verifier(clients)
+            .with_single_cert(vec![cert], key);
+        let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap()));
 
-impl Drop for TlsProxy {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let endpoint = format!("tcp://{}", listener.local_addr().unwrap());
+        let socket = engine().unwrap().strip_prefix("unix://").unwrap();
+        runtime.spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                let handshake = acceptor.accept(client);
+                tokio::spawn(async move {
+                    let mut engine = tokio::net::UnixStream::connect(socket).await?;
+                    tokio::io::copy_bidirectional(&mut handshake.await?, &mut engine).await
+                });
+            }
+        });
+        Self { endpoint, _runtime: runtime }
     }
 }
