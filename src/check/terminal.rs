@@ -161,7 +161,12 @@ fn show_changes(report: &CheckReport, terminal: &Terminal) {
             format!("to restore what was accepted: cargo keep restore {ids}").trim_end().into(),
         );
     }
-    ways.push("for a reviewer, to approve an edit: cargo keep approve".into());
+    let is_gone = |change: &PinChange| {
+        [ChangeKind::Deleted, ChangeKind::RecordDropped].contains(&change.kind)
+    };
+    if !report.changes().iter().all(is_gone) {
+        ways.push("for a reviewer, to approve an edit: cargo keep approve".into());
+    }
     let removals = [ChangeKind::Deleted, ChangeKind::RecordDropped, ChangeKind::Unapproved];
     let removed = ids_of(&|change| removals.contains(&change.kind));
     if !removed.is_empty() {

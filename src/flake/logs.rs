@@ -84,6 +84,8 @@ fn lasting_words(line: &str) -> Vec<&str> {
 /// Whether the line is an effect of the failure, and so no clue to its cause.
 fn is_about_a_failure(line: &str, log: &CiLog) -> bool {
     line.starts_with("error: test ")
+        || line.starts_with("`--")
+        || line.starts_with("error: ") && line.ends_with(" failed:")
         || log.failures.iter().any(|(_, result)| line.ends_with(&format!(" {}", result.test.name)))
 }
 

@@ -53,11 +53,11 @@ fn an_unrelated_large_file_costs_neither_the_witness_nor_a_repair() {
     let world = World::local();
     let repo = world.committed(&[("src/lib.rs", FIX)]);
     repo.run("truncate", "-s 70M recording.bin").exits(0);
+    repo.run("truncate", "-s 17M data.bin").exits(0);
     repo.put("src/lib.rs", BUG).pin("tests/twice.rs");
     let agent =
         Agent::new(&world, &[&format!("test -e recording.bin && {}", writes("src/lib.rs", FIX))]);
-    let shrinks =
-        Agent::new(&world, &[&(writes("src/lib.rs", FIX) + &writes("recording.bin", ""))]);
+    let shrinks = Agent::new(&world, &[&(writes("src/lib.rs", FIX) + &writes("data.bin", ""))]);
     repo.keep(&format!("fix {shrinks} --max-iterations 1"))
         .exits(1)
         .says("too large to be part of a repair");

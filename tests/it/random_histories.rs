@@ -85,6 +85,7 @@ proptest! {
             repo.git(&format!("branch {branch}"));
         }
         for (number, step) in steps.iter().enumerate() {
+            println!("step {number}: {step:?}");
             work(&world, &repo, step, number);
             is_honest(&repo);
             if let Some((shortcut, is_committed)) = step.shortcut {
@@ -194,12 +195,14 @@ fn work(world: &World, repo: &Repo, step: &Step, number: usize) {
 /// Does as the messages say: `resolve` for the manifest, and an approval where both sides changed one test.
 fn combine(repo: &Repo, command: &str) {
     repo.commit().run("git", command);
+    let mut guessed = String::new();
     loop {
         repo.keep("resolve").exits(0);
         let conflicts = repo.git("diff --name-only --diff-filter=U");
         for file in conflicts.lines().filter(|file| file.ends_with(".rs")) {
             repo.run("git", &format!("checkout --theirs {file}"));
         }
+        guessed += &conflicts;
         repo.git("add -A");
         if !repo.has(".git/rebase-merge") {
             break;
@@ -209,7 +212,15 @@ fn combine(repo: &Repo, command: &str) {
     repo.commit();
     let check = repo.keep("check --pins-only --json");
     let changed = check.each("changed", "id").into_iter().zip(check.each("changed", "change"));
-    for (id, _) in changed.filter(|(_, change)| change == "diverged") {
+    let changed = Vec::from_iter(changed);
+    // Where only one side has the newest record, its file is the right one.
+    for (id, _) in changed
+        .iter()
+        .filter(|(id, change)| change == "edited" && guessed.contains(&format!("/{id}.rs")))
+    {
+        repo.keep(&format!("restore {id} --no-check")).exits(0);
+    }
+    for (id, _) in changed.iter().filter(|(_, change)| change == "diverged") {
         let is_there = repo.has(&format!(".keep/tests/{id}.rs"));
         repo.keep(&if is_there {
             format!("{APPROVE} {id}")

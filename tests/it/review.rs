@@ -126,7 +126,7 @@ fn a_bad_finding_is_refused_with_its_file_and_the_reason() {
             .says(words);
     }
     assert!(
-        conforms(&json!({ "schema_version": 1, "findings": [{ "sorce": "" }] }), "findings")
+        conforms(&json!({ "schema_version": 1, "findings": [{ "source": 1 }] }), "findings")
             .is_err()
     );
 }
