@@ -18,7 +18,7 @@ use crate::os::{file, text};
 use crate::runner::{Job, causes};
 use crate::store::KeepFiles;
 use crate::trust::Kept;
-use crate::ui::failures::placed_message;
+use crate::ui::failures::{other_output, placed_message};
 use crate::ui::json_shapes::json_shapes;
 use crate::ui::{Prompt, template};
 use crate::workspace::{Invocation, TestPlace};
@@ -65,6 +65,8 @@ json_shapes! {
         status: &'static str = result.status.description(),
         message: String = (result.compiler_output())
             .map_or_else(|| placed_message(result), |output| shorten_middle(output, 4000)),
+        output: Option<String> = (other_output(result).filter(|_| result.compiler_output().is_none()))
+            .map(|output| shorten_middle(&output, 2000)),
     }
 }
 

@@ -153,7 +153,10 @@ fn show_changes(report: &CheckReport, terminal: &Terminal) {
     };
     terminal.bad("Refused", format!("{what}, so nothing was run"));
 
-    let named = ids_of(&|_| true);
+    // Where two sides of a merge were approved, there is no one version to go back to.
+    let diverged = ids_of(&|change| change.kind == ChangeKind::Diverged);
+    let mut named = ids_of(&|_| true);
+    named.retain(|id| !diverged.contains(id));
     let mut ways = Vec::new();
     if !named.is_empty() {
         let ids = if named.len() <= MOST_NAMED { named.join(" ") } else { String::new() };

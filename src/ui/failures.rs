@@ -33,17 +33,15 @@ pub fn explain_failure(result: &TestResult, terminal: &Terminal) {
         return terminal.detail(excerpt(output, terminal));
     }
     terminal.detail(excerpt(&placed_message(result), terminal));
-    let printed = without_its_panic(result);
-    let printed = printed.trim();
     if terminal.is_verbose() {
         terminal.faint(&result.output);
-    } else if !result.message.contains(printed) {
-        terminal.faint(excerpt(printed, terminal));
+    } else if let Some(printed) = other_output(result) {
+        terminal.faint(excerpt(&printed, terminal));
     }
 }
 
-/// Returns a test's output, except the panic that is its message.
-fn without_its_panic(result: &TestResult) -> String {
+/// Returns what a test printed besides its message, if anything.
+pub fn other_output(result: &TestResult) -> Option<String> {
     let opening = result.message.lines().next().unwrap_or_default();
     let output = format!("\n{}", result.output);
     let mut reports = output.split("\nthread '");
@@ -55,7 +53,7 @@ fn without_its_panic(result: &TestResult) -> String {
             None => printed += &format!("\nthread '{report}"),
         }
     }
-    printed
+    Some(printed.trim().to_owned()).filter(|printed| !result.message.contains(printed))
 }
 
 /// Keeps the start and the end of a long text, since the cause of a failure may be at either.

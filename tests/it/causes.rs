@@ -178,6 +178,8 @@ fn long_output_keeps_its_end() {
     let body = r#"(0..9000).for_each(|n| println!("line {n}")); panic!("{}the {} words", "padding\n".repeat(900), "last");"#;
     let repo = with_body(&world, body, &[]);
     repo.keep("add tests/twice.rs").exits(0).says("line 8999").says("the last words");
+    repo.keep("accept --no-check").exits(0);
+    repo.keep("prompt").exits(0).says("line 8999").says("the last words");
     let script = r#"fn main() { (0..90).for_each(|n| println!("line {n}")); panic!("the {} words", "last") }"#;
     repo.put("build.rs", script).keep("suite").exits(1).says("the last words");
 }

@@ -117,16 +117,24 @@ fn test_in(repo: &Repo, states: &[&str], pick: usize) -> Option<String> {
 
 const BLOCKING: &[&str] = &["red", "unchecked"];
 
+/// Each test is mostly unlike the others, or git would take a retired one and a new one for a rename.
+fn keep_another(repo: &Repo, number: usize) {
+    let file = format!("tests/t{number}.rs");
+    repo.put(&file, &format!("{TEST}{}", format!("// About case {number}.\n").repeat(20)));
+    repo.pin(&file).remove(&file);
+}
+
 fn work(world: &World, repo: &Repo, step: &Step, number: usize) {
     let branch = BRANCHES[step.pick % 3];
     let on_test = |states, command: &str| {
         test_in(repo, states, step.pick).map(|id| repo.keep(&command.replace("ID", &id)).exits(0))
     };
     match step.work {
-        Work::Accept => _ = repo.pin(&format!("tests/twice.rs --id t{number}")),
+        Work::Accept => keep_another(repo, number),
         Work::Edit => {
             if let Some(id) = test_in(repo, &["red", "unchecked", "deferred"], step.pick) {
-                repo.put(&format!(".keep/tests/{id}.rs"), &crate::history::commented(number))
+                let file = format!(".keep/tests/{id}.rs");
+                repo.put(&file, &format!("{}// Remark {number}.\n", repo.read(&file)))
                     .keep(APPROVE)
                     .exits(0);
             }
@@ -153,7 +161,7 @@ fn work(world: &World, repo: &Repo, step: &Step, number: usize) {
         }
         Work::Abandon => {
             // The test is kept before or after the switch, and the branch's name is used again and again.
-            let keep = || _ = repo.pin(&format!("tests/twice.rs --id t{number}"));
+            let keep = || keep_another(repo, number);
             let is_early = step.pick.is_multiple_of(2);
             repo.commit();
             is_early.then(keep);
@@ -175,7 +183,7 @@ fn work(world: &World, repo: &Repo, step: &Step, number: usize) {
             let jj = |args: &str| drop(repo.run("jj", args).exits(0));
             jj("git init --colocate");
             jj(&format!("new {current}"));
-            repo.pin(&format!("tests/twice.rs --id t{number}"));
+            keep_another(repo, number);
             jj(&format!("new {branch}"));
             is_honest(repo);
             repo.remove(".jj").git(&format!("switch -qf {current}"));
@@ -213,14 +221,15 @@ fn combine(repo: &Repo, command: &str) {
     let check = repo.keep("check --pins-only --json");
     let changed = check.each("changed", "id").into_iter().zip(check.each("changed", "change"));
     let changed = Vec::from_iter(changed);
+    let diverged = changed.iter().filter(|(_, change)| change == "diverged");
+    let diverged = Vec::from_iter(diverged.map(|(id, _)| id));
     // Where only one side has the newest record, its file is the right one.
-    for (id, _) in changed
-        .iter()
-        .filter(|(id, change)| change == "edited" && guessed.contains(&format!("/{id}.rs")))
-    {
-        repo.keep(&format!("restore {id} --no-check")).exits(0);
+    for (id, change) in changed.iter().filter(|(id, _)| !diverged.contains(&id)) {
+        if change == "edited" && guessed.contains(&format!("/{id}.rs")) {
+            repo.keep(&format!("restore {id} --no-check")).exits(0);
+        }
     }
-    for (id, _) in changed.iter().filter(|(_, change)| change == "diverged") {
+    for id in diverged {
         let is_there = repo.has(&format!(".keep/tests/{id}.rs"));
         repo.keep(&if is_there {
             format!("{APPROVE} {id}")
@@ -229,6 +238,7 @@ fn combine(repo: &Repo, command: &str) {
         })
         .exits(0);
     }
+    repo.commit();
 }
 
 /// Tries it on a copy of the working tree, and puts everything back.
