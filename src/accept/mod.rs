@@ -124,7 +124,7 @@ impl Report for ReportAndCheck {
     fn show(&self, terminal: &Terminal) {
         self.first.show(terminal);
         if let Some(report) = &self.check {
-            let help = "red is expected until the bug is fixed; `cargo keep prompt` prints a brief \
+            let help = "red is expected until the code is fixed; `cargo keep prompt` prints a brief \
                         for whoever fixes it";
             check::show(report, terminal, help);
         }

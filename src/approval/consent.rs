@@ -56,7 +56,8 @@ pub fn obtain(
             let help = "`cargo keep status` shows where things stand";
             return Err(problem("it was not approved, so nothing changed", help));
         }
-        reason = Some(reason.map_or_else(|| ask::line(terminal, "Why?", false), Ok)?);
+        reason =
+            Some(reason.map_or_else(|| ask::line(terminal, "Reason, for the record", false), Ok)?);
     }
     if needs_reason && reason.is_none() {
         return Err(problem("this approval needs a reason", "pass `--reason TEXT`"));

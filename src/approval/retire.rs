@@ -42,7 +42,7 @@ pub struct DeferArgs {
 type PendingApproval = BTreeMap<Id, Vec<Record>>;
 
 pub fn retire(invocation: &Invocation, args: RetireArgs) -> Result<ActionLog> {
-    let question = "Stop guarding against this?";
+    let question = "Retire, and stop checking for this bug?";
     ask_and_apply(invocation, Action::Retire, &args.ids, args.approval, question)
 }
 

@@ -35,8 +35,8 @@ const GROUPS: [(&str, &[&str]); 6] = [
 pub const OVERVIEW: &str = "New here? `cargo keep demo` shows the whole idea on a small crate.";
 
 pub const EXIT_CODES: &str = "  0  done; for `check`, every kept test ran as accepted and passed
-  1  the code is at fault
-  2  no verdict: no engine, bad input, or a denied notice
+  1  a test failed
+  2  no verdict: bad input, no sandbox, or a notice that --deny refuses
   3  there is nothing to check
   4  a kept test changed without approval; nothing was run";
 

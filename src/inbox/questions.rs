@@ -19,6 +19,8 @@ n  noise     it is not worth keeping
 w  rewrite   the bug may be real, but the test is wrong
 s  skip   b  back   v  view in a pager   q  quit";
 
+const SHORT_LEGEND: &str = "r real  i intended  n noise  w rewrite  s skip  b back  q quit";
+
 enum Choice {
     /// A mark with its note, or `None` for a skip.
     Next(Option<(Mark, String)>),
@@ -49,12 +51,21 @@ pub fn ask_for_marks(
                 save_answer(workspace, &finding.candidate, answer.clone())
             })?;
         }
+        let legend = if position == 0 { LEGEND } else { SHORT_LEGEND };
+        let enter = finding.candidate.mark().map_or("skip", Mark::name);
+        terminal.detail(format!(
+            "{legend}\nPress a key for {}, or Enter for {enter}.",
+            finding.candidate.id
+        ));
         match ask_for_choice(terminal, &finding.candidate)? {
             Choice::Next(mark) => {
                 match &mark {
                     Some((mark, _)) => terminal
                         .good("Marked", format!("{} as {}", finding.candidate.id, mark.name())),
-                    None => terminal.neutral("Skipped", finding.candidate.id.as_str()),
+                    None => terminal.neutral(
+                        "Skipped",
+                        format!("{}; it is not kept until you mark it real", finding.candidate.id),
+                    ),
                 }
                 *is_marked = mark.is_some();
                 finding.candidate = save_mark(workspace, &finding.candidate, mark)?;
@@ -81,7 +92,6 @@ pub fn ask_for_marks(
 
 /// Enter takes the mark that the candidate has, and skips one that has none.
 fn ask_for_choice(terminal: &Terminal, candidate: &Candidate) -> Result<Choice> {
-    terminal.detail(format!("{LEGEND}   Enter  {}", candidate.mark().map_or("skip", Mark::name)));
     loop {
         let mark = match ask::key()? {
             Some('r') => Some((Mark::Real, String::new())),

@@ -20,7 +20,7 @@ use crate::ui::{Report, fields};
 const NO_BUILD_HELP: &str = "correct it and add it again; `-p` and `--features` choose how it is \
                              built, and `--module` reaches private items";
 const PASSES_HELP: &str =
-    "for a bug that is fixed already, add it again with `--base REV`, a commit that has the bug";
+    "to see it fail, add it again with `--base REV`, where REV is a commit that still has the bug";
 
 fn status(candidate: &Candidate) -> Option<CandidateStatus> {
     candidate.trial.as_ref().map(|trial| trial.status)
@@ -75,7 +75,14 @@ pub fn describe_trial(candidate: &Candidate, base: Option<&str>) -> (&'static st
         }
         None => ("Untried", Tone::Neutral, "has not been run as it is now"),
     };
-    (verb, tone, meaning.to_owned() + &prefixed("; ", on_base.map_or("", OnBase::description)))
+    let before = on_base.map(|result| match result {
+        OnBase::Regression => format!(", and passes on {base}: a regression"),
+        OnBase::AlreadyFailing => format!(", and fails on {base} too"),
+        OnBase::NewCode => format!(", and does not build on {base}"),
+        OnBase::Fixed => format!(", and fails on {base}"),
+        OnBase::Passes => format!(", and passes on {base}"),
+    });
+    (verb, tone, meaning.to_owned() + &before.unwrap_or_default())
 }
 
 pub fn show_warnings(inbox: &InboxReport, terminal: &Terminal) {
@@ -85,8 +92,8 @@ pub fn show_warnings(inbox: &InboxReport, terminal: &Terminal) {
 
 pub fn describe_mark(candidate: &Candidate) -> String {
     match (candidate.mark(), &candidate.marking) {
-        (None, _) => "none yet".into(),
-        (Some(mark), None) => format!("{} (only the default; nobody has looked)", mark.name()),
+        (None, _) => "not marked".into(),
+        (Some(mark), None) => format!("{} by default, and not yet read", mark.name()),
         (Some(mark), Some(marking)) => format!("{}{}", mark.name(), prefixed(": ", &marking.note)),
     }
 }
@@ -118,10 +125,10 @@ pub fn show_finding(Finding { candidate, path, hints, answer, .. }: &Finding, te
     let on_base =
         witness.filter(|_| failures(candidate).is_empty()).map(|witness| &witness.failures);
     for Failure { test, message, .. } in on_base.into_iter().flatten() {
-        terminal.neutral("On the bug", format!("{test}: {message}"));
+        terminal.neutral("On the bug", format!("{test} fails: {message}"));
     }
     for Failure { test, status, message, line } in failures(candidate) {
-        let line = line.map(|line| format!(", whose last check to be reached is on line {line}"));
+        let line = line.map(|line| format!(", at or after line {line} above"));
         let fact = format!("{test}{}\n{message}", line.unwrap_or_default());
         terminal.bad(&status.description().to_uppercase(), fact);
     }
@@ -275,7 +282,10 @@ impl Report for AcceptReport {
             terminal.good("Kept", format!("{id}, pinned as .keep/tests/{id}.rs"));
         }
         for id in &self.decided {
-            terminal.good("Decided", format!("{id}, noted in .keep/decisions.json"));
+            terminal.good(
+                "Decided",
+                format!("not to keep {id}, and noted that in .keep/decisions.json"),
+            );
         }
         for LeftInInbox { id, reason } in &self.waiting {
             terminal.neutral("Waiting", format!("{id} stays in the inbox: {reason}"));

@@ -98,8 +98,7 @@ pub fn triage(invocation: &Invocation, args: &TriageArgs) -> Result<Triaged> {
 /// Asks whether to run the tests that the change has and nobody has looked at, and gives them as `add` does.
 fn offer_to_find(workspace: &Workspace<'_>, terminal: &Terminal) -> Result<Vec<Finding>> {
     let tests = super::count_keepable(workspace)?;
-    let question =
-        format!("This change has {} that could be kept. Run them?", count(tests, "test"));
+    let question = format!("Run the {} of this change?", count(tests, "new test"));
     if tests == 0 || !ask::confirm(terminal, &question)? {
         return Ok(Vec::new());
     }

@@ -98,7 +98,7 @@ proptest! {
     #[test]
     fn a_log_says_the_same_with_crlf(text in text()) {
         let text = text.replace('\r', "");
-        let (plain, windows) = (ci_log::read(&text), ci_log::read(&text.replace('\n', "\r\n")));
+        let (plain, windows) = (ci_log::read(&text), ci_log::read(text.replace('\n', "\r\n")));
         prop_assert_eq!((plain.passed, plain.failures), (windows.passed, windows.failures));
     }
 
@@ -107,6 +107,7 @@ proptest! {
         let text = if is_wrapped { format!("#[test] fn t() {{ m!({body}); }}") } else { body };
         let tokens = source::Tokens::of([text.as_str()]);
         drop((source::test_names(&text), source::leading_doc_comment(&text), file_deps::FileDeps::of(&text, Default::default()), hints::hints(&text, &[])));
+        drop(source::outline::Outline::of_rust(&text, &Default::default(), false));
         drop((text_scan::tests(&text), text_scan::switches_off(&text, "")));
         drop(sharing::unshareable_reason(std::slice::from_ref(&text), &tokens, "2021"));
         prop_assert_eq!(diff::unified("a", Some(text.as_bytes()), Some(text.as_bytes())), "");

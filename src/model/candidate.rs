@@ -62,18 +62,6 @@ pub enum OnBase {
     Passes,
 }
 
-impl OnBase {
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::Regression => "regression: it passes on the base",
-            Self::AlreadyFailing => "already failing on the base",
-            Self::NewCode => "new code: it does not build on the base",
-            Self::Fixed => "fixed: it fails on the base",
-            Self::Passes => "it passes on the base too",
-        }
-    }
-}
-
 /// The result of running a candidate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trial {

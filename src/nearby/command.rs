@@ -119,9 +119,7 @@ fn show(NearbyTable { id, own, rows, remark }: &NearbyTable, terminal: &Terminal
 
 fn offer_rows(workspace: &Workspace<'_>, terminal: &Terminal, test: &Examined) -> Result<()> {
     while !test.offers.is_empty() {
-        terminal.help(
-            "if a row is wrong, press its number to make a test of it; any other letter goes on",
-        );
+        terminal.help("press the number of a wrong row to make a test of it, or Enter to go on");
         let number = ask::key()?.and_then(|key| key.to_digit(10)?.checked_sub(1));
         let Some((offer, row)) =
             number.and_then(|at| test.offers.iter().zip(&test.table.rows).nth(at as usize))

@@ -206,7 +206,9 @@ impl ChangeReport {
     fn ending(&self, findings: &[Finding]) -> String {
         let counts = self.check.counts();
         let mut parts = vec![match self.check.outcome() {
-            Outcome::TestsChanged => "A kept test changed without approval, so none was run".into(),
+            Outcome::TestsChanged => {
+                "A kept test changed without approval, so no kept test was run".into()
+            }
             Outcome::NothingAccepted => "No test is kept".into(),
             _ => format!("Kept tests: {} passed, {} failed", counts.passed, counts.failed),
         }];

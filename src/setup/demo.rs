@@ -55,11 +55,9 @@ pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
     // Without git there is no change in which to find the test.
     let add = if Git::version().is_ok() { "add".to_owned() } else { format!("add {ID}") };
     step(story, &add, Outcome::Pass)?;
-    step(
-        "It does. Keep it where it is, pinned by its SHA-256.",
-        "accept --no-check",
-        Outcome::Pass,
-    )?;
+    let story = "It does, and the reviewer agrees that the test is right.";
+    step(story, &format!("triage --mark {ID}=real"), Outcome::Pass)?;
+    step("Keep it where it is, pinned by its SHA-256.", "accept --no-check", Outcome::Pass)?;
     step("The bug is still there, so the check is red.", "check", Outcome::Fail)?;
     project.write("src/lib.rs", &[BUGGY, &TEST.replace("), 0)", "), -500)")].join("\n"))?;
     let story = "Someone in a hurry makes the test agree with the bug. Nothing runs.";

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::clean::mebibytes;
 use super::push_hook;
+use crate::audit::trunk::local_trunk;
 use crate::model::outcome::Outcome;
 use crate::model::outcome::SandboxKind;
 use crate::model::problem::{count, help_for, problem};
@@ -182,7 +183,10 @@ fn examine_git(workspace: &Workspace<'_>) -> Result<String> {
     }
     let trunk = match workspace.trunk()?.names.first() {
         Some(name) => format!("the trunk is `{name}`"),
-        None => "no remote has a trunk, so changes are taken against HEAD".into(),
+        None => {
+            let base = local_trunk(git)?.map_or("HEAD", |(name, _)| name);
+            format!("no remote has a trunk, so changes are compared with {base}")
+        }
     };
     Ok(format!("{}; {trunk}", Git::version()?))
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::check::latest;
 use crate::inbox::report::{Finding, WaitingJson};
-use crate::inbox::{count_keepable, describe_mark};
+use crate::inbox::{count_keepable, describe_mark, describe_trial};
 use crate::model::candidate::{Candidate, Mark};
 use crate::model::digest::Digest;
 use crate::model::id::Id;
@@ -122,7 +122,8 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
         tests: audit.ids().into_iter().map(listed).collect(),
         dropped_in: inbox.dropped.len(),
         inbox: inbox.candidates.into_iter().map(finding).collect(),
-        keepable,
+        // An edited kept test would count as a new one.
+        keepable: if audit.changes.is_empty() { keepable } else { 0 },
         drafts: drafts.into_iter().collect(),
         disputes: workspace.disputes(&store)?,
         flaky: history.flaky.into_iter().collect(),
@@ -143,7 +144,9 @@ impl StatusReport {
     fn next(&self) -> (String, &'static str) {
         let any = |state| self.in_state(state).next().is_some();
         // Most tests of a change catch no bug, and nobody has to look at those.
-        let matters = |it: &&Candidate| it.placement.in_place.is_none() || it.mark().is_some();
+        let matters = |it: &&Candidate| {
+            it.placement.in_place.is_none() || it.must_be_seen || it.mark().is_some()
+        };
         let candidates = || self.candidates().filter(matters);
         let (command, why) = if self.has_changes {
             ("check".into(), "to see which kept test has changed, and what to do")
@@ -196,9 +199,9 @@ impl Report for StatusReport {
             }
         }
         for candidate in self.candidates() {
-            let status = candidate.trial.as_ref().map_or("untried", |trial| trial.status.name());
-            let mark = describe_mark(candidate);
-            terminal.neutral("Inbox", format!("{}: {status}, {mark}", candidate.id));
+            let ((_, _, result), mark) =
+                (describe_trial(candidate, None), describe_mark(candidate));
+            terminal.neutral("Inbox", format!("{} {result}; {mark}", candidate.id));
         }
         if self.dropped_in > 0 {
             let files = count(self.dropped_in, "file");

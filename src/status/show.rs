@@ -103,7 +103,7 @@ impl Report for KeptTestReport {
             for (part, digest) in pin.parts() {
                 terminal.neutral("Pinned", format!("{digest}  {}", StoreArea::Kept.path(id, part)));
             }
-            terminal.neutral("Its bug", describe_witness(witness.as_ref()));
+            terminal.neutral("First failed", describe_witness(witness.as_ref()));
             for failure in witness.iter().flat_map(|witness| &witness.failures) {
                 terminal.faint(format!("{}: {}", failure.test, failure.message));
             }
@@ -145,12 +145,12 @@ impl Report for KeptTestReport {
 }
 
 fn describe_witness(witness: Option<&Witness>) -> String {
-    let Some(witness) = witness else { return "not known, since it was never seen to fail".into() };
+    let Some(witness) = witness else { return "never, as far as is known".into() };
     let Some(commit) = &witness.commit else {
-        return "it failed on code that was in no commit".into();
+        return "on code that was in no commit".into();
     };
     let changes = if witness.changes.is_some() { " with uncommitted changes" } else { "" };
-    format!("it failed on commit {}{changes}", commit.short())
+    format!("on commit {}{changes}", commit.short())
 }
 
 impl Report for Finding {

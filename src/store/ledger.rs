@@ -101,8 +101,7 @@ impl Ledger {
     pub fn require_writable(&self) -> Result<()> {
         let message =
             format!("the ledger in {}, or the cache, is read-only here", self.root.display());
-        let help =
-            "a reviewer does this outside any agent's sandbox; if this is none, make both writable";
+        let help = "a reviewer does this outside any agent's sandbox; if you are in none, make both writable";
         if self.is_read_only { Err(problem(message, help)) } else { Ok(()) }
     }
 

@@ -70,8 +70,10 @@ fn judge_missing_local(facts: &Facts, local: &LocalRecordFacts, audit: &mut Audi
 /// Puts a dropped record back. Only the first change to each test is reported.
 fn restore_dropped(audit: &mut Audit, id: &Id, record: &Record, source: &str) {
     if !audit.changes.iter().any(|change| change.id.as_ref() == Some(id)) {
-        let message =
-            format!("its `{}` record, which {source}, was dropped", record.action().name());
+        let message = format!(
+            "its `{}` record, which {source}, was dropped from the manifest",
+            record.action().name()
+        );
         audit.changes.push(change(Some(id), MANIFEST, ChangeKind::RecordDropped, message));
     }
     audit.restored.insert(id, record.clone());

@@ -142,7 +142,8 @@ impl Terminal {
     }
 
     fn styled(&self, text: &str, style: Style) {
-        let indented = |line| format!("{:VERB_WIDTH$} {}\n", "", style.apply_to(line));
+        let indented =
+            |line: String| format!("{:VERB_WIDTH$} {}\n", "", style.apply_to(self.folded(&line)));
         self.out(&self.lines(text).into_iter().map(indented).collect::<String>());
     }
 
@@ -162,7 +163,7 @@ impl Terminal {
     pub fn source(&self, source: &str, notes: &[(usize, &str)]) {
         for (number, line) in (1..).zip(super::source::coloured_lines(source)) {
             let gutter = console::style(format!("{:>VERB_WIDTH$}", format!("{number} |"))).dim();
-            self.out(&format!("{gutter} {}\n", self.escaped(&line)));
+            self.out(&format!("{gutter} {}\n", self.folded(&self.escaped(&line))));
             for (_, note) in notes.iter().filter(|(at, _)| *at == number) {
                 self.styled(&format!("^ hint: {note}"), Tone::Warning.style());
             }
@@ -224,6 +225,15 @@ impl Terminal {
         let plain = text::plain(text);
         let lines = plain.lines().flat_map(|line| text::wrap(line, width.saturating_sub(indent)));
         lines.map(|line| self.escaped(line)).collect()
+    }
+
+    /// Breaks a line that stands beside the verbs and is too wide, and keeps its indentation.
+    fn folded(&self, line: &str) -> String {
+        let Some(width) = self.width else { return line.to_owned() };
+        let (margin, words) = line.split_at(line.len() - line.trim_start_matches(' ').len());
+        let indent = VERB_WIDTH + 1 + margin.len();
+        let pieces = text::wrap(words, width.saturating_sub(indent));
+        margin.to_owned() + &pieces.join(&format!("\n{:indent$}", ""))
     }
 
     fn escaped(&self, line: &str) -> String {

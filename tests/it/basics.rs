@@ -173,7 +173,7 @@ fn status_names_the_next_command_all_the_way_through() {
     next("add");
     repo.keep("add tests/twice.rs").exits(0);
     next("triage");
-    repo.keep("show tw").exits(0).says("only the default");
+    repo.keep("show tw").exits(0).says("by default, and not yet read");
     repo.keep("triage --mark twice=real").exits(0);
     next("accept");
     repo.keep("accept").exits(0).says("red is expected").omits("never looked at");
@@ -183,7 +183,7 @@ fn status_names_the_next_command_all_the_way_through() {
         .says("Doubling squares.")
         .says("accept by Tester")
         .says("left: 49")
-        .says("it failed on commit");
+        .says("First failed on commit");
     repo.put("src/lib.rs", FIX);
     next("check");
     repo.keep("check").exits(0);

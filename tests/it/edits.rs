@@ -181,7 +181,7 @@ fn the_error_for_a_renamed_package_or_a_moved_module_gives_the_command_that_mend
         .says("approve --rename-package maths=numbers");
     repo.keep(&format!("{APPROVE} --rename-package maths=numbers"))
         .exits(0)
-        .says("still catches it");
+        .says("would catch the bug again");
     repo.keep("check").exits(0);
     repo.remove("src/sums.rs")
         .put("src/sums/mod.rs", FIX)

@@ -181,12 +181,12 @@ fn fix_gives_a_sign_back_to_the_agent_once_before_it_holds_the_patch() {
 
 fn keep_first_row(repo: &Repo) {
     let mut session = at_terminal(repo, "prove --nearby");
-    session.exp_string("press its number").unwrap();
+    session.exp_string("press the number").unwrap();
     press(&mut session, "1");
     session.exp_string("The right value of").unwrap();
     session.send_line("50").unwrap();
     session.exp_string("Confirmed").unwrap();
-    session.exp_string("press its number").unwrap();
+    session.exp_string("press the number").unwrap();
     press(&mut session, "q");
     session.exp_eof().unwrap();
 }

@@ -21,7 +21,7 @@ fn add() {
                left: 49
               right: 14
       Passes fine shows no bug here
-help: fine: for a bug that is fixed already, add it again with `--base REV`, a commit that has the bug
+help: fine: to see it fail, add it again with `--base REV`, where REV is a commit that still has the bug
 help: a test that fails may still be wrong; read it with `cargo keep triage`, then `cargo keep accept`
 
 "#]], str![]);
@@ -37,7 +37,7 @@ fn triage_with_no_terminal() {
              seven: assertion `left == right` failed
                left: 49
               right: 14
-             mark: real (only the default; nobody has looked)
+             mark: real by default, and not yet read
 help: read one with `cargo keep show ID`, and mark it real, intended, noise or rewrite:
       cargo keep triage --mark ID=MARK [--note TEXT]
 
@@ -72,7 +72,7 @@ fn accept() {
                left: 49
               right: 14
      Summary 0 passed, 1 failed in [TIME]
-help: red is expected until the bug is fixed; `cargo keep prompt` prints a brief for whoever fixes it
+help: red is expected until the code is fixed; `cargo keep prompt` prints a brief for whoever fixes it
 
 "#]], str![]);
 }
@@ -192,7 +192,7 @@ fn status_with_a_candidate() {
     let world = World::local();
     world.copy(&ADDED).keep("status").exits(0).prints(
         str![[r#"
-       Inbox twice: confirmed, real (only the default; nobody has looked)
+       Inbox twice failed 3 times out of 3; real by default, and not yet read
         Next `cargo keep triage`, to look at the new candidates
 
 "#]],
@@ -229,11 +229,11 @@ fn show_a_candidate() {
          4 |     assert_eq!(maths::double(7), 14);
          5 | }
 
-      FAILED seven, whose last check to be reached is on line 4
+      FAILED seven, at or after line 4 above
              assertion `left == right` failed
                left: 49
               right: 14
-        Mark real (only the default; nobody has looked)
+        Mark real by default, and not yet read
 
 "#]],
         str![],
@@ -249,7 +249,7 @@ fn show_a_kept_test() {
              Doubling squares.
         Runs seven as tests/twice.rs of package maths
       Pinned [HASH]  .keep/tests/twice.rs
-     Its bug it failed on commit [HASH]
+First failed on commit [HASH]
              seven: assertion `left == right` failed
                left: 49
               right: 14
@@ -282,8 +282,8 @@ fn accept_keep_edits() {
              -    assert_eq!(maths::double(7), 14);
              +    assert_eq!(maths::double(5), 10);
               }
-        Here green
-  On the bug red, so the edited test still catches it
+        Here it passes
+  On the bug it still fails, so it would catch the bug again
          Ran in the local sandbox, with no container (toolchain [VERSION])
     Approved the edit of `twice`
 

@@ -40,13 +40,13 @@ fn triage_shows_each_finding_and_saves_each_mark_as_it_is_made() {
         "Doubling squares.",
         "4 |     assert_eq!(maths::double(7), 14);",
         "left: 49",
-        "only the default",
+        "by default, and not yet read",
         "q  quit",
     ] {
         session.exp_string(shown).unwrap();
     }
     press(&mut session, "r");
-    for shown in ["2 of 4", "^ hint:", "\\u{1b}[2J", "q  quit"] {
+    for shown in ["2 of 4", "^ hint:", "\\u{1b}[2J", "q quit"] {
         session.exp_string(shown).unwrap();
     }
     assert_eq!(marks(), ["false", "true", "true", "true"]);
@@ -62,7 +62,7 @@ fn triage_shows_each_finding_and_saves_each_mark_as_it_is_made() {
     session.exp_string("4 of 4").unwrap();
     press(&mut session, "b");
     session.exp_string("3 of 4").unwrap();
-    session.exp_string("Enter  skip").unwrap();
+    session.exp_string("Enter for skip").unwrap();
     press(&mut session, "\r");
     session.exp_string("4 of 4").unwrap();
     press(&mut session, "q");
@@ -86,10 +86,10 @@ fn one_triage_takes_a_branch_from_new_tests_to_kept_ones_and_enter_alone_keeps_n
     {
         let mut session = at_terminal(&repo, "triage");
         if is_first {
-            session.exp_string("Run them?").unwrap();
+            session.exp_string("Run the 1 new test").unwrap();
             press(&mut session, "y\r");
         }
-        session.exp_string("Enter  real").unwrap();
+        session.exp_string("Enter for real").unwrap();
         press(&mut session, "v");
         session.exp_string("fn paged").unwrap();
         press(&mut session, "\r");
@@ -120,9 +120,9 @@ fn an_approval_is_asked_for_and_enter_does_not_give_it() {
     // An editor may set this in a person's terminal.
     let repo = world.green().with("CLAUDECODE", "1");
     repo.put(KEPT, &format!("{TEST}// Seven and seven.\n"));
-    for (answer, then, code) in [("\r", "not approved", 4), ("yes\r", "Why?", 0)] {
+    for (answer, then, code) in [("\r", "not approved", 4), ("yes\r", "Reason", 0)] {
         let mut session = at_terminal(&repo, "accept --keep-edits --yes");
-        for shown in ["+// Seven and seven.", "still catches it", "Approve 1 edit?"] {
+        for shown in ["+// Seven and seven.", "would catch the bug again", "Approve 1 edit?"] {
             session.exp_string(shown).unwrap();
         }
         press(&mut session, answer);

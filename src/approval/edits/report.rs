@@ -57,12 +57,14 @@ pub fn show_edits(
         }
         review.remarks.iter().for_each(|remark| terminal.warning("Note", remark));
         match review.here.tests.iter().find(|result| result.status.is_red()).map(placed_message) {
-            Some(message) => terminal.bad("Here", format!("red: {}", text::first_line(&message))),
-            None => terminal.good("Here", "green"),
+            Some(message) => {
+                terminal.bad("Here", format!("it fails: {}", text::first_line(&message)))
+            }
+            None => terminal.good("Here", "it passes"),
         }
         match &review.fails_on_bug {
             FailsOnBug::Proven => {
-                terminal.good("On the bug", "red, so the edited test still catches it")
+                terminal.good("On the bug", "it still fails, so it would catch the bug again")
             }
             FailsOnBug::Toothless => {
                 let fact = "it passes where it used to fail, so it would not catch the bug again";

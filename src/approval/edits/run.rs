@@ -78,7 +78,7 @@ impl PendingEdit {
                     format!("the edited `{id}` cannot be run:\n{said}"),
                     format!(
                         "correct it, or restore it with `cargo keep restore {id}`; `cargo keep \
-                         retire {id} --reason TEXT` approves its end"
+                         retire {id} --reason TEXT` stops keeping it"
                     ),
                 ));
             }

@@ -162,6 +162,7 @@ impl TlsProxy {
         let key = PemObject::from_pem_file(dir.path.join("key.pem")).unwrap();
         let mut roots = RootCertStore::empty();
         roots.add(ca).unwrap();
+        #[expect(deprecated, reason = "bollard builds this provider, and no other")]
         let ring = Arc::new(crypto::ring::default_provider());
         let clients =
             server::WebPkiClientVerifier::builder_with_provider(roots.into(), ring.clone())
