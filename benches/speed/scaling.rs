@@ -59,11 +59,14 @@ fn commits(world: &World, size: usize) -> Job {
     let whole: Value = serde_json::from_str(&repo.pin(&files.join(" ")).read(PINS)).unwrap();
     let mut stream = String::new();
     for n in 0..size {
-        let mut manifest = whole.clone();
-        manifest["tests"] =
-            whole["tests"].as_object().unwrap().clone().into_iter().take(n / 20 + 1).collect();
-        let (path, text) =
-            if n % 20 == 0 { (PINS, format!("{manifest:#}\n")) } else { ("notes", n.to_string()) };
+        let (path, text) = if n % 20 == 0 {
+            let mut manifest = whole.clone();
+            manifest["tests"] =
+                whole["tests"].as_object().unwrap().clone().into_iter().take(n / 20 + 1).collect();
+            (PINS, format!("{manifest:#}\n"))
+        } else {
+            ("notes", n.to_string())
+        };
         let parent = if n == 0 { "from refs/heads/main^0\n" } else { "" };
         stream += &format!(
             "commit refs/heads/main\ncommitter T <t@example.com> {n} +0000\ndata 0\n{parent}M 644 inline {path}\ndata {}\n{text}\n",
