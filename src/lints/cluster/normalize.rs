@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 const PLACEHOLDER: &str = "_";
 const TEMP_DIRS: &[&str] =
-    &["/tmp/", "/var/tmp/", "/var/directories/", "/private/var/", "\\Temp\\", "/.tmp"];
+    &["/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "\\Temp\\", "/.tmp"];
 
 pub fn is_word_break(c: char) -> bool {
     c.is_whitespace() || "\"'`(),".contains(c)
