@@ -1,16 +1,20 @@
 //! The result of a check.
 
+use std::collections::BTreeSet;
 use std::iter::repeat;
 
 use super::json::SummaryJson;
 use crate::model::id::Id;
-use crate::model::notice::{Notice, NoticeKind, PinChange};
+use crate::model::notice::{ChangeKind, Notice, NoticeKind, PinChange};
 use crate::model::outcome::{Environment, Outcome};
 use crate::model::path::RepoPath;
 use crate::model::report::NewApproval;
 use crate::model::suite::Cluster;
 use crate::model::test::{FileResult, Status, TestResult};
 use crate::ui::notices;
+
+/// The number of ids that a suggested command spells out.
+pub(super) const MOST_NAMED: usize = 4;
 
 #[derive(Debug, Default)]
 pub enum CheckResult {
@@ -111,10 +115,29 @@ impl CheckReport {
         self.changes().iter().map(|change| change.message.as_str()).collect::<Vec<_>>().join("; ")
     }
 
-    /// The command that undoes the changes.
-    pub fn restoring_command(&self) -> String {
-        let ids = self.changes().iter().filter_map(|change| change.id.as_ref()).map(Id::as_str);
-        format!("cargo keep restore {}", ids.collect::<Vec<_>>().join(" "))
+    /// Lists the ids of the changes that `is_wanted` picks, each once.
+    pub fn changed_ids(&self, is_wanted: impl Fn(&PinChange) -> bool) -> Vec<&str> {
+        let changes = self.changes().iter().filter(|change| is_wanted(change));
+        let ids = changes.filter_map(|change| change.id.as_ref()).map(Id::as_str);
+        Vec::from_iter(BTreeSet::from_iter(ids))
+    }
+
+    /// The command that undoes the changes. Where two sides of a merge were approved, there is no one version to
+    /// go back to.
+    pub fn restoring_command(&self) -> Option<String> {
+        let diverged = self.changed_ids(|change| change.kind == ChangeKind::Diverged);
+        let mut ids = self.changed_ids(|_| true);
+        ids.retain(|id| !diverged.contains(id));
+        let are_spelled_out = ids.len() <= MOST_NAMED || !diverged.is_empty();
+        let named = if are_spelled_out { format!(" {}", ids.join(" ")) } else { String::new() };
+        (!ids.is_empty()).then(|| format!("cargo keep restore{named}"))
+    }
+
+    /// Tells an agent what to do about the changes.
+    pub fn way_back(&self) -> String {
+        let restore = |command| format!("restore it with `{command}`");
+        self.restoring_command()
+            .map_or("tell the user that a reviewer must settle it".into(), restore)
     }
 
     pub fn is_denied(&self, notice: &Notice) -> bool {

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::json::{CheckJson, SummaryJson};
-use super::report::{CheckReport, CheckResult};
-use crate::model::id::Id;
+use super::report::{CheckReport, CheckResult, MOST_NAMED};
 use crate::model::notice::{ChangeKind, PinChange};
 use crate::model::outcome::Outcome;
 use crate::model::problem::count;
@@ -15,8 +14,6 @@ use crate::ui::failures::{full_name, placed_message, show_clusters, show_failure
 use crate::ui::terminal::{Terminal, Tone};
 use crate::ui::{Report, fields, notices};
 
-/// The number of ids that a suggested command spells out.
-const MOST_NAMED: usize = 4;
 const FIX_THE_CODE: &str = "fix the code, not the test; `cargo keep prompt` prints a brief";
 
 impl Report for CheckReport {
@@ -141,29 +138,14 @@ fn show_changes(report: &CheckReport, terminal: &Terminal) {
         terminal.bad("CHANGED", format!("{subject}{}", change.message));
         change.diff.iter().for_each(|diff| terminal.diff(diff));
     }
-    let ids_of = |is_wanted: &dyn Fn(&PinChange) -> bool| {
-        let changes = report.changes().iter().filter(|change| is_wanted(change));
-        let ids =
-            BTreeSet::from_iter(changes.filter_map(|change| change.id.as_ref()).map(Id::as_str));
-        Vec::from_iter(ids)
-    };
     let what = match report.changes().iter().all(|change| change.cosmetic) {
         true => "only formatting or comments changed, but a copied file is pinned byte for byte",
         false => "a kept test has changed without approval",
     };
     terminal.bad("Refused", format!("{what}, so nothing was run"));
 
-    // Where two sides of a merge were approved, there is no one version to go back to.
-    let diverged = ids_of(&|change| change.kind == ChangeKind::Diverged);
-    let mut named = ids_of(&|_| true);
-    named.retain(|id| !diverged.contains(id));
-    let mut ways = Vec::new();
-    if !named.is_empty() {
-        let ids = if named.len() <= MOST_NAMED { named.join(" ") } else { String::new() };
-        ways.push(
-            format!("to restore what was accepted: cargo keep restore {ids}").trim_end().into(),
-        );
-    }
+    let restore = report.restoring_command();
+    let mut ways = Vec::from_iter(restore.map(|it| format!("to restore what was accepted: {it}")));
     let is_gone = |change: &PinChange| {
         [ChangeKind::Deleted, ChangeKind::RecordDropped].contains(&change.kind)
     };
@@ -171,7 +153,7 @@ fn show_changes(report: &CheckReport, terminal: &Terminal) {
         ways.push("for a reviewer, to approve an edit: cargo keep approve".into());
     }
     let removals = [ChangeKind::Deleted, ChangeKind::RecordDropped, ChangeKind::Unapproved];
-    let removed = ids_of(&|change| removals.contains(&change.kind));
+    let removed = report.changed_ids(|change| removals.contains(&change.kind));
     if !removed.is_empty() {
         let removed = if removed.len() <= MOST_NAMED { removed.join(" ") } else { "ID...".into() };
         ways.push(format!(

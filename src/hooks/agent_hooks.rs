@@ -145,7 +145,7 @@ pub fn objection_to_stopping(workspace: &Workspace<'_>) -> Result<Option<anyhow:
     let seen = workspace.runs().history()?;
     let report = check::check(workspace, &CheckArgs::default())?;
     if report.outcome() == Outcome::TestsChanged {
-        let help = format!("restore it with `{}`, then {WAY_OUT}", report.restoring_command());
+        let help = format!("{}, then {WAY_OUT}", report.way_back());
         let message = format!("a kept test has changed: {}", report.changes_in_words());
         return Ok(Some(problem(message, help)));
     }

@@ -171,6 +171,5 @@ fn for_client(error: anyhow::Error) -> anyhow::Error {
     }
     let changes = check.changes().iter().take(MOST_LISTED).map(|change| change.message.as_str());
     let message = format!("nothing was run, since {}", Vec::from_iter(changes).join("; "));
-    let command = check.restoring_command();
-    problem(message, format!("restore it with `{command}`; call dispute if a test is wrong"))
+    problem(message, format!("{}; call dispute if a test is wrong", check.way_back()))
 }

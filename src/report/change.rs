@@ -23,7 +23,7 @@ use crate::model::id::Id;
 use crate::model::nearby::NearbyTable;
 use crate::model::notice::{Notice, OLD_TEST_FAILS};
 use crate::model::outcome::{Outcome, shorten};
-use crate::model::pin::{StoreArea, TestFiles};
+use crate::model::pin::{BuildLocation, StoreArea, TestFiles};
 use crate::model::problem::{count, problem};
 use crate::model::record::{Action, CommitId, FailsOnBug, Record};
 use crate::nearby::{self, FixedJob, MOST_UNASKED};
@@ -60,13 +60,22 @@ pub fn page(workspace: &Workspace<'_>, base: Option<String>) -> Result<Page> {
     };
     let commit = trunk.merge_base.clone().ok_or_else(no_base)?;
     let check = check::check(workspace, &CheckArgs { base, ..CheckArgs::default() })?;
-    let added = try_change(workspace, Some(commit.as_str()))?;
+    let mut added = try_change(workspace, Some(commit.as_str()))?;
 
     let config = &workspace.config()?;
     let now = &workspace.snapshot(&Tree::Working, config)?;
     let then = &workspace.snapshot(&Tree::Commit(commit.clone()), config)?;
     let today = &TestIndex::new(now);
     let (audit, records) = new_records(workspace, &trunk, &commit, today)?;
+    // A kept test that was edited is listed as changed without approval, and not again as a new one.
+    let place = |it: &BuildLocation| {
+        Some((it.package.clone(), it.path.clone(), it.in_place.as_ref()?.name.clone()))
+    };
+    let edited = check.changes().iter().filter_map(|change| audit.baseline(change.id.as_ref()?));
+    let edited = Vec::from_iter(edited.filter_map(|record| place(&record.pin().placement)));
+    added
+        .findings
+        .retain(|it| place(&it.candidate.placement).is_none_or(|at| !edited.contains(&at)));
     let runner = OldCodeRunner { workspace, runner: &workspace.runner()?, config, today };
     let recorded = BTreeSet::from_iter(records.iter().map(|new| &new.id));
     let files =

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::audit::trunk::local_trunk;
 use crate::model::problem::problem;
 use crate::os::{file, text, user_file};
 use crate::project::git::Git;
@@ -84,9 +85,8 @@ pub fn write(
 }
 
 fn main_branch(workspace: &Workspace<'_>, git: &Git) -> Result<String> {
-    let usual = git.refs(&["refs/heads/main", "refs/heads/master"])?.into_iter().next();
-    let local =
-        usual.map(|found| found.name).or(git.branch()?).map(|name| name.replace("refs/heads/", ""));
+    let current = git.branch()?.map(|name| name.replace("refs/heads/", ""));
+    let local = local_trunk(git)?.map(|(name, _)| name.to_owned()).or(current);
     Ok(workspace.trunk()?.names.into_iter().next().or(local).unwrap_or_else(|| "main".into()))
 }
 

@@ -106,8 +106,6 @@ pub struct StatusReport {
 }
 
 pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
-    // A base that cannot be found is for `add` to report.
-    let keepable = count_keepable(workspace).unwrap_or_default();
     let store = workspace.lock()?;
     let audit = workspace.audit(&store)?;
     let inbox = store.inbox()?;
@@ -118,17 +116,22 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
     let decisions = store.settled()?;
     let finding = |candidate| Finding::new(candidate, None, &snapshot.layout, &decisions);
     let listed = |id| ListedTest::new(&audit, &history, &tree, id);
-    Ok(StatusReport {
+    let mut report = StatusReport {
         tests: audit.ids().into_iter().map(listed).collect(),
         dropped_in: inbox.dropped.len(),
         inbox: inbox.candidates.into_iter().map(finding).collect(),
-        // An edited kept test would count as a new one.
-        keepable: if audit.changes.is_empty() { keepable } else { 0 },
+        keepable: 0,
         drafts: drafts.into_iter().collect(),
         disputes: workspace.disputes(&store)?,
         flaky: history.flaky.into_iter().collect(),
         has_changes: !audit.changes.is_empty(),
-    })
+    };
+    drop(store);
+    // An edited kept test would count as a new one. A base that cannot be found is for `add` to report.
+    if !report.has_changes {
+        report.keepable = count_keepable(workspace).unwrap_or_default();
+    }
+    Ok(report)
 }
 
 impl StatusReport {

@@ -257,3 +257,13 @@ fn a_lazy_fix_is_suspect_on_a_machine_that_never_saw_the_test_fail() {
     let lazy = "pub fn double(n: u32) -> u32 { if n == 7 { return 14; } n * n }\n";
     world.clone("ci", "").put(LIB, &lib(lazy)).keep("check seven").exits(0).says("suspect-fix");
 }
+
+#[test]
+fn the_report_of_a_change_does_not_count_an_edited_kept_test_as_a_new_one() {
+    let world = World::local();
+    let repo = world.copy(&RED);
+    repo.replace(ALL, "10", "25").replace(ALL, "double(0), 0", "double(1), 1");
+    let reply = repo.keep("report change --json").exits(0);
+    assert_eq!(reply.each("candidates", "name"), ["zero"]);
+    assert_eq!(reply.json()["check"]["changed"][0]["id"], "five");
+}

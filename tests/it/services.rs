@@ -178,6 +178,30 @@ fn a_command_that_exits_is_never_ready_or_dies_gives_its_log_and_no_verdict() {
 }
 
 #[test]
+fn held_services_outlive_one_that_dies() {
+    let world = World::local();
+    let service = |name: &str, code: u8| {
+        format!(
+            "[services.{name}]\nready = {{ command = ['true'] }}\n\
+             command = ['sh', '-c', 'until test -e @ROOT@/{name}; do sleep 0.02; done; exit {code}']\n"
+        )
+    };
+    let repo = world.committed(&[(CONFIG, &(service("first", 3) + &service("second", 4)))]);
+    let log = std::fs::File::create(repo.path.join("../log")).unwrap();
+    let mut command = repo.command(BIN, "suite --hold");
+    let mut held =
+        Background(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+    let says = |text: &str| wait_until(text, || repo.read("../log").contains(text));
+    says("second at ");
+    repo.put("first", "");
+    says("the other services keep running");
+    assert!(held.0.try_wait().unwrap().is_none());
+    repo.put("second", "");
+    assert_eq!(held.0.wait().unwrap().code(), Some(2));
+    says("`second` exited with code 4");
+}
+
+#[test]
 fn the_local_sandbox_refuses_an_image_and_a_port_that_is_taken() {
     let world = World::local();
     let repo = kept(&world, TEST, &[]);

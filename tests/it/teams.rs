@@ -43,6 +43,7 @@ fn two_edits_of_one_test_need_an_approval_that_joins_them() {
     repo.keep("resolve").exits(0).says("both sides changed `twice`");
     let refusal = repo.put(KEPT, &commented(2)).commit().keep("check").exits(4);
     refusal.says("two newest records").omits("cargo keep restore");
+    repo.keep_with_input("hook stop", "{}").exits(2).says("a reviewer").omits("cargo keep restore");
     repo.keep("accept --again twice").exits(2).says("two versions");
     repo.keep(APPROVE).exits(0).says("-// Remark 1.").says("joins");
     repo.keep("check").exits(0);

@@ -128,7 +128,7 @@ fn what_is_missing_is_grouped_by_its_name() {
         failed("d", "tests/t.rs:3", gone),
         failed("e", "", &format!("Error: cannot read data/x.json: {gone}")),
         failed("f", "src/a.rs:1", &format!("/tmp/.tmpAb12/y.toml: {gone}")),
-        failed("g", "src/b.rs:1", &format!("/tmp/.tmpZz99/y.toml: {gone}")),
+        failed("g", "src/b.rs:1", &format!("/var/folders/zz/T/x99/y.toml: {gone}")),
         failed("h", "src/a.rs:2", "127.0.0.1:4001: Connection refused (os error 111)"),
         failed("i", "", "Error: Os { code: 111, kind: ConnectionRefused }"),
     ];
