@@ -7,28 +7,38 @@ pub(crate) mod __keep {
     use self::std::io::Write;
     use self::std::mem::forget;
     use self::std::prelude::v1::*;
-    use self::std::sync::atomic::{AtomicUsize, Ordering};
+    use self::std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-    const LINES: usize = 1 << 14;
-    const UNREACHED: AtomicUsize = AtomicUsize::new(0);
-    static REACHED: [AtomicUsize; LINES] = [UNREACHED; LINES];
+    const WORDS: usize = 512;
+    const UNREACHED: AtomicU32 = AtomicU32::new(0);
+    /// One bit for each line.
+    static REACHED: [AtomicU32; WORDS] = [UNREACHED; WORDS];
     static LATEST: AtomicUsize = AtomicUsize::new(0);
 
     /// Notes that the check on `line` is next. It does not allocate, since a test may count allocations.
     pub fn reach(line: usize) {
-        if line < LINES {
-            REACHED[line].store(1, Ordering::Relaxed);
+        if line < 32 * WORDS {
+            REACHED[line / 32].fetch_or(1 << (line % 32), Ordering::Relaxed);
             LATEST.store(line, Ordering::Relaxed);
         }
     }
 
-    /// One line of output, which must be written in one piece.
-    struct Report([u8; 8 * LINES], usize);
+    /// One line of output. It is written in pieces that a pipe keeps whole, and nearly always in one.
+    struct Report([u8; PIECE], usize);
+    const PIECE: usize = 4096;
 
     impl Report {
         fn push(&mut self, byte: u8) {
+            if self.1 == PIECE {
+                self.write();
+            }
             self.0[self.1] = byte;
             self.1 += 1;
+        }
+
+        fn write(&mut self) {
+            forget(std::io::stdout().write_all(&self.0[..self.1]));
+            self.1 = 0;
         }
 
         fn push_digits(&mut self, number: usize) {
@@ -44,7 +54,7 @@ pub(crate) mod __keep {
     pub fn finish(mut probes: &[(&str, fn())]) {
         // The test may have left a hook that exits.
         std::panic::set_hook(Box::new(|_| {}));
-        let mut report = Report([b'\n'; 8 * LINES], 1);
+        let mut report = Report([b'\n'; PIECE], 1);
         let mut arguments = std::env::args();
         let last = arguments.next_back();
         if let Some(token) = &last {
@@ -67,16 +77,25 @@ pub(crate) mod __keep {
             probes = rest;
         }
         let latest = LATEST.load(Ordering::Relaxed);
-        let mut next = 1;
-        while next <= LINES {
-            let line = if next == LINES { latest } else { next };
-            if next != latest && REACHED[line].load(Ordering::Relaxed) == 1 {
-                report.push(b' ');
-                report.push_digits(line);
+        let mut word = 0;
+        while word < WORDS {
+            let mut bits = REACHED[word].load(Ordering::Relaxed);
+            while bits != 0 {
+                let line = 32 * word + bits.trailing_zeros() as usize;
+                if line != latest {
+                    report.push(b' ');
+                    report.push_digits(line);
+                }
+                bits &= bits - 1;
             }
-            next += 1;
+            word += 1;
         }
-        let written = std::io::stdout().write_all(&report.0[..report.1 + 1]);
-        forget((arguments, last, written));
+        if latest != 0 {
+            report.push(b' ');
+            report.push_digits(latest);
+        }
+        report.push(b'\n');
+        report.write();
+        forget((arguments, last));
     }
 }

@@ -158,7 +158,11 @@ impl<'a> Runner<'a> {
         config: &'a Config,
         cache_access: CacheAccess,
     ) -> Result<RunContext<'a>> {
-        let toolchain = InstalledToolchain::find(self.project, &snapshot.files)?;
+        let toolchain = InstalledToolchain::find_cached(
+            self.project,
+            &snapshot.files,
+            &self.checkout.cache.join("toolchain"),
+        )?;
         let cargo_home = cargo_home()
             .ok_or_else(|| problem("cannot find cargo's home directory", "set CARGO_HOME"))?;
         let sandbox_config = SandboxConfig {

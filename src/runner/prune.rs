@@ -1,9 +1,10 @@
 //! Keeps the caches of all checkouts within their limit, and removes what is left of checkouts that are gone.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
@@ -17,7 +18,7 @@ use crate::os::lock::Lock;
 const INTERVAL: Duration = Duration::from_secs(600);
 /// The time after which the run records and journals of a checkout that is gone are removed, and any shared tool is built anew.
 const LONG_UNUSED: Duration = Duration::from_secs(90 * 24 * 3600);
-/// The file among a checkout's run records that holds its path, and is written by each run.
+/// The file among a checkout's run records that holds its path, and is touched by each run.
 const USED: &str = "used";
 
 fn is_gone(checkout: &CheckoutDirs) -> bool {
@@ -33,7 +34,10 @@ impl Runner<'_> {
     pub fn prune(&self, limit: u64) -> Result<Vec<CheckoutDirs>> {
         let Self { home, checkout: own, .. } = *self;
         let root = self.project.workspace_root();
-        file::write(&own.runs.join(USED), root.as_os_str().as_bytes(), file::WriteMode::Cache)?;
+        let used = own.runs.join(USED);
+        let touch = || File::options().write(true).open(&used)?.set_modified(SystemTime::now());
+        touch()
+            .or_else(|_| file::write(&used, root.as_os_str().as_bytes(), file::WriteMode::Cache))?;
         // The name holds the limit, so that a new one takes effect at once.
         let measured = home.tools().join(format!("measured-{limit}"));
         if file::age(&measured).is_some_and(|age| age < INTERVAL) {

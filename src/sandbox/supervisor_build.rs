@@ -9,6 +9,7 @@ use super::compiler::run_rustc;
 use super::{Compiler, SandboxConfig};
 use crate::model::digest::Digest;
 use crate::model::problem::problem;
+use crate::os::file_stat::FileStat;
 use crate::os::{cache, file};
 
 /// The name and text of each source file.
@@ -38,11 +39,17 @@ pub const RUSTC_ARGS: &[&str] = &[
 
 /// Returns the executable's path, after compiling it unless an undamaged one is cached.
 pub fn on_host(config: &SandboxConfig, compiler: &Compiler) -> Result<PathBuf> {
-    let key = Digest::of_json(&(SOURCES, RUSTC_ARGS, &compiler.version));
+    let key = Digest::of_json(&(
+        SOURCES.map(|(_, text)| Digest::of(text)),
+        RUSTC_ARGS,
+        &compiler.version,
+    ));
     let executable = config.home.tools().join(format!("supervisor-{}", key.short()));
     let checksum_path = executable.with_extension("sum");
-    let is_intact =
-        |sum: Digest| std::fs::read(&executable).is_ok_and(|bytes| Digest::of(bytes) == sum);
+    let is_intact = |(sum, stat): (Digest, Option<FileStat>)| {
+        stat == FileStat::of(&executable)
+            || std::fs::read(&executable).is_ok_and(|bytes| Digest::of(bytes) == sum)
+    };
     let can_run =
         std::fs::metadata(&executable).is_ok_and(|metadata| metadata.permissions().mode() & 1 != 0);
     if can_run && cache::load(&checksum_path).is_some_and(is_intact) {
@@ -69,6 +76,6 @@ pub fn on_host(config: &SandboxConfig, compiler: &Compiler) -> Result<PathBuf> {
     std::fs::set_permissions(&built, std::fs::Permissions::from_mode(0o755))
         .and_then(|()| std::fs::rename(&built, &executable))
         .with_context(|| format!("cannot write {}", executable.display()))?;
-    cache::save(&checksum_path, &sum)?;
+    cache::save(&checksum_path, &(sum, FileStat::of(&executable)))?;
     Ok(executable)
 }

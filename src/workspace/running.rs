@@ -6,7 +6,6 @@ use super::Workspace;
 use crate::model::outcome::{NativeLevel, SandboxKind};
 use crate::model::problem::NoEngine;
 use crate::model::suite::SuiteRun;
-use crate::project::cargo::toolchain::InstalledToolchain;
 use crate::project::tree::Snapshot;
 use crate::runner::{Job, KeptRun, Purpose, Runner, Suite};
 use crate::sandbox::docker::Engine;
@@ -15,9 +14,8 @@ use crate::store::config::Config;
 use crate::store::user_config::UserConfig;
 
 impl Workspace<'_> {
-    /// Starts the slow queries that a run will need, so that they overlap with reading git and the pins.
+    /// Starts to probe the native sandbox if that was chosen, so that the probe overlaps with reading git and the pins.
     pub fn prepare_to_run(&self) {
-        InstalledToolchain::ask_ahead(&self.project);
         let of_user = || UserConfig::load(&self.home.config).ok()?.sandbox;
         if self.sandbox.get().or_else(of_user) == Some(SandboxKind::Native) {
             let _ = std::thread::Builder::new().spawn(native::support);

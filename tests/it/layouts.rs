@@ -461,3 +461,35 @@ fn the_toolchain_file_of_the_checked_tree_is_followed() {
         .exits(0);
     repo.keep("check --rev HEAD").exits(2).says("1.61.0").says("rustup toolchain install");
 }
+
+#[test]
+fn each_way_to_choose_another_toolchain_takes_effect_at_once() {
+    if !has_tool("rustup") {
+        return;
+    }
+    let world = World::local();
+    let repo = world.green();
+    let sysroot = repo.run("rustc", "--print sysroot").out;
+    let version = "#!/bin/sh\necho 'host: x'; echo 'release: 1.50.0'";
+    let old = world.dir("old", &[("bin/rustc", version), ("lib/empty", "")]).path;
+    let own_home = world.path().join("rustup").display().to_string();
+    let repo = repo.with("RUSTUP_TOOLCHAIN", "").with("RUSTUP_HOME", &own_home);
+    let rustup = |args: &str| drop(repo.run("rustup", args).exits(0));
+    let link_good = format!("toolchain link good {sysroot}");
+    rustup(&link_good);
+    rustup(&format!("toolchain link old {}", old.display()));
+    rustup("default good");
+    let link_old = format!("toolchain link good {}", old.display());
+    for (choose, undo) in [
+        ("default old", "default good"),
+        ("override set old", "override unset"),
+        (&link_old, &link_good),
+    ] {
+        repo.keep("check").exits(0);
+        rustup(choose);
+        repo.keep("check").exits(2).says("Rust 1.50.0");
+        rustup(undo);
+    }
+    repo.keep("check").exits(0);
+    repo.put("rust-toolchain", "old").keep("check").exits(2).says("Rust 1.50.0");
+}

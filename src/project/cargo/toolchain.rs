@@ -2,20 +2,20 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
-use std::thread::JoinHandle;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::cargo_home;
-use super::toolchain_file::ToolchainFile;
+use super::toolchain_file::{FILE_NAMES, ToolchainFile};
+use crate::model::digest::Digest;
 use crate::model::problem::{problem, tree_problem};
 use crate::os::file_stat::FileStat;
-use crate::os::{env_var, locked};
+use crate::os::{cache, debug_log, env_var};
 use crate::project::Project;
 use crate::project::tree::Files;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InstalledToolchain {
     pub sysroot: PathBuf,
     pub rustc: PathBuf,
@@ -25,43 +25,39 @@ pub struct InstalledToolchain {
 /// The directory in which rustup is asked, and the toolchain that it is asked for.
 type Question = (PathBuf, Option<String>);
 
-static ASKED_AHEAD: Mutex<Option<(Question, JoinHandle<Result<InstalledToolchain>>)>> =
-    Mutex::new(None);
-
 impl InstalledToolchain {
     /// The toolchain that `cargo test` would use on `files`, unless the repository names one by its path.
     pub fn find(project: &Project, files: &Files) -> Result<Self> {
-        let in_tree = ToolchainFile::in_tree(files, &project.workspace);
-        let question = question(project, in_tree.filter(|file| !file.is_path));
-        let ahead = locked(&ASKED_AHEAD).take().filter(|(asked, _)| *asked == question);
-        match ahead.and_then(|(_, answer)| answer.join().ok()) {
-            Some(Ok(found)) => Ok(found),
-            _ => Self::query(&question, &[]),
+        Self::query(&question(project, files))
+    }
+
+    /// Does as [`Self::find`], and saves rustup's answer at `cache_path` for as long as its inputs stay the same.
+    pub fn find_cached(project: &Project, files: &Files, cache_path: &Path) -> Result<Self> {
+        let question = question(project, files);
+        let Some(inputs) = rustup_inputs(&question) else { return Self::query(&question) };
+        let holds = |(key, found): &(Digest, Self)| {
+            *key == inputs
+                && found.rustc.is_file()
+                && found.cargo.starts_with(&found.sysroot)
+                && found.cargo.is_file()
+        };
+        if let Some((_, found)) = cache::load(cache_path).filter(holds) {
+            return Ok(found);
         }
+        Self::query(&question)
+            .inspect(|found| cache::save_if_possible(cache_path, &(inputs, found)))
     }
 
-    /// Starts to find the working tree's toolchain, for a [`Self::find`] that is soon to come. It installs nothing.
-    pub fn ask_ahead(project: &Project) {
-        let question = question(project, None);
-        let asked = question.clone();
-        let ask = move || Self::query(&asked, &[("RUSTUP_AUTO_INSTALL", "0")]);
-        *locked(&ASKED_AHEAD) =
-            std::thread::Builder::new().spawn(ask).ok().map(|answer| (question, answer));
-    }
-
-    fn query((dir, name): &Question, variables: &[(&str, &str)]) -> Result<Self> {
+    fn query((dir, name): &Question) -> Result<Self> {
         let rustc = find_program("rustc")?;
         // `rustup which` answers without starting the compiler, which takes several times as long.
-        let rustup = rustc.with_file_name("rustup");
-        let is_proxy = FileStat::of(&rustc).is_some_and(|stat| Some(stat) == FileStat::of(&rustup));
-        let mut command = Command::new(if is_proxy { &rustup } else { &rustc });
+        let rustup = rustup_behind(&rustc);
+        let is_proxy = rustup.is_some();
+        let mut command = Command::new(rustup.as_ref().unwrap_or(&rustc));
         command.args(if is_proxy { ["which", "rustc"] } else { ["--print", "sysroot"] });
         command.current_dir(dir).stdin(Stdio::null()).env_remove("RUSTUP_TOOLCHAIN");
-        command
-            .envs(name.iter().map(|name| ("RUSTUP_TOOLCHAIN", name)))
-            .envs(variables.iter().copied());
-        let output = command
-            .output()
+        command.envs(name.iter().map(|name| ("RUSTUP_TOOLCHAIN", name)));
+        let output = debug_log::timed("finding the toolchain", || command.output())
             .map_err(|error| rust_missing(&format!("cannot run {}: {error}", rustc.display())))?;
         let answer = Path::new(String::from_utf8_lossy(&output.stdout).trim_end()).canonicalize();
         let (true, Ok(answer)) = (output.status.success(), answer) else {
@@ -84,7 +80,27 @@ impl InstalledToolchain {
     }
 }
 
-fn question(project: &Project, in_tree: Option<ToolchainFile>) -> Question {
+fn rustup_behind(rustc: &Path) -> Option<PathBuf> {
+    let rustup = rustc.with_file_name("rustup");
+    (FileStat::of(rustc)? == FileStat::of(&rustup)?).then_some(rustup)
+}
+
+/// Hashes all that rustup reads in order to answer. Any other `rustc` may be a shim that depends on anything.
+fn rustup_inputs((dir, name): &Question) -> Option<Digest> {
+    let rustup = rustup_behind(&find_program("rustc").ok()?)?;
+    let home = env_var("RUSTUP_HOME")
+        .map(PathBuf::from)
+        .or(std::env::home_dir().map(|home| home.join(".rustup")))?;
+    let settings = [home.join("settings.toml"), "/etc/rustup/settings.toml".into()];
+    let files =
+        dir.ancestors().flat_map(|dir| FILE_NAMES.map(|name| dir.join(name))).chain(settings);
+    let texts = Vec::from_iter(files.map(|file| std::fs::read(file).ok().map(Digest::of)));
+    let installed = FileStat::of(&home.join("toolchains"))?;
+    Some(Digest::of_json(&(dir.to_str()?, name, FileStat::of(&rustup), installed, texts)))
+}
+
+fn question(project: &Project, files: &Files) -> Question {
+    let in_tree = ToolchainFile::in_tree(files, &project.workspace).filter(|file| !file.is_path);
     let workspace = project.workspace_root();
     let on_disk = ToolchainFile::on_disk(&workspace);
     // Where the tree agrees with the disk, rustup's own order holds: `+name`, overrides, the file.

@@ -8,7 +8,7 @@ use super::value::{canonical_text, lookup};
 use crate::model::path::{self, RepoPath};
 use crate::project::tree::Files;
 
-const FILE_NAMES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
+pub(super) const FILE_NAMES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
 /// A toolchain file that names a toolchain.
 pub struct ToolchainFile {
