@@ -138,6 +138,13 @@ impl Crate<'_> {
         self.modules.get_or_init(|| modules::load(self))
     }
 
+    /// The text of each of its files, the root first.
+    pub fn sources(&self) -> Vec<String> {
+        let mut seen = BTreeSet::new();
+        let files = self.modules().iter().filter(|module| seen.insert(&module.file));
+        files.map(|module| module.outline.text.to_string()).collect()
+    }
+
     pub fn has_custom_harness(&self) -> bool {
         self.kind == TargetKind::Test
             && self.package.custom_harnesses.contains(&(self.kind, self.target.name.clone()))
@@ -146,9 +153,7 @@ impl Crate<'_> {
     /// Gives its tokens if it is an integration test that would do the same as a module of another.
     pub fn shareable(&self) -> Option<&Tokens> {
         let examine = || {
-            let mut seen = BTreeSet::new();
-            let files = self.modules().iter().filter(|module| seen.insert(&module.file));
-            let sources = Vec::from_iter(files.map(|module| module.outline.text.to_string()));
+            let sources = self.sources();
             let tokens = Tokens::of(sources.iter().map(String::as_str));
             let why_not = sharing::unshareable_reason(&sources, &tokens, &self.package.edition);
             why_not.is_none().then_some(tokens)

@@ -58,6 +58,8 @@ pub struct BuildOutput {
     /// Cargo's own standard error.
     pub stderr: String,
     pub failed: bool,
+    /// The number of crates that were not fresh.
+    pub compiled: usize,
     packages: BTreeSet<PackageId>,
     /// The root file of each package's build script.
     script_sources: BTreeMap<PackageId, String>,
@@ -83,6 +85,7 @@ impl BuildOutput {
             Ok(Message::CompilerArtifact(artifact)) => {
                 self.packages.insert(artifact.package_id.clone());
                 if !artifact.fresh {
+                    self.compiled += 1;
                     tracing::debug!("compiled {}", artifact.target.name);
                     context.observer.notify(Event::Compiled {
                         name: &artifact.target.name,

@@ -14,9 +14,6 @@ use crate::sandbox::supervisor::{ProcessEnd, ProcessOptions, ProcessSpec, Superv
 
 /// The Rust 1.x in which `--keep-going` became stable.
 pub const KEEP_GOING: u32 = 74;
-/// Settings for the allocators of rustc and of the linker, whose short runs spend a tenth of their time on page faults.
-const HUGE_PAGES: [(&str, &str); 2] =
-    [("MALLOC_CONF", "thp:always"), ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")];
 
 /// Describes the process of cargo, as it is run for every build.
 pub fn process(context: &RunContext<'_>, arguments: &[String]) -> ProcessSpec {
@@ -31,6 +28,28 @@ pub fn process(context: &RunContext<'_>, arguments: &[String]) -> ProcessSpec {
     ProcessSpec { command, dir: "/".into(), variables, options, max_parallel: 1 }
 }
 
+/// The environment variables that make a build quicker, and do not change what it makes.
+fn tuning(context: &RunContext<'_>) -> Vec<(String, String)> {
+    let info = context.sandbox.info();
+    let mut variables = Vec::new();
+    if info.compiler.host.contains("linux") {
+        // Short runs of rustc and of the linker spend much of their time on page faults. So their allocators take huge
+        // pages, in few arenas since each starts with a page of its own.
+        let arenas = std::thread::available_parallelism().map_or(1, |cpus| cpus.get().div_ceil(2));
+        variables.push(("MALLOC_CONF", format!("thp:always,narenas:{arenas}")));
+        let glibc = ["hugetlb=1", "top_pad=8388608", &format!("arena_max={arenas}")];
+        variables.push(("GLIBC_TUNABLES", glibc.map(|it| format!("glibc.malloc.{it}")).join(":")));
+    }
+    if info.environment.is_contained() {
+        // Cargo spends a third of its start on reading certificates, which are of no use without a network.
+        variables.push(("SSL_CERT_FILE", "/dev/null".into()));
+    }
+    // Cargo lets a variable that is set already outrank the project's `[env]`.
+    let own = || context.snapshot.cargo_config.variables();
+    variables.retain(|(name, _)| own().all(|(set, ..)| set != *name));
+    variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
 /// Runs cargo, and adds what its messages say to `built`. `ours` gives the key of a target that holds tests.
 pub fn compile(
     context: &RunContext<'_>,
@@ -39,15 +58,29 @@ pub fn compile(
     ours: impl Fn(&Target) -> Option<String>,
     built: &mut BuildOutput,
 ) -> Result<()> {
+    compile_and_watch(context, builder, process, &ours, built, &mut |_| {})
+}
+
+/// Does as [`compile`], and calls `on_compiled` after each crate that was not fresh.
+pub fn compile_and_watch(
+    context: &RunContext<'_>,
+    builder: &mut Supervisor,
+    process: &ProcessSpec,
+    ours: &dyn Fn(&Target) -> Option<String>,
+    built: &mut BuildOutput,
+    on_compiled: &mut dyn FnMut(&BuildOutput),
+) -> Result<()> {
     context.observer.notify(Event::Detail(&process.command.join(" ")));
     let mut process = process.clone();
-    if context.sandbox.info().compiler.host.contains("linux") {
-        process.variables.extend(HUGE_PAGES.map(|(name, value)| (name.into(), value.into())));
-    }
+    process.variables.extend(tuning(context));
     let mut outcome = Ok(());
     let output = builder.stream(&process, |line| {
+        let before = built.compiled;
         if outcome.is_ok() {
-            outcome = built.read(context, line, &ours);
+            outcome = built.read(context, line, ours);
+        }
+        if built.compiled > before {
+            on_compiled(built);
         }
     })?;
     outcome?;

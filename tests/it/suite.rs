@@ -2,6 +2,7 @@
 
 mod commands;
 mod configure;
+mod early;
 
 use serde_json::json;
 

@@ -215,6 +215,13 @@ pub fn needs_the_machine_to_itself(tokens: &Tokens) -> bool {
         || !has_own_dir && (tokens.writes_files() || tokens.has_any(&["temp_dir"]))
 }
 
+/// Whether its tests seem to use no file, process, socket or clock, so that it matters little when they run.
+pub fn only_computes(tokens: &Tokens) -> bool {
+    let modules = ["env", "fs", "net", "path", "process", "time"];
+    let items = ["Command", "Duration", "File", "Instant", "Path", "PathBuf", "include"];
+    !tokens.has_any(&modules) && !tokens.has_any(&items) && !needs_the_machine_to_itself(tokens)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -153,6 +153,12 @@ pub fn note_script(context: &RunContext<'_>, script: &BuildScript, source: &str)
     })
 }
 
+/// Whether the cache holds no findable file except the `fresh` ones, which a build has reported so far.
+pub fn holds_only(context: &RunContext<'_>, fresh: &BTreeSet<String>) -> bool {
+    cache::load(&state_path(context))
+        .is_some_and(|state: CacheState| state.findable.is_subset(fresh))
+}
+
 /// Call this between a build and its tests, with the findable files that the build reported.
 pub fn after_build(
     context: &RunContext<'_>,

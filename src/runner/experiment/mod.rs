@@ -114,7 +114,7 @@ fn build(session: &mut Session<'_>, subject: &PlacedSubject<'_>) -> Result<TestB
 }
 
 fn build_own(session: &mut Session<'_>, selection: &Selection) -> Result<TestBinaries, RunError> {
-    let binaries = test_binaries::build(session, selection)?;
+    let binaries = test_binaries::build(session, selection, false)?;
     match binaries.failures.first() {
         Some(failure) if binaries.ready.is_empty() => Err(failure.clone().into()),
         _ => Ok(binaries),
@@ -135,7 +135,7 @@ fn build_kept(session: &mut Session<'_>, test: &PlacedTest<'_>) -> Result<TestBi
     let mut names = list::list(&mut tester, &process, &[])?;
     names.retain(|name| !name.ends_with(sentinel::SENTINEL));
     let target = TestTarget::named(TargetKind::Test, test.job.id.as_str());
-    let binary = TestBinary { target, process, has_harness: true, names };
+    let binary = TestBinary { target, process, has_harness: true, names, ran_early: None.into() };
     Ok(TestBinaries { ready: vec![binary], failures: Vec::new(), tester })
 }
 

@@ -4,7 +4,6 @@
 //! log then gets a process to itself.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use anyhow::Result;
 
@@ -89,6 +88,24 @@ impl LoggedBinary<'_> {
             process.command.push("--include-ignored".into());
         }
         process
+    }
+
+    /// Runs all of `names` in one process. `flags` are the user's, which select those tests.
+    pub fn run_together(
+        &mut self,
+        names: &[String],
+        flags: &[String],
+        threads: Option<usize>,
+    ) -> Result<LoggedProcess> {
+        let mut process = self.process.clone();
+        process.command.extend_from_slice(flags);
+        process.variables.extend(threads.map(|it| ("RUST_TEST_THREADS".into(), it.to_string())));
+        // libtest prints a line as each test ends, so silence is a hang.
+        let for_one = process.options.timeout;
+        process.options.idle_timeout = for_one;
+        process.options.timeout =
+            for_one.saturating_mul(names.len().try_into().unwrap_or(u32::MAX));
+        Ok(self.run(vec![(process, names)])?.remove(0))
     }
 
     /// Runs each process, which is expected to run the tests named beside it.
@@ -214,18 +231,10 @@ impl LogfileHarness<'_> {
     }
 
     fn run_in_one_process(&mut self) -> Result<LoggedProcess> {
-        let names = &self.binary.names;
-        let mut process = self.binary.process.clone();
-        process.command.extend_from_slice(&self.suite.selection.harness);
-        if let Some(jobs) = self.context.config.jobs {
-            process.variables.push(("RUST_TEST_THREADS".into(), jobs.to_string()));
-        }
-        // libtest prints a line as each test ends, so silence is a hang.
-        let timeout = Duration::from_secs(self.context.limits.timeout.into());
-        process.options.idle_timeout = timeout;
-        process.options.timeout =
-            timeout.saturating_mul(names.len().try_into().unwrap_or(u32::MAX));
-        Ok(self.logged.run(vec![(process, names)])?.remove(0))
+        let threads = self.context.config.jobs.map(usize::from);
+        let run =
+            || self.logged.run_together(&self.binary.names, &self.suite.selection.harness, threads);
+        self.binary.ran_early.take().map_or_else(run, Ok)
     }
 
     fn run_separately(

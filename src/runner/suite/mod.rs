@@ -1,6 +1,7 @@
 //! Runs the project's own tests, in the same copy and sandbox as kept ones. Their sources are not touched.
 
 mod command;
+mod early;
 pub(super) mod logfile;
 pub(super) mod printed;
 pub(super) mod test_binaries;
@@ -83,12 +84,12 @@ impl Runner<'_> {
 }
 
 fn run_cargo_tests(session: &mut Session<'_>, suite: &Suite) -> Result<Vec<TestResult>> {
+    let context = session.context;
     let TestBinaries { mut ready, mut failures, mut tester } =
-        match test_binaries::build(session, &suite.selection) {
+        match test_binaries::build(session, &suite.selection, early::is_allowed(context, suite)) {
             Ok(binaries) => binaries,
             Err(error) => return Ok(vec![test_binaries::build_failure(error.into_test_result()?)]),
         };
-    let context = session.context;
     let total = ready.iter().map(|binary| binary.names.len()).sum();
     let mut done = 0;
     let mut advance = |tests: usize| {

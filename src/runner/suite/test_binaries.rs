@@ -1,11 +1,13 @@
 //! Builds the test binaries that `cargo test` would run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use cargo_metadata::{Artifact, Target};
 
+use super::early::{self, EarlyRun};
+use super::logfile::LoggedProcess;
 use crate::model::problem::problem;
 use crate::model::suite::Selection;
 use crate::model::test::{Proof, Status, TargetKind, TestResult, TestTarget};
@@ -23,6 +25,8 @@ pub struct TestBinary {
     pub has_harness: bool,
     /// The tests that the selection leaves, ignored ones included.
     pub names: Vec<String>,
+    /// Its first run, if that took place during the build.
+    pub ran_early: Cell<Option<LoggedProcess>>,
 }
 
 pub struct TestBinaries {
@@ -51,16 +55,24 @@ pub fn packages(context: &RunContext<'_>, selection: &Selection) -> Vec<String> 
     own.chain(selection.cargo.iter().cloned()).collect()
 }
 
+/// With `may_run_early`, some binaries run while others are still being built.
 pub(in crate::runner) fn build(
     session: &mut Session<'_>,
     selection: &Selection,
+    may_run_early: bool,
 ) -> Result<TestBinaries, RunError> {
     let context = session.context;
     session.materialize_tree(CargoSettings::Filtered)?;
     let mut tester = session.tester()?;
-    let (built, targets) = compile(session, selection)?;
+    let Session { builder, dependencies, .. } = session;
+    let mut compile =
+        |watch: &mut dyn FnMut(&BuildOutput)| compile(context, builder, selection, watch);
+    let ((built, targets), mut early) = match dependencies.as_ref().filter(|_| may_run_early) {
+        Some(found) => early::during(context, &found.resolution, &mut tester, selection, compile)?,
+        None => (compile(&mut |_| {})?, Vec::new()),
+    };
     if built.failed && built.suggests_damage() && session.clear_build_cache()? {
-        return build(session, selection);
+        return build(session, selection, false);
     }
     let mut failures = unbuilt(&built, &targets)?;
     if !built.artifacts.is_empty() {
@@ -77,12 +89,16 @@ pub(in crate::runner) fn build(
         let target = TestTarget { package: package.name.clone(), ..targets[key].clone() };
         let process = list::process(context, package, resolution, &built, artifact);
         let has_harness = !package.custom_harnesses.contains(&(target.kind, target.name.clone()));
-        let names = match has_harness {
-            true => list::list(&mut tester, &process, &selection.harness),
-            false => Ok(Vec::new()),
+        // What was built later may have changed a binary's environment, and then its early run does not count.
+        let ran = early.extract_if(.., |run: &mut EarlyRun| run.process == process).next();
+        let (names, ran_early) = match ran {
+            Some(run) => (Ok(run.names), Some(run.outcome)),
+            None if has_harness => (list::list(&mut tester, &process, &selection.harness), None),
+            None => (Ok(Vec::new()), None),
         };
+        let ran_early = Cell::new(ran_early);
         match names {
-            Ok(names) => ready.push(TestBinary { target, process, has_harness, names }),
+            Ok(names) => ready.push(TestBinary { target, process, has_harness, names, ran_early }),
             Err(error) => {
                 let failure = TestResult { status: Status::Crashed, ..error.into_test_result()? };
                 is_damaged |= artifact.fresh && list::is_damaged(&failure);
@@ -91,7 +107,7 @@ pub(in crate::runner) fn build(
         }
     }
     if is_damaged && session.clear_build_cache()? {
-        return build(session, selection);
+        return build(session, selection, false);
     }
     ready.sort_by(|a, b| a.target.cmp(&b.target));
     Ok(TestBinaries { ready, failures, tester })
@@ -99,10 +115,11 @@ pub(in crate::runner) fn build(
 
 /// Builds the tests, and returns the target that each key of the output stands for.
 fn compile(
-    session: &mut Session<'_>,
+    context: &RunContext<'_>,
+    builder: &mut Supervisor,
     selection: &Selection,
+    on_compiled: &mut dyn FnMut(&BuildOutput),
 ) -> Result<(BuildOutput, BTreeMap<String, TestTarget>)> {
-    let context = session.context;
     let targets = RefCell::new(BTreeMap::new());
     let ours = |target: &Target| {
         let target = target_of(context, target)?;
@@ -114,13 +131,8 @@ fn compile(
         let mut arguments: Vec<String> = words.iter().map(|word| (*word).to_owned()).collect();
         arguments.push("--message-format=json".into());
         arguments.extend(packages(context, selection).into_iter().chain(selection.targets.clone()));
-        cargo::compile(
-            context,
-            &mut session.builder,
-            &cargo::process(context, &arguments),
-            ours,
-            built,
-        )
+        let process = cargo::process(context, &arguments);
+        cargo::compile_and_watch(context, builder, &process, &ours, built, on_compiled)
     };
     let mut built = BuildOutput::default();
     call(&["test", "--no-run"], &mut built)?;
@@ -135,7 +147,7 @@ fn compile(
         words.extend((!sets_profile).then_some("--profile=test"));
         call(&words, &mut built)?;
     }
-    freshness::after_build(context, &mut session.builder, &built.findable)?;
+    freshness::after_build(context, builder, &built.findable)?;
     Ok((built, targets.into_inner()))
 }
 
