@@ -408,7 +408,5 @@ fn main() {
         }
     }
     println!("\nOur own peak memory was {peak:.0} MB; the target is under 60.");
-    if wants("scaling") {
-        scaling::table();
-    }
+    scaling::table(&wants);
 }

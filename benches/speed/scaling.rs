@@ -74,6 +74,8 @@ fn commits(world: &World, size: usize) -> Job {
         );
     }
     repo.put("../stream", &stream).run("sh", "-c 'git fast-import --quiet <../stream'").exits(0);
+    // The first run on a machine is in a new clone, which has its objects packed as deltas. fast-import makes none here.
+    repo.git("repack -adfq");
     repo.publish();
     Job::new(repo, "check --pins-only", 0, forget("walks"))
 }
@@ -133,7 +135,8 @@ fn log(world: &World, megabytes: usize) -> Job {
     Job::new(repo, "suite --from-log ../log", 1, |_| {})
 }
 
-pub fn table() {
+/// Measures the jobs that `wants` picks by one of the words in their descriptions.
+pub fn table(wants: &dyn Fn(&str) -> bool) {
     println!(
         "\n| Size of the job | Usual | Ten times | Time | Memory | |\n|---|--:|--:|--:|--:|---|"
     );
@@ -146,6 +149,9 @@ pub fn table() {
         ("files under `fix`", 1000, files_under_fix),
         ("MB of log", 10, log),
     ] {
+        if !wants("scaling") && !what.split([' ', ',']).any(wants) {
+            continue;
+        }
         let worlds = [World::local(), World::local()];
         let jobs = [make(&worlds[0], size), make(&worlds[1], 10 * size)];
         let prepare = || jobs.iter().for_each(|job| (job.prepare)(&job.repo));

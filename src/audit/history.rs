@@ -9,13 +9,14 @@ use super::committed::parse_committed;
 use crate::model::digest::Digest;
 use crate::model::manifest::Manifest;
 use crate::model::record::CommitId;
-use crate::os::{cache, file};
+use crate::os::{cache, file, joined};
 use crate::project::git::Git;
 use crate::store::MANIFEST;
 
 /// A map from each record's hash to the blob id of a version of the manifest that holds it.
 type RecordSources = BTreeMap<Digest, String>;
 
+const FEW_VERSIONS: usize = 8;
 const CACHED_WALKS: usize = 8;
 const CACHED_REPOSITORIES: usize = 100;
 
@@ -66,11 +67,8 @@ fn in_ancestors(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<Rec
             break;
         }
     }
-    add_versions(
-        git,
-        &git.versions_of(&scope.project.workspace.join(MANIFEST), tip, start)?,
-        &mut sources,
-    )?;
+    let versions = git.versions_of(&scope.project.workspace.join(MANIFEST), tip, start)?;
+    sources.extend(in_versions(git, &versions)?);
     if !git.is_shallow() {
         walks.insert(0, (tip.clone(), sources.clone()));
         walks.truncate(CACHED_WALKS);
@@ -84,13 +82,34 @@ fn read_version(git: &Git, version: &str) -> Result<Manifest> {
     parse_committed(&git.blob(version)?.unwrap_or_default())
 }
 
-/// `versions` has the newest first. Most are that one less some records, so a version is parsed only if it has a
-/// line that no version with all of its records intact has had.
-fn add_versions(git: &Git, versions: &[String], sources: &mut RecordSources) -> Result<()> {
+/// `versions` has the newest first. Unpacking them is most of the work, so two gits share a long list.
+fn in_versions(git: &Git, versions: &[String]) -> Result<RecordSources> {
+    if versions.len() <= FEW_VERSIONS {
+        return read_in_turn(git, versions.iter());
+    }
+    std::thread::scope(|threads| {
+        let odd =
+            threads.spawn(|| read_in_turn(&git.with_own_reader(), versions[1..].iter().step_by(2)));
+        let mut sources = read_in_turn(git, versions.iter().step_by(2))?;
+        sources.extend(joined(odd)?);
+        Ok(sources)
+    })
+}
+
+/// Most versions are the newest with some records removed. So one is parsed only if it has a line that no version
+/// with all of its records intact has had.
+fn read_in_turn<'a>(
+    git: &Git,
+    versions: impl Iterator<Item = &'a String>,
+) -> Result<RecordSources> {
+    let mut sources = RecordSources::new();
     let mut known_lines = HashSet::<Vec<u8>>::new();
+    // The two buffers take turns, since fresh memory for each version would cost as much as reading it.
     let mut known = Vec::new();
+    let mut bytes = Vec::new();
     for version in versions {
-        let bytes = git.blob(version)?.unwrap_or_default();
+        bytes.clear();
+        git.copy_blob(version, &mut bytes)?;
         if !new_lines(&known, &bytes).all(|line| known_lines.contains(line)) {
             let hashes = parse_committed(&bytes)?.hashes();
             // The text is what counts, since a key that is repeated hides records from the parser.
@@ -107,9 +126,9 @@ fn add_versions(git: &Git, versions: &[String], sources: &mut RecordSources) -> 
             }
             known_lines.extend(new_lines(&known, &bytes).map(<[u8]>::to_vec));
         }
-        known = bytes;
+        std::mem::swap(&mut known, &mut bytes);
     }
-    Ok(())
+    Ok(sources)
 }
 
 /// The lines of `new`, except for some of those at its start and its end that `old` has too.
@@ -143,7 +162,7 @@ fn before_move(scope: &AuditScope<'_>, git: &Git, tip: &CommitId) -> Result<Reco
             false => git.file_at(tip, &other.path)?.is_some(),
         };
         if !still_exists {
-            add_versions(git, std::slice::from_ref(&other.id), &mut sources)?;
+            sources.extend(in_versions(git, std::slice::from_ref(&other.id))?);
         }
     }
     Ok(sources)

@@ -97,6 +97,27 @@ fn a_pin_cannot_be_dropped_before_its_commit_or_after() {
 }
 
 #[test]
+fn a_dropped_record_is_found_whichever_of_many_versions_of_the_manifest_held_it() {
+    let world = World::local();
+    let repo = world.green();
+    let without = repo.read(PINS);
+    let with = repo.put("src/lib.rs", BUG).pin("tests/twice.rs --id brief").read(PINS);
+    repo.git("reset -q --hard");
+    repo.git("clean -qfd");
+    for holder in [4, 5] {
+        repo.git(&format!("switch -qc topic{holder} main"));
+        for version in 0..10 {
+            let text = if version == holder { &with } else { &without };
+            repo.put(PINS, &format!("{text}{}", "\n".repeat(version + 1))).commit();
+        }
+        repo.keep("check --pins-only --rev HEAD")
+            .exits(4)
+            .says("brief: ")
+            .says("an earlier commit holds");
+    }
+}
+
+#[test]
 fn a_merge_that_throws_one_side_away_drops_its_records() {
     let world = World::local();
     let repo = world.published(&[]);

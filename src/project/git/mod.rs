@@ -76,6 +76,13 @@ impl Git {
         }))))
     }
 
+    /// The same repository, from which another thread can read objects at the same time.
+    pub fn with_own_reader(&self) -> Self {
+        let Repository { root, dir, common, .. } = &*self.0;
+        let (root, dir, common) = (root.clone(), dir.clone(), common.clone());
+        Self(Arc::new(Repository { root, dir, common, reader: Mutex::new(None), ..*self.0 }))
+    }
+
     pub fn version() -> Result<String> {
         let output = finish(command(Path::new("/")).arg("--version"), None)?;
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())

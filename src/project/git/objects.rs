@@ -55,6 +55,8 @@ pub struct CommitEntry {
     pub id: String,
 }
 
+const PIPE_SIZE: usize = 64 << 10;
+
 /// A `git cat-file --batch` that stays open, since a process for each blob would be slow.
 pub(super) struct BlobReader {
     child: Child,
@@ -71,7 +73,7 @@ impl BlobReader {
         tracing::debug!("git cat-file --batch: started");
         let (requests, replies) =
             child.stdin.take().zip(child.stdout.take()).context("git has no pipes")?;
-        Ok(Self { child, requests, replies: BufReader::new(replies) })
+        Ok(Self { child, requests, replies: BufReader::with_capacity(PIPE_SIZE, replies) })
     }
 
     /// Gives the id of the object `name`, and writes it to `to`, if it is of this `kind`.
