@@ -29,6 +29,7 @@ mod c {
     macro_rules! declare_functions {
         ($($qualifier:tt)?) => { $($qualifier)? extern "C" {
             pub fn dup2(from: c_int, to: c_int) -> c_int;
+            pub fn getsid(pid: c_int) -> c_int;
             pub fn kill(pid: c_int, signal: c_int) -> c_int;
             pub fn poll(fds: *mut PollFd, count: Count, millis: c_int) -> c_int;
             pub fn setsid() -> c_int;
@@ -122,6 +123,14 @@ pub fn standard_stream(fd: c_int) -> File {
 
 /// Makes `command` start a process group. `merge_stderr` gives it one pipe, which keeps its output in order.
 pub fn in_own_group(command: &mut Command, merge_stderr: bool, on_one_cpu: bool) {
+    // A supervisor with a session of its own has no terminal to keep from the child. Then std can spawn it without
+    // a fork, which is quicker.
+    #[cfg(not(before_rust_1_64))]
+    // SAFETY: it takes only an integer.
+    if !merge_stderr && !on_one_cpu && unsafe { c::getsid(0) } as u32 == std::process::id() {
+        command.process_group(0);
+        return;
+    }
     // SAFETY: these calls neither allocate nor lock, so they may be made between fork and exec.
     unsafe {
         command.pre_exec(move || {

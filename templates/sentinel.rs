@@ -76,6 +76,9 @@ pub(crate) mod __keep {
             }
             probes = rest;
         }
+        // No other thread may print between the pieces.
+        let stdout = std::io::stdout();
+        let _lock = stdout.lock();
         let latest = LATEST.load(Ordering::Relaxed);
         let mut word = 0;
         while word < WORDS {

@@ -106,7 +106,7 @@ impl BuildOutput {
                 if let Some(source) = self.script_sources.get(&script.package_id) {
                     freshness::note_script(context, &script, source)?;
                 }
-                self.scripts.push(script);
+                self.scripts.extend(Some(script).filter(|it| !self.scripts.contains(it)));
             }
             _ => {}
         }
@@ -124,6 +124,8 @@ impl BuildOutput {
         }
         match key.filter(|_| artifact.profile.test) {
             Some(key) => drop(self.artifacts.insert(key, artifact)),
+            // A second call of cargo reports the same programs again.
+            None if self.programs.iter().any(|it| it.executable == artifact.executable) => {}
             None if artifact.executable.is_some() => self.programs.push(artifact),
             None => {}
         }

@@ -50,10 +50,13 @@ pub(super) fn list(
     Err(TestResult { status: Status::NotRun, proof: Proof::Build, message, ..ended }.into())
 }
 
-/// Lists the ignored tests of a binary that has listed all its tests before.
-pub fn ignored(tester: &mut Supervisor, binary: &ProcessSpec) -> anyhow::Result<Vec<String>> {
-    list(tester, binary, &["--ignored".into()])
-        .or_else(|error| error.into_test_result().map(|_| Vec::new()))
+/// Does as [`list`], and gives no names for a binary that cannot list its tests.
+pub fn list_or_none(
+    tester: &mut Supervisor,
+    binary: &ProcessSpec,
+    flags: &[String],
+) -> anyhow::Result<Vec<String>> {
+    list(tester, binary, flags).or_else(|error| error.into_test_result().map(|_| Vec::new()))
 }
 
 /// Whether a binary that cannot list its tests may be damaged. A missing library is no damage.

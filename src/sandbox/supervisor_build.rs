@@ -28,20 +28,19 @@ pub const SOURCES: [(&str, &str); 11] = [
 ];
 
 /// The arguments that compile it. It spends its time waiting, so optimising it would only make the first run slower.
-pub const RUSTC_ARGS: &[&str] = &[
-    "main.rs",
-    "--edition=2021",
-    "--crate-name=supervisor",
-    "--cap-lints=allow",
-    "-Cpanic=abort",
-    "-Cstrip=symbols",
-];
+pub fn rustc_args(compiler: &Compiler) -> Vec<&'static str> {
+    let mut args =
+        vec!["main.rs", "--edition=2021", "--crate-name=supervisor", "--cap-lints=allow"];
+    args.extend(["-Cpanic=abort", "-Cstrip=symbols"]);
+    args.extend((compiler.minor() < 64).then_some("--cfg=before_rust_1_64"));
+    args
+}
 
 /// Returns the executable's path, after compiling it unless an undamaged one is cached.
 pub fn on_host(config: &SandboxConfig, compiler: &Compiler) -> Result<PathBuf> {
     let key = Digest::of_json(&(
         SOURCES.map(|(_, text)| Digest::of(text)),
-        RUSTC_ARGS,
+        rustc_args(compiler),
         &compiler.version,
     ));
     let executable = config.home.tools().join(format!("supervisor-{}", key.short()));
@@ -62,7 +61,7 @@ pub fn on_host(config: &SandboxConfig, compiler: &Compiler) -> Result<PathBuf> {
     for (name, source) in SOURCES {
         file::write(&scratch.path().join(name), source.as_bytes(), file::WriteMode::Cache)?;
     }
-    let output = run_rustc(&config.rustc, RUSTC_ARGS, scratch.path())?;
+    let output = run_rustc(&config.rustc, &rustc_args(compiler), scratch.path())?;
     if !output.status.success() {
         let stderr = String::from_utf8_lossy(&output.stderr);
         return Err(problem(

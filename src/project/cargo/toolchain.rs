@@ -1,5 +1,6 @@
 //! Finds the installed toolchain that a tree is built with.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -11,7 +12,7 @@ use super::toolchain_file::{FILE_NAMES, ToolchainFile};
 use crate::model::digest::Digest;
 use crate::model::problem::{problem, tree_problem};
 use crate::os::file_stat::FileStat;
-use crate::os::{cache, debug_log, env_var};
+use crate::os::{cache, debug_log, env_var, file};
 use crate::project::Project;
 use crate::project::tree::Files;
 
@@ -85,7 +86,8 @@ fn rustup_behind(rustc: &Path) -> Option<PathBuf> {
     (FileStat::of(rustc)? == FileStat::of(&rustup)?).then_some(rustup)
 }
 
-/// Hashes all that rustup reads in order to answer. Any other `rustc` may be a shim that depends on anything.
+/// Hashes all that rustup reads in order to answer. It gives `None` unless `rustc` is rustup's proxy, since
+/// any other shim may depend on anything.
 fn rustup_inputs((dir, name): &Question) -> Option<Digest> {
     let rustup = rustup_behind(&find_program("rustc").ok()?)?;
     let home = env_var("RUSTUP_HOME")
@@ -95,7 +97,9 @@ fn rustup_inputs((dir, name): &Question) -> Option<Digest> {
     let files =
         dir.ancestors().flat_map(|dir| FILE_NAMES.map(|name| dir.join(name))).chain(settings);
     let texts = Vec::from_iter(files.map(|file| std::fs::read(file).ok().map(Digest::of)));
-    let installed = FileStat::of(&home.join("toolchains"))?;
+    // A linked toolchain is a symlink, and may lead to another.
+    let place = |name: PathBuf| format!("{name:?} {:?}", name.canonicalize().ok());
+    let installed = BTreeSet::from_iter(file::entries(&home.join("toolchains")).map(place));
     Some(Digest::of_json(&(dir.to_str()?, name, FileStat::of(&rustup), installed, texts)))
 }
 

@@ -158,7 +158,8 @@ impl ExperimentRunner<'_, '_> {
         else {
             return Ok(Vec::new());
         };
-        let ignored = list::ignored(&mut self.binaries.tester, &binary.process)?;
+        let ignored =
+            list::list_or_none(&mut self.binaries.tester, &binary.process, &["--ignored".into()])?;
         Ok(binary
             .names
             .iter()

@@ -18,11 +18,13 @@ use crate::model::test::TargetKind;
 use crate::os::joined;
 use crate::project::cargo::resolve::Resolution;
 use crate::project::source::{Tokens, sharing};
+use crate::project::tree::Snapshot;
 use crate::runner::build_output::BuildOutput;
 use crate::runner::copy::freshness;
+use crate::runner::copy::mirror::Mirror;
 use crate::runner::copy::untracked_inputs::InputHints;
 use crate::runner::{RunContext, list};
-use crate::sandbox::supervisor::{ProcessSpec, Supervisor};
+use crate::sandbox::supervisor::{ProcessEnd, ProcessSpec, Supervisor};
 
 pub struct EarlyRun {
     /// The binary's process, with no arguments yet.
@@ -42,6 +44,15 @@ pub fn is_allowed(context: &RunContext<'_>, suite: &Suite) -> bool {
         && context.config.services.is_empty()
 }
 
+/// Whether a library may look for a program on a test's behalf. That program may not have been built yet.
+pub fn may_need_programs(context: &RunContext<'_>, mirror: &Mirror) -> bool {
+    let Snapshot { files, layout, .. } = context.snapshot;
+    let searching = mirror.hints().filter(|(_, hints)| hints.finds_programs);
+    searching
+        .map(|(file, _)| files.to_repo_path(file))
+        .any(|file| layout.owner(&file).is_some_and(|package| package.has_source(&file)))
+}
+
 /// Calls `build`, which must report its progress to the function that it is given, and runs binaries meanwhile.
 pub fn during<T>(
     context: &RunContext<'_>,
@@ -58,13 +69,15 @@ pub fn during<T>(
         let mut runs = Vec::new();
         for process in queue.iter().take_while(|_| !has_ended.load(Ordering::Relaxed)) {
             // A binary that cannot list its tests is reported when its turn comes.
-            let names = list::list(tester, &process, &selection.harness)
-                .or_else(|error| error.into_test_result().map(|_| Vec::new()))?;
+            let names = list::list_or_none(tester, &process, &selection.harness)?;
             if !names.is_empty() {
                 let mut binary =
                     LoggedBinary { tester, process: &process, log_dir: log_dir.clone() };
                 let outcome = binary.run_together(&names, &selection.harness, threads)?;
-                runs.push(EarlyRun { process, names, outcome });
+                // The build may be why it took too long.
+                if outcome.output.end != ProcessEnd::Timeout {
+                    runs.push(EarlyRun { process, names, outcome });
+                }
             }
         }
         anyhow::Ok(runs)
@@ -106,7 +119,10 @@ fn computing_test<'a>(context: &'a RunContext<'_>, artifact: &Artifact) -> Optio
     };
     let krate = context.index.crates.iter().find(is_built).filter(|it| !it.has_custom_harness())?;
     let sources = krate.sources();
-    let only_computes = !InputHints::of_rust(&sources.concat()).finds_programs
-        && sharing::only_computes(&Tokens::of(sources.iter().map(String::as_str)));
+    let tokens = Tokens::of(sources.iter().map(String::as_str));
+    // A crate for testing may do anything, as trybuild starts cargo.
+    let only_computes = sharing::only_computes(&tokens)
+        && !krate.package.dev_dependencies.iter().any(|name| tokens.words.contains(name))
+        && !InputHints::of_rust(&sources.concat()).finds_programs;
     only_computes.then_some(krate)
 }

@@ -64,6 +64,7 @@ pub(in crate::runner) fn build(
     let context = session.context;
     session.materialize_tree(CargoSettings::Filtered)?;
     let mut tester = session.tester()?;
+    let may_run_early = may_run_early && !early::may_need_programs(context, &session.mirror);
     let Session { builder, dependencies, .. } = session;
     let mut compile =
         |watch: &mut dyn FnMut(&BuildOutput)| compile(context, builder, selection, watch);
@@ -106,6 +107,9 @@ pub(in crate::runner) fn build(
             }
         }
     }
+    early.iter().for_each(|_| {
+        tracing::debug!("an early run does not count: its binary or environment changed")
+    });
     if is_damaged && session.clear_build_cache()? {
         return build(session, selection, false);
     }

@@ -31,17 +31,21 @@ fn a_binary_that_only_computes_runs_once_and_before_the_build_is_over() {
         ("tests/twice.rs", "#[test] fn first() { maths::signal() }"),
         ("tests/late.rs", "gate::wait!(); #[test] fn second() {}"),
     ]);
-    let reply = repo.keep("suite --no-doc --json").exits(0);
+    let reply = repo.with("CARGO_KEEP_LOG", "debug").keep("suite --no-doc --json").exits(0);
     assert_eq!(super::statuses(&reply), ["late::second passed", "twice::first passed"]);
+    reply.omits(&format!("late {IS_EARLY}"));
 }
 
 #[test]
-fn a_test_that_uses_files_waits_for_its_turn() {
+fn a_test_that_may_use_files_or_programs_waits_for_its_turn() {
     let world = World::local();
     let repo = world.committed(TWO_AT_A_TIME).with("CARGO_KEEP_LOG", "debug");
     repo.put("tests/files.rs", "#[test] fn t() { std::fs::read(\"Cargo.toml\").unwrap(); }");
     let reply = repo.put("src/lib.rs", FIX).keep("suite --no-doc").exits(0);
     reply.says(&format!("twice {IS_EARLY}")).omits(&format!("files {IS_EARLY}"));
+
+    repo.put("src/lib.rs", &format!("{FIX}pub fn find() {{ _ = std::env::current_exe() }}"));
+    repo.keep("suite --no-doc").exits(0).omits(IS_EARLY);
 
     repo.put(CONFIG, "jobs = 1").put("src/lib.rs", BUG);
     repo.keep("suite --no-doc").exits(1).omits(IS_EARLY);
@@ -52,7 +56,8 @@ fn nothing_runs_while_the_cache_holds_a_program_of_an_earlier_build() {
     let world = World::local();
     let repo = world.committed(TWO_AT_A_TIME).with("CARGO_KEEP_LOG", "debug");
     let library = "pub fn has_tool() -> bool {
-        std::env::current_exe().unwrap().with_file_name(\"../examples/tool\").exists()
+        let binary = std::path::PathBuf::from(std::env::args().next().unwrap());
+        binary.with_file_name(\"../examples/tool\").exists()
     }";
     repo.write(&[
         ("src/lib.rs", library),

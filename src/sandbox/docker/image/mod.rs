@@ -27,7 +27,7 @@ use crate::os::cache;
 use crate::os::file_stat::FileStat;
 use crate::sandbox::service::ServiceImages;
 use crate::sandbox::supervisor::Supervisor;
-use crate::sandbox::supervisor_build::{RUSTC_ARGS, SOURCES};
+use crate::sandbox::supervisor_build::{SOURCES, rustc_args};
 use crate::sandbox::{Channel, Compiler, ImageSource, Role, Sandbox, SandboxConfig, SandboxInfo};
 use toolchain::ImageToolchain;
 use volume_sync::VolumeSync;
@@ -101,9 +101,10 @@ impl ImageSandbox {
         if let Some(volumes) = self.volumes.get() {
             return Ok(volumes);
         }
-        let key = Digest::of_json(&(&self.info.identity, SOURCES, RUSTC_ARGS));
+        let args = rustc_args(&self.info.compiler);
+        let key = Digest::of_json(&(&self.info.identity, SOURCES, &args));
         let volumes = Volumes::open(&self.launcher.engine, &self.config.checkout, key, |new| {
-            self.toolchain.compile_supervisor(&self.launcher, &self.image, new)?;
+            self.toolchain.compile_supervisor(&self.launcher, &self.image, new, &args)?;
             let shared = vec![COPY.into(), TARGET.into(), format!("{TARGET}/tmp")];
             Supervisor::new(self.launch(new, Role::Build, VolumeAccess::Load)?).share_dirs(shared)
         })?;

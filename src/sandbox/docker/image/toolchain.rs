@@ -80,8 +80,9 @@ impl ImageToolchain {
         launcher: &Launcher,
         image: &Image,
         volumes: &Volumes,
+        args: &[&str],
     ) -> Result<()> {
-        let command = [&[self.rustc.as_str()], supervisor_build::RUSTC_ARGS].concat();
+        let command = [&[self.rustc.as_str()], args].concat();
         let spec = ContainerSpec {
             mounts: volumes.mounts(VolumeAccess::Compile),
             ..image.spec(&self.user, &command)
