@@ -226,8 +226,8 @@ fn extended_hint(index: &TestIndex<'_>, jobs: &[Job], results: &[FileResult]) ->
     let red = jobs.iter().zip(results).filter(|(_, result)| result.is_red()).map(|(job, _)| job);
     let ids = Vec::from_iter(red.filter(differs).map(|job| job.id.as_str())).join(" ");
     let hint = format!(
-        "the accepted text, helpers and fixtures are what ran, and the project's differ from them; for a \
-         reviewer, to approve the project's: cargo keep approve {ids}"
+        "the accepted version ran, and the test, its helpers or its fixtures have been edited since; if that edit \
+         is meant, a reviewer can approve it: cargo keep approve {ids}"
     );
     (!ids.is_empty()).then_some(hint)
 }

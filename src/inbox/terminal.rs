@@ -291,10 +291,9 @@ impl Report for AcceptReport {
             terminal.neutral("Waiting", format!("{id} stays in the inbox: {reason}"));
         }
         if self.unseen > 0 {
-            let fact =
-                format!("{} of {} kept had only the default mark", self.unseen, self.kept.len());
             let were = if self.unseen == 1 { "was" } else { "were" };
-            terminal.warning("Unseen", format!("{fact}, and {were} never looked at in triage"));
+            let tests = count(self.unseen, "test");
+            terminal.warning("Unread", format!("{tests} {were} kept without being read in triage"));
         }
         self.followed_up.iter().for_each(|written| written.show(terminal));
         self.hints.iter().for_each(|hint| terminal.help(hint));

@@ -157,7 +157,7 @@ impl FlakeEvidence<'_> {
                             or outside its temporary directory";
             (Cause::Lifecycle, evidence.to_owned())
         } else if passed == 0 && untried.is_empty() {
-            (Cause::NotFlaky, format!("it failed all {runs}, so it is simply broken"))
+            (Cause::NotFlaky, format!("it failed all {runs}, so it is not flaky"))
         } else {
             (Cause::Undetermined, tally + ", and no condition made a clear difference")
         };

@@ -133,10 +133,8 @@ fn offer_rows(workspace: &Workspace<'_>, terminal: &Terminal, test: &Examined) -
             );
             continue;
         };
-        let question = format!(
-            "The right value of {}, as Rust (nothing to go back)",
-            shorten(&row.input, 200)
-        );
+        let question =
+            format!("The right value of {}, as Rust (Enter to go back)", shorten(&row.input, 200));
         let expected = ask::line(terminal, &crate::ui::text::plain(&question), true)?;
         match with_deep_stack(|| lex(&expected).and_then(expression_list).map(|list| list.len())) {
             Some(0) => {}

@@ -64,7 +64,7 @@ fn accept() {
     let world = World::local();
     world.copy(&ADDED).keep("accept").exits(0).prints(str![[r#"
         Kept twice, pinned as .keep/tests/twice.rs
-      Unseen 1 of 1 kept had only the default mark, and was never looked at in triage
+      Unread 1 test was kept without being read in triage
      Checked 1 pin
          Ran 1 test in the local sandbox, with no container (toolchain [VERSION])
       FAILED twice::seven
