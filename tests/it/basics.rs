@@ -176,7 +176,7 @@ fn status_names_the_next_command_all_the_way_through() {
     repo.keep("show tw").exits(0).says("by default, and not yet read");
     repo.keep("triage --mark twice=real").exits(0);
     next("accept");
-    repo.keep("accept").exits(0).says("red is expected").omits("never looked at");
+    repo.keep("accept").exits(0).says("red is expected").omits("without being read");
     next("prompt");
     repo.keep("show twice")
         .exits(0)
