@@ -28,7 +28,7 @@ use crate::model::pin::{StoreArea, TestFileRef};
 use crate::model::problem::{did_you_mean, problem};
 use crate::model::suite::Cluster;
 use crate::model::test::{FileResult, TestResult};
-use crate::os::{env_var, file, joined};
+use crate::os::{env_var, file, joined, lower_thread_priority};
 use crate::project::tree::{Snapshot, Tree};
 use crate::prove::{OldCodeRunner, confirm_new_helpers};
 use crate::runner::{Job, KeptRun, Purpose, causes};
@@ -148,6 +148,7 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     let (run, change) = std::thread::scope(|scope| {
         let config_bytes = files.read(PATH);
         let change = scope.spawn(|| {
+            lower_thread_priority();
             let mut change = CodeChange::read(
                 project,
                 checkout,

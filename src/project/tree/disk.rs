@@ -13,7 +13,7 @@ use super::files::{BlobSource, Files, TreeEntry};
 use crate::model::mode::Mode;
 use crate::model::path::{self, RepoPath};
 use crate::os::file_stat::FileStat;
-use crate::os::{cache, file, temporary};
+use crate::os::{cache, file, map_in_halves, temporary};
 use crate::project::git::Git;
 use crate::project::{Project, as_text, cargo};
 
@@ -72,19 +72,23 @@ impl Scanner {
             listed.iter().filter_map(|path| path.strip_suffix("/CACHEDIR.TAG")).collect();
         let is_output = |dir: &&str| git.root().join(dir).join(".rustc_info.json").exists();
         let output: Vec<&str> = tagged.into_iter().filter(is_output).collect();
-        for name in
-            listed.iter().filter(|name| !output.iter().any(|dir| path::is_within(name, dir)))
-        {
-            let path = if top.is_empty() {
-                RepoPath::new(name.trim_end_matches('/'))
-            } else {
-                files.resolve_relative(&top, name)
-            };
+        let place = |name: &String| match top.is_empty() {
+            true => RepoPath::new(name.trim_end_matches('/')),
+            false => files.resolve_relative(&top, name),
+        };
+        let names = Vec::from_iter(
+            listed.iter().filter(|name| !output.iter().any(|dir| path::is_within(name, dir))),
+        );
+        let look_up = |name: &&String| {
+            let path = place(name);
+            (fs::symlink_metadata(files.on_disk(&path)), path)
+        };
+        for (found, path) in map_in_halves(&names, look_up) {
             if temporary::is_half_written(&path) && files.on_disk(&path).is_file() {
                 temporary::sweep(&files.on_disk(&path));
                 continue;
             }
-            if self.add_file(files, &path)? || !files.on_disk(&path).join(".git").exists() {
+            if self.add_found(files, &path, found)? || !files.on_disk(&path).join(".git").exists() {
                 continue;
             }
             // Another worktree of this repository, such as an agent's, is no part of this one.
@@ -191,12 +195,21 @@ impl Scanner {
 
     /// Returns false if `path` is a directory or is not there.
     pub(super) fn add_file(&mut self, files: &mut Files, path: &RepoPath) -> Result<bool> {
+        self.add_found(files, path, fs::symlink_metadata(files.on_disk(path)))
+    }
+
+    fn add_found(
+        &mut self,
+        files: &mut Files,
+        path: &RepoPath,
+        found: std::io::Result<fs::Metadata>,
+    ) -> Result<bool> {
         if !files.wants(path) {
             return Ok(true);
         }
         let full = files.on_disk(path);
         let context = || format!("cannot read {}", full.display());
-        let found = match fs::symlink_metadata(&full) {
+        let found = match found {
             Err(error) if file::is_absent(&error) => return Ok(false),
             found => found.with_context(context)?,
         };
