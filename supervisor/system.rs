@@ -126,6 +126,7 @@ pub fn in_own_group(command: &mut Command, merge_stderr: bool, on_one_cpu: bool)
     // A supervisor with a session of its own has no terminal to keep from the child. Then std can spawn it without
     // a fork, which is quicker.
     #[cfg(not(before_rust_1_64))]
+    #[expect(clippy::incompatible_msrv, reason = "the cfg leaves it out on older compilers")]
     // SAFETY: it takes only an integer.
     if !merge_stderr && !on_one_cpu && unsafe { c::getsid(0) } as u32 == std::process::id() {
         command.process_group(0);
