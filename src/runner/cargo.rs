@@ -28,28 +28,15 @@ pub fn process(context: &RunContext<'_>, arguments: &[String]) -> ProcessSpec {
     ProcessSpec { command, dir: "/".into(), variables, options, max_parallel: 1 }
 }
 
-/// The environment variables that make a build quicker.
-fn tuning(context: &RunContext<'_>) -> Vec<(String, String)> {
-    let info = context.sandbox.info();
-    let mut variables = Vec::new();
-    if info.compiler.host.contains("linux") {
-        // Short runs of rustc and of the linker spend much of their time on page faults, so their allocators take huge
-        // pages. Each arena clears a whole page of its own, so there are few arenas.
-        let arenas = std::thread::available_parallelism().map_or(1, |cpus| cpus.get().div_ceil(2));
-        variables.push(("MALLOC_CONF", format!("thp:always,narenas:{arenas}")));
-        let glibc = ["hugetlb=1", "top_pad=8388608", &format!("arena_max={arenas}")];
-        variables.push(("GLIBC_TUNABLES", glibc.map(|it| format!("glibc.malloc.{it}")).join(":")));
-    }
-    // Cargo spends a third of its start on reading certificates, which are of no use without a network. A build
-    // script of the project's might still put them into what it makes.
+/// Cargo spends a third of its start on reading certificates, which are of no use without a network.
+fn without_certificates(context: &RunContext<'_>) -> Option<(String, String)> {
+    const NAME: &str = "SSL_CERT_FILE";
+    // A build script of the project's might still put them into what it makes.
     let has_script = context.snapshot.layout.members().any(|it| it.build_script.is_some());
-    if info.environment.is_contained() && !has_script {
-        variables.push(("SSL_CERT_FILE", "/dev/null".into()));
-    }
     // Cargo lets a variable that is set already outrank the project's `[env]`.
-    let own = || context.snapshot.cargo_config.variables();
-    variables.retain(|(name, _)| own().all(|(set, ..)| set != *name));
-    variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    let is_set = context.snapshot.cargo_config.variables().any(|(name, ..)| name == NAME);
+    (context.sandbox.info().environment.is_contained() && !has_script && !is_set)
+        .then(|| (NAME.into(), "/dev/null".into()))
 }
 
 /// Runs cargo, and adds what its messages say to `built`. `ours` gives the key of a target that holds tests.
@@ -74,7 +61,7 @@ pub fn compile_and_watch(
 ) -> Result<()> {
     context.observer.notify(Event::Detail(&process.command.join(" ")));
     let mut process = process.clone();
-    process.variables.extend(tuning(context));
+    process.variables.extend(without_certificates(context));
     let mut outcome = Ok(());
     let output = builder.stream(&process, |line| {
         let before = built.compiled;
