@@ -22,8 +22,10 @@ pub fn reader<'a>(
     let commit = scope.trunk.tip.clone().filter(|_| !scope.is_working_tree);
     // A config that is wrong is reported where it is needed, and must not hide an edit.
     let config = Config::load(scope.files).unwrap_or_default();
-    let targets =
-        BTreeSet::from_iter(manifest.records().map(|(_, it)| it.pin().placement.target.clone()));
+    let placements = manifest.records().map(|(_, record)| &record.pin().placement);
+    let targets = BTreeSet::from_iter(
+        placements.filter(|it| it.in_place.is_some()).map(|it| it.target.clone()),
+    );
     move || {
         let tree = commit.map_or(Tree::Working, Tree::Commit);
         let snapshot = Snapshot::take(project, checkout, &tree, &config.include_patterns())?;

@@ -23,6 +23,7 @@ use crate::model::problem::problem;
 use crate::os::home::{CheckoutDirs, UserDirs};
 use crate::os::{joined, text};
 use crate::project::Project;
+use crate::project::tree::Snapshot;
 use crate::store::KeepFiles;
 use crate::store::ledger::Ledger;
 use crate::trust::facts::Facts;
@@ -45,23 +46,34 @@ pub struct AuditScope<'a> {
 }
 
 pub fn audit(scope: &AuditScope<'_>) -> Result<Audit> {
+    Ok(audit_with_tree(scope, false)?.0)
+}
+
+/// Also gives the checked tree if that was read: for tests in place, or because the caller `will_run` tests on it.
+pub fn audit_with_tree(
+    scope: &AuditScope<'_>,
+    will_run: bool,
+) -> Result<(Audit, Option<Snapshot>)> {
     let manifest = scope.files.manifest()?;
     let has_tests_in_place =
         manifest.records().any(|(_, record)| record.pin().placement.in_place.is_some());
+    let reads_tree = has_tests_in_place || will_run && !manifest.tests.is_empty();
     let (audit, tree) = std::thread::scope(|threads| {
         // Reading the project's files takes as long as judging the pins.
-        let tree = has_tests_in_place.then(|| threads.spawn(in_place::reader(scope, &manifest)));
+        let tree = reads_tree.then(|| threads.spawn(in_place::reader(scope, &manifest)));
         (gather(scope, manifest).map(trust::judge), tree.map(joined))
     });
     let mut audit = audit?;
     pins::add_diffs(scope, &mut audit)?;
-    if let Some(tree) = tree {
-        in_place::compare(&tree?, &mut audit);
+    // Copied files are judged without the tree, and a tree that cannot be read must not hide an edit to one.
+    let tree = if has_tests_in_place { tree.transpose()? } else { tree.and_then(Result::ok) };
+    if let Some(tree) = tree.as_ref().filter(|_| has_tests_in_place) {
+        in_place::compare(tree, &mut audit);
     }
     if scope.is_working_tree && !audit.changes.is_empty() {
         require_checked_out(scope.project, &audit.changes)?;
     }
-    Ok(audit)
+    Ok((audit, tree))
 }
 
 /// Fails if `changes` are only files that a sparse checkout leaves out. Nobody has removed those.

@@ -88,9 +88,10 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
         // An edited test is still an edited test, and that outranks a base that cannot be found.
         Err(error) => (Trunk { is_given: true, ..find_trunk(None)? }, Some(error)),
     };
-    let audit = {
+    let (audit, audited_tree) = {
         let store = workspace.lock()?;
-        audit::audit(&AuditScope { files, is_working_tree, ..workspace.scope(&store, &trunk) })?
+        let scope = AuditScope { files, is_working_tree, ..workspace.scope(&store, &trunk) };
+        audit::audit_with_tree(&scope, !args.pins_only)?
     };
     let mut report = CheckReport {
         workspace: workspace.project.workspace.clone(),
@@ -134,7 +135,11 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     workspace.frontend.notify(Event::PinsChecked(report.pins));
 
     let runner = workspace.runner()?;
-    let snapshot = workspace.snapshot(&commit.map_or(Tree::Working, Tree::Commit), &config)?;
+    // The user may have gone on working while another command held the cache.
+    let snapshot = match audited_tree.filter(|_| !runner.has_waited()) {
+        Some(snapshot) => snapshot,
+        None => workspace.snapshot(&commit.map_or(Tree::Working, Tree::Commit), &config)?,
+    };
     let checkout = &workspace.checkout;
     let base = trunk.merge_base.as_ref();
     let mut seen = workspace.runs().history()?;

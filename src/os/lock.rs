@@ -7,7 +7,11 @@ use anyhow::{Context, Result};
 
 use crate::model::event::{Event, Observer};
 
-pub struct Lock(File);
+pub struct Lock {
+    _file: File,
+    /// Whether another process held it first.
+    pub has_waited: bool,
+}
 
 impl Lock {
     /// Waits for the lock, saying so if it has to.
@@ -16,15 +20,15 @@ impl Lock {
             return Ok(lock);
         }
         observer.notify(Event::Waiting(what));
-        let lock = Self(open(path)?);
-        lock.0.lock().with_context(|| format!("cannot lock {}", path.display()))?;
-        Ok(lock)
+        let file = open(path)?;
+        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self { _file: file, has_waited: true })
     }
 
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
+            Ok(()) => Ok(Some(Self { _file: file, has_waited: false })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => {
                 Err(error).with_context(|| format!("cannot lock {}", path.display()))

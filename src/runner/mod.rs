@@ -57,7 +57,7 @@ pub struct Runner<'a> {
     home: &'a UserDirs,
     checkout: &'a CheckoutDirs,
     observer: &'a dyn Observer,
-    _lock: Lock,
+    lock: Lock,
 }
 
 /// The reason that a step of the pipeline could not be taken.
@@ -148,7 +148,12 @@ impl<'a> Runner<'a> {
         file::make_dir(&checkout.cache)?;
         std::fs::set_permissions(&checkout.cache, std::fs::Permissions::from_mode(0o700))
             .with_context(|| format!("cannot use {}", checkout.cache.display()))?;
-        Ok(Self { project, home, checkout, observer, _lock: lock })
+        Ok(Self { project, home, checkout, observer, lock })
+    }
+
+    /// Whether another command held the cache when this one asked for it.
+    pub fn has_waited(&self) -> bool {
+        self.lock.has_waited
     }
 
     fn context(

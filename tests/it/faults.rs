@@ -267,6 +267,25 @@ fn a_full_disk_is_no_verdict_and_says_so() {
     assert_eq!(repo.git("status --porcelain --ignored"), "");
 }
 
+fn wait_until_blocked(child: &mut Child) {
+    let lines = std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
+    assert!(lines.map_while(Result::ok).any(|line| {
+        line.contains("waiting for another cargo keep to finish with the build cache")
+    }));
+}
+
+#[test]
+fn a_check_that_had_to_wait_runs_the_tree_as_it_is_afterwards() {
+    let world = World::local();
+    let repo = world.green();
+    let mut holder = start_and_hang(&repo);
+    let mut check = start(repo.put("src/lib.rs", BUG), "check");
+    wait_until_blocked(&mut check);
+    repo.put("src/sums.rs", FIX).put("src/lib.rs", "mod sums; pub use sums::double;");
+    holder.kill().and_then(|()| holder.wait()).unwrap();
+    finish(check).exits(0).says("Passed 1 test");
+}
+
 #[test]
 fn eight_commands_at_once_wait_their_turn_and_say_so() {
     let world = World::local();
@@ -288,12 +307,7 @@ fn eight_commands_at_once_wait_their_turn_and_say_so() {
         "check",
     ]
     .map(|args| start(&repo, args));
-    for child in &mut children {
-        let lines = std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
-        assert!(lines.map_while(Result::ok).any(|line| {
-            line.contains("waiting for another cargo keep to finish with the build cache")
-        }));
-    }
+    children.iter_mut().for_each(wait_until_blocked);
     holder.kill().and_then(|()| holder.wait()).unwrap();
     children.into_iter().for_each(|child| drop(finish(child).exits(0)));
     repo.keep("check").exits(0).says("5 tests");
