@@ -32,6 +32,12 @@ mod ui;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
+    // A release build does not unwind. This gives a panic in any thread its usual exit code, and not SIGABRT.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(101);
+    }));
     sandbox::native::enter_if_asked();
     os::debug_log::init();
     let run = || cli::run(std::env::args_os().collect());

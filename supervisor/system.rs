@@ -172,7 +172,7 @@ pub fn kill(pid: c_int) {
 /// Waits until some of `pipes` can be read without blocking, and returns those.
 pub fn wait_for_input(pipes: &[c_int], timeout: Duration) -> Vec<c_int> {
     if timeout.is_zero() {
-        std::thread::sleep(Duration::from_micros(100));
+        std::thread::sleep(Duration::from_micros(20));
     }
     let mut fds: Vec<PollFd> =
         pipes.iter().map(|&fd| PollFd { fd, events: POLLIN, revents: 0 }).collect();

@@ -59,6 +59,10 @@ pub fn list_or_none(
     list(tester, binary, flags).or_else(|error| error.into_test_result().map(|_| Vec::new()))
 }
 
+pub fn ignored(tester: &mut Supervisor, binary: &ProcessSpec) -> anyhow::Result<Vec<String>> {
+    list_or_none(tester, binary, &["--ignored".into()])
+}
+
 /// Whether a binary that cannot list its tests may be damaged. A missing library is no damage.
 pub fn is_damaged(failure: &TestResult) -> bool {
     !failure.output.contains("cannot open shared object file")

@@ -1,12 +1,12 @@
 //! Scans the files on disk. Each is looked at, whatever git's index claims, and read only if its stat is new.
 
-use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use foldhash::HashMap;
 use walkdir::{DirEntry, WalkDir};
 
 use super::files::{BlobSource, Files, TreeEntry};

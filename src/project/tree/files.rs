@@ -66,8 +66,8 @@ impl Files {
     }
 
     pub(super) fn insert(&mut self, path: RepoPath, entry: TreeEntry) {
-        if self.wants(&path) {
-            self.entries.insert(path, entry);
+        if !path.is_within(&self.store) {
+            self.entries.entry(path).or_insert(entry);
         }
     }
 
@@ -94,7 +94,7 @@ impl Files {
         self.entries.get(path)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&RepoPath, &TreeEntry)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&RepoPath, &TreeEntry)> {
         self.entries.iter()
     }
 
@@ -269,14 +269,18 @@ impl Files {
     }
 
     pub(super) fn differences(&self, other: &Files) -> Vec<RepoPath> {
-        let same = |entry: &TreeEntry, other: Option<&TreeEntry>| {
-            other.is_some_and(|o| (o.mode, &o.id) == (entry.mode, &entry.id))
-        };
-        let altered = self.iter().filter(|(path, entry)| !same(entry, other.get(path)));
-        let gone = other.iter().filter(|(path, _)| self.get(path).is_none());
-        let mut paths: Vec<RepoPath> =
-            altered.chain(gone).map(|(path, _)| path.to_owned()).collect();
-        paths.sort();
+        let mut paths = Vec::new();
+        let mut others = other.iter().peekable();
+        for (path, entry) in self.iter() {
+            while let Some((gone, _)) = others.next_if(|(other, _)| *other < path) {
+                paths.push(gone.clone());
+            }
+            let other = others.next_if(|(other, _)| *other == path);
+            if other.is_none_or(|(_, it)| (it.mode, &it.id) != (entry.mode, &entry.id)) {
+                paths.push(path.clone());
+            }
+        }
+        paths.extend(others.map(|(gone, _)| gone.clone()));
         paths
     }
 

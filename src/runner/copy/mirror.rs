@@ -4,12 +4,13 @@
 //! Each sync compares the directory itself with the index. So whatever a build, a test or an interrupted sync
 //! left there is found and put back, and every file that is written gets the time of now.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -20,7 +21,8 @@ use crate::model::path::{self, MirrorPath, RepoPath};
 use crate::os::file_stat::FileStat;
 use crate::os::home::CheckoutDirs;
 use crate::os::{cache, file, random_token};
-use crate::project::tree::Files;
+use crate::project::cargo::layout::Package;
+use crate::project::tree::{Files, Snapshot};
 
 #[derive(Serialize, Deserialize)]
 struct IndexEntry {
@@ -124,6 +126,18 @@ impl Mirror {
 
     pub fn hints(&self) -> impl Iterator<Item = (&MirrorPath, InputHints)> {
         self.index.iter().map(|(path, entry)| (path, entry.hints))
+    }
+
+    /// The product sources that look for programs in the build directory, each with its package.
+    pub fn sources_that_find_programs<'s>(
+        &self,
+        Snapshot { files, layout, .. }: &'s Snapshot,
+    ) -> impl Iterator<Item = (RepoPath, &'s Package)> {
+        self.hints().filter(|(_, hints)| hints.finds_programs).filter_map(|(file, _)| {
+            let file = files.to_repo_path(file);
+            let owner = layout.owner(&file).filter(|package| package.has_source(&file))?;
+            Some((file, owner))
+        })
     }
 
     pub fn sync(&mut self, files: &Files, overlay: &Overlay<'_>) -> Result<()> {
@@ -334,7 +348,7 @@ fn is_empty(dir: &Path) -> bool {
 }
 
 fn wanted<'a>(files: &'a Files, overlay: &'a Overlay<'a>) -> HashMap<MirrorPath, WantedFile<'a>> {
-    let mut wanted = HashMap::new();
+    let mut wanted = HashMap::with_capacity(files.iter().len() + overlay.0.len());
     for (path, entry) in files.iter() {
         let source = FileSource::Tree(path);
         let file =

@@ -114,7 +114,7 @@ fn build(session: &mut Session<'_>, subject: &PlacedSubject<'_>) -> Result<TestB
 }
 
 fn build_own(session: &mut Session<'_>, selection: &Selection) -> Result<TestBinaries, RunError> {
-    let binaries = test_binaries::build(session, selection, false)?;
+    let binaries = test_binaries::build(session, selection, None)?;
     match binaries.failures.first() {
         Some(failure) if binaries.ready.is_empty() => Err(failure.clone().into()),
         _ => Ok(binaries),
@@ -158,8 +158,7 @@ impl ExperimentRunner<'_, '_> {
         else {
             return Ok(Vec::new());
         };
-        let ignored =
-            list::list_or_none(&mut self.binaries.tester, &binary.process, &["--ignored".into()])?;
+        let ignored = list::ignored(&mut self.binaries.tester, &binary.process)?;
         Ok(binary
             .names
             .iter()

@@ -95,11 +95,7 @@ impl<'c, 'a> Execution<'c, 'a> {
                 }
             };
             let is_trial = binary.members.iter().any(|member| member.test.job.tests.is_none());
-            let ignored = if is_trial {
-                list::list_or_none(tester, &command, &["--ignored".into()])?
-            } else {
-                Vec::new()
-            };
+            let ignored = if is_trial { list::ignored(tester, &command)? } else { Vec::new() };
             let first = execution.ran.len();
             binary
                 .members

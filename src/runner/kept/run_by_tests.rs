@@ -31,11 +31,7 @@ pub fn wanted<'a>(
     // The search may be in code that is not pinned: in the product, or in a crate of test support.
     let mut names = BTreeSet::new();
     let mut support_searches = false;
-    for (file, _) in mirror.hints().filter(|(_, signs)| signs.finds_programs) {
-        let file = files.to_repo_path(file);
-        let Some(owner) = layout.owner(&file).filter(|package| package.has_source(&file)) else {
-            continue;
-        };
+    for (file, owner) in mirror.sources_that_find_programs(snapshot) {
         let name = owner.name.replace('-', "_");
         let is_support = own.dev_dependencies.contains(&name);
         if is_support || own.dependencies.contains(&name) || owner.name == own.name {

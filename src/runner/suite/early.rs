@@ -18,11 +18,10 @@ use crate::model::test::TargetKind;
 use crate::os::joined;
 use crate::project::cargo::resolve::Resolution;
 use crate::project::source::{Tokens, sharing};
-use crate::project::tree::Snapshot;
 use crate::runner::build_output::BuildOutput;
 use crate::runner::copy::freshness;
-use crate::runner::copy::mirror::Mirror;
 use crate::runner::copy::untracked_inputs::InputHints;
+use crate::runner::session::Session;
 use crate::runner::{RunContext, list};
 use crate::sandbox::supervisor::{ProcessEnd, ProcessSpec, Supervisor};
 
@@ -34,7 +33,8 @@ pub struct EarlyRun {
 }
 
 /// Whether nothing asks for one thing at a time, for an order, or for services, which start after the build.
-pub fn is_allowed(context: &RunContext<'_>, suite: &Suite) -> bool {
+pub fn is_allowed(session: &Session<'_>, suite: &Suite) -> bool {
+    let context = session.context;
     let limits_threads =
         suite.selection.harness.iter().any(|flag| flag.starts_with("--test-threads"));
     context.limits.jobs > 1
@@ -42,15 +42,8 @@ pub fn is_allowed(context: &RunContext<'_>, suite: &Suite) -> bool {
         && !suite.isolate
         && suite.first.is_empty()
         && context.config.services.is_empty()
-}
-
-/// Whether a library may look for a program on a test's behalf. That program may not have been built yet.
-pub fn may_need_programs(context: &RunContext<'_>, mirror: &Mirror) -> bool {
-    let Snapshot { files, layout, .. } = context.snapshot;
-    let searching = mirror.hints().filter(|(_, hints)| hints.finds_programs);
-    searching
-        .map(|(file, _)| files.to_repo_path(file))
-        .any(|file| layout.owner(&file).is_some_and(|package| package.has_source(&file)))
+        // The program that a library looks for on a test's behalf may not have been built yet.
+        && session.mirror.sources_that_find_programs(context.snapshot).next().is_none()
 }
 
 /// Calls `build`, which must report its progress to the function that it is given, and runs binaries meanwhile.
@@ -62,7 +55,7 @@ pub fn during<T>(
     build: impl FnOnce(&mut dyn FnMut(&BuildOutput)) -> Result<T>,
 ) -> Result<(T, Vec<EarlyRun>)> {
     let log_dir = context.sandbox.scratch()?.home;
-    let threads = context.config.jobs.map(usize::from);
+    let threads = context.config.jobs;
     let has_ended = &AtomicBool::new(false);
     let (ready, queue) = mpsc::channel();
     let run_queue = move || {
@@ -87,7 +80,8 @@ pub fn during<T>(
         let mut examined = BTreeSet::new();
         let built = build(&mut |built| {
             // A program from an earlier build must be built again, or removed, before any test can find it.
-            if !freshness::holds_only(context, &built.findable) {
+            let has_news = built.artifacts.keys().any(|key| !examined.contains(key));
+            if !has_news || !freshness::holds_only(context, &built.findable) {
                 return;
             }
             for (key, artifact) in &built.artifacts {

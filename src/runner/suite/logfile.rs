@@ -4,6 +4,7 @@
 //! log then gets a process to itself.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
 
 use anyhow::Result;
 
@@ -95,7 +96,7 @@ impl LoggedBinary<'_> {
         &mut self,
         names: &[String],
         flags: &[String],
-        threads: Option<usize>,
+        threads: Option<NonZeroUsize>,
     ) -> Result<LoggedProcess> {
         let mut process = self.process.clone();
         process.command.extend_from_slice(flags);
@@ -231,7 +232,7 @@ impl LogfileHarness<'_> {
     }
 
     fn run_in_one_process(&mut self) -> Result<LoggedProcess> {
-        let threads = self.context.config.jobs.map(usize::from);
+        let threads = self.context.config.jobs;
         let run =
             || self.logged.run_together(&self.binary.names, &self.suite.selection.harness, threads);
         self.binary.ran_early.take().map_or_else(run, Ok)

@@ -86,7 +86,7 @@ impl Runner<'_> {
 fn run_cargo_tests(session: &mut Session<'_>, suite: &Suite) -> Result<Vec<TestResult>> {
     let context = session.context;
     let TestBinaries { mut ready, mut failures, mut tester } =
-        match test_binaries::build(session, &suite.selection, early::is_allowed(context, suite)) {
+        match test_binaries::build(session, &suite.selection, Some(suite)) {
             Ok(binaries) => binaries,
             Err(error) => return Ok(vec![test_binaries::build_failure(error.into_test_result()?)]),
         };

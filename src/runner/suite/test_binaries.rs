@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use cargo_metadata::{Artifact, Target};
 
+use super::Suite;
 use super::early::{self, EarlyRun};
 use super::logfile::LoggedProcess;
 use crate::model::problem::problem;
@@ -55,16 +56,16 @@ pub fn packages(context: &RunContext<'_>, selection: &Selection) -> Vec<String> 
     own.chain(selection.cargo.iter().cloned()).collect()
 }
 
-/// With `may_run_early`, some binaries run while others are still being built.
+/// If the binaries are for a `suite`, some may run while others are still being built.
 pub(in crate::runner) fn build(
     session: &mut Session<'_>,
     selection: &Selection,
-    may_run_early: bool,
+    suite: Option<&Suite>,
 ) -> Result<TestBinaries, RunError> {
     let context = session.context;
     session.materialize_tree(CargoSettings::Filtered)?;
     let mut tester = session.tester()?;
-    let may_run_early = may_run_early && !early::may_need_programs(context, &session.mirror);
+    let may_run_early = suite.is_some_and(|suite| early::is_allowed(session, suite));
     let Session { builder, dependencies, .. } = session;
     let mut compile =
         |watch: &mut dyn FnMut(&BuildOutput)| compile(context, builder, selection, watch);
@@ -73,7 +74,7 @@ pub(in crate::runner) fn build(
         None => (compile(&mut |_| {})?, Vec::new()),
     };
     if built.failed && built.suggests_damage() && session.clear_build_cache()? {
-        return build(session, selection, false);
+        return build(session, selection, None);
     }
     let mut failures = unbuilt(&built, &targets)?;
     if !built.artifacts.is_empty() {
@@ -111,7 +112,7 @@ pub(in crate::runner) fn build(
         tracing::debug!("an early run does not count: its binary or environment changed")
     });
     if is_damaged && session.clear_build_cache()? {
-        return build(session, selection, false);
+        return build(session, selection, None);
     }
     ready.sort_by(|a, b| a.target.cmp(&b.target));
     Ok(TestBinaries { ready, failures, tester })
