@@ -322,3 +322,15 @@ fn the_other_tests_of_a_file_are_left_out_only_where_the_kept_one_cannot_tell() 
         repo.pin("tests/twice.rs::kept").put("src/lib.rs", FIX).keep("check").exits(0);
     }
 }
+
+#[test]
+fn a_test_is_compiled_only_if_code_that_stays_mentions_it() {
+    let world = World::local();
+    let others = "fn stays() { first() }\n#[test] fn first() { second() }\n#[test] fn second() {}\n\
+                  #[test] fn goes() { let len = 1; }\n#[test] fn len() { /* impl */ missing() }\n";
+    let repo = world.committed(&[("tests/twice.rs", &format!("{TEST}{others}"))]);
+    repo.pin("tests/twice.rs::seven").put("src/lib.rs", FIX);
+    // With one test too many or too few, the first build fails and a second one follows.
+    let log = repo.with("CARGO_KEEP_LOG", "debug").keep("check").exits(0).text();
+    assert_eq!(log.matches("--test=twice: starting").count(), 1, "{log}");
+}

@@ -1,6 +1,8 @@
 //! Finds the tests of an integration test that a run does not need, so that they are not compiled.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::job::PlacedTest;
 use crate::in_place::edit::Edit;
@@ -9,7 +11,6 @@ use crate::model::test::TargetKind;
 use crate::project::cargo::layout::Layout;
 use crate::project::source::outline::ItemKind;
 
-/// A function with one of these words may define something that holds outside it.
 const REACHES_OUT: &[&str] =
     &["impl", "static", "macro_export", "no_mangle", "export_name", "submit"];
 
@@ -22,37 +23,59 @@ pub fn removals(krate: &Crate<'_>, tests: &[PlacedTest<'_>], layout: &Layout) ->
     if krate.kind != TargetKind::Test
         || krate.has_custom_harness()
         || tests.iter().any(|it| it.denies_lints)
+        || denies_unused_code(krate)
     {
-        return Vec::new();
-    }
-    let accepted = Vec::from_iter(tests.iter().flat_map(|test| test.job.test_files.sources()));
-    let texts = krate.modules().iter().map(|module| module.outline.text.as_str());
-    let mentioned = HashSet::<&str>::from_iter(
-        texts.chain(accepted.iter().map(String::as_str)).flat_map(mentions),
-    );
-    // A test that starts its own binary may ask for another test by any part of its name.
-    if mentioned.contains("current_exe") || denies_unused_code(krate) {
         return Vec::new();
     }
     let grafts = tests.iter().filter_map(|test| test.graft.as_ref());
     let needed = BTreeSet::from_iter(
         grafts.flat_map(|it| it.site.iter().chain(&it.helpers.present)).map(Site::key),
     );
-    let is_unneeded = |site: &Site<'_>| {
+    let stands_alone = |site: &Site<'_>| {
         site.item.kind == ItemKind::Test
             && !needed.contains(&site.key())
-            && !mentioned.contains(site.item.name.trim_start_matches("r#"))
             // A macro around it may not take another attribute.
             && site.conditions().all(|condition| condition.starts_with("cfg("))
             && !layout.is_product(site.file())
-            && !mentions(site.source()).any(|word| REACHES_OUT.contains(&word))
+            && !reaches_out(site)
     };
+    let mut unneeded =
+        BTreeMap::from_iter(krate.tests().filter(stands_alone).map(|site| (site.key(), site)));
+
+    // Count the words of the code that stays. A test that it mentions stays too, and brings its own words back.
+    let accepted = tests.iter().flat_map(|test| test.job.test_files.sources());
+    let texts = Vec::from_iter(krate.sources().into_iter().chain(accepted));
+    let mut counts = HashMap::<&str, isize>::new();
+    for word in texts.iter().flat_map(|text| mentions(text)) {
+        *counts.entry(word).or_default() += 1;
+    }
+    let (mut moved, mut step) = (Vec::from_iter(unneeded.values().copied()), -1);
+    while !moved.is_empty() {
+        for word in moved.iter().flat_map(|site| mentions(site.source())) {
+            *counts.entry(word).or_default() += step;
+        }
+        let is_mentioned = |word: &str| counts.get(word).is_some_and(|count| *count != 0);
+        // A test that starts its own binary may ask for another test by any part of its name.
+        if is_mentioned("current_exe") {
+            return Vec::new();
+        }
+        let staying =
+            unneeded.extract_if(.., |_, it| is_mentioned(it.item.name.trim_start_matches("r#")));
+        (moved, step) = (staying.map(|(_, site)| site).collect(), 1);
+    }
     // The compiler still parses what a `cfg` takes out, so a syntax error in it is reported as ever.
     let switch_off = |site: Site<'_>| Edit {
         text: format!("#[cfg(any())] {}", site.source()),
         ..site.removal()
     };
-    krate.tests().filter(is_unneeded).map(switch_off).collect()
+    unneeded.into_values().map(switch_off).collect()
+}
+
+/// Whether a function may define something that holds outside it.
+fn reaches_out(site: &Site<'_>) -> bool {
+    // Most have none of the words, and need not be lexed in order to leave out their comments.
+    mentions(site.source()).any(|word| REACHES_OUT.contains(&word))
+        && REACHES_OUT.iter().any(|word| site.code().words.contains(*word))
 }
 
 /// The words of `text`, in strings too, except the names of methods that it calls and of functions that it defines.
