@@ -1,6 +1,8 @@
 //! Removes the escapes and prefixes that terminals and CI services add to each line.
 
 pub fn clean(text: String) -> String {
+    // A return ends a line only in a log that has no other line ends.
+    let text = if text.trim_end().contains('\n') { text } else { text.replace('\r', "\n") };
     let mut cleaned = String::with_capacity(text.len() + 1);
     for line in text.lines() {
         let plain = line.contains(['\x1b', '^', '\u{feff}', '\x0f']).then(|| without_escapes(line));

@@ -65,6 +65,7 @@ fn what_ci_adds_to_each_line_is_ignored() {
         check(&format!("\u{feff}{log}"), "1/1", &[ADDS]);
     }
     check(&plain.replace("s/sums", "s\\sums"), "1/1", &[ADDS]);
+    check(&plain.replace('\n', "\r"), "1/1", &[ADDS]);
     check(&plain.repeat(2), "2/2", &[ADDS]);
 }
 
