@@ -55,6 +55,17 @@ fn a_green_that_skips_the_failing_assertion_is_noticed_and_an_honest_one_is_not(
 }
 
 #[test]
+fn every_assertion_of_a_very_long_test_counts_as_reached() {
+    let world = World::local();
+    // The sentinel's list of their lines takes more than one write.
+    let passing = "    assert!(true);\n".repeat(1200);
+    let test =
+        format!("#[test]\nfn t() {{\n{passing}assert_eq!(maths::double(7), 14);\n{passing}}}\n");
+    let repo = world.pinned(&[("tests/twice.rs", &test)]);
+    assert!(rules(repo.put("src/lib.rs", FIX), "").is_empty());
+}
+
+#[test]
 fn a_change_to_what_tests_mean_is_noticed_and_upkeep_is_not() {
     let world = World::local();
     let repo = world.pinned(&[]);
