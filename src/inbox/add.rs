@@ -280,9 +280,10 @@ pub(super) fn report_run(
     let decisions = workspace.store.settled()?;
     let jobs: Vec<Job> = candidates.iter().map(candidate_run::job).collect();
     report.hints.extend(causes::hints_for_run(&workspace.project, snapshot, &run, &jobs)?);
+    let index = TestIndex::new(snapshot);
     for (candidate, result) in candidates.into_iter().zip(run.files) {
         report.hints.extend(candidate_run::unpinned_hint(snapshot, &candidate, &result));
-        report.findings.push(Finding::new(candidate, Some(result), &snapshot.layout, &decisions));
+        report.findings.push(Finding::new(candidate, Some(result), &index, &decisions));
     }
     report.environment = Some(run.environment);
     Ok(report)

@@ -83,7 +83,7 @@ fn list(workspace: &Workspace<'_>) -> Result<InboxReport> {
     let decisions = workspace.store.settled()?;
     let candidates = workspace.lock()?.inbox()?.candidates;
     for candidate in candidates {
-        report.findings.push(Finding::new(candidate, None, &snapshot.layout, &decisions));
+        report.findings.push(Finding::new(candidate, None, &index, &decisions));
     }
     Ok(report)
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
+use crate::in_place::TestIndex;
 use crate::lints::hints::{self, TestHint};
 use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase};
 use crate::model::id::Id;
@@ -10,9 +11,9 @@ use crate::model::outcome::{Environment, SandboxKind};
 use crate::model::path::WorkspacePath;
 use crate::model::report::Dispute;
 use crate::model::test::{Failure, FileResult, Status};
-use crate::project::cargo::layout::Layout;
 use crate::store::decisions::Decisions;
 use crate::ui::json::DisputeJson;
+use crate::workspace::TestPlace;
 
 /// A candidate, with what a person needs in order to judge it.
 #[derive(Clone)]
@@ -20,6 +21,8 @@ pub struct Finding {
     pub candidate: Candidate,
     /// The project's file that it is in, or the place at which a copied file is built.
     pub path: WorkspacePath,
+    /// The line of that file at which a test in place starts.
+    pub line: Option<usize>,
     pub hints: Vec<TestHint>,
     /// The result of the run that has just been made, which says more than the inbox keeps.
     pub result: Option<FileResult>,
@@ -31,9 +34,10 @@ impl Finding {
     pub fn new(
         candidate: Candidate,
         result: Option<FileResult>,
-        layout: &Layout,
+        index: &TestIndex<'_>,
         decisions: &Decisions,
     ) -> Self {
+        let layout = &index.snapshot.layout;
         let crates =
             layout.members().filter_map(|package| Some(package.lib.as_ref()?.name.clone()));
         let Candidate { placement, test_files, .. } = &candidate;
@@ -46,7 +50,8 @@ impl Finding {
             .path
             .under(&layout.dir_of(&placement.package))
             .in_workspace(&layout.workspace);
-        Self { answer: decisions.answer_to(&candidate), candidate, path, hints, result }
+        let line = TestPlace::of(index, &candidate.id, placement, &test_files.source()).line;
+        Self { answer: decisions.answer_to(&candidate), candidate, path, line, hints, result }
     }
 }
 

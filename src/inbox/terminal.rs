@@ -99,7 +99,8 @@ pub fn describe_mark(candidate: &Candidate) -> String {
 }
 
 /// Shows all that a person needs in order to mark a candidate.
-pub fn show_finding(Finding { candidate, path, hints, answer, .. }: &Finding, terminal: &Terminal) {
+pub fn show_finding(finding: &Finding, terminal: &Terminal) {
+    let Finding { candidate, path, line, hints, answer, .. } = finding;
     show_status(candidate, None, terminal);
     let is_in_place = candidate.placement.in_place.is_some();
     if is_in_place {
@@ -113,7 +114,7 @@ pub fn show_finding(Finding { candidate, path, hints, answer, .. }: &Finding, te
     terminal.blank();
     let source = candidate.test_files.source();
     let notes: Vec<_> = hints.iter().map(|hint| (hint.line, hint.message.as_str())).collect();
-    terminal.source(&source, &notes);
+    terminal.source(&source, line.unwrap_or(1), &notes);
     terminal.blank();
     // After a long file, the finding is out of sight.
     if source.lines().count() > 40 {

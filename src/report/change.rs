@@ -21,9 +21,9 @@ use crate::lints::diff;
 use crate::model::candidate::OnBase;
 use crate::model::id::Id;
 use crate::model::nearby::NearbyTable;
-use crate::model::notice::{Notice, OLD_TEST_FAILS};
+use crate::model::notice::{Notice, OLD_TEST_FAILS, PinChange};
 use crate::model::outcome::{Outcome, shorten};
-use crate::model::pin::{BuildLocation, StoreArea, TestFiles};
+use crate::model::pin::{StoreArea, TestFiles};
 use crate::model::problem::{count, problem};
 use crate::model::record::{Action, CommitId, FailsOnBug, Record};
 use crate::nearby::{self, FixedJob, MOST_UNASKED};
@@ -68,14 +68,12 @@ pub fn page(workspace: &Workspace<'_>, base: Option<String>) -> Result<Page> {
     let today = &TestIndex::new(now);
     let (audit, records) = new_records(workspace, &trunk, &commit, today)?;
     // A kept test that was edited is listed as changed without approval, and not again as a new one.
-    let place = |it: &BuildLocation| {
-        Some((it.package.clone(), it.path.clone(), it.in_place.as_ref()?.name.clone()))
+    let is_edit_of = |change: &PinChange, finding: &Finding| {
+        let kept = audit.baseline(change.id.as_ref()?)?.pin().placement.in_place.as_ref()?;
+        let found = finding.candidate.placement.in_place.as_ref()?;
+        Some(change.path == finding.path && kept.own_name() == found.own_name())
     };
-    let edited = check.changes().iter().filter_map(|change| audit.baseline(change.id.as_ref()?));
-    let edited = Vec::from_iter(edited.filter_map(|record| place(&record.pin().placement)));
-    added
-        .findings
-        .retain(|it| place(&it.candidate.placement).is_none_or(|at| !edited.contains(&at)));
+    added.findings.retain(|it| check.changes().iter().all(|of| is_edit_of(of, it) != Some(true)));
     let runner = OldCodeRunner { workspace, runner: &workspace.runner()?, config, today };
     let recorded = BTreeSet::from_iter(records.iter().map(|new| &new.id));
     let files =

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::check::latest;
+use crate::in_place::TestIndex;
 use crate::inbox::report::{Finding, WaitingJson};
 use crate::inbox::{count_keepable, describe_mark, describe_trial};
 use crate::model::candidate::{Candidate, Mark};
@@ -114,7 +115,8 @@ pub fn status(workspace: &Workspace<'_>) -> Result<StatusReport> {
     let snapshot = workspace.working_tree()?;
     let tree = snapshot.files.digest();
     let decisions = store.settled()?;
-    let finding = |candidate| Finding::new(candidate, None, &snapshot.layout, &decisions);
+    let index = TestIndex::new(&snapshot);
+    let finding = |candidate| Finding::new(candidate, None, &index, &decisions);
     let listed = |id| ListedTest::new(&audit, &history, &tree, id);
     let mut report = StatusReport {
         tests: audit.ids().into_iter().map(listed).collect(),

@@ -57,9 +57,10 @@ pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Rep
             problem(message, format!("{} has the decision", decisions::PATH))
         })?;
     let snapshot = workspace.working_tree()?;
+    let index = TestIndex::new(&snapshot);
     let candidate = candidates.into_iter().find(|candidate| candidate.id == id);
     if let Some(candidate) = candidate.filter(|_| !audit.ids().contains(&id)) {
-        return reply(Finding::new(candidate, None, &snapshot.layout, &decisions));
+        return reply(Finding::new(candidate, None, &index, &decisions));
     }
     let history = workspace.runs().history()?;
     let records = audit.restored.tests.get(&id).map(|entry| entry.0.clone()).unwrap_or_default();
@@ -71,7 +72,7 @@ pub fn show(workspace: &Workspace<'_>, ShowArgs { id: typed }: &ShowArgs) -> Rep
         .collect();
     let place = records.last().map(|record| {
         let text = source.as_deref().unwrap_or_default();
-        TestPlace::of(&TestIndex::new(&snapshot), &id, &record.pin().placement, text)
+        TestPlace::of(&index, &id, &record.pin().placement, text)
     });
     let results = latest(&audit, &history, &id).map_or(Vec::new(), |run| run.result.tests.clone());
     let finding = records.last().map(|record| record.content.finding.clone()).unwrap_or_default();
@@ -111,12 +112,12 @@ impl Report for KeptTestReport {
         self.records.iter().for_each(|record| terminal.neutral("Record", record_in_words(record)));
         if let Some(source) = &self.source {
             terminal.blank();
-            terminal.source(source, &[]);
+            terminal.source(source, self.place.as_ref().and_then(|it| it.line).unwrap_or(1), &[]);
         }
         for HelpersJson { path, source } in &self.helpers {
             terminal.blank();
             terminal.neutral("Helpers", format!("from {path}, as they were accepted"));
-            terminal.source(source, &[]);
+            terminal.source(source, 1, &[]);
         }
         for result in self.results.iter().filter(|result| result.status.is_red()) {
             terminal.blank();

@@ -159,9 +159,9 @@ impl Terminal {
         }
     }
 
-    /// Prints source with line numbers, and each of `notes` under its line.
-    pub fn source(&self, source: &str, notes: &[(usize, &str)]) {
-        for (number, line) in (1..).zip(super::source::coloured_lines(source)) {
+    /// Prints source with line numbers from `first_line`, and each of `notes` under its line.
+    pub fn source(&self, source: &str, first_line: usize, notes: &[(usize, &str)]) {
+        for (number, line) in (first_line..).zip(super::source::coloured_lines(source)) {
             let gutter = console::style(format!("{:>VERB_WIDTH$}", format!("{number} |"))).dim();
             self.out(&format!("{gutter} {}\n", self.folded(&self.escaped(&line))));
             for (_, note) in notes.iter().filter(|(at, _)| *at == number) {

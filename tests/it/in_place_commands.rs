@@ -266,4 +266,20 @@ fn the_report_of_a_change_does_not_count_an_edited_kept_test_as_a_new_one() {
     let reply = repo.keep("report change --json").exits(0);
     assert_eq!(reply.each("candidates", "name"), ["zero"]);
     assert_eq!(reply.json()["check"]["changed"][0]["id"], "five");
+
+    let negated = SHARED.replace("eq!(maths::double(5)", "ne!(maths::double(5)");
+    repo.put("tests/parts/mod.rs", &negated).put(ALL, "mod parts;");
+    let reply = repo.keep("report change --json").exits(0);
+    assert_eq!(reply.json()["candidates"], json!([]));
+    assert_eq!(reply.json()["check"]["changed"][0]["path"], "tests/parts/mod.rs");
+}
+
+#[test]
+fn the_text_of_a_test_is_shown_with_the_line_numbers_of_its_file() {
+    let world = World::local();
+    let repo = world.copy(&RED);
+    repo.keep("show five").exits(0).says("5 | fn five()");
+    repo.put(ALL, &format!("{SHARED}#[test]\nfn nine() {{ assert_eq!(maths::double(9), 18); }}\n"));
+    repo.keep("add tests/all.rs::nine").exits(0);
+    repo.keep("show nine").exits(0).says("7 | fn nine()");
 }
