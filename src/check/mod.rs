@@ -173,6 +173,9 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     report.notices.extend(confirm_new_helpers(on_old_code, &trunk, &audit, &mut run.files)?);
     let working_trunk = is_working_tree.then_some(&trunk);
     workspace.runs().update(|seen| remember(seen, &audit, &jobs, &run, working_trunk))?;
+    let had_passed = |id: &Id| seen.latest.get(id).is_some_and(|latest| !latest.result.is_red());
+    let broken = run.files.iter().filter(|it| is_working_tree && it.is_red() && had_passed(&it.id));
+    workspace.runs().note_broken(broken.map(|file| file.id.clone()).collect());
     let mut change = change?;
     report.notices.extend(change.notices(&audit, &run.files, &reds));
     report.notices.extend(product_copies::notices(&jobs, &snapshot));

@@ -137,12 +137,11 @@ fn reviewers_command<'w>(words: &[&'w str]) -> Option<&'w str> {
         "triage" => has(&["--mark", "--answer"]),
         other => ["approve", "discard", "retire"].contains(&other),
     };
-    is_refused.then_some(name)
+    is_refused.then_some(if *name == "triage" { "triage --mark" } else { name })
 }
 
 /// Says why the agent should not stop yet. A test that was red before it began is not its doing.
 pub fn objection_to_stopping(workspace: &Workspace<'_>) -> Result<Option<anyhow::Error>> {
-    let seen = workspace.runs().history()?;
     let report = check::check(workspace, &CheckArgs::default())?;
     if report.outcome() == Outcome::TestsChanged {
         let help = format!("{}, then {WAY_OUT}", report.way_back());
@@ -152,8 +151,9 @@ pub fn objection_to_stopping(workspace: &Workspace<'_>) -> Result<Option<anyhow:
     let disputed = workspace.disputes(&workspace.lock()?)?;
     let mut red: BTreeSet<&Id> = report.blocking().map(|file| &file.result.id).collect();
     red.retain(|id| disputed.iter().all(|dispute| dispute.id != **id));
+    let seen_breaking = workspace.runs().take_broken();
     let mut broken = red.clone();
-    broken.retain(|id| seen.latest.get(id).is_some_and(|latest| !latest.result.is_red()));
+    broken.retain(|id| seen_breaking.contains(id));
     let head = workspace.head()?;
     let mut commits = Vec::from_iter(head.into_iter().chain(workspace.trunk()?.merge_base));
     commits.dedup();

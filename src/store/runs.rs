@@ -13,11 +13,12 @@ use crate::model::id::Id;
 use crate::model::path::RepoPath;
 use crate::model::record::CommitId;
 use crate::model::test::{FileResult, TestId};
-use crate::os::file;
 use crate::os::home::CheckoutDirs;
+use crate::os::{cache, file};
 
 /// Each branch and selection of tests has a green run of its own.
 const GREENS_KEPT: usize = 64;
+const BROKEN: &str = "broken";
 
 /// The latest result of a kept test in the working tree.
 pub struct LatestResult {
@@ -74,6 +75,22 @@ impl RunRecords {
         change(&mut history);
         save(&self.dir.join("history.json"), &history)?;
         Ok(history)
+    }
+
+    /// Notes kept tests that have just failed after a pass. Their next failure would not show that they ever passed.
+    pub fn note_broken(&self, ids: Vec<Id>) {
+        if !ids.is_empty() {
+            let mut broken = self.take_broken();
+            broken.extend(ids);
+            cache::save_if_possible(&self.dir.join(BROKEN), &broken);
+        }
+    }
+
+    /// Gives the tests that have been noted since the last call.
+    pub fn take_broken(&self) -> BTreeSet<Id> {
+        let broken = cache::load(&self.dir.join(BROKEN)).unwrap_or_default();
+        let _ = file::remove(&self.dir.join(BROKEN));
+        broken
     }
 
     fn green_path(&self, selection: &Digest) -> PathBuf {

@@ -161,6 +161,11 @@ fn an_agent_is_sent_back_once_for_what_it_broke_and_not_for_what_was_red() {
         repo.keep_with_input("hook stop", &json!({ "stop_hook_active": again }).to_string())
     };
     stop(&repo, false).exits(0);
+    // The fix was never committed, and the agent has seen the test fail again.
+    repo.put("src/lib.rs", FIX).keep("check").exits(0);
+    repo.put("src/lib.rs", BUG).keep("check").exits(1);
+    stop(&repo, false).exits(2).says("passed before and fail now: twice");
+    stop(&repo, false).exits(0);
     repo.put("src/lib.rs", FIX).publish().put("src/lib.rs", BUG);
     stop(&repo, false).exits(2).says("passed before and fail now: twice");
     stop(repo.commit(), false).exits(2);
