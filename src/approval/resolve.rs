@@ -32,8 +32,8 @@ pub fn resolve(workspace: &Workspace<'_>) -> Result<ActionLog> {
         log.step(StepKind::Merged, format!("{MANIFEST}, which now has {tests}"));
         for (id, _) in manifest.tests.iter().filter(|(_, entry)| entry.heads().len() > 1) {
             log.help.push(format!(
-                "both sides changed `{id}`: settle its files, then join the two with `cargo \
-                 keep approve`"
+                "both sides changed `{id}`: resolve the conflict in that test, run `cargo keep \
+                 approve`, and stage the test with all of .keep"
             ));
         }
         merged.push(MANIFEST);

@@ -46,7 +46,9 @@ fn judge_missing_local(facts: &Facts, local: &LocalRecordFacts, audit: &mut Audi
     };
     match (made_on, is_held_elsewhere) {
         (MadeOnBranch::Current, false) => {
-            if let Some(record) = facts.ledger_copies.get(id, hash) {
+            if let Some(record) = facts.ledger_copies.get(id, hash)
+                && !is_of_aborted_merge(facts, audit, id, record)
+            {
                 restore_dropped(audit, id, record, "was made in this worktree");
             }
         }
@@ -65,6 +67,16 @@ fn judge_missing_local(facts: &Facts, local: &LocalRecordFacts, audit: &mut Audi
         ),
         (MadeOnBranch::Other(_), true) | (MadeOnBranch::Gone, _) => {}
     }
+}
+
+/// Whether `record` joins two versions of which one is not on this branch, or follows a record that does.
+fn is_of_aborted_merge(facts: &Facts, audit: &Audit, id: &Id, record: &Record) -> bool {
+    let parents = &record.content.parents;
+    let mut absent = parents.iter().filter(|hash| audit.restored.get(id, hash).is_none());
+    absent.any(|hash| match facts.ledger_copies.get(id, hash) {
+        Some(parent) => parent.is_intact(id) && is_of_aborted_merge(facts, audit, id, parent),
+        None => parents.len() > 1,
+    })
 }
 
 /// Puts a dropped record back. Only the first change to each test is reported.

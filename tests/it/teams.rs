@@ -30,9 +30,8 @@ fn two_branches_that_each_keep_a_test_merge_without_editing_json() {
     );
 }
 
-#[test]
-fn two_edits_of_one_test_need_an_approval_that_joins_them() {
-    let world = World::local();
+/// Stops in a merge of two branches that have each approved an edit of `twice`.
+fn merging_two_edits(world: &World) -> Repo {
     let repo = world.green();
     for n in [1, 2] {
         repo.git(&format!("switch -qc side{n} main"));
@@ -40,6 +39,39 @@ fn two_edits_of_one_test_need_an_approval_that_joins_them() {
         repo.commit();
     }
     repo.run("git", "merge side1").exits(1);
+    repo
+}
+
+#[test]
+fn the_other_side_of_an_unfinished_merge_cannot_be_dropped() {
+    let world = World::local();
+    let repo = merging_two_edits(&world);
+    repo.git("checkout --ours .keep");
+    repo.git("add -A");
+    repo.keep("check --pins-only").exits(4).says("was dropped from the manifest");
+}
+
+#[test]
+fn an_aborted_merge_takes_its_approvals_along() {
+    let world = World::local();
+    let repo = merging_two_edits(&world);
+    repo.keep("resolve").exits(0);
+    for n in [3, 4] {
+        repo.put(KEPT, &commented(n)).keep(APPROVE).exits(0);
+    }
+    repo.git("add -A");
+    repo.git("merge --abort");
+    repo.keep("check --pins-only").exits(0);
+
+    repo.put(KEPT, &commented(5)).keep(APPROVE).exits(0);
+    repo.git("checkout .keep");
+    repo.keep("check --pins-only").exits(4).says("made in this worktree");
+}
+
+#[test]
+fn two_edits_of_one_test_need_an_approval_that_joins_them() {
+    let world = World::local();
+    let repo = merging_two_edits(&world);
     repo.keep("resolve").exits(0).says("both sides changed `twice`");
     let refusal = repo.put(KEPT, &commented(2)).commit().keep("check").exits(4);
     refusal.says("two newest records").omits("cargo keep restore");

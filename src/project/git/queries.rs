@@ -38,7 +38,9 @@ impl Git {
         }
         let name = format!("{revision}^{{commit}}");
         // The open reader saves a process, but dies of some revisions, such as `@{upstream}` where there is none.
-        let found = match revision.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'/')
+        let found = match revision
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"/_".contains(&byte))
         {
             true => self.copy_object(&name, "commit", &mut std::io::sink())?,
             false => self.answer(&["rev-parse", "--verify", "--quiet", &name])?,
