@@ -50,7 +50,7 @@ const PRESETS: [(&str, &str); 4] = [
     ),
 ];
 
-pub const ELSEWHERE: &str =
+const ELSEWHERE: &str =
     "it starts in a scratch copy, so it must be on PATH or named by its whole path";
 
 #[derive(clap::Args, Default)]

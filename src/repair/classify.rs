@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::Repair;
 use super::full_run::FullRun;
 use crate::check;
+use crate::model::event::Event;
 use crate::model::id::Id;
 use crate::model::outcome::shorten_middle;
 use crate::model::problem::{count, did_you_mean, problem};
@@ -122,6 +123,12 @@ impl Repair<'_> {
             let help =
                 did_you_mean(name, members()).unwrap_or("name a member of the workspace".into());
             return Err(problem(format!("there is no package `{name}`"), help));
+        }
+        for kept in self.inputs.jobs.iter().filter_map(|job| job.placement.in_place.as_ref()) {
+            if goal.allowed.iter().any(|name| *name == kept.name || name == kept.own_name()) {
+                let fact = &format!("`--allow` for `{}`, which is a kept test", kept.name);
+                self.workspace.frontend.notify(Event::Aside { verb: "Ignoring", fact });
+            }
         }
         let own = self.origin.own();
         let is_listed =

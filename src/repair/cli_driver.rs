@@ -1,5 +1,6 @@
 //! `fix`: going round with an agent that we start in the scratch copy.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use super::cycle::AgentAttempt;
 use super::start::{RepairOutcome, RepairRequest, open_repair, start_repair};
 use super::terminal::DryRunReport;
 use super::{Repair, RepairInputs, RunReport, dispute_in};
-use crate::agent::{self, Agent, AgentArgs, ELSEWHERE};
+use crate::agent::{self, Agent, AgentArgs};
 use crate::model::repair::{CycleOutcome, Driver, RunState};
 use crate::model::suite::Cluster;
 use crate::os::file;
@@ -86,7 +87,8 @@ fn run_cycles(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -
         let did_fail = repair.hand_over(cause, agent, &scratch)?;
         agent_errors = if did_fail { agent_errors + 1 } else { 0 };
         if agent_errors == MAX_AGENT_ERRORS {
-            let why = format!("the agent keeps failing before it changes anything ({ELSEWHERE})");
+            let log = repair.agent_log(repair.journal.cycles.len());
+            let why = format!("the agent keeps failing and changes nothing; see {}", log.display());
             repair.end(RunState::Red, why)?;
         }
     }
@@ -94,6 +96,10 @@ fn run_cycles(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -
 }
 
 impl Repair<'_> {
+    fn agent_log(&self, cycle: usize) -> PathBuf {
+        self.dir.path().join(format!("cycle-{cycle}/agent.log"))
+    }
+
     /// One cycle. True if the agent failed and did nothing.
     fn hand_over(&mut self, cause: Cluster, agent: &Agent, scratch: &Scratch) -> Result<bool> {
         let store = agent::visible_store(self.workspace)?;
@@ -107,7 +113,7 @@ impl Repair<'_> {
         let task = self.task(cause, Some(Driver::Fix), scratch.notes().display().to_string())?;
         let prompt = task.prompt()?;
         self.dir.write(&format!("cycle-{}/brief.md", task.cycle), prompt.as_bytes())?;
-        let log = self.dir.path().join(format!("cycle-{}/agent.log", task.cycle));
+        let log = self.agent_log(task.cycle);
         let title = format!("cycle {} of {}: {}", task.cycle, task.max_cycles, task.cause.summary);
         let files = self.likely_files(&task);
         let turn =

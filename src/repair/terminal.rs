@@ -7,7 +7,7 @@ use super::json::{DiagnosedJson, RepairedJson, RunsJson};
 use super::report::ReportSubject;
 use crate::model::outcome::Outcome;
 use crate::model::problem::count;
-use crate::model::repair::{FailingTest, Journal, RunState};
+use crate::model::repair::{CycleOutcome, FailingTest, Journal, RunState};
 use crate::model::test::TestResult;
 use crate::os::text::shell_word;
 use crate::ui::failures::{counts_in_words, show_clusters};
@@ -74,9 +74,18 @@ impl Report for RunReport {
             let flag = if journal.task().is_none() { " --retry-disputed" } else { "" };
             let agent = if journal.agent.contains(' ') { "COMMAND" } else { &journal.agent };
             ways.push(format!("to continue: cargo keep fix --resume {id} --agent {agent}{flag}"));
+            if journal.cycles.iter().any(|cycle| cycle.outcome == CycleOutcome::Undone) {
+                ways.push(
+                    "if a test of yours expects the old behaviour, add `--allow NAME`".into(),
+                );
+            }
         }
         if let Some(patch) = &self.patch {
-            let command = format!("git apply {}", shell_word(patch));
+            // A green change with no notice is held only for what has happened to the working tree.
+            let may_clash = journal.state == RunState::Held
+                && journal.now.as_ref().is_some_and(|now| now.notices.is_empty());
+            let apply = if may_clash { "git add -u && git apply --3way" } else { "git apply" };
+            let command = format!("{apply} {}", shell_word(patch));
             ways.push(format!("to take the change as it is, at the top of the project: {command}"));
         }
         terminal.help(ways.join("\n"));

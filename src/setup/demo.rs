@@ -71,7 +71,7 @@ pub fn demo(invocation: &Invocation) -> Result<ActionLog> {
     )?;
     terminal.blank();
     let log = ActionLog::of(StepKind::Finished, format!("red, refused and green, {place}"));
-    Ok(log.with_help("in a project of your own, start with `cargo keep add`"))
+    Ok(log.with_help("in a project of your own, start with `cargo keep triage`"))
 }
 
 /// The crate, with a ledger and caches of its own, in a directory that is removed afterwards.

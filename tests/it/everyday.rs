@@ -134,7 +134,10 @@ fn fix_may_update_an_outdated_test_only_if_allowed() {
         &world,
         &[&(writes("src/lib.rs", FIX) + &writes("tests/stale.rs", &stale.replace('9', "6")))],
     );
-    repo.keep(&format!("fix {agent} --max-iterations 1")).exits(1).says("weakened");
+    repo.keep(&format!("fix {agent} --max-iterations 1"))
+        .exits(1)
+        .says("weakened")
+        .says("--allow NAME");
     repo.keep(&format!("fix {agent} --max-iterations 1 --allow twice::seven"))
         .exits(1)
         .says("weakened");

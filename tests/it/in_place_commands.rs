@@ -283,3 +283,11 @@ fn the_text_of_a_test_is_shown_with_the_line_numbers_of_its_file() {
     repo.keep("add tests/all.rs::nine").exits(0);
     repo.keep("show nine").exits(0).says("7 | fn nine()");
 }
+
+#[test]
+fn fix_says_that_it_ignores_allow_for_a_kept_test() {
+    let world = World::local();
+    let repo = world.copy(&RED);
+    repo.keep("fix --dry-run --allow five").says("Ignoring `--allow` for `five`");
+    repo.keep("fix --dry-run --allow zero").omits("Ignoring");
+}

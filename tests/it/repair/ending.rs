@@ -130,8 +130,12 @@ fn what_the_user_does_meanwhile_is_merged_and_run_or_else_left_alone() {
 
     let rival = spaced(&BUG.replace("n * n", "n.pow(2)"), "// End.\n");
     let (reply, found) = meanwhile(LIB, &rival);
-    reply.exits(2).says("the same lines").says("git apply");
+    let said = reply.exits(2).says("the same lines").text();
     assert_eq!(found, rival);
+    let command = said.split_once("at the top of the project: ").unwrap().1.trim();
+    repo.put(LIB, &rival).run("sh", &format!("-c '{command}'")).says("with conflicts");
+    assert!(repo.read(LIB).contains("n.pow(2)") && repo.read(LIB).contains("n + n"));
+    repo.git("reset -q --hard");
 
     let (reply, _) =
         meanwhile("tests/nine.rs", "#[test] fn nine() { assert_eq!(maths::double(3), 9); }");
@@ -177,4 +181,12 @@ fn a_missing_clippy_is_found_before_any_agent_starts() {
     let agent = Agent::new(&world, &[&writes("src/lib.rs", FIX)]);
     repo.keep(&format!("fix {agent}")).exits(2).says("is not installed");
     assert_eq!(agent.calls(), 0);
+}
+
+#[test]
+fn an_agent_that_keeps_failing_ends_the_run_and_its_output_is_named() {
+    let world = World::local();
+    let said = world.red().keep("fix --agent 'echo no quota; exit 3'").exits(1).text();
+    let log = said.split_once("changes nothing; see ").unwrap().1.lines().next().unwrap();
+    assert_eq!(std::fs::read_to_string(log).unwrap(), "no quota\n");
 }
