@@ -21,7 +21,7 @@ use crate::lints::diff;
 use crate::model::candidate::OnBase;
 use crate::model::id::Id;
 use crate::model::nearby::NearbyTable;
-use crate::model::notice::{Notice, OLD_TEST_FAILS, PinChange};
+use crate::model::notice::{Notice, OLD_TEST_FAILS};
 use crate::model::outcome::{Outcome, shorten};
 use crate::model::pin::{StoreArea, TestFiles};
 use crate::model::problem::{count, problem};
@@ -68,12 +68,13 @@ pub fn page(workspace: &Workspace<'_>, base: Option<String>) -> Result<Page> {
     let today = &TestIndex::new(now);
     let (audit, records) = new_records(workspace, &trunk, &commit, today)?;
     // A kept test that was edited is listed as changed without approval, and not again as a new one.
-    let is_edit_of = |change: &PinChange, finding: &Finding| {
-        let kept = audit.baseline(change.id.as_ref()?)?.pin().placement.in_place.as_ref()?;
-        let found = finding.candidate.placement.in_place.as_ref()?;
-        Some(change.path == finding.path && kept.own_name() == found.own_name())
+    let place = |id: &Id| {
+        let text = workspace.store.test_files(StoreArea::Kept, id).ok()??.source();
+        let place = TestPlace::of(today, id, &audit.baseline(id)?.pin().placement, &text);
+        Some((place.path, place.line))
     };
-    added.findings.retain(|it| check.changes().iter().all(|of| is_edit_of(of, it) != Some(true)));
+    let edited = Vec::from_iter(check.changes().iter().filter_map(|it| place(it.id.as_ref()?)));
+    added.findings.retain(|it| !edited.contains(&(it.path.clone(), it.line)));
     let runner = OldCodeRunner { workspace, runner: &workspace.runner()?, config, today };
     let recorded = BTreeSet::from_iter(records.iter().map(|new| &new.id));
     let files =
