@@ -28,15 +28,33 @@ pub fn process(context: &RunContext<'_>, arguments: &[String]) -> ProcessSpec {
     ProcessSpec { command, dir: "/".into(), variables, options, max_parallel: 1 }
 }
 
+/// Makes the allocators of rustc and the linker take huge pages, which saves page faults. The first ones may be slow to
+/// come by, above all in a virtual machine, so this pays only in a build of many binaries.
+pub fn use_huge_pages(context: &RunContext<'_>, process: &mut ProcessSpec) {
+    if context.sandbox.info().compiler.host.contains("linux") {
+        // Each arena clears a whole page of its own, so there are few arenas.
+        let arenas = std::thread::available_parallelism().map_or(1, |cpus| cpus.get().div_ceil(2));
+        set_default(context, process, "MALLOC_CONF", format!("thp:always,narenas:{arenas}"));
+        let glibc = ["hugetlb=1", "top_pad=8388608", &format!("arena_max={arenas}")];
+        let glibc = glibc.map(|it| format!("glibc.malloc.{it}")).join(":");
+        set_default(context, process, "GLIBC_TUNABLES", glibc);
+    }
+}
+
 /// Cargo spends a third of its start on reading certificates, which are of no use without a network.
-fn without_certificates(context: &RunContext<'_>) -> Option<(String, String)> {
-    const NAME: &str = "SSL_CERT_FILE";
+fn skip_certificates(context: &RunContext<'_>, process: &mut ProcessSpec) {
     // A build script of the project's might still put them into what it makes.
     let has_script = context.snapshot.layout.members().any(|it| it.build_script.is_some());
-    // Cargo lets a variable that is set already outrank the project's `[env]`.
-    let is_set = context.snapshot.cargo_config.variables().any(|(name, ..)| name == NAME);
-    (context.sandbox.info().environment.is_contained() && !has_script && !is_set)
-        .then(|| (NAME.into(), "/dev/null".into()))
+    if context.sandbox.info().environment.is_contained() && !has_script {
+        set_default(context, process, "SSL_CERT_FILE", "/dev/null".into());
+    }
+}
+
+/// Sets a variable unless the project's `[env]` has it, which cargo would then pass over.
+fn set_default(context: &RunContext<'_>, process: &mut ProcessSpec, name: &str, value: String) {
+    if context.snapshot.cargo_config.variables().all(|(set, ..)| set != name) {
+        process.variables.push((name.into(), value));
+    }
 }
 
 /// Runs cargo, and adds what its messages say to `built`. `ours` gives the key of a target that holds tests.
@@ -61,7 +79,7 @@ pub fn compile_and_watch(
 ) -> Result<()> {
     context.observer.notify(Event::Detail(&process.command.join(" ")));
     let mut process = process.clone();
-    process.variables.extend(without_certificates(context));
+    skip_certificates(context, &mut process);
     let mut outcome = Ok(());
     let output = builder.stream(&process, |line| {
         let before = built.compiled;

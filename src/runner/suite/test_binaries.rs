@@ -136,7 +136,8 @@ fn compile(
         let mut arguments: Vec<String> = words.iter().map(|word| (*word).to_owned()).collect();
         arguments.push("--message-format=json".into());
         arguments.extend(packages(context, selection).into_iter().chain(selection.targets.clone()));
-        let process = cargo::process(context, &arguments);
+        let mut process = cargo::process(context, &arguments);
+        cargo::use_huge_pages(context, &mut process);
         cargo::compile_and_watch(context, builder, &process, &ours, built, on_compiled)
     };
     let mut built = BuildOutput::default();
