@@ -31,9 +31,8 @@ pub fn missing_records(
         return Ok(committed);
     };
     let mut sources = in_ancestors(scope, git, tip)?;
-    // The commit that ends a merge will have the other side as an ancestor.
-    if let Some(other) = git.find_commit("MERGE_HEAD")?.filter(|_| scope.is_working_tree) {
-        sources.extend(in_ancestors(scope, git, &other)?);
+    if let Some(other) = &scope.trunk.merging {
+        sources.extend(in_ancestors(scope, git, other)?);
     }
     if !manifest.tests.is_empty() {
         sources.extend(before_move(scope, git, tip)?);

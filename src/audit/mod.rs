@@ -11,6 +11,7 @@ mod local;
 mod pins;
 pub mod signature;
 pub mod signers;
+mod tree;
 pub mod trunk;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -60,7 +61,7 @@ pub fn audit_with_tree(
     let reads_tree = has_tests_in_place || will_run && !manifest.tests.is_empty();
     let (audit, tree) = std::thread::scope(|threads| {
         // Reading the project's files takes as long as judging the pins.
-        let tree = reads_tree.then(|| threads.spawn(in_place::reader(scope, &manifest)));
+        let tree = reads_tree.then(|| threads.spawn(tree::reader(scope, &manifest)));
         (gather(scope, manifest).map(trust::judge), tree.map(joined))
     });
     let mut audit = audit?;

@@ -86,9 +86,7 @@ fn accepted_bytes(
         return Ok(Some(bytes));
     }
     let Some(git) = &scope.project.git else { return Ok(None) };
-    // In the middle of a merge, the other side's files are not among HEAD's ancestors yet.
-    let merge_head = git.find_commit("MERGE_HEAD")?;
-    for tip in scope.trunk.tip.iter().chain(&merge_head).chain(&scope.trunk.tips) {
+    for tip in scope.trunk.tip.iter().chain(&scope.trunk.merging).chain(&scope.trunk.tips) {
         for version in git.versions_of(&scope.project.workspace.join(&path), tip, None)? {
             if let Some(bytes) = git.blob(&version)?.and_then(if_matching) {
                 return Ok(Some(bytes));

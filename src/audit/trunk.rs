@@ -12,6 +12,8 @@ use crate::project::git::{Git, Ref, UNSHALLOW};
 pub struct Trunk {
     /// The commit that is checked, or that the working tree stands on.
     pub tip: Option<CommitId>,
+    /// The other side of a merge that the working tree is in the middle of. It will be an ancestor too.
+    pub merging: Option<CommitId>,
     /// The tip of each trunk, `origin` first. Empty where there is none.
     pub tips: Vec<CommitId>,
     /// The trunks' branch names, without their remotes.
@@ -32,7 +34,10 @@ impl Trunk {
             return base
                 .map_or(Ok(Self::default()), |_| Err(problem(message, "leave out `--base`")));
         };
-        let tip = tip.map_or_else(|| git.head(), |tip| Ok(Some(tip)))?;
+        let (tip, merging) = match tip {
+            Some(tip) => (Some(tip), None),
+            None => (git.head()?, git.find_commit("MERGE_HEAD")?),
+        };
         let mut remotes = git.remotes()?;
         remotes.sort_by_key(|remote| remote != "origin");
         let refs = if remotes.is_empty() { Vec::new() } else { git.refs(&["refs/remotes"])? };
@@ -52,6 +57,7 @@ impl Trunk {
         Ok(Self {
             merge_base: merge_base.or(tip.clone()),
             tip,
+            merging,
             tips,
             names,
             is_given: base.is_some(),

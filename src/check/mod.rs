@@ -172,10 +172,9 @@ pub fn check(workspace: &Workspace<'_>, args: &CheckArgs) -> Result<CheckReport>
     let on_old_code = OldCodeRunner { workspace, runner: &runner, config: &config, today };
     report.notices.extend(confirm_new_helpers(on_old_code, &trunk, &audit, &mut run.files)?);
     let working_trunk = is_working_tree.then_some(&trunk);
-    workspace.runs().update(|seen| remember(seen, &audit, &jobs, &run, working_trunk))?;
-    let had_passed = |id: &Id| seen.latest.get(id).is_some_and(|latest| !latest.result.is_red());
-    let broken = run.files.iter().filter(|it| is_working_tree && it.is_red() && had_passed(&it.id));
-    workspace.runs().note_broken(broken.map(|file| file.id.clone()).collect());
+    let mut broken = Vec::new();
+    workspace.runs().update(|seen| broken = remember(seen, &audit, &jobs, &run, working_trunk))?;
+    workspace.runs().note_broken(broken);
     let mut change = change?;
     report.notices.extend(change.notices(&audit, &run.files, &reds));
     report.notices.extend(product_copies::notices(&jobs, &snapshot));
@@ -300,14 +299,16 @@ pub fn latest<'a>(audit: &Audit, seen: &'a RunHistory, id: &Id) -> Option<&'a La
     seen.latest.get(id).filter(|latest| latest.of == kept.test_files.digest(&kept.pin().placement))
 }
 
-/// Records a run. `trunk` is `None` for a commit, of which only the failures are kept.
+/// Records a run, and gives the tests that have just failed after a pass. `trunk` is `None` for a commit, of which only
+/// the failures are kept.
 fn remember(
     seen: &mut RunHistory,
     audit: &Audit,
     jobs: &[Job],
     run: &KeptRun,
     trunk: Option<&Trunk>,
-) {
+) -> Vec<Id> {
+    let mut broken = Vec::new();
     for (job, result) in jobs.iter().zip(&run.files) {
         let of = job.digest();
         if !result.failures().is_empty() {
@@ -324,6 +325,10 @@ fn remember(
             }
         }
         let latest = LatestResult { of, tree: run.tree.clone(), result: result.clone() };
-        seen.latest.insert(job.id.clone(), latest);
+        let earlier = seen.latest.insert(job.id.clone(), latest);
+        if result.is_red() && earlier.is_some_and(|earlier| !earlier.result.is_red()) {
+            broken.push(job.id.clone());
+        }
     }
+    broken
 }

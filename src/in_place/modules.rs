@@ -1,11 +1,12 @@
 //! Loads the modules of a crate, each with the outline of its file.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::index::Crate;
 use crate::model::path::RepoPath;
 use crate::model::test::TargetKind;
+use crate::os::locked;
 use crate::project::file_role::may_be_for_tests;
 use crate::project::source::module_tree::ModuleDirs;
 use crate::project::source::outline::{Item, ItemKind, Outline, Scope};
@@ -143,7 +144,7 @@ fn outline_of(
     type Key = (String, String, bool, bool);
     static READ: Mutex<BTreeMap<Key, Arc<Outline>>> = Mutex::new(BTreeMap::new());
     let key = (files.get(file)?.id.clone(), written.to_owned(), owns_dir, is_test_only);
-    let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut read = locked(&READ);
     if !read.contains_key(&key) {
         if read.len() >= MOST_OUTLINES {
             read.clear();

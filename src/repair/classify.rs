@@ -75,6 +75,7 @@ impl Repair<'_> {
         let on_base =
             sides.map(|(base, now)| compare(base, now)).unwrap_or_default().already_failing;
         let is_logged = |test: &TestId| goal.logged.iter().any(|name| is_named(test, name));
+        self.warn_of_allowed_kept_tests();
         self.require_known_names()?;
         let is_chosen = |test: &TestId, package: &String| {
             (goal.only.is_empty() || goal.only.iter().any(|name| test.is_within(name)))
@@ -113,6 +114,16 @@ impl Repair<'_> {
         self.split(&self.origin, &excused.chain(others).collect())
     }
 
+    fn warn_of_allowed_kept_tests(&self) {
+        let allowed = &self.journal.goal.allowed;
+        for kept in self.inputs.jobs.iter().filter_map(|job| job.placement.in_place.as_ref()) {
+            if allowed.iter().any(|name| *name == kept.name || name == kept.own_name()) {
+                let fact = &format!("`--allow` for `{}`, which is a kept test", kept.name);
+                self.workspace.frontend.notify(Event::Aside { verb: "Ignoring", fact });
+            }
+        }
+    }
+
     /// Fails if the goal names a package or a test that does not exist, since there would seem to be nothing to fix.
     fn require_known_names(&self) -> Result<()> {
         let goal = &self.journal.goal;
@@ -123,12 +134,6 @@ impl Repair<'_> {
             let help =
                 did_you_mean(name, members()).unwrap_or("name a member of the workspace".into());
             return Err(problem(format!("there is no package `{name}`"), help));
-        }
-        for kept in self.inputs.jobs.iter().filter_map(|job| job.placement.in_place.as_ref()) {
-            if goal.allowed.iter().any(|name| *name == kept.name || name == kept.own_name()) {
-                let fact = &format!("`--allow` for `{}`, which is a kept test", kept.name);
-                self.workspace.frontend.notify(Event::Aside { verb: "Ignoring", fact });
-            }
         }
         let own = self.origin.own();
         let is_listed =

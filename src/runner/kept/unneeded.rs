@@ -10,6 +10,7 @@ use crate::in_place::{Crate, Site};
 use crate::model::test::TargetKind;
 use crate::project::cargo::layout::Layout;
 use crate::project::source::outline::ItemKind;
+use crate::project::source::syntax::{WordSet, reachable};
 
 const REACHES_OUT: &[&str] =
     &["impl", "static", "macro_export", "no_mangle", "export_name", "submit"];
@@ -39,36 +40,41 @@ pub fn removals(krate: &Crate<'_>, tests: &[PlacedTest<'_>], layout: &Layout) ->
             && !layout.is_product(site.file())
             && !reaches_out(site)
     };
-    let mut unneeded =
-        BTreeMap::from_iter(krate.tests().filter(stands_alone).map(|site| (site.key(), site)));
-
-    // Count the words of the code that stays. A test that it mentions stays too, and brings its own words back.
+    let unneeded = BTreeMap::from_iter(krate.tests().filter(stands_alone).map(|it| (it.key(), it)));
     let accepted = tests.iter().flat_map(|test| test.job.test_files.sources());
     let texts = Vec::from_iter(krate.sources().into_iter().chain(accepted));
-    let mut counts = HashMap::<&str, isize>::new();
-    for word in texts.iter().flat_map(|text| mentions(text)) {
-        *counts.entry(word).or_default() += 1;
-    }
-    let (mut moved, mut step) = (Vec::from_iter(unneeded.values().copied()), -1);
-    while !moved.is_empty() {
-        for word in moved.iter().flat_map(|site| mentions(site.source())) {
-            *counts.entry(word).or_default() += step;
-        }
-        let is_mentioned = |word: &str| counts.get(word).is_some_and(|count| *count != 0);
-        // A test that starts its own binary may ask for another test by any part of its name.
-        if is_mentioned("current_exe") {
-            return Vec::new();
-        }
-        let staying =
-            unneeded.extract_if(.., |_, it| is_mentioned(it.item.name.trim_start_matches("r#")));
-        (moved, step) = (staying.map(|(_, site)| site).collect(), 1);
+    let mentioned = mentioned(&texts, unneeded.values());
+    // A test that starts its own binary may ask for another test by any part of its name.
+    if mentioned.contains("current_exe") {
+        return Vec::new();
     }
     // The compiler still parses what a `cfg` takes out, so a syntax error in it is reported as ever.
     let switch_off = |site: Site<'_>| Edit {
         text: format!("#[cfg(any())] {}", site.source()),
         ..site.removal()
     };
-    unneeded.into_values().map(switch_off).collect()
+    unneeded.into_values().filter(|site| !mentioned.contains(name(site))).map(switch_off).collect()
+}
+
+/// The words that `texts` have outside `tests`, and those of each test that is thereby named.
+fn mentioned<'a>(texts: &[String], tests: impl Iterator<Item = &'a Site<'a>>) -> WordSet {
+    let mut counts = HashMap::<&str, isize>::new();
+    let mut by_name = HashMap::<&str, Vec<&str>>::new();
+    for word in texts.iter().flat_map(|text| mentions(text)) {
+        *counts.entry(word).or_default() += 1;
+    }
+    for test in tests {
+        for word in mentions(test.source()) {
+            *counts.entry(word).or_default() -= 1;
+            by_name.entry(name(test)).or_default().push(word);
+        }
+    }
+    let outside = counts.into_iter().filter(|(_, count)| *count != 0).map(|(word, _)| word.into());
+    reachable(outside, |word| by_name.get(word).into_iter().flatten().map(|word| (*word).into()))
+}
+
+fn name<'a>(test: &Site<'a>) -> &'a str {
+    test.item.name.trim_start_matches("r#")
 }
 
 /// Whether a function may define something that holds outside it.
