@@ -8,6 +8,7 @@ use crate::model::outcome::{Environment, Outcome};
 use crate::model::test::Status;
 use crate::ui::failures::explain_failure;
 use crate::ui::terminal::{Terminal, Tone};
+use crate::ui::text::prefixed;
 use crate::ui::{Report, fields};
 
 const MOST_NAMED: usize = 8;
@@ -44,15 +45,17 @@ impl Report for FlakeReport {
         let Self { test, environment, seconds, conclusion, .. } = self;
         terminal.good("Examined", format!("{test} {environment} for {seconds:.0}s"));
         for tally in &self.tallies {
-            let (verb, tone) = match (tally.passed, tally.failures.len()) {
-                (0, 0) => ("Untried".to_owned(), Tone::Neutral),
-                (passed, 0) => (format!("{passed} passed"), Tone::Good),
-                (_, failed) => (format!("{failed} failed"), Tone::Bad),
-            };
             let condition = tally.condition.description();
-            terminal.status(&verb, tone, format!("{condition}{}", failures_in_words(tally)));
+            let share = format!("{}/{}", tally.failures.len(), tally.runs());
+            match (tally.passed, tally.failures.len()) {
+                (0, 0) => terminal.neutral("Untried", condition),
+                (_, 0) => terminal.good(&share, format!("failed {condition}")),
+                _ => terminal
+                    .bad(&share, format!("failed {condition}{}", prefixed(": ", &kinds(tally)))),
+            }
         }
-        for (verb, names) in [("Siblings", &self.siblings), ("Leaves", &self.left_behind)] {
+        let siblings = if self.siblings.len() == 1 { "Culprit" } else { "Culprits" };
+        for (verb, names) in [(siblings, &self.siblings), ("Leaves", &self.left_behind)] {
             if names.len() > MOST_NAMED {
                 let named = names[..MOST_NAMED].join(", ");
                 terminal.neutral(verb, format!("{named} and {} more", names.len() - MOST_NAMED));
@@ -76,15 +79,11 @@ impl Report for FlakeReport {
     }
 }
 
-fn failures_in_words(tally: &ConditionRuns) -> String {
+/// Counts the failures of each kind.
+fn kinds(tally: &ConditionRuns) -> String {
     let statuses = [Status::Failed, Status::TimedOut, Status::Crashed, Status::LeftEarly];
     let counts = statuses.into_iter().map(|status| tally.failed_with(status));
     let kinds = counts.zip(["assertion", "timeout", "signal", "exit code"]);
-    let kinds: Vec<String> =
-        kinds.filter(|(n, _)| *n > 0).map(|(n, kind)| format!("{n} by {kind}")).collect();
-    if kinds.is_empty() {
-        String::new()
-    } else {
-        format!(" (of {} runs; {})", tally.runs(), kinds.join(", "))
-    }
+    Vec::from_iter(kinds.filter(|(n, _)| *n > 0).map(|(n, kind)| format!("{n} by {kind}")))
+        .join(", ")
 }

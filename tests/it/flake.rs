@@ -16,7 +16,7 @@ fn cause(world: &World, source: &str, expected: &str) -> (Repo, Value) {
 #[track_caller]
 fn reproduces(repo: &Repo, found: &Value) {
     let command = found["reproduce"].as_str().unwrap().strip_prefix("cargo keep ").unwrap();
-    repo.keep(command).exits(1);
+    repo.keep(command).exits(1).says(" failed ").says(" by assertion");
 }
 
 #[test]
