@@ -166,8 +166,11 @@ impl Report for AddReport {
         terminal.good("Ran", format!("{} {environment}", count(self.findings.len(), "candidate")));
         for Finding { candidate, result, .. } in &self.findings {
             show_status(candidate, self.base.as_deref(), terminal);
+            // A confirmed bug is good news, which `--quiet` leaves out.
+            let is_shown =
+                terminal.is_chatty() || status(candidate) != Some(CandidateStatus::Confirmed);
             let mut tests = result.iter().flat_map(|result| &result.tests);
-            if let Some(result) = tests.find(|result| result.status.is_red()) {
+            if let Some(result) = tests.find(|result| is_shown && result.status.is_red()) {
                 explain_failure(result, terminal);
             }
             show_support(candidate, terminal);

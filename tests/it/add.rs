@@ -17,6 +17,8 @@ fn each_candidate_gets_its_status_and_a_broken_one_costs_no_other() {
         repo.keep("add tests/twice.rs tests/fine.rs tests/flaky.rs tests/typo.rs --json").exits(0);
     assert_eq!(added.each("candidates", "status"), ["confirmed", "passes", "flaky", "no-build"]);
     repo.keep("add tests/typo.rs").exits(0).says("--> .keep/inbox/typo.rs:1").omits("__keep");
+    repo.keep("add tests/twice.rs").exits(0).says("assertion");
+    repo.keep("add -q tests/twice.rs").exits(0).omits("assertion");
 
     repo.keep("triage --mark typo=real").exits(2).says("has not run");
     let accepted = repo.keep("accept --no-check --json").exits(0).json();
