@@ -124,14 +124,16 @@ mod tests {
 
     #[test]
     fn a_pass_takes_the_exit_code_the_token_and_the_summary() {
-        assert_eq!(status(ProcessEnd::Exit(0), &["cba 2\n", OK]), Status::Passed);
-        assert_eq!(status(ProcessEnd::Exit(1), &["cba\n", OK]), Status::Failed);
+        let answer = "__keep;;2;[4];abc\n";
+        assert_eq!(status(ProcessEnd::Exit(0), &[answer, OK]), Status::Passed);
+        assert_eq!(status(ProcessEnd::Exit(1), &[answer, OK]), Status::Failed);
         assert_eq!(status(ProcessEnd::Exit(0), &[OK]), Status::LeftEarly);
         assert_eq!(status(ProcessEnd::Exit(0), &["abc\n", OK]), Status::LeftEarly);
-        assert_eq!(status(ProcessEnd::Exit(0), &[OK, "cba\n"]), Status::LeftEarly);
-        assert_eq!(status(ProcessEnd::Exit(0), &["cba\n", FAILED, OK]), Status::Failed);
-        assert_eq!(status(ProcessEnd::Exit(0), &["cba\n", &OK.replace('2', "1")]), Status::Failed);
-        assert_eq!(status(ProcessEnd::Exit(0), &["cba !assert\n", OK]), Status::Failed);
-        assert_eq!(status(ProcessEnd::Timeout, &["cba\n", OK]), Status::TimedOut);
+        assert_eq!(status(ProcessEnd::Exit(0), &[OK, answer]), Status::LeftEarly);
+        assert_eq!(status(ProcessEnd::Exit(0), &[answer, FAILED, OK]), Status::Failed);
+        assert_eq!(status(ProcessEnd::Exit(0), &[answer, &OK.replace('2', "1")]), Status::Failed);
+        let emptied = answer.replace(";;", ";assert ;");
+        assert_eq!(status(ProcessEnd::Exit(0), &[&emptied, OK]), Status::Failed);
+        assert_eq!(status(ProcessEnd::Timeout, &[answer, OK]), Status::TimedOut);
     }
 }

@@ -12,6 +12,9 @@ pub const SENTINEL: &str = "𪛖";
 pub const SUPPORT: &str = include_str!("../../../templates/sentinel.rs");
 const BUILT_IN_TEST: &str = "::std::prelude::v1::test";
 const REACH: &str = "crate::__keep::reach(";
+/// The support code has a bit for each line before this one, in words of 32.
+const LINES: usize = 512 * 32;
+const ANSWER: &str = "__keep;";
 
 /// The assertion macros, each with a use of it that must panic.
 const PROBES: &[(&str, &str)] = &[
@@ -41,8 +44,9 @@ pub struct Instrumented {
 pub fn instrument(source: &str, tokens: &Tokens) -> Instrumented {
     let checks = assertion_sites::find(source);
     let mut insertions: Vec<(usize, String)> = Vec::new();
-    for check in &checks.found {
-        let mark = format!("{REACH}{});", check.line);
+    for check in checks.found.iter().filter(|check| check.line < LINES) {
+        let line = check.line;
+        let mark = format!("{REACH}{line},{},{});", line / 32, 1_u32 << (line % 32));
         match &check.place {
             InsertionPoint::Statement(at) => insertions.push((*at, mark)),
             InsertionPoint::Expression(range) => {
@@ -103,22 +107,28 @@ pub fn without_marks(text: &str) -> String {
 pub struct SentinelAnswer<'a> {
     /// Macros that no longer panic.
     pub emptied: Vec<&'a str>,
+    /// The lines of the assertions that were reached, the latest last.
     pub reached: Vec<usize>,
     /// The output that followed the answer.
     pub rest: &'a str,
 }
 
-pub fn echo_of(token: &str) -> String {
-    token.chars().rev().collect()
-}
-
+/// Reads the first answer that has `token`.
 pub fn answer<'a>(stdout: &'a str, token: &str) -> Option<SentinelAnswer<'a>> {
-    let (_, after) = stdout.split_once(&echo_of(token))?;
-    let (line, rest) = after.split_once('\n')?;
-    Some(SentinelAnswer {
-        emptied: line.split(' ').filter_map(|word| word.strip_prefix('!')).collect(),
-        reached: line.split(' ').filter_map(|word| word.parse().ok()).collect(),
-        rest,
+    stdout.match_indices(ANSWER).find_map(|(at, _)| {
+        let (line, rest) = stdout[at + ANSWER.len()..].split_once('\n')?;
+        let [emptied, latest, words, arguments] = Vec::from_iter(line.splitn(4, ';'))[..] else {
+            return None;
+        };
+        let latest: usize = latest.parse().ok().filter(|_| arguments.contains(token))?;
+        let words: Vec<u32> = serde_json::from_str(words).ok()?;
+        let used = words.iter().enumerate().filter(|(_, word)| **word != 0);
+        let lines = used.flat_map(|(index, word)| {
+            (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| 32 * index + bit)
+        });
+        let mut reached = Vec::from_iter(lines);
+        reached.sort_by_key(|line| *line == latest);
+        Some(SentinelAnswer { emptied: emptied.split_whitespace().collect(), reached, rest })
     })
 }
 
@@ -130,7 +140,16 @@ mod tests {
     fn marks_move_no_line_and_come_out_again() {
         let source = "#[test]\nfn t() {\n    assert_eq!(1, 1);\n    assert!(true);\n}";
         let marked = instrument(source, &Tokens::of([source])).marked;
-        assert_eq!(marked.lines().nth(1), Some("fn t() {crate::__keep::reach(3);"));
+        assert_eq!(marked.lines().nth(1), Some("fn t() {crate::__keep::reach(3,0,8);"));
         assert_eq!(without_marks(&marked), source);
+    }
+
+    #[test]
+    fn an_answer_needs_the_token_and_gives_the_latest_line_last() {
+        let stdout =
+            "__keep;;0;[0];[\"old\"]\n__keep;assert panic ;3;[10, 1];[\"a;b\", \"abc\"]\nok";
+        let SentinelAnswer { emptied, reached, rest } = answer(stdout, "abc").unwrap();
+        assert_eq!((emptied, reached, rest), (vec!["assert", "panic"], vec![1, 32, 3], "ok"));
+        assert!(answer(stdout, "xyz").is_none());
     }
 }
