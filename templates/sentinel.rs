@@ -1,8 +1,10 @@
 /// Added to the copy by `cargo keep`. It must build in every edition, in a `no_std` crate and on Rust 1.60, and it
 /// names macros by their paths, since the code under test could replace one. After every change rustc looks up each
 /// trait and method of this again, so it does without operators and method calls, and leaves the reader to decode.
+/// A lint that it raises, and that the project denies, costs a second build.
 #[cfg(test)]
 pub(crate) mod __keep {
+    /// Any attribute, such as this comment, keeps `rust_2018_idioms` from asking for a `use`.
     extern crate std;
     use self::std::boxed::Box;
     use self::std::result::Result::Ok;
@@ -15,14 +17,14 @@ pub(crate) mod __keep {
     static LATEST: AtomicU32 = UNREACHED;
 
     /// Notes that the check on `line` is next. It does not allocate, since a test may count allocations.
-    pub fn reach(line: u32, word: usize, bit: u32) {
-        AtomicU32::fetch_or(&REACHED[word], bit, Ordering::Relaxed);
+    pub(crate) fn reach(line: u32, word: usize, bit: u32) {
+        let _ = AtomicU32::fetch_or(&REACHED[word], bit, Ordering::Relaxed);
         AtomicU32::store(&LATEST, line, Ordering::Relaxed);
     }
 
     /// Runs after the test, in the same process. Prints the names of the `probes` that fail to panic, the lines that
     /// were reached, and the arguments, which hold this run's token.
-    pub fn finish(mut probes: &[(&str, fn())]) {
+    pub(crate) fn finish(mut probes: &[(&str, fn())]) {
         // The test may have left a hook that exits.
         std::panic::set_hook(Box::new(|_| {}));
         let mut emptied = String::new();
