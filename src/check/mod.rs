@@ -50,12 +50,10 @@ const MANY_FAILURES: usize = 3;
 
 /// Checks, and writes the result to the JUnit file and the job summary where those are asked for.
 pub fn run(invocation: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
-    let report = invocation.workspace().and_then(|workspace| {
-        if !args.pins_only {
-            workspace.prepare_to_run();
-        }
-        check(&workspace, args)
-    });
+    if !args.pins_only {
+        invocation.prepare_to_run();
+    }
+    let report = invocation.workspace().and_then(|workspace| check(&workspace, args));
     // Written also without a verdict, so that a file from an earlier run is never taken for this one's.
     if let Some(path) = &args.junit {
         file::write(path, junit::render(report.as_ref())?.as_bytes(), file::WriteMode::Cache)?;

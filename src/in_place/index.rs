@@ -79,8 +79,10 @@ impl<'a> TestIndex<'a> {
     }
 
     pub fn outline_of(&self, file: &RepoPath) -> Option<&Outline> {
+        // Each crate that is asked gets parsed, so the likeliest come first.
+        let rooted = self.crates.iter().filter(|krate| krate.target.path == *file);
         let near = self.crates.iter().filter(|krate| file.is_within(&krate.target.path.parent()));
-        let mut modules = near.chain(&self.crates).flat_map(Crate::modules);
+        let mut modules = rooted.chain(near).chain(&self.crates).flat_map(Crate::modules);
         modules.find(|module| module.file == *file).map(|module| &*module.outline)
     }
 

@@ -93,13 +93,13 @@ pub fn run(invocation: &Invocation, args: &SuiteArgs) -> Reply {
     } else if args.hold {
         match hold_services::hold(workspace, invocation.terminal)? {}
     } else {
+        invocation.prepare_to_run();
         reply(suite(workspace, args)?)
     }
 }
 
 fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     let started = Instant::now();
-    workspace.prepare_to_run();
     let base = args.base.as_deref().map(|base| workspace.fork_point(base)).transpose()?;
     let mut config = workspace.config()?;
     config.timeout = args.timeout.unwrap_or(config.timeout);

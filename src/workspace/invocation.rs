@@ -8,7 +8,10 @@ use super::Workspace;
 use crate::model::event::Observer;
 use crate::model::outcome::SandboxKind;
 use crate::model::problem::NoEngine;
+use crate::os::home::UserDirs;
 use crate::os::temporary;
+use crate::sandbox::native;
+use crate::store::user_config::UserConfig;
 use crate::ui::ask;
 use crate::ui::terminal::Terminal;
 
@@ -49,6 +52,14 @@ pub struct Invocation<'a> {
 }
 
 impl<'a> Invocation<'a> {
+    /// Starts to probe the native sandbox if that was chosen, so that the probe overlaps with reading the project.
+    pub fn prepare_to_run(&self) {
+        let of_user = || UserConfig::load(&UserDirs::locate().ok()?.config).ok()?.sandbox;
+        if self.settings.sandbox.or_else(of_user) == Some(SandboxKind::Native) {
+            let _ = std::thread::Builder::new().spawn(native::support);
+        }
+    }
+
     /// Opens the workspace, and removes what killed commands have left.
     pub fn workspace(&self) -> Result<Workspace<'a>> {
         let workspace = Workspace::open(self.start, self.settings)?;

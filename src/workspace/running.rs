@@ -14,14 +14,6 @@ use crate::store::config::Config;
 use crate::store::user_config::UserConfig;
 
 impl Workspace<'_> {
-    /// Starts to probe the native sandbox if that was chosen, so that the probe overlaps with reading git and the pins.
-    pub fn prepare_to_run(&self) {
-        let of_user = || UserConfig::load(&self.home.config).ok()?.sandbox;
-        if self.sandbox.get().or_else(of_user) == Some(SandboxKind::Native) {
-            let _ = std::thread::Builder::new().spawn(native::support);
-        }
-    }
-
     pub fn runner(&self) -> Result<Runner<'_>> {
         Runner::open(&self.project, &self.home, &self.checkout, self.frontend)
     }

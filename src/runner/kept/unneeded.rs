@@ -80,8 +80,7 @@ fn name<'a>(test: &Site<'a>) -> &'a str {
 /// Whether a function may define something that holds outside it.
 fn reaches_out(site: &Site<'_>) -> bool {
     // Most have none of the words, and need not be lexed in order to leave out their comments.
-    mentions(site.source()).any(|word| REACHES_OUT.contains(&word))
-        && REACHES_OUT.iter().any(|word| site.code().words.contains(*word))
+    REACHES_OUT.iter().any(|word| site.source().contains(word) && site.code().words.contains(*word))
 }
 
 /// The words of `text`, in strings too, except the names of methods that it calls and of functions that it defines.
