@@ -218,6 +218,10 @@ fn doctor_tells_the_level_and_why() {
     let [namespaces, landlock] = Shell::both();
     namespaces.keep(&repo, "doctor").exits(0).says("native sandbox: namespaces");
     landlock.keep(&repo, "doctor").exits(0).says("Landlock").says("user namespaces do not work");
+    // As on Ubuntu, a user namespace can be made but not used.
+    let wrapper = landlock.wrapper.replace("max_user_namespaces", "max_mnt_namespaces");
+    let reply = Shell { wrapper, ..landlock }.keep(&repo, "doctor").exits(0);
+    reply.says("Landlock").says("cannot make a namespace for mounts");
     std::fs::remove_dir_all(repo.keep_home.join("cache")).unwrap();
     Shell::confined("", READ_ONLY).keep(&repo, "doctor").exits(0).says("target/cargo-keep/cache");
 }

@@ -1,19 +1,21 @@
 //! The helper process that enters new namespaces and starts a supervisor as their first process.
 //!
-//! It is this program, started afresh, because only a process with one thread may enter a user namespace.
+//! It is this program, started afresh, because only a process with one thread may enter a user namespace. It gets its
+//! network first and then reads a [`Spec`], so that the one which proved that namespaces work can also serve.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rustix::process::{Resource, Signal};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
 use serde::{Deserialize, Serialize};
 
 use crate::sandbox::host::Bind;
+use crate::sandbox::{Channel, child};
 
 const ARGUMENT: &str = "--enter-sandbox";
 
@@ -21,33 +23,56 @@ const ARGUMENT: &str = "--enter-sandbox";
 pub struct Spec {
     /// Our user and group, as the sandbox sees them.
     pub user: (u32, u32),
-    pub network: Network,
     pub binds: Vec<Bind>,
     /// Directories to cover with an empty one.
     pub hidden: Vec<String>,
     /// Directories that start empty, and the size of each.
     pub scratch: Vec<String>,
     pub scratch_mib: u32,
-    /// The program to run, with its arguments. With none, the helper only tries the set-up.
+    /// The program to run, with its arguments. With none, the set-up is only tried.
     pub program: Vec<String>,
+    pub variables: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Network {
-    #[default]
     Own,
-    /// A new one, which others may join once the helper has printed a byte.
-    Shared,
+    /// A new one, in which an empty sandbox has been set up by the time that [`Helper::start`] returns.
+    Tried,
     /// That of the helper with this process id.
     Of(u32),
 }
 
-impl Spec {
-    pub fn command(&self) -> Result<Command> {
+/// A helper that waits for its spec. It ends when this is dropped, or when we end.
+pub struct Helper(Child);
+
+impl Helper {
+    pub fn start(user: (u32, u32), network: Network) -> Result<Self> {
         // Unlike our path, this still leads to this version after an upgrade.
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("cargo-keep").env_clear().arg(ARGUMENT).arg(serde_json::to_string(self)?);
-        Ok(command)
+        command.arg0("cargo-keep").env_clear();
+        let mut process =
+            child::spawn(command.arg(ARGUMENT).arg(serde_json::to_string(&(user, network))?))?;
+        if network == Network::Tried
+            && process.stdout.as_mut().is_none_or(|pipe| pipe.read_exact(&mut [0]).is_err())
+        {
+            let said = process.wait_with_output()?.stderr;
+            return Err(anyhow!("{}", String::from_utf8_lossy(&said).trim()));
+        }
+        Ok(Self(process))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    pub fn run(mut self, spec: &Spec) -> Result<Channel> {
+        let spec = serde_json::to_vec(spec)?;
+        if let Some(pipe) = &mut self.0.stdin {
+            // If the helper has failed, its channel says why.
+            let _ = pipe.write_all(&[&spec.len().to_ne_bytes(), &spec[..]].concat());
+        }
+        child::connect(self.0)
     }
 }
 
@@ -66,22 +91,44 @@ fn exit(outcome: Result<i32>) -> ! {
     }))
 }
 
-fn enter(spec: &[u8]) -> Result<i32> {
-    let spec: Spec = serde_json::from_slice(spec)?;
-    match spec.network {
+fn enter(argument: &[u8]) -> Result<i32> {
+    let (user, network) = serde_json::from_slice(argument)?;
+    match network {
         Network::Of(helper) => join_network(helper).context("cannot join the services' network")?,
-        Network::Own | Network::Shared => make_network(spec.user)?,
+        Network::Own | Network::Tried => make_network(user)?,
     }
-    if spec.network == Network::Shared {
+    if network == Network::Tried {
+        // A process can make only one namespace for processes, so a child makes that of the trial.
+        let mut trial = Command::new("");
+        // SAFETY: this process has one thread, so its child may do anything between fork and exec.
+        unsafe { trial.pre_exec(move || exit(run(Spec { user, ..Spec::default() }))) };
+        if !trial.status()?.success() {
+            return Ok(1);
+        }
         std::io::stdout().write_all(b"\n")?;
     }
+    // The input ends with no spec if no sandbox was needed after all.
+    read_spec().map_or(Ok(0), run)
+}
+
+/// Reads with no buffer, since the rest of the input is the supervisor's.
+fn read_spec() -> Result<Spec> {
+    let mut input = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let mut length = [0; size_of::<usize>()];
+    input.read_exact(&mut length)?;
+    let mut spec = vec![0; usize::from_ne_bytes(length)];
+    input.read_exact(&mut spec)?;
+    Ok(serde_json::from_slice(&spec)?)
+}
+
+fn run(spec: Spec) -> Result<i32> {
     let rest = UnshareFlags::NEWPID | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
     unshare(rest).context("cannot make a namespace for processes")?;
     rustix::system::sethostname(b"localhost").context("cannot set the host name")?;
     rustix::process::setrlimit(Resource::Nproc, super::process_limit(0))?;
 
     let mut command = Command::new(spec.program.first().map_or("", String::as_str));
-    command.args(spec.program.iter().skip(1));
+    command.args(spec.program.iter().skip(1)).envs(spec.variables.clone());
     let in_child = move || match prepare_first_process(&spec) {
         Ok(()) if !spec.program.is_empty() => Ok(()),
         tried => exit(tried.map(|()| 0)),

@@ -1,17 +1,17 @@
 //! The namespaces level: the file system, network and processes that a container would have.
 
 use std::cell::Cell;
-use std::io::Read;
-use std::process::Stdio;
+use std::sync::Mutex;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 
-use super::enter::{Network, Spec};
+use super::enter::{Helper, Network, Spec};
 use crate::model::digest::Digest;
 use crate::model::outcome::NativeLevel;
+use crate::os::locked;
 use crate::sandbox::host::{HostView, NOBODY, SUPERVISOR, skeleton};
 use crate::sandbox::local::build_variables;
-use crate::sandbox::{Channel, Compiler, Role, Sandbox, SandboxInfo, child, layout};
+use crate::sandbox::{Channel, Compiler, Role, Sandbox, SandboxInfo, layout};
 
 pub struct NamespaceSandbox {
     view: HostView,
@@ -20,13 +20,18 @@ pub struct NamespaceSandbox {
     gateway: Cell<Option<u32>>,
 }
 
+/// The helper of the probe, until a sandbox takes it.
+static SPARE: Mutex<Option<Helper>> = Mutex::new(None);
+
 /// Sets up a sandbox with nothing in it. Ubuntu lets anyone make a user namespace, and then denies what it is for.
 pub fn probe() -> Result<()> {
-    let mut command = Spec { user: user(), ..Spec::default() }.command()?;
-    let output = command.stdin(Stdio::null()).output().context("cannot try user namespaces")?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "user namespaces do not work here ({})", said.trim());
+    *locked(&SPARE) = Some(tried_helper()?);
     Ok(())
+}
+
+fn tried_helper() -> Result<Helper> {
+    Helper::start(user(), Network::Tried)
+        .map_err(|error| anyhow!("user namespaces do not work here ({error:#})"))
 }
 
 /// The ids that we have in the sandbox. Root would keep its capabilities there, so it goes by another.
@@ -58,12 +63,20 @@ impl Sandbox for NamespaceSandbox {
 
     fn start(&self, role: Role) -> Result<Channel> {
         let config = &self.view.config;
-        let spec = Spec {
+        let helper = match (role, self.gateway.get()) {
+            // Others join its network, which must be there by then.
+            (Role::Gateway, _) => locked(&SPARE).take().map_or_else(tried_helper, Ok)?,
+            (_, Some(gateway)) => Helper::start(user(), Network::Of(gateway))?,
+            (_, None) => {
+                locked(&SPARE).take().map_or_else(|| Helper::start(user(), Network::Own), Ok)?
+            }
+        };
+        if role == Role::Gateway {
+            self.gateway.set(Some(helper.id()));
+        }
+        let ours = self.view.variables().into_iter().chain([("HOME", layout::HOME.into())]);
+        helper.run(&Spec {
             user: user(),
-            network: match role {
-                Role::Gateway => Network::Shared,
-                _ => self.gateway.get().map_or(Network::Own, Network::Of),
-            },
             binds: self.view.binds(&self.info, role)?,
             hidden: self.view.hidden(),
             scratch: layout::scratch_dirs(role),
@@ -72,17 +85,10 @@ impl Sandbox for NamespaceSandbox {
                 .into_iter()
                 .chain(super::limit_args(config, role))
                 .collect(),
-        };
-        let mut command = spec.command()?;
-        let mut process = child::spawn(
-            command.envs(build_variables()).envs(self.view.variables()).env("HOME", layout::HOME),
-        )?;
-        // If it fails instead, its channel says why.
-        if role == Role::Gateway
-            && process.stdout.as_mut().is_some_and(|pipe| pipe.read_exact(&mut [0]).is_ok())
-        {
-            self.gateway.set(Some(process.id()));
-        }
-        child::connect(process)
+            variables: build_variables()
+                .into_iter()
+                .chain(ours.map(|(name, value)| (name.into(), value)))
+                .collect(),
+        })
     }
 }
