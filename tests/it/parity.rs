@@ -48,6 +48,15 @@ fn a_lint_that_the_project_denies_does_not_stop_a_kept_test() {
 }
 
 #[test]
+fn the_sentinel_raises_no_commonly_denied_lint() {
+    let world = World::local();
+    let lints = "#![deny(warnings, rust_2018_idioms, unreachable_pub, unused_results)]";
+    let repo = world.pinned(&[("tests/twice.rs", &format!("{lints}\n{TEST}"))]);
+    let log = repo.put("src/lib.rs", FIX).with("CARGO_KEEP_LOG", "debug").keep("check").exits(0);
+    assert_eq!(log.text().matches("--test=twice: starting").count(), 1, "{}", log.text());
+}
+
+#[test]
 fn an_endless_constant_in_a_kept_test_is_a_compile_error() {
     let world = World::local();
     let library = |body| format!("pub const fn double(n: u32) -> u32 {{ {body} }}");
