@@ -48,7 +48,8 @@ pub fn other_output(result: &TestResult) -> Option<String> {
     let mut printed = reports.next().unwrap_or_default().to_owned();
     for report in reports {
         match report.split_once(&result.message) {
-            Some((_, after)) => printed += after,
+            // Before Rust 1.73 the location followed the message on its last line.
+            Some((_, after)) => printed += after.trim_start_matches(|it| it != '\n'),
             None if report.contains(opening) => {}
             None => printed += &format!("\nthread '{report}"),
         }
@@ -103,4 +104,20 @@ pub fn cluster_names(cluster: &Cluster, terminal: &Terminal) -> String {
 pub fn counts_in_words(Counts { passed, failed, flaky, skipped, not_run }: Counts) -> String {
     let flaky = if flaky > 0 { format!(", {flaky} flaky") } else { String::new() };
     format!("{passed} passed, {failed} failed{flaky}, {skipped} skipped, {not_run} not run")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::test::Status;
+
+    #[test]
+    fn other_output_leaves_out_the_panic_in_both_formats() {
+        for panic in ["src/a.rs:3:1:\noff by one", "'off by one', src/a.rs:3:1"] {
+            let output = format!("before\nthread 't' panicked at {panic}\nafter");
+            let result =
+                TestResult { output, ..TestResult::new("t", Status::Failed, "off by one") };
+            assert_eq!(other_output(&result).unwrap(), "before\nafter");
+        }
+    }
 }
