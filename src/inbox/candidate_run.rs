@@ -22,7 +22,10 @@ use crate::workspace::{Workspace, patches};
 const LARGEST_PATCH: u64 = 64 << 20;
 
 pub fn job(candidate: &Candidate) -> Job {
-    Job::unpinned(&candidate.id, StoreArea::Inbox, &candidate.placement, &candidate.test_files)
+    let Candidate { id, placement, test_files, trial, .. } = candidate;
+    // Unless it fails here, only its failure on older code speaks for it.
+    let repeats_failure = trial.as_ref().is_none_or(|it| it.status == CandidateStatus::Passes);
+    Job { repeats_failure, ..Job::unpinned(id, StoreArea::Inbox, placement, test_files) }
 }
 
 /// A runner, and the working tree in which it tries candidates.
@@ -68,10 +71,13 @@ impl CandidateRunner<'_> {
         if let Some(base) = base {
             let merge_base = self.workspace.trunk()?.merge_base;
             for (trial, there) in self.run_on(base, candidates, |trial| !trial.tests.is_empty())? {
-                trial.base = Some(compare(trial.status, &there));
+                trial.base = compare(trial.status, CandidateStatus::of(&there));
                 let is_best_witness =
                     base.head == merge_base && fail_alike(&trial.failures, &there.failures());
-                if trial.base == Some(OnBase::Fixed) || lacks_witness(trial) && is_best_witness {
+                let fails_only_there = trial.status == CandidateStatus::Passes
+                    && there.not_run_reason().is_none()
+                    && there.is_red();
+                if fails_only_there || lacks_witness(trial) && is_best_witness {
                     trial.witness = Some(witness(base, &there));
                 }
             }
@@ -208,13 +214,16 @@ pub fn unpinned_hint(
     (!unpinned.is_empty()).then_some(hint)
 }
 
-fn compare(here: CandidateStatus, there: &FileResult) -> OnBase {
-    match (here == CandidateStatus::Passes, there.is_red()) {
-        _ if there.not_run_reason().is_some() => OnBase::NewCode,
-        (false, false) => OnBase::Regression,
-        (false, true) => OnBase::AlreadyFailing,
-        (true, true) => OnBase::Fixed,
-        (true, false) => OnBase::Passes,
+/// Nothing is concluded from a difference that chance may have made.
+fn compare(here: CandidateStatus, there: CandidateStatus) -> Option<OnBase> {
+    use CandidateStatus::{Confirmed, Flaky, NoBuild, NotApplicable, Passes};
+    match (here, there) {
+        (_, NoBuild | NotApplicable) => Some(OnBase::NewCode),
+        (Passes, Confirmed) => Some(OnBase::Fixed),
+        (Passes, Passes) => Some(OnBase::Passes),
+        (Passes, Flaky) | (Flaky, Passes) => None,
+        (_, Passes) => Some(OnBase::Regression),
+        (_, Confirmed | Flaky) => Some(OnBase::AlreadyFailing),
     }
 }
 

@@ -161,7 +161,7 @@ impl<'a> HistoryWalk<'a> {
         for (place, mut candidate) in tests.into_keys().zip(candidates) {
             let result = &self.tried[&key(&job(&candidate))];
             has_run |= result.not_run_reason().is_none();
-            if result.not_run_reason().is_some() || !result.is_red() {
+            if CandidateStatus::of(result) != CandidateStatus::Confirmed {
                 self.intake.release(&candidate.id);
                 continue;
             }

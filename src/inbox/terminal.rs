@@ -6,10 +6,11 @@ use super::report::{
     AcceptReport, AddReport, DroppedFile, Finding, InboxJson, InboxReport, LeftInInbox,
     ReviewReport, WaitingJson,
 };
-use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase, TRIAL_RUNS};
+use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase, TRIAL_RUNS, Trial};
 use crate::model::pin::TestForm;
 use crate::model::problem::count;
 use crate::model::test::Failure;
+use crate::runner::causes::refusal::NO_VERDICT;
 use crate::ui::failures::explain_failure;
 use crate::ui::json::DisputeJson;
 use crate::ui::records::show_disputes;
@@ -30,8 +31,19 @@ fn failures(candidate: &Candidate) -> &[Failure] {
     candidate.trial.as_ref().map_or(&[], |trial| &trial.failures)
 }
 
+fn is_refused(candidate: &Candidate) -> bool {
+    failures(candidate).iter().any(|failure| failure.message.starts_with(NO_VERDICT))
+}
+
+fn fails_at_times_on_base(trial: &Trial) -> bool {
+    trial.status == CandidateStatus::Passes && trial.base.is_none() && trial.witness.is_some()
+}
+
 fn show_status(candidate: &Candidate, base: Option<&str>, terminal: &Terminal) {
     let (verb, tone, meaning) = describe_trial(candidate, base);
+    // A confirmed bug is good news, but `--quiet` must not hide it.
+    let is_bug = status(candidate) == Some(CandidateStatus::Confirmed);
+    let tone = if is_bug && !terminal.is_chatty() { Tone::Warning } else { tone };
     let is_doctest =
         candidate.placement.in_place.as_ref().is_some_and(|it| it.form == TestForm::Doctest);
     let name =
@@ -61,6 +73,9 @@ pub fn describe_trial(candidate: &Candidate, base: Option<&str>) -> (&'static st
                 format!("passes here, and does not build on {base}"),
             );
         }
+        None if candidate.trial.as_ref().is_some_and(fails_at_times_on_base) => {
+            return ("Flaky", Tone::Warning, format!("fails only at times on {base}, passes here"));
+        }
         _ => {}
     }
     let always = format!("failed {TRIAL_RUNS} times out of {TRIAL_RUNS}");
@@ -69,6 +84,9 @@ pub fn describe_trial(candidate: &Candidate, base: Option<&str>) -> (&'static st
         Some(CandidateStatus::Confirmed) => ("Confirmed", Tone::Good, always.as_str()),
         Some(CandidateStatus::Flaky) => ("Flaky", Tone::Warning, sometimes.as_str()),
         Some(CandidateStatus::Passes) => ("Passes", Tone::Warning, "shows no bug here"),
+        Some(CandidateStatus::NoBuild) if is_refused(candidate) => {
+            ("No verdict", Tone::Bad, "may have failed only because of the sandbox")
+        }
         Some(CandidateStatus::NoBuild) => ("No-build", Tone::Bad, "could not be run"),
         Some(CandidateStatus::NotApplicable) => {
             ("Not run", Tone::Warning, "is for another platform")
@@ -166,11 +184,8 @@ impl Report for AddReport {
         terminal.good("Ran", format!("{} {environment}", count(self.findings.len(), "candidate")));
         for Finding { candidate, result, .. } in &self.findings {
             show_status(candidate, self.base.as_deref(), terminal);
-            // A confirmed bug is good news, which `--quiet` leaves out.
-            let is_shown =
-                terminal.is_chatty() || status(candidate) != Some(CandidateStatus::Confirmed);
             let mut tests = result.iter().flat_map(|result| &result.tests);
-            if let Some(result) = tests.find(|result| is_shown && result.status.is_red()) {
+            if let Some(result) = tests.find(|result| result.status.is_red()) {
                 explain_failure(result, terminal);
             }
             show_support(candidate, terminal);
@@ -191,6 +206,7 @@ impl Report for AddReport {
             // Most tests of a change are not about a bug, and need no advice.
             let is_copy = |candidate: &Candidate| candidate.placement.in_place.is_none();
             let unmarked = with(wanted)
+                .filter(|it| !is_refused(it))
                 .filter(|it| it.mark().is_none() && (is_copy(it) || self.findings.len() == 1));
             let ids: Vec<&str> = unmarked.map(|candidate| candidate.id.as_str()).collect();
             if !ids.is_empty() {

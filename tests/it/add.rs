@@ -18,7 +18,7 @@ fn each_candidate_gets_its_status_and_a_broken_one_costs_no_other() {
     assert_eq!(added.each("candidates", "status"), ["confirmed", "passes", "flaky", "no-build"]);
     repo.keep("add tests/typo.rs").exits(0).says("--> .keep/inbox/typo.rs:1").omits("__keep");
     repo.keep("add tests/twice.rs").exits(0).says("assertion");
-    repo.keep("add -q tests/twice.rs").exits(0).omits("assertion");
+    repo.keep("add -q tests/twice.rs").exits(0).says("Confirmed").omits("Ran 1");
 
     repo.keep("triage --mark typo=real").exits(2).says("has not run");
     let accepted = repo.keep("accept --no-check --json").exits(0).json();
@@ -139,6 +139,23 @@ fn the_base_tells_a_regression_from_an_old_bug_new_code_and_a_fix() {
     );
     repo.keep("accept --no-check").exits(0);
     assert_eq!(repo.keep("prove d --json").exits(0).each("proofs", "status"), ["proven"]);
+}
+
+#[test]
+fn a_difference_from_the_base_that_comes_and_goes_is_neither_a_fix_nor_a_regression() {
+    let world = World::local();
+    // The temporary directory lasts for the runs on one version of the code.
+    let fails_at_first = |name, unless| {
+        format!(
+            "#[test] fn {name}() {{ let is_later = std::fs::create_dir(std::env::temp_dir().join(\"{name}\")).is_err();
+            assert!(is_later || maths::double(7) == {unless}); }}"
+        )
+    };
+    let tests = fails_at_first("there", 14) + &fails_at_first("here", 49);
+    let repo = world.committed(&[]);
+    repo.put("src/lib.rs", FIX).put("tests/luck.rs", &tests);
+    repo.keep("add").exits(0).says("Flaky there fails only at times on").omits("regression");
+    repo.keep("accept --no-check").omits("Kept");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::model::outcome::{Environment, NativeLevel, SandboxKind};
 use crate::model::problem::problem;
 use crate::model::test::TestResult;
 
-const NO_VERDICT: &str = "no verdict, since ";
+pub const NO_VERDICT: &str = "no verdict, since ";
 /// What the system says when it refuses a socket, and a file.
 const SOCKET_ERRORS: &[&str] =
     &["Operation not permitted", "Network is unreachable", "Cannot assign requested address"];
@@ -25,7 +25,7 @@ pub fn excuse(environment: &Environment, sources: &[String], result: &mut TestRe
     let why = if needs_sockets && forbids_loopback(environment) {
         "the sandbox around `cargo keep` forbids the loopback interface"
     } else if environment.level == Some(NativeLevel::Landlock) && FILE_ERRORS.iter().any(says) {
-        "Landlock may have refused it a file, as it does all of /tmp but `temp_dir()`"
+        "Landlock may have refused it a file (under /tmp, only `temp_dir()` is open)"
     } else {
         return;
     };

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::job::PlacedTest;
 use super::plan::PlannedTest;
 use super::round::{self, TestRun};
+use crate::model::candidate::{CandidateStatus, TRIAL_RUNS};
 use crate::model::digest::Digest;
 use crate::model::test::{FileResult, Status, TestId, TestTarget};
 use crate::os::cache;
@@ -191,10 +192,15 @@ pub fn repeat(
         runs.extract_if(.., |run| run.ran_with_others && run.result.is_red()).collect();
     runs.extend(run_isolated(session, doubtful.iter())?);
     runs.iter().for_each(|run| history.record(run));
-    for number in 2..=times {
+    for number in 2..=times.max(TRIAL_RUNS) {
         session.tries_one_process = number == times;
         let runnable = runs.iter().filter(|run| run.result.not_run_reason().is_none());
-        for again in round::run(session, &runnable.map(|run| run.member).collect::<Vec<_>>())? {
+        let due = runnable.filter(|run| number <= times || repeats_failure(run));
+        let due = Vec::from_iter(due.map(|run| run.member));
+        if due.is_empty() {
+            break;
+        }
+        for again in round::run(session, &due)? {
             if let Some(run) = runs.iter_mut().find(|run| run.result.id == again.result.id) {
                 run.result.tests.extend(again.result.tests);
                 run.result.read.extend(again.result.read);
@@ -203,6 +209,13 @@ pub fn repeat(
         }
     }
     Ok(runs.into_iter().map(|run| run.result).collect())
+}
+
+/// A timeout is not repeated, since each would take the whole limit.
+fn repeats_failure(run: &TestRun<'_>) -> bool {
+    run.member.test.job.repeats_failure
+        && CandidateStatus::of(&run.result) == CandidateStatus::Confirmed
+        && run.result.tests.iter().all(|result| result.status != Status::TimedOut)
 }
 
 /// Runs the files together, with no retry, and learns nothing from their results.

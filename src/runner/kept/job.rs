@@ -36,6 +36,8 @@ pub struct Job {
     /// The file and name that such a test must have. Older code may lack its module, and have a test like it.
     pub must_be_at: Option<(RepoPath, String)>,
     pub variation: Option<Variation>,
+    /// Whether a trial of one run goes on for as long as it fails, to tell a bug from bad luck.
+    pub repeats_failure: bool,
 }
 
 impl Job {
@@ -51,6 +53,7 @@ impl Job {
             uses_project_helpers: false,
             must_be_at: None,
             variation: None,
+            repeats_failure: false,
         }
     }
 
@@ -70,6 +73,7 @@ impl Job {
             uses_project_helpers: false,
             must_be_at: None,
             variation: None,
+            repeats_failure: false,
         }
     }
 
