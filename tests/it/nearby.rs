@@ -231,3 +231,21 @@ fn byte_strings_and_borrowed_arrays_are_varied() {
         &["maths::f(b\"b\", &[1, 2]): 96 -> 100", "maths::f(b\"a\", &[1, 3]): 94 -> 100"],
     );
 }
+
+#[test]
+fn variants_take_turns_where_there_is_a_service() {
+    use crate::services::fixtures::{API, WEB};
+    let world = World::local();
+    let test = r#"fn alone(n: u32) -> u32 {
+        let busy = std::env::temp_dir().join("busy");
+        std::fs::create_dir(&busy).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        std::fs::remove_dir(&busy).map(|()| n).unwrap()
+    }
+    #[test] fn t() { assert_eq!(alone(maths::double(7)), 14); }"#;
+    let config = format!("jobs = 4\n{API}");
+    let repo = world.committed(&[WEB[0], ("tests/twice.rs", test), (".keep/config.toml", &config)]);
+    repo.pin("tests/twice.rs").put(LIB, FIX);
+    let reply = repo.keep("prove --nearby --json").exits(0).omits("AlreadyExists");
+    has_rows(&reply, &["alone(maths::double(9)): 81 -> 18", "alone(maths::double(8)): 64 -> 16"]);
+}

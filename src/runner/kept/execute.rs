@@ -257,7 +257,10 @@ impl<'c, 'a> Execution<'c, 'a> {
         let process = |pending: &Pending| {
             let file = &ran[pending.file];
             let mut process = self.commands[pending.binary].clone();
-            process.max_parallel = if file.member.exclusive { 1 } else { context.limits.jobs };
+            // A variant that keeps a service busy would make another seem to hang.
+            let is_alone = file.member.exclusive
+                || variation_of(pending).is_some() && !context.config.services.is_empty();
+            process.max_parallel = if is_alone { 1 } else { context.limits.jobs };
             variation_of(pending).iter().for_each(|it| it.apply(pending.result, &mut process));
             let Some(sentinel) = &pending.sentinel else { return process };
             let flags =
