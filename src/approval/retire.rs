@@ -70,6 +70,7 @@ fn ask_and_apply(
     let terminal = invocation.terminal;
     require_a_person(terminal)?;
     let workspace = &invocation.workspace()?;
+    workspace.ledger.require_writable()?;
     let pending = choose_for(workspace, action, ids)?;
     for (id, heads) in pending.iter().filter(|_| terminal.is_interactive()) {
         let finding = heads.last().map_or("", |head| &head.content.finding);

@@ -25,6 +25,7 @@ use crate::model::problem::{did_you_mean, problem};
 use crate::model::test::TestId;
 use crate::os::text::shell_word;
 use crate::project::tree::{Snapshot, Tree};
+use crate::runner::causes::refusal;
 use crate::runner::{ExperimentRunner, ExperimentSubject, Job};
 use crate::suite::plan::{self, SuiteChoice};
 use crate::ui::{Reply, reply};
@@ -235,6 +236,12 @@ impl FlakyTest<'_> {
         experiments.run(args.under)?;
 
         let failures = experiments.tallies.iter().flat_map(|tally| &tally.failures);
+        if experiments.tallies.iter().all(|tally| tally.passed == 0) {
+            let mut failures = Vec::from_iter(failures.clone().cloned());
+            let sources = std::slice::from_ref(&self.source);
+            failures.iter_mut().for_each(|it| refusal::excuse(&environment, sources, it));
+            refusal::require_a_verdict(failures.iter())?;
+        }
         let mut places = failures.filter_map(|result| result.location.as_ref());
         let source = places.find_map(|at| self.snapshot.source(&at.path)).unwrap_or_default();
         let waits = |text: &str| text.contains("sleep(") || text.contains("timeout(");

@@ -158,6 +158,8 @@ impl FlakeEvidence<'_> {
             (Cause::Lifecycle, evidence.to_owned())
         } else if passed == 0 && untried.is_empty() {
             (Cause::NotFlaky, format!("it failed all {runs}, so it is not flaky"))
+        } else if self.tallies.len() == 1 {
+            (Cause::Undetermined, tally + ", and no other condition was tried")
         } else {
             (Cause::Undetermined, tally + ", and no condition made a clear difference")
         };

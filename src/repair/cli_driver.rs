@@ -72,6 +72,7 @@ fn diagnose(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> 
 
 fn run_cycles(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> Reply {
     let agent = &agent::required(workspace, &args.agent)?;
+    workspace.ledger.require_writable()?;
     let scratch = Scratch::open(&workspace.project, &workspace.checkout, workspace.frontend)?;
     let mut journal = args.request.journal(workspace, Driver::Fix)?;
     journal.agent.clone_from(&agent.name);

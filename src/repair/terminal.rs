@@ -84,9 +84,16 @@ impl Report for RunReport {
             // A green change with no notice is held only for what has happened to the working tree.
             let may_clash = journal.state == RunState::Held
                 && journal.now.as_ref().is_some_and(|now| now.notices.is_empty());
-            let apply = if may_clash { "git add -u && git apply --3way" } else { "git apply" };
-            let command = format!("{apply} {}", shell_word(patch));
-            ways.push(format!("to take the change as it is, at the top of the project: {command}"));
+            let (aim, apply) = match may_clash {
+                true => {
+                    ("merge the change, with conflict markers", "git add -u && git apply --3way")
+                }
+                false => ("take the change as it is", "git apply"),
+            };
+            ways.push(format!(
+                "to {aim}, at the top of the project: {apply} {}",
+                shell_word(patch)
+            ));
         }
         terminal.help(ways.join("\n"));
     }

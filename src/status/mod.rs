@@ -162,7 +162,7 @@ impl StatusReport {
         } else if !self.drafts.is_empty() {
             ("accept --keep-edits".into(), "once the drafts are ready")
         } else if let Some(dispute) = self.disputes.first() {
-            let why = "to read a disputed test; then edit, defer or retire it, or dismiss the dispute with `dispute --undo`";
+            let why = "to read a disputed test; then edit, defer or retire it, or dismiss the dispute with `dispute --undo ID`";
             (format!("show {}", dispute.id), why)
         } else if any(KeptState::Unchecked) {
             ("check".into(), "to run the tests on the code as it is now")

@@ -38,6 +38,8 @@ pub fn render(name: &str, template: &str, variables: &impl Serialize) -> anyhow:
         LARGEST_TEMPLATE >> 10
     );
     let mut environment = environment();
+    // Without this, a release build does not name a variable that is undefined.
+    environment.set_debug(true);
     environment.set_fuel(Some(MOST_STEPS));
     let mut output = std::io::Cursor::new(vec![0; LARGEST_OUTPUT].into_boxed_slice());
     let rendered = environment

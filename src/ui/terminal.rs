@@ -333,7 +333,7 @@ impl Observer for Terminal {
                 self.progress("Running", &format!("{done} of {} done", count(of, "test")))
             }
             Event::Handed { agent, task } => {
-                self.aside("Handing", &format!("over to {agent}, {task}"));
+                self.aside("Starting", &format!("{agent}, {task}"));
                 self.progress("Waiting", &format!("for {agent}"));
             }
             Event::Aside { verb, fact } => self.aside(verb, fact),

@@ -217,7 +217,7 @@ fn doctor_tells_the_level_and_why() {
     let repo = world.green();
     let [namespaces, landlock] = Shell::both();
     namespaces.keep(&repo, "doctor").exits(0).says("native sandbox: namespaces");
-    landlock.keep(&repo, "doctor").exits(0).says("Landlock").says("user namespaces do not work");
+    landlock.keep(&repo, "doctor").exits(0).says("Landlock").says("a limit in /proc/sys/user");
     // As on Ubuntu, a user namespace can be made but not used.
     let wrapper = landlock.wrapper.replace("max_user_namespaces", "max_mnt_namespaces");
     let reply = Shell { wrapper, ..landlock }.keep(&repo, "doctor").exits(0);
@@ -244,7 +244,8 @@ fn a_refusal_by_a_sandbox_is_no_bug() {
     let repo = world.committed(&[("tests/binds.rs", binds), ("tests/reads.rs", reads)]);
     let offline = Shell::confined("--net", ":");
     offline.keep(&repo, "add tests/binds.rs").says("forbids the loopback").omits("Confirmed");
-    offline.keep(&repo, "add tests/reads.rs").says("Landlock may have refused").omits("Confirmed");
+    offline.keep(&repo, "add tests/reads.rs").says("No verdict").says("Landlock may have");
+    offline.keep(&repo, "flake reads --budget 1").exits(2).says("has no verdict");
     offline.keep(&repo, "add tests/twice.rs").exits(0).says("Confirmed");
 
     let parses = TEST.replace("14);", "14, \"127.0.0.1 gives Permission denied\");");
@@ -294,7 +295,9 @@ fn of_what_an_agents_sandbox_records_only_a_dispute_gets_out() {
     let repo = world.red();
     let agent = Shell::confined("", READ_ONLY);
     agent.keep(repo.put("tests/more.rs", TEST), "add tests/more.rs").exits(0);
-    agent.keep(&repo, "accept --no-check").exits(2).says("is read-only here");
+    for refused in ["accept --no-check", "approve", "retire twice", "fix --agent true"] {
+        agent.keep(&repo, refused).exits(2).says("is read-only here");
+    }
     assert!(!repo.has(".keep/tests/more.rs"));
     agent.keep(&repo, "dispute twice --reason 'it wants too much'").exits(0);
     repo.keep("status").says("it wants too much");

@@ -58,6 +58,7 @@ pub fn keep_edits(
     args: KeepEditsArgs,
 ) -> Result<EditsReport> {
     require_a_person(terminal)?;
+    workspace.ledger.require_writable()?;
     let runner = workspace.runner()?;
     let config = workspace.config()?;
     let trunk = workspace.trunk()?;
@@ -165,7 +166,6 @@ fn record_edits(
     });
     let manifest = audit.repaired(proposal.edits.iter().map(|edit| &edit.id));
     let manifest = sign(workspace, store, audit, manifest, &mut records, signers_change, approval)?;
-    workspace.ledger.require_writable()?;
     for edit in &proposal.edits {
         workspace.ledger.add_test_files(&edit.test_files)?;
         store.save_test_files(StoreArea::Kept, &edit.id, &edit.test_files)?;

@@ -9,7 +9,8 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
+use rustix::io::Errno;
 use rustix::process::{Resource, Signal};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
 use serde::{Deserialize, Serialize};
@@ -160,7 +161,11 @@ fn make_network((uid, gid): (u32, u32)) -> Result<()> {
         ("uid_map", format!("{uid} {} 1", rustix::process::geteuid().as_raw())),
         ("gid_map", format!("{gid} {} 1", rustix::process::getegid().as_raw())),
     ];
-    unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNET).context("cannot make one")?;
+    match unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNET) {
+        // The kernel's words for this are about a full disk.
+        Err(Errno::NOSPC) => bail!("a limit in /proc/sys/user allows no more"),
+        made => made.context("cannot make one")?,
+    }
     for (name, value) in settings {
         let path = format!("/proc/self/{name}");
         std::fs::write(&path, value).with_context(|| format!("cannot write {path}"))?;
