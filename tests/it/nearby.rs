@@ -237,15 +237,15 @@ fn variants_take_turns_where_there_is_a_service() {
     use crate::services::fixtures::{API, WEB};
     let world = World::local();
     let test = r#"fn alone(n: u32) -> u32 {
-        let busy = std::env::temp_dir().join("busy");
-        std::fs::create_dir(&busy).unwrap();
+        let beside_service = std::env::var("KEEP_SERVICE_API").unwrap().replace(".1:", ".2:");
+        let _held = std::net::TcpListener::bind(beside_service).unwrap();
         std::thread::sleep(std::time::Duration::from_millis(20));
-        std::fs::remove_dir(&busy).map(|()| n).unwrap()
+        n
     }
     #[test] fn t() { assert_eq!(alone(maths::double(7)), 14); }"#;
     let config = format!("jobs = 4\n{API}");
     let repo = world.committed(&[WEB[0], ("tests/twice.rs", test), (".keep/config.toml", &config)]);
     repo.pin("tests/twice.rs").put(LIB, FIX);
-    let reply = repo.keep("prove --nearby --json").exits(0).omits("AlreadyExists");
+    let reply = repo.keep("prove --nearby --json").exits(0).omits("AddrInUse");
     has_rows(&reply, &["alone(maths::double(9)): 81 -> 18", "alone(maths::double(8)): 64 -> 16"]);
 }
