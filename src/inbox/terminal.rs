@@ -6,7 +6,7 @@ use super::report::{
     AcceptReport, AddReport, DroppedFile, Finding, InboxJson, InboxReport, LeftInInbox,
     ReviewReport, WaitingJson,
 };
-use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase, TRIAL_RUNS, Trial};
+use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase, TRIAL_RUNS};
 use crate::model::pin::TestForm;
 use crate::model::problem::count;
 use crate::model::test::Failure;
@@ -35,8 +35,9 @@ fn is_refused(candidate: &Candidate) -> bool {
     failures(candidate).iter().any(|failure| failure.message.starts_with(NO_VERDICT))
 }
 
-fn fails_at_times_on_base(trial: &Trial) -> bool {
-    trial.status == CandidateStatus::Passes && trial.base.is_none() && trial.witness.is_some()
+fn fails_at_times_on_base(candidate: &Candidate) -> bool {
+    candidate.trial.as_ref().is_some_and(|it| it.base.is_none() && it.witness.is_some())
+        && status(candidate) == Some(CandidateStatus::Passes)
 }
 
 fn show_status(candidate: &Candidate, base: Option<&str>, terminal: &Terminal) {
@@ -73,7 +74,7 @@ pub fn describe_trial(candidate: &Candidate, base: Option<&str>) -> (&'static st
                 format!("passes here, and does not build on {base}"),
             );
         }
-        None if candidate.trial.as_ref().is_some_and(fails_at_times_on_base) => {
+        None if fails_at_times_on_base(candidate) => {
             return ("Flaky", Tone::Warning, format!("fails only at times on {base}, passes here"));
         }
         _ => {}
@@ -206,7 +207,7 @@ impl Report for AddReport {
             // Most tests of a change are not about a bug, and need no advice.
             let is_copy = |candidate: &Candidate| candidate.placement.in_place.is_none();
             let unmarked = with(wanted)
-                .filter(|it| !is_refused(it))
+                .filter(|it| !is_refused(it) && !fails_at_times_on_base(it))
                 .filter(|it| it.mark().is_none() && (is_copy(it) || self.findings.len() == 1));
             let ids: Vec<&str> = unmarked.map(|candidate| candidate.id.as_str()).collect();
             if !ids.is_empty() {

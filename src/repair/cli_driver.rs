@@ -72,11 +72,12 @@ fn diagnose(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> 
 
 fn run_cycles(workspace: &Workspace<'_>, inputs: RepairInputs, args: &FixArgs) -> Reply {
     let agent = &agent::required(workspace, &args.agent)?;
-    workspace.ledger.require_writable()?;
     let scratch = Scratch::open(&workspace.project, &workspace.checkout, workspace.frontend)?;
     let mut journal = args.request.journal(workspace, Driver::Fix)?;
     journal.agent.clone_from(&agent.name);
-    let client = workspace.journals().client("cargo keep fix", Duration::ZERO)?;
+    let client = workspace.journals().client("cargo keep fix", Duration::ZERO);
+    // Journals lie beside the ledger, and its error says what to do where they are read-only.
+    let client = client.or_else(|error| workspace.ledger.require_writable().and(Err(error)))?;
     let _claim = workspace.journals().dir(&journal.id).claim(&client)?;
     let mut repair = match start_repair(workspace, inputs, journal)? {
         RepairOutcome::Ran(repair) => repair,
