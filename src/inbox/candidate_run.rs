@@ -71,12 +71,12 @@ impl CandidateRunner<'_> {
         if let Some(base) = base {
             let merge_base = self.workspace.trunk()?.merge_base;
             for (trial, there) in self.run_on(base, candidates, |trial| !trial.tests.is_empty())? {
-                trial.base = compare(trial.status, CandidateStatus::of(&there));
+                let on_base = CandidateStatus::of(&there);
+                trial.base = compare(trial.status, on_base);
                 let is_best_witness =
                     base.head == merge_base && fail_alike(&trial.failures, &there.failures());
                 let fails_only_there = trial.status == CandidateStatus::Passes
-                    && there.not_run_reason().is_none()
-                    && there.is_red();
+                    && matches!(on_base, CandidateStatus::Confirmed | CandidateStatus::Flaky);
                 if fails_only_there || lacks_witness(trial) && is_best_witness {
                     trial.witness = Some(witness(base, &there));
                 }

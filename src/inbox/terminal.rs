@@ -10,7 +10,7 @@ use crate::model::candidate::{Candidate, CandidateStatus, Mark, OnBase, TRIAL_RU
 use crate::model::pin::TestForm;
 use crate::model::problem::count;
 use crate::model::test::Failure;
-use crate::runner::causes::refusal::NO_VERDICT;
+use crate::runner::causes::refusal::is_excused;
 use crate::ui::failures::explain_failure;
 use crate::ui::json::DisputeJson;
 use crate::ui::records::show_disputes;
@@ -32,7 +32,7 @@ fn failures(candidate: &Candidate) -> &[Failure] {
 }
 
 fn is_refused(candidate: &Candidate) -> bool {
-    failures(candidate).iter().any(|failure| failure.message.starts_with(NO_VERDICT))
+    failures(candidate).iter().any(|failure| is_excused(&failure.message))
 }
 
 fn fails_at_times_on_base(candidate: &Candidate) -> bool {

@@ -186,7 +186,7 @@ fn suite(workspace: &Workspace<'_>, args: &SuiteArgs) -> Result<SuiteReport> {
     };
     if report.weakened.is_empty() {
         // A test that is refused on the base too may still have been broken since.
-        let refused = report.run.failures().filter(|failure| causes::refusal::is_excused(failure));
+        let refused = report.run.failures().filter(|it| causes::refusal::is_excused(&it.message));
         causes::refusal::require_a_verdict(report.blocking().chain(refused))?;
     }
     // A notice that was denied must come back in the next run.

@@ -9,7 +9,7 @@ use crate::model::outcome::{Environment, NativeLevel, SandboxKind};
 use crate::model::problem::problem;
 use crate::model::test::TestResult;
 
-pub const NO_VERDICT: &str = "no verdict, since ";
+const NO_VERDICT: &str = "no verdict, since ";
 /// What the system says when it refuses a socket, and a file.
 const SOCKET_ERRORS: &[&str] =
     &["Operation not permitted", "Network is unreachable", "Cannot assign requested address"];
@@ -32,13 +32,14 @@ pub fn excuse(environment: &Environment, sources: &[String], result: &mut TestRe
     result.message = format!("{NO_VERDICT}{why}\n{}", result.message);
 }
 
-pub fn is_excused(result: &TestResult) -> bool {
-    result.message.starts_with(NO_VERDICT)
+pub fn is_excused(message: &str) -> bool {
+    message.starts_with(NO_VERDICT)
 }
 
 /// Fails if there are `failures`, and each is excused.
 pub fn require_a_verdict<'a>(mut failures: impl Iterator<Item = &'a TestResult>) -> Result<()> {
-    match failures.next().filter(|first| is_excused(first) && failures.all(is_excused)) {
+    let has_excuse = |failure: &TestResult| is_excused(&failure.message);
+    match failures.next().filter(|first| has_excuse(first) && failures.all(has_excuse)) {
         Some(TestResult { test, message, .. }) => Err(problem(
             format!("`{test}` has {message}"),
             "run it in Docker, or outside an agent's sandbox; `--sandbox local` closes nothing",

@@ -302,7 +302,7 @@ impl<'c, 'a> Execution<'c, 'a> {
                 } else if result.status.shows_a_bug() {
                     let sources = ran[pending.file].member.test.job.test_files.sources();
                     refusal::excuse(&context.sandbox.info().environment, &sources, &mut result);
-                    if refusal::is_excused(&result) {
+                    if refusal::is_excused(&result.message) {
                         result.status = Status::NotRun;
                     }
                 }

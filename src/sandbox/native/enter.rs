@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rustix::io::Errno;
 use rustix::process::{Resource, Signal};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
@@ -58,7 +58,7 @@ impl Helper {
             && process.stdout.as_mut().is_none_or(|pipe| pipe.read_exact(&mut [0]).is_err())
         {
             let said = process.wait_with_output()?.stderr;
-            return Err(anyhow!("{}", String::from_utf8_lossy(&said).trim()));
+            bail!("{}", String::from_utf8_lossy(&said).trim());
         }
         Ok(Self(process))
     }
