@@ -158,6 +158,7 @@ fn the_prompt_has_the_red_test_what_is_intended_and_the_rules() {
     repo.put("../own.md", "{{ nonsense }}")
         .keep("prompt --template ../own.md")
         .exits(2)
+        .says("template")
         .says("`nonsense` is undefined");
     repo.remove(".keep/prompt.md").put("src/lib.rs", FIX).keep("check").exits(0);
     repo.keep("prompt").exits(0).says("nothing to fix");

@@ -217,7 +217,8 @@ fn doctor_tells_the_level_and_why() {
     let repo = world.green();
     let [namespaces, landlock] = Shell::both();
     namespaces.keep(&repo, "doctor").exits(0).says("native sandbox: namespaces");
-    landlock.keep(&repo, "doctor").exits(0).says("Landlock").says("a limit in /proc/sys/user");
+    let reply = landlock.keep(&repo, "doctor").exits(0).says("Landlock");
+    reply.says("user namespaces do not work").says("a limit in /proc/sys/user");
     // As on Ubuntu, a user namespace can be made but not used.
     let wrapper = landlock.wrapper.replace("max_user_namespaces", "max_mnt_namespaces");
     let reply = Shell { wrapper, ..landlock }.keep(&repo, "doctor").exits(0);
@@ -244,7 +245,8 @@ fn a_refusal_by_a_sandbox_is_no_bug() {
     let repo = world.committed(&[("tests/binds.rs", binds), ("tests/reads.rs", reads)]);
     let offline = Shell::confined("--net", ":");
     offline.keep(&repo, "add tests/binds.rs").says("forbids the loopback").omits("Confirmed");
-    offline.keep(&repo, "add tests/reads.rs").says("No verdict").says("Landlock may have");
+    let reads = offline.keep(&repo, "add tests/reads.rs");
+    reads.says("No verdict").says("Landlock may have refused").omits("Confirmed");
     offline.keep(&repo, "flake reads --budget 1").exits(2).says("has no verdict");
     offline.keep(&repo, "add tests/twice.rs").exits(0).says("Confirmed");
 
